@@ -1,0 +1,1 @@
+"""tenfold: a compiler for tensor expressions, fixed-point inference and binarised networks."""

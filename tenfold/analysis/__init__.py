@@ -1,0 +1,1 @@
+"""Pure logic that the frontend, the passes and the backend share."""

@@ -1,0 +1,11 @@
+"""Ops and their verifiers, and nothing that transforms them."""
+
+DIALECTS = {
+    "te": "tenfold.dialects.te:Te",
+    "sched": "tenfold.dialects.sched:Sched",
+    "qnn": "tenfold.dialects.qnn:Qnn",
+    "bnn": "tenfold.dialects.bnn:Bnn",
+    "mmio": "tenfold.dialects.mmio:Mmio",
+    "vec": "tenfold.dialects.vec:Vec",
+    "native": "tenfold.dialects.native:Native",
+}

@@ -1,0 +1,149 @@
+"""The attributes by which tenfold annotates standard ops, and how dtypes map to IR types."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from xdsl.dialects import builtin, func
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    BytesAttr,
+    DenseIntOrFPElementsAttr,
+    DictionaryAttr,
+    FileLineColLoc,
+    IntAttr,
+    IntegerType,
+    ModuleOp,
+    Signedness,
+    StringAttr,
+    TensorType,
+)
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from tenfold.errors import SourceLocation, TenfoldTypeError
+
+TARGET = "tenfold.target"
+"""On the module: the target string that the passes and the emitter work for."""
+
+LOOP_KIND = "tenfold.loop"
+"""On `affine.for` and `scf.for`: a `LoopKind`. A loop without it is serial."""
+
+NAME = "tenfold.name"
+"""On a function argument or result, or an allocation: the user's name, which may be any text."""
+
+DTYPE = "tenfold.dtype"
+"""On a function argument: its dtype, where the signless type does not tell (`"uint8"`)."""
+
+OUTPUT = "tenfold.output"
+"""On a memref argument: the function writes it."""
+
+
+class LoopKind(StrEnum):
+    SERIAL = "serial"
+    PARALLEL = "parallel"
+    VECTORIZE = "vectorize"
+    UNROLL = "unroll"
+
+
+def loop_kind(loop: Operation) -> LoopKind:
+    kind = loop.attributes.get(LOOP_KIND)
+    return LoopKind(kind.data) if isinstance(kind, StringAttr) else LoopKind.SERIAL
+
+
+def set_loop_kind(loop: Operation, kind: LoopKind) -> None:
+    if kind is LoopKind.SERIAL:
+        loop.attributes.pop(LOOP_KIND, None)
+    else:
+        loop.attributes[LOOP_KIND] = StringAttr(kind.value)
+
+
+def target_string(module: ModuleOp) -> str:
+    """The module's target, which is the host unless it names another."""
+    target = module.attributes.get(TARGET)
+    return target.data if isinstance(target, StringAttr) else "llvm"
+
+
+def argument_attributes(function: func.FuncOp, position: int) -> dict[str, Attribute]:
+    return _attributes_at(function.arg_attrs, position)
+
+
+def result_attributes(function: func.FuncOp, position: int) -> dict[str, Attribute]:
+    return _attributes_at(function.res_attrs, position)
+
+
+def _attributes_at(table: ArrayAttr[DictionaryAttr] | None, position: int) -> dict[str, Attribute]:
+    return dict(table.data[position].data) if table is not None else {}
+
+
+ELEMENT_TYPES: dict[str, Attribute] = {
+    "bool": builtin.i1,
+    **{f"int{bits}": IntegerType(bits) for bits in (8, 16, 32, 64)},
+    **{f"uint{bits}": IntegerType(bits, Signedness.UNSIGNED) for bits in (8, 16, 32, 64)},
+    "float16": builtin.f16,
+    "float32": builtin.f32,
+    "float64": builtin.f64,
+}
+"""The element type of a tensor of each dtype. Scalars and memrefs use its `signless` form."""
+
+_DTYPES = {type_: dtype for dtype, type_ in ELEMENT_TYPES.items()}
+
+
+def dtype_of(element_type: Attribute) -> str:
+    """The dtype of a tensor element. A signless integer counts as signed."""
+    if element_type not in _DTYPES:
+        raise TenfoldTypeError(
+            f"{element_type} is not an element type that tenfold supports; "
+            f"use one of {', '.join(map(str, _DTYPES))}"
+        )
+    return _DTYPES[element_type]
+
+
+def signless(element_type: Attribute) -> Attribute:
+    """The type that `arith` computes an element in."""
+    if isinstance(element_type, IntegerType):
+        return IntegerType(element_type.bitwidth)
+    return element_type
+
+
+def dense_attribute(array: NDArray[Any], element_type: Attribute | None = None) -> Any:
+    """`array` as a dense attribute, in time that does not depend on a Python loop."""
+    element: Any = element_type or ELEMENT_TYPES[array.dtype.name]
+    data = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
+    return DenseIntOrFPElementsAttr(TensorType(element, array.shape), BytesAttr(data))
+
+
+def dense_array(attribute: DenseIntOrFPElementsAttr[Any]) -> NDArray[Any]:
+    """A read-only view of a dense attribute's data."""
+    dtype, shape = dtype_of(attribute.get_element_type()), attribute.get_shape()
+    if dtype == "bool":  # The parser stores `true` as all ones.
+        return (np.frombuffer(attribute.data.data, np.uint8) != 0).reshape(shape)
+    return np.frombuffer(attribute.data.data, np.dtype(dtype).newbyteorder("<")).reshape(shape)
+
+
+def name_hint(name: str) -> str:
+    """The closest thing to `name` that can follow a `%`."""
+    hint = "".join(c if c.isascii() and c.isalnum() else "_" for c in name)
+    return hint if hint[:1].isalpha() else f"v{hint}"
+
+
+def named(value: SSAValue[Any], name: str) -> SSAValue[Any]:
+    value.name_hint = name_hint(name)
+    return value
+
+
+def source_location(op: Operation) -> SourceLocation | None:
+    """Where the user wrote `op`, or the nearest op around it."""
+    current: Operation | None = op
+    while current is not None:
+        if isinstance(location := current.location, FileLineColLoc):
+            return SourceLocation(location.filename.data, location.line.data)
+        current = current.parent_op()
+    return None
+
+
+def set_source_location(op: Operation, location: SourceLocation | None) -> None:
+    if location is not None:
+        op.location = FileLineColLoc(StringAttr(location.file), IntAttr(location.line), IntAttr(0))

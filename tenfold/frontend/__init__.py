@@ -1,0 +1,1 @@
+"""Whatever builds IR: the Python builders and the file importers."""

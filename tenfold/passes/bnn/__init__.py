@@ -1,0 +1,3 @@
+"""Passes on binarised networks."""
+
+PASSES: dict[str, str] = {}

@@ -1,0 +1,3 @@
+"""Passes on loops over buffers."""
+
+PASSES: dict[str, str] = {}

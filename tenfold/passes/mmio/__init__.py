@@ -1,0 +1,3 @@
+"""Passes on register programs."""
+
+PASSES: dict[str, str] = {}

@@ -1,0 +1,3 @@
+"""The last steps before LLVM IR."""
+
+PASSES: dict[str, str] = {}

@@ -1,0 +1,3 @@
+"""Passes on quantised operators."""
+
+PASSES: dict[str, str] = {}

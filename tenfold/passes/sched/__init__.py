@@ -1,0 +1,3 @@
+"""Passes that choose and apply schedules."""
+
+PASSES: dict[str, str] = {}

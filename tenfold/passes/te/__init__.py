@@ -1,0 +1,3 @@
+"""Passes on tensor expressions."""
+
+PASSES: dict[str, str] = {}

@@ -1,0 +1,28 @@
+"""What stock `xdsl-opt` finds through the `xdsl.universe` entry point.
+
+Everything is named by `module:attribute` and imported on first use, so that installing tenfold
+does not slow down `xdsl-opt`.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from pkgutil import resolve_name
+from typing import Any
+
+from xdsl.universe import Universe
+
+from tenfold.dialects import DIALECTS
+from tenfold.passes import PASSES
+
+TARGETS = {"tenfold-llvm": "tenfold.backend.llvm.opt_target:LLVMTarget"}
+
+
+def _factories(table: Mapping[str, str]) -> dict[str, Callable[[], Any]]:
+    return {name: partial(resolve_name, path) for name, path in table.items()}
+
+
+UNIVERSE = Universe(
+    all_dialects=_factories(DIALECTS),
+    all_passes=_factories(PASSES),
+    all_targets=_factories(TARGETS),
+)
