@@ -1,0 +1,1 @@
+"""Tools that the pytest and lit suites share."""
