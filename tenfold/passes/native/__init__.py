@@ -1,3 +1,6 @@
 """The last steps before LLVM IR."""
 
-PASSES: dict[str, str] = {}
+PASSES: dict[str, str] = {
+    "native-expand-math": "expand_math:ExpandMathPass",
+    "native-outline-parallel": "outline_parallel:OutlineParallelPass",
+}
