@@ -192,7 +192,7 @@ class ParallelForOp(IRDLOperation):
     arguments = var_operand_def()
 
     assembly_format = (
-        "$callee `[` $count `]` `(` $arguments `)` attr-dict `:` ` ` `(` type($arguments) `)`"
+        "$callee `[` $count `]` `` `(` $arguments `)` attr-dict `:` ` ` `(` type($arguments) `)`"
     )
 
     def __init__(self, callee: str, count: Value, arguments: Sequence[Value]) -> None:

@@ -151,7 +151,7 @@ class SIToFPOp(CastOperation):
     """
 
     name = "vec.sitofp"
-    KINDS = ("integer", "float")
+    KINDS: ClassVar = ("integer", "float")
 
 
 @irdl_op_definition
@@ -162,7 +162,7 @@ class UIToFPOp(CastOperation):
     """
 
     name = "vec.uitofp"
-    KINDS = ("integer", "float")
+    KINDS: ClassVar = ("integer", "float")
 
 
 @irdl_op_definition
@@ -173,7 +173,7 @@ class FPToSIOp(CastOperation):
     """
 
     name = "vec.fptosi"
-    KINDS = ("float", "integer")
+    KINDS: ClassVar = ("float", "integer")
 
 
 @irdl_op_definition
@@ -184,7 +184,7 @@ class FPToUIOp(CastOperation):
     """
 
     name = "vec.fptoui"
-    KINDS = ("float", "integer")
+    KINDS: ClassVar = ("float", "integer")
 
 
 @irdl_op_definition
@@ -195,7 +195,7 @@ class IndexCastOp(CastOperation):
     """
 
     name = "vec.index_cast"
-    KINDS = ("integer or index", "integer or index")
+    KINDS: ClassVar = ("integer or index", "integer or index")
 
     def verify_elements(self, source: Any, result: Any) -> None:
         if isinstance(source, IndexType) == isinstance(result, IndexType):
@@ -265,8 +265,8 @@ class CmpiOp(ComparisonOperation):
     """
 
     name = "vec.cmpi"
-    KIND = "integer or index"
-    PREDICATES = CMPI_COMPARISON_OPERATIONS
+    KIND: ClassVar = "integer or index"
+    PREDICATES: ClassVar = CMPI_COMPARISON_OPERATIONS
 
 
 @irdl_op_definition
@@ -277,8 +277,8 @@ class CmpfOp(ComparisonOperation):
     """
 
     name = "vec.cmpf"
-    KIND = "float"
-    PREDICATES = CMPF_COMPARISON_OPERATIONS
+    KIND: ClassVar = "float"
+    PREDICATES: ClassVar = CMPF_COMPARISON_OPERATIONS
 
 
 @irdl_op_definition
