@@ -7,19 +7,13 @@ import re
 import subprocess
 import sys
 
+from tenfold.dialects.vec import UPSTREAM_NAMES
 from tests.support.environment import MLIR_OPT
-
-_ARITH = re.compile(r"cmp[if]|select|(ext|trunc)\w+|[su]itofp|fpto[su]i|index_cast(ui)?")
-
-
-def _upstream_name(match):
-    name = match[1]
-    return f"arith.{name}" if _ARITH.fullmatch(name) else f"vector.{name}"
 
 
 def to_upstream(text):
     """`text` with our `vec` ops under their upstream names."""
-    return re.sub(r"(?<![\w.%@$])vec\.(\w+)", _upstream_name, text)
+    return re.sub(r"(?<![\w.%@$])vec\.\w+", lambda op: UPSTREAM_NAMES.get(op[0], op[0]), text)
 
 
 def mlir_opt(text, *options):

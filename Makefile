@@ -1,0 +1,53 @@
+# Each target sets up what it needs in $(VENV), given only Python 3.11 or later.
+#
+#   make demo     compile and check a few programs, and show their speed beside NumPy's
+#   make test     run pytest and lit
+#   make lint     check style, types and the layering of imports
+#   make bench    compare speed with NumPy and Halide, for example ARGS="gemm --threads 1"
+#   make fuzz     try random programs under random schedules; ARGS=--help lists the options
+
+PYTHON ?= python3
+VENV ?= .venv
+ARGS ?=
+
+BIN := $(VENV)/bin
+
+.PHONY: demo test pytest lit lint bench fuzz clean
+
+demo: $(VENV)/.installed-core
+	@$(BIN)/tenfold demo
+
+test: pytest lit
+
+pytest: $(VENV)/.installed-test
+	$(BIN)/python -m pytest -q -n logical --dist worksteal $(ARGS)
+
+lit: $(VENV)/.installed-test
+	$(BIN)/lit --succinct --verbose --no-progress-bar --show-unsupported tests/filecheck
+
+lint: $(VENV)/.installed-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/basedpyright --pythonpath $(BIN)/python
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.installed-bench
+	@$(BIN)/python -m benchmarks $(ARGS)
+
+fuzz: $(VENV)/.installed-test
+	$(BIN)/python -m tests.fuzz $(ARGS)
+
+clean:
+	rm -rf build dist .hypothesis .import_linter_cache .pytest_cache .ruff_cache
+
+# pip comes last in a new environment, so a half-made one is made again.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "tenfold needs Python 3.11 or later. Name one: make PYTHON=python3.12" >&2; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+
+# One stamp for the core, and one for each extra of pyproject.toml.
+$(VENV)/.installed-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check \
+		--editable '.$(if $(filter-out core,$*),[$*])'
+	@touch $@

@@ -1,0 +1,109 @@
+import os
+import stat
+import threading
+
+import pytest
+
+from tenfold import files
+from tenfold.errors import TenfoldError
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_a_write_replaces_the_file_and_keeps_its_permissions(tmp_path):
+    path = tmp_path / "a"
+    path.write_text("old")
+    path.chmod(0o750)
+    files.write_file(path, "né")
+    assert contents(tmp_path) == {"a": "né".encode()}
+    assert stat.S_IMODE(path.stat().st_mode) == 0o750
+
+
+def test_an_interrupted_write_leaves_the_old_file(tmp_path):
+    def interrupted():
+        with files.atomic_writer(tmp_path / "a") as stream:
+            stream.write(b"new")
+            raise KeyboardInterrupt
+
+    files.write_file(tmp_path / "a", b"old")
+    with pytest.raises(KeyboardInterrupt):
+        interrupted()
+    assert contents(tmp_path) == {"a": b"old"}
+
+
+def test_a_write_follows_a_link(tmp_path):
+    (tmp_path / "link").symlink_to("real")
+    files.write_file(tmp_path / "link", b"new")
+    assert (tmp_path / "link").is_symlink()
+    assert (tmp_path / "real").read_bytes() == b"new"
+
+
+def test_a_pipe_is_written_and_not_replaced(tmp_path):
+    pipe, received = tmp_path / "pipe", []
+    os.mkfifo(pipe)
+    reader = threading.Thread(target=lambda: received.append(pipe.read_bytes()), daemon=True)
+    reader.start()
+    files.write_file(pipe, b"data")
+    reader.join(30)
+    assert received == [b"data"]
+    assert pipe.is_fifo()
+
+
+def test_the_longest_name_can_be_written(tmp_path):
+    files.write_file(tmp_path / ("a" * 255), b"x")
+    assert contents(tmp_path) == {"a" * 255: b"x"}
+
+
+@pytest.mark.parametrize(
+    ("path", "reason"),
+    [("missing/a", "No such file"), (".", "Is a directory"), ("", "a"), ("a\0b", "NUL")],
+)
+@pytest.mark.parametrize("action", ["read", "write"])
+def test_a_bad_path_is_refused_by_name(tmp_path, monkeypatch, action, path, reason):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(TenfoldError, match=f"cannot {action} '.*': .*{reason}"):
+        files.read_bytes(path) if action == "read" else files.write_file(path, b"")
+    assert contents(tmp_path) == {}
+
+
+def test_text_loses_its_byte_order_mark_and_carriage_returns(tmp_path):
+    (tmp_path / "a").write_bytes(b"\xef\xbb\xbfa\r\nb\r\n")
+    assert files.read_text(tmp_path / "a") == "a\nb\n"
+
+
+def test_text_that_is_not_utf8_is_refused(tmp_path):
+    (tmp_path / "a").write_bytes(b"a\xff")
+    with pytest.raises(TenfoldError, match="not UTF-8"):
+        files.read_text(tmp_path / "a")
+
+
+def test_a_folder_is_created_and_then_added_to(tmp_path):
+    folder = tmp_path / "new" / "out"
+    files.write_folder(folder, {"a": "1", "b": b"2"})
+    files.write_folder(folder, {"b": "3", "c": "4"})
+    assert contents(folder) == {"a": b"1", "b": b"3", "c": b"4"}
+    assert os.listdir(folder.parent) == ["out"]
+
+
+def test_a_new_folder_that_cannot_be_finished_never_appears(tmp_path):
+    with pytest.raises(TenfoldError, match="too long"):
+        files.write_folder(tmp_path / "out", {"a": "1", "b" * 300: "2"})
+    assert contents(tmp_path) == {}
+
+
+def test_an_old_folder_that_cannot_be_finished_is_unchanged(tmp_path):
+    (tmp_path / "a").write_text("old")
+    (tmp_path / "b").mkdir()
+    with pytest.raises(TenfoldError, match="Is a directory"):
+        files.write_folder(tmp_path, {"a": "new", "b": "new"})
+    assert (tmp_path / "a").read_text() == "old"
+    assert sorted(os.listdir(tmp_path)) == ["a", "b"]
+
+
+@pytest.mark.parametrize("name", ["../a", "a/b", "..", ""])
+def test_a_name_cannot_leave_the_folder(tmp_path, name):
+    with pytest.raises(TenfoldError, match="not a file name"):
+        files.write_folder(tmp_path / "out", {name: ""})
+    assert contents(tmp_path) == {}
