@@ -1,0 +1,58 @@
+"""`native-expand-math`: the math functions that networks use, as inline arithmetic."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import arith, math
+from xdsl.dialects.builtin import ModuleOp, f16, f32
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+from xdsl.utils.type import get_element_type_or_self
+
+from tenfold.passes.native import expand_math_functions as functions
+from tenfold.passes.native.expand_math_lanes import Constants, Lanes, Value
+
+_FUNCTIONS: dict[type[Operation], Callable[[Lanes, Value], Value]] = {
+    math.ErfOp: functions.erf,
+    math.ExpOp: functions.exp,
+    math.LogOp: functions.log,
+    math.Log2Op: functions.log2,
+    math.Log10Op: functions.log10,
+    math.TanhOp: functions.tanh,
+}
+
+
+@dataclass(frozen=True)
+class ExpandMathPass(ModulePass):
+    """Rewrites exp, log, log2, log10, tanh and erf on f32 and f16 to branch-free arithmetic.
+
+    LLVM would call the C library once for each lane. A scalar gets the same ops as a vector, so
+    vectorising a loop does not change a bit of its result. f16 is computed in f32. Other
+    functions, and f64, are left to the C library.
+    """
+
+    name = "native-expand-math"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        constants: Constants = {}
+        for call in [inner for inner in op.walk() if type(inner) in _FUNCTIONS]:
+            _expand(call, constants)
+
+
+def _expand(call: Operation, constants: Constants) -> None:
+    function, (x,) = _FUNCTIONS[type(call)], call.operands
+    element = get_element_type_or_self(x.type)
+    b = Lanes(call, constants)
+    if element == f32:
+        result = function(b, x)
+    elif element == f16:
+        wide = function(b, b.insert(arith.ExtFOp(x, b.shaped(f32))))
+        result = b.insert(arith.TruncFOp(wide, b.shaped(f16)))
+    else:
+        return
+    result.name_hint = call.results[0].name_hint
+    Rewriter.replace_op(call, [], [result])

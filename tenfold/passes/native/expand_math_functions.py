@@ -1,0 +1,184 @@
+"""Branch-free algorithms for f32 math functions. docs/math.md lists their accuracy.
+
+Each is right whether or not the target fuses `multiply_add`. None converts a float to an
+integer, so a NaN needs no case of its own unless its bits are taken apart, as in a logarithm.
+"""
+
+from __future__ import annotations
+
+import math
+
+from xdsl.dialects.arith import (
+    AddfOp,
+    AddiOp,
+    AndIOp,
+    DivfOp,
+    MulfOp,
+    OrIOp,
+    ShLIOp,
+    ShRSIOp,
+    ShRUIOp,
+    SubfOp,
+    SubiOp,
+)
+
+from tenfold.passes.native.expand_math_lanes import Lanes, Value
+
+# From tools/fit_math.py, lowest degree first.
+_EXP = (0.9999997, 0.49999148, 0.16667654, 0.041898157, 0.008289203)
+_EXPM1 = (0.49999997, 0.16666546, 0.041667435, 0.008366259, 0.0013870646)
+_LOG = (
+    -0.4999999,
+    0.33333945,
+    -0.25001773,
+    0.19962235,
+    -0.16570395,
+    0.149165,
+    -0.14307174,
+    0.08737681,
+)
+_LOG2 = (
+    0.442695,
+    -0.7213475,
+    0.48091367,
+    -0.36068887,
+    0.28779265,
+    -0.23924807,
+    0.21736395,
+    -0.20561975,
+    0.11890612,
+)
+_LOG10 = (
+    -0.06570553,
+    -0.21714723,
+    0.14476864,
+    -0.10857931,
+    0.086668566,
+    -0.07199047,
+    0.065002985,
+    -0.062056705,
+    0.037362207,
+)
+_ERF = (
+    -0.12837921,
+    -0.63661623,
+    -0.10281739,
+    0.01933354,
+    -0.0002270339,
+    -0.0012328627,
+    0.00037303055,
+    -3.9433864e-05,
+)
+
+# Constants in two parts. The first is short enough that its product with an exponent is exact.
+_LN2_HIGH = 0.693359375
+_LN2_LOW = math.log(2) - _LN2_HIGH
+_LOG10_2_HIGH = 0.30078125
+_LOG10_2_LOW = math.log10(2) - _LOG10_2_HIGH
+
+_FRACTION_BITS = 23
+_FRACTION_MASK = (1 << _FRACTION_BITS) - 1
+_EXPONENT_BIAS = 127
+_SIGN_MASK = -(1 << 31)
+_SMALLEST_NORMAL = 2.0**-126
+_SQRT_HALF_BITS = 0x3F3504F3
+
+_ROUNDER = 1.5 * 2**_FRACTION_BITS
+"""Adding this rounds a small float to an integer, and leaves that integer in the low bits."""
+
+
+def exp(b: Lanes, x: Value) -> Value:
+    """`2**n * exp(r)`, with `2**n` in two factors so that the last product alone rounds to a
+    denormal or overflows."""
+    # At -176 both factors are 0. So minus infinity, which masks a softmax, gives 0 without
+    # the underflow that some processors take slowly.
+    x = b.at_most(b.at_least(x, -176.0), 89.0)
+    exponents, r = _reduce_by_ln2(b, x, bias=2 * _EXPONENT_BIAS)
+    first = b.apply(ShRUIOp, exponents, 1)
+    second = b.apply(SubiOp, exponents, first)
+    result = b.polynomial(r, (1.0, *_EXP))
+    for exponent in (first, second):
+        result = b.apply(MulfOp, result, _power_of_two(b, exponent))
+    return result
+
+
+def tanh(b: Lanes, x: Value) -> Value:
+    """`e / (e + 2)` with `e = expm1(2 * |x|)`, which never exceeds 1."""
+    a = b.at_most(_magnitude(b, x), 10.0)
+    e = _expm1(b, b.apply(AddfOp, a, a))
+    return _with_sign_of(b, x, b.apply(DivfOp, e, b.apply(AddfOp, e, 2.0)))
+
+
+def erf(b: Lanes, x: Value) -> Value:
+    """`-expm1(log(erfc(|x|)))`. That logarithm is close to a polynomial wherever it matters."""
+    a = b.at_most(_magnitude(b, x), 4.0)
+    log_erfc = b.multiply_add(a, b.polynomial(a, _ERF), b.apply(SubfOp, -0.0, a))
+    return _with_sign_of(b, x, _magnitude(b, _expm1(b, log_erfc)))
+
+
+def log(b: Lanes, x: Value) -> Value:
+    n, f = _split_exponent(b, x)
+    log1p = b.multiply_add(b.apply(MulfOp, f, f), b.polynomial(f, _LOG), f)
+    return _logarithm_of(b, x, b.multiply_add(n, math.log(2), log1p))
+
+
+def log2(b: Lanes, x: Value) -> Value:
+    n, f = _split_exponent(b, x)
+    return _logarithm_of(b, x, b.apply(AddfOp, n, b.multiply_add(f, b.polynomial(f, _LOG2), f)))
+
+
+def log10(b: Lanes, x: Value) -> Value:
+    """Summed from the smallest term up, which makes it exact at the powers of ten."""
+    n, f = _split_exponent(b, x)
+    result = b.multiply_add(f, b.polynomial(f, _LOG10), b.apply(MulfOp, n, _LOG10_2_LOW))
+    result = b.multiply_add(f, 0.5, result)
+    return _logarithm_of(b, x, b.multiply_add(n, _LOG10_2_HIGH, result))
+
+
+def _reduce_by_ln2(b: Lanes, x: Value, bias: int) -> tuple[Value, Value]:
+    """Writes `x = n * ln(2) + r`. Returns an integer with `n + bias` in its low bits, and `r`."""
+    rounded = b.multiply_add(x, math.log2(math.e), _ROUNDER + bias)
+    n = b.apply(SubfOp, rounded, _ROUNDER + bias)
+    return b.bits(rounded), b.multiply_add(n, -_LN2_LOW, b.multiply_add(n, -_LN2_HIGH, x))
+
+
+def _power_of_two(b: Lanes, biased_exponent: Value) -> Value:
+    return b.from_bits(b.apply(ShLIOp, biased_exponent, _FRACTION_BITS))
+
+
+def _expm1(b: Lanes, x: Value) -> Value:
+    """`2**n * expm1(r) + (2**n - 1)`, for an `x` whose exponential is a normal number."""
+    exponent, r = _reduce_by_ln2(b, x, bias=_EXPONENT_BIAS)
+    scale = _power_of_two(b, exponent)
+    small = b.multiply_add(b.apply(MulfOp, r, r), b.polynomial(r, _EXPM1), r)
+    return b.multiply_add(scale, small, b.apply(SubfOp, scale, 1.0))
+
+
+def _split_exponent(b: Lanes, x: Value) -> tuple[Value, Value]:
+    """Writes a positive, finite `x = 2**n * (1 + f)`, with `1 + f` between the square roots of
+    a half and of two. Returns `n` and `f` as floats."""
+    denormal = b.compare("olt", x, _SMALLEST_NORMAL)
+    normal = b.select(denormal, b.apply(MulfOp, x, 2.0**_FRACTION_BITS), x)
+    origin = b.select(
+        denormal, _SQRT_HALF_BITS + (_FRACTION_BITS << _FRACTION_BITS), _SQRT_HALF_BITS
+    )
+    distance = b.apply(SubiOp, b.bits(normal), origin)
+    n = b.to_float(b.apply(ShRSIOp, distance, _FRACTION_BITS))
+    mantissa = b.apply(AddiOp, b.apply(AndIOp, distance, _FRACTION_MASK), _SQRT_HALF_BITS)
+    return n, b.apply(SubfOp, b.from_bits(mantissa), 1.0)
+
+
+def _logarithm_of(b: Lanes, x: Value, ordinary: Value) -> Value:
+    """`ordinary` where `x` is positive and finite, and what every logarithm gives elsewhere."""
+    positive = b.select(b.compare("olt", x, math.inf), ordinary, math.inf)
+    other = b.select(b.compare("oeq", x, 0.0), -math.inf, math.nan)
+    return b.select(b.compare("ogt", x, 0.0), positive, other)
+
+
+def _magnitude(b: Lanes, x: Value) -> Value:
+    return b.from_bits(b.apply(AndIOp, b.bits(x), ~_SIGN_MASK))
+
+
+def _with_sign_of(b: Lanes, x: Value, magnitude: Value) -> Value:
+    sign = b.apply(AndIOp, b.bits(x), _SIGN_MASK)
+    return b.from_bits(b.apply(OrIOp, b.bits(magnitude), sign))
