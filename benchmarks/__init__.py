@@ -1,0 +1,1 @@
+"""tenfold's speed beside its peers'. Run `python -m benchmarks --help`."""

@@ -1,0 +1,5 @@
+// REQUIRES: mlir
+// RUN: xdsl-opt %S/expand_math.mlir --split-input-file -p native-expand-math | MLIR_VERIFY | filecheck %s
+
+// CHECK: @scalar_exp
+// CHECK: @left_alone
