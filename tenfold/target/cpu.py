@@ -1,0 +1,299 @@
+"""CPU targets: what a target string means, checked before LLVM sees any of it."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+
+from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.target import cpu_host
+from tenfold.target.cpu_table import CPU_FEATURES, IMPLIED_FEATURES
+
+__all__ = ["Target", "parse_target"]
+
+PRESETS = {
+    "x86-64": "llvm -mtriple=x86_64-unknown-linux-gnu -mcpu=x86-64",
+    "x86-64-v3": "llvm -mtriple=x86_64-unknown-linux-gnu -mcpu=x86-64-v3",
+    "cortex-a9": "llvm -mtriple=armv7-unknown-linux-gnueabihf -mcpu=cortex-a9 -mattr=+neon",
+    "cortex-a53": "llvm -mtriple=aarch64-unknown-linux-gnu -mcpu=cortex-a53",
+    "cortex-a76": "llvm -mtriple=aarch64-unknown-linux-gnu -mcpu=cortex-a76",
+    "cortex-m4": "llvm -mtriple=thumbv7em-none-eabihf -mcpu=cortex-m4",
+}
+
+_OPTIONS = ("mtriple", "mcpu", "mattr", "num-cores")
+_BASELINE_CPU = {"x86_64": "x86-64", "aarch64": "generic", "arm": "generic"}
+_REQUIRED_FEATURES = {"x86_64": {"sse2"}, "aarch64": {"neon", "fp-armv8"}, "arm": set[str]()}
+_ARCHITECTURE = {
+    "x86_64": r"x86_64|amd64",
+    "aarch64": r"aarch64|arm64",
+    "arm": r"armv[78][al]?|thumbv(6m|7a?|7e?m|8m\.(base|main)|8\.1m\.main)",
+}
+_SYSTEM = re.compile(
+    r"(?:(?:unknown|pc|none|apple)-)?"
+    r"(?:(?P<os>linux|none|darwin|macosx?|freebsd)[\d.]*)?-?"
+    r"(?P<abi>(?:gnu|musl|android)?(?:eabi(?:hf)?)?|elf)"
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    """A CPU to compile for. Get one from `parse_target`; `str()` parses back to an equal one."""
+
+    triple: str
+    cpu: str
+    features: frozenset[str]
+    """Every instruction set extension in use, implied ones included, by LLVM's names."""
+    num_cores: int | None = None
+
+    def __str__(self) -> str:
+        text = f"llvm -mtriple={self.triple} -mcpu={self.cpu}"
+        if self.attributes:
+            text += f" -mattr={self.attributes}"
+        return text if self.num_cores is None else f"{text} -num-cores={self.num_cores}"
+
+    @cached_property
+    def arch(self) -> str:
+        """`"x86_64"`, `"aarch64"` or `"arm"`, which is 32-bit."""
+        return _architecture(self.triple)
+
+    @cached_property
+    def attributes(self) -> str:
+        """How the features differ from the CPU's own, as `-mattr` spells it."""
+        own = _cpus(self.arch)[self.cpu]
+        removed = [f"-{feature}" for feature in sorted(own - self.features)]
+        return ",".join(removed + [f"+{feature}" for feature in sorted(self.features - own)])
+
+    def has(self, feature: str) -> bool:
+        """Whether code may use `feature`. Those of other architectures are absent."""
+        if feature in self.features:
+            return True
+        known = [name for arch in IMPLIED_FEATURES for name in _implied(arch)]
+        if feature not in known:
+            raise _unknown("CPU feature", feature, known)
+        return False
+
+    @property
+    def index_bits(self) -> int:
+        return 32 if self.arch == "arm" else 64
+
+    @property
+    def vector_bits(self) -> int:
+        """The width of a vector register, or of a plain one where there are none."""
+        for feature, bits in (("avx512f", 512), ("avx", 256), ("sse2", 128), ("neon", 128)):
+            if feature in self.features:
+                return bits
+        return 128 if "mve" in self.features else 32
+
+    @property
+    def vector_registers(self) -> int:
+        if self.arch == "aarch64" or "avx512f" in self.features:
+            return 32
+        return 8 if "mclass" in self.features else 16
+
+    @property
+    def cache_line_bytes(self) -> int:
+        return 32 if self.arch == "arm" else 64
+
+    @property
+    def l1_bytes(self) -> int:
+        """The first data cache. Cache sizes are the host's own, or else typical of the family."""
+        return self._cache_bytes(1, 32 << 10)
+
+    @property
+    def l2_bytes(self) -> int:
+        return self._cache_bytes(2, 512 << 10)
+
+    @property
+    def l3_bytes(self) -> int:
+        """The last level of cache, which is the second where there is no third."""
+        return self._cache_bytes(3, 8 << 20 if self.arch == "x86_64" else self.l2_bytes)
+
+    def _cache_bytes(self, level: int, typical: int) -> int:
+        is_host = self.runs_on_host and self.cpu == host_target().cpu
+        return cpu_host.cache_sizes().get(level, typical) if is_host else typical
+
+    @property
+    def has_os(self) -> bool:
+        """False on bare metal, where there are no threads."""
+        return _system(self.triple) != "none"
+
+    @property
+    def cores(self) -> int:
+        """How many threads a schedule should plan for."""
+        if self.num_cores is not None:
+            return self.num_cores
+        if self.runs_on_host:
+            return cpu_host.usable_cpus()
+        return 1 if not self.has_os else 2 if self.cpu == "cortex-a9" else 4
+
+    @property
+    def runs_on_host(self) -> bool:
+        return self.host_obstacle is None
+
+    @cached_property
+    def host_obstacle(self) -> str | None:
+        """Why this machine cannot run the target's code, if it cannot."""
+        host = host_target()
+        if (self.arch, _system(self.triple)) != (host.arch, _system(host.triple)):
+            return f"this machine is {host.triple}, not {self.triple}"
+        if missing := self.features - host.features:
+            return f"this machine's CPU lacks {', '.join(sorted(missing))}"
+        return None
+
+
+def parse_target(target: str | Target = "llvm") -> Target:
+    """The target named by `"llvm"`, a preset, or `"llvm -mtriple=T -mcpu=C -mattr=+F,-G"`."""
+    if isinstance(target, Target):
+        return target
+    if not isinstance(target, str):
+        raise TenfoldTypeError(f"a target is a string such as 'llvm', not {type(target).__name__}")
+    return _parse(target)
+
+
+@cache
+def host_target() -> Target:
+    triple, cpu, flags = cpu_host.describe()
+    arch = _architecture(triple)
+    cpu = cpu if cpu in _cpus(arch) else _BASELINE_CPU[arch]
+    # A virtual machine may hide features that the CPU's name promises.
+    changes = [f"+{name}" for name in _implied(arch) if flags.get(name)]
+    changes += [f"-{name}" for name in _implied(arch) if not flags.get(name, True)]
+    return Target(triple, cpu, _changed(arch, _cpus(arch)[cpu], changes))
+
+
+@lru_cache(maxsize=256)
+def _parse(text: str) -> Target:
+    kind, *words = text.split() or [""]
+    if kind != "llvm" and kind not in PRESETS:
+        raise _unknown("target", kind, ["llvm", *PRESETS])
+    options = _options(PRESETS.get(kind, "llvm").split()[1:] + words)
+    host = host_target()
+    triple = options.get("mtriple", host.triple)
+    arch = _architecture(triple)
+    cpu = options.get("mcpu") or (_default_cpu(triple) if "mtriple" in options else "native")
+    if cpu == "native" and arch == host.arch:
+        cpu, features = host.cpu, host.features
+    elif cpu in _cpus(arch):
+        features = _cpus(arch)[cpu]
+    elif others := [other for other in CPU_FEATURES if cpu in _cpus(other)]:
+        raise TenfoldValueError(
+            f"'{cpu}' is a CPU for {' or '.join(others)}, not for {triple}; "
+            f"give its -mtriple too, or use one of the presets {', '.join(PRESETS)}"
+        )
+    else:
+        raise _unknown(f"{arch} CPU", cpu, _cpus(arch))
+    if "mattr" in options:
+        features = _changed(arch, features, options["mattr"].split(","))
+    if arch == "arm":
+        _check_arm(triple, cpu, features)
+    cores = options.get("num-cores")
+    if cores is not None and not re.fullmatch(r"[1-9][0-9]{0,3}", cores):
+        raise TenfoldValueError(f"-num-cores must be from 1 to 9999, not '{cores}'")
+    return Target(triple, cpu, features, None if cores is None else int(cores))
+
+
+def _options(words: list[str]) -> dict[str, str]:
+    options: dict[str, str] = {}
+    for word in words:
+        key, _, value = word.lstrip("-").partition("=")
+        if not word.startswith("-") or key not in _OPTIONS:
+            raise _unknown("target option", word.partition("=")[0], [f"-{o}" for o in _OPTIONS])
+        if not value:
+            raise TenfoldValueError(f"the target option -{key} needs a value, as in -{key}=...")
+        options[key] = f"{options[key]},{value}" if key == "mattr" and key in options else value
+    return options
+
+
+def _architecture(triple: str) -> str:
+    first, _, rest = triple.partition("-")
+    for arch, pattern in _ARCHITECTURE.items():
+        if re.fullmatch(pattern, first) and rest and _SYSTEM.fullmatch(rest):
+            return arch
+    raise TenfoldValueError(
+        f"unsupported triple {triple!r}; use one like x86_64-linux-gnu, aarch64-linux-gnu, "
+        "armv7-linux-gnueabihf or thumbv7em-none-eabihf"
+    )
+
+
+def _system(triple: str) -> str:
+    match = _SYSTEM.fullmatch(triple.partition("-")[2])
+    system = (match and match["os"]) or "none"
+    return "darwin" if system.startswith("macos") else system
+
+
+def _is_microcontroller(triple: str) -> bool:
+    return re.match(r"thumbv[\d.]+e?m", triple) is not None
+
+
+def _default_cpu(triple: str) -> str:
+    if _is_microcontroller(triple):
+        raise TenfoldValueError(f"{triple} needs a CPU, for example -mcpu=cortex-m4")
+    return _BASELINE_CPU[_architecture(triple)]
+
+
+def _check_arm(triple: str, cpu: str, features: frozenset[str]) -> None:
+    microcontroller = _is_microcontroller(triple)
+    if {cpu.startswith("cortex-m"), "mclass" in features} != {microcontroller}:
+        raise TenfoldValueError(
+            f"'{cpu}' does not go with {triple}: Cortex-M CPUs, and only they, "
+            "take a triple like thumbv7em-none-eabihf"
+        )
+    if foreign := features & ({"neon", "hwdiv-arm"} if microcontroller else {"mve"}):
+        raise TenfoldValueError(f"'{cpu}' cannot have {', '.join(sorted(foreign))}")
+    if triple.endswith("hf") and "vfp2sp" not in features:
+        raise TenfoldValueError(
+            f"{triple} passes floats in registers that '{cpu}' lacks; use {triple[:-2]}"
+        )
+
+
+def _changed(arch: str, features: frozenset[str], changes: Iterable[str]) -> frozenset[str]:
+    implied = _implied(arch)
+    for change in changes:
+        sign, name = change[:1], change[1:]
+        if sign not in ("+", "-"):
+            raise TenfoldValueError(f"write the feature {change!r} with a sign, as in +avx2")
+        if name not in implied:
+            raise _unknown(f"{arch} feature", name, implied)
+        if sign == "+":
+            features |= implied[name]
+        elif name in _REQUIRED_FEATURES[arch]:
+            raise TenfoldValueError(f"{name} is part of {arch}, and cannot be turned off")
+        else:
+            features = frozenset(other for other in features if name not in implied[other])
+    return features
+
+
+def _rows(table: str) -> dict[str, list[str]]:
+    rows = (row.partition(":") for row in table.split(";"))
+    return {name: features.split() for names, _, features in rows for name in names.split()}
+
+
+@cache
+def _implied(arch: str) -> dict[str, frozenset[str]]:
+    """Each feature, with itself and all that it implies."""
+    direct = _rows(IMPLIED_FEATURES[arch])
+
+    @cache
+    def closure(feature: str) -> frozenset[str]:
+        return frozenset([feature]).union(*map(closure, direct[feature]))
+
+    return {feature: closure(feature) for feature in direct}
+
+
+@cache
+def _cpus(arch: str) -> dict[str, frozenset[str]]:
+    implied = _implied(arch)
+    return {
+        cpu: frozenset[str]().union(*(implied[feature] for feature in features))
+        for cpu, features in _rows(CPU_FEATURES[arch]).items()
+    }
+
+
+def _unknown(what: str, name: str, known: Iterable[str]) -> TenfoldValueError:
+    names = sorted(set(known))
+    if close := difflib.get_close_matches(name[:100].lower(), names):
+        return TenfoldValueError(f"unknown {what} {name!r}; did you mean {' or '.join(close)}?")
+    return TenfoldValueError(f"unknown {what} {name!r}; use one of {', '.join(names)}")
