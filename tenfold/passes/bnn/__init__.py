@@ -1,3 +1,6 @@
 """Passes on binarised networks."""
 
-PASSES: dict[str, str] = {}
+PASSES: dict[str, str] = {
+    "bnn-fold": "fold:FoldPass",
+    "bnn-to-mmio": "to_mmio:BnnToMmioPass",
+}

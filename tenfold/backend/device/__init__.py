@@ -1,0 +1,1 @@
+"""Runs `mmio` programs from Python, on a simulated accelerator or on a PYNQ board."""

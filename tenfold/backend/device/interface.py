@@ -1,0 +1,40 @@
+"""All that a register program sees of an accelerator."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Buffer(Protocol):
+    """Physically contiguous memory that the host and the device share."""
+
+    @property
+    def address(self) -> int: ...
+
+    @property
+    def words(self) -> NDArray[np.uint64]:
+        """The host's view."""
+        ...
+
+    def flush(self, size: int) -> None:
+        """Lets the device see the first `size` bytes as the host has them."""
+
+    def invalidate(self, size: int) -> None:
+        """Lets the host see the first `size` bytes as the device has them."""
+
+    def free(self) -> None: ...
+
+
+class Device(Protocol):
+    def read(self, offset: int, /) -> int: ...
+
+    def write(self, offset: int, value: int, /) -> None: ...
+
+    def allocate(self, words: int) -> Buffer: ...
+
+    def configure(self) -> bool:
+        """Makes the hardware ours. True if it has only now become so, and holds no parameters."""
+        ...

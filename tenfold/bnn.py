@@ -1,0 +1,38 @@
+"""Binarised networks from your own weights, and BNN-PYNQ's classifier interface.
+
+See docs/bnn.md. Trained parameter folders are read by `tenfold.load`.
+"""
+
+from tenfold.driver.classifiers import (
+    NETWORK_CNVW1A1,
+    NETWORK_CNVW1A2,
+    NETWORK_CNVW2A2,
+    NETWORK_LFCW1A1,
+    NETWORK_LFCW1A2,
+    RUNTIME_HW,
+    RUNTIME_SW,
+    CnvClassifier,
+    LfcClassifier,
+    PynqBNN,
+    available_params,
+)
+from tenfold.driver.network import Builder, CompiledNetwork, Network
+from tenfold.frontend.bnn.builder import BatchNorm
+
+__all__ = [
+    "NETWORK_CNVW1A1",
+    "NETWORK_CNVW1A2",
+    "NETWORK_CNVW2A2",
+    "NETWORK_LFCW1A1",
+    "NETWORK_LFCW1A2",
+    "RUNTIME_HW",
+    "RUNTIME_SW",
+    "BatchNorm",
+    "Builder",
+    "CnvClassifier",
+    "CompiledNetwork",
+    "LfcClassifier",
+    "Network",
+    "PynqBNN",
+    "available_params",
+]

@@ -1,0 +1,443 @@
+"""Binarised and ternary layers, as functions from tensors to tensors.
+
+The tensors have ordinary element types, so these ops mix with `te` and `qnn` ops:
+
+| Values         | Element | Meaning                                                  |
+|----------------|---------|----------------------------------------------------------|
+| bit            | `i1`    | true is +1, false is -1                                  |
+| ternary        | `i8`    | -1, 0 or +1; any other value is read as its sign         |
+| int8           | `i8`    |                                                          |
+| sums and int16 | `i32`   |                                                          |
+| words          | `ui64`  | values packed from bit 0 upwards, as the hardware has it |
+
+The first axis is the batch and may be dynamic. Feature maps are [batch, y, x, channel].
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    I64,
+    DenseArrayBase,
+    DenseIntOrFPElementsAttr,
+    IntegerAttr,
+    TensorType,
+    i1,
+    i8,
+    i32,
+    i64,
+)
+from xdsl.ir import Attribute, Dialect, EnumAttribute, SpacedOpaqueSyntaxAttribute, SSAValue
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_attr_definition,
+    irdl_op_definition,
+    operand_def,
+    opt_prop_def,
+    prop_def,
+    result_def,
+    traits_def,
+)
+from xdsl.traits import Pure
+from xdsl.utils.exceptions import VerifyException
+
+from tenfold.dialects.conventions import ELEMENT_TYPES, dense_array, dense_attribute
+from tenfold.target.layers import Mac, ThresholdType, Values, Window, folding_fault
+
+GENERATION = "bnn.generation"
+"""On a network's function: whose registers and pixel rounding it has. The default is "final"."""
+
+CLASSES = "bnn.classes"
+"""On a network's function: the names of its first outputs. Any further outputs are filler."""
+
+IMAGE_SHAPE = "bnn.image_shape"
+"""On a network's function: the shape of the images whose pixels are its first inputs."""
+
+WORD = ELEMENT_TYPES["uint64"]
+ELEMENTS: dict[Values, Attribute] = {
+    Values.BIT: i1,
+    Values.TERNARY: i8,
+    Values.INT8: i8,
+    Values.INT16: i32,
+}
+
+_TYPES = "attr-dict `:` type($input) `->` type($result)"
+
+
+@irdl_attr_definition
+class ValuesAttr(EnumAttribute[Values], SpacedOpaqueSyntaxAttribute):
+    name = "bnn.values"
+
+
+@irdl_attr_definition
+class MacAttr(EnumAttribute[Mac], SpacedOpaqueSyntaxAttribute):
+    name = "bnn.mac"
+
+
+@irdl_attr_definition
+class ThresholdTypeAttr(EnumAttribute[ThresholdType], SpacedOpaqueSyntaxAttribute):
+    name = "bnn.threshold_type"
+
+
+def _tensor(value: SSAValue[Any]) -> TensorType[Attribute]:
+    return value.type
+
+
+def _require(condition: object, rule: str) -> None:
+    if not condition:
+        raise VerifyException(rule)
+
+
+class LayerOp(IRDLOperation):
+    """An op from one batch to another, whose result type follows from the rest of it."""
+
+    input = operand_def(TensorType)
+    result = result_def(TensorType)
+
+    traits = traits_def(Pure())
+
+    def __init__(
+        self,
+        input: SSAValue[Any],
+        element: Attribute,
+        shape: Sequence[int],
+        **properties: Attribute | None,
+    ) -> None:
+        result = TensorType(element, (_tensor(input).get_shape()[0], *shape))
+        super().__init__(operands=[input], result_types=[result], properties=properties)
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """Without the batch."""
+        return _tensor(self.input).get_shape()[1:]
+
+    @property
+    def result_shape(self) -> tuple[int, ...]:
+        return _tensor(self.result).get_shape()[1:]
+
+    @property
+    def input_element(self) -> Attribute:
+        return _tensor(self.input).element_type
+
+    def infer(self) -> tuple[Attribute, Sequence[int]]:
+        """Checks the op's own rules, and gives the element and the shape of its result."""
+        raise NotImplementedError
+
+    def verify_(self) -> None:
+        for shape in (self.input_shape, self.result_shape):
+            _require(shape, "a tensor needs a batch axis and at least one more")
+            _require(DYNAMIC_INDEX not in shape, "only the batch axis may be dynamic")
+            _require(min(shape) > 0, "only the batch axis may be empty")
+        element, shape = self.infer()
+        expected = TensorType(element, (_tensor(self.input).get_shape()[0], *shape))
+        _require(self.result.type == expected, f"the result must be {expected}")
+
+    def _require_values(self, values: Values) -> None:
+        _require(
+            self.input_element == ELEMENTS[values],
+            f"{values} values are {ELEMENTS[values]}, not {self.input_element}",
+        )
+
+    def _require_feature_map(self) -> None:
+        _require(len(self.input_shape) == 3, "the input must be [batch, y, x, channel]")
+        _require(self.input_element in (i1, i8), "the input's elements must be i1 or i8")
+
+
+@irdl_op_definition
+class UnpackOp(LayerOp):
+    """The values that each image's words hold, in row-major order. Surplus bits are ignored.
+
+    Ternary, int8 and int16 fields are two's complement. The ternary field `10` is read as -1.
+
+        %x = bnn.unpack bit %words : tensor<?x13xui64> -> tensor<?x832xi1>
+    """
+
+    name = "bnn.unpack"
+
+    values = prop_def(ValuesAttr)
+
+    assembly_format = f"$values $input {_TYPES}"
+
+    def __init__(self, words: SSAValue[Any], values: Values, shape: Sequence[int]) -> None:
+        super().__init__(words, ELEMENTS[values], shape, values=ValuesAttr(values))
+
+    def infer(self) -> tuple[Attribute, Sequence[int]]:
+        values, count = self.values.data, prod(self.result_shape)
+        _require(
+            (self.input_element, self.input_shape) == (WORD, (values.words(count),)),
+            f"{count} {values} values are packed in {values.words(count)} ui64 words an image",
+        )
+        return ELEMENTS[values], self.result_shape
+
+
+@irdl_op_definition
+class PackOp(LayerOp):
+    """The inverse of `bnn.unpack`. Surplus bits are 0, and int16 keeps the low 16 bits of a sum.
+
+    %words = bnn.pack int16 %sums : tensor<?x64xi32> -> tensor<?x16xui64>
+    """
+
+    name = "bnn.pack"
+
+    values = prop_def(ValuesAttr)
+
+    assembly_format = f"$values $input {_TYPES}"
+
+    def __init__(self, input: SSAValue[Any], values: Values) -> None:
+        words = values.words(prod(_tensor(input).get_shape()[1:]))
+        super().__init__(input, WORD, (words,), values=ValuesAttr(values))
+
+    def infer(self) -> tuple[Attribute, Sequence[int]]:
+        self._require_values(self.values.data)
+        return WORD, (self.values.data.words(prod(self.input_shape)),)
+
+
+@irdl_op_definition
+class FlattenOp(LayerOp):
+    """Each image as one vector, in row-major order.
+
+    %v = bnn.flatten %x : tensor<?x2x2x8xi1> -> tensor<?x32xi1>
+    """
+
+    name = "bnn.flatten"
+
+    assembly_format = f"$input {_TYPES}"
+
+    def __init__(self, input: SSAValue[Any]) -> None:
+        type_ = _tensor(input)
+        super().__init__(input, type_.element_type, (prod(type_.get_shape()[1:]),))
+
+    def infer(self) -> tuple[Attribute, Sequence[int]]:
+        return self.input_element, (prod(self.input_shape),)
+
+
+@irdl_op_definition
+class WindowOp(LayerOp):
+    """The input vector of a convolution at each position, ordered [ky, kx, channel].
+
+    Padding (top, left, bottom, right) is zeros. Zero is not a value of a bit, so a padded window
+    on bits is ternary. Rows and columns that no whole window reaches are dropped.
+
+        %v = bnn.window %x kernel [3, 3] stride [1, 1] padding [0, 0, 0, 0]
+            : tensor<?x32x32x3xi8> -> tensor<?x30x30x27xi8>
+    """
+
+    name = "bnn.window"
+
+    kernel = prop_def(DenseArrayBase[I64])
+    stride = prop_def(DenseArrayBase[I64])
+    padding = prop_def(DenseArrayBase[I64])
+
+    assembly_format = f"$input `kernel` $kernel `stride` $stride `padding` $padding {_TYPES}"
+
+    def __init__(self, input: SSAValue[Any], window: Window) -> None:
+        super().__init__(
+            input,
+            i8 if any(window.padding) else _tensor(input).element_type,
+            (*window.positions, window.columns),
+            kernel=DenseArrayBase.from_list(i64, window.kernel),
+            stride=DenseArrayBase.from_list(i64, window.stride),
+            padding=DenseArrayBase.from_list(i64, window.padding),
+        )
+
+    @property
+    def window(self) -> Window:
+        height, width, channels = self.input_shape
+        kernel, stride, padding = self._geometry()
+        return Window((height, width), channels, kernel, stride, padding)
+
+    def _geometry(self) -> list[Any]:
+        return [tuple(array.get_values()) for array in (self.kernel, self.stride, self.padding)]
+
+    def infer(self) -> tuple[Attribute, Sequence[int]]:
+        self._require_feature_map()
+        kernel, stride, padding = self._geometry()
+        _require(
+            len(kernel) == len(stride) == 2 and min(*kernel, *stride) > 0,
+            "kernel and stride must each be two positive numbers",
+        )
+        _require(
+            len(padding) == 4 and min(padding) >= 0, "padding must be four numbers, none negative"
+        )
+        window = self.window
+        _require(min(window.positions) > 0, "the kernel is larger than the padded input")
+        return i8 if any(padding) else self.input_element, (*window.positions, window.columns)
+
+
+@irdl_op_definition
+class MatvecOp(LayerOp):
+    """The sum of each row of `weights` with the input's last axis.
+
+    `dot` is the sum of products. `xnor_popcount` counts the columns where a weight and a bit
+    agree, so `dot = 2 * count - columns`. A 1-bit weight is -1 or 1, and a 2-bit one -2 to 1.
+
+    `pe` and `simd` fold the matrix onto hardware. They decide where a weight is stored and how
+    long a layer takes, never the result. `pe` divides the rows, `simd` divides the columns, and
+    `simd` weights fit a 64-bit word.
+
+    `unused_thresholds` has a word for each row, which a 2017 driver sends and the device discards.
+
+        %sums = bnn.matvec xnor_popcount bit %x bits 1 pe 2 simd 4
+            : tensor<?x8xi1> -> tensor<?x2xi32> weights dense<1> : tensor<2x8xi8>
+    """
+
+    name = "bnn.matvec"
+
+    mac = prop_def(MacAttr)
+    values = prop_def(ValuesAttr)
+    weight_bits = prop_def(IntegerAttr[I64])
+    pe = prop_def(IntegerAttr[I64])
+    simd = prop_def(IntegerAttr[I64])
+    weights = prop_def(DenseIntOrFPElementsAttr)
+    unused_thresholds = opt_prop_def(DenseIntOrFPElementsAttr)
+
+    assembly_format = (
+        f"$mac $values $input `bits` $weight_bits `pe` $pe `simd` $simd {_TYPES} "
+        "`weights` $weights (`unused_thresholds` $unused_thresholds^)?"
+    )
+
+    def __init__(
+        self,
+        input: SSAValue[Any],
+        weights: NDArray[np.int8],
+        mac: Mac,
+        values: Values,
+        *,
+        weight_bits: int = 1,
+        pe: int = 1,
+        simd: int = 1,
+        unused_thresholds: NDArray[np.int64] | None = None,
+    ) -> None:
+        unused = None if unused_thresholds is None else dense_attribute(unused_thresholds)
+        super().__init__(
+            input,
+            i32,
+            (*_tensor(input).get_shape()[1:-1], len(weights)),
+            mac=MacAttr(mac),
+            values=ValuesAttr(values),
+            weight_bits=IntegerAttr(weight_bits, i64),
+            pe=IntegerAttr(pe, i64),
+            simd=IntegerAttr(simd, i64),
+            weights=dense_attribute(weights),
+            unused_thresholds=unused,
+        )
+
+    def infer(self) -> tuple[Attribute, Sequence[int]]:
+        values, bits, columns = self.values.data, self.weight_bits.value.data, self.input_shape[-1]
+        _require(values is not Values.INT16, "the input must be bit, ternary or int8")
+        self._require_values(values)
+        shape = self.weights.get_shape()
+        _require(
+            self.weights.get_element_type() == i8 and shape[1:] == (columns,),
+            f"the weights must be i8, [rows, {columns}]",
+        )
+        rows = shape[0]
+        if fault := folding_fault(rows, columns, self.pe.value.data, self.simd.value.data, bits):
+            raise VerifyException(fault)
+        _require(
+            self.mac.data is Mac.DOT or (values is Values.BIT and bits == 1),
+            "xnor_popcount needs bit inputs and 1-bit weights",
+        )
+        _require(columns * bits * values.magnitude < 1 << 31, "the sums could overflow i32")
+        weights = dense_array(self.weights)
+        if bits == 1:
+            _require((np.abs(weights) == 1).all(), "a 1-bit weight must be -1 or 1")
+        else:
+            _require(weights.min() >= -2 and weights.max() <= 1, "a 2-bit weight must be -2 to 1")
+        unused = TensorType(i64, (rows, 1))
+        _require(
+            self.unused_thresholds is None or self.unused_thresholds.type == unused,
+            f"unused_thresholds must be {unused}",
+        )
+        return i32, (*self.input_shape[:-1], rows)
+
+
+@irdl_op_definition
+class ThresholdOp(LayerOp):
+    """How many of its channel's thresholds a sum is strictly above. A tie does not count.
+
+    One threshold a channel gives a bit. Two, in either order, give that number less 1.
+
+    `thresholds` holds words as a parameter file does, and the type says what is kept of them:
+    65535 is -1 as `s16`, and `s24` counts in halves. `limits` gives the plain numbers.
+
+        %y = bnn.threshold s16 %sums : tensor<?x2xi32> -> tensor<?x2xi1>
+            thresholds dense<[[3], [5]]> : tensor<2x1xi64>
+    """
+
+    name = "bnn.threshold"
+
+    threshold_type = prop_def(ThresholdTypeAttr)
+    thresholds = prop_def(DenseIntOrFPElementsAttr)
+
+    assembly_format = f"$threshold_type $input {_TYPES} `thresholds` $thresholds"
+
+    def __init__(
+        self, sums: SSAValue[Any], thresholds: NDArray[np.int64], threshold_type: ThresholdType
+    ) -> None:
+        super().__init__(
+            sums,
+            i1 if thresholds.shape[1] == 1 else i8,
+            _tensor(sums).get_shape()[1:],
+            threshold_type=ThresholdTypeAttr(threshold_type),
+            thresholds=dense_attribute(thresholds),
+        )
+
+    def limits(self) -> NDArray[np.int64]:
+        """The numbers that a sum has to exceed: [channel, 1 or 2]."""
+        return threshold_limits(dense_array(self.thresholds), self.threshold_type.data)
+
+    def infer(self) -> tuple[Attribute, Sequence[int]]:
+        _require(self.input_element == i32, "the input must be i32 sums")
+        channels, shape = self.input_shape[-1], self.thresholds.get_shape()
+        _require(
+            self.thresholds.get_element_type() == i64 and shape in ((channels, 1), (channels, 2)),
+            f"the thresholds must be i64, [{channels}, 1] or [{channels}, 2]",
+        )
+        return i1 if shape[1] == 1 else i8, self.input_shape
+
+
+def threshold_limits(words: NDArray[np.int64], type_: ThresholdType) -> NDArray[np.int64]:
+    """The whole numbers that a sum exceeds just when it exceeds these threshold words."""
+    kept = ((words - type_.lowest) & ((1 << type_.bits) - 1)) + type_.lowest
+    return kept // type_.steps
+
+
+@irdl_op_definition
+class MaxPoolOp(LayerOp):
+    """Each channel's maximum over `size` x `size` blocks. For bits that is an OR.
+
+    Blocks do not overlap, and rows and columns beyond the last whole block are dropped.
+
+        %y = bnn.max_pool %x size 2 : tensor<?x28x28x64xi1> -> tensor<?x14x14x64xi1>
+    """
+
+    name = "bnn.max_pool"
+
+    size = prop_def(IntegerAttr[I64])
+
+    assembly_format = f"$input `size` $size {_TYPES}"
+
+    def __init__(self, input: SSAValue[Any], size: int) -> None:
+        _, height, width, channels = _tensor(input).get_shape()
+        shape = (height // size, width // size, channels)
+        super().__init__(input, _tensor(input).element_type, shape, size=IntegerAttr(size, i64))
+
+    def infer(self) -> tuple[Attribute, Sequence[int]]:
+        self._require_feature_map()
+        (height, width, channels), size = self.input_shape, self.size.value.data
+        _require(0 < size <= min(height, width), f"the size must be 1 to {min(height, width)}")
+        return self.input_element, (height // size, width // size, channels)
+
+
+Bnn = Dialect(
+    "bnn",
+    [UnpackOp, PackOp, FlattenOp, WindowOp, MatvecOp, ThresholdOp, MaxPoolOp],
+    [ValuesAttr, MacAttr, ThresholdTypeAttr],
+)

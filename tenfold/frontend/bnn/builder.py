@@ -1,0 +1,244 @@
+"""Builds a network from the floating-point arrays that training leaves."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tenfold.analysis.dataflow import Chain, Parameters, numbered_classes
+from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.frontend.bnn.thresholds import fold_steps, threshold_words
+from tenfold.target.layers import Layer, ThresholdType, Values, Window
+from tenfold.target.overlays import conventional_layer, overlay_of, shape_text
+from tenfold.target.registers import FINAL
+
+Activation = Literal["bit", "ternary"] | None
+_Floats = NDArray[np.float64]
+
+_THRESHOLDS: dict[Activation, int] = {"bit": 1, "ternary": 2, None: 0}
+
+
+@dataclass(frozen=True)
+class BatchNorm:
+    """`gamma * (x - mean) / sqrt(variance + epsilon) + beta`. Each is a number or one a row."""
+
+    gamma: ArrayLike
+    beta: ArrayLike
+    mean: ArrayLike
+    variance: ArrayLike
+    epsilon: float = 1e-5
+
+
+class ChainBuilder:
+    """Adds layers in order. A call that is refused leaves the builder as it was."""
+
+    def __init__(
+        self, image_shape: Sequence[int] | int, input: Literal["bit", "int8"] = "bit"
+    ) -> None:
+        if input not in ("bit", "int8"):
+            raise TenfoldValueError(f"the input must be 'bit' or 'int8', not {input!r}")
+        self._image_shape = _integers("the image shape", image_shape, least=1)
+        self._input = Values(input)
+        self._layers: list[Layer] = []
+        self._parameters: list[Parameters] = []
+
+    def dense(
+        self,
+        weights: ArrayLike,
+        bias: ArrayLike | None = None,
+        norm: BatchNorm | None = None,
+        *,
+        activation: Activation = "bit",
+        weight_bits: int = 1,
+    ) -> Self:
+        """Adds a layer with `weights` [output, input]. Feature maps are read as [y, x, channel]."""
+        matrix, columns = self._array("the weights", weights), prod(self._shape)
+        if matrix.shape[1:] != (columns,):
+            hint = "; transpose them" if matrix.shape[:1] == (columns,) else ""
+            raise self._error(f"the weights must be [outputs, {columns}], not {matrix.shape}{hint}")
+        return self._add(matrix, None, bias, norm, activation, weight_bits)
+
+    def conv(
+        self,
+        weights: ArrayLike,
+        bias: ArrayLike | None = None,
+        norm: BatchNorm | None = None,
+        *,
+        activation: Activation = "bit",
+        weight_bits: int = 1,
+        stride: int | Sequence[int] = 1,
+        padding: int | Sequence[int] = 0,
+        layout: str = "OHWI",
+    ) -> Self:
+        """Adds a convolution, whose kernel is not flipped.
+
+        `layout` orders the weights' axes: PyTorch's is "OIHW", and Keras's "HWIO". `padding` is
+        zeros, given for all sides, as (y, x), or as (top, left, bottom, right).
+        """
+        shape = self._shape if len(self._shape) != 2 else (*self._shape, 1)
+        if len(shape) != 3:
+            raise self._error(f"a convolution needs a feature map, not {shape_text(shape)} values")
+        if not isinstance(layout, str) or sorted(layout) != sorted("OHWI"):
+            raise self._error(f"the layout must be an order of O, H, W and I, not {layout!r}")
+        kernel = self._array("the weights", weights)
+        if kernel.ndim != 4 or kernel.shape[layout.index("I")] != shape[2]:
+            raise self._error(
+                f"the weights must be {layout} with I = {shape[2]} channels, not {kernel.shape}"
+            )
+        kernel = kernel.transpose([layout.index(axis) for axis in "OHWI"])
+        strides: Any = _integers("the stride", stride, least=1)
+        pads: Any = _integers("the padding", padding, least=0)
+        if len(strides) not in (1, 2) or len(pads) not in (1, 2, 4):
+            raise self._error("the stride must be 1 or 2 numbers, and the padding 1, 2 or 4")
+        window = Window(
+            (shape[0], shape[1]),
+            shape[2],
+            (kernel.shape[1], kernel.shape[2]),
+            (strides * 2)[:2],
+            (pads * 4)[:4],
+        )
+        matrix = kernel.reshape(len(kernel), window.columns)
+        return self._add(matrix, window, bias, norm, activation, weight_bits)
+
+    def max_pool(self, size: int = 2) -> Self:
+        """Pools the activations of the convolution just added, in `size` x `size` blocks."""
+        last = self._layers[-1] if self._layers else None
+        if last is None or last.window is None or last.thresholds == 0:
+            raise TenfoldValueError("max_pool must follow a convolution that has an activation")
+        (side,) = _integers("the pool size", [size], least=1)
+        pooled = replace(last, pool=last.pool * side)
+        if fault := pooled.fault():
+            raise TenfoldValueError(f"layer {len(self._layers) - 1}: {fault}")
+        self._layers[-1] = pooled
+        return self
+
+    def _chain(self, classes: Iterable[object] | None) -> Chain:
+        if not self._layers:
+            raise TenfoldValueError("the network has no layers; add one with dense or conv")
+        overlay, first = overlay_of(FINAL, self._layers), self._layers[0]
+        if classes is None:
+            names = numbered_classes(overlay.output_size)
+        elif isinstance(classes, Iterable):
+            names = tuple(map(str, classes))
+        else:
+            raise TenfoldTypeError(f"classes must be a list of names, not {classes!r}")
+        image_shape = first.input_shape if first.window else self._image_shape
+        return Chain(overlay, tuple(self._parameters), names, image_shape)
+
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        return self._layers[-1].output_shape if self._layers else self._image_shape
+
+    def _add(
+        self,
+        matrix: _Floats,
+        window: Window | None,
+        bias: ArrayLike | None,
+        norm: BatchNorm | None,
+        activation: Activation,
+        weight_bits: int,
+    ) -> Self:
+        layer = self._describe((len(matrix), matrix.shape[1]), window, activation, weight_bits)
+        if layer.weight_bits == 1:
+            weights = np.where(matrix >= 0, 1, -1)
+        else:
+            weights = np.rint(np.clip(matrix, -1, 1))
+        if activation is not None:
+            signs, limits = self._fold(layer, bias, norm)
+            weights, thresholds = weights * signs[:, None], threshold_words(layer, limits)
+        elif bias is None and norm is None:
+            thresholds = np.zeros((layer.rows, 0), np.int64)
+        else:
+            raise self._error(
+                "raw scores have no thresholds to fold a bias or a batch norm into; "
+                "leave them out and apply them to the scores, or give an activation"
+            )
+        self._layers.append(layer)
+        self._parameters.append(Parameters(weights.astype(np.int8), thresholds))
+        return self
+
+    def _describe(
+        self, matrix: tuple[int, int], window: Window | None, activation: Activation, bits: int
+    ) -> Layer:
+        input = self._layers[-1].output if self._layers else self._input
+        if input is Values.INT16:
+            raise self._error("the layer before it gives raw scores, so must be the last")
+        if not isinstance(activation, str | None) or activation not in _THRESHOLDS:
+            raise self._error(f"the activation is 'bit', 'ternary' or None, not {activation!r}")
+        (bits,) = _integers("weight_bits", [bits], least=1)
+        layer = conventional_layer(
+            FINAL,
+            input,
+            matrix,
+            thresholds=_THRESHOLDS[activation],
+            weight_bits=bits,
+            window=window,
+        )
+        if layer.fault() and layer.thresholds:
+            layer = replace(layer, threshold_type=ThresholdType.S32)
+        if fault := layer.fault():
+            raise self._error(fault)
+        # The widest words, on one processing element: the fewest to store until it is refolded.
+        simd = max(s for s in range(1, 64 // bits + 1) if layer.columns % s == 0)
+        return replace(layer, simd=simd)
+
+    def _fold(
+        self, layer: Layer, bias: ArrayLike | None, norm: BatchNorm | None
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        if not isinstance(norm, BatchNorm | None):
+            raise TenfoldTypeError(f"norm must be a bnn.BatchNorm, not {type(norm).__name__}")
+        norm = norm or BatchNorm(1, 0, 0, 1, epsilon=0)
+        offset = self._per_row(layer, "the bias", 0 if bias is None else bias)
+        gamma, beta, mean, variance, epsilon = (
+            self._per_row(layer, name, getattr(norm, name))
+            for name in ("gamma", "beta", "mean", "variance", "epsilon")
+        )
+        if (variance + epsilon <= 0).any():
+            raise self._error("variance + epsilon must be positive")
+        deviation = np.sqrt(variance + epsilon)
+
+        def level(sums: NDArray[np.int64]) -> NDArray[np.int64]:
+            with np.errstate(over="ignore"):
+                value = gamma * (sums / layer.input.magnitude + offset - mean) / deviation + beta
+            if layer.thresholds == 1:
+                return (value >= 0).astype(np.int64)
+            return np.rint(np.clip(value, -1, 1)).astype(np.int64) + 1
+
+        return fold_steps(level, layer.rows, layer.thresholds, layer.largest_sum)
+
+    def _per_row(self, layer: Layer, name: str, value: ArrayLike) -> _Floats:
+        array = self._array(name, value)
+        if array.shape not in ((), (1,), (layer.rows,)):
+            raise self._error(f"{name} must be one number or {layer.rows}, not {array.shape}")
+        return array
+
+    def _array(self, name: str, value: ArrayLike) -> _Floats:
+        try:
+            array = np.asarray(value)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise self._error(f"{name} must be an array of numbers ({error})") from error
+        # Of booleans and unsigned numbers none is negative, so every weight would be +1.
+        if array.dtype.kind not in "fi":
+            raise self._error(f"{name} must be floats or signed integers, not {array.dtype}")
+        if not np.isfinite(array).all():
+            raise self._error(f"{name} must be finite, with no NaN or infinity")
+        return array.astype(np.float64)
+
+    def _error(self, cause: str) -> TenfoldValueError:
+        return TenfoldValueError(f"layer {len(self._layers)}: {cause}")
+
+
+def _integers(name: str, value: Any, least: int) -> tuple[int, ...]:
+    try:
+        numbers = tuple(map(operator.index, value if isinstance(value, Iterable) else [value]))
+    except TypeError:
+        raise TenfoldTypeError(f"{name} must be whole numbers, not {value!r}") from None
+    if min(numbers, default=least - 1) < least:
+        raise TenfoldValueError(f"{name} must be numbers of at least {least}, not {value!r}")
+    return numbers

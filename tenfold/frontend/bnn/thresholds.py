@@ -1,0 +1,47 @@
+"""From a layer's floating-point activation to the integer thresholds that give the same values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tenfold.target.layers import Layer, Mac
+
+_Integers = NDArray[np.int64]
+
+
+def fold_steps(
+    level: Callable[[_Integers], _Integers], rows: int, steps: int, bound: int
+) -> tuple[_Integers, _Integers]:
+    """The signs [row] and limits [row, step] for which `level(sum) = count(sign * sum > limit)`.
+
+    `level` takes a sum for each row to a level from 0 to `steps`, and for each row is monotonic
+    from `-bound` to `bound`. Bisection asks the function itself where it steps, so rounding, ties
+    and constant rows come out as it has them, with no algebra that could disagree.
+    """
+    top = np.full(rows, bound, np.int64)
+    signs = np.where(level(top) < level(-top), -1, 1)
+    limits = np.empty((rows, steps), np.int64)
+    for step in range(steps):
+        below, reached = -top - 1, top + 1
+        while (open_ := reached - below > 1).any():
+            middle = np.clip((below + reached) // 2, -bound, bound)
+            is_reached = level(signs * middle) > step
+            reached = np.where(open_ & is_reached, middle, reached)
+            below = np.where(open_ & ~is_reached, middle, below)
+        limits[:, step] = below
+    return signs, limits
+
+
+def threshold_words(layer: Layer, limits: _Integers) -> _Integers:
+    """Limits on a row's dot product, as words for `layer`'s threshold memory.
+
+    A row that always fires needs -1 after an XNOR-popcount, which `u16` lacks: see `fit`.
+    """
+    assert layer.threshold_type is not None
+    limits = np.clip(limits, -layer.largest_sum - 1, layer.largest_sum)
+    if layer.mac is Mac.XNOR_POPCOUNT:
+        limits = (limits + layer.columns) // 2
+    return limits * layer.threshold_type.steps

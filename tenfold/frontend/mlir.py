@@ -1,0 +1,46 @@
+"""Reads a .mlir file in tenfold's dialects and xDSL's."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+from pkgutil import resolve_name
+
+from xdsl.context import Context
+from xdsl.dialects import get_all_dialects
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.parser import Parser
+from xdsl.utils.exceptions import ParseError
+
+from tenfold.dialects import DIALECTS
+from tenfold.errors import SourceLocation, TenfoldValueError
+from tenfold.files import read_text
+
+
+def read_module(path: Path) -> ModuleOp:
+    """The verified module. An error gives the line or the op, and never prints the weights."""
+    context = Context()
+    ours = {name: partial(resolve_name, home) for name, home in DIALECTS.items()}
+    for name, factory in (get_all_dialects() | ours).items():
+        context.register_dialect(name, factory)
+    text = read_text(path)
+    try:
+        module = Parser(context, text, str(path)).parse_module()
+    except ParseError as error:
+        line = text.count("\n", 0, error.span.start) + 1
+        raise TenfoldValueError(_brief(error.msg), SourceLocation(str(path), line)) from None
+    except Exception as error:  # xDSL's parser lets other classes out, for odd literals.
+        raise TenfoldValueError(f"cannot parse '{path}': {_brief(error)}") from None
+    for op in module.walk(region_first=True):
+        try:
+            op.verify(verify_nested_ops=False)
+        except Exception as error:
+            results = "".join(f"%{r.name_hint} = " for r in op.results if r.name_hint)
+            raise TenfoldValueError(
+                f"'{path}' is not valid IR: {results}{op.name}: {_brief(error)}"
+            ) from None
+    return module
+
+
+def _brief(error: object) -> str:
+    return str(error).strip().partition("\n")[0][:300]

@@ -1,0 +1,253 @@
+"""Turns a network into the register program that drives its overlay."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from xdsl.context import Context
+from xdsl.dialects import arith, func, memref
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DictionaryAttr,
+    IntegerAttr,
+    IntegerType,
+    MemRefType,
+    ModuleOp,
+    StringAttr,
+    UnitAttr,
+    i32,
+    i64,
+)
+from xdsl.ir import Attribute, Block, Region, SSAValue
+from xdsl.passes import ModulePass
+
+from tenfold.analysis.dataflow import fold_thresholds, fold_weights, network_function, read_chain
+from tenfold.analysis.index import Var
+from tenfold.dialects import mmio
+from tenfold.dialects.conventions import DTYPE, NAME, dense_attribute, named
+from tenfold.passes.writer import LoopWriter
+from tenfold.target.boards import BOARDS
+from tenfold.target.overlays import Overlay
+from tenfold.target.registers import DONE, START
+
+_Value = SSAValue[Any]
+_Halves = tuple[_Value, _Value]
+
+_PATIENCE_US = 2_000_000
+"""What any start is given, on top of `_SLACK` times the cycle model on the slowest board."""
+_SLACK = 4
+
+
+@dataclass(frozen=True)
+class BnnToMmioPass(ModulePass):
+    """Replaces the network's function with tables of parameter words and two functions:
+
+        @load(registers, input, output)           stores every parameter
+        @run(registers, input, output, count)     computes `count` images
+
+    `input` and `output` are the physical addresses of the buffers. The accesses are exactly those
+    of BNN-PYNQ's driver, in its order. There is a loop nest for each memory, so only the tables
+    grow with the network.
+
+    With `reorder`, each processing element gets its weight words in order of value, in the layers
+    where many are equal. The order does not matter to the device, and a run of equal words needs
+    the value written only once.
+    """
+
+    name = "bnn-to-mmio"
+
+    reorder: bool = False
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        network = network_function(op)
+        chain = read_chain(network)
+        overlay = chain.overlay
+        op.body.block.erase_op(network)
+
+        with _driver_function(op, overlay, "load") as driver:
+            for number, layer in enumerate(overlay.layers):
+                parameters = chain.parameters[number]
+                weights = fold_weights(layer, parameters.weights)
+                order = _order_by_value(weights) if self.reorder else None
+                driver.store_layer(
+                    number, weights, order, fold_thresholds(layer, parameters.thresholds)
+                )
+        with _driver_function(op, overlay, "run", count=i32) as driver:
+            driver.infer()
+
+
+def _order_by_value(weights: NDArray[np.uint64]) -> NDArray[np.uint64] | None:
+    """Each memory's indices in order of value, if that saves enough to be worth a table."""
+    order = np.argsort(weights, axis=1, kind="stable")
+    saved = _value_changes(weights) - _value_changes(np.take_along_axis(weights, order, axis=1))
+    # The index can repeat from one memory to the next, and the two halves of the value from one
+    # layer to the next. The margin is more than the new order can lose that way.
+    margin = weights.size // 16 + 2 * len(weights) + 8
+    return order.astype(np.uint64) if saved > margin else None
+
+
+def _value_changes(words: NDArray[np.uint64]) -> int:
+    halves = words.view(np.uint32).reshape(-1, 2)
+    return int(np.count_nonzero(halves[1:] != halves[:-1]))
+
+
+@contextmanager
+def _driver_function(
+    module: ModuleOp, overlay: Overlay, name: str, **more: Attribute
+) -> Generator[_Driver]:
+    """Writes a function that begins, as all of BNN-PYNQ's do, by naming the buffers."""
+    registers = overlay.generation.registers
+    window = mmio.window_type(registers.alias + registers.decoded_bytes)
+    arguments = {"registers": window, "input": i64, "output": i64, **more}
+    block = Block(arg_types=list(arguments.values()))
+    for value, argument in zip(block.args, arguments, strict=True):
+        named(value, argument)
+    driver = _Driver(module, overlay, block)
+    driver.name_buffers()
+    yield driver
+    block.add_op(func.ReturnOp())
+    attributes = [
+        {NAME: StringAttr(argument), DTYPE: StringAttr("uint64" if type_ == i64 else "uint32")}
+        for argument, type_ in arguments.items()
+    ]
+    signature = (list(arguments.values()), [])
+    table = ArrayAttr(map(DictionaryAttr, attributes))
+    module.body.block.add_op(func.FuncOp(name, signature, Region(block), arg_attrs=table))
+
+
+class _Driver:
+    """BNN-PYNQ's access sequences, as IR."""
+
+    def __init__(self, module: ModuleOp, overlay: Overlay, block: Block) -> None:
+        self._module = module
+        self._overlay = overlay
+        self._map = overlay.generation.registers
+        self._writer = LoopWriter(block)
+        self._window, self._input, self._output, *self._more = block.args
+
+    def name_buffers(self) -> None:
+        self._write_wide(self._map.input, self._halves(self._input))
+        self._write_wide(self._map.output, self._halves(self._output))
+        self._write(self._map.do_init, self._constant(0))
+
+    def infer(self) -> None:
+        add, registers, overlay = self._writer.add, self._map, self._overlay
+        (count,) = self._more
+        images = add(arith.ExtUIOp(count, i64)).result
+
+        def per_image(amount: int) -> _Value:
+            return add(arith.MuliOp(images, self._constant(amount, i64))).result
+
+        add(mmio.ReleaseOp(self._input, per_image(8 * overlay.input_words)))
+        self._write(registers.count, count)
+        cycles = _SLACK * sum(layer.cycles for layer in overlay.layers)
+        image_us = -(-cycles * 1_000_000 // min(board.clock_hz for board in BOARDS.values()))
+        timeout = add(arith.AddiOp(per_image(image_us), self._constant(_PATIENCE_US, i64))).result
+        addresses = [registers.input, registers.input + 4, registers.output, registers.output + 4]
+        self._handshake([*addresses, registers.count], named(timeout, "timeout"), "an inference")
+        add(mmio.AcquireOp(self._output, per_image(8 * overlay.output_words)))
+
+    def store_layer(
+        self,
+        number: int,
+        weights: NDArray[np.uint64],
+        order: NDArray[np.uint64] | None,
+        thresholds: NDArray[np.uint64],
+    ) -> None:
+        indices = None
+        if order is not None:
+            weights = np.take_along_axis(weights, order.astype(np.intp), axis=1)
+            indices = self._table(f"order{number}", order)
+        weight_table = self._table(f"weights{number}", weights)
+        threshold_table = (
+            self._table(f"thresholds{number}", thresholds) if thresholds.size else None
+        )
+
+        with self._loop("pe", len(weights)) as pe:
+            memory = self._narrow(pe)
+            with self._loop("word", weights.shape[1]) as word:
+                index = self._look_up(indices, pe, word)[0] if indices else self._narrow(word)
+                self._store(2 * number, memory, index, None, self._look_up(weight_table, pe, word))
+            if threshold_table is not None:
+                with self._loop("row", thresholds.shape[1]) as row:
+                    index = self._narrow(row)
+                    with self._loop("k", thresholds.shape[2]) as k:
+                        value = self._look_up(threshold_table, pe, row, k)
+                        which = self._narrow(k) if thresholds.shape[2] > 1 else self._constant(0)
+                        self._store(2 * number + 1, memory, index, which, value)
+
+    def _store(
+        self, target: int, memory: _Value, index: _Value, threshold: _Value | None, value: _Halves
+    ) -> None:
+        registers = self._map
+        selection = {
+            registers.target_layer: self._constant(target),
+            registers.target_memory: memory,
+            registers.target_index: index,
+        }
+        uses = [*selection, registers.value, registers.value + 4]
+        if registers.target_threshold is not None:
+            selection[registers.target_threshold] = threshold or self._constant(0)
+            if threshold is not None:
+                uses.append(registers.target_threshold)
+        self._write(registers.do_init, self._constant(1))
+        for offset, content in selection.items():
+            self._write(offset, content)
+        self._write_wide(registers.value, value)
+        self._handshake(uses, self._constant(_PATIENCE_US, i64), "storing a parameter")
+        self._write(registers.do_init, self._constant(0))
+
+    def _handshake(self, uses: Sequence[int], timeout: _Value, task: str) -> None:
+        alias, add = self._map.alias, self._writer.add
+        control = alias + self._map.control
+        offsets = [alias + offset for offset in (self._map.do_init, *uses)]
+        add(mmio.StartOp(self._window, control, self._constant(START), offsets))
+        message = f"the accelerator timed out in {task}"
+        add(mmio.PollOp(self._window, control, DONE, timeout, message))
+
+    def _write(self, offset: int, value: _Value) -> None:
+        self._writer.add(mmio.WriteOp(self._window, self._map.alias + offset, value))
+
+    def _write_wide(self, offset: int, value: _Halves) -> None:
+        self._write(offset, value[0])
+        self._write(offset + 4, value[1])
+
+    def _table(self, name: str, words: NDArray[np.uint64]) -> _Value:
+        """A constant array of the narrowest integers that hold `words`."""
+        size = np.min_scalar_type(words.max()).itemsize
+        element = IntegerType(8 * size)
+        type_ = MemRefType(element, words.shape)
+        data = dense_attribute(words.astype(f"i{size}"), element)
+        table = memref.GlobalOp.get(StringAttr(name), type_, data, constant=UnitAttr())
+        self._module.body.block.add_op(table)
+        return named(self._writer.add(memref.GetGlobalOp(name, type_)).memref, f"{name}_table")
+
+    def _look_up(self, table: _Value, *indices: _Value) -> _Halves:
+        word = self._writer.add(memref.LoadOp.get(table, indices)).res
+        if word.type == i64:
+            return self._halves(word)
+        if word.type != i32:
+            word = self._writer.add(arith.ExtUIOp(word, i32)).result
+        return word, self._constant(0)
+
+    def _halves(self, word: _Value) -> _Halves:
+        add = self._writer.add
+        low = add(arith.TruncIOp(word, i32)).result
+        shifted = add(arith.ShRUIOp(word, self._constant(32, i64))).result
+        return named(low, "low"), named(add(arith.TruncIOp(shifted, i32)).result, "high")
+
+    def _narrow(self, index: _Value) -> _Value:
+        return self._writer.add(arith.IndexCastOp(index, i32)).result
+
+    def _constant(self, value: int, type_: IntegerType[Any, Any] = i32) -> _Value:
+        return named(self._writer.constant(IntegerAttr(value, type_)), f"c{value}_{type_}")
+
+    @contextmanager
+    def _loop(self, name: str, extent: int) -> Generator[_Value]:
+        with self._writer.loop(Var(name), 0, extent):
+            yield self._writer.scopes[-1].block.args[0]

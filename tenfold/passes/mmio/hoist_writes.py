@@ -1,0 +1,53 @@
+"""Moves register writes out of the loops that only repeat them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from tenfold.dialects import mmio
+from tenfold.passes.mmio.structure import (
+    Loop,
+    functions,
+    is_defined_in,
+    is_transparent,
+    observed_registers,
+    surely_runs,
+)
+
+
+@dataclass(frozen=True)
+class HoistWritesPass(ModulePass):
+    """Writes a register once before a loop, where every iteration would write it the same value.
+
+    The loop must be known to run, the write must be its only one to that register, and nothing
+    earlier in the body may use the register.
+    """
+
+    name = "mmio-hoist-writes"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in filter(is_transparent, functions(op)):
+            for loop in list(function.walk(region_first=True)):  # Inner loops first.
+                if isinstance(loop, Loop) and surely_runs(loop):
+                    _hoist_from(loop)
+
+
+def _hoist_from(loop: Loop) -> None:
+    writes = Counter(op.register for op in loop.walk() if isinstance(op, mmio.WriteOp))
+    observed: set[int] = set()
+    for op in list(loop.body.block.ops):
+        if not isinstance(op, mmio.WriteOp):
+            observed |= observed_registers(op)
+        elif (
+            writes[op.register] == 1
+            and op.register not in observed
+            and not is_defined_in(op.value, loop)
+        ):
+            op.detach()
+            Rewriter.insert_op(op, InsertPoint.before(loop))

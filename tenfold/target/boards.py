@@ -1,0 +1,35 @@
+"""The boards that BNN-PYNQ has bitstreams for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from tenfold.errors import TenfoldValueError
+
+
+@dataclass(frozen=True)
+class Board:
+    name: str
+    register_base: int
+    clock_hz: int
+    generations: tuple[str, ...]
+    platform: str
+    """How BNN-PYNQ's bitstreams for the board end: `<overlay>-<platform>.bit`."""
+    window_bytes: int = 64 * 1024
+
+
+BOARDS = {
+    board.name: board
+    for board in (
+        Board("pynq-z1", 0x43C0_0000, 100_000_000, ("final", "2017"), "pynqZ1-Z2"),
+        Board("pynq-z2", 0x43C0_0000, 100_000_000, ("final", "2017"), "pynqZ1-Z2"),
+        Board("ultra96", 0xA000_0000, 300_000_000, ("final",), "ultra96"),
+    )
+}
+
+
+def board_named(name: str) -> Board:
+    """The board `name`, in any case, so that PYNQ's own `BOARD` variable will do."""
+    if not isinstance(name, str) or name.lower() not in BOARDS:
+        raise TenfoldValueError(f"unknown board {name!r}; use one of {', '.join(BOARDS)}")
+    return BOARDS[name.lower()]
