@@ -1,1 +1,51 @@
-"""tenfold: a compiler for tensor expressions, fixed-point inference and binarised networks."""
+"""tenfold: a compiler for tensor expressions, fixed-point inference and binarised networks.
+
+The names in `__all__` are the public interface; every other module is internal. They are imported
+on first use, so that `tenfold --help` and `xdsl-opt` do not pay for the whole compiler.
+"""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+from tenfold.errors import ScheduleError, TenfoldError
+
+if TYPE_CHECKING:
+    from tenfold import bnn, te
+    from tenfold.backend.threads import get_num_threads, set_num_threads
+    from tenfold.driver.build import build, lower
+    from tenfold.driver.load import load
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ScheduleError",
+    "TenfoldError",
+    "bnn",
+    "build",
+    "get_num_threads",
+    "load",
+    "lower",
+    "set_num_threads",
+    "te",
+]
+
+_HOMES = {
+    "bnn": "tenfold.bnn:",
+    "build": "tenfold.driver.build:build",
+    "get_num_threads": "tenfold.backend.threads:get_num_threads",
+    "load": "tenfold.driver.load:load",
+    "lower": "tenfold.driver.build:lower",
+    "set_num_threads": "tenfold.backend.threads:set_num_threads",
+    "te": "tenfold.te:",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tenfold' has no attribute {name!r}")
+    globals()[name] = value = resolve_name(_HOMES[name])
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,42 @@
+"""Index arithmetic: exact integers in a canonical form, their ranges, and proofs about them."""
+
+from tenfold.analysis.index.expr import (
+    Atom,
+    Binary,
+    FloorDiv,
+    IndexExpr,
+    IndexLike,
+    Max,
+    Min,
+    Mod,
+    Product,
+    Var,
+    as_index,
+    ceildiv,
+    maximum,
+    minimum,
+    product,
+)
+from tenfold.analysis.index.facts import Facts
+from tenfold.analysis.index.relax import Interval, relax
+
+__all__ = [
+    "Atom",
+    "Binary",
+    "Facts",
+    "FloorDiv",
+    "IndexExpr",
+    "IndexLike",
+    "Interval",
+    "Max",
+    "Min",
+    "Mod",
+    "Product",
+    "Var",
+    "as_index",
+    "ceildiv",
+    "maximum",
+    "minimum",
+    "product",
+    "relax",
+]

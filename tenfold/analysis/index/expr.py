@@ -1,0 +1,454 @@
+"""Integer expressions in a canonical form: a constant plus a weighted sum of atoms.
+
+Arithmetic is exact. Division rounds down, as in Python, and is total: `x // 0` is 0 and `x % 0`
+is `x`, so `x == y * (x // y) + x % y` always holds. The operators here apply only rules that are
+true for all integers; those that need ranges are in `Facts.simplify`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from itertools import count
+from math import gcd
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+
+IndexLike: TypeAlias = "IndexExpr | Var | int"
+
+
+class Atom:
+    """A factor that the sum cannot see into: a variable, or a non-linear operation."""
+
+    __slots__ = ("key", "variables")
+
+    key: tuple[Any, ...]
+    """A total order, in which an atom comes after its parts and after all older variables."""
+    variables: frozenset[Var]
+
+    @property
+    def expr(self) -> IndexExpr:
+        return IndexExpr(((self, 1),), 0)
+
+
+class Var(Atom):
+    """An unknown integer, equal only to itself.
+
+    Proofs eliminate the youngest variable first, so create a loop's after those around it.
+    """
+
+    __slots__ = ("name",)
+    _serials = count()
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.key = (next(self._serials), 0)
+        self.variables = frozenset((self,))
+
+    def __hash__(self) -> int:
+        return self.key[0]
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class Binary(Atom):
+    """A non-linear operation. Build one through `make` or the operators, which canonicalise."""
+
+    __slots__ = ("_hash", "lhs", "rhs")
+    template: ClassVar[str]
+
+    def __init__(self, lhs: IndexExpr, rhs: IndexExpr) -> None:
+        self.lhs, self.rhs = lhs, rhs
+        self.variables = lhs.variables | rhs.variables
+        parts = [atom.key for side in (lhs, rhs) for atom, _ in side.terms]
+        size = 1 + sum(key[1] for key in parts)
+        self.key = (max(parts)[0], size, self.template, lhs.key, rhs.key)
+        self._hash = hash((self.template, lhs, rhs))
+
+    @staticmethod
+    def make(lhs: IndexExpr, rhs: IndexExpr) -> IndexExpr:
+        raise NotImplementedError
+
+    @staticmethod
+    def apply(lhs: Any, rhs: Any) -> Any:
+        """The operation on integers or integer arrays."""
+        raise NotImplementedError
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (
+            type(other) is type(self)
+            and isinstance(other, Binary)
+            and self._hash == other._hash
+            and self.lhs == other.lhs
+            and self.rhs == other.rhs
+        )
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __repr__(self) -> str:
+        return IndexExpr.format(self.expr)
+
+
+class Product(Binary):
+    """`lhs * rhs`, each a lone atom; `rhs` is the last factor in the order of atoms."""
+
+    __slots__ = ()
+    template = "{} * {}"
+
+    @staticmethod
+    def make(lhs: IndexExpr, rhs: IndexExpr) -> IndexExpr:
+        return lhs * rhs
+
+    @staticmethod
+    def apply(lhs: Any, rhs: Any) -> Any:
+        return lhs * rhs
+
+
+class FloorDiv(Binary):
+    __slots__ = ()
+    template = "{} // {}"
+
+    @staticmethod
+    def make(lhs: IndexExpr, rhs: IndexExpr) -> IndexExpr:
+        return lhs // rhs
+
+    @staticmethod
+    def apply(lhs: Any, rhs: Any) -> Any:
+        return lhs // (rhs + (rhs == 0)) * (rhs != 0)
+
+
+class Mod(Binary):
+    __slots__ = ()
+    template = "{} % {}"
+
+    @staticmethod
+    def make(lhs: IndexExpr, rhs: IndexExpr) -> IndexExpr:
+        return lhs % rhs
+
+    @staticmethod
+    def apply(lhs: Any, rhs: Any) -> Any:
+        return lhs - rhs * FloorDiv.apply(lhs, rhs)
+
+
+class Min(Binary):
+    __slots__ = ()
+    template = "min({}, {})"
+
+    @staticmethod
+    def make(lhs: IndexExpr, rhs: IndexExpr) -> IndexExpr:
+        return minimum(lhs, rhs)
+
+    @staticmethod
+    def apply(lhs: Any, rhs: Any) -> Any:
+        return min(lhs, rhs) if type(lhs) is type(rhs) is int else np.minimum(lhs, rhs)
+
+
+class Max(Binary):
+    __slots__ = ()
+    template = "max({}, {})"
+
+    @staticmethod
+    def make(lhs: IndexExpr, rhs: IndexExpr) -> IndexExpr:
+        return maximum(lhs, rhs)
+
+    @staticmethod
+    def apply(lhs: Any, rhs: Any) -> Any:
+        return max(lhs, rhs) if type(lhs) is type(rhs) is int else np.maximum(lhs, rhs)
+
+
+class IndexExpr:
+    """`constant + sum(weight * atom)`, immutable. `==` compares the form, also with an int."""
+
+    __slots__ = ("_hash", "_variables", "constant", "terms")
+
+    def __init__(self, terms: tuple[tuple[Atom, int], ...], constant: int) -> None:
+        self.terms = terms
+        """In the order of the atoms' keys, with no zero weight."""
+        self.constant = constant
+        self._hash = hash((terms, constant)) if terms else hash(constant)
+        self._variables: frozenset[Var] | None = None
+
+    @staticmethod
+    def sum(parts: Iterable[tuple[IndexExpr, int]], constant: int = 0) -> IndexExpr:
+        """`constant + sum(weight * part)`."""
+        weights: dict[Atom, int] = {}
+        for part, scale in parts:
+            constant += part.constant * scale
+            for atom, weight in part.terms:
+                weights[atom] = weights.get(atom, 0) + weight * scale
+        terms = sorted((term for term in weights.items() if term[1]), key=lambda t: t[0].key)
+        return IndexExpr(tuple(terms), constant)
+
+    @property
+    def value(self) -> int | None:
+        """The integer that this is, if it is a constant."""
+        return None if self.terms else self.constant
+
+    @property
+    def atom(self) -> Atom | None:
+        """The atom that this is, if it is nothing more."""
+        if len(self.terms) == 1 and self.terms[0][1] == 1 and not self.constant:
+            return self.terms[0][0]
+        return None
+
+    @property
+    def variables(self) -> frozenset[Var]:
+        if self._variables is None:
+            self._variables = frozenset[Var]().union(*(atom.variables for atom, _ in self.terms))
+        return self._variables
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        return (tuple((atom.key, weight) for atom, weight in self.terms), self.constant)
+
+    @property
+    def size(self) -> int:
+        """A measure of how much there is to compute."""
+        return sum(1 + 2 * atom.key[1] for atom, _ in self.terms)
+
+    @property
+    def is_affine(self) -> bool:
+        """Whether an affine map can say it."""
+        return all(
+            isinstance(atom, Var)
+            or (
+                isinstance(atom, FloorDiv | Mod)
+                and atom.rhs.value is not None
+                and atom.lhs.is_affine
+            )
+            for atom, _ in self.terms
+        )
+
+    def weight(self, atom: Atom) -> int:
+        return next((weight for other, weight in self.terms if other == atom), 0)
+
+    def linear_in(self, var: Var) -> tuple[int, IndexExpr] | None:
+        """`(weight, rest)` if this is `weight * var + rest` with `rest` free of `var`."""
+        rest = IndexExpr(tuple(term for term in self.terms if term[0] is not var), self.constant)
+        return None if var in rest.variables else (self.weight(var), rest)
+
+    def cases(self, kind: type[Min | Max]) -> list[IndexExpr]:
+        """Expressions of which this one is the minimum, or the maximum."""
+        for atom, weight in self.terms:
+            if isinstance(atom, Min | Max) and isinstance(atom, kind) == (weight > 0):
+                rest = self - atom.expr * weight
+                sides = (rest + side * weight for side in (atom.lhs, atom.rhs))
+                return list(dict.fromkeys(case for side in sides for case in side.cases(kind)))
+        return [self]
+
+    def substitute(self, values: Mapping[Var, IndexExpr]) -> IndexExpr:
+        if not any(var in values for var in self.variables):
+            return self
+
+        def replaced(atom: Atom) -> IndexExpr:
+            if isinstance(atom, Binary):
+                return atom.make(atom.lhs.substitute(values), atom.rhs.substitute(values))
+            assert isinstance(atom, Var)
+            return values[atom] if atom in values else atom.expr
+
+        return IndexExpr.sum(((replaced(atom), w) for atom, w in self.terms), self.constant)
+
+    def evaluate(self, values: Mapping[Var, Any]) -> Any:
+        """The value, given an integer or an integer array for each variable."""
+        total: Any = self.constant
+        for atom, weight in self.terms:
+            if isinstance(atom, Binary):
+                part = atom.apply(atom.lhs.evaluate(values), atom.rhs.evaluate(values))
+            else:
+                assert isinstance(atom, Var)
+                part = values[atom]
+            total = total + part * weight
+        return total
+
+    def __add__(self, other: IndexLike) -> IndexExpr:
+        if isinstance(other, int):
+            return IndexExpr(self.terms, self.constant + other)
+        other = as_index(other)
+        if not other.terms or not self.terms:
+            return IndexExpr(self.terms or other.terms, self.constant + other.constant)
+        return IndexExpr.sum(((self, 1), (other, 1)))
+
+    __radd__ = __add__
+
+    def __sub__(self, other: IndexLike) -> IndexExpr:
+        return self + (-other if isinstance(other, int) else -as_index(other))
+
+    def __rsub__(self, other: int) -> IndexExpr:
+        return -self + other
+
+    def __neg__(self) -> IndexExpr:
+        return self * -1
+
+    def __mul__(self, other: IndexLike) -> IndexExpr:
+        if isinstance(other, int):
+            if other == 1:
+                return self
+            terms = tuple((atom, weight * other) for atom, weight in self.terms) if other else ()
+            return IndexExpr(terms, self.constant * other)
+        other = as_index(other)
+        if not other.terms:
+            return self * other.constant
+        if not self.terms:
+            return other * self.constant
+        parts = [(_multiply([a, b]), v * w) for a, v in self.terms for b, w in other.terms]
+        return IndexExpr.sum(
+            [*parts, (self, other.constant), (other, self.constant)],
+            -self.constant * other.constant,
+        )
+
+    __rmul__ = __mul__
+
+    def split(self, divisor: IndexExpr) -> tuple[IndexExpr, IndexExpr]:
+        """`(q, r)` with `self == q * divisor + r`, where `q` takes the terms that divide evenly."""
+        if (size := divisor.value) is not None:
+            whole = tuple((atom, w // size) for atom, w in self.terms if w % size == 0)
+            rest = tuple(term for term in self.terms if term[1] % size)
+            return IndexExpr(whole, self.constant // size), IndexExpr(rest, self.constant % size)
+        lead, lead_weight = divisor.terms[-1]
+        parts: list[tuple[IndexExpr, int]] = []
+        for atom, weight in self.terms:
+            if weight % lead_weight == 0 and (others := _without(atom, lead)) is not None:
+                parts.append((others, weight // lead_weight))
+        quotient = IndexExpr.sum(parts)
+        return quotient, self - quotient * divisor
+
+    def __floordiv__(self, other: IndexLike) -> IndexExpr:
+        other = as_index(other)
+        size = other.value
+        if size == 0 or self == 0:
+            return as_index(0)
+        if size is None:
+            return FloorDiv(self, other).expr
+        if size < 0:
+            return -self // -size
+        whole, rest = self.split(other)
+        if not rest.terms:
+            return whole
+        if (common := gcd(size, *(weight for _, weight in rest.terms))) > 1:
+            return whole + (rest // common) // (size // common)
+        inner, weight = rest.terms[-1]
+        if isinstance(inner, FloorDiv) and inner.rhs.value and weight == 1:
+            # (x // a + y) // b == (x + a * y) // (a * b)
+            return whole + (inner.lhs + (rest - inner.expr) * inner.rhs) // (inner.rhs * size)
+        return whole + FloorDiv(rest, other).expr
+
+    def __mod__(self, other: IndexLike) -> IndexExpr:
+        other = as_index(other)
+        size = other.value
+        if size == 0 or self == 0:
+            return self
+        if size is None:
+            return Mod(self, other).expr
+        if size < 0:
+            return -(-self % -size)
+        _, rest = self.split(other)
+        if not rest.terms:
+            return rest
+        if (common := gcd(size, *(weight for _, weight in rest.terms))) > 1:
+            return (rest // common) % (size // common) * common + rest.constant % common
+        for inner, weight in rest.terms:
+            if isinstance(inner, Mod) and inner.rhs.value and inner.rhs.value * weight % size == 0:
+                return (rest + (inner.lhs - inner.expr) * weight) % size
+        return Mod(rest, other).expr
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, IndexExpr):
+            return self.constant == other.constant and self.terms == other.terms
+        return not self.terms and self.constant == other
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def format(self, name: Callable[[Var], str] = repr) -> str:
+        """As a Python expression."""
+
+        def operand(side: IndexExpr) -> str:
+            plain = isinstance(side.atom, Var | Min | Max) or (side.value or -1) > 0
+            return side.format(name) if plain else f"({side.format(name)})"
+
+        text = ""
+        for atom, weight in self.terms:
+            if isinstance(atom, Min | Max):
+                part = atom.template.format(atom.lhs.format(name), atom.rhs.format(name))
+            elif isinstance(atom, Binary):
+                part = atom.template.format(operand(atom.lhs), operand(atom.rhs))
+                part = f"({part})" if weight < 0 else part
+            else:
+                assert isinstance(atom, Var)
+                part = name(atom)
+            part = part if abs(weight) == 1 else f"{part} * {abs(weight)}"
+            text += (" - " if weight < 0 else " + ") + part
+        if self.constant or not text:
+            text += (" - " if self.constant < 0 else " + ") + str(abs(self.constant))
+        return text[3:] if text[1] == "+" else f"-{text[3:]}"
+
+    def __repr__(self) -> str:
+        return self.format()
+
+
+def as_index(value: IndexLike) -> IndexExpr:
+    if isinstance(value, IndexExpr):
+        return value
+    return value.expr if isinstance(value, Var) else IndexExpr((), int(value))
+
+
+def product(factors: Iterable[IndexLike]) -> IndexExpr:
+    result = as_index(1)
+    for factor in factors:
+        result = result * factor
+    return result
+
+
+def ceildiv(lhs: IndexLike, rhs: IndexLike) -> IndexExpr:
+    """The quotient rounded up, for a positive `rhs`."""
+    return (as_index(lhs) + rhs - 1) // rhs
+
+
+def minimum(first: IndexLike, *others: IndexLike) -> IndexExpr:
+    return _extremum(Min, 1, (first, *others))
+
+
+def maximum(first: IndexLike, *others: IndexLike) -> IndexExpr:
+    return _extremum(Max, -1, (first, *others))
+
+
+def _extremum(kind: type[Min | Max], sign: int, operands: Iterable[IndexLike]) -> IndexExpr:
+    """Of operands that differ by a constant, only one matters."""
+    best: dict[tuple[tuple[Atom, int], ...], IndexExpr] = {}
+    for operand in operands:
+        for case in as_index(operand).cases(kind):
+            known = best.setdefault(case.terms, case)
+            if case.constant * sign < known.constant * sign:
+                best[case.terms] = case
+    result, *rest = sorted(best.values(), key=lambda case: case.key)
+    for case in rest:
+        result = kind(result, case).expr
+    return result
+
+
+def _factors(atom: Atom) -> list[Atom]:
+    if isinstance(atom, Product):
+        return [*_factors(atom.lhs.terms[0][0]), atom.rhs.terms[0][0]]
+    return [atom]
+
+
+def _multiply(atoms: Iterable[Atom]) -> IndexExpr:
+    factors = sorted((f for atom in atoms for f in _factors(atom)), key=lambda atom: atom.key)
+    if not factors:
+        return as_index(1)
+    result = factors[0]
+    for factor in factors[1:]:
+        result = Product(result.expr, factor.expr)
+    return result.expr
+
+
+def _without(atom: Atom, divisor: Atom) -> IndexExpr | None:
+    """`atom / divisor`, if `atom` has all of `divisor`'s factors."""
+    factors = _factors(atom)
+    for factor in _factors(divisor):
+        if factor not in factors:
+            return None
+        factors.remove(factor)
+    return _multiply(factors)

@@ -1,0 +1,213 @@
+"""What the ops of the `te` dialect share."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any, cast
+
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    ArrayAttr,
+    IndexType,
+    StringAttr,
+    TensorType,
+    i1,
+)
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.irdl import (
+    AttrSizedOperandSegments,
+    IRDLOperation,
+    irdl_op_definition,
+    opt_operand_def,
+    prop_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import IsTerminator, Pure
+from xdsl.utils.exceptions import VerifyException
+
+from tenfold.dialects.conventions import ELEMENT_TYPES, named, signless
+
+CALL_ORDER = "te.call_order"
+"""On a function: the parameters of the compiled function. See the dialect's description."""
+AXIS_NAMES = "te.axis_names"
+"""On an op with axes: their names, where those cannot be spelt as the names of SSA values."""
+TAG = "te.tag"
+ATTRS = "te.attrs"
+"""`TAG` and `ATTRS` carry the user's annotations of a compute. They never change a value."""
+
+INDEX = IndexType()
+SEGMENTS = (AttrSizedOperandSegments(as_property=True),)
+
+
+class TensorOp(IRDLOperation, ABC):
+    """An op that defines tensors. It is one stage of a schedule, known to users as `label`."""
+
+    label = prop_def(StringAttr)
+
+
+class Operator(ABC):
+    """Mixed into an op of another dialect, to let a schedule treat it as a compute.
+
+    Its spatial axes are the dimensions of its result, and it reads its tensor operands. If a
+    schedule names it, it must be lowered to one `te.compute` with the same axes.
+    """
+
+    @abstractmethod
+    def stage_name(self) -> str: ...
+
+    @abstractmethod
+    def spatial_axes(self) -> Sequence[tuple[str, int | SSAValue[Any]]]:
+        """The name and the extent of each."""
+
+    def reduction_axes(self) -> Sequence[tuple[str, int | SSAValue[Any]]]:
+        return ()
+
+
+@irdl_op_definition
+class YieldOp(IRDLOperation):
+    """Ends a region with its values. A reduction skips a term whose `where` is false.
+
+    `te.yield %x where %positive : f32`
+    """
+
+    name = "te.yield"
+
+    values = var_operand_def()
+    where = opt_operand_def(i1)
+
+    irdl_options = SEGMENTS
+    traits = traits_def(IsTerminator(), Pure())
+    assembly_format = "($values^)? (`where` $where^)? attr-dict (`:` type($values)^)?"
+
+    def __init__(self, *values: SSAValue[Any], where: SSAValue[Any] | None = None) -> None:
+        super().__init__(operands=[values, where])
+
+
+def tensor_type(value: SSAValue[Any]) -> TensorType[Attribute]:
+    return cast(TensorType[Attribute], value.type)
+
+
+def scalar_types(tensors: Iterable[SSAValue[Any]]) -> list[Attribute]:
+    """The types that the elements of these tensors have inside a region."""
+    return [signless(tensor_type(tensor).element_type) for tensor in tensors]
+
+
+def axis_names(op: Operation, axes: Sequence[SSAValue[Any]]) -> list[str]:
+    names = op.attributes.get(AXIS_NAMES)
+    if isinstance(names, ArrayAttr):
+        texts = [name.data for name in names.data if isinstance(name, StringAttr)]
+        if len(texts) == len(axes):
+            return texts
+    return [axis.name_hint or f"i{position}" for position, axis in enumerate(axes)]
+
+
+def set_axis_names(op: Operation, axes: Sequence[SSAValue[Any]], names: Sequence[str]) -> None:
+    hints = [named(axis, name).name_hint for axis, name in zip(axes, names, strict=True)]
+    if hints != list(names):
+        op.attributes[AXIS_NAMES] = ArrayAttr(StringAttr(name) for name in names)
+
+
+def verify_tensors(tensors: Iterable[SSAValue[Any]], sizes: Sequence[SSAValue[Any]]) -> None:
+    """Elements are of a known dtype, and `sizes` has a value for each `?` of each tensor."""
+    unknown = 0
+    for tensor in tensors:
+        type_ = tensor_type(tensor)
+        if type_.element_type not in ELEMENT_TYPES.values():
+            raise VerifyException(f"{type_.element_type} is not a supported element type")
+        unknown += type_.get_shape().count(DYNAMIC_INDEX)
+    if unknown != len(sizes):
+        raise VerifyException(f"expected a size for each '?', {unknown} in all, not {len(sizes)}")
+
+
+def verify_arguments(region: Region, types: Sequence[Attribute], what: str) -> None:
+    if list(region.block.arg_types) != list(types):
+        raise VerifyException(f"{what} must take ({_listed(types)})")
+
+
+def verify_yield(
+    region: Region, types: Sequence[Attribute], what: str, where: bool = False
+) -> YieldOp:
+    last = region.block.last_op
+    if not isinstance(last, YieldOp) or list(last.values.types) != list(types):
+        raise VerifyException(f"{what} must end in a te.yield of ({_listed(types)})")
+    if last.where is not None and not where:
+        raise VerifyException("only the term of a te.reduce can have a 'where'")
+    return last
+
+
+def terminator(block: Block) -> YieldOp:
+    assert isinstance(block.last_op, YieldOp)
+    return block.last_op
+
+
+def _listed(types: Iterable[Attribute]) -> str:
+    return ", ".join(map(str, types))
+
+
+def print_values(printer: Printer, values: Iterable[SSAValue[Any]], opening: str = " (") -> None:
+    printer.print_string(opening)
+    printer.print_list(values, printer.print_ssa_value)
+    printer.print_string("]" if opening.endswith("[") else ")")
+
+
+def parse_values(parser: Parser) -> list[SSAValue[Any]]:
+    return parser.parse_comma_separated_list(Parser.Delimiter.PAREN, parser.parse_operand)
+
+
+def parse_arguments(parser: Parser) -> list[Parser.UnresolvedArgument]:
+    return parser.parse_comma_separated_list(
+        Parser.Delimiter.PAREN, lambda: parser.parse_argument(expect_type=False)
+    )
+
+
+def parse_sizes(parser: Parser) -> list[SSAValue[Any]]:
+    square = Parser.Delimiter.SQUARE
+    return parser.parse_optional_comma_separated_list(square, parser.parse_operand) or []
+
+
+def print_ranges(
+    printer: Printer, axes: Sequence[SSAValue[Any]], bounds: Sequence[SSAValue[Any]]
+) -> None:
+    """`(%k = %start to %stop, ...)`, where `bounds` alternates starts and stops."""
+
+    def print_range(position: int) -> None:
+        printer.print_ssa_value(axes[position])
+        printer.print_string(" = ")
+        printer.print_ssa_value(bounds[2 * position])
+        printer.print_string(" to ")
+        printer.print_ssa_value(bounds[2 * position + 1])
+
+    with printer.in_parens():
+        printer.print_list(range(len(axes)), print_range)
+
+
+def parse_ranges(parser: Parser) -> tuple[list[Parser.Argument], list[SSAValue[Any]]]:
+    bounds: list[SSAValue[Any]] = []
+
+    def parse_range() -> Parser.Argument:
+        axis = parser.parse_argument(expect_type=False).resolve(INDEX)
+        parser.parse_punctuation("=")
+        bounds.append(parser.parse_operand())
+        parser.parse_keyword("to")
+        bounds.append(parser.parse_operand())
+        return axis
+
+    return parser.parse_comma_separated_list(Parser.Delimiter.PAREN, parse_range), bounds
+
+
+def print_results_and_region(printer: Printer, op: Operation, region: Region) -> None:
+    printer.print_op_attributes(op.attributes)
+    printer.print_string(" : ")
+    printer.print_list(op.result_types, printer.print_attribute)
+    printer.print_string(" ")
+    printer.print_region(region, print_entry_block_args=False)
+
+
+def parse_results(parser: Parser) -> tuple[dict[str, Attribute], list[Attribute]]:
+    attributes = parser.parse_optional_attr_dict()
+    parser.parse_punctuation(":")
+    return attributes, parser.parse_comma_separated_list(Parser.Delimiter.NONE, parser.parse_type)

@@ -1,0 +1,263 @@
+"""Writes loop nests, with index arithmetic simplified, shared and hoisted as it is built."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Hashable, Iterable, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any, TypeVar
+
+from xdsl.dialects import affine, arith, scf
+from xdsl.dialects.builtin import AffineMapAttr, IndexType, IntegerAttr, i1, i64
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.ir.affine import (
+    AffineBinaryOpExpr,
+    AffineBinaryOpKind,
+    AffineConstantExpr,
+    AffineDimExpr,
+    AffineExpr,
+    AffineMap,
+)
+
+from tenfold.analysis.index import (
+    Atom,
+    Binary,
+    Facts,
+    FloorDiv,
+    IndexExpr,
+    IndexLike,
+    Max,
+    Min,
+    Mod,
+    Product,
+    Var,
+    as_index,
+)
+from tenfold.dialects.conventions import LoopKind, named, set_loop_kind
+from tenfold.errors import TenfoldValueError
+
+INDEX = IndexType()
+_Op = TypeVar("_Op", bound=Operation)
+_Value = SSAValue[Any]
+
+_ARITH: dict[type[Binary], type[arith.SignlessIntegerBinaryOperation]] = {
+    Product: arith.MuliOp,
+    FloorDiv: arith.FloorDivSIOp,
+    Min: arith.MinSIOp,
+    Max: arith.MaxSIOp,
+}
+_AT_LEAST = IntegerAttr(arith.CMPI_COMPARISON_OPERATIONS.index("sge"), i64)
+
+
+@dataclass
+class Scope:
+    """A block that is being written. The op that owns it joins its parent when it is complete."""
+
+    block: Block
+    facts: Facts
+    shared: dict[Hashable, Any] = field(default_factory=dict)
+    """Whatever may be reused here and in the scopes inside, such as values already computed."""
+
+
+class LoopWriter:
+    """Appends ops to the innermost of a stack of open blocks."""
+
+    def __init__(self, block: Block, facts: Facts | None = None) -> None:
+        self.scopes = [Scope(block, facts or Facts())]
+        self._variables: dict[Var, tuple[_Value, int]] = {}
+        self._affine_dims: set[Var] = set()
+        """The variables that MLIR allows in the bounds of an `affine.for`."""
+
+    @property
+    def facts(self) -> Facts:
+        return self.scopes[-1].facts
+
+    def assume(self, *non_negative: IndexExpr) -> None:
+        """Record what holds from here to the end of the current block."""
+        self.scopes[-1].facts = self.facts.assuming(*non_negative)
+
+    def add(self, op: _Op) -> _Op:
+        self.scopes[-1].block.add_op(op)
+        return op
+
+    def recall(self, key: Hashable) -> Any:
+        """What an open scope has stored under `key`, or `None`."""
+        for scope in reversed(self.scopes):
+            if key in scope.shared:
+                return scope.shared[key]
+        return None
+
+    def remember(self, key: Hashable, value: Any) -> None:
+        self.scopes[-1].shared[key] = value
+
+    def define(self, var: Var, value: _Value) -> IndexExpr:
+        """Let `var` stand for an index value of the current block."""
+        self._variables[var] = (value, len(self.scopes) - 1)
+        self.remember(var.expr, value)
+        if len(self.scopes) == 1:
+            self._affine_dims.add(var)
+        else:
+            self._affine_dims.discard(var)
+        return var.expr
+
+    def constant(self, value: Any) -> _Value:
+        """The constant with that attribute, made once at the top of the function."""
+        top = self.scopes[0]
+        if (known := top.shared.get(value)) is None:
+            op = arith.ConstantOp.create(
+                result_types=[value.get_type()], properties={"value": value}
+            )
+            top.block.add_op(op)
+            known = top.shared[value] = op.results[0]
+        return known
+
+    def index(self, expr: IndexLike) -> _Value:
+        """A value for `expr`, computed in the outermost block that has all its variables."""
+        return self._materialise(self.facts.simplify(as_index(expr)))
+
+    def _materialise(self, expr: IndexExpr) -> _Value:
+        depth = max((self._variables[var][1] for var in expr.variables), default=0)
+        scope = self.scopes[depth]
+        if expr not in scope.shared:
+            scope.shared[expr] = self._compute(expr, scope.block)
+        return scope.shared[expr]
+
+    def _compute(self, expr: IndexExpr, block: Block) -> _Value:
+        if expr.value is not None:
+            hint = f"c{expr.value}".replace("-", "m")
+            return named(self.constant(IntegerAttr(_checked(expr.value), INDEX)), hint)
+        atom = expr.atom
+        if expr.is_affine or not isinstance(atom, Binary):
+            affine_map, operands = self._affine_map([expr])
+            op = affine.ApplyOp.create(
+                operands=operands, result_types=[INDEX], properties={"map": affine_map}
+            )
+        elif isinstance(atom, Mod) and atom.rhs.value is None:
+            return self._materialise(atom.lhs - (atom.lhs // atom.rhs) * atom.rhs)
+        elif isinstance(atom, Mod):
+            affine_map, operands = self._affine_map([expr])
+            op = affine.ApplyOp(operands, affine_map)
+        else:
+            op = _ARITH[type(atom)](self._materialise(atom.lhs), self._materialise(atom.rhs))
+        block.add_op(op)
+        return op.results[0]
+
+    def _affine_map(self, results: Sequence[IndexExpr]) -> tuple[AffineMapAttr, list[_Value]]:
+        """A map for `results`, in which each atom that is not affine is an operand."""
+        positions: dict[Atom, int] = {}
+
+        def convert_atom(atom: Atom) -> AffineExpr:
+            if isinstance(atom, FloorDiv | Mod) and atom.rhs.value is not None:
+                kind = AffineBinaryOpKind["Mod" if isinstance(atom, Mod) else "FloorDiv"]
+                return AffineBinaryOpExpr(kind, convert(atom.lhs), convert(atom.rhs))
+            return AffineDimExpr(positions.setdefault(atom, len(positions)))
+
+        def convert(expr: IndexExpr) -> AffineExpr:
+            parts: list[AffineExpr] = []
+            for atom, weight in expr.terms:
+                part = convert_atom(atom)
+                if weight != 1:
+                    scale = AffineConstantExpr(_checked(weight))
+                    part = AffineBinaryOpExpr(AffineBinaryOpKind.Mul, part, scale)
+                parts.append(part)
+            if expr.constant or not parts:
+                parts.append(AffineConstantExpr(_checked(expr.constant)))
+            return reduce(lambda a, b: AffineBinaryOpExpr(AffineBinaryOpKind.Add, a, b), parts)
+
+        converted = tuple(convert(result) for result in results)
+        operands = [self._materialise(atom.expr) for atom in positions]
+        return AffineMapAttr(AffineMap(len(positions), 0, converted)), operands
+
+    def undecided(self, conditions: Iterable[IndexExpr]) -> list[IndexExpr]:
+        """Those of the conditions `e >= 0` that are not already known to hold."""
+        simplified = dict.fromkeys(self.facts.simplify(condition) for condition in conditions)
+        return [condition for condition in simplified if not self.facts.proves(condition)]
+
+    def test(self, conditions: Iterable[IndexExpr]) -> _Value:
+        """An i1 that says whether all the expressions are at least zero."""
+        result: _Value | None = None
+        for condition in conditions:
+            # Written as `positive terms >= the others`, which is how people read it.
+            rhs = IndexExpr(tuple((a, -w) for a, w in condition.terms if w < 0), 0)
+            if len(rhs.terms) < len(condition.terms):
+                rhs -= condition.constant
+            compare = arith.CmpiOp.create(
+                operands=[self.index(condition + rhs), self.index(rhs)],
+                result_types=[i1],
+                properties={"predicate": _AT_LEAST},
+            )
+            holds = self.add(compare).results[0]
+            result = holds if result is None else self.add(arith.AndIOp(result, holds)).result
+        return self.constant(IntegerAttr(1, i1)) if result is None else result
+
+    @contextmanager
+    def block(self, argument_types: Sequence[Attribute] = ()) -> Generator[Block]:
+        """Write into a new block, which the caller then puts into an op and adds."""
+        scope = Scope(Block(arg_types=argument_types), self.facts)
+        self.scopes.append(scope)
+        try:
+            yield scope.block
+        finally:
+            self.scopes.pop()
+
+    @contextmanager
+    def guard(self, conditions: Iterable[IndexExpr]) -> Generator[None]:
+        """Write ops that run only where all the expressions are at least zero."""
+        if not (open_conditions := self.undecided(conditions)):
+            yield
+            return
+        with self.only_if(self.test(open_conditions)):
+            self.assume(*open_conditions)
+            yield
+
+    @contextmanager
+    def only_if(self, condition: _Value) -> Generator[None]:
+        with self.block() as body:
+            yield
+            self.add(scf.YieldOp.create())
+        self.add(scf.IfOp(condition, [], Region(body)))
+
+    @contextmanager
+    def loop(
+        self, var: Var, start: IndexLike, stop: IndexLike, kind: LoopKind = LoopKind.SERIAL
+    ) -> Generator[IndexExpr]:
+        """Write the body of a loop over `start <= var < stop`.
+
+        It is an `affine.for` where the bounds allow one, and an `scf.for` elsewhere.
+        """
+        start, stop = self.facts.simplify(as_index(start)), self.facts.simplify(as_index(stop))
+        lower, upper = start.cases(Max), stop.cases(Min)
+        is_affine = all(self._is_affine_bound(bound) for bound in (*lower, *upper))
+        with self.block([INDEX]) as body:
+            self.define(var, named(body.args[0], var.name))
+            self.assume(var.expr - start, stop - var - 1)
+            if is_affine:
+                self._affine_dims.add(var)
+            yield var.expr
+            self.add(affine.YieldOp.create() if is_affine else scf.YieldOp.create())
+        if is_affine:
+            lower_map, lower_operands = self._affine_map(lower)
+            upper_map, upper_operands = self._affine_map(upper)
+            loop = affine.ForOp.from_region(
+                lower_operands, upper_operands, [], [], lower_map, upper_map, Region(body)
+            )
+        else:
+            loop = scf.ForOp(self.index(start), self.index(stop), self.index(1), [], body)
+        set_loop_kind(self.add(loop), kind)
+
+    def _is_affine_bound(self, bound: IndexExpr) -> bool:
+        """Whatever is computed at the top of the function is a valid symbol, affine or not."""
+        return all(
+            all(self._variables[var][1] == 0 for var in atom.variables)
+            or (atom.expr.is_affine and atom.variables <= self._affine_dims)
+            for atom, _ in bound.terms
+        )
+
+
+def _checked(value: int) -> int:
+    if not -(2**63) <= value < 2**63:
+        raise TenfoldValueError(
+            f"an index or size of {value} does not fit 64 bits; use smaller shapes or factors"
+        )
+    return value
