@@ -1,3 +1,23 @@
 """Passes on loops over buffers."""
 
-PASSES: dict[str, str] = {}
+PASSES: dict[str, str] = {
+    "loops-flatten": "flatten:FlattenPass",
+    "loops-fold-runs": "fold_runs:FoldRunsPass",
+    "loops-keep-in-registers": "keep_in_registers:KeepInRegistersPass",
+    "loops-partition": "partition:PartitionPass",
+    "loops-unroll": "unroll:UnrollPass",
+    "loops-vectorize": "vectorize:VectorizePass",
+    "loops-plan-memory": "plan_memory:PlanMemoryPass",
+    "loops-check-accesses": "check_accesses:CheckAccessesPass",
+}
+
+LOOP_PIPELINE = (
+    "loops-flatten",
+    "loops-fold-runs",  # Before the loops that it replaces are marked for unrolling.
+    "loops-keep-in-registers",  # Before partitioning, which makes marked loops' extents constant.
+    "loops-partition",
+    "loops-unroll",  # Extents that depend on unrolled variables are constant from here on.
+    "loops-vectorize",
+    "loops-plan-memory",  # After vectorising, which enlarges the buffers inside a vector loop.
+)
+"""The passes of every build, in order. `loops-check-accesses` follows them on request."""

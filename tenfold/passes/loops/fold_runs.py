@@ -1,0 +1,151 @@
+"""loops-fold-runs: horizontal sums, such as the last stage after an rfactor."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from xdsl.context import Context
+from xdsl.dialects import arith, memref, vector
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+
+from tenfold.analysis.index import Var
+from tenfold.analysis.index.reader import index_result, is_index_arithmetic
+from tenfold.dialects.conventions import LoopKind
+from tenfold.passes.loops.rebuilder import Held, Range
+from tenfold.passes.loops.structure import (
+    Loop,
+    Value,
+    as_loop,
+    counter,
+    enclosing_loops,
+    is_marked,
+    is_row_major,
+    root_buffer,
+)
+from tenfold.passes.loops.vectors import VectorWriter, is_vector, lane_count, vector_type
+from tenfold.passes.writer import INDEX
+
+REDUCTION = "tenfold.reduction"
+"""On a loop: it may combine its terms in any order."""
+
+_SHORTEST, _LONGEST = 4, 256
+
+_COMBINERS = (
+    *(arith.AddiOp, arith.MuliOp, arith.AndIOp, arith.OrIOp, arith.XOrIOp),
+    *(arith.MinSIOp, arith.MaxSIOp, arith.MinUIOp, arith.MaxUIOp, arith.AddfOp, arith.MulfOp),
+    *(arith.MinimumfOp, arith.MaximumfOp, arith.MinnumfOp, arith.MaxnumfOp),
+)
+
+
+@dataclass(frozen=True)
+class FoldRunsPass(ModulePass):
+    """Replaces a short loop that only folds adjacent elements into one location by a vector load
+    and a tree of halvings. The loop must have the attribute `tenfold.reduction`.
+    """
+
+    name = "loops-fold-runs"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        _Folder.apply(op)
+
+
+class _Fold(NamedTuple):
+    """`store(combiner(total, term))`, where `total` reads what `store` writes."""
+
+    total: memref.LoadOp
+    term: memref.LoadOp
+    combiner: list[Operation]
+    store: memref.StoreOp
+
+
+def _match(loop: Loop) -> _Fold | None:
+    *body, _ = (op for op in loop.body.block.ops if not is_index_arithmetic(op))
+    if len(body) < 4 or loop.results:
+        return None
+    first, second, *combiner, store = body
+    if not (
+        isinstance(first, memref.LoadOp)
+        and isinstance(second, memref.LoadOp)
+        and isinstance(store, memref.StoreOp)
+    ):
+        return None
+    total, term = (first, second) if first.memref is store.memref else (second, first)
+    is_fold = (
+        total.memref is store.memref
+        and root_buffer(term.memref) is not root_buffer(store.memref)
+        and is_row_major(term.memref.type)
+        and not is_vector(term.res)
+        and _is_combiner(combiner, {total.res, term.res})
+        and store.value is combiner[-1].results[0]
+    )
+    return _Fold(total, term, combiner, store) if is_fold else None
+
+
+def _is_combiner(ops: list[Operation], pair: set[Value]) -> bool:
+    match ops:
+        case [op]:
+            return isinstance(op, _COMBINERS) and set(op.operands) == pair
+        case [arith.CmpfOp() | arith.CmpiOp() as test, arith.SelectOp() as select]:
+            is_float = isinstance(test, arith.CmpfOp)
+            names = (
+                arith.CMPF_COMPARISON_OPERATIONS if is_float else arith.CMPI_COMPARISON_OPERATIONS
+            )
+            is_order = names[test.predicate.value.data][1:] in ("lt", "le", "gt", "ge")
+            sides = set(test.operands) == {select.lhs, select.rhs} == pair
+            return is_order and sides and select.cond is test.result
+        case _:
+            return False
+
+
+class _Folder(VectorWriter):
+    def concerns(self, op: Operation) -> bool:
+        if REDUCTION not in op.attributes or (loop := as_loop(op)) is None:
+            return False
+        # Vector ops inside a vector loop would make that one run serially.
+        in_lanes = any(is_marked(outer, LoopKind.VECTORIZE) for outer in enclosing_loops(op))
+        return not in_lanes and _match(loop) is not None
+
+    def rebuild_loop(self, whole: Range, carried: list[Held]) -> list[Held]:
+        fold = _match(whole.loop) if self.concerns(whole.loop) else None
+        if fold is None or not self._write_tree(whole, fold):
+            return super().rebuild_loop(whole, carried)
+        return []
+
+    def _write_tree(self, whole: Range, fold: _Fold) -> bool:
+        length = self.extent(whole).value
+        indexing = [op for op in whole.loop.body.block.ops if is_index_arithmetic(op)]
+        if length is None or not _SHORTEST <= length <= _LONGEST or fold.term.res.type == INDEX:
+            return False
+        var = Var("term")
+        self.held[counter(whole.loop)] = whole.base + whole.step * (whole.start + var)
+        for op in indexing:
+            self.held[op.results[0]] = index_result(op, [self.expr(v) for v in op.operands])
+        place = [self.expr(subscript) for subscript in fold.store.indices]
+        terms = self.buffer(fold.term.memref)
+        weight, start = self.offset(terms, fold.term.indices).linear_in(var) or (0, var.expr)
+        is_fixed = not any(var in subscript.variables for subscript in place)
+        if weight != 1 or not is_fixed or place != [self.expr(v) for v in fold.total.indices]:
+            return False
+        type_ = vector_type(fold.term.res.type, length)
+        run = self.emit(vector.LoadOp, [self.flat(terms), self.index(start)], type_)
+        left_over: list[Value] = []
+        while (lanes := lane_count(run)) > 1:
+            if lanes % 2:
+                left_over.append(self.extract(run, lanes - 1))
+            half = lanes // 2
+            halves = self.shuffle(run, range(half)), self.shuffle(run, range(half, 2 * half))
+            values = dict(zip((fold.total.res, fold.term.res), halves, strict=True))
+            for op in fold.combiner:
+                run = self.lanewise(op, [values[v] for v in op.operands]).results[0]
+                values[op.results[0]] = run
+        self.rebuild(fold.total)
+        for term in (self.extract(run, 0), *left_over):
+            self.held[fold.term.res] = term
+            for op in fold.combiner:
+                self.rebuild(op)
+            self.held[fold.total.res] = self.held[fold.store.value]
+        self.rebuild(fold.store)
+        return True

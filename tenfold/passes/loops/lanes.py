@@ -1,0 +1,179 @@
+"""The values inside one step of a vector loop: which differ between lanes, and their vectors.
+
+A value of the new function differs between lanes just if it is a vector. Index expressions stay
+symbolic, in a variable for the lane, so that an access can tell how its lanes lie in memory.
+
+No fact that depends on the lane is ever assumed, beyond its range. So what is proved holds for
+every lane, active or not, and a masked access that is proved in bounds can do without its mask.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from contextlib import contextmanager
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+from xdsl.dialects import arith, func
+from xdsl.dialects.builtin import IndexType, VectorType, i1, i32
+
+from tenfold.analysis.index import (
+    Atom,
+    Binary,
+    FloorDiv,
+    IndexExpr,
+    Max,
+    Min,
+    Mod,
+    Product,
+    Var,
+    maximum,
+    minimum,
+)
+from tenfold.passes.loops.condition import Condition
+from tenfold.passes.loops.rebuilder import Buffer, Held
+from tenfold.passes.loops.structure import Value
+from tenfold.passes.loops.vectors import VectorWriter, is_vector
+from tenfold.passes.writer import INDEX
+from tenfold.target.cpu import Target
+
+_ARITH = {Product: arith.MuliOp, Min: arith.MinSIOp, Max: arith.MaxSIOp}
+
+
+class Mask(NamedTuple):
+    """The lanes in which the current code runs."""
+
+    value: Value
+    is_reached: bool
+    """Whether some iteration is known to run this code, so that a uniform load is safe."""
+
+
+class LaneExpr(NamedTuple):
+    """An index, as the sum of what is the same in all lanes, constants, and the rest."""
+
+    uniform: IndexExpr
+    constants: list[int]
+    rest: IndexExpr
+
+
+class LaneWriter(VectorWriter):
+    def __init__(self, function: func.FuncOp, target: Target) -> None:
+        super().__init__(function, target)
+        self.lanes = 0
+        """The width of the current step, or 0 outside vector loops."""
+        self.lane = Var("lane")
+        self.mask: Mask | None = None
+        self._vectors: dict[Var, Value] = {}
+        """The index vectors that expressions cannot see into."""
+
+    @contextmanager
+    def step(self, lanes: int) -> Generator[IndexExpr]:
+        """Write vector code, given the number of the lane."""
+        self.lanes, self.lane, self._vectors = lanes, Var("lane"), {}
+        facts = self.facts
+        self.assume(self.lane.expr, lanes - 1 - self.lane.expr)
+        yield self.lane.expr
+        self.lanes, self.scopes[-1].facts = 0, facts
+
+    @contextmanager
+    def masked(self, lanes: Value, is_reached: bool = False) -> Generator[Value]:
+        """Write code that runs only in those of the active lanes."""
+        outer = self.mask
+        if outer is not None:
+            lanes = self.binary(arith.AndIOp, outer.value, lanes)
+        self.mask = Mask(lanes, is_reached)
+        yield lanes
+        self.mask = outer
+
+    def varies(self, held: Held) -> bool:
+        if not self.lanes or isinstance(held, Buffer):
+            return False
+        if isinstance(held, IndexExpr):
+            return self.lane in held.variables or not held.variables.isdisjoint(self._vectors)
+        if isinstance(held, Condition):
+            return any(map(self.varies, held.terms))
+        return is_vector(held)
+
+    def hold(self, new: Value) -> Held:
+        type_ = new.type
+        if self.lanes and type(type_) is VectorType and type(type_.element_type) is IndexType:
+            var = Var(new.name_hint or "indices")
+            self._vectors[var] = new
+            return var.expr
+        return super().hold(new)
+
+    def materialise(self, held: Held) -> Value:
+        """A scalar if `held` is the same in all lanes, and otherwise a vector."""
+        if isinstance(held, IndexExpr) and self.varies(held):
+            if self.varies(held := self.facts.simplify(held)):
+                return self.index_vector(held)
+        elif isinstance(held, Condition) and self.varies(held):  # noqa: SIM102
+            if self.varies(held := held.given(self.facts)):
+                tests = map(self._at_least_zero, held.terms)
+                mask = reduce(lambda a, b: self.binary(arith.AndIOp, a, b), tests)
+                return self.invert(mask) if held.negated else mask
+        return super().materialise(held)
+
+    def widen(self, held: Held) -> Value:
+        value = self.materialise(held)
+        return value if is_vector(value) else self.broadcast(value, self.lanes)
+
+    def carry(self, held: Held) -> Value:
+        # Whether another arm or iteration will make it vary is not known yet.
+        return self.widen(held) if self.lanes else super().carry(held)
+
+    def invert(self, mask: Value) -> Value:
+        return self.binary(arith.XOrIOp, mask, self.splat(1, i1, self.lanes))
+
+    def by_lane(self, expr: IndexExpr) -> LaneExpr:
+        """Take a simplified expression apart. The constant of lane 0 is 0."""
+        groups: tuple[list[tuple[Atom, int]], ...] = ([], [], [])
+        for atom, weight in expr.terms:
+            group = 1 if atom.variables == {self.lane} else 2 if self.varies(atom.expr) else 0
+            groups[group].append((atom, weight))
+        uniform, known, rest = (IndexExpr(tuple(terms), 0) for terms in groups)
+        numbers = np.arange(self.lanes)
+        constants = (known.evaluate({self.lane: numbers}) + numbers * 0).tolist()
+        first = constants[0]
+        return LaneExpr(uniform + expr.constant + first, [c - first for c in constants], rest)
+
+    def index_vector(self, expr: IndexExpr) -> Value:
+        key = (self.lane, expr)
+        if (known := self.recall(key)) is None:
+            uniform, constants, rest = self.by_lane(expr)
+            parts = [self.integers(constants, INDEX)] if any(constants) else []
+            for atom, weight in rest.terms:
+                part = self._atom_vector(atom)
+                if weight != 1:
+                    part = self.binary(arith.MuliOp, part, self.splat(weight, INDEX, self.lanes))
+                parts.append(part)
+            if uniform != 0 or not parts:
+                parts.append(self.broadcast(self.index(uniform), self.lanes))
+            known = reduce(lambda a, b: self.binary(arith.AddiOp, a, b), parts)
+            self.remember(key, known)
+        return known
+
+    def _atom_vector(self, atom: Atom) -> Value:
+        if isinstance(atom, Var):
+            return self._vectors[atom]
+        assert isinstance(atom, Binary)
+        lhs, rhs = self.index_vector(atom.lhs), self.index_vector(atom.rhs)
+        if not isinstance(atom, FloorDiv | Mod):
+            return self.binary(_ARITH[type(atom)], lhs, rhs)
+        if self.facts.proves(atom.lhs) and self.facts.proves(atom.rhs):
+            return self.binary(arith.RemUIOp if isinstance(atom, Mod) else arith.DivUIOp, lhs, rhs)
+        quotient = self.binary(arith.FloorDivSIOp, lhs, rhs)
+        if isinstance(atom, FloorDiv):
+            return quotient
+        return self.binary(arith.SubiOp, lhs, self.binary(arith.MuliOp, quotient, rhs))
+
+    def _at_least_zero(self, expr: IndexExpr) -> Value:
+        uniform, constants, rest = self.by_lane(expr)
+        low, high = min(constants), max(constants) + 1
+        if rest.terms or max(-low, high) >= 2**31:
+            return self.compare("sge", self.index_vector(expr), self.splat(0, INDEX, self.lanes))
+        # Clamped to the constants' range, the threshold fits lanes of half the size.
+        threshold = self.index(minimum(maximum(-uniform, low), high))
+        narrow = self.broadcast(self.emit(arith.IndexCastOp, [threshold], i32), self.lanes)
+        return self.compare("sge", self.integers(constants, i32), narrow)

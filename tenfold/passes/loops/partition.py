@@ -1,0 +1,191 @@
+"""loops-partition: full tiles and interiors run without guards."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterable
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from math import gcd
+
+from xdsl.context import Context
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+
+from tenfold.analysis.index import Facts, FloorDiv, IndexExpr, Min, Var, maximum, minimum
+from tenfold.dialects.conventions import LoopKind, loop_kind
+from tenfold.passes.loops.condition import Condition
+from tenfold.passes.loops.extents import possible_extents
+from tenfold.passes.loops.rebuilder import Held, Range, Rebuilder
+from tenfold.passes.loops.structure import counter
+from tenfold.passes.loops.wishes import FullExtent, Wishes
+from tenfold.target.cpu import Target
+
+_EDGE_BUDGET = 6000
+"""Once a nest has grown by this many unrolled ops, only its steady state is refined further."""
+_STEADY_BUDGET = 4 * _EDGE_BUDGET
+
+_DEEPEST_EDGE = 3
+"""The edge of an edge of an edge, like the corner of a box, is the last to be refined."""
+
+_SMALL_BODY = 64
+"""Only a body this small is worth another copy to take the guards out of an edge."""
+
+
+@dataclass(frozen=True)
+class PartitionPass(ModulePass):
+    """Separates the iterations where vector and unrolled loops have their full extent, and where
+    the guards of inner loops are decided, from those at the edges.
+
+    Each condition is settled at the deepest loop that it depends on. A serial loop is split into
+    a prologue, a steady state and an epilogue if the condition is linear in its counter. Otherwise
+    the body is written twice under an `scf.if`. A tail whose extent can have only one value gets
+    that constant, so it too is unrolled and vectorised.
+    """
+
+    name = "loops-partition"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        _Partitioner.apply(op)
+
+
+class _Partitioner(Rebuilder):
+    def __init__(self, function: func.FuncOp, target: Target) -> None:
+        super().__init__(function, target)
+        self._wishes = Wishes(function)
+        self._edges = 0
+        """How many times the code being written has left a steady state."""
+        self._growth = 0
+        self._sizes: dict[Operation, int] = {}
+
+    def concerns(self, op: Operation) -> bool:
+        return op in self._wishes.extents or op in self._wishes.guards
+
+    def rebuild(self, op: Operation) -> None:
+        if op.parent is self.function.body.first_block:
+            self._growth = 0
+        super().rebuild(op)
+
+    def rebuild_loop(self, whole: Range, carried: list[Held]) -> list[Held]:
+        loop = whole.loop
+        if not self.concerns(loop):
+            return super().rebuild_loop(whole, carried)
+        if loop not in self._sizes:
+            self._sizes[loop] = self._wishes.unrolled_size(loop)
+        kind = loop_kind(loop)
+        lower, upper = self._steady_range(whole) if kind is LoopKind.SERIAL else ([], [])
+        steady = replace(
+            whole, start=maximum(whole.start, *lower), stop=minimum(whole.stop, *upper)
+        )
+        if lower:
+            prologue = replace(whole, stop=minimum(whole.stop, maximum(*lower)))
+            carried = self._write_edge(prologue, carried)
+        carried = self.write_loop(steady, carried, kind, partial(self._versions, steady, ()))
+        if upper:
+            epilogue = replace(whole, start=maximum(steady.start, minimum(*upper)))
+            carried = self._write_edge(epilogue, carried)
+        return carried
+
+    def _steady_range(self, whole: Range) -> tuple[list[IndexExpr], list[IndexExpr]]:
+        """The starts and the stops that the linear wishes put on the iterations."""
+        var = Var("probe")
+        facts = self.facts.within(var, *map(self.facts.simplify, (whole.start, whole.stop)))
+        self.held[counter(whole.loop)] = whole.base + whole.step * var
+        lower: list[IndexExpr] = []
+        upper: list[IndexExpr] = []
+        for margin in self._extent_margins(whole, facts) + self._guard_margins(whole, facts, False):
+            weight, rest = _without_division(margin).linear_in(var) or (0, margin)
+            if weight > 0:
+                lower.append(-(rest // weight))
+            elif weight < 0:
+                upper.append(rest // -weight + 1)
+        return lower, upper
+
+    def _write_edge(self, span: Range, carried: list[Held]) -> list[Held]:
+        with self._edge(span):
+            body = partial(self._versions, span, (), guards=False)
+            return self.write_loop(span, carried, LoopKind.SERIAL, body)
+
+    @contextmanager
+    def _edge(self, span: Range) -> Generator[None]:
+        self._growth += self._sizes[span.loop]
+        self._edges += 1
+        yield
+        self._edges -= 1
+
+    def _versions(
+        self,
+        span: Range,
+        tested: tuple[IndexExpr, ...],
+        number: IndexExpr,
+        carried: list[Held],
+        guards: bool = True,
+    ) -> list[Held]:
+        """Write one iteration, once for each outcome of the wishes that are still open."""
+        self.held[counter(span.loop)] = span.base + span.step * number
+        # Extents go one at a time, so that a tail knows which one fell short.
+        margins = [m for m in self._extent_margins(span, self.facts) if m not in tested][:1]
+        if not margins and guards:
+            margins, guards = self._guard_margins(span, self.facts, True), False
+        if not margins:
+            return self.iterate(span, number, carried)
+        version = partial(self._versions, span, (*tested, *margins), number, carried)
+
+        def edge() -> list[Held]:
+            with self._edge(span):
+                return version(False)
+
+        return self.choose(Condition(tuple(margins)), partial(version, guards), edge)
+
+    def _may_grow(self) -> bool:
+        budget = _EDGE_BUDGET if self._edges else _STEADY_BUDGET
+        return self._edges <= _DEEPEST_EDGE and self._growth < budget
+
+    def _extent_margins(self, span: Range, facts: Facts) -> list[IndexExpr]:
+        wishes = self._wishes.extents.get(span.loop, ()) if self._may_grow() else ()
+        return _open((m for wish in wishes for m in self._margins(wish, facts)), facts)
+
+    def _margins(self, wish: FullExtent, facts: Facts) -> list[IndexExpr]:
+        """What gives a loop its nominal extent or, in a tail, the next constant one."""
+        limits = [facts.simplify(self._translate(limit)) for limit in wish.limits]
+        wanted = wish.nominal
+        for limit in limits:
+            if wanted is None or facts.refutes(limit - wanted):
+                possible = possible_extents(limit, facts)
+                if not possible or len(possible) > 2:
+                    return []
+                wanted = possible[-1]
+        return [limit - (wanted or 0) for limit in limits]
+
+    def _guard_margins(self, span: Range, facts: Facts, only_hoisted: bool) -> list[IndexExpr]:
+        if not self._may_grow() or (self._edges and self._sizes[span.loop] > _SMALL_BODY):
+            return []
+        guards = self._wishes.guards.get(span.loop, ())
+        wanted = (guard for guard in guards if guard.is_hoisted or not only_hoisted)
+        return _open((self._translate(guard.margin) for guard in wanted), facts)
+
+    def _translate(self, expr: IndexExpr) -> IndexExpr:
+        return expr.substitute({v: self.expr(self._wishes.values[v]) for v in expr.variables})
+
+
+def _open(margins: Iterable[IndexExpr], facts: Facts) -> list[IndexExpr]:
+    """The distinct margins of unknown sign. Of those that differ by a constant, the least."""
+    least: dict[object, IndexExpr] = {}
+    for margin in margins:
+        for case in facts.simplify(margin).cases(Min):
+            if not facts.proves(case) and not facts.refutes(case):
+                case //= gcd(*(weight for _, weight in case.terms))
+                if case.constant <= least.get(case.terms, case).constant:
+                    least[case.terms] = case
+    return list(least.values())
+
+
+def _without_division(margin: IndexExpr) -> IndexExpr:
+    """An expression of the same sign: `x // c >= y` is `x >= c * y`."""
+    atom, weight = margin.terms[-1]
+    if isinstance(atom, FloorDiv) and (size := atom.rhs.value) and abs(weight) == 1:
+        rest = margin - atom.expr * weight
+        return atom.lhs * weight + rest * size + (0 if weight > 0 else size - 1)
+    return margin

@@ -1,0 +1,97 @@
+"""loops-plan-memory: decides where each temporary lives, and how often it is allocated."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import arith, memref, scf
+from xdsl.dialects.builtin import IndexType, IntegerAttr, ModuleOp
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from tenfold.dialects.conventions import LoopKind, loop_kind, target_string
+from tenfold.passes.loops.structure import (
+    Loop,
+    constant_bytes,
+    enclosing_loops,
+    functions,
+    is_defined_in,
+    walk,
+)
+from tenfold.target.cpu import parse_target
+
+_STACK_LIMITS = {True: (16 << 10, 64 << 10), False: (512, 2 << 10)}
+"""The bytes for one buffer and for one function, with an operating system and without."""
+
+
+@dataclass(frozen=True)
+class PlanMemoryPass(ModulePass):
+    """Puts small temporaries on the stack, and allocates the others outside serial loops.
+
+    The stack takes buffers of a constant size up to 16 KiB, and 64 KiB for a function in all
+    (512 bytes and 2 KiB on bare metal). Those in the deepest loops come first. A heap buffer
+    stays inside a parallel loop, where each iteration needs its own.
+    """
+
+    name = "loops-plan-memory"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        largest, budget = _STACK_LIMITS[parse_target(target_string(op)).has_os]
+        for function in functions(op):
+            ops = walk(function)
+            left = budget - sum(constant_bytes(o) or 0 for o in ops if type(o) is memref.AllocaOp)
+            allocations = [inner for inner in ops if isinstance(inner, memref.AllocOp)]
+            allocations.sort(key=lambda a: (-len(enclosing_loops(a)), constant_bytes(a) or 0))
+            for allocation in allocations:
+                if (release := _release(allocation)) is None:
+                    continue
+                size = constant_bytes(allocation)
+                if size is not None and size <= min(largest, left):
+                    left -= size
+                    _move_to_stack(allocation, release)
+                else:
+                    _hoist(allocation, release)
+
+
+def _release(allocation: memref.AllocOp) -> Operation | None:
+    """The one `memref.dealloc` that ends the buffer's life, if it is in the same block."""
+    users = [use.operation for use in allocation.memref.uses]
+    releases = [user for user in users if isinstance(user, memref.DeallocOp)]
+    return releases[0] if [r.parent for r in releases] == [allocation.parent] else None
+
+
+def _move_to_stack(allocation: memref.AllocOp, release: Operation) -> None:
+    new = memref.AllocaOp.create(
+        result_types=allocation.result_types,
+        properties=allocation.properties,
+        attributes=allocation.attributes,
+        location=allocation.location,
+    )
+    Rewriter.erase_op(release)
+    Rewriter.replace_op(allocation, new)
+
+
+def _hoist(allocation: memref.AllocOp, release: Operation) -> None:
+    outermost, parent = None, allocation.parent_op()
+    while isinstance(parent, Loop | scf.IfOp) and loop_kind(parent) is not LoopKind.PARALLEL:
+        if any(is_defined_in(size, parent) for size in allocation.operands):
+            break
+        if isinstance(parent, Loop):
+            outermost = parent
+        elif allocation.operands:
+            break  # The branch may be what keeps the size reasonable.
+        parent = parent.parent_op()
+    if outermost is None:
+        return
+    before = InsertPoint.before(outermost)
+    for position, size in enumerate(allocation.dynamic_sizes):
+        # Where the loop does not run at all, the size may be negative.
+        zero = arith.ConstantOp(IntegerAttr(0, IndexType()))
+        clamped = arith.MaxSIOp(size, zero)
+        Rewriter.insert_op([zero, clamped], before)
+        allocation.operands[position] = clamped.result
+    for op, place in ((allocation, before), (release, InsertPoint.after(outermost))):
+        op.detach()
+        Rewriter.insert_op(op, place)

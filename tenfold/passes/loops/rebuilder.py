@@ -1,0 +1,524 @@
+"""Copies a function through a `LoopWriter`, simplifying as it goes. Passes override its steps.
+
+Index values, tests on them and buffers are *held* symbolically, and become ops only where
+something needs them. So a body that is copied again under other facts, or with a constant for
+its counter, comes out specialised, with no clean-up pass after it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, TypeAlias
+
+from xdsl.dialects import arith, cf, func, memref, scf
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    IndexType,
+    IntegerAttr,
+    MemRefType,
+    ModuleOp,
+    UnknownLoc,
+    i1,
+)
+from xdsl.ir import Attribute, Block, Operation, Region
+
+from tenfold.analysis.index import IndexExpr, Var, as_index, ceildiv, product
+from tenfold.analysis.index.reader import (
+    constant_truth,
+    index_result,
+    inequalities,
+    is_index_arithmetic,
+)
+from tenfold.dialects.conventions import LoopKind, loop_kind, set_loop_kind, target_string
+from tenfold.passes.loops.condition import FALSE, TRUE, Condition
+from tenfold.passes.loops.extents import loop_bounds, possible_extents
+from tenfold.passes.loops.structure import (
+    ALLOCATIONS,
+    Loop,
+    Value,
+    as_loop,
+    counter,
+    functions,
+    is_pure,
+    remove_dead_ops,
+    walk,
+)
+from tenfold.passes.writer import INDEX, LoopWriter
+from tenfold.target.cpu import Target, parse_target
+
+_LARGEST_HELD = 256
+"""A bigger index expression is computed and given a variable, so that none grows without end."""
+
+
+@dataclass(eq=False)
+class Buffer:
+    """A memref of the new function."""
+
+    value: Value
+    shape: list[IndexExpr]
+    depth: int
+    """The scope that defines it."""
+    allocated_at: int | None = None
+    """The scope that allocates its memory, if this function does."""
+    lanes: int = 1
+    """How many interleaved copies it holds, for the lanes of a vector loop."""
+    flat: Value | None = None
+
+
+Held: TypeAlias = Value | IndexExpr | Condition | Buffer
+Arm: TypeAlias = Callable[[], list[Held]]
+"""Writes one side of a branch, and returns what it yields."""
+Body: TypeAlias = Callable[[IndexExpr, list[Held]], list[Held]]
+"""Writes an iteration, given its counter and the carried values, and returns the next ones."""
+
+
+@dataclass(frozen=True)
+class Range:
+    """Iterations `start` to `stop` of an old loop, whose own counter is `base + step * number`."""
+
+    loop: Loop
+    start: IndexExpr
+    stop: IndexExpr
+    base: IndexExpr
+    step: IndexExpr
+
+
+class Rebuilder(LoopWriter):
+    """`held` maps each value of the old function to its latest counterpart in the new one."""
+
+    _STEPS: ClassVar[dict[type[Operation], str]] = {
+        arith.ConstantOp: "_constant",
+        arith.CmpiOp: "_compare",
+        **dict.fromkeys((arith.AndIOp, arith.OrIOp, arith.XOrIOp), "_logic"),
+        **dict.fromkeys((arith.DivSIOp, arith.DivUIOp, arith.RemSIOp, arith.RemUIOp), "_divide"),
+        arith.SelectOp: "_select",
+        memref.DimOp: "_dim",
+        cf.AssertOp: "_assert",
+        scf.IfOp: "_if",
+    }
+
+    def __init__(self, function: func.FuncOp, target: Target) -> None:
+        super().__init__(Block(arg_types=function.body.block.arg_types))
+        self.function, self.target = function, target
+        self.held: dict[Value, Held] = {}
+        self.location: Any = UnknownLoc()
+        self._variable_of: dict[Value, IndexExpr] = {}
+        self._equal: dict[Var, IndexExpr] = {}
+        """Dimensions that the function has asserted to equal something older."""
+        self._conjuncts: dict[Value, tuple[IndexExpr, ...]] = {}
+        """What follows from an i1 that joins a test on indices to one on data."""
+
+    @classmethod
+    def apply(cls, module: ModuleOp) -> None:
+        for function in functions(module):
+            cls(function, parse_target(target_string(module))).run()
+
+    def concerns(self, op: Operation) -> bool:
+        """Whether the pass has work to do on `op` itself."""
+        raise NotImplementedError
+
+    def run(self) -> None:
+        old, new = self.function.body.block, self.scopes[0].block
+        wanted = {op: any(map(self.concerns, walk(op))) for op in old.ops}
+        if not any(wanted.values()):
+            return
+        self.bind_arguments(old, new)
+        for op, is_wanted in wanted.items():
+            if is_wanted or not op.regions:
+                self.rebuild(op)
+            else:
+                self._move(op)
+        remove_dead_ops(new)
+        self.function.body.detach_block(old)
+        self.function.body.add_block(new)
+
+    def _move(self, nest: Operation) -> None:
+        for op in walk(nest):
+            for position, operand in enumerate(op.operands):
+                if operand in self.held:
+                    op.operands[position] = self.value(operand)
+        nest.detach()
+        self.add(nest)
+        for result in nest.results:
+            self.held[result] = self.hold(result)
+
+    # Between held values and values of the IR.
+
+    def expr(self, old: Value) -> IndexExpr:
+        held = self.held[old]
+        assert isinstance(held, IndexExpr)
+        return held
+
+    def buffer(self, old: Value) -> Buffer:
+        held = self.held[old]
+        assert isinstance(held, Buffer)
+        return held
+
+    def value(self, old: Value) -> Value:
+        return self.materialise(self.held[old])
+
+    def materialise(self, held: Held) -> Value:
+        if type(held) is IndexExpr:
+            return self.index(held)
+        if type(held) is Buffer:
+            return held.value
+        if type(held) is Condition:
+            return self._evaluate(held.given(self.facts))
+        return held  # pyright: ignore[reportReturnType]
+
+    def carry(self, held: Held) -> Value:
+        """The value that a region yields, or a loop starts with."""
+        return self.materialise(held)
+
+    def _evaluate(self, condition: Condition) -> Value:
+        if condition.truth is not None:
+            return self.constant(IntegerAttr(int(condition.truth), i1))
+        if (known := self.recall(condition)) is None:
+            known = self.test(condition.terms)
+            if condition.negated:
+                known = self.emit(arith.XOrIOp, [known, self._evaluate(TRUE)], i1)
+            self.remember(condition, known)
+        return known
+
+    def hold(self, new: Value) -> Held:
+        """Take in a value that has just been defined in the current block."""
+        kind = type(new.type)
+        if kind is IndexType:
+            if new not in self._variable_of:
+                self._variable_of[new] = self.define(Var(new.name_hint or "index"), new)
+            return self._variable_of[new]
+        if kind is MemRefType:
+            return Buffer(new, self._measure(new), len(self.scopes) - 1)
+        return new
+
+    def bind_arguments(self, old: Block, new: Block) -> None:
+        for old_argument, argument in zip(old.args, new.args, strict=True):
+            argument.name_hint = old_argument.name_hint
+            self.held[old_argument] = self.hold(argument)
+
+    def bind(self, olds: Sequence[Value], helds: Sequence[Held]) -> None:
+        self.held.update(zip(olds, helds, strict=True))
+
+    def create(
+        self,
+        kind: type[Operation],
+        operands: Sequence[Value],
+        result_types: Sequence[Attribute] = (),
+        properties: Mapping[str, Attribute] = {},
+        attributes: Mapping[str, Attribute] = {},
+    ) -> Operation:
+        """Add an op, unless it is pure and its equal is already in reach."""
+        key = (kind, *operands) if is_pure(kind) else None
+        known = key and self.recall(key)
+        if (
+            known
+            and known.properties == properties
+            and known.attributes == attributes
+            and list(known.result_types) == list(result_types)
+        ):
+            return known
+        op = kind.create(
+            operands=operands,
+            result_types=result_types,
+            properties=properties,
+            attributes=attributes,
+            location=self.location,
+        )
+        if key:
+            self.remember(key, op)
+        return self.add(op)
+
+    def emit(
+        self, kind: type[Operation], operands: Sequence[Value], type_: Attribute, **properties: Any
+    ) -> Value:
+        return self.create(kind, operands, [type_], properties).results[0]
+
+    # Buffers.
+
+    def _measure(self, buffer: Value) -> list[IndexExpr]:
+        shape: list[IndexExpr] = []
+        for axis, size in enumerate(buffer.type.get_shape()):
+            if size == DYNAMIC_INDEX:
+                size = self.hold(self.emit(memref.DimOp, [buffer, self.index(axis)], INDEX))
+                assert isinstance(size, IndexExpr)
+                self.assume(size)
+            shape.append(as_index(size))
+        return shape
+
+    def stated_shape(self, op: Operation) -> list[IndexExpr]:
+        """The shape of what an old allocation or `memref.reinterpret_cast` gives."""
+        sizes = iter(op.sizes if isinstance(op, memref.ReinterpretCastOp) else op.operands)
+        buffer: Any = op.results[0].type
+        return [
+            self.expr(next(sizes)) if size == DYNAMIC_INDEX else as_index(size)
+            for size in buffer.get_shape()
+        ]
+
+    def size(self, buffer: Buffer) -> IndexExpr:
+        return product(buffer.shape).substitute(self._equal) * buffer.lanes
+
+    def offset(self, buffer: Buffer, subscripts: Sequence[Value]) -> IndexExpr:
+        """Where old subscripts point, in row-major order."""
+        offset = as_index(0)
+        for size, subscript in zip(buffer.shape, subscripts, strict=True):
+            offset = offset * size.substitute(self._equal) + self.expr(subscript)
+        return offset
+
+    def flat(self, buffer: Buffer) -> Value:
+        """A view of a row-major buffer in one dimension, made once where the buffer is."""
+        type_ = buffer.value.type
+        if len(type_.shape) == 1:
+            return buffer.value
+        if buffer.flat is None:
+            # Not simplified: the facts that hold here need not hold where the view is made.
+            size = self.size(buffer)
+            is_static = DYNAMIC_INDEX not in type_.get_shape()
+            view = memref.ReinterpretCastOp.from_dynamic(
+                buffer.value,
+                [0],
+                [size.constant if is_static else self._materialise(size)],
+                [1],
+                MemRefType(type_.element_type, [size.constant if is_static else DYNAMIC_INDEX]),
+            )
+            self.scopes[buffer.depth].block.add_op(view)
+            buffer.flat = view.result
+            buffer.flat.name_hint = f"{buffer.value.name_hint or 'buffer'}_flat"
+        return buffer.flat
+
+    # Ops.
+
+    def rebuild(self, op: Operation) -> None:
+        self.location = op.location
+        if op.regions and (loop := as_loop(op)):
+            start, stop, step = loop_bounds(loop, self.expr)
+            if step == 1:
+                whole = Range(loop, start, stop, as_index(0), step)
+            else:
+                whole = Range(loop, as_index(0), ceildiv(stop - start, step), start, step)
+            inits = op.operands[len(op.operands) - len(op.results) :]
+            self.bind(op.results, self.rebuild_loop(whole, [self.held[init] for init in inits]))
+        elif op.results and type(op.results[0].type) is IndexType and is_index_arithmetic(op):
+            result = index_result(op, [self.expr(operand) for operand in op.operands])
+            if result.size > _LARGEST_HELD:
+                result = self.hold(self.materialise(result))
+            self.held[op.results[0]] = result
+        elif step := self._STEPS.get(type(op)):
+            getattr(self, step)(op)
+        else:
+            self.copy(op)
+
+    def rebuild_block(self, block: Block) -> list[Held]:
+        """Write the ops of `block` here, and return what it yields."""
+        *ops, terminator = block.ops
+        for op in ops:
+            self.rebuild(op)
+        return [self.held[operand] for operand in terminator.operands]
+
+    def copy(self, op: Operation) -> None:
+        """Write `op` as it is."""
+        operands = [self.value(operand) for operand in op.operands]
+        new = self.create(type(op), operands, op.result_types, op.properties, op.attributes)
+        if op.regions:
+            new.detach()  # What its regions hoist must come before it.
+            for region in op.regions:
+                new.add_region(Region([self._copy_block(block) for block in region.blocks]))
+            self.add(new)
+        if isinstance(op, (*ALLOCATIONS, memref.ReinterpretCastOp)):
+            depth = len(self.scopes) - 1
+            home = depth if type(op) in ALLOCATIONS else self.buffer(op.operands[0]).allocated_at
+            new.results[0].name_hint = op.results[0].name_hint
+            self.held[op.results[0]] = Buffer(new.results[0], self.stated_shape(op), depth, home)
+        else:
+            self.bind_results(op, new)
+
+    def bind_results(self, op: Operation, new: Operation) -> None:
+        for old, result in zip(op.results, new.results, strict=True):
+            if old.name_hint:
+                result.name_hint = old.name_hint
+            self.held[old] = self.hold(result)
+
+    def _copy_block(self, old: Block) -> Block:
+        with self.block(old.arg_types) as new:
+            self.bind_arguments(old, new)
+            for op in old.ops:
+                self.rebuild(op)
+        return new
+
+    def _constant(self, op: arith.ConstantOp) -> None:
+        if op.result.type == i1:
+            self.held[op.result] = TRUE if constant_truth(op.result) else FALSE
+        else:
+            new = self.held[op.result] = self.constant(op.value)
+            new.name_hint = new.name_hint or op.result.name_hint
+
+    def _compare(self, op: arith.CmpiOp) -> None:
+        lhs, rhs = self.held[op.lhs], self.held[op.rhs]
+        if isinstance(lhs, IndexExpr) and isinstance(rhs, IndexExpr):
+            for holds in (True, False):
+                if terms := inequalities(op, lhs, rhs, holds):
+                    self.held[op.result] = Condition(tuple(terms), not holds)
+                    return
+        self.copy(op)
+
+    def decided(self, old: Value) -> Held:
+        held = self.held[old]
+        return held.given(self.facts) if isinstance(held, Condition) else held
+
+    def _logic(self, op: arith.AndIOp | arith.OrIOp | arith.XOrIOp) -> None:
+        lhs, rhs = self.decided(op.lhs), self.decided(op.rhs)
+        is_and, is_or = isinstance(op, arith.AndIOp), isinstance(op, arith.OrIOp)
+        result: Held | None = None
+        for known, other in ((lhs, rhs), (rhs, lhs)):
+            if not isinstance(known, Condition) or result is not None:
+                continue
+            if known.truth is not None and (is_and or is_or):
+                result = other if known.truth == is_and else known
+            elif isinstance(other, Condition) and (is_and or is_or):
+                result = known.both(other) if is_and else known.either(other)
+            elif isinstance(other, Condition) and known.truth is not None:
+                result = ~other if known.truth else other
+        if result is not None:
+            self.held[op.result] = result
+            return
+        self.copy(op)
+        if is_and and op.result.type == i1:
+            implied = (*self._consequences(lhs), *self._consequences(rhs))
+            self._conjuncts[self.value(op.result)] = implied
+
+    def _consequences(self, condition: Held) -> tuple[IndexExpr, ...]:
+        if isinstance(condition, Condition):
+            return condition.consequences
+        return self._conjuncts.get(self.materialise(condition), ())
+
+    def _divide(self, op: Operation) -> None:
+        lhs, rhs = (self.held[operand] for operand in op.operands)
+        is_index = isinstance(lhs, IndexExpr) and isinstance(rhs, IndexExpr)
+        if is_index and self.facts.proves(lhs) and self.facts.proves(rhs):  # pyright: ignore[reportArgumentType]
+            lhs, rhs = map(self.expr, op.operands)
+            is_quotient = isinstance(op, arith.DivSIOp | arith.DivUIOp)
+            self.held[op.results[0]] = lhs // rhs if is_quotient else lhs % rhs
+        else:
+            self.copy(op)
+
+    def _select(self, op: arith.SelectOp) -> None:
+        condition = self.decided(op.cond)
+        if isinstance(condition, Condition) and condition.truth is not None:
+            self.held[op.result] = self.held[op.lhs if condition.truth else op.rhs]
+        else:
+            self.copy(op)
+
+    def _dim(self, op: memref.DimOp) -> None:
+        buffer, axis = self.held[op.source], self.expr(op.index).value
+        if isinstance(buffer, Buffer) and axis is not None and 0 <= axis < len(buffer.shape):
+            size = self.held[op.result] = buffer.shape[axis].substitute(self._equal)
+            if op.result.name_hint and isinstance(size.atom, Var) and size.atom in self._variables:
+                new = self._variables[size.atom][0]
+                new.name_hint = new.name_hint or op.result.name_hint
+        else:
+            self.copy(op)
+
+    def _assert(self, op: cf.AssertOp) -> None:
+        if (condition := self.decided(op.arg)) != TRUE:
+            self.require(op, condition)
+
+    def require(self, op: cf.AssertOp, condition: Held) -> None:
+        self.create(cf.AssertOp, [self.materialise(condition)], (), op.properties, op.attributes)
+        facts = self._consequences(condition)
+        self.assume(*facts)
+        if len(self.scopes) > 1:
+            return
+        for fact in facts:
+            # With one name for equal sizes, `(f // n) * stride + f % n` can be rejoined.
+            var, weight = fact.terms[-1]
+            if isinstance(var, Var) and weight == 1 and -fact in facts:
+                older = (var.expr - fact).substitute(self._equal)
+                if var not in older.variables and var not in self._equal:
+                    self._equal = {v: e.substitute({var: older}) for v, e in self._equal.items()}
+                    self._equal[var] = older
+
+    # Control flow.
+
+    def _if(self, op: scf.IfOp) -> None:
+        def arm(region: Region) -> Arm:
+            return lambda: self.rebuild_block(region.block) if region.blocks else []
+
+        results = self.choose(self.decided(op.cond), arm(op.true_region), arm(op.false_region))
+        self.bind(op.results, results)
+
+    def choose(self, condition: Held, then: Arm, otherwise: Arm) -> list[Held]:
+        """Write a branch, or just the side that a constant condition takes."""
+        if isinstance(condition, Condition) and condition.truth is not None:
+            return then() if condition.truth else otherwise()
+        location, test = self.location, self.materialise(condition)
+        unless = (~condition).consequences if isinstance(condition, Condition) else ()
+        regions: list[Region] = []
+        yielded: list[Value] = []
+        for arm, facts in ((then, self._consequences(condition)), (otherwise, unless)):
+            with self.block() as block:
+                if facts:
+                    self.assume(*facts)
+                yielded = [self.carry(held) for held in arm()]
+                if yielded or block.first_op or not regions:
+                    self.add(scf.YieldOp.create(operands=yielded))
+            regions.append(Region(block if block.first_op else ()))
+        types = [value.type for value in yielded]
+        op = scf.IfOp.create(
+            operands=[test], result_types=types, regions=regions, location=location
+        )
+        return [self.hold(result) for result in self.add(op).results]
+
+    def rebuild_loop(self, whole: Range, carried: list[Held]) -> list[Held]:
+        return self.write_loop(whole, carried, loop_kind(whole.loop))
+
+    def iterate(self, span: Range, number: IndexExpr, carried: list[Held]) -> list[Held]:
+        """Write the body of an old loop here, once."""
+        body = span.loop.body.block
+        self.bind(body.args, [span.base + span.step * number, *carried])
+        return self.rebuild_block(body)
+
+    def extent(self, span: Range) -> IndexExpr:
+        """The number of iterations: a constant, if the facts leave only one possibility."""
+        facts = self.facts
+        extent = facts.simplify(facts.simplify(span.stop) - facts.simplify(span.start))
+        if extent.value is not None:
+            return extent
+        if facts.refutes(extent - 1):
+            return as_index(0)
+        if loop_kind(span.loop) in (LoopKind.VECTORIZE, LoopKind.UNROLL):
+            possible = possible_extents(extent, facts)
+            if possible is not None and (not possible or facts.proves(extent - possible[-1])):
+                return as_index(max(possible, default=0))
+        return extent
+
+    def write_loop(
+        self, span: Range, carried: list[Held], kind: LoopKind, body: Body | None = None
+    ) -> list[Held]:
+        """Write a loop with the attributes of the old one, and by default with its body."""
+        body = body or (lambda number, values: self.iterate(span, number, values))
+        if (trips := self.extent(span).value) is not None:
+            if trips <= 1:
+                return body(self.facts.simplify(span.start), carried) if trips == 1 else carried
+            span = replace(span, stop=span.start + trips)
+        var = Var(counter(span.loop).name_hint or "i")
+        if carried:
+            self._write_carrying_loop(var, span, [self.carry(held) for held in carried], body)
+        else:
+            with self.loop(var, span.start, span.stop) as number:
+                body(number, [])
+        new = self.scopes[-1].block.last_op
+        assert new is not None
+        new.attributes, new.location = dict(span.loop.attributes), span.loop.location
+        set_loop_kind(new, kind)
+        return [self.hold(result) for result in new.results]
+
+    def _write_carrying_loop(self, var: Var, span: Range, inits: list[Value], body: Body) -> None:
+        bounds = [self.index(bound) for bound in (span.start, span.stop, 1)]
+        with self.block([INDEX, *(init.type for init in inits)]) as block:
+            for old, argument in zip(span.loop.body.block.args, block.args, strict=True):
+                argument.name_hint = old.name_hint
+            number = self.define(var, block.args[0])
+            self.assume(number - span.start, span.stop - number - 1)
+            yielded = body(number, [self.hold(argument) for argument in block.args[1:]])
+            self.add(scf.YieldOp.create(operands=[self.carry(held) for held in yielded]))
+        self.add(scf.ForOp(bounds[0], bounds[1], bounds[2], inits, block))

@@ -1,0 +1,80 @@
+"""loops-unroll: writes out the iterations of the loops marked `unroll`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+from xdsl.context import Context
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+
+from tenfold.dialects.conventions import LoopKind, source_location
+from tenfold.errors import TenfoldValueError
+from tenfold.passes.loops.condition import Condition
+from tenfold.passes.loops.extents import NestReader, possible_extents
+from tenfold.passes.loops.rebuilder import Held, Range, Rebuilder
+from tenfold.passes.loops.structure import counter, is_marked
+from tenfold.target.cpu import Target
+
+MOST_UNROLLED_OPS = 100_000
+"""More than this from one loop would take minutes to compile."""
+
+_MOST_GUARDED_COPIES = 16
+
+
+@dataclass(frozen=True)
+class UnrollPass(ModulePass):
+    """Replaces each loop marked `unroll` by a copy of its body for each iteration.
+
+    If the extent is not a constant but has a small limit, each copy is guarded, which keeps the
+    subscripts of a register tile constant. Otherwise the loop stays a serial loop.
+    """
+
+    name = "loops-unroll"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        _Unroller.apply(op)
+
+
+class _Unroller(Rebuilder):
+    def __init__(self, function: func.FuncOp, target: Target) -> None:
+        super().__init__(function, target)
+        self._reader = NestReader()
+        self._body_sizes: dict[Operation, int] = {}
+
+    def concerns(self, op: Operation) -> bool:
+        return is_marked(op, LoopKind.UNROLL)
+
+    def rebuild_loop(self, whole: Range, carried: list[Held]) -> list[Held]:
+        if not self.concerns(whole.loop):
+            return super().rebuild_loop(whole, carried)
+        start, extent = self.facts.simplify(whole.start), self.extent(whole)
+        if (copies := extent.value) is None:
+            possible = possible_extents(extent, self.facts)
+            if not possible or possible[-1] > _MOST_GUARDED_COPIES:
+                return self.write_loop(whole, carried, LoopKind.SERIAL)
+            copies = possible[-1]
+        self._check_size(whole, copies)
+        for number in range(copies):
+            carried = self.choose(
+                Condition((extent - number - 1,)).given(self.facts),
+                partial(self.iterate, whole, start + number, carried),
+                carried.copy,
+            )
+        return carried
+
+    def _check_size(self, whole: Range, copies: int) -> None:
+        loop = whole.loop
+        if loop not in self._body_sizes:
+            self._body_sizes[loop] = sum(map(self._reader.unrolled_size, loop.body.block.ops))
+        if (size := copies * self._body_sizes[loop]) > MOST_UNROLLED_OPS:
+            name = counter(loop).name_hint or "i"
+            raise TenfoldValueError(
+                f"cannot unroll loop '{name}': its {copies:,} iterations would make about "
+                f"{size:,} operations, and the limit is {MOST_UNROLLED_OPS:,}. Split it, for "
+                f"example split({name}, factor=8), and unroll only the inner axis",
+                source_location(loop),
+            )

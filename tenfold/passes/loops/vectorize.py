@@ -1,0 +1,269 @@
+"""loops-vectorize: turns the loops marked `vectorize` into vector ops."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from xdsl.context import Context
+from xdsl.dialects import affine, arith, cf, func, memref, scf
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    AnyFloat,
+    IndexType,
+    IntegerType,
+    ModuleOp,
+)
+from xdsl.ir import Attribute, Operation
+from xdsl.passes import ModulePass
+
+from tenfold.analysis.index import IndexExpr, as_index, maximum, product
+from tenfold.dialects import native
+from tenfold.dialects.conventions import LoopKind
+from tenfold.passes.loops.condition import Condition
+from tenfold.passes.loops.extents import possible_extents
+from tenfold.passes.loops.rebuilder import Arm, Body, Buffer, Held, Range
+from tenfold.passes.loops.structure import (
+    ALLOCATIONS,
+    Loop,
+    as_loop,
+    element_bytes,
+    is_defined_in,
+    is_marked,
+    is_row_major,
+    walk,
+)
+from tenfold.passes.loops.vector_memory import MemoryWriter, has_cheap_masks
+from tenfold.passes.loops.vectors import has_vector_form, is_vector
+from tenfold.passes.writer import INDEX
+from tenfold.target.cpu import Target
+
+_WIDEST_STEP = 128
+"""LLVM slows down sharply on longer vectors, so a longer loop is cut into strips."""
+
+_STRIP_REGISTERS = 4
+
+_STRUCTURAL = (
+    *(affine.ApplyOp, affine.YieldOp, scf.IfOp, scf.YieldOp, cf.AssertOp, native.PrefetchOp),
+    *(memref.DeallocOp, memref.GetGlobalOp, memref.DimOp),
+)
+
+
+@dataclass(frozen=True)
+class VectorizePass(ModulePass):
+    """Runs the iterations of each loop marked `vectorize` in the lanes of vectors.
+
+    What is the same in all lanes stays scalar. Branches that differ between lanes become masks,
+    inner loops stay loops, and a buffer allocated in the loop gets a copy for each lane. A tail of
+    run-time extent is one masked step where masks are cheap, and a scalar loop elsewhere.
+
+    A loop runs serially if it carries values, or holds something with no vector form: a call, a
+    `scf.while`, vector ops, a parallel loop or another vector loop.
+    """
+
+    name = "loops-vectorize"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        _Vectorizer.apply(op)
+
+
+class _Plan(NamedTuple):
+    register_lanes: int
+    """How many of the loop's widest elements fill a register."""
+    has_cheap_masks: bool
+
+
+def _is_scalar(type_: Attribute) -> bool:
+    return isinstance(type_, IntegerType | IndexType | AnyFloat)
+
+
+def _can_run_in_lanes(op: Operation, loop: Loop) -> bool:
+    if isinstance(op, memref.LoadOp | memref.StoreOp):
+        buffer: Any = op.memref.type
+        return is_row_major(buffer) and _is_scalar(buffer.element_type)
+    if isinstance(op, (*ALLOCATIONS, memref.ReinterpretCastOp)):
+        sizes = [value for value in op.operands if isinstance(value.type, IndexType)]
+        is_uniform = not any(is_defined_in(size, loop) for size in sizes)
+        return is_uniform and is_row_major(op.results[0].type)
+    if has_vector_form(op) or op.regions:
+        if not all(map(_is_scalar, (*op.operand_types, *op.result_types))):
+            return False
+        if as_loop(op):
+            return not is_marked(op, LoopKind.VECTORIZE, LoopKind.PARALLEL)
+    return has_vector_form(op) or isinstance(op, _STRUCTURAL)
+
+
+def _plan(loop: Loop, target: Target) -> _Plan | None:
+    body = walk(loop)[1:]
+    if loop.results or not all(_can_run_in_lanes(op, loop) for op in body):
+        return None
+    stored = {op.value.type for op in body if isinstance(op, memref.StoreOp)}
+    stored |= {op.res.type for op in body if isinstance(op, memref.LoadOp)}
+    widest = max(map(element_bytes, stored), default=4)
+    return _Plan(
+        max(1, target.vector_bits // 8 // widest),
+        all(has_cheap_masks(target, element) for element in stored),
+    )
+
+
+def _pieces(extent: int, register_lanes: int) -> Iterator[range]:
+    """Powers of two, and then what fits one register.
+
+    LLVM splits a vector of any other length into scalars wherever it lives across a branch.
+    """
+    first = 0
+    while (left := extent - first) > 0:
+        width = left if left <= register_lanes else 1 << (left.bit_length() - 1)
+        yield range(first, first + width)
+        first += width
+
+
+class _Vectorizer(MemoryWriter):
+    def __init__(self, function: func.FuncOp, target: Target) -> None:
+        super().__init__(function, target)
+        self._plans: dict[Loop, _Plan | None] = {}
+
+    def concerns(self, op: Operation) -> bool:
+        return is_marked(op, LoopKind.VECTORIZE)
+
+    # From a loop to steps.
+
+    def rebuild_loop(self, whole: Range, carried: list[Held]) -> list[Held]:
+        loop = whole.loop
+        if self.varies(whole.start) or self.varies(whole.stop):
+            return self._write_ragged_loop(whole, carried)
+        if not self.concerns(loop):
+            outer = self.thread_depth
+            if is_marked(loop, LoopKind.PARALLEL):
+                self.thread_depth = len(self.scopes)
+            carried = super().rebuild_loop(whole, carried)
+            self.thread_depth = outer
+            return carried
+        if loop not in self._plans:
+            self._plans[loop] = _plan(loop, self.target)
+        if (plan := self._plans[loop]) is None:
+            return self.write_loop(whole, carried, LoopKind.SERIAL)
+        start, extent = self.facts.simplify(whole.start), self.extent(whole)
+        possible = possible_extents(extent, self.facts)
+        limit = None if possible is None else max(possible, default=0)
+        if limit is None or limit > _WIDEST_STEP:
+            width = min(plan.register_lanes * _STRIP_REGISTERS, _WIDEST_STEP)
+            if extent.value is None and not plan.has_cheap_masks:
+                width = plan.register_lanes  # The scalar tail should be short.
+            extent = self.facts.simplify(maximum(extent, 0))
+            strips = replace(whole, start=as_index(0), stop=extent // width)
+            self.write_loop(strips, [], LoopKind.SERIAL, self._strip(whole, start, width))
+            start, extent, limit = start + strips.stop * width, extent % width, width - 1
+        self._write_short_loop(replace(whole, start=start, stop=start + extent), limit, plan)
+        return []
+
+    def _strip(self, span: Range, start: IndexExpr, width: int) -> Body:
+        def body(number: IndexExpr, _: list[Held]) -> list[Held]:
+            self._write_step(span, start + number * width, width)
+            return []
+
+        return body
+
+    def _write_short_loop(self, span: Range, limit: int, plan: _Plan) -> None:
+        extent = self.facts.simplify(span.stop - span.start)
+        if extent.value is not None:
+            for piece in _pieces(extent.value, plan.register_lanes):
+                self._write_step(span, span.start + piece.start, len(piece))
+        elif plan.has_cheap_masks and limit > 1:
+            unit = min(plan.register_lanes, 1 << (limit - 1).bit_length())
+            with self.guard([extent - 1]):
+                for piece in _pieces(-(-limit // unit) * unit, unit):
+                    self._write_step(span, span.start + piece.start, len(piece), span.stop)
+        else:
+            self.write_loop(span, [], LoopKind.SERIAL)
+
+    def _write_step(
+        self, span: Range, first: IndexExpr, lanes: int, stop: IndexExpr | None = None
+    ) -> None:
+        if lanes == 1:
+            with self.guard([] if stop is None else [stop - first - 1]):
+                self.iterate(span, first, [])
+            return
+        with self.step(lanes) as lane, ExitStack() as masks:
+            if stop is not None:
+                is_active = Condition((stop - first - lane - 1,)).given(self.facts)
+                if not is_active.truth:
+                    masks.enter_context(self.masked(self.widen(is_active), is_reached=True))
+            self.iterate(span, first + lane, [])
+
+    # Inside a step.
+
+    def _write_ragged_loop(self, span: Range, carried: list[Held]) -> list[Held]:
+        """A loop whose bounds differ between lanes runs until the last lane is done."""
+        extent = self.facts.simplify(span.stop - span.start)
+        if not self.varies(extent):
+            counted = replace(span, start=as_index(0), stop=extent)
+            counted = replace(counted, base=span.base + span.step * span.start)
+            return self.write_loop(counted, carried, LoopKind.SERIAL)
+        extents = self.widen(extent)
+        if self.mask is not None:
+            extents = self.blend(self.mask.value, extents, self.splat(0, INDEX, self.lanes))
+        longest = self.hold(self.reduce("maxsi", extents))
+        assert isinstance(longest, IndexExpr)
+
+        def body(number: IndexExpr, values: list[Held]) -> list[Held]:
+            is_active = Condition((extent - number - 1,)).given(self.facts)
+            iteration = partial(self.iterate, span, span.start + number, values)
+            return self.choose(is_active, iteration, values.copy)
+
+        counted = replace(span, start=as_index(0), stop=longest)
+        return self.write_loop(counted, carried, LoopKind.SERIAL, body)
+
+    def choose(self, condition: Held, then: Arm, otherwise: Arm) -> list[Held]:
+        if not self.varies(condition):
+            return super().choose(condition, then, otherwise)
+        mask = self.widen(condition)
+        with self.masked(mask):
+            chosen = [self.widen(held) for held in then()]
+        with self.masked(self.invert(mask)):
+            others = [self.widen(held) for held in otherwise()]
+        return [self.hold(self.blend(mask, *pair)) for pair in zip(chosen, others, strict=True)]
+
+    def require(self, op: cf.AssertOp, condition: Held) -> None:
+        if self.mask is None and not self.varies(condition):
+            return super().require(op, condition)
+        holds = self.widen(condition)
+        if self.mask is not None:
+            holds = self.binary(arith.OrIOp, holds, self.invert(self.mask.value))
+        self.create(cf.AssertOp, [self.reduce("and", holds)], (), op.properties, op.attributes)
+
+    def copy(self, op: Operation) -> None:
+        if not self.lanes:
+            super().copy(op)
+        elif isinstance(op, memref.LoadOp):
+            value = self.load(op)
+            value.name_hint = value.name_hint or op.res.name_hint
+            self.held[op.res] = self.hold(value)
+        elif isinstance(op, memref.StoreOp):
+            self.store(op)
+        elif isinstance(op, ALLOCATIONS):
+            self._allocate(op)
+        elif isinstance(op, memref.ReinterpretCastOp) and self.buffer(op.source).lanes > 1:
+            self.held[op.result] = replace(self.buffer(op.source), shape=self.stated_shape(op))
+        elif isinstance(op, native.PrefetchOp):
+            # A hint may be inexact, so the first lane stands for all.
+            offset = self.expr(op.offset).substitute({self.lane: as_index(0)})
+            if not self.varies(offset):
+                self.create(native.PrefetchOp, [self.value(op.buffer), self.index(offset)])
+        elif any(map(is_vector, operands := [self.value(operand) for operand in op.operands])):
+            self.bind_results(op, self.lanewise(op, [self.widen(value) for value in operands]))
+        else:
+            super().copy(op)
+
+    def _allocate(self, op: memref.AllocOp | memref.AllocaOp) -> None:
+        shape, depth = self.stated_shape(op), len(self.scopes) - 1
+        size = product(shape) * self.lanes
+        static = DYNAMIC_INDEX if size.value is None else size.value
+        sizes = [self.index(size)] if size.value is None else []
+        new = self.add(type(op).get(op.memref.type.element_type, None, [static], sizes))
+        new.attributes, new.location = dict(op.attributes), op.location
+        new.memref.name_hint = op.memref.name_hint
+        self.held[op.memref] = Buffer(new.memref, shape, depth, depth, self.lanes)
