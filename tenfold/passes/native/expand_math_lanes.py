@@ -15,6 +15,7 @@ from xdsl.dialects.builtin import (
     f32,
     i32,
 )
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from tenfold.dialects import vec
@@ -27,7 +28,7 @@ Operand = Value | float | int
 Constants = dict[tuple[Block, Attribute, bytes], Value]
 """The constants made so far. Blocks are expanded in order, so each precedes its later uses."""
 
-_CONTRACT = arith.FastMathFlagsAttr([arith.FastMathFlag.ALLOW_CONTRACT])
+_CONTRACT = arith.FastMathFlagsAttr([FastMathFlag.ALLOW_CONTRACT])
 
 
 class Lanes:
