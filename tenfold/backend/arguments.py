@@ -1,0 +1,103 @@
+"""The slow path of a call: converts unusual arguments, and says what is wrong with bad ones.
+
+`runtime/call.ll` makes the same checks, and accepts whatever `prepare` returns.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tenfold.backend.signature import Parameter, Signature
+from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
+
+
+def integer_range(dtype: str) -> tuple[int, int]:
+    return (0, 1) if dtype == "bool" else (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
+
+
+def prepare(signature: Signature, arguments: Sequence[object]) -> list[Any]:
+    """The arguments as NumPy arrays, ints and floats. No array is copied."""
+    parameters = signature.parameters
+    if len(arguments) != len(parameters):
+        noun = "argument" if len(parameters) == 1 else "arguments"
+        raise TenfoldTypeError(f"{signature} takes {len(parameters)} {noun}, not {len(arguments)}")
+
+    def label(position: int) -> str:
+        return f"argument {position + 1} ({parameters[position].name!r})"
+
+    prepared: list[Any] = []
+    for position, (parameter, argument) in enumerate(zip(parameters, arguments, strict=True)):
+        try:
+            prepared.append((_scalar if parameter.shape is None else _array)(parameter, argument))
+        except TenfoldError as error:
+            raise type(error)(f"{signature.name}: {label(position)} {error.message}") from None
+    arrays = [position for position, each in enumerate(parameters) if each.shape is not None]
+    for output, other in itertools.permutations(arrays, 2):
+        if parameters[output].output and np.may_share_memory(prepared[output], prepared[other]):
+            raise TenfoldValueError(
+                f"{signature.name}: {label(output)} is an output, and overlaps {label(other)}; "
+                "give the output memory of its own"
+            )
+    return prepared
+
+
+def _scalar(parameter: Parameter, value: object) -> int | float:
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value[()]
+    if parameter.dtype.startswith("float"):
+        if not isinstance(value, float | np.floating):
+            raise TenfoldTypeError(f"must be a float, not {type(value).__name__}")
+        return float(value)
+    if not isinstance(value, int | np.integer | np.bool_) or isinstance(value, np.timedelta64):
+        raise TenfoldTypeError(f"must be an integer, not {type(value).__name__}")
+    low, high = integer_range(parameter.dtype)
+    if not low <= (number := int(value)) <= high:
+        shown = number if number.bit_length() < 200 else "far larger"
+        raise TenfoldValueError(f"must fit {parameter.dtype} ({low} to {high}), but is {shown}")
+    return number
+
+
+def _view(value: Any) -> NDArray[Any]:
+    if isinstance(value, np.ndarray | np.generic):
+        array = np.asarray(value)
+        if isinstance(value, np.generic):  # A copy, so writing to it would go unseen.
+            array.flags.writeable = False
+        return array
+    try:
+        if hasattr(value, "__dlpack__"):
+            return np.from_dlpack(value)
+        return np.asarray(memoryview(value))
+    except (TypeError, ValueError, BufferError, RuntimeError) as error:
+        cause = f" ({error})" if hasattr(value, "__dlpack__") else ""
+        raise TenfoldTypeError(
+            f"must be a NumPy array, or a CPU array with DLPack, not {type(value).__name__}{cause}"
+        ) from None
+
+
+def _array(parameter: Parameter, value: object) -> NDArray[Any]:
+    array, shape = _view(value), parameter.shape or ()
+    if array.dtype != parameter.dtype:
+        found = array.dtype.name if array.dtype.isnative else f"big-endian {array.dtype.name}"
+        raise TenfoldTypeError(
+            f"must have dtype {parameter.dtype}, not {found}; use .astype('{parameter.dtype}')"
+        )
+    wanted = str(shape).replace("None", "?")
+    if array.ndim != len(shape):
+        raise TenfoldValueError(
+            f"must have rank {len(shape)} and shape {wanted}, not rank {array.ndim} and shape "
+            f"{array.shape}"
+        )
+    if any(size not in (None, actual) for size, actual in zip(shape, array.shape, strict=True)):
+        raise TenfoldValueError(f"must have shape {wanted}, not {array.shape}")
+    if not array.flags.c_contiguous:
+        raise TenfoldValueError("must be contiguous in C order; use numpy.ascontiguousarray")
+    if not array.flags.aligned:
+        raise TenfoldValueError(f"must be aligned to its {array.itemsize}-byte elements; copy it")
+    if parameter.output and not array.flags.writeable:
+        raise TenfoldValueError("is an output, so it must be writable")
+    return array

@@ -1,0 +1,83 @@
+"""Makes a Python callable of a kernel's address, by way of `runtime/call.ll`."""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NoReturn
+
+import numpy as np
+
+from tenfold.backend.arguments import integer_range, prepare
+from tenfold.backend.llvm import machine
+from tenfold.backend.packed import take_exception
+from tenfold.backend.runtime import runtime_source
+from tenfold.backend.signature import Failure, Parameter, Signature
+from tenfold.errors import TenfoldError, TenfoldTypeError
+from tenfold.target.cpu import host_target
+
+_ARRAY, _SIGNED, _UNSIGNED, _FLOAT = range(4)
+_C_CONTIGUOUS, _ALIGNED, _WRITEABLE = 0x1, 0x100, 0x400
+
+_new_builtin = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+)(("PyCFunction_NewEx", ctypes.pythonapi))
+
+
+@cache
+def _shim() -> Any:
+    code = machine.object_code(runtime_source("call.ll"), host_target(), optimize=False)
+    return machine.load_object(code, ["tenfold_method"], {})
+
+
+def _row(parameter: Parameter, sizes_address: int) -> list[int]:
+    """The `%Parameter` of call.ll."""
+    dtype = np.dtype(parameter.dtype)
+    if parameter.shape is not None:
+        # C's long and long long are two dtypes, even where they are the same size.
+        numbers = [np.dtype(code).num for code in "?bhilqBHILQefd" if np.dtype(code) == dtype]
+        flags = _C_CONTIGUOUS | _ALIGNED | (_WRITEABLE if parameter.output else 0)
+        layout = [flags, dtype.itemsize, len(parameter.shape), sizes_address]
+        return [_ARRAY, id(np.ndarray), numbers[0], numbers[-1], *layout]
+    if dtype.kind == "f":
+        return [_FLOAT, id(float), 0, 0, 0, 0, 0, 0]
+    if dtype == np.uint64:
+        return [_UNSIGNED, id(int), 0, 0, 0, 0, 0, 0]
+    return [_SIGNED, id(int), *integer_range(parameter.dtype), 0, 0, 0, 0]
+
+
+def make_callable(
+    signature: Signature, address: int, failures: tuple[Failure, ...], owner: object
+) -> Callable[..., None]:
+    """A built-in function that checks its arguments and runs the kernel. It keeps `owner` alive."""
+    shapes = [
+        np.array([-1 if size is None else size for size in parameter.shape or ()], np.int64)
+        for parameter in signature.parameters
+    ]
+    slots = sum(1 + int((shape < 0).sum()) for shape in shapes)
+    words = [address, len(shapes), slots, object.__basicsize__]
+    for parameter, shape in zip(signature.parameters, shapes, strict=True):
+        words += _row(parameter, shape.ctypes.data)
+    table = struct.pack(f"{len(words)}q", *words)
+
+    def fail(status: int) -> NoReturn:
+        raise take_exception(status) if status < 0 else failures[status - 1].exception()
+
+    def builtin(on_unusual: Callable[..., None]) -> Callable[..., None]:
+        with machine.LLVM_LOCK:
+            method = _shim()["tenfold_method"]
+        return _new_builtin(method, (table, on_unusual, fail, shapes, owner), None)
+
+    def changed(*_: object) -> NoReturn:
+        raise TenfoldError(f"{signature.name}: an argument changed while it was being checked")
+
+    call_prepared = builtin(changed)
+
+    def convert(*arguments: object, **keywords: object) -> None:
+        if keywords:
+            raise TenfoldTypeError(f"{signature} takes its arguments by position, not by name")
+        call_prepared(*prepare(signature, arguments))
+
+    return builtin(convert)

@@ -1,0 +1,159 @@
+"""Compiles a module of the loop level, and loads it into this process."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any, NoReturn, Self
+
+from xdsl.dialects.builtin import ModuleOp
+
+from tenfold.backend.arguments import prepare
+from tenfold.backend.calling import make_callable
+from tenfold.backend.llvm import machine
+from tenfold.backend.llvm.calls import CALL_PACKED, PARALLEL_FOR
+from tenfold.backend.llvm.module import emit_module
+from tenfold.backend.packed import call_packed_address
+from tenfold.backend.signature import Failure, Signature
+from tenfold.backend.threads import parallel_for_address
+from tenfold.backend.timing import BenchmarkResult, measure
+from tenfold.errors import TenfoldError, TenfoldValueError
+from tenfold.target.cpu import Target
+
+__all__ = ["CompiledFunction", "compile_module"]
+
+_RUNTIME = {PARALLEL_FOR: parallel_for_address, CALL_PACKED: call_packed_address}
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """Compiled code as plain data: all that is needed to load it, in any process."""
+
+    target: Target
+    object_code: bytes = field(repr=False)
+    signatures: dict[str, Signature]
+    failures: tuple[Failure, ...]
+    imports: tuple[str, ...]
+    llvm_ir: str = field(repr=False)
+
+    def signature(self, name: str) -> Signature:
+        if name not in self.signatures:
+            names = ", ".join(map(repr, self.signatures)) or "none"
+            raise TenfoldValueError(f"there is no function {name!r}; the module has {names}")
+        return self.signatures[name]
+
+
+def compile_artifact(module: ModuleOp) -> Artifact:
+    """Object code for the module's `tenfold.target`, which need not be this machine."""
+    emitted = emit_module(module)
+    code = machine.object_code(emitted.text, emitted.target)
+    return Artifact(
+        emitted.target, code, emitted.signatures, emitted.failures, emitted.imports, emitted.text
+    )
+
+
+def compile_module(module: ModuleOp, entry: str) -> CompiledFunction:
+    """The public function `entry` of a module of the loop level."""
+    return CompiledFunction(compile_artifact(module), entry)
+
+
+def _load(artifact: Artifact) -> Any:
+    process = ctypes.CDLL(None)
+    addresses: dict[str, int] = {}
+    for name in artifact.imports:
+        if name in _RUNTIME:
+            addresses[name] = _RUNTIME[name]()
+            continue
+        try:
+            addresses[name] = ctypes.cast(process[name], ctypes.c_void_p).value or 0
+        except AttributeError:
+            raise TenfoldError(
+                f"the C function {name!r} is not in this process; before building, load its "
+                "library with ctypes.CDLL(path, ctypes.RTLD_GLOBAL)"
+            ) from None
+    symbols = [signature.symbol for signature in artifact.signatures.values()]
+    return machine.load_object(artifact.object_code, symbols, addresses)
+
+
+class CompiledFunction(functools.partial[None]):
+    """A compiled kernel. Call it with its arguments in order; it writes the outputs in place.
+
+    It may be called from any number of threads. It derives from `partial` only for that class's
+    native call slot, which keeps Python frames out of a call.
+    """
+
+    artifact: Artifact
+    signature: Signature
+    _library: Any
+
+    def __new__(cls, artifact: Artifact, entry: str, _library: Any = None) -> Self:
+        signature, target = artifact.signature(entry), artifact.target
+
+        def refuse(*_: object, **__: object) -> NoReturn:
+            raise TenfoldError(
+                f"cannot run {entry!r}, which was built for '{target}': {target.host_obstacle}. "
+                "Build it for 'llvm' to run it here"
+            )
+
+        function: Callable[..., None] = refuse
+        if target.runs_on_host:
+            _library = _load(artifact) if _library is None else _library
+            address = _library[signature.symbol]
+            function = make_callable(signature, address, artifact.failures, _library)
+        self = super().__new__(cls, function)
+        self.artifact, self.signature, self._library = artifact, signature, _library
+        return self
+
+    @property
+    def entry_name(self) -> str:
+        return self.signature.name
+
+    @property
+    def target(self) -> Target:
+        return self.artifact.target
+
+    def __getitem__(self, name: str) -> CompiledFunction:
+        """Another public function of the same module, or this one."""
+        if name == self.entry_name:
+            return self
+        return CompiledFunction(self.artifact, name, self._library)
+
+    def __repr__(self) -> str:
+        return f"<compiled {self.signature} for '{self.target}'>"
+
+    def __reduce__(self) -> Any:
+        return CompiledFunction, (self.artifact, self.entry_name)
+
+    def get_source(self, fmt: str = "ll") -> str:
+        """The optimised LLVM IR (`"ll"`) or the assembly (`"asm"`)."""
+        if fmt in ("ll", ""):
+            return machine.optimized_ir(self.artifact.llvm_ir, self.target)
+        if fmt in ("asm", "s"):
+            return machine.assembly(self.artifact.llvm_ir, self.target)
+        raise TenfoldValueError(f"unknown source format {fmt!r}; use 'll' or 'asm'")
+
+    def time_evaluator(
+        self,
+        func_name: str | None = None,
+        dev: object = None,
+        number: int = 10,
+        repeat: int = 1,
+        min_repeat_ms: float = 0,
+    ) -> Callable[..., BenchmarkResult]:
+        """A function that takes the kernel's arguments and times it. `dev` is always the CPU."""
+        function = self if func_name is None else self[func_name]
+        for name, count in (("number", number), ("repeat", repeat)):
+            if not isinstance(count, Integral) or count < 1:
+                raise TenfoldValueError(f"{name} must be a positive integer, not {count!r}")
+        if not isinstance(min_repeat_ms, Real) or not 0 <= min_repeat_ms < math.inf:
+            raise TenfoldValueError(f"min_repeat_ms must be 0 or more, not {min_repeat_ms!r}")
+
+        def evaluate(*arguments: object) -> BenchmarkResult:
+            prepared = prepare(function.signature, arguments)
+            return measure(function, prepared, number, repeat, min_repeat_ms)
+
+        return evaluate

@@ -1,0 +1,173 @@
+"""Emits a whole module: its functions, their entry points and its constants."""
+
+from __future__ import annotations
+
+import graphlib
+import importlib
+import pkgutil
+import re
+from dataclasses import dataclass, replace
+
+from xdsl.dialects import func, memref
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    Float64Type,
+    MemRefType,
+    ModuleOp,
+    VectorType,
+    i64,
+)
+from xdsl.ir import Operation
+
+from tenfold.backend.llvm.builder import Builder
+from tenfold.backend.llvm.emitter import FunctionEmitter, ModuleState, UnsupportedError, refusal
+from tenfold.backend.llvm.memory import free_live_allocations
+from tenfold.backend.llvm.slots import from_slot
+from tenfold.backend.llvm.values import I32, PTR, Value
+from tenfold.backend.runtime import runtime_source
+from tenfold.backend.signature import Failure, Signature, is_public, signature_of
+from tenfold.dialects import native
+from tenfold.dialects.conventions import argument_attributes, target_string
+from tenfold.target.cpu import Target, parse_target
+
+# Importing a file of this package registers its handlers.
+for _file in pkgutil.iter_modules(importlib.import_module("tenfold.backend.llvm").__path__):
+    if _file.name not in ("module", "machine", "opt_target"):
+        importlib.import_module(f"tenfold.backend.llvm.{_file.name}")
+
+
+@dataclass(frozen=True)
+class LLVMModule:
+    """LLVM IR, and what a caller must know about it."""
+
+    text: str
+    target: Target
+    signatures: dict[str, Signature]
+    """The public functions. Each is `i32 symbol(ptr slots)`: see `slots.py`. A scalar takes one
+    slot, and an array one for its address and one for each dynamic size."""
+    failures: tuple[Failure, ...]
+    """What the statuses from 1 on mean."""
+    imports: tuple[str, ...]
+    """The C and runtime functions that the text names."""
+
+
+def emit_module(module: ModuleOp, *, threads: bool = True) -> LLVMModule:
+    """LLVM IR for the module's target. Without `threads`, parallel loops run in the caller."""
+    target = parse_target(target_string(module))
+    symbol_ops: dict[str, Operation] = {}
+    for op in module.ops:
+        if not isinstance(op, func.FuncOp | memref.GlobalOp):
+            raise refusal(op, "a module may hold only functions and globals; lower it first")
+        symbol_ops[op.sym_name.data] = op
+    functions = {
+        name: op
+        for name, op in symbol_ops.items()
+        if isinstance(op, func.FuncOp) and not op.is_declaration
+    }
+    lanes = _register_lanes(module, target)
+    state = ModuleState(target, threads and target.has_os, lanes, functions, symbol_ops)
+    tasks = _check_calls(functions)
+    signatures: dict[str, Signature] = {}
+    for name, function in functions.items():
+        try:
+            if is_public(function):
+                symbol = state.symbol("entry", name)
+                signatures[name] = signature_of(function, symbol, functions, target)
+            _emit_function(state, function, signatures.get(name), name in tasks)
+        except UnsupportedError as reason:
+            raise refusal(function, f"in {name!r}, {reason}") from None
+    imports = tuple(name for name in state.declarations if not name.startswith("llvm."))
+    return LLVMModule(_text(state), target, signatures, tuple(state.failures), imports)
+
+
+def _register_lanes(module: ModuleOp, target: Target) -> int:
+    """How many lanes surely fit a register: of 32 bits, unless the module has wider ones."""
+    for op in module.walk():
+        for result in op.results:
+            type_ = result.type
+            if isinstance(type_, VectorType) and type_.element_type in (i64, Float64Type()):
+                return target.vector_bits // 64
+    return target.vector_bits // 32
+
+
+def _check_calls(functions: dict[str, func.FuncOp]) -> set[str]:
+    """Refuses recursion, which could overflow the stack. Gives the bodies of parallel loops."""
+    tasks: set[str] = set()
+    graph: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
+    for name, function in functions.items():
+        for op in function.walk():
+            if type(op) is func.CallOp or type(op) is native.ParallelForOp:
+                graph.add(name, op.callee.root_reference.data)
+                if type(op) is native.ParallelForOp:
+                    tasks.add(op.callee.root_reference.data)
+    try:
+        graph.prepare()
+    except graphlib.CycleError as cycle:
+        name = cycle.args[1][0]
+        raise refusal(functions[name], f"{name!r} is recursive; write it as a loop") from None
+    return tasks
+
+
+def _emit_function(
+    state: ModuleState, function: func.FuncOp, signature: Signature | None, is_task: bool
+) -> None:
+    if function.function_type.outputs.data:
+        raise UnsupportedError("results are not supported; pass a memref for each")
+    if len(function.body.blocks) != 1:
+        raise UnsupportedError("the body must be one block; use scf for control flow")
+    e = FunctionEmitter(state)
+    parameters: list[Value] = []
+    spelled: list[str] = []
+    for argument in function.body.block.args:
+        hint = argument.name_hint
+        if isinstance(argument.type, MemRefType):
+            pointer = e.fresh(PTR, hint)
+            count = argument.type.get_shape().count(DYNAMIC_INDEX)
+            sizes = [e.fresh(e.index, f"{hint or 'v'}_size") for _ in range(count)]
+            buffer = e.dense_buffer(argument.type, pointer, sizes)
+            writable = signature is None or signature.parameters[argument.index].output
+            e.bind(argument, replace(buffer, writable=writable))
+            # The call shim checks that nothing overlaps an output of a public function.
+            alone = signature or "llvm.noalias" in argument_attributes(function, argument.index)
+            parameters += [pointer, *sizes]
+            spelled += [f"ptr {'noalias ' if alone else ''}{pointer.name}", *map(str, sizes)]
+        else:
+            pieces = [e.fresh(type_, hint) for type_ in e.piece_types(e.type_of(argument.type))]
+            e.bind(argument, pieces)
+            parameters += pieces
+            spelled += map(str, pieces)
+    e.emit_block(function.body.block, func.ReturnOp)
+    status = e.start_exit()
+    free_live_allocations(e)
+    e.do(f"ret {status}")
+
+    symbol = state.symbol("kernel", function.sym_name.data)
+    # Inlining a large body into its wrapper gains nothing, and has LLVM optimise it twice.
+    inlining = "noinline " if signature or is_task else ""
+    header = f"internal i32 @{symbol}({', '.join(spelled)}) {inlining}#0"
+    state.definitions[symbol] = e.definition(header)
+    if signature is not None:
+        b = Builder(state.declarations)
+        slots = b.fresh(PTR, "slots")
+        arguments = [from_slot(b, slots, n, value.type) for n, value in enumerate(parameters)]
+        b.do(f"ret {b.call_declared(symbol, I32, arguments)}")
+        state.definitions[signature.symbol] = b.definition(f"i32 @{signature.symbol}({slots}) #0")
+
+
+def _text(state: ModuleState) -> str:
+    target = state.target
+    attributes = f'nounwind "target-cpu"="{target.cpu}" "target-features"="{target.attributes}"'
+    if target.arch == "x86_64":  # Otherwise LLVM splits 512-bit vectors on Intel's processors.
+        bits = target.vector_bits
+        attributes += f' "min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
+    parts = [
+        f'target triple = "{target.triple}"\n',
+        *state.definitions.values(),
+        *state.declarations.values(),
+        f"\nattributes #0 = {{ {attributes} }}",
+        '!0 = !{!"branch_weights", i32 2000, i32 1}\n',
+    ]
+    code = (text for text in state.definitions.values() if text.startswith("define"))
+    if target.arch == "x86_64" and any(re.search(r"\bhalf\b", text) for text in code):
+        parts.append(runtime_source("float16.ll"))
+    return "\n".join(parts)

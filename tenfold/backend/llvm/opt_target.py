@@ -1,0 +1,33 @@
+"""`xdsl-opt -t tenfold-llvm`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import IO
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.utils.target import Target
+
+from tenfold.backend.llvm import machine
+from tenfold.backend.llvm.module import emit_module
+from tenfold.errors import TenfoldValueError
+
+
+@dataclass(frozen=True)
+class LLVMTarget(Target):
+    """Prints a module of the loop level as LLVM IR, for its `tenfold.target`.
+
+    `stage` is `emitted`, `optimized`, or `asm` for assembly.
+    """
+
+    name = "tenfold-llvm"
+
+    stage: str = "emitted"
+
+    def emit(self, ctx: Context, module: ModuleOp, output: IO[str]) -> None:
+        stages = {"emitted": None, "optimized": machine.optimized_ir, "asm": machine.assembly}
+        if self.stage not in stages:
+            raise TenfoldValueError(f"unknown stage {self.stage!r}; use {', '.join(stages)}")
+        emitted, finish = emit_module(module), stages[self.stage]
+        output.write(emitted.text if finish is None else finish(emitted.text, emitted.target))

@@ -1,0 +1,286 @@
+; The way from a Python call to a kernel, with no Python frame. `backend/calling.py` builds the
+; tables. This code only decides whether the arguments can be used as they are; if not, Python
+; converts them or says what is wrong.
+
+; What follows the object header in NumPy's C interface, which is stable across releases.
+%Array = type { ptr, i32, ptr, ptr, ptr, ptr, i32 }    ; data, rank, sizes, strides, base, dtype, flags
+%DType = type { ptr, i8, i8, i8, i8, i32 }             ; type, kind, code, byte order, flags, number
+
+; The kernel; the numbers of parameters and slots; the size of an object header; the parameters.
+%Table = type { ptr, i64, i64, i64, [0 x %Parameter] }
+; kind: 0 array, 1 signed integer, 2 unsigned 64-bit integer, 3 float.
+; An array has one of two dtype numbers, and all of the flags. A size of -1 is dynamic.
+; An integer lies between the two numbers, inclusive.
+%Parameter = type {
+  i64,    ; 0 kind
+  ptr,    ; 1 Python type
+  i64,    ; 2 first number
+  i64,    ; 3 second number
+  i64,    ; 4 flags
+  i64,    ; 5 bytes in an element
+  i64,    ; 6 rank
+  ptr     ; 7 sizes
+}
+%Extent = type { i64, i64, i1 }                        ; first byte, end, whether it is written
+
+@name = private constant [7 x i8] c"kernel\00"
+; A PyMethodDef, with METH_FASTCALL | METH_KEYWORDS.
+@tenfold_method = global { ptr, ptr, i32, ptr } { ptr @name, ptr @call, i32 130, ptr null }
+
+@_Py_NoneStruct = external global i8
+declare ptr @PyTuple_GetItem(ptr, i64)
+declare ptr @PyBytes_AsString(ptr)
+declare i32 @PyType_IsSubtype(ptr, ptr)
+declare i64 @PyLong_AsLongLongAndOverflow(ptr, ptr)
+declare i64 @PyLong_AsUnsignedLongLong(ptr)
+declare double @PyFloat_AsDouble(ptr)
+declare ptr @PyErr_Occurred()
+declare void @PyErr_Clear()
+declare ptr @PyEval_SaveThread()
+declare void @PyEval_RestoreThread(ptr)
+declare ptr @PyObject_Vectorcall(ptr, ptr, i64, ptr)
+declare ptr @PyObject_CallFunction(ptr, ptr, ...)
+declare void @Py_IncRef(ptr)
+
+@int_format = private constant [2 x i8] c"i\00"
+
+; %self is a tuple: the table, what to call with unusual arguments, what to call with a failed
+; status, and whatever must stay alive.
+define internal ptr @call(ptr %self, ptr %arguments, i64 %given, ptr %keywords) {
+entry:
+  %table_object = call ptr @PyTuple_GetItem(ptr %self, i64 0)
+  %table = call ptr @PyBytes_AsString(ptr %table_object)
+  %count_at = getelementptr %Table, ptr %table, i32 0, i32 1
+  %count = load i64, ptr %count_at
+  %slot_count_at = getelementptr %Table, ptr %table, i32 0, i32 2
+  %slot_count = load i64, ptr %slot_count_at
+  %header_at = getelementptr %Table, ptr %table, i32 0, i32 3
+  %header = load i64, ptr %header_at
+  %slots = alloca i64, i64 %slot_count
+  %extents = alloca %Extent, i64 %count
+  %right_count = icmp eq i64 %given, %count
+  %positional = icmp eq ptr %keywords, null
+  %plain = and i1 %right_count, %positional
+  br i1 %plain, label %next, label %unusual
+
+next:
+  %i = phi i64 [0, %entry], [%i.next, %taken]
+  %slot = phi ptr [%slots, %entry], [%slot.next, %taken]
+  %finished = icmp eq i64 %i, %count
+  br i1 %finished, label %run, label %check_type
+
+check_type:
+  %i.next = add i64 %i, 1
+  %object_at = getelementptr ptr, ptr %arguments, i64 %i
+  %object = load ptr, ptr %object_at
+  %parameter = getelementptr %Table, ptr %table, i32 0, i32 4, i64 %i
+  %fields = getelementptr i8, ptr %object, i64 %header
+  %type_at = getelementptr ptr, ptr %fields, i64 -1
+  %type = load ptr, ptr %type_at
+  %wanted_at = getelementptr %Parameter, ptr %parameter, i32 0, i32 1
+  %wanted = load ptr, ptr %wanted_at
+  %exact = icmp eq ptr %type, %wanted
+  br i1 %exact, label %take, label %check_subtype
+
+check_subtype:
+  %subtype = call i32 @PyType_IsSubtype(ptr %type, ptr %wanted)
+  %is_subtype = icmp ne i32 %subtype, 0
+  br i1 %is_subtype, label %take, label %unusual
+
+take:
+  %extent = getelementptr %Extent, ptr %extents, i64 %i
+  %kind = load i64, ptr %parameter
+  %is_array = icmp eq i64 %kind, 0
+  br i1 %is_array, label %array, label %scalar
+
+array:
+  %after_array = call ptr @take_array(ptr %fields, i64 %header, ptr %parameter, ptr %slot, ptr %extent)
+  %array_fits = icmp ne ptr %after_array, null
+  br i1 %array_fits, label %check_overlap, label %unusual
+
+check_overlap:
+  %overlaps = call i1 @overlaps_earlier(ptr %extents, ptr %extent)
+  br i1 %overlaps, label %unusual, label %taken
+
+scalar:
+  store %Extent zeroinitializer, ptr %extent
+  %scalar_fits = call i1 @take_scalar(ptr %object, ptr %parameter, ptr %slot)
+  %after_scalar = getelementptr i64, ptr %slot, i64 1
+  br i1 %scalar_fits, label %taken, label %unusual
+
+taken:
+  %slot.next = phi ptr [%after_array, %check_overlap], [%after_scalar, %scalar]
+  br label %next
+
+run:
+  %kernel = load ptr, ptr %table
+  %thread = call ptr @PyEval_SaveThread()
+  %status = call i32 %kernel(ptr %slots)
+  call void @PyEval_RestoreThread(ptr %thread)
+  %succeeded = icmp eq i32 %status, 0
+  br i1 %succeeded, label %done, label %failed
+
+done:
+  call void @Py_IncRef(ptr @_Py_NoneStruct)
+  ret ptr @_Py_NoneStruct
+
+failed:
+  %on_failure = call ptr @PyTuple_GetItem(ptr %self, i64 2)
+  %raised = call ptr (ptr, ptr, ...) @PyObject_CallFunction(ptr %on_failure, ptr @int_format, i32 %status)
+  ret ptr %raised
+
+unusual:
+  %on_unusual = call ptr @PyTuple_GetItem(ptr %self, i64 1)
+  %result = call ptr @PyObject_Vectorcall(ptr %on_unusual, ptr %arguments, i64 %given, ptr %keywords)
+  ret ptr %result
+}
+
+; Fills the array's slots and extent. Gives the next free slot, or null if the array does not fit.
+define internal ptr @take_array(ptr %array, i64 %header, ptr %parameter, ptr %slots, ptr %extent) {
+entry:
+  %p = load %Parameter, ptr %parameter
+  %a = load %Array, ptr %array
+  %dtype_object = extractvalue %Array %a, 5
+  %dtype_at = getelementptr i8, ptr %dtype_object, i64 %header
+  %dtype = load %DType, ptr %dtype_at
+
+  %number32 = extractvalue %DType %dtype, 5
+  %number = sext i32 %number32 to i64
+  %first = extractvalue %Parameter %p, 2
+  %second = extractvalue %Parameter %p, 3
+  %is_first = icmp eq i64 %number, %first
+  %is_second = icmp eq i64 %number, %second
+  %right_number = or i1 %is_first, %is_second
+  %order = extractvalue %DType %dtype, 3
+  %little_endian = icmp ne i8 %order, 62               ; '>'
+  %right_dtype = and i1 %right_number, %little_endian
+
+  %flags32 = extractvalue %Array %a, 6
+  %flags = zext i32 %flags32 to i64
+  %needed = extractvalue %Parameter %p, 4
+  %present = and i64 %flags, %needed
+  %right_flags = icmp eq i64 %present, %needed
+
+  %rank32 = extractvalue %Array %a, 1
+  %rank = sext i32 %rank32 to i64
+  %wanted_rank = extractvalue %Parameter %p, 6
+  %right_rank = icmp eq i64 %rank, %wanted_rank
+
+  %data = extractvalue %Array %a, 0
+  store ptr %data, ptr %slots
+  %size_slots = getelementptr i64, ptr %slots, i64 1
+  %sizes = extractvalue %Array %a, 2
+  %wanted_sizes = extractvalue %Parameter %p, 7
+  %element_bytes = extractvalue %Parameter %p, 5
+  %right_form = and i1 %right_flags, %right_rank
+  %right = and i1 %right_dtype, %right_form
+  br i1 %right, label %next, label %unfit
+
+next:
+  %axis = phi i64 [0, %entry], [%axis.next, %dynamic], [%axis.next, %static]
+  %bytes = phi i64 [%element_bytes, %entry], [%bytes.next, %dynamic], [%bytes.next, %static]
+  %slot = phi ptr [%size_slots, %entry], [%slot.next, %dynamic], [%slot, %static]
+  %finished = icmp eq i64 %axis, %rank
+  br i1 %finished, label %fit, label %check
+
+check:
+  %size_at = getelementptr i64, ptr %sizes, i64 %axis
+  %size = load i64, ptr %size_at
+  %wanted_at = getelementptr i64, ptr %wanted_sizes, i64 %axis
+  %wanted = load i64, ptr %wanted_at
+  %axis.next = add i64 %axis, 1
+  %bytes.next = mul i64 %bytes, %size
+  %is_dynamic = icmp slt i64 %wanted, 0
+  br i1 %is_dynamic, label %dynamic, label %static
+
+dynamic:
+  store i64 %size, ptr %slot
+  %slot.next = getelementptr i64, ptr %slot, i64 1
+  br label %next
+
+static:
+  %right_size = icmp eq i64 %size, %wanted
+  br i1 %right_size, label %next, label %unfit
+
+fit:
+  %begin = ptrtoint ptr %data to i64
+  %end = add i64 %begin, %bytes
+  %writeable_flag = and i64 %needed, 1024
+  %written = icmp ne i64 %writeable_flag, 0
+  %e0 = insertvalue %Extent poison, i64 %begin, 0
+  %e1 = insertvalue %Extent %e0, i64 %end, 1
+  %e2 = insertvalue %Extent %e1, i1 %written, 2
+  store %Extent %e2, ptr %extent
+  ret ptr %slot
+
+unfit:
+  ret ptr null
+}
+
+; Whether %last shares a byte with an extent before it, and one of the two is written.
+define internal i1 @overlaps_earlier(ptr %extents, ptr %last) {
+entry:
+  %a = load %Extent, ptr %last
+  %a.begin = extractvalue %Extent %a, 0
+  %a.end = extractvalue %Extent %a, 1
+  %a.written = extractvalue %Extent %a, 2
+  br label %next
+
+next:
+  %other = phi ptr [%extents, %entry], [%other.next, %check]
+  %finished = icmp eq ptr %other, %last
+  br i1 %finished, label %done, label %check
+
+check:
+  %b = load %Extent, ptr %other
+  %b.begin = extractvalue %Extent %b, 0
+  %b.end = extractvalue %Extent %b, 1
+  %b.written = extractvalue %Extent %b, 2
+  %begin = call i64 @llvm.umax.i64(i64 %a.begin, i64 %b.begin)
+  %end = call i64 @llvm.umin.i64(i64 %a.end, i64 %b.end)
+  %shared = icmp ult i64 %begin, %end
+  %written = or i1 %a.written, %b.written
+  %clash = and i1 %shared, %written
+  %other.next = getelementptr %Extent, ptr %other, i64 1
+  br i1 %clash, label %done, label %next
+
+done:
+  %found = phi i1 [false, %next], [true, %check]
+  ret i1 %found
+}
+
+; Fills the slot, and tells whether the value is in range.
+define internal i1 @take_scalar(ptr %object, ptr %parameter, ptr %slot) {
+entry:
+  %overflow_at = alloca i32
+  %p = load %Parameter, ptr %parameter
+  %kind = extractvalue %Parameter %p, 0
+  switch i64 %kind, label %signed [i64 2, label %unsigned
+                                   i64 3, label %float]
+
+signed:
+  %value = call i64 @PyLong_AsLongLongAndOverflow(ptr %object, ptr %overflow_at)
+  store i64 %value, ptr %slot
+  %overflow = load i32, ptr %overflow_at
+  %low = extractvalue %Parameter %p, 2
+  %high = extractvalue %Parameter %p, 3
+  %exact = icmp eq i32 %overflow, 0
+  %above = icmp sge i64 %value, %low
+  %below = icmp sle i64 %value, %high
+  %between = and i1 %above, %below
+  %fits = and i1 %exact, %between
+  ret i1 %fits
+
+unsigned:
+  %bits = call i64 @PyLong_AsUnsignedLongLong(ptr %object)
+  store i64 %bits, ptr %slot
+  %error = call ptr @PyErr_Occurred()
+  call void @PyErr_Clear()
+  %converted = icmp eq ptr %error, null
+  ret i1 %converted
+
+float:
+  %number = call double @PyFloat_AsDouble(ptr %object)
+  store double %number, ptr %slot
+  ret i1 true
+}

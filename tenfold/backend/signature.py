@@ -1,0 +1,154 @@
+"""What a caller must know about compiled code. It is plain data, so it can be stored."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, cast
+
+from xdsl.dialects import func, memref, vector
+from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, MemRefType, StringAttr
+from xdsl.ir import Attribute, SSAValue
+
+from tenfold import errors
+from tenfold.dialects import native, vec
+from tenfold.dialects.conventions import (
+    DTYPE,
+    ELEMENT_TYPES,
+    NAME,
+    OUTPUT,
+    argument_attributes,
+    dtype_of,
+    signless,
+    source_location,
+)
+from tenfold.errors import SourceLocation, TenfoldError, TenfoldTypeError
+from tenfold.target.cpu import Target
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    dtype: str
+    shape: tuple[int | None, ...] | None
+    """`None` for a scalar. A size of `None` is taken from the array at each call."""
+    output: bool = False
+
+    def __str__(self) -> str:
+        if self.shape is None:
+            return f"{self.name}: {self.dtype}"
+        sizes = ", ".join("?" if size is None else str(size) for size in self.shape)
+        return f"{self.name}: {'out ' if self.output else ''}{self.dtype}[{sizes}]"
+
+
+@dataclass(frozen=True)
+class Signature:
+    name: str
+    parameters: tuple[Parameter, ...]
+    symbol: str
+    """The entry point in the object code."""
+
+    def __str__(self) -> str:
+        return f"{self.name}({', '.join(map(str, self.parameters))})"
+
+
+@dataclass(frozen=True)
+class Failure:
+    """What a non-zero status means. `error` names a class in `tenfold.errors`."""
+
+    error: str
+    message: str
+    location: SourceLocation | None = None
+
+    def exception(self) -> TenfoldError:
+        return getattr(errors, self.error, TenfoldError)(self.message, location=self.location)
+
+
+class PackedArgument(NamedTuple):
+    dtype: str
+    rank: int | None
+    """`None` for a scalar, in one slot. An array takes its address, its sizes and its strides."""
+    writable: bool
+
+
+class PackedCall(NamedTuple):
+    """One `native.call_packed`. The object code holds it, encoded."""
+
+    name: str
+    arguments: tuple[PackedArgument, ...]
+    result: str | None
+
+    def encode(self) -> bytes:
+        return json.dumps(self).encode() + b"\0"
+
+    @staticmethod
+    def decode(text: bytes) -> PackedCall:
+        name, arguments, result = json.loads(text)
+        return PackedCall(name, tuple(PackedArgument(*each) for each in arguments), result)
+
+
+def is_public(function: func.FuncOp) -> bool:
+    return function.sym_visibility is None or function.sym_visibility.data == "public"
+
+
+def _element(type_: Attribute) -> Attribute:
+    return cast("MemRefType[Any]", type_).element_type if isinstance(type_, MemRefType) else type_
+
+
+def default_dtype(type_: Attribute, target: Target) -> str:
+    """The dtype of a scalar, or of a memref's elements, where no attribute gives one."""
+    element = _element(type_)
+    return f"int{target.index_bits}" if isinstance(element, IndexType) else dtype_of(element)
+
+
+def signature_of(
+    function: func.FuncOp, symbol: str, functions: Mapping[str, func.FuncOp], target: Target
+) -> Signature:
+    parameters: list[Parameter] = []
+    for argument in function.args:
+        attributes = argument_attributes(function, argument.index)
+        name, stated = attributes.get(NAME), attributes.get(DTYPE)
+        name = name.data if isinstance(name, StringAttr) else argument.name_hint
+        name = f"arg{argument.index}" if name is None else name
+        dtype = default_dtype(argument.type, target)
+        if isinstance(stated, StringAttr):
+            element = ELEMENT_TYPES.get(stated.data)
+            # The entry point widens a scalar index, whatever integer the caller knows it as.
+            as_index = argument.type == IndexType() and "int" in stated.data
+            if element is None or not (as_index or signless(element) == ELEMENT_TYPES[dtype]):
+                raise TenfoldTypeError(
+                    f"the argument {name!r} is a {argument.type}, which cannot hold {stated}",
+                    source_location(function),
+                )
+            dtype = stated.data
+        if isinstance(argument.type, MemRefType):
+            shape = tuple(None if n == DYNAMIC_INDEX else n for n in argument.type.get_shape())
+            output = OUTPUT in attributes or is_written(argument, functions)
+            parameters.append(Parameter(name, dtype, shape, output))
+        else:
+            parameters.append(Parameter(name, dtype, None))
+    return Signature(function.sym_name.data, tuple(parameters), symbol)
+
+
+_STORES = (memref.StoreOp, vector.StoreOp, vector.MaskedStoreOp, vec.ScatterOp)
+
+
+def is_written(buffer: SSAValue[Any], functions: Mapping[str, func.FuncOp]) -> bool:
+    """Whether a store reaches the memref, through any views and calls within the module."""
+    pending, seen = [buffer], set[SSAValue[Any]]()
+    while pending:
+        if (value := pending.pop()) in seen:
+            continue
+        seen.add(value)
+        for use in value.uses:
+            op = use.operation
+            if type(op) in _STORES:
+                return True
+            if type(op) is func.CallOp or type(op) is native.ParallelForOp:
+                if callee := functions.get(op.callee.root_reference.data):
+                    # The operands end as the callee's arguments do.
+                    pending.append(callee.args[use.index - len(op.operands)])
+            else:
+                pending += (result for result in op.results if type(result.type) is MemRefType)
+    return False

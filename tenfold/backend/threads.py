@@ -1,0 +1,72 @@
+"""How many threads parallel loops use, and the pool (`runtime/pool.ll`) that runs them."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from numbers import Integral
+from typing import Any
+
+from tenfold.backend.llvm import machine
+from tenfold.backend.runtime import runtime_source
+from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.target.cpu import host_target
+from tenfold.target.cpu_host import usable_cpus
+
+__all__ = ["get_num_threads", "set_num_threads"]
+
+MAX_THREADS = 1024
+_VARIABLE = "TENFOLD_NUM_THREADS"
+_SPIN_HINTS = {"x86_64": "@llvm.x86.sse2.pause()", "aarch64": "@llvm.aarch64.isb(i32 15)"}
+
+_threads: int | None = None
+_pool: Any = None
+"""Loaded for the first parallel kernel and never unloaded, since its workers outlive Python."""
+
+
+def get_num_threads() -> int:
+    """The most threads that a parallel loop uses, the calling thread included."""
+    return _default_threads() if _threads is None else _threads
+
+
+def set_num_threads(count: int) -> None:
+    """Sets the threads for all later parallel loops, in every kernel."""
+    global _threads
+    if isinstance(count, bool) or not isinstance(count, Integral):
+        raise TenfoldTypeError(f"the number of threads must be an int, not {count!r}")
+    if not 1 <= count <= MAX_THREADS:
+        raise TenfoldValueError(f"the number of threads must be 1 to {MAX_THREADS}, not {count}")
+    with machine.LLVM_LOCK:
+        _threads = int(count)
+        if _pool is not None:
+            ctypes.CFUNCTYPE(None, ctypes.c_int64)(_pool["tenfold_pool_resize"])(_threads)
+
+
+def _default_threads() -> int:
+    text = os.environ.get(_VARIABLE, "").strip()
+    if not text:
+        return min(usable_cpus(), MAX_THREADS)
+    if not (text.isascii() and text.isdigit() and len(text) < 10 and 1 <= int(text) <= MAX_THREADS):
+        raise TenfoldValueError(f"{_VARIABLE} must be from 1 to {MAX_THREADS}, not {text!r}")
+    return int(text)
+
+
+def parallel_for_address() -> int:
+    """The address of `tenfold_parallel_for`."""
+    global _pool
+    with machine.LLVM_LOCK:
+        if _pool is None:
+            count, target = get_num_threads(), host_target()
+            text = runtime_source("pool.ll") + (
+                f"define internal void @relax() {{ call void {_SPIN_HINTS[target.arch]} ret void }}"
+            )
+            exports = ("tenfold_parallel_for", "tenfold_pool_reset", "tenfold_pool_resize")
+            pool = machine.load_object(
+                machine.object_code(text, target, optimize=False), exports, {}
+            )
+            reset = ctypes.PYFUNCTYPE(None)(pool["tenfold_pool_reset"])
+            reset()
+            os.register_at_fork(after_in_child=reset)
+            _pool = pool
+            set_num_threads(count)
+        return _pool["tenfold_parallel_for"]

@@ -1,0 +1,257 @@
+"""Turns parallel loops into functions that the thread pool can call."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from dataclasses import dataclass
+from typing import Any
+
+from xdsl.builder import Builder
+from xdsl.context import Context
+from xdsl.dialects import affine, arith, func, memref, scf, vector
+from xdsl.dialects.builtin import (
+    AffineMapAttr,
+    ArrayAttr,
+    DictionaryAttr,
+    IndexType,
+    IntegerAttr,
+    MemRefType,
+    ModuleOp,
+    UnitAttr,
+)
+from xdsl.ir import Block, BlockArgument, Operation, OpResult, Region, SSAValue
+from xdsl.ir.affine import AffineExpr, AffineMap
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from tenfold.dialects import native
+from tenfold.dialects.conventions import (
+    LoopKind,
+    loop_kind,
+    named,
+    set_loop_kind,
+    source_location,
+)
+from tenfold.errors import TenfoldError
+
+Loop = affine.ForOp | scf.ForOp
+Value = SSAValue[Any]
+
+_INDEX = IndexType()
+# Repeating these in the outlined function keeps constants constant, and leaves only whole
+# buffers to capture, which cannot alias.
+_REPEATED = (
+    arith.ConstantOp,
+    vector.BroadcastOp,
+    memref.GetGlobalOp,
+    memref.ReinterpretCastOp,
+    memref.ViewOp,
+    memref.CastOp,
+    native.AddressOp,
+)
+
+
+@dataclass(frozen=True)
+class OutlineParallelPass(ModulePass):
+    """Replaces each outermost parallel loop by a `native.parallel_for` of a new function.
+
+    The function runs a range of the iterations. A `memref.alloc` directly in the loop's body,
+    whose size is the same in every iteration, is made once for the range. Parallel loops inside
+    another become serial.
+    """
+
+    name = "native-outline-parallel"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        taken = {str(getattr(each.properties.get("sym_name"), "data", "")) for each in op.ops}
+        for function in [each for each in op.ops if isinstance(each, func.FuncOp)]:
+            names = (f"{function.sym_name.data}_parallel_{n}" for n in itertools.count())
+            for loop in _outermost_parallel_loops(function):
+                name = next(name for name in names if name not in taken)
+                taken.add(name)
+                Rewriter.insert_op(_outline(loop, function, name), InsertPoint.before(function))
+
+
+def _outermost_parallel_loops(function: func.FuncOp) -> list[Loop]:
+    loops: list[Loop] = []
+    for op in function.walk():
+        if op.regions and loop_kind(op) is LoopKind.PARALLEL and isinstance(op, Loop):
+            if loops and loops[-1].is_ancestor(op):
+                set_loop_kind(op, LoopKind.SERIAL)
+            else:
+                loops.append(op)
+    return loops
+
+
+def _outline(loop: Loop, parent: func.FuncOp, name: str) -> func.FuncOp:
+    if loop.results:
+        raise TenfoldError(
+            "a parallel loop cannot carry values from one iteration to the next; "
+            "make it serial, or use rfactor",
+            source_location(loop),
+        )
+    entry = Block(arg_types=[_INDEX, _INDEX])
+    begin, end = named(entry.args[0], "begin"), named(entry.args[1], "end")
+    outside = Builder(InsertPoint.before(loop))
+    body = loop.body.detach_block(loop.body.block)
+    if isinstance(body.last_op, affine.YieldOp | scf.YieldOp):
+        body.erase_op(body.last_op)
+    body.add_op(affine.YieldOp.get())
+    count = _count_from_zero(loop, body, outside)
+
+    bound = AffineMapAttr(AffineMap(0, 1, (AffineExpr.symbol(0),)))
+    ranged = affine.ForOp.build(
+        operands=[[begin], [end], []],
+        result_types=[[]],
+        properties={"lowerBoundMap": bound, "upperBoundMap": bound, "step": _index(1)},
+        regions=[Region(body)],
+    )
+    ranged.location = loop.location
+    entry.add_ops([ranged, func.ReturnOp()])
+    _hoist_allocations(ranged)
+    captured = _capture(entry)
+
+    outside.insert(native.ParallelForOp(name, count, captured)).location = loop.location
+    Rewriter.erase_op(loop)
+    outlined = func.FuncOp(name, (entry.arg_types, ()), Region(entry), visibility="private")
+    alone = [False, False, *(_is_unaliased(value, parent) for value in captured)]
+    outlined.arg_attrs = ArrayAttr(
+        DictionaryAttr({"llvm.noalias": UnitAttr()} if flag else {}) for flag in alone
+    )
+    outlined.location = loop.location
+    return outlined
+
+
+def _index(number: int) -> IntegerAttr[Any]:
+    return IntegerAttr(number, _INDEX)
+
+
+def _count_from_zero(loop: Loop, body: Block, outside: Builder) -> Value:
+    """Makes the argument of `body` count the iterations, and gives their number."""
+
+    def constant(number: int) -> Value:
+        return outside.insert(arith.ConstantOp(_index(number))).result
+
+    def as_index(value: Value) -> Value:
+        if value.type == _INDEX:
+            return value
+        return outside.insert(arith.IndexCastOp(value, _INDEX)).result
+
+    def bound(map_: AffineMap, operands: Any, combine: Any) -> Value:
+        values = [
+            outside.insert(
+                affine.ApplyOp(
+                    operands, AffineMapAttr(AffineMap(map_.num_dims, map_.num_symbols, (result,)))
+                )
+            ).result
+            for result in map_.results
+        ]
+        return functools.reduce(lambda a, b: outside.insert(combine(a, b)).result, values)
+
+    if isinstance(loop, affine.ForOp):
+        upper = bound(loop.upperBoundMap.data, loop.upperBoundOperands, arith.MinSIOp)
+        stride = loop.step.value.data
+        if stride == 1 and loop.lowerBoundMap.data.results == (AffineExpr.constant(0),):
+            return upper
+        lower = bound(loop.lowerBoundMap.data, loop.lowerBoundOperands, arith.MaxSIOp)
+        step = constant(stride)
+        position = AffineMap(2, 0, (AffineExpr.dimension(0) * stride + AffineExpr.dimension(1),))
+        number = body.insert_arg(_INDEX, 0)
+        recover: list[Operation] = [affine.ApplyOp([number, lower], AffineMapAttr(position))]
+    else:
+        lower, upper, step = map(as_index, (loop.lb, loop.ub, loop.step))
+        number = body.insert_arg(_INDEX, 0)
+        recover = [scaled := arith.MuliOp(number, step), arith.AddiOp(scaled, lower)]
+        if loop.lb.type != _INDEX:
+            recover.append(arith.IndexCastOp(recover[-1], loop.lb.type))
+    Rewriter.insert_op(recover, InsertPoint.at_start(body))
+    counter = body.args[1]
+    recover[-1].results[0].name_hint = counter.name_hint
+    counter.replace_all_uses_with(recover[-1].results[0])
+    body.erase_arg(counter)
+    return outside.insert(
+        arith.CeilDivSIOp(outside.insert(arith.SubiOp(upper, lower)), step)
+    ).result
+
+
+def _hoist_allocations(loop: affine.ForOp) -> None:
+    """Moves allocations of an invariant size out of the loop, with what computes that size."""
+    body = loop.body.block
+    invariant: dict[Operation, None] = {}
+    needed: list[Operation] = []
+    for op in body.ops:
+        # Arithmetic is total, so it may run early.
+        movable = op.dialect_name() == "arith" or isinstance(
+            op, affine.ApplyOp | affine.MinOp | memref.DimOp | memref.AllocOp
+        )
+        if movable and not any(
+            value.owner is body or (value.owner.parent is body and value.owner not in invariant)
+            for value in op.operands
+        ):
+            invariant[op] = None
+            if isinstance(op, memref.AllocOp) and all(
+                free.parent is body for free in _deallocations(op)
+            ):
+                needed.append(op)
+            elif isinstance(op, memref.AllocOp):
+                del invariant[op]
+    hoisted: set[Operation] = set()
+    while needed:
+        if (op := needed.pop()) not in hoisted:
+            hoisted.add(op)
+            needed += (v.op for v in op.operands if isinstance(v, OpResult) and v.op in invariant)
+    for op in invariant:
+        if op in hoisted:
+            op.detach()
+            Rewriter.insert_op(op, InsertPoint.before(loop))
+            for free in _deallocations(op):
+                free.detach()
+                Rewriter.insert_op(free, InsertPoint.after(loop))
+
+
+def _deallocations(op: Operation) -> list[Operation]:
+    """The ops that free the result of `op`, directly or through a view."""
+    found: list[Operation] = []
+    if op.results and isinstance(op.results[0].type, MemRefType):
+        for use in op.results[0].uses:
+            user = use.operation
+            found += [user] if isinstance(user, memref.DeallocOp) else _deallocations(user)
+    return found
+
+
+def _capture(entry: Block) -> list[Value]:
+    """Closes `entry` over what it uses from outside, and gives the values to pass it."""
+    ops = list(entry.walk())
+    inside: set[Operation | Block] = {entry, *ops}
+    inside.update(block for op in ops for region in op.regions for block in region.blocks)
+    start = InsertPoint.before(ops[0])
+    captured: list[Value] = []
+    local: dict[Value, Value] = {}
+
+    def bring_in(value: Value) -> Value:
+        if value in local:
+            return local[value]
+        if isinstance(value.owner, _REPEATED):
+            copy = value.owner.clone({each: bring_in(each) for each in value.owner.operands})
+            Rewriter.insert_op(copy, start)
+            local[value] = copy.results[0]
+        else:
+            captured.append(value)
+            local[value] = entry.insert_arg(value.type, len(entry.args))
+        local[value].name_hint = value.name_hint
+        return local[value]
+
+    for op in ops:
+        for position, value in enumerate(op.operands):
+            if value.owner not in inside:
+                op.operands[position] = bring_in(value)
+    return captured
+
+
+def _is_unaliased(value: Value, parent: func.FuncOp) -> bool:
+    """Whether `value` is a whole buffer, which no other captured value can overlap."""
+    if isinstance(value, BlockArgument):
+        public = parent.sym_visibility is None or parent.sym_visibility.data == "public"
+        return public and value.block is parent.body.block and isinstance(value.type, MemRefType)
+    return isinstance(value.owner, memref.AllocOp | memref.AllocaOp)
