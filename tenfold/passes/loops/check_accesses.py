@@ -136,7 +136,7 @@ class _Checker:
     def _dim(self, buffer: Value, axis: int) -> Value:
         if (size := buffer.type.get_shape()[axis]) != DYNAMIC_INDEX:
             return self._constant(size)
-        return self._add(memref.DimOp.from_source_and_index(buffer, self._constant(axis)))
+        return self._add(memref.DimOp(buffer, self._constant(axis)))
 
     def _size(self, root: Value) -> Value:
         shape = root.type.get_shape()

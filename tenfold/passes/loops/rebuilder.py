@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, TypeAlias
 
 from xdsl.dialects import arith, cf, func, memref, scf
@@ -230,7 +231,12 @@ class Rebuilder(LoopWriter):
         return self.add(op)
 
     def emit(
-        self, kind: type[Operation], operands: Sequence[Value], type_: Attribute, **properties: Any
+        self,
+        kind: type[Operation],
+        operands: Sequence[Value],
+        type_: Attribute,
+        /,
+        **properties: Any,
     ) -> Value:
         return self.create(kind, operands, [type_], properties).results[0]
 
@@ -492,14 +498,22 @@ class Rebuilder(LoopWriter):
         return extent
 
     def write_loop(
-        self, span: Range, carried: list[Held], kind: LoopKind, body: Body | None = None
+        self, span: Range, carried: list[Held], kind: LoopKind, iteration: Body | None = None
     ) -> list[Held]:
         """Write a loop with the attributes of the old one, and by default with its body."""
-        body = body or (lambda number, values: self.iterate(span, number, values))
-        if (trips := self.extent(span).value) is not None:
+        iteration = iteration or partial(self.iterate, span)
+        extent = self.extent(span)
+        if (trips := extent.value) is not None:
             if trips <= 1:
-                return body(self.facts.simplify(span.start), carried) if trips == 1 else carried
+                start = self.facts.simplify(span.start)
+                return iteration(start, carried) if trips == 1 else carried
             span = replace(span, stop=span.start + trips)
+
+        def body(number: IndexExpr, values: list[Held]) -> list[Held]:
+            if trips is None:
+                self.assume(extent - 1)  # That an epilogue runs at all says which tile this is.
+            return iteration(number, values)
+
         var = Var(counter(span.loop).name_hint or "i")
         if carried:
             self._write_carrying_loop(var, span, [self.carry(held) for held in carried], body)
