@@ -1,0 +1,48 @@
+"""Tags: labels on operations, which never change a value."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Generator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from tenfold.errors import TenfoldValueError
+
+
+@dataclass
+class _Scope:
+    tag: str
+    used: bool = False
+
+
+_CURRENT: ContextVar[_Scope | None] = ContextVar("tag_scope", default=None)
+
+
+@contextmanager
+def tag_scope(tag: str) -> Generator[None]:
+    """Tag each compute, scan and extern made inside. It is a context manager or a decorator."""
+    if (outer := _CURRENT.get()) is not None:
+        raise TenfoldValueError(f"tag scopes cannot nest: '{tag}' is inside '{outer.tag}'")
+    scope = _Scope(tag)
+    token = _CURRENT.set(scope)
+    try:
+        yield
+    finally:
+        _CURRENT.reset(token)
+    if not scope.used:
+        warnings.warn(f"the tag '{tag}' was given to no operation", stacklevel=3)
+
+
+def current_tag(explicit: str) -> str:
+    """The tag of an operation that is being made with the argument `tag=explicit`."""
+    scope = _CURRENT.get()
+    if scope is None:
+        return explicit
+    if explicit:
+        raise TenfoldValueError(
+            f"the tag '{explicit}' is given inside the scope of the tag '{scope.tag}'; drop one"
+        )
+    scope.used = True
+    return scope.tag
