@@ -330,29 +330,21 @@ class StepOp(IRDLOperation):
         _expect_elements(self.result.type, "index")
 
 
-class _IndexedAccess(IRDLOperation, ABC):
-    """Lane `i` is the element `base[offset + indices[i]]`. Indices are signed."""
-
-    base = operand_def(MemRefType)
-    offset = operand_def(IndexType)
-    indices = operand_def(VectorType)
-    mask = operand_def(VectorType)
-
-    def verify_access(self, values: Attribute) -> None:
-        buffer = cast("MemRefType[Any]", self.base.type)
-        if buffer.get_num_dims() != 1:
-            raise VerifyException(f"expected a memref of one dimension, got {buffer}")
-        _expect_elements(self.indices.type, "integer or index")
-        _expect_same_lanes(values, self.indices.type)
-        _expect_mask(self.mask.type, values)
-        if _element(values) != buffer.element_type:
-            raise VerifyException(f"{values} and {buffer} differ in element type")
+def _verify_indexed_access(op: GatherOp | ScatterOp, values: Attribute) -> None:
+    buffer = cast("MemRefType[Any]", op.base.type)
+    if buffer.get_num_dims() != 1:
+        raise VerifyException(f"expected a memref of one dimension, got {buffer}")
+    _expect_elements(op.indices.type, "integer or index")
+    _expect_same_lanes(values, op.indices.type)
+    _expect_mask(op.mask.type, values)
+    if _element(values) != buffer.element_type:
+        raise VerifyException(f"{values} and {buffer} differ in element type")
 
 
 @irdl_op_definition
-class GatherOp(_IndexedAccess):
+class GatherOp(IRDLOperation):
     """Reads `base[offset + indices[i]]` where `mask` is set. Other lanes touch no memory, and
-    come from `pass_thru`.
+    come from `pass_thru`. Indices are signed.
 
     %r = vec.gather %a[%o] [%i], %m, %p
         : memref<?xf32>, vector<8xi32>, vector<8xi1>, vector<8xf32> into vector<8xf32>
@@ -360,6 +352,10 @@ class GatherOp(_IndexedAccess):
 
     name = "vec.gather"
 
+    base = operand_def(MemRefType)
+    offset = operand_def(IndexType)
+    indices = operand_def(VectorType)
+    mask = operand_def(VectorType)
     pass_thru = operand_def(VectorType)
     result = result_def(VectorType)
 
@@ -379,13 +375,13 @@ class GatherOp(_IndexedAccess):
         )
 
     def verify_(self) -> None:
-        self.verify_access(self.result.type)
+        _verify_indexed_access(self, self.result.type)
         if self.pass_thru.type != self.result.type:
             raise VerifyException(f"the pass-through value must be a {self.result.type}")
 
 
 @irdl_op_definition
-class ScatterOp(_IndexedAccess):
+class ScatterOp(IRDLOperation):
     """Writes `base[offset + indices[i]]` where `mask` is set. Of equal indices, the last wins.
 
     vec.scatter %a[%o] [%i], %m, %v : memref<?xf32>, vector<8xi32>, vector<8xi1>, vector<8xf32>
@@ -393,6 +389,10 @@ class ScatterOp(_IndexedAccess):
 
     name = "vec.scatter"
 
+    base = operand_def(MemRefType)
+    offset = operand_def(IndexType)
+    indices = operand_def(VectorType)
+    mask = operand_def(VectorType)
     value = operand_def(VectorType)
 
     traits = traits_def(MemoryWriteEffect())
@@ -408,7 +408,7 @@ class ScatterOp(_IndexedAccess):
         super().__init__(operands=[base, offset, indices, mask, value])
 
     def verify_(self) -> None:
-        self.verify_access(self.value.type)
+        _verify_indexed_access(self, self.value.type)
 
 
 CASTS = (ExtSIOp, ExtUIOp, TruncIOp, SIToFPOp, UIToFPOp, FPToSIOp, FPToUIOp, IndexCastOp)
