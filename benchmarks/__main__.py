@@ -43,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for threads in args.threads:
         chosen = [b for b in benchmarks if b.threaded or threads == args.threads[0]]
         for benchmark, outcome in _run(chosen, Setting(args.target, threads), rounds, notes):
-            print(_row(benchmark, threads, outcome), flush=True)
+            print(table_row(benchmark, threads, outcome), flush=True)
             failed |= bool(outcome.failure)
     print(f"\nTarget: {args.target}. {'; '.join(sorted(notes))}.")
     return int(failed)
@@ -92,7 +92,7 @@ def _run(
             process.join()
 
 
-def _row(benchmark: Benchmark, threads: int, outcome: worker.Outcome) -> str:
+def table_row(benchmark: Benchmark, threads: int, outcome: worker.Outcome) -> str:
     shown = threads if benchmark.threaded else "-"
     if outcome.timings is None:
         status = f"FAILED: {outcome.failure}" if outcome.failure else "results are right"
