@@ -67,6 +67,7 @@ def features_of(triple: str, cpu: str, added: str, candidates: list[str]) -> lis
             f"define i32 @ask{number}(ptr %p) {attributes(added)} "
             f"{{ %v = call i32 @has{number}(ptr %p)\n ret i32 %v }}\n"
         )
+    llvm.initialize_all_targets()
     module = llvm.parse_assembly(text)
     machine = llvm.Target.from_triple(triple).create_target_machine()
     builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(1))
@@ -90,7 +91,6 @@ def _rows(table: dict[str, list[str]]) -> str:
 
 
 def main() -> None:
-    llvm.initialize_all_targets()
     implied_text = cpus_text = ""
     for arch, (triple, baseline, names) in ARCHITECTURES.items():
         features = names.split()

@@ -111,7 +111,14 @@ def signature_of(
         name, stated = attributes.get(NAME), attributes.get(DTYPE)
         name = name.data if isinstance(name, StringAttr) else argument.name_hint
         name = f"arg{argument.index}" if name is None else name
-        dtype = default_dtype(argument.type, target)
+        try:
+            dtype = default_dtype(argument.type, target)
+        except TenfoldTypeError:
+            raise TenfoldTypeError(
+                f"the argument {name!r} is a {argument.type}, which no caller can pass; "
+                "use a scalar or a memref of a NumPy dtype, or make the function private",
+                source_location(function),
+            ) from None
         if isinstance(stated, StringAttr):
             element = ELEMENT_TYPES.get(stated.data)
             # The entry point widens a scalar index, whatever integer the caller knows it as.

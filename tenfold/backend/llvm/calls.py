@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, SymbolRefAttr
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
 from xdsl.ir import SSAValue
 
 from tenfold.backend.llvm.builder import Builder
@@ -37,10 +37,14 @@ def _flatten(e: FunctionEmitter, operands: Iterable[SSAValue[Any]]) -> list[Valu
     return values
 
 
-def _callee(e: FunctionEmitter, reference: SymbolRefAttr) -> str:
-    name = reference.root_reference.data
+def _callee(e: FunctionEmitter, op: func.CallOp | native.ParallelForOp) -> str:
+    name = op.callee.root_reference.data
     if name not in e.module.functions:
         raise UnsupportedError(f"{name!r} has no body in this module; call C with native.call")
+    parameters = e.module.functions[name].args
+    for operand, parameter in zip(reversed(op.arguments), reversed(parameters), strict=False):
+        if isinstance(operand.type, MemRefType) and not e.buffer(operand).writable:
+            e.module.read_only.add(parameter)
     return e.module.symbol("kernel", name)
 
 
@@ -48,12 +52,12 @@ def _callee(e: FunctionEmitter, reference: SymbolRefAttr) -> str:
 def _call(e: FunctionEmitter, op: func.CallOp) -> None:
     if op.results:
         raise UnsupportedError("functions return nothing; pass a memref for the result")
-    e.propagate(e.call_declared(_callee(e, op.callee), I32, _flatten(e, op.arguments)))
+    e.propagate(e.call_declared(_callee(e, op), I32, _flatten(e, op.arguments)))
 
 
 @handles(native.ParallelForOp)
 def _parallel_for(e: FunctionEmitter, op: native.ParallelForOp) -> None:
-    body, count, captured = _callee(e, op.callee), e.value(op.count), _flatten(e, op.arguments)
+    body, count, captured = _callee(e, op), e.value(op.count), _flatten(e, op.arguments)
     if not e.module.threads:
         before, run, after = e.block, e.label("all"), e.label("all_end")
         e.branch(e.compare("sgt", count, 0), run, after)

@@ -1,6 +1,6 @@
 """The walk over a function, and the table of op handlers that each dialect's file adds to.
 
-A handler is registered with `@handles(SomeOp)` in any file of this package. It reads
+A handler is registered with `@handles(SomeOp)`, and its file is listed in `module.py`. It reads
 operands with `value` or `buffer`, writes instructions with the methods of `Builder`, gives results
 with `bind`, and makes the function fail with `require`.
 """
@@ -74,6 +74,8 @@ class ModuleState:
     declarations: dict[str, str] = field(default_factory=dict[str, str])
     definitions: dict[str, str] = field(default_factory=dict[str, str])
     failures: dict[Failure, int] = field(default_factory=dict[Failure, int])
+    read_only: set[SSAValue[Any]] = field(default_factory=set[SSAValue[Any]])
+    """The function arguments to which a caller passes memory that must not be written."""
     _symbols: dict[str, str] = field(default_factory=dict[str, str])
 
     def symbol(self, kind: str, name: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, cast
 
 from xdsl.dialects import arith, math
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Operation, SSAValue
 
 from tenfold.backend.llvm.builder import poison
@@ -57,7 +58,7 @@ def _negate(e: FunctionEmitter, _op: Operation, type_: Type, value: Value) -> Va
 
 
 def _contracts(op: Any) -> bool:
-    return op.fastmath is not None and arith.FastMathFlag.ALLOW_CONTRACT in op.fastmath.data
+    return op.fastmath is not None and FastMathFlag.ALLOW_CONTRACT in op.fastmath.data
 
 
 def _fusable_product(op: Operation, operand: SSAValue[Any]) -> arith.MulfOp | None:

@@ -16,6 +16,12 @@ _PORTABLE = re.compile(
     r"|vector\.reduce\.(add|mul|and|or|xor|[su](min|max)))(\.(v\d+)?[ifp]\d+)*"
 )
 
+# Arm's intrinsics are overloaded, and exist for some types only, so their names must spell those.
+_DOT = r"(v2i32\.v8i8|v4i32\.v16i8)"
+_16_OR_32 = r"(v[48]i16|v[24]i32)"
+_INTEGERS = r"(v(8|16)i8|v[48]i16|v[24]i32)"
+_PAIRS = r"(v4i16\.v8i8|v8i16\.v16i8|v2i32\.v4i16|v4i32\.v8i16|v2i64\.v4i32)"
+
 # The first pattern that matches gives the architecture and the features that are needed.
 _SPECIFIC = (
     (r"x86\.sse2?\..*", "x86_64", "sse2"),
@@ -41,18 +47,26 @@ _SPECIFIC = (
         "x86_64",
         "avx512bw",
     ),
-    (r"aarch64\.neon\.[su]dot\b.*", "aarch64", "dotprod"),
-    (r"aarch64\.neon\.(usdot|(s|u|us)mmla)\b.*", "aarch64", "i8mm"),
-    (r"aarch64\.neon\.sqrdml[as]h\b.*", "aarch64", "rdm"),
-    (r"aarch64\.neon\.(tb[lx]\d|addp|pmul|[su](?!m3|m4|dot|sdot|mmla|qrdml)\w+)\b.*", "aarch64", "neon"),
-    (r"arm\.neon\.[su]dot\b.*", "arm", "dotprod"),
-    (r"arm\.neon\.v(qr?dmul|qr?shift|rshift|qmovn|padd|padal|mull|tb[lx]|r?hadd|abd).*", "arm", "neon"),
-    (r"arm\.(sm[lu][as]l?dx?|sm(la|ul)[bwt][bt]|[su]xta?b16|q(add|sub)(8|16)?|[su]sat(16)?)", "arm", "dsp"),
-)  # fmt: skip
+    (rf"aarch64\.neon\.[su]dot\.{_DOT}", "aarch64", "dotprod"),
+    (rf"aarch64\.neon\.usdot\.{_DOT}", "aarch64", "i8mm"),
+    (r"aarch64\.neon\.(s|u|us)mmla\.v4i32\.v16i8", "aarch64", "i8mm"),
+    (rf"aarch64\.neon\.sqr?dmulh\.{_16_OR_32}", "aarch64", "neon"),
+    (rf"aarch64\.neon\.([su]q?r?shl|[su]r?hadd|[su]abd|addp)\.{_INTEGERS}", "aarch64", "neon"),
+    (r"aarch64\.neon\.(sqxtn|sqxtun|uqxtn)\.(v8i8|v4i16|v2i32)", "aarch64", "neon"),
+    (rf"aarch64\.neon\.[su]addlp\.{_PAIRS}", "aarch64", "neon"),
+    (r"aarch64\.neon\.tbl[1-4]\.v(8|16)i8", "aarch64", "neon"),
+    (rf"arm\.neon\.[su]dot\.{_DOT}", "arm", "dotprod"),
+    (rf"arm\.neon\.vqr?dmulh\.{_16_OR_32}", "arm", "neon"),
+    (rf"arm\.neon\.v(q?rshift|r?hadd|abd)[su]\.{_INTEGERS}", "arm", "neon"),
+    (rf"arm\.neon\.vpa(ddl|dal)[su]\.{_PAIRS}", "arm", "neon"),
+    (r"arm\.(sml[as]l?dx?|smu[as]dx?|sm(la|ul)[bwt][bt]|[su]xta?b16)", "arm", "dsp"),
+    (r"arm\.q(add|sub)(8|16)?", "arm", "dsp"),
+)
 
 
 def check_intrinsic(name: str, types: Sequence[Type], target: Target) -> None:
-    """Refuses an intrinsic unless it is known to exist on the target."""
+    """Refuses an intrinsic unless it is known to exist on the target. `types` has the result's
+    type first."""
     short = name.removeprefix("llvm.")
     if _PORTABLE.fullmatch(short):
         return
@@ -60,8 +74,9 @@ def check_intrinsic(name: str, types: Sequence[Type], target: Target) -> None:
     if row is None or not re.fullmatch(r"[a-z0-9_.]+", short):
         raise UnsupportedError(f"the intrinsic {name!r} is not one that tenfold knows to be safe")
     _, arch, needs = row
+    spelled = re.findall(r"\bv\d+i\d+\b", short)
+    if spelled and (spelled[0] != types[0].suffix or spelled[-1] not in (t.suffix for t in types)):
+        raise UnsupportedError(f"the types in the name {name!r} are not those of the call")
     alternatives = (features.split() for features in needs.split(" or "))
     if arch != target.arch or not any(all(map(target.has, each)) for each in alternatives):
         raise UnsupportedError(f"{name!r} needs {arch} with {needs}; the target is '{target}'")
-    if arch != "x86_64" and any(t.lanes and t.lanes * t.bits not in (64, 128) for t in types):
-        raise UnsupportedError(f"{name!r} takes vectors of 64 or 128 bits")

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import graphlib
-import importlib
-import pkgutil
 import re
 from dataclasses import dataclass, replace
 
@@ -19,9 +17,9 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Operation
 
+from tenfold.backend.llvm import accesses, calls, control, floats, integers, memory, mmio, vectors
 from tenfold.backend.llvm.builder import Builder
 from tenfold.backend.llvm.emitter import FunctionEmitter, ModuleState, UnsupportedError, refusal
-from tenfold.backend.llvm.memory import free_live_allocations
 from tenfold.backend.llvm.slots import from_slot
 from tenfold.backend.llvm.values import I32, PTR, Value
 from tenfold.backend.runtime import runtime_source
@@ -30,10 +28,8 @@ from tenfold.dialects import native
 from tenfold.dialects.conventions import argument_attributes, target_string
 from tenfold.target.cpu import Target, parse_target
 
-# Importing a file of this package registers its handlers.
-for _file in pkgutil.iter_modules(importlib.import_module("tenfold.backend.llvm").__path__):
-    if _file.name not in ("module", "machine", "opt_target"):
-        importlib.import_module(f"tenfold.backend.llvm.{_file.name}")
+HANDLER_FILES = (integers, floats, vectors, memory, accesses, control, calls, mmio)
+"""Importing one of these registers its handlers."""
 
 
 @dataclass(frozen=True)
@@ -66,9 +62,10 @@ def emit_module(module: ModuleOp, *, threads: bool = True) -> LLVMModule:
     }
     lanes = _register_lanes(module, target)
     state = ModuleState(target, threads and target.has_os, lanes, functions, symbol_ops)
-    tasks = _check_calls(functions)
+    order, tasks = _call_order(functions)
     signatures: dict[str, Signature] = {}
-    for name, function in functions.items():
+    for name in order:
+        function = functions[name]
         try:
             if is_public(function):
                 symbol = state.symbol("entry", name)
@@ -90,22 +87,25 @@ def _register_lanes(module: ModuleOp, target: Target) -> int:
     return target.vector_bits // 32
 
 
-def _check_calls(functions: dict[str, func.FuncOp]) -> set[str]:
-    """Refuses recursion, which could overflow the stack. Gives the bodies of parallel loops."""
+def _call_order(functions: dict[str, func.FuncOp]) -> tuple[list[str], set[str]]:
+    """The functions, callers first, and those that are the bodies of parallel loops.
+
+    Recursion is refused, since it could overflow the stack.
+    """
     tasks: set[str] = set()
     graph: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
     for name, function in functions.items():
+        graph.add(name)
         for op in function.walk():
             if type(op) is func.CallOp or type(op) is native.ParallelForOp:
-                graph.add(name, op.callee.root_reference.data)
+                graph.add(op.callee.root_reference.data, name)
                 if type(op) is native.ParallelForOp:
                     tasks.add(op.callee.root_reference.data)
     try:
-        graph.prepare()
+        return [name for name in graph.static_order() if name in functions], tasks
     except graphlib.CycleError as cycle:
         name = cycle.args[1][0]
         raise refusal(functions[name], f"{name!r} is recursive; write it as a loop") from None
-    return tasks
 
 
 def _emit_function(
@@ -126,6 +126,7 @@ def _emit_function(
             sizes = [e.fresh(e.index, f"{hint or 'v'}_size") for _ in range(count)]
             buffer = e.dense_buffer(argument.type, pointer, sizes)
             writable = signature is None or signature.parameters[argument.index].output
+            writable &= argument not in state.read_only
             e.bind(argument, replace(buffer, writable=writable))
             # The call shim checks that nothing overlaps an output of a public function.
             alone = signature or "llvm.noalias" in argument_attributes(function, argument.index)
@@ -138,7 +139,7 @@ def _emit_function(
             spelled += map(str, pieces)
     e.emit_block(function.body.block, func.ReturnOp)
     status = e.start_exit()
-    free_live_allocations(e)
+    memory.free_live_allocations(e)
     e.do(f"ret {status}")
 
     symbol = state.symbol("kernel", function.sym_name.data)

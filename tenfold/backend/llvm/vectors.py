@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     VectorType,
 )
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Operation
 
 from tenfold.backend.llvm.emitter import (
@@ -130,7 +131,7 @@ def _insert(e: FunctionEmitter, op: vector.InsertOp) -> None:
 def _reduction(e: FunctionEmitter, op: vector.ReductionOp) -> None:
     kind, type_ = op.kind.data.value, e.type_of(op.dest.type)
     total = None if op.acc is None else e.value(op.acc)
-    reorder = arith.FastMathFlag.REASSOC in op.fastmath.data
+    reorder = FastMathFlag.REASSOC in op.fastmath.data
     for piece in e.pieces(op.vector):
         if type_.is_float and kind in ("add", "mul"):
             total = _accumulate_floats(e, f"f{kind}", total, piece, reorder)

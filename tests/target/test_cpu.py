@@ -1,0 +1,82 @@
+import pytest
+
+from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.target.cpu import PRESETS, parse_target
+from tools.generate_cpu_table import ARCHITECTURES, features_of
+
+X86 = "llvm -mtriple=x86_64-linux-gnu"
+CHANGED = [f"{X86} -mcpu=znver4 -mattr=-avx2,+avx512vnni", f"{X86} -mcpu=skylake -mattr=-sse4.1"]
+
+
+@pytest.mark.parametrize("text", ["llvm", " llvm  -num-cores=3\n", *PRESETS, *CHANGED])
+def test_the_canonical_string_parses_back(text):
+    target = parse_target(text)
+    assert parse_target(str(target)) == target
+    assert parse_target(target) is target
+
+
+@pytest.mark.parametrize("text", ["llvm", "cortex-a9", "cortex-a76", "cortex-m4", *CHANGED])
+def test_features_are_those_that_llvm_uses(text):
+    target = parse_target(text)
+    candidates = ARCHITECTURES[target.arch][2].split()
+    found = features_of(target.triple, target.cpu, target.attributes, candidates)
+    assert set(found) == target.features
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("x86-64", ("x86_64", 128, 16, 64)),
+        ("x86-64-v3", ("x86_64", 256, 16, 64)),
+        (f"{X86} -mcpu=cascadelake", ("x86_64", 512, 32, 64)),
+        ("cortex-a53", ("aarch64", 128, 32, 64)),
+        ("cortex-a9", ("arm", 128, 16, 32)),
+        ("cortex-m4", ("arm", 32, 8, 32)),
+    ],
+)
+def test_sizes(text, expected):
+    t = parse_target(text)
+    assert (t.arch, t.vector_bits, t.vector_registers, t.index_bits) == expected
+
+
+def test_features_and_the_host():
+    assert parse_target("x86-64 -mattr=+avx2").has("ssse3")
+    assert not parse_target("x86-64-v3 -mattr=-avx").has("fma")
+    assert not parse_target("cortex-a76").has("avx2")
+    assert parse_target("llvm").runs_on_host
+    assert not parse_target("cortex-m4").runs_on_host
+    assert parse_target("cortex-m4").cores == 1
+    with pytest.raises(TenfoldValueError, match="did you mean avx2"):
+        parse_target("llvm").has("avx22")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "unknown target ''"),
+        ("cuda", "unknown target 'cuda'"),
+        ("lvm", "did you mean llvm"),
+        (f"{X86} -mcpu=skylak", "did you mean skylake"),
+        (f"{X86} -mcpu=i486", "unknown x86_64 CPU"),
+        (f"{X86} -mcpu=cortex-a53", "give its -mtriple"),
+        ("x86-64 -mattr=+avx3", "unknown x86_64 feature"),
+        ("x86-64 -mattr=avx2", "with a sign"),
+        ("x86-64 -mattr=-sse2", "cannot be turned off"),
+        ("llvm -mcpu", "needs a value"),
+        ("llvm -cpu=x", "did you mean -mcpu"),
+        ("llvm -num-cores=0", "from 1"),
+        ("llvm -mtriple=riscv64-linux-gnu", "unsupported triple"),
+        ('llvm -mtriple=x86_64-"', "unsupported triple"),
+        ("cortex-a9 -mcpu=cortex-m4", "does not go with"),
+        ("cortex-m4 -mcpu=cortex-m3", "use thumbv7em-none-eabi$"),
+    ],
+)
+def test_refusals(text, message, capfd):
+    with pytest.raises(TenfoldValueError, match=message):
+        parse_target(text)
+    assert capfd.readouterr().err == ""
+
+
+def test_a_target_is_a_string():
+    with pytest.raises(TenfoldTypeError):
+        parse_target(3)
