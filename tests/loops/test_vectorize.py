@@ -7,8 +7,14 @@ from tenfold.errors import TenfoldError
 from tests.loops.support import TARGETS, build, transform
 
 TYPES = {
-    **{"i1": "bool", "i8": "int8", "i16": "int16", "i32": "int32", "i64": "int64"},
-    **{"f16": "float16", "f32": "float32", "f64": "float64"},
+    "i1": "bool",
+    "i8": "int8",
+    "i16": "int16",
+    "i32": "int32",
+    "i64": "int64",
+    "f16": "float16",
+    "f32": "float32",
+    "f64": "float64",
 }
 VECTORIZE = '{tenfold.loop = "vectorize"}'
 

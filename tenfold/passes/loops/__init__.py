@@ -16,8 +16,8 @@ LOOP_PIPELINE = (
     "loops-fold-runs",  # Before the loops that it replaces are marked for unrolling.
     "loops-keep-in-registers",  # Before partitioning, which makes marked loops' extents constant.
     "loops-partition",
-    "loops-unroll",  # Extents that depend on unrolled variables are constant from here on.
-    "loops-vectorize",
+    "loops-vectorize",  # It unrolls the loops whose counters decide the form of vector code.
+    "loops-unroll",  # Late, so that the other passes see one copy of a body.
     "loops-plan-memory",  # After vectorising, which enlarges the buffers inside a vector loop.
 )
 """The passes of every build, in order. `loops-check-accesses` follows them on request."""

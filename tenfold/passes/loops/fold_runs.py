@@ -12,7 +12,7 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from tenfold.analysis.index import Var
-from tenfold.analysis.index.reader import index_result, is_index_arithmetic
+from tenfold.analysis.index.reader import is_index_arithmetic
 from tenfold.dialects.conventions import LoopKind
 from tenfold.passes.loops.rebuilder import Held, Range
 from tenfold.passes.loops.structure import (
@@ -122,7 +122,7 @@ class _Folder(VectorWriter):
         var = Var("term")
         self.held[counter(whole.loop)] = whole.base + whole.step * (whole.start + var)
         for op in indexing:
-            self.held[op.results[0]] = index_result(op, [self.expr(v) for v in op.operands])
+            self.held[op.results[0]] = self.index_result(op)
         place = [self.expr(subscript) for subscript in fold.store.indices]
         terms = self.buffer(fold.term.memref)
         weight, start = self.offset(terms, fold.term.indices).linear_in(var) or (0, var.expr)

@@ -30,6 +30,9 @@ _STEADY_BUDGET = 4 * _EDGE_BUDGET
 _DEEPEST_EDGE = 3
 """The edge of an edge of an edge, like the corner of a box, is the last to be refined."""
 
+_LONGEST_EDGE = 3
+"""A prologue or epilogue of more iterations is partitioned in its turn."""
+
 _SMALL_BODY = 64
 """Only a body this small is worth another copy to take the guards out of an edge."""
 
@@ -105,6 +108,9 @@ class _Partitioner(Rebuilder):
 
     def _write_edge(self, span: Range, carried: list[Held]) -> list[Held]:
         with self._edge(span):
+            if (self.extent(span).value or 0) > _LONGEST_EDGE and self._may_grow():
+                # Such as the second half of a concatenation, with a steady state of its own.
+                return self.rebuild_loop(span, carried)
             body = partial(self._versions, span, (), guards=False)
             return self.write_loop(span, carried, LoopKind.SERIAL, body)
 
@@ -163,8 +169,12 @@ class _Partitioner(Rebuilder):
         if not self._may_grow() or (self._edges and self._sizes[span.loop] > _SMALL_BODY):
             return []
         guards = self._wishes.guards.get(span.loop, ())
-        wanted = (guard for guard in guards if guard.is_hoisted or not only_hoisted)
-        return _open((self._translate(guard.margin) for guard in wanted), facts)
+        margins: list[IndexExpr] = []
+        for guard in guards:
+            if guard.is_hoisted or not only_hoisted:
+                usual = facts.simplify(self._translate(guard.margin))
+                margins.append(self._translate(guard.opposite) if facts.refutes(usual) else usual)
+        return _open(margins, facts)
 
     def _translate(self, expr: IndexExpr) -> IndexExpr:
         return expr.substitute({v: self.expr(self._wishes.values[v]) for v in expr.variables})

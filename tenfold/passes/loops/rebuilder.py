@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, TypeAlias
 
-from xdsl.dialects import arith, cf, func, memref, scf
+from xdsl.dialects import affine, arith, cf, func, memref, scf
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     IndexType,
@@ -105,6 +105,7 @@ class Rebuilder(LoopWriter):
         self.held: dict[Value, Held] = {}
         self.location: Any = UnknownLoc()
         self._variable_of: dict[Value, IndexExpr] = {}
+        self._formulas: dict[Operation, tuple[list[Var], IndexExpr]] = {}
         self._equal: dict[Var, IndexExpr] = {}
         """Dimensions that the function has asserted to equal something older."""
         self._conjuncts: dict[Value, tuple[IndexExpr, ...]] = {}
@@ -305,7 +306,7 @@ class Rebuilder(LoopWriter):
             inits = op.operands[len(op.operands) - len(op.results) :]
             self.bind(op.results, self.rebuild_loop(whole, [self.held[init] for init in inits]))
         elif op.results and type(op.results[0].type) is IndexType and is_index_arithmetic(op):
-            result = index_result(op, [self.expr(operand) for operand in op.operands])
+            result = self.index_result(op)
             if result.size > _LARGEST_HELD:
                 result = self.hold(self.materialise(result))
             self.held[op.results[0]] = result
@@ -313,6 +314,16 @@ class Rebuilder(LoopWriter):
             getattr(self, step)(op)
         else:
             self.copy(op)
+
+    def index_result(self, op: Operation) -> IndexExpr:
+        operands = [self.expr(operand) for operand in op.operands]
+        if type(op) is not affine.ApplyOp:
+            return index_result(op, operands)
+        if op not in self._formulas:  # A map is read once, however often its op is copied.
+            dims = [Var("dim") for _ in operands]
+            self._formulas[op] = dims, index_result(op, [dim.expr for dim in dims])
+        dims, formula = self._formulas[op]
+        return formula.substitute(dict(zip(dims, operands, strict=True)))
 
     def rebuild_block(self, block: Block) -> list[Held]:
         """Write the ops of `block` here, and return what it yields."""

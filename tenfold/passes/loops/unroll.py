@@ -19,7 +19,7 @@ from tenfold.passes.loops.rebuilder import Held, Range, Rebuilder
 from tenfold.passes.loops.structure import counter, is_marked
 from tenfold.target.cpu import Target
 
-MOST_UNROLLED_OPS = 100_000
+_MOST_UNROLLED_OPS = 100_000
 """More than this from one loop would take minutes to compile."""
 
 _MOST_GUARDED_COPIES = 16
@@ -36,21 +36,27 @@ class UnrollPass(ModulePass):
     name = "loops-unroll"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        _Unroller.apply(op)
+        Unroller.apply(op)
 
 
-class _Unroller(Rebuilder):
+class Unroller(Rebuilder):
     def __init__(self, function: func.FuncOp, target: Target) -> None:
         super().__init__(function, target)
-        self._reader = NestReader()
+        self.reader = NestReader()
         self._body_sizes: dict[Operation, int] = {}
 
     def concerns(self, op: Operation) -> bool:
         return is_marked(op, LoopKind.UNROLL)
 
     def rebuild_loop(self, whole: Range, carried: list[Held]) -> list[Held]:
-        if not self.concerns(whole.loop):
-            return super().rebuild_loop(whole, carried)
+        if self.unrolls(whole):
+            return self._unroll(whole, carried)
+        return super().rebuild_loop(whole, carried)
+
+    def unrolls(self, whole: Range) -> bool:
+        return is_marked(whole.loop, LoopKind.UNROLL)
+
+    def _unroll(self, whole: Range, carried: list[Held]) -> list[Held]:
         start, extent = self.facts.simplify(whole.start), self.extent(whole)
         if (copies := extent.value) is None:
             possible = possible_extents(extent, self.facts)
@@ -69,12 +75,12 @@ class _Unroller(Rebuilder):
     def _check_size(self, whole: Range, copies: int) -> None:
         loop = whole.loop
         if loop not in self._body_sizes:
-            self._body_sizes[loop] = sum(map(self._reader.unrolled_size, loop.body.block.ops))
-        if (size := copies * self._body_sizes[loop]) > MOST_UNROLLED_OPS:
+            self._body_sizes[loop] = sum(map(self.reader.unrolled_size, loop.body.block.ops))
+        if (size := copies * self._body_sizes[loop]) > _MOST_UNROLLED_OPS:
             name = counter(loop).name_hint or "i"
             raise TenfoldValueError(
                 f"cannot unroll loop '{name}': its {copies:,} iterations would make about "
-                f"{size:,} operations, and the limit is {MOST_UNROLLED_OPS:,}. Split it, for "
+                f"{size:,} operations, and the limit is {_MOST_UNROLLED_OPS:,}. Split it, for "
                 f"example split({name}, factor=8), and unroll only the inner axis",
                 source_location(loop),
             )

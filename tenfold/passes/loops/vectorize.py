@@ -20,7 +20,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Operation
 from xdsl.passes import ModulePass
 
-from tenfold.analysis.index import IndexExpr, as_index, maximum, product
+from tenfold.analysis.index import IndexExpr, Product, Var, as_index, maximum, product
 from tenfold.dialects import native
 from tenfold.dialects.conventions import LoopKind
 from tenfold.passes.loops.condition import Condition
@@ -30,12 +30,15 @@ from tenfold.passes.loops.structure import (
     ALLOCATIONS,
     Loop,
     as_loop,
+    counter,
     element_bytes,
+    enclosing_loops,
     is_defined_in,
     is_marked,
     is_row_major,
     walk,
 )
+from tenfold.passes.loops.unroll import Unroller
 from tenfold.passes.loops.vector_memory import MemoryWriter, has_cheap_masks
 from tenfold.passes.loops.vectors import has_vector_form, is_vector
 from tenfold.passes.writer import INDEX
@@ -58,7 +61,8 @@ class VectorizePass(ModulePass):
 
     What is the same in all lanes stays scalar. Branches that differ between lanes become masks,
     inner loops stay loops, and a buffer allocated in the loop gets a copy for each lane. A tail of
-    run-time extent is one masked step where masks are cheap, and a scalar loop elsewhere.
+    run-time extent is one masked step where masks are cheap, and a scalar loop elsewhere. A loop
+    marked `unroll` is unrolled here if its counter decides an extent, a guard or a division.
 
     A loop runs serially if it carries values, or holds something with no vector form: a call, a
     `scf.while`, vector ops, a parallel loop or another vector loop.
@@ -121,13 +125,38 @@ def _pieces(extent: int, register_lanes: int) -> Iterator[range]:
         first += width
 
 
-class _Vectorizer(MemoryWriter):
+class _Vectorizer(MemoryWriter, Unroller):
     def __init__(self, function: func.FuncOp, target: Target) -> None:
         super().__init__(function, target)
         self._plans: dict[Loop, _Plan | None] = {}
+        self._shapes_lanes: dict[Loop, bool] = {}
 
     def concerns(self, op: Operation) -> bool:
         return is_marked(op, LoopKind.VECTORIZE)
+
+    def unrolls(self, whole: Range) -> bool:
+        loop = whole.loop
+        if not super().unrolls(whole):
+            return False
+        if loop not in self._shapes_lanes:
+            body = walk(loop)[1:]
+            var = self.reader.variable(counter(loop))
+            self._shapes_lanes[loop] = any(self._is_shaped_by(var, op) for op in body) and any(
+                map(self.concerns, [*body, *enclosing_loops(loop)])
+            )
+        return self._shapes_lanes[loop]
+
+    def _is_shaped_by(self, var: Var, op: Operation) -> bool:
+        """Whether `op` may have a better vector form once `var` is a constant."""
+        if not op.regions and not isinstance(op, arith.CmpiOp | memref.LoadOp | memref.StoreOp):
+            return False
+        indices = [self.reader.read(v) for v in op.operands if type(v.type) is IndexType]
+        is_access = isinstance(op, memref.LoadOp | memref.StoreOp)
+        return any(
+            var in atom.variables and not (is_access and isinstance(atom, Var | Product))
+            for index in indices
+            for atom, _ in index.terms
+        )
 
     # From a loop to steps.
 

@@ -10,7 +10,7 @@ from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IndexType, i1
 from xdsl.ir import Operation
 
-from tenfold.analysis.index import Facts, IndexExpr, Interval, Max, Min, Var, relax
+from tenfold.analysis.index import Facts, IndexExpr, Interval, Max, Min, Var, as_index, relax
 from tenfold.analysis.index.reader import inequalities
 from tenfold.dialects.conventions import LoopKind
 from tenfold.passes.loops.extents import NestReader
@@ -44,6 +44,8 @@ class Guard(NamedTuple):
     """A comparison always comes out the usual way if `margin` is at least zero."""
 
     margin: IndexExpr
+    opposite: IndexExpr
+    """The same for the other way."""
     is_hoisted: bool
     """Whether one test of `margin` replaces several of the comparison."""
 
@@ -129,8 +131,11 @@ class Wishes(NestReader):
                 if (trips := self.trips(loop)) is not None and trips <= _LONGEST_WINDOW
             ]
             worst = self._worst(margin, written_out + windows)
+            opposite = self._worst(-1 - margin, written_out + windows)
             if worst is not None and (anchor := self._anchor(worst, loops)):
-                self.guards[anchor][Guard(worst, anchor is not loops[0])] = None
+                if opposite is None or not opposite.variables <= worst.variables:
+                    opposite = as_index(-1)
+                self.guards[anchor][Guard(worst, opposite, anchor is not loops[0])] = None
 
     def _worst(self, expr: IndexExpr, loops: list[Loop]) -> IndexExpr | None:
         """The least that `expr` is while `loops` run in full, if that is not a constant."""

@@ -91,3 +91,30 @@ func.func @symbolic(%out: memref<?xf32>, %x: f32, %n: index) {
   }
   func.return
 }
+
+// -----
+
+// Both sides of a concatenation get a steady state. Only the step that straddles them is guarded.
+// CHECK-LABEL: @concatenated
+// CHECK:       affine.for %o = 0 to 5 {
+// CHECK-NOT:     scf.if
+// CHECK:         memref.store %x
+// CHECK:       scf.if
+// CHECK:       affine.for %o_1 = 6 to 100 {
+// CHECK-NOT:     scf.if
+// CHECK:         memref.store %y
+func.func @concatenated(%out: memref<800xf32>, %x: f32, %y: f32) {
+  %c43 = arith.constant 43 : index
+  affine.for %o = 0 to 100 {
+    affine.for %j = 0 to 8 {
+      %at = affine.apply affine_map<(o, j) -> (8 * o + j)>(%o, %j)
+      %first = arith.cmpi slt, %at, %c43 : index
+      scf.if %first {
+        memref.store %x, %out[%at] : memref<800xf32>
+      } else {
+        memref.store %y, %out[%at] : memref<800xf32>
+      }
+    } {tenfold.loop = "vectorize"}
+  }
+  func.return
+}
