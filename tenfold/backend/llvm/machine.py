@@ -11,6 +11,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 import llvmlite.binding as llvm
+from llvmlite.binding.newpassmanagers import NewPassManager
 
 from tenfold.errors import TenfoldError
 from tenfold.target.cpu import Target
@@ -78,11 +79,12 @@ def _optimize(module: Any, machine: Any) -> None:
     with llvm.create_pipeline_tuning_options(2) as options:
         options.loop_vectorization = options.slp_vectorization = False
         options.loop_unrolling = options.loop_interleaving = False
-        with (
-            llvm.create_pass_builder(machine, options) as builder,
-            builder.getModulePassManager() as passes,
-        ):
+        with llvm.create_pass_builder(machine, options) as builder:
+            passes = builder.getModulePassManager()
             passes.run(module, builder)
+            # llvmlite's own `close` finds an empty `_dispose` first, and leaks the pipeline.
+            NewPassManager._dispose(passes)
+            passes.detach()
 
 
 def optimized_ir(text: str, target: Target) -> str:
