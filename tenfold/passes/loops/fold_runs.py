@@ -14,7 +14,8 @@ from xdsl.passes import ModulePass
 from tenfold.analysis.index import Var
 from tenfold.analysis.index.reader import is_index_arithmetic
 from tenfold.dialects.conventions import LoopKind
-from tenfold.passes.loops.rebuilder import Held, Range
+from tenfold.passes.loops.held import Held
+from tenfold.passes.loops.rebuilder import Range
 from tenfold.passes.loops.structure import (
     Loop,
     Value,
@@ -136,8 +137,8 @@ class _Folder(VectorWriter):
             if lanes % 2:
                 left_over.append(self.extract(run, lanes - 1))
             half = lanes // 2
-            halves = self.shuffle(run, range(half)), self.shuffle(run, range(half, 2 * half))
-            values = dict(zip((fold.total.res, fold.term.res), halves, strict=True))
+            low, high = self.shuffle(run, range(half)), self.shuffle(run, range(half, 2 * half))
+            values: dict[Value, Value] = {fold.total.res: low, fold.term.res: high}
             for op in fold.combiner:
                 run = self.lanewise(op, [values[v] for v in op.operands]).results[0]
                 values[op.results[0]] = run

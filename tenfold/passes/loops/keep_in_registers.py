@@ -84,7 +84,7 @@ def _mark(loops: set[Loop], reader: NestReader, growth: dict[Operation, int]) ->
     before = {nest: reader.unrolled_size(nest) for nest in nests}
     for loop in loops:
         set_loop_kind(loop, LoopKind.UNROLL)
-    grown = {
+    grown: dict[Operation, int] = {
         nest: growth.get(nest, 0) + reader.unrolled_size(nest) - before[nest] for nest in nests
     }
     if sum(grown.values()) <= _MOST_GROWTH:

@@ -32,7 +32,7 @@ from tenfold.analysis.index import (
     minimum,
 )
 from tenfold.passes.loops.condition import Condition
-from tenfold.passes.loops.rebuilder import Buffer, Held
+from tenfold.passes.loops.held import Buffer, Held
 from tenfold.passes.loops.structure import Value
 from tenfold.passes.loops.vectors import VectorWriter, is_vector
 from tenfold.passes.writer import INDEX

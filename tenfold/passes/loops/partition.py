@@ -18,7 +18,8 @@ from tenfold.analysis.index import Facts, FloorDiv, IndexExpr, Min, Var, maximum
 from tenfold.dialects.conventions import LoopKind, loop_kind
 from tenfold.passes.loops.condition import Condition
 from tenfold.passes.loops.extents import possible_extents
-from tenfold.passes.loops.rebuilder import Held, Range, Rebuilder
+from tenfold.passes.loops.held import Held
+from tenfold.passes.loops.rebuilder import Range, Rebuilder
 from tenfold.passes.loops.structure import counter
 from tenfold.passes.loops.wishes import FullExtent, Wishes
 from tenfold.target.cpu import Target

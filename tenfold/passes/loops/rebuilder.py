@@ -1,30 +1,25 @@
 """Copies a function through a `LoopWriter`, simplifying as it goes. Passes override its steps.
 
-Index values, tests on them and buffers are *held* symbolically, and become ops only where
-something needs them. So a body that is copied again under other facts, or with a constant for
-its counter, comes out specialised, with no clean-up pass after it.
+Indices and conditions stay symbolic on the way, so a body that is copied again under other facts,
+or with a constant for its counter, comes out specialised, with no clean-up pass after it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, TypeAlias
+from typing import ClassVar, TypeAlias
 
 from xdsl.dialects import affine, arith, cf, func, memref, scf
 from xdsl.dialects.builtin import (
-    DYNAMIC_INDEX,
     IndexType,
-    IntegerAttr,
-    MemRefType,
     ModuleOp,
-    UnknownLoc,
     i1,
 )
-from xdsl.ir import Attribute, Block, Operation, Region
+from xdsl.ir import Block, Operation, Region
 
-from tenfold.analysis.index import IndexExpr, Var, as_index, ceildiv, product
+from tenfold.analysis.index import IndexExpr, Var, as_index, ceildiv
 from tenfold.analysis.index.reader import (
     constant_truth,
     index_result,
@@ -34,6 +29,7 @@ from tenfold.analysis.index.reader import (
 from tenfold.dialects.conventions import LoopKind, loop_kind, set_loop_kind, target_string
 from tenfold.passes.loops.condition import FALSE, TRUE, Condition
 from tenfold.passes.loops.extents import loop_bounds, possible_extents
+from tenfold.passes.loops.held import Buffer, Held, HeldWriter
 from tenfold.passes.loops.structure import (
     ALLOCATIONS,
     Loop,
@@ -41,33 +37,16 @@ from tenfold.passes.loops.structure import (
     as_loop,
     counter,
     functions,
-    is_pure,
     remove_dead_ops,
     walk,
 )
-from tenfold.passes.writer import INDEX, LoopWriter
+from tenfold.passes.writer import INDEX
 from tenfold.target.cpu import Target, parse_target
 
 _LARGEST_HELD = 256
 """A bigger index expression is computed and given a variable, so that none grows without end."""
 
 
-@dataclass(eq=False)
-class Buffer:
-    """A memref of the new function."""
-
-    value: Value
-    shape: list[IndexExpr]
-    depth: int
-    """The scope that defines it."""
-    allocated_at: int | None = None
-    """The scope that allocates its memory, if this function does."""
-    lanes: int = 1
-    """How many interleaved copies it holds, for the lanes of a vector loop."""
-    flat: Value | None = None
-
-
-Held: TypeAlias = Value | IndexExpr | Condition | Buffer
 Arm: TypeAlias = Callable[[], list[Held]]
 """Writes one side of a branch, and returns what it yields."""
 Body: TypeAlias = Callable[[IndexExpr, list[Held]], list[Held]]
@@ -85,8 +64,8 @@ class Range:
     step: IndexExpr
 
 
-class Rebuilder(LoopWriter):
-    """`held` maps each value of the old function to its latest counterpart in the new one."""
+class Rebuilder(HeldWriter):
+    """A pass overrides `concerns`, and the steps that it takes differently."""
 
     _STEPS: ClassVar[dict[type[Operation], str]] = {
         arith.ConstantOp: "_constant",
@@ -102,12 +81,7 @@ class Rebuilder(LoopWriter):
     def __init__(self, function: func.FuncOp, target: Target) -> None:
         super().__init__(Block(arg_types=function.body.block.arg_types))
         self.function, self.target = function, target
-        self.held: dict[Value, Held] = {}
-        self.location: Any = UnknownLoc()
-        self._variable_of: dict[Value, IndexExpr] = {}
         self._formulas: dict[Operation, tuple[list[Var], IndexExpr]] = {}
-        self._equal: dict[Var, IndexExpr] = {}
-        """Dimensions that the function has asserted to equal something older."""
         self._conjuncts: dict[Value, tuple[IndexExpr, ...]] = {}
         """What follows from an i1 that joins a test on indices to one on data."""
 
@@ -131,8 +105,8 @@ class Rebuilder(LoopWriter):
                 self.rebuild(op)
             else:
                 self._move(op)
+        self.function.body.detach_block(old).drop_all_references()
         remove_dead_ops(new)
-        self.function.body.detach_block(old)
         self.function.body.add_block(new)
 
     def _move(self, nest: Operation) -> None:
@@ -144,154 +118,6 @@ class Rebuilder(LoopWriter):
         self.add(nest)
         for result in nest.results:
             self.held[result] = self.hold(result)
-
-    # Between held values and values of the IR.
-
-    def expr(self, old: Value) -> IndexExpr:
-        held = self.held[old]
-        assert isinstance(held, IndexExpr)
-        return held
-
-    def buffer(self, old: Value) -> Buffer:
-        held = self.held[old]
-        assert isinstance(held, Buffer)
-        return held
-
-    def value(self, old: Value) -> Value:
-        return self.materialise(self.held[old])
-
-    def materialise(self, held: Held) -> Value:
-        if type(held) is IndexExpr:
-            return self.index(held)
-        if type(held) is Buffer:
-            return held.value
-        if type(held) is Condition:
-            return self._evaluate(held.given(self.facts))
-        return held  # pyright: ignore[reportReturnType]
-
-    def carry(self, held: Held) -> Value:
-        """The value that a region yields, or a loop starts with."""
-        return self.materialise(held)
-
-    def _evaluate(self, condition: Condition) -> Value:
-        if condition.truth is not None:
-            return self.constant(IntegerAttr(int(condition.truth), i1))
-        if (known := self.recall(condition)) is None:
-            known = self.test(condition.terms)
-            if condition.negated:
-                known = self.emit(arith.XOrIOp, [known, self._evaluate(TRUE)], i1)
-            self.remember(condition, known)
-        return known
-
-    def hold(self, new: Value) -> Held:
-        """Take in a value that has just been defined in the current block."""
-        kind = type(new.type)
-        if kind is IndexType:
-            if new not in self._variable_of:
-                self._variable_of[new] = self.define(Var(new.name_hint or "index"), new)
-            return self._variable_of[new]
-        if kind is MemRefType:
-            return Buffer(new, self._measure(new), len(self.scopes) - 1)
-        return new
-
-    def bind_arguments(self, old: Block, new: Block) -> None:
-        for old_argument, argument in zip(old.args, new.args, strict=True):
-            argument.name_hint = old_argument.name_hint
-            self.held[old_argument] = self.hold(argument)
-
-    def bind(self, olds: Sequence[Value], helds: Sequence[Held]) -> None:
-        self.held.update(zip(olds, helds, strict=True))
-
-    def create(
-        self,
-        kind: type[Operation],
-        operands: Sequence[Value],
-        result_types: Sequence[Attribute] = (),
-        properties: Mapping[str, Attribute] = {},
-        attributes: Mapping[str, Attribute] = {},
-    ) -> Operation:
-        """Add an op, unless it is pure and its equal is already in reach."""
-        key = (kind, *operands) if is_pure(kind) else None
-        known = key and self.recall(key)
-        if (
-            known
-            and known.properties == properties
-            and known.attributes == attributes
-            and list(known.result_types) == list(result_types)
-        ):
-            return known
-        op = kind.create(
-            operands=operands,
-            result_types=result_types,
-            properties=properties,
-            attributes=attributes,
-            location=self.location,
-        )
-        if key:
-            self.remember(key, op)
-        return self.add(op)
-
-    def emit(
-        self,
-        kind: type[Operation],
-        operands: Sequence[Value],
-        type_: Attribute,
-        /,
-        **properties: Any,
-    ) -> Value:
-        return self.create(kind, operands, [type_], properties).results[0]
-
-    # Buffers.
-
-    def _measure(self, buffer: Value) -> list[IndexExpr]:
-        shape: list[IndexExpr] = []
-        for axis, size in enumerate(buffer.type.get_shape()):
-            if size == DYNAMIC_INDEX:
-                size = self.hold(self.emit(memref.DimOp, [buffer, self.index(axis)], INDEX))
-                assert isinstance(size, IndexExpr)
-                self.assume(size)
-            shape.append(as_index(size))
-        return shape
-
-    def stated_shape(self, op: Operation) -> list[IndexExpr]:
-        """The shape of what an old allocation or `memref.reinterpret_cast` gives."""
-        sizes = iter(op.sizes if isinstance(op, memref.ReinterpretCastOp) else op.operands)
-        buffer: Any = op.results[0].type
-        return [
-            self.expr(next(sizes)) if size == DYNAMIC_INDEX else as_index(size)
-            for size in buffer.get_shape()
-        ]
-
-    def size(self, buffer: Buffer) -> IndexExpr:
-        return product(buffer.shape).substitute(self._equal) * buffer.lanes
-
-    def offset(self, buffer: Buffer, subscripts: Sequence[Value]) -> IndexExpr:
-        """Where old subscripts point, in row-major order."""
-        offset = as_index(0)
-        for size, subscript in zip(buffer.shape, subscripts, strict=True):
-            offset = offset * size.substitute(self._equal) + self.expr(subscript)
-        return offset
-
-    def flat(self, buffer: Buffer) -> Value:
-        """A view of a row-major buffer in one dimension, made once where the buffer is."""
-        type_ = buffer.value.type
-        if len(type_.shape) == 1:
-            return buffer.value
-        if buffer.flat is None:
-            # Not simplified: the facts that hold here need not hold where the view is made.
-            size = self.size(buffer)
-            is_static = DYNAMIC_INDEX not in type_.get_shape()
-            view = memref.ReinterpretCastOp.from_dynamic(
-                buffer.value,
-                [0],
-                [size.constant if is_static else self._materialise(size)],
-                [1],
-                MemRefType(type_.element_type, [size.constant if is_static else DYNAMIC_INDEX]),
-            )
-            self.scopes[buffer.depth].block.add_op(view)
-            buffer.flat = view.result
-            buffer.flat.name_hint = f"{buffer.value.name_hint or 'buffer'}_flat"
-        return buffer.flat
 
     # Ops.
 
@@ -409,9 +235,8 @@ class Rebuilder(LoopWriter):
         return self._conjuncts.get(self.materialise(condition), ())
 
     def _divide(self, op: Operation) -> None:
-        lhs, rhs = (self.held[operand] for operand in op.operands)
-        is_index = isinstance(lhs, IndexExpr) and isinstance(rhs, IndexExpr)
-        if is_index and self.facts.proves(lhs) and self.facts.proves(rhs):  # pyright: ignore[reportArgumentType]
+        is_index = isinstance(op.results[0].type, IndexType)
+        if is_index and all(self.facts.proves(self.expr(operand)) for operand in op.operands):
             lhs, rhs = map(self.expr, op.operands)
             is_quotient = isinstance(op, arith.DivSIOp | arith.DivUIOp)
             self.held[op.results[0]] = lhs // rhs if is_quotient else lhs % rhs
@@ -428,9 +253,9 @@ class Rebuilder(LoopWriter):
     def _dim(self, op: memref.DimOp) -> None:
         buffer, axis = self.held[op.source], self.expr(op.index).value
         if isinstance(buffer, Buffer) and axis is not None and 0 <= axis < len(buffer.shape):
-            size = self.held[op.result] = buffer.shape[axis].substitute(self._equal)
-            if op.result.name_hint and isinstance(size.atom, Var) and size.atom in self._variables:
-                new = self._variables[size.atom][0]
+            size = self.held[op.result] = self.dimension(buffer, axis)
+            if op.result.name_hint and isinstance(size.atom, Var):
+                new = self.materialise(size)
                 new.name_hint = new.name_hint or op.result.name_hint
         else:
             self.copy(op)
@@ -443,16 +268,8 @@ class Rebuilder(LoopWriter):
         self.create(cf.AssertOp, [self.materialise(condition)], (), op.properties, op.attributes)
         facts = self._consequences(condition)
         self.assume(*facts)
-        if len(self.scopes) > 1:
-            return
-        for fact in facts:
-            # With one name for equal sizes, `(f // n) * stride + f % n` can be rejoined.
-            var, weight = fact.terms[-1]
-            if isinstance(var, Var) and weight == 1 and -fact in facts:
-                older = (var.expr - fact).substitute(self._equal)
-                if var not in older.variables and var not in self._equal:
-                    self._equal = {v: e.substitute({var: older}) for v, e in self._equal.items()}
-                    self._equal[var] = older
+        if len(self.scopes) == 1:
+            self.learn_equal_sizes(facts)
 
     # Control flow.
 

@@ -15,7 +15,8 @@ from tenfold.dialects.conventions import LoopKind, source_location
 from tenfold.errors import TenfoldValueError
 from tenfold.passes.loops.condition import Condition
 from tenfold.passes.loops.extents import NestReader, possible_extents
-from tenfold.passes.loops.rebuilder import Held, Range, Rebuilder
+from tenfold.passes.loops.held import Held
+from tenfold.passes.loops.rebuilder import Range, Rebuilder
 from tenfold.passes.loops.structure import counter, is_marked
 from tenfold.target.cpu import Target
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,7 +24,8 @@ from tenfold.dialects import native
 from tenfold.dialects.conventions import LoopKind
 from tenfold.passes.loops.condition import Condition
 from tenfold.passes.loops.extents import possible_extents
-from tenfold.passes.loops.rebuilder import Arm, Body, Buffer, Held, Range
+from tenfold.passes.loops.held import Buffer, Held
+from tenfold.passes.loops.rebuilder import Arm, Body, Range
 from tenfold.passes.loops.structure import (
     ALLOCATIONS,
     Loop,
@@ -113,18 +113,6 @@ def _plan(loop: Loop, target: Target) -> _Plan | None:
     )
 
 
-def _pieces(extent: int, register_lanes: int) -> Iterator[range]:
-    """Powers of two, and then what fits one register.
-
-    LLVM splits a vector of any other length into scalars wherever it lives across a branch.
-    """
-    first = 0
-    while (left := extent - first) > 0:
-        width = left if left <= register_lanes else 1 << (left.bit_length() - 1)
-        yield range(first, first + width)
-        first += width
-
-
 class _Vectorizer(MemoryWriter, Unroller):
     def __init__(self, function: func.FuncOp, target: Target) -> None:
         super().__init__(function, target)
@@ -198,29 +186,23 @@ class _Vectorizer(MemoryWriter, Unroller):
 
     def _write_short_loop(self, span: Range, limit: int, plan: _Plan) -> None:
         extent = self.facts.simplify(span.stop - span.start)
-        if extent.value is not None:
-            for piece in _pieces(extent.value, plan.register_lanes):
-                self._write_step(span, span.start + piece.start, len(piece))
-        elif plan.has_cheap_masks and limit > 1:
+        if extent.value is not None and extent.value > 1:
+            self._write_step(span, span.start, extent.value)
+        elif extent.value is None and plan.has_cheap_masks and limit > 1:
             unit = min(plan.register_lanes, 1 << (limit - 1).bit_length())
             with self.guard([extent - 1]):
-                for piece in _pieces(-(-limit // unit) * unit, unit):
-                    self._write_step(span, span.start + piece.start, len(piece), span.stop)
+                self._write_step(span, span.start, -(-limit // unit) * unit, extent)
         else:
             self.write_loop(span, [], LoopKind.SERIAL)
 
     def _write_step(
-        self, span: Range, first: IndexExpr, lanes: int, stop: IndexExpr | None = None
+        self, span: Range, first: IndexExpr, lanes: int, active: IndexExpr | None = None
     ) -> None:
-        if lanes == 1:
-            with self.guard([] if stop is None else [stop - first - 1]):
-                self.iterate(span, first, [])
-            return
+        """Run `lanes` iterations at once, or just the first `active` of them, at least one."""
         with self.step(lanes) as lane, ExitStack() as masks:
-            if stop is not None:
-                is_active = Condition((stop - first - lane - 1,)).given(self.facts)
-                if not is_active.truth:
-                    masks.enter_context(self.masked(self.widen(is_active), is_reached=True))
+            if active is not None:
+                mask = self.widen(Condition((active - lane - 1,)))
+                masks.enter_context(self.masked(mask, is_reached=True))
             self.iterate(span, first + lane, [])
 
     # Inside a step.

@@ -93,10 +93,9 @@ builtin.module attributes {tenfold.target = "x86-64-v3"} {
 
 // -----
 
-// An odd width is cut into a power of two and part of a register.
+// An odd width is one vector.
 // CHECK-LABEL: @odd
-// CHECK:       vector.store {{.*}} vector<16xf32>
-// CHECK:       vector.store {{.*}} vector<3xf32>
+// CHECK:       vector.store {{.*}} vector<19xf32>
 builtin.module attributes {tenfold.target = "x86-64-v3"} {
   func.func @odd(%a: memref<?xf32>, %b: memref<?xf32>, %o: index) {
     affine.for %j = 0 to 19 {

@@ -1,0 +1,220 @@
+"""What a value of the old function stands for while a new one is written.
+
+Index values, tests on them and buffers are *held* symbolically, and become ops only where
+something needs them. Equal pure ops are shared.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from xdsl.dialects import arith, memref
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    IndexType,
+    IntegerAttr,
+    MemRefType,
+    UnknownLoc,
+    i1,
+)
+from xdsl.ir import Attribute, Block, Operation
+
+from tenfold.analysis.index import IndexExpr, Var, as_index, product
+from tenfold.passes.loops.condition import TRUE, Condition
+from tenfold.passes.loops.structure import (
+    Value,
+    is_pure,
+)
+from tenfold.passes.writer import INDEX, LoopWriter
+
+
+@dataclass(eq=False)
+class Buffer:
+    """A memref of the new function."""
+
+    value: Value
+    shape: list[IndexExpr]
+    depth: int
+    """The scope that defines it."""
+    allocated_at: int | None = None
+    """The scope that allocates its memory, if this function does."""
+    lanes: int = 1
+    """How many interleaved copies it holds, for the lanes of a vector loop."""
+    flat: Value | None = None
+
+
+Held: TypeAlias = Value | IndexExpr | Condition | Buffer
+
+
+class HeldWriter(LoopWriter):
+    """`held` maps each value of the old function to its latest counterpart in the new one."""
+
+    def __init__(self, block: Block) -> None:
+        super().__init__(block)
+        self.held: dict[Value, Held] = {}
+        self.location: Any = UnknownLoc()
+        self._variable_of: dict[Value, IndexExpr] = {}
+        self._equal: dict[Var, IndexExpr] = {}
+        """Dimensions that the function has asserted to equal something older."""
+
+    def expr(self, old: Value) -> IndexExpr:
+        held = self.held[old]
+        assert isinstance(held, IndexExpr)
+        return held
+
+    def buffer(self, old: Value) -> Buffer:
+        held = self.held[old]
+        assert isinstance(held, Buffer)
+        return held
+
+    def value(self, old: Value) -> Value:
+        return self.materialise(self.held[old])
+
+    def materialise(self, held: Held) -> Value:
+        if type(held) is IndexExpr:
+            return self.index(held)
+        if type(held) is Buffer:
+            return held.value
+        if type(held) is Condition:
+            return self._evaluate(held.given(self.facts))
+        return held  # pyright: ignore[reportReturnType]
+
+    def carry(self, held: Held) -> Value:
+        """The value that a region yields, or a loop starts with."""
+        return self.materialise(held)
+
+    def _evaluate(self, condition: Condition) -> Value:
+        if condition.truth is not None:
+            return self.constant(IntegerAttr(int(condition.truth), i1))
+        if (known := self.recall(condition)) is None:
+            known = self.test(condition.terms)
+            if condition.negated:
+                known = self.emit(arith.XOrIOp, [known, self._evaluate(TRUE)], i1)
+            self.remember(condition, known)
+        return known
+
+    def hold(self, new: Value) -> Held:
+        """Take in a value that has just been defined in the current block."""
+        kind = type(new.type)
+        if kind is IndexType:
+            if new not in self._variable_of:
+                self._variable_of[new] = self.define(Var(new.name_hint or "index"), new)
+            return self._variable_of[new]
+        if kind is MemRefType:
+            return Buffer(new, self._measure(new), len(self.scopes) - 1)
+        return new
+
+    def bind_arguments(self, old: Block, new: Block) -> None:
+        for old_argument, argument in zip(old.args, new.args, strict=True):
+            argument.name_hint = old_argument.name_hint
+            self.held[old_argument] = self.hold(argument)
+
+    def bind(self, olds: Sequence[Value], helds: Sequence[Held]) -> None:
+        self.held.update(zip(olds, helds, strict=True))
+
+    def create(
+        self,
+        kind: type[Operation],
+        operands: Sequence[Value],
+        result_types: Sequence[Attribute] = (),
+        properties: Mapping[str, Attribute] = {},
+        attributes: Mapping[str, Attribute] = {},
+    ) -> Operation:
+        """Add an op, unless it is pure and its equal is already in reach."""
+        key = (kind, *operands) if is_pure(kind) else None
+        known: Operation | None = self.recall(key) if key else None
+        if (
+            known
+            and known.properties == properties
+            and known.attributes == attributes
+            and list(known.result_types) == list(result_types)
+        ):
+            return known
+        op = kind.create(
+            operands=operands,
+            result_types=result_types,
+            properties=properties,
+            attributes=attributes,
+            location=self.location,
+        )
+        if key:
+            self.remember(key, op)
+        return self.add(op)
+
+    def emit(
+        self,
+        kind: type[Operation],
+        operands: Sequence[Value],
+        type_: Attribute,
+        /,
+        **properties: Any,
+    ) -> Value:
+        return self.create(kind, operands, [type_], properties).results[0]
+
+    # Buffers.
+
+    def _measure(self, buffer: Value) -> list[IndexExpr]:
+        shape: list[IndexExpr] = []
+        for axis, size in enumerate(buffer.type.get_shape()):
+            if size == DYNAMIC_INDEX:
+                size = self.hold(self.emit(memref.DimOp, [buffer, self.index(axis)], INDEX))
+                assert isinstance(size, IndexExpr)
+                self.assume(size)
+            shape.append(as_index(size))
+        return shape
+
+    def stated_shape(self, op: Operation) -> list[IndexExpr]:
+        """The shape of what an old allocation or `memref.reinterpret_cast` gives."""
+        sizes = iter(op.sizes if isinstance(op, memref.ReinterpretCastOp) else op.operands)
+        buffer: Any = op.results[0].type
+        return [
+            self.expr(next(sizes)) if size == DYNAMIC_INDEX else as_index(size)
+            for size in buffer.get_shape()
+        ]
+
+    def learn_equal_sizes(self, facts: Sequence[IndexExpr]) -> None:
+        """Give one name to sizes that are equal from here to the end of the function."""
+        for fact in facts:
+            # With one name for equal sizes, `(f // n) * stride + f % n` can be rejoined.
+            var, weight = fact.terms[-1]
+            if isinstance(var, Var) and weight == 1 and -fact in facts:
+                older = (var.expr - fact).substitute(self._equal)
+                if var not in older.variables and var not in self._equal:
+                    self._equal = {v: e.substitute({var: older}) for v, e in self._equal.items()}
+                    self._equal[var] = older
+
+    def dimension(self, buffer: Buffer, axis: int) -> IndexExpr:
+        return buffer.shape[axis].substitute(self._equal)
+
+    def size(self, buffer: Buffer) -> IndexExpr:
+        return product(buffer.shape).substitute(self._equal) * buffer.lanes
+
+    def offset(self, buffer: Buffer, subscripts: Sequence[Value]) -> IndexExpr:
+        """Where old subscripts point, in row-major order."""
+        offset = as_index(0)
+        for size, subscript in zip(buffer.shape, subscripts, strict=True):
+            offset = offset * size.substitute(self._equal) + self.expr(subscript)
+        return offset
+
+    def flat(self, buffer: Buffer) -> Value:
+        """A view of a row-major buffer in one dimension, made once where the buffer is."""
+        type_ = buffer.value.type
+        if len(type_.shape) == 1:
+            return buffer.value
+        if buffer.flat is None:
+            # Not simplified: the facts that hold here need not hold where the view is made.
+            size = self.size(buffer)
+            is_static = DYNAMIC_INDEX not in type_.get_shape()
+            view = memref.ReinterpretCastOp.from_dynamic(
+                buffer.value,
+                [0],
+                [size.constant if is_static else self._materialise(size)],
+                [1],
+                MemRefType(type_.element_type, [size.constant if is_static else DYNAMIC_INDEX]),
+            )
+            self.scopes[buffer.depth].block.add_op(view)
+            buffer.flat = view.result
+            buffer.flat.name_hint = f"{buffer.value.name_hint or 'buffer'}_flat"
+        return buffer.flat
