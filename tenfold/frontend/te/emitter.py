@@ -165,8 +165,8 @@ class Emitter:
 
     def _subscript(self, index: Expr, extent: Expr) -> Step:
         """An offset that leaves int32 but stays inside its tensor is not meant to wrap."""
-        span = self.exactness.span(extent)
-        return self._index(index, span.high if span else 0)
+        offset, size = self.exactness.span(index), self.exactness.span(extent)
+        return self._index(index, size.high if size and offset and offset.high >= 2**31 else 0)
 
     def _compute(self, node: Expr) -> Step:
         ops = self.ops
@@ -265,7 +265,7 @@ class Emitter:
                 self.ops.add(scf.YieldOp(*(yield from self._values(side))))
             regions.append(Region(block))
         types = [value_type(part.dtype) for part in sides[0]]
-        return self.ops.add(scf.IfOp(test, types, *regions)).results
+        return self.ops.add(scf.IfOp(test, types, regions[0], regions[1])).results
 
     def _needed_by(self, root: Expr) -> dict[int, Expr]:
         """The reads and conditionals, not yet emitted, that evaluating `root` always reaches."""

@@ -16,6 +16,7 @@ from xdsl.dialects.builtin import (
     VectorType,
     i64,
 )
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from tenfold.dialects import native, vec
@@ -28,7 +29,7 @@ _Op = TypeVar("_Op", bound=Operation)
 INDEX = IndexType()
 _EXACT = parse("int64")
 """`index` takes the same ops as this dtype."""
-_CONTRACT = arith.FastMathFlagsAttr([arith.FastMathFlag.ALLOW_CONTRACT])
+_CONTRACT = arith.FastMathFlagsAttr([FastMathFlag.ALLOW_CONTRACT])
 
 _FLOAT_OPS = {"+": arith.AddfOp, "-": arith.SubfOp, "*": arith.MulfOp}
 _INTEGER_OPS: dict[str, tuple[Any, Any]] = {  # Signed, and unsigned.

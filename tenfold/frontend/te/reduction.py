@@ -131,8 +131,7 @@ class Reducer:
         self, expr: Any, *others: Any, axis: Any = None, where: Any = None, init: Any = None
     ) -> Any:
         if axis is None and others and _names_axes(others[0]) and len(others) <= 3:
-            axis, *rest = others
-            where, init = (*rest, *(where, init)[len(rest) :])
+            axis, where, init = [*others, *[axis, where, init][len(others) :]]
         elif axis is None and others and where is None and init is None:
             return reduce(self._combine, others, expr)
         elif axis is None or others:

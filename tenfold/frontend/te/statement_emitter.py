@@ -10,7 +10,7 @@ from typing import Any
 
 from xdsl.dialects import memref, scf, vector
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, StringAttr
-from xdsl.ir import Block, Operation, Region
+from xdsl.ir import Operation, Region
 
 from tenfold.dialects import native, te, vec
 from tenfold.dialects.conventions import NAME, named, set_loop_kind, set_source_location
@@ -134,8 +134,8 @@ class StatementEmitter(Emitter):
                 return self._loop(statement)
             case statements.If():
                 test = self.value(statement.condition)
-                sides = (statement.then_case, statement.else_case)
-                return scf.IfOp(test, [], *(Region(self._side(side)) for side in sides))
+                then_case = self._side(statement.then_case)
+                return scf.IfOp(test, [], then_case, self._side(statement.else_case))
             case _:
                 raise TenfoldValueError(f"{statement} is not a whole statement")
         return None
@@ -171,13 +171,13 @@ class StatementEmitter(Emitter):
         set_loop_kind(op, loop.kind)
         return op
 
-    def _side(self, statement: statements.Stmt | None) -> Sequence[Block]:
+    def _side(self, statement: statements.Stmt | None) -> Region:
         if statement is None:
-            return []
+            return Region()
         with self.ops.block() as block:
             self._statement(statement)
             self.ops.add(scf.YieldOp())
-        return [block]
+        return Region(block)
 
     def _position(self, load: Load) -> Step:
         """Where the first lane lies in the storage."""
@@ -213,7 +213,8 @@ class StatementEmitter(Emitter):
             return memref.LoadOp.get(storage, [position])
         if (scattered := (yield self._scattered_lanes(load))) is None:
             return vector.LoadOp(storage, [position], value_type(load.dtype))
-        return vec.GatherOp(storage, position, *scattered, self.ops.constant(0, load.type))
+        indices, mask = scattered
+        return vec.GatherOp(storage, position, indices, mask, self.ops.constant(0, load.type))
 
     def _store(self, place: Load, value: Value) -> Operation:
         storage, position = self._view(place).storage, run(self._position(place))
@@ -221,7 +222,8 @@ class StatementEmitter(Emitter):
             return memref.StoreOp.get(value, storage, [position])
         if (scattered := run(self._scattered_lanes(place))) is None:
             return vector.StoreOp(value, storage, [position])
-        return vec.ScatterOp(storage, position, scattered[0], scattered[1], value)
+        indices, mask = scattered
+        return vec.ScatterOp(storage, position, indices, mask, value)
 
     def _packed_call(self, call: PackedCall, result_type: Any) -> Step:
         arguments = yield from self._values(call.operands)
