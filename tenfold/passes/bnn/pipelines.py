@@ -8,7 +8,7 @@ from tenfold.passes.mmio.drop_repeated_writes import DropRepeatedWritesPass
 from tenfold.passes.mmio.hoist_writes import HoistWritesPass
 
 FEWER_WRITES: tuple[ModulePass, ...] = (
-    DropDeadWritesPass(),  # First, as it leaves one write of doInit in a loop, which can then move.
+    DropDeadWritesPass(),  # First, as it leaves doInit one value, whose write can then move.
     HoistWritesPass(),
     DropRepeatedWritesPass(),
 )

@@ -29,7 +29,8 @@ from xdsl.passes import ModulePass
 from tenfold.analysis.dataflow import fold_thresholds, fold_weights, network_function, read_chain
 from tenfold.analysis.index import Var
 from tenfold.dialects import mmio
-from tenfold.dialects.conventions import DTYPE, NAME, dense_attribute, named
+from tenfold.dialects.conventions import DTYPE, NAME, OUTPUT, dense_attribute, named
+from tenfold.errors import TenfoldValueError
 from tenfold.passes.writer import LoopWriter
 from tenfold.target.boards import BOARDS
 from tenfold.target.overlays import Overlay
@@ -67,6 +68,11 @@ class BnnToMmioPass(ModulePass):
         network = network_function(op)
         chain = read_chain(network)
         overlay = chain.overlay
+        if len(op.body.block.ops) > 1:
+            raise TenfoldValueError(
+                f"a register program is made from @{network.sym_name.data} alone; "
+                "remove the rest of its module"
+            )
         op.body.block.erase_op(network)
 
         with _driver_function(op, overlay, "load") as driver:
@@ -111,10 +117,11 @@ def _driver_function(
     driver.name_buffers()
     yield driver
     block.add_op(func.ReturnOp())
-    attributes = [
+    attributes: list[dict[str, Attribute]] = [
         {NAME: StringAttr(argument), DTYPE: StringAttr("uint64" if type_ == i64 else "uint32")}
         for argument, type_ in arguments.items()
     ]
+    attributes[0][OUTPUT] = UnitAttr()
     signature = (list(arguments.values()), [])
     table = ArrayAttr(map(DictionaryAttr, attributes))
     module.body.block.add_op(func.FuncOp(name, signature, Region(block), arg_attrs=table))

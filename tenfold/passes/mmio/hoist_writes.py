@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -25,7 +24,7 @@ from tenfold.passes.mmio.structure import (
 class HoistWritesPass(ModulePass):
     """Writes a register once before a loop, where every iteration would write it the same value.
 
-    The loop must be known to run, the write must be its only one to that register, and nothing
+    The loop must be known to run, it must write no other value to that register, and nothing
     earlier in the body may use the register.
     """
 
@@ -39,13 +38,13 @@ class HoistWritesPass(ModulePass):
 
 
 def _hoist_from(loop: Loop) -> None:
-    writes = Counter(op.register for op in loop.walk() if isinstance(op, mmio.WriteOp))
+    writes = [op for op in loop.walk() if isinstance(op, mmio.WriteOp)]
     observed: set[int] = set()
     for op in list(loop.body.block.ops):
         if not isinstance(op, mmio.WriteOp):
             observed |= observed_registers(op)
         elif (
-            writes[op.register] == 1
+            all(other.value is op.value for other in writes if other.register == op.register)
             and op.register not in observed
             and not is_defined_in(op.value, loop)
         ):
