@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.driver.load import load
+from tenfold.driver.network import CompiledNetwork
 from tenfold.errors import TenfoldIndexError, TenfoldValueError
 from tenfold.files import StrPath
 from tenfold.frontend.arrays import parse_cifar, read_unzipped, unreadable
@@ -26,6 +27,7 @@ NETWORK_CNVW1A2 = "cnvW1A2"
 NETWORK_CNVW2A2 = "cnvW2A2"
 
 _TARGETS = {RUNTIME_HW: "pynq", RUNTIME_SW: "sim"}
+_CIFAR_SHAPE = (32, 32, 3)
 _Integers = NDArray[np.int32]
 
 
@@ -65,17 +67,23 @@ class PynqBNN:
         self,
         runtime: str,
         network: str,
+        load_overlay: bool = True,
         *,
         root: StrPath | None = None,
         bitstream: StrPath | None = None,
     ) -> None:
         if runtime not in _TARGETS:
             raise TenfoldValueError(f"unknown runtime {runtime!r}; use RUNTIME_HW or RUNTIME_SW")
+        if runtime == RUNTIME_HW and not load_overlay:
+            raise TenfoldValueError(
+                "load_overlay=False is not supported: tenfold programs the FPGA itself, "
+                "as nothing else tells it which overlay is there"
+            )
         if runtime == RUNTIME_HW and bitstream is None:
             bitstream = _find_bitstream(network, root)
         self._runtime, self._network = runtime, network
         self._root, self._bitstream = root, bitstream
-        self._compiled = None
+        self._compiled: CompiledNetwork | None = None
         self.classes: list[str] = []
         self.usecPerImage = 0.0
 
@@ -105,7 +113,7 @@ class PynqBNN:
             raise TenfoldIndexError(f"there is no class {index} among {len(self.classes)}")
         return self.classes[index]
 
-    def _loaded(self) -> Any:
+    def _loaded(self) -> CompiledNetwork:
         if self._compiled is None:
             raise TenfoldValueError("there are no parameters yet; call load_parameters first")
         return self._compiled
@@ -127,9 +135,6 @@ class PynqBNN:
         words = compiled(network.pack(images))
         self.usecPerImage = 1e6 * compiled.device_seconds / max(1, len(images))
         return network.decode(words), network.scores(words).astype(np.int32).reshape(-1)
-
-
-_CIFAR_SHAPE = (32, 32, 3)
 
 
 class _Classifier:

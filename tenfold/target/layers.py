@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import StrEnum
+from math import prod
+
+from xdsl.utils.str_enum import StrEnum  # The kind that an IR attribute can hold.
 
 WORD_BITS = 64
+MOST_VALUES = 1 << 28
+"""In a matrix, or in a layer's work on one image. A file's sizes must not exhaust the memory."""
 
 
 class Values(StrEnum):
@@ -184,6 +188,14 @@ class Layer:
         if self.window and min(self.output_shape) < 1:
             height, width = self.window.size
             return f"its kernel and pool leave nothing of its {height}x{width} input"
+        vectors = prod(self.window.positions) if self.window else 1
+        sizes = (
+            vectors * self.rows,
+            max(vectors, self.rows) * self.columns,
+            prod(self.input_shape),
+        )
+        if max(sizes) > MOST_VALUES:
+            return f"it holds {max(sizes)} values at once, and the limit is {MOST_VALUES}"
         if self.threshold_type is None:
             limit, holder = Values.INT16.magnitude - 1, "16-bit scores"
         else:

@@ -10,6 +10,8 @@ from tenfold.errors import TenfoldValueError
 from tenfold.target.layers import Layer, Mac, ThresholdType, Values, Window
 from tenfold.target.registers import FINAL, OF_2017, Generation
 
+_MOST_OUTPUTS = 1 << 22
+
 
 @dataclass(frozen=True)
 class Overlay:
@@ -25,6 +27,11 @@ class Overlay:
         for number, layer in enumerate(self.layers):
             if fault := layer.fault() or self._link_fault(number):
                 raise TenfoldValueError(f"overlay '{self.name}', layer {number}: {fault}")
+        if self.output_size > _MOST_OUTPUTS:
+            raise TenfoldValueError(
+                f"overlay '{self.name}' has {self.output_size} outputs for an image, "
+                f"and the limit is {_MOST_OUTPUTS}"
+            )
 
     def _link_fault(self, number: int) -> str | None:
         layer = self.layers[number]

@@ -109,7 +109,7 @@ def _layer(
 
     window, pool = None, 1
     if table.convolves:
-        window = Window((table["IFM_DIM"],) * 2, table["IFM_CH"], (table["K"],) * 2)
+        window = _square_window(table["IFM_DIM"], table["IFM_CH"], table["K"])
         if following and following.convolves and table["OFM_DIM"] == 2 * following["IFM_DIM"]:
             pool = 2
     return conventional_layer(
@@ -123,6 +123,10 @@ def _layer(
         window=window,
         pool=pool,
     )
+
+
+def _square_window(size: int, channels: int, kernel: int) -> Window:
+    return Window((size, size), channels, (kernel, kernel))
 
 
 def _sizes(layer: Layer) -> dict[str, int]:
@@ -169,10 +173,9 @@ def format_config(config: Config) -> str:
 
 
 def _check_window(number: int, layer: Layer) -> None:
-    if window := layer.window:
-        plain = Window((window.size[0],) * 2, window.channels, (window.kernel[0],) * 2)
-        if window != plain:
-            raise _inexpressible(f"layer {number} is not square, or has a stride or padding")
+    window = layer.window
+    if window and window != _square_window(window.size[0], window.channels, window.kernel[0]):
+        raise _inexpressible(f"layer {number} is not square, or has a stride or padding")
 
 
 def _inexpressible(reason: str) -> TenfoldValueError:

@@ -28,7 +28,7 @@ def fit_chain(chain: Chain, overlay: Overlay) -> Chain:
             f"{refusal}: it has {len(layers)} layers, and the overlay {len(overlay.layers)}"
         )
     padded: list[Parameters] = []
-    inverted = np.zeros(0, bool)
+    inverted = np.zeros(0, np.intp)
     for number, (ours, theirs) in enumerate(zip(layers, overlay.layers, strict=True)):
         is_last = number == len(layers) - 1
         channels = _channels(chain.overlay, number), _channels(overlay, number)
@@ -42,11 +42,11 @@ def fit_chain(chain: Chain, overlay: Overlay) -> Chain:
             thresholds = _pad_thresholds(theirs, limits)
             # An unsigned threshold cannot make a row always fire. It can make it never fire,
             # which is the same to a next layer that negates its weights for that row.
-            inverted = (thresholds < theirs.threshold_type.lowest).any(axis=1)
+            inverted = np.nonzero(thresholds < theirs.threshold_type.lowest)[0]
             thresholds[inverted] = theirs.threshold_type.highest
-            if is_last and inverted.any():
+            if is_last and inverted.size:
                 raise TenfoldValueError(
-                    f"{refusal}: layer {number} has a row, {inverted.argmax()}, that always "
+                    f"{refusal}: layer {number} has a row, {inverted[0]}, that always "
                     f"fires, which {theirs.threshold_type} thresholds cannot express"
                 )
         padded.append(Parameters(weights, thresholds))
@@ -93,14 +93,14 @@ def _geometry(layer: Layer) -> str:
 
 
 def _pad_weights(
-    weights: NDArray[np.int8], layer: Layer, channels: tuple[int, int], inverted: NDArray[np.bool]
+    weights: NDArray[np.int8], layer: Layer, channels: tuple[int, int], inverted: NDArray[np.intp]
 ) -> tuple[NDArray[np.int8], int]:
     """The wider matrix, and what its new columns add to each row's dot product."""
     rows, (ours, theirs) = len(weights), channels
     filler = 1 if layer.weight_bits == 1 else 0
     padded = np.full((layer.rows, layer.columns // theirs, theirs), filler, np.int8)
     padded[:rows, :, :ours] = weights.reshape(rows, -1, ours)
-    padded[:, :, np.flatnonzero(inverted)] *= -1
+    padded[:, :, inverted] *= -1
     new_columns = layer.columns - weights.shape[1]
     drift = -filler * new_columns if layer.input is Values.BIT else 0
     return padded.reshape(layer.rows, layer.columns), drift

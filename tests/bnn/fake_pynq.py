@@ -1,0 +1,81 @@
+"""A stand-in for the `pynq` package, as strict as the real one, with a simulator for an FPGA."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+
+from tenfold.backend.device.simulator import Simulator
+
+
+class ContiguousArray(np.ndarray):
+    """Behind a cache that is not coherent: the device sees only what has been flushed."""
+
+    @property
+    def device_address(self):
+        return np.uint64(self.backing.address)
+
+    def flush(self):
+        self.backing.flush(self.nbytes)
+
+    def invalidate(self):
+        self.backing.invalidate(self.nbytes)
+
+    def freebuffer(self):
+        self.live.remove(self.backing)
+        self.backing.free()
+
+
+class FakePynq:
+    def __init__(self, overlay, base=0x43C0_0000):
+        self.hardware, self.base = overlay, base
+        self.PL = SimpleNamespace(bitfile_name=None)
+        self.fpga = None
+        self.live = []
+        self.free_bytes = 128 << 20
+        self.programmings = self.writes = 0
+        self.answers = True
+
+    def Overlay(self, bitfile_name, dtbo=None, download=True):
+        if not isinstance(bitfile_name, str):
+            raise TypeError("Bitstream name has to be a string.")
+        for path in (Path(bitfile_name), Path(bitfile_name).with_suffix(".hwh")):
+            if not path.exists():
+                raise OSError(f"{path.name} does not exist.")
+        before, self.fpga = self.fpga, Simulator(self.hardware)
+        if before:  # Programming clears the FPGA, and not main memory.
+            self.fpga._buffers, self.fpga._next_address = before._buffers, before._next_address
+        self.PL.bitfile_name = bitfile_name
+        self.programmings += 1
+
+    def MMIO(self, base_addr, length=4, device=None):
+        if base_addr != self.base or self.fpga is None:
+            raise SystemExit("a bus error: nothing answers at that address")
+
+        def check(offset):
+            if offset % 4 or not 0 <= offset < length:
+                raise MemoryError("Unaligned or outside the window.")
+
+        def read(offset=0):
+            check(offset)
+            return self.fpga.read(offset) if self.answers else 0
+
+        def write(offset, data):
+            check(offset)
+            if type(data) is not int or not 0 <= data < 2**32:
+                raise ValueError("Data type must be int or bytes.")
+            self.writes += 1
+            self.fpga.write(offset, data)
+
+        return SimpleNamespace(read=read, write=write)
+
+    def allocate(self, shape, dtype="u4"):
+        size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+        if size > self.free_bytes:
+            raise RuntimeError("Allocate failed")
+        self.free_bytes -= size
+        backing = self.fpga.allocate(size // 8)
+        array = backing.words.view(dtype).view(ContiguousArray)
+        array.backing, array.live = backing, self.live
+        self.live.append(backing)
+        return array
