@@ -1,5 +1,6 @@
 """Tensor expressions and their schedules. See docs/language.md and docs/schedules.md."""
 
+from tenfold.frontend.schedule import Schedule, Stage, create_schedule
 from tenfold.frontend.te import (
     ComputeOp,
     ConstantOp,
@@ -91,8 +92,10 @@ __all__ = [
     "PlaceholderOp",
     "Ramp",
     "ScanOp",
+    "Schedule",
     "Select",
     "Shuffle",
+    "Stage",
     "Tensor",
     "TensorComputeOp",
     "TensorIntrin",
@@ -117,6 +120,7 @@ __all__ = [
     "constant",
     "cos",
     "cosh",
+    "create_schedule",
     "decl_buffer",
     "decl_tensor_intrin",
     "div",

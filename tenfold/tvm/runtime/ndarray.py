@@ -1,0 +1,81 @@
+"""`NDArray`: a thin cover over a NumPy array, which compiled functions take through DLPack."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+import numpy.typing as npt
+
+from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.frontend.te.dtypes import scalar_dtype
+from tenfold.tvm.runtime.devices import Device
+
+_CPU = Device()
+
+
+class NDArray:
+    """Make one with `array` or `empty`. Its values come out through `numpy()`."""
+
+    def __init__(self, data: npt.NDArray[Any], device: Device = _CPU) -> None:
+        if not isinstance(device, Device):
+            raise TenfoldTypeError(f"expected a device such as tvm.cpu(), not {device!r}")
+        self._data, self.device = data, device
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._data.shape
+
+    @property
+    def dtype(self) -> str:
+        return self._data.dtype.name
+
+    def numpy(self) -> npt.NDArray[Any]:
+        """A copy of the values."""
+        return self._data.copy()
+
+    asnumpy = numpy
+
+    def copyfrom(self, source_array: npt.ArrayLike) -> Self:
+        """Take the values of an array of the same shape, converted to this dtype."""
+        source = np.asarray(source_array)
+        if source.shape != self.shape:
+            raise TenfoldValueError(f"cannot copy shape {source.shape} into shape {self.shape}")
+        if not self._data.flags.writeable:
+            raise TenfoldValueError("cannot copy into an input of the running function")
+        np.copyto(self._data, source, casting="unsafe")
+        return self
+
+    def copyto(self, target: NDArray | Device) -> NDArray:
+        """Copy into another array, or into a new one on a device."""
+        return target.copyfrom(self) if isinstance(target, NDArray) else array(self, target)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
+        return np.array(self._data, dtype, copy=copy)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._data.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> Any:
+        return self._data.__dlpack_device__()
+
+    def __str__(self) -> str:
+        return str(self._data)
+
+    def __repr__(self) -> str:
+        return f"<tvm.nd.NDArray shape={self.shape}, {self.device}>\n{self._data!r}"
+
+
+def array(arr: npt.ArrayLike, device: Device = _CPU) -> NDArray:
+    """A contiguous copy, with NumPy's dtype and rank."""
+    source = np.asarray(arr)
+    return empty(source.shape, source.dtype, device).copyfrom(source)
+
+
+def empty(shape: Iterable[Any], dtype: Any = "float32", device: Device = _CPU) -> NDArray:
+    """An array whose values are not set."""
+    sizes = list(shape) if isinstance(shape, Iterable) else [shape]
+    if not all(hasattr(size, "__index__") and int(size) >= 0 for size in sizes):
+        raise TenfoldValueError(f"the shape of an array is constant integers from 0, not {shape}")
+    return NDArray(np.empty([int(size) for size in sizes], scalar_dtype(dtype, "an array")), device)

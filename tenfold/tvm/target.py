@@ -1,0 +1,40 @@
+"""`tvm.target`."""
+
+from __future__ import annotations
+
+from contextvars import ContextVar
+from types import SimpleNamespace
+from typing import Self
+
+from tenfold.errors import TenfoldValueError
+from tenfold.target.cpu import parse_target
+
+__all__ = ["Target"]
+
+_ENTERED: ContextVar[tuple[Target, ...]] = ContextVar("targets", default=())
+
+
+class Target(str):
+    """A checked target string. Inside `with target:`, it is the default of `tvm.build`."""
+
+    __slots__ = ()
+    kind = SimpleNamespace(name="llvm")
+
+    def __new__(cls, target: str, host: str | None = None) -> Self:
+        for each in (target, target if host is None else host):
+            parse_target(each)
+        return super().__new__(cls, target)
+
+    def __enter__(self) -> Self:
+        _ENTERED.set((*_ENTERED.get(), self))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _ENTERED.set(_ENTERED.get()[:-1])
+
+    @staticmethod
+    def current(allow_none: bool = True) -> Target | None:
+        entered = _ENTERED.get()
+        if not entered and not allow_none:
+            raise TenfoldValueError("no target is set; enter one with `with Target('llvm'):`")
+        return entered[-1] if entered else None
