@@ -19,9 +19,9 @@ def row_sum(n: int = 1024) -> Trial:
     B = te.compute((n,), lambda i: te.sum(A[i, k], axis=k), name="B")
 
     # Keep 32 partial sums of each row side by side, in vector lanes.
-    s = te.create_schedule(B.op)
+    s: Any = te.create_schedule(B.op)
     _, lane = s[B].split(k, factor=32)
-    sums: Any = s.rfactor(B, lane, factor_axis=1)
+    sums = s.rfactor(B, lane, factor_axis=1)
     row, lane = s[sums].op.axis
     s[sums].reorder(row, *s[sums].op.reduce_axis, lane)
     s[sums].vectorize(lane)
@@ -44,8 +44,8 @@ def matrix_product(n: int = 1024) -> Trial:
     # Copy a panel of B's columns, and sweep it with a tile of C that fills the registers.
     cpu = host_target()
     lanes = max(cpu.vector_bits // 32, 1)
-    s = te.create_schedule(C.op)
-    tile: Any = s.cache_write(C, "local")
+    s: Any = te.create_schedule(C.op)
+    tile = s.cache_write(C, "local")
     panel = s.cache_read(B, "local", [tile])
     i, j = s[C].op.axis
     io, jo, ii, ji = s[C].tile(i, j, 6, max(cpu.vector_registers // 8, 1) * lanes)
@@ -79,7 +79,7 @@ def fixed_point_multiply(n: int = 400_000) -> Trial:
         name="Y",
     )
 
-    s = te.create_schedule(Y.op)
+    s: Any = te.create_schedule(Y.op)
     blocks, i = s[Y].split(s[Y].op.axis[0], factor=16384)
     s[Y].parallel(blocks)
     s[Y].vectorize(s[Y].split(i, factor=16)[1])
