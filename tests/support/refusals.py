@@ -16,8 +16,6 @@ def main():
     accepted = []
     for chunk, line in chunks:
         module = tool.parse_chunk(chunk, extension, line)
-        if module is None or not module.body.ops:
-            continue  # The RUN lines, where they stand alone.
         try:
             tool.apply_passes(module)
             tool.output_resulting_program(module)
