@@ -11,6 +11,7 @@ from tenfold.errors import ScheduleError, TenfoldError
 
 if TYPE_CHECKING:
     from tenfold import bnn, te
+    from tenfold.backend.packed import register_func
     from tenfold.backend.threads import get_num_threads, set_num_threads
     from tenfold.driver.build import build, lower
     from tenfold.driver.load import load
@@ -25,6 +26,7 @@ __all__ = [
     "get_num_threads",
     "load",
     "lower",
+    "register_func",
     "set_num_threads",
     "te",
 ]
@@ -35,6 +37,7 @@ _HOMES = {
     "get_num_threads": "tenfold.backend.threads:get_num_threads",
     "load": "tenfold.driver.load:load",
     "lower": "tenfold.driver.build:lower",
+    "register_func": "tenfold.backend.packed:register_func",
     "set_num_threads": "tenfold.backend.threads:set_num_threads",
     "te": "tenfold.te:",
 }

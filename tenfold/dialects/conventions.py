@@ -31,6 +31,9 @@ TARGET = "tenfold.target"
 LOOP_KIND = "tenfold.loop"
 """On `affine.for` and `scf.for`: a `LoopKind`. A loop without it is serial."""
 
+REDUCTION = "tenfold.reduction"
+"""On a loop: it only combines terms, and the schedule has given up their order."""
+
 NAME = "tenfold.name"
 """On a function argument or result, or an allocation: the user's name, which may be any text."""
 

@@ -9,7 +9,16 @@ from functools import reduce
 from typing import Any, TypeVar
 
 from xdsl.dialects import affine, arith, scf
-from xdsl.dialects.builtin import AffineMapAttr, IndexType, IntegerAttr, i1, i64
+from xdsl.dialects.builtin import (
+    AffineMapAttr,
+    DenseArrayBase,
+    FloatAttr,
+    IndexType,
+    IntegerAttr,
+    i1,
+    i32,
+    i64,
+)
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
@@ -47,6 +56,7 @@ _ARITH: dict[type[Binary], type[arith.SignlessIntegerBinaryOperation]] = {
     Min: arith.MinSIOp,
     Max: arith.MaxSIOp,
 }
+_UNIT_STEP = IntegerAttr(1, INDEX)
 _AT_LEAST = IntegerAttr(arith.CMPI_COMPARISON_OPERATIONS.index("sge"), i64)
 
 
@@ -104,12 +114,12 @@ class LoopWriter:
     def constant(self, value: Any) -> _Value:
         """The constant with that attribute, made once at the top of the function."""
         top = self.scopes[0]
-        if (known := top.shared.get(value)) is None:
+        if (known := top.shared.get(key := constant_key(value))) is None:
             op = arith.ConstantOp.create(
                 result_types=[value.get_type()], properties={"value": value}
             )
             top.block.add_op(op)
-            known = top.shared[value] = op.results[0]
+            known = top.shared[key] = op.results[0]
         return known
 
     def index(self, expr: IndexLike) -> _Value:
@@ -128,16 +138,17 @@ class LoopWriter:
             hint = f"c{expr.value}".replace("-", "m")
             return named(self.constant(IntegerAttr(_checked(expr.value), INDEX)), hint)
         atom = expr.atom
-        if expr.is_affine or not isinstance(atom, Binary):
+        if (
+            expr.is_affine
+            or not isinstance(atom, Binary)
+            or (isinstance(atom, Mod) and atom.rhs.value)
+        ):
             affine_map, operands = self._affine_map([expr])
             op = affine.ApplyOp.create(
                 operands=operands, result_types=[INDEX], properties={"map": affine_map}
             )
-        elif isinstance(atom, Mod) and atom.rhs.value is None:
-            return self._materialise(atom.lhs - (atom.lhs // atom.rhs) * atom.rhs)
         elif isinstance(atom, Mod):
-            affine_map, operands = self._affine_map([expr])
-            op = affine.ApplyOp(operands, affine_map)
+            return self._materialise(atom.lhs - (atom.lhs // atom.rhs) * atom.rhs)
         else:
             op = _ARITH[type(atom)](self._materialise(atom.lhs), self._materialise(atom.rhs))
         block.add_op(op)
@@ -239,8 +250,16 @@ class LoopWriter:
         if is_affine:
             lower_map, lower_operands = self._affine_map(lower)
             upper_map, upper_operands = self._affine_map(upper)
-            loop = affine.ForOp.from_region(
-                lower_operands, upper_operands, [], [], lower_map, upper_map, Region(body)
+            segments = DenseArrayBase.from_list(i32, [len(lower_operands), len(upper_operands), 0])
+            loop = affine.ForOp.create(
+                operands=[*lower_operands, *upper_operands],
+                properties={
+                    "lowerBoundMap": lower_map,
+                    "upperBoundMap": upper_map,
+                    "step": _UNIT_STEP,
+                    "operandSegmentSizes": segments,
+                },
+                regions=[Region(body)],
             )
         else:
             loop = scf.ForOp(self.index(start), self.index(stop), self.index(1), [], body)
@@ -253,6 +272,11 @@ class LoopWriter:
             or (atom.expr.is_affine and atom.variables <= self._affine_dims)
             for atom, _ in bound.terms
         )
+
+
+def constant_key(value: Attribute) -> Hashable:
+    """Equal for equal constants, which 0.0 and -0.0 are not."""
+    return (value.type, value.value.data.hex()) if isinstance(value, FloatAttr) else value
 
 
 def _checked(value: int) -> int:

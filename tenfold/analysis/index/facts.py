@@ -17,6 +17,7 @@ from tenfold.analysis.index.expr import (
     Product,
     Var,
     as_index,
+    maximum,
 )
 
 Bounds = tuple[float, float]
@@ -159,7 +160,21 @@ class Facts:
         parts = [(self._simplify_atom(atom), weight) for atom, weight in expr.terms]
         if any(new.atom != old for (new, _), (old, _) in zip(parts, expr.terms, strict=True)):
             expr = IndexExpr.sum(parts, expr.constant)
-        return _rejoin(expr)
+        return rejoin(expr)
+
+    def non_negative(self, expr: IndexExpr) -> IndexExpr:
+        """`max(expr, 0)`, simplified."""
+        return self.simplify(maximum(expr, 0))
+
+    def upper_limit(self, expr: IndexExpr, at_most: int) -> int | None:
+        """The least constant in `0..at_most` that provably bounds `expr` from above."""
+        low, high = 0, int(max(min(self.bounds(expr)[1], at_most), 0))
+        if not self.proves(high - expr):
+            return None
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (low, middle) if self.proves(middle - expr) else (middle + 1, high)
+        return high
 
     def _simplify_atom(self, atom: Atom) -> IndexExpr:
         if (known := self._simplified.get(atom)) is None:
@@ -205,7 +220,7 @@ class Facts:
         return None
 
 
-def _rejoin(expr: IndexExpr) -> IndexExpr:
+def rejoin(expr: IndexExpr) -> IndexExpr:
     """Turn `c * (x // c) + x % c` back into `x`, and `x - c * (x // c)` into `x % c`."""
     for atom, weight in expr.terms:
         if isinstance(atom, Var) or len(expr.terms) == 1:
@@ -219,7 +234,7 @@ def _rejoin(expr: IndexExpr) -> IndexExpr:
             if isinstance(part, FloorDiv):
                 scale, rest = scale.split(rhs)
             if rest == 0 and (joined := expr + zero * scale).size < expr.size:
-                return _rejoin(joined)
+                return rejoin(joined)
     return expr
 
 

@@ -19,6 +19,7 @@ from xdsl.ir.affine import (
 )
 
 from tenfold.analysis.index.expr import IndexExpr, Var, as_index, maximum, minimum
+from tenfold.analysis.index.facts import rejoin
 
 _Rule = Callable[[IndexExpr, IndexExpr], IndexExpr]
 
@@ -29,7 +30,7 @@ def _ceiling(lhs: IndexExpr, rhs: IndexExpr) -> IndexExpr:
 
 _ARITH: dict[type[Operation], _Rule] = {
     arith.AddiOp: IndexExpr.__add__,
-    arith.SubiOp: IndexExpr.__sub__,
+    arith.SubiOp: lambda lhs, rhs: rejoin(lhs - rhs),  # arith spells x % y as a difference.
     arith.MuliOp: IndexExpr.__mul__,
     arith.FloorDivSIOp: IndexExpr.__floordiv__,
     arith.CeilDivSIOp: _ceiling,

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Self
 
-from xdsl.dialects import scf
 from xdsl.dialects.builtin import StringAttr, TensorType
 from xdsl.ir import Attribute, Block, Region, SSAValue
 from xdsl.irdl import (
@@ -28,7 +27,7 @@ from tenfold.dialects.te import base
 from tenfold.dialects.te.base import INDEX, SEGMENTS, TensorOp, tensor_type
 
 _Value = SSAValue[Any]
-_FORMULA_DIALECTS = ("arith.", "math.", "affine.apply")
+FORMULA_OPS = ("arith.", "math.", "affine.apply", "scf.if", "scf.yield", "native.call")
 
 
 @irdl_op_definition
@@ -105,9 +104,9 @@ class ComputeOp(TensorOp):
 
 def verify_formula(region: Region) -> None:
     for op in region.walk():
-        allowed = ReadOp | ReduceOp | base.YieldOp | scf.IfOp | scf.YieldOp
+        allowed = ReadOp | ReduceOp | base.YieldOp
         if op is not region.block.last_op and not (
-            isinstance(op, allowed) or op.name.startswith(_FORMULA_DIALECTS)
+            isinstance(op, allowed) or op.name.startswith(FORMULA_OPS)
         ):
             raise VerifyException(f"{op.name} cannot be part of a formula; use te.extern for it")
 

@@ -1,3 +1,3 @@
 """Passes that choose and apply schedules."""
 
-PASSES: dict[str, str] = {}
+PASSES: dict[str, str] = {"sched-to-loops": "to_loops:SchedToLoopsPass"}

@@ -1,3 +1,3 @@
 """Passes on tensor expressions."""
 
-PASSES: dict[str, str] = {}
+PASSES: dict[str, str] = {"te-check-reads": "check_reads:CheckReadsPass"}

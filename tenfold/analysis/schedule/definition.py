@@ -1,0 +1,232 @@
+"""What an op's region says, in terms of index expressions: its axes, bounds and reads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType
+from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
+
+from tenfold.analysis.index import IndexExpr, Var, as_index
+from tenfold.analysis.index.reader import IndexReader
+from tenfold.dialects import te
+from tenfold.dialects.te.base import terminator
+
+_Value = SSAValue[Any]
+
+
+class Part(Enum):
+    """The parts of a stage, which run at different depths of its loops."""
+
+    BOUNDS = auto()
+    IDENTITY = auto()
+    INIT = auto()
+    TERM = auto()
+    """The value of a plain compute, or one term of a reduction with its condition."""
+    COMBINE = auto()
+
+
+class Read(NamedTuple):
+    tensor: _Value
+    subscripts: tuple[IndexExpr | None, ...]
+    """`None` stands for the whole dimension."""
+
+
+class SizeReader(IndexReader):
+    """Reads index values of one function body, in which each scalar argument is one variable."""
+
+    def __init__(self, block: Block) -> None:
+        super().__init__()
+        self.block = block
+        self.sizes: set[Var] = set()
+        """The variables that keep one value for the whole call."""
+
+    def variable(self, value: _Value, name: str | None = None) -> Var:
+        owner = value.owner
+        if isinstance(owner, arith.IndexCastOp) and owner.input.owner is self.block:
+            var = self.variable(owner.input)
+            self.bind(value, var.expr)
+            return var
+        var = super().variable(value, name)
+        if (owner.parent if isinstance(owner, Operation) else owner) is self.block:
+            self.sizes.add(var)
+        return var
+
+    def shape(self, tensor: _Value, sizes: Iterator[_Value]) -> tuple[IndexExpr, ...]:
+        """The extents of a tensor, taking a value from `sizes` for each `?`."""
+        return tuple(
+            self.read(next(sizes)) if extent == DYNAMIC_INDEX else as_index(extent)
+            for extent in te.tensor_type(tensor).get_shape()
+        )
+
+
+def backward_slice(values: Iterable[_Value], within: Operation) -> list[Operation]:
+    """The ops inside `within` that the values need, each after those it needs.
+
+    An op with regions stands for all that is in them.
+    """
+    order: list[Operation] = []
+    seen: set[Operation] = set()
+    pending: list[tuple[Operation, bool]] = []
+
+    def visit(value: _Value, outside: Operation | None = None) -> None:
+        if isinstance(value, OpResult) and value.op not in seen:
+            op = value.op
+            if op is not within and within.is_ancestor(op):
+                if outside is None or not outside.is_ancestor(op):
+                    pending.append((op, False))
+
+    for value in reversed(list(values)):
+        visit(value)
+    while pending:
+        op, expanded = pending.pop()
+        if expanded:
+            order.append(op)
+        elif op not in seen:
+            seen.add(op)
+            pending.append((op, True))
+            for inner in op.walk() if op.regions else (op,):
+                for operand in reversed(inner.operands):
+                    visit(operand, op if inner is not op else None)
+    return order
+
+
+class Definition:
+    """A compute, a tensor compute, or an operator of another dialect.
+
+    An element is at `point`. Reduction axis `r` has the value `starts[r] + offsets[r]`, and
+    `0 <= offsets[r] < extents[r]`. Any variable besides those and the sizes depends on data.
+    """
+
+    def __init__(self, op: Operation, reader: SizeReader) -> None:
+        self.op, self.reader = op, reader
+        self.reduction = op.reduction if isinstance(op, te.ComputeOp) else None
+        self.spatial_arguments: Sequence[BlockArgument] = ()
+        self.reduce_arguments: Sequence[BlockArgument] = ()
+        self.bounds: Sequence[_Value] = ()
+        if isinstance(op, te.ComputeOp):
+            self.spatial_arguments = op.body.block.args
+            self.names = te.axis_names(op, self.spatial_arguments)
+            self.reduce_names: list[str] = []
+            if self.reduction:
+                self.reduce_arguments, self.bounds = (
+                    self.reduction.term.block.args,
+                    self.reduction.bounds,
+                )
+                self.reduce_names = te.axis_names(self.reduction, self.reduce_arguments)
+        elif isinstance(op, te.TensorComputeOp):
+            arguments, rank = op.body.block.args, op.leading_rank
+            self.spatial_arguments, self.reduce_arguments = arguments[:rank], arguments[rank:]
+            names, self.bounds = te.axis_names(op, arguments), op.bounds
+            trailing = te.tensor_type(op.outputs[0]).get_num_dims() - rank
+            self.names = names[:rank] + [f"ax{position}" for position in range(trailing)]
+            self.reduce_names = names[rank:]
+        else:
+            assert isinstance(op, te.Operator)
+            self.names = [name for name, _ in op.spatial_axes()]
+            self.reduce_names = [name for name, _ in op.reduction_axes()]
+
+        if isinstance(op, te.ComputeOp | te.TensorComputeOp):
+            self.shape = reader.shape(op.outputs[0], iter(op.sizes))
+        else:
+            self.shape = tuple(self._extent(extent) for _, extent in op.spatial_axes())
+        self.point = [Var(name) for name in self.names]
+        for argument, var in zip(self.spatial_arguments, self.point, strict=False):
+            reader.bind(argument, var.expr)
+        ends = [reader.read(bound) for bound in self.bounds]
+        if isinstance(op, te.Operator):
+            ends = [self._extent(end) for _, extent in op.reduction_axes() for end in (0, extent)]
+        self.starts = ends[::2]
+        self.extents = [stop - start for start, stop in zip(ends[::2], ends[1::2], strict=True)]
+        self.offsets = [Var(name) for name in self.reduce_names]
+        for argument, start, offset in zip(
+            self.reduce_arguments, self.starts, self.offsets, strict=False
+        ):
+            reader.bind(argument, start + offset)
+        self._slices: dict[Part, list[Operation]] = {}
+        self._reads: dict[Part, list[Read]] = {}
+
+    def _extent(self, extent: int | _Value) -> IndexExpr:
+        return as_index(extent) if isinstance(extent, int) else self.reader.read(extent)
+
+    def depends_on_data(self, expr: IndexExpr) -> bool:
+        return not expr.variables - self.reader.sizes <= {*self.point, *self.offsets}
+
+    def values(self, part: Part) -> Sequence[_Value]:
+        """What that part computes. A term's `where` is not among them."""
+        op, reduction = self.op, self.reduction
+        if isinstance(op, te.TensorComputeOp) and part is Part.TERM:
+            return [*op.call.origins, *op.call.extents, *op.call.scalars]
+        if part is Part.BOUNDS:
+            return self.bounds
+        if reduction is None:
+            return op.values if isinstance(op, te.ComputeOp) and part is Part.TERM else ()
+        if part is Part.IDENTITY:
+            return reduction.identity
+        if part is Part.INIT:
+            return reduction.init or reduction.identity
+        return terminator((reduction.term if part is Part.TERM else reduction.combine).block).values
+
+    @cached_property
+    def where(self) -> _Value | None:
+        return terminator(self.reduction.term.block).where if self.reduction else None
+
+    def operations(self, part: Part) -> list[Operation]:
+        """All the ops of that part, those inside its branches too."""
+        if part not in self._slices:
+            values = list(self.values(part))
+            if part is Part.TERM and self.where is not None:
+                values.insert(0, self.where)
+            tops = backward_slice(values, self.op)
+            self._slices[part] = [op for top in tops for op in top.walk()]
+        return self._slices[part]
+
+    def reads(self, part: Part) -> list[Read]:
+        if part not in self._reads:
+            reads = [
+                Read(op.tensor, tuple(self.reader.read(index) for index in op.indices))
+                for op in self.operations(part)
+                if isinstance(op, te.ReadOp)
+            ]
+            self._reads[part] = list(dict.fromkeys([*reads, *self._opaque_reads(part)]))
+        return self._reads[part]
+
+    def _opaque_reads(self, part: Part) -> Iterator[Read]:
+        if part is Part.TERM and isinstance(self.op, te.TensorComputeOp):
+            for tensor, origins, extents in self.slices():
+                yield Read(tensor, tuple(origins))
+                yield Read(tensor, tuple(o + e - 1 for o, e in zip(origins, extents, strict=True)))
+        elif part is Part.TERM and isinstance(self.op, te.Operator):
+            yield from map(whole, filter(is_tensor, self.op.operands))
+
+    def slices(self) -> Iterator[tuple[_Value, list[IndexExpr], list[IndexExpr]]]:
+        """Of a tensor compute: each tensor that its intrinsic gets, with origins and extents."""
+        assert isinstance(self.op, te.TensorComputeOp)
+        call = self.op.call
+        origins, extents = map(self.reader.read, call.origins), map(self.reader.read, call.extents)
+        for tensor in call.tensors:
+            rank = range(te.tensor_type(tensor).get_num_dims())
+            yield tensor, [next(origins) for _ in rank], [next(extents) for _ in rank]
+
+    def variables(self, operations: Iterable[Operation], values: Iterable[_Value]) -> set[Var]:
+        """The variables of `point` and `offsets` that these ops and values use."""
+        used = {*values, *(operand for op in operations for operand in op.operands)}
+        arguments = [*self.spatial_arguments, *self.reduce_arguments]
+        exprs = (self.reader.read(argument) for argument in arguments if argument in used)
+        return {var for expr in exprs for var in expr.variables} & {*self.point, *self.offsets}
+
+
+def is_tensor(value: _Value) -> bool:
+    return value.type.name == "tensor"
+
+
+def is_index(value: _Value) -> bool:
+    return isinstance(value.type, IndexType)
+
+
+def whole(tensor: _Value) -> Read:
+    return Read(tensor, (None,) * te.tensor_type(tensor).get_num_dims())

@@ -1,0 +1,215 @@
+"""The stages of a function body, before any schedule."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import DYNAMIC_INDEX, StringAttr
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, SSAValue
+
+from tenfold.analysis.index import Facts, IndexExpr, Interval, Var, as_index, relax
+from tenfold.analysis.schedule.axes import Axis, AxisKind
+from tenfold.analysis.schedule.definition import Definition, SizeReader, is_tensor
+from tenfold.analysis.schedule.stage import Access, Formula, Stage, StageKind, Tensor
+from tenfold.dialects import sched, te
+from tenfold.dialects.conventions import NAME, argument_attributes, source_location
+from tenfold.errors import TenfoldValueError
+
+_Value = SSAValue[Any]
+
+
+def argument_name(argument: BlockArgument) -> str:
+    function = argument.block.parent_op()
+    if isinstance(function, func.FuncOp):
+        name = argument_attributes(function, argument.index).get(NAME)
+        if isinstance(name, StringAttr):
+            return name.data
+    return argument.name_hint or f"arg{argument.index}"
+
+
+class Program:
+    def __init__(self, block: Block, names: dict[_Value, str] | None = None) -> None:
+        self.block = block
+        self.reader = SizeReader(block)
+        self.stages: list[Stage] = []
+        """Producers first."""
+        self.tensors: dict[_Value, Tensor] = {}
+        self.owners: dict[Axis, Stage] = {}
+        """The stage of every axis that is, or led to, a loop."""
+        self.facts = Facts()
+        """What holds once `requirements` have been checked."""
+        self.requirements: dict[IndexExpr, str] = {}
+        """Expressions in the sizes that a call must keep non-negative, and the message if not."""
+        self.longest: dict[Var, tuple[Definition, int]] = {}
+        """For a reduction axis whose extent depends on data: a variable for the largest extent."""
+
+        names = names or {}
+        for argument in block.args:
+            if not is_tensor(argument):
+                self.reader.variable(argument, names.get(argument) or argument_name(argument))
+        for argument in filter(is_tensor, block.args):
+            assert isinstance(argument, BlockArgument)
+            name = names.get(argument) or argument_name(argument)
+            self._add(name, StageKind.INPUT, None, [argument], [self._input_shape(argument, name)])
+        for op in block.ops:
+            if not isinstance(op, sched.Primitive) and any(map(is_tensor, op.results)):
+                self._add_op(op)
+
+    def accesses(self, stage: Stage) -> list[Access]:
+        """What a stage reads directly."""
+        return [
+            a._replace(tensor=stage.resolve(a.tensor)) for a in stage.named_accesses(self.tensors)
+        ]
+
+    def inputs(self, stage: Stage) -> list[Tensor]:
+        return list(dict.fromkeys(access.tensor for access in self.accesses(stage)))
+
+    def require(self, non_negative: IndexExpr, message: str) -> None:
+        if non_negative.value is not None and non_negative.value < 0:
+            raise TenfoldValueError(message)
+        if non_negative.terms and non_negative not in self.requirements:
+            self.requirements[non_negative] = message
+            self.facts = self.facts.assuming(non_negative)
+
+    def own(self, stage: Stage, axes: Iterable[Axis]) -> None:
+        self.owners.update(dict.fromkeys(axes, stage))
+
+    def new_stage(
+        self, name: str, before: Stage | None, types: Sequence[Attribute], axes: Sequence[Axis]
+    ) -> Stage:
+        """A compute stage that a schedule adds, with `axes` as its loops."""
+        stage = Stage(name, StageKind.COMPUTE, None, loops=list(axes))
+        stage.axes = [axis for axis in axes if not axis.reduces]
+        stage.reduce_axes = [axis for axis in axes if axis.reduces]
+        shape = tuple(axis.extent for axis in stage.axes)
+        names = _tensor_names(name, len(types))
+        stage.tensors = [Tensor(n, stage, t, shape) for n, t in zip(names, types, strict=True)]
+        self.stages.insert(len(self.stages) if before is None else self.stages.index(before), stage)
+        self.own(stage, axes)
+        return stage
+
+    def _input_shape(self, argument: BlockArgument, name: str) -> tuple[IndexExpr, ...]:
+        stated = [use.operation for use in argument.uses if isinstance(use.operation, te.ShapeOp)]
+        if len(stated) > 1 or (
+            not stated and DYNAMIC_INDEX in te.tensor_type(argument).get_shape()
+        ):
+            raise TenfoldValueError(
+                f"input {name!r} needs exactly one te.shape for its '?' extents"
+            )
+        return self.reader.shape(argument, iter(stated[0].sizes if stated else ()))
+
+    def _add(
+        self,
+        name: str,
+        kind: StageKind,
+        op: Operation | None,
+        values: Sequence[_Value],
+        shapes: Sequence[tuple[IndexExpr, ...]],
+    ) -> Stage:
+        stage = Stage(name, kind, op)
+        for label, value, shape in zip(
+            _tensor_names(name, len(values)), values, shapes, strict=True
+        ):
+            tensor = Tensor(label, stage, te.tensor_type(value).element_type, shape, value)
+            stage.tensors.append(self.tensors.setdefault(value, tensor))
+            for extent in shape:
+                self.require(extent, f"the extent {extent} of {label!r} is negative")
+        stage.axes = [Axis(f"ax{n}", AxisKind.OPAQUE, extent) for n, extent in enumerate(shapes[0])]
+        self.stages.append(stage)
+        return stage
+
+    def _add_op(self, op: Operation) -> None:
+        for inner in op.walk():
+            for operand in filter(is_tensor, inner.operands):
+                if operand not in self.tensors:
+                    raise TenfoldValueError(
+                        f"{inner.name} uses a tensor that no earlier te op or argument defines; "
+                        "define tensors before their readers, and leave caches to the schedule",
+                        source_location(inner),
+                    )
+        if isinstance(op, te.ComputeOp | te.TensorComputeOp | te.Operator):
+            self._add_compute(op)
+        elif isinstance(op, te.ScanOp):
+            self._add_scan(op)
+        elif isinstance(op, te.ConstantOp | te.StateOp | te.ExternOp):
+            kinds = {te.ConstantOp: StageKind.CONSTANT, te.StateOp: StageKind.STATE}
+            sizes = iter(() if isinstance(op, te.ConstantOp) else op.sizes)
+            shapes = [self.reader.shape(result, sizes) for result in op.results]
+            self._add(op.label.data, kinds.get(type(op), StageKind.EXTERN), op, op.results, shapes)
+        else:
+            raise TenfoldValueError(
+                f"{op.name} cannot be scheduled; lower it to te ops first", source_location(op)
+            )
+
+    def _add_compute(self, op: Operation) -> None:
+        definition = Definition(op, self.reader)
+        assert isinstance(op, te.TensorOp | te.Operator)
+        name = op.label.data if isinstance(op, te.TensorOp) else op.stage_name()
+        stage = self._add(
+            name, StageKind.COMPUTE, op, op.results, [definition.shape] * len(op.results)
+        )
+        free = op.leading_rank if isinstance(op, te.TensorComputeOp) else len(definition.shape)
+        stage.axes = [
+            Axis(label, AxisKind.SPATIAL if position < free else AxisKind.OPAQUE, extent)
+            for position, (label, extent) in enumerate(
+                zip(definition.names, definition.shape, strict=True)
+            )
+        ]
+        stage.reduce_axes = [
+            Axis(label, AxisKind.REDUCTION, self._largest_extent(definition, position))
+            for position, label in enumerate(definition.reduce_names)
+        ]
+        stage.loops = [*stage.axes[:free], *stage.reduce_axes, *stage.axes[free:]]
+        stage.formula = Formula(
+            definition,
+            tuple(axis.var.expr for axis in stage.axes),
+            tuple(axis.var.expr for axis in stage.reduce_axes),
+        )
+        self.own(stage, stage.loops)
+
+    def _largest_extent(self, definition: Definition, position: int) -> IndexExpr:
+        """A reduction axis gets one extent for all elements, and a guard where theirs is less."""
+        extent = definition.extents[position]
+        if not definition.depends_on_data(extent):
+            limits = (Interval(as_index(0), size - 1) for size in definition.shape)
+            ranges = dict(zip(definition.point, limits, strict=True))
+            if (largest := relax(extent, ranges, self.facts).high) is not None:
+                return self.facts.non_negative(largest)
+        var = Var(f"{definition.reduce_names[position]}.extent")
+        self.longest[var] = (definition, position)
+        self.facts = self.facts.assuming(var.expr)
+        return var.expr
+
+    def _add_scan(self, op: te.ScanOp) -> None:
+        name = op.label.data
+        states = [self.tensors[state] for state in op.states]
+        stage = self._add(name, StageKind.SCAN, op, op.outputs, [state.shape for state in states])
+        steps, first = states[0].shape[0], self.tensors[op.inits[0]].shape[0]
+        for state, init, update in zip(states, op.inits, op.updates, strict=True):
+            for value, rows in ((init, first), (update, steps), (state.value, steps)):
+                assert value is not None
+                tensor, expected = self.tensors[value], (rows, *state.shape[1:])
+                message = f"scan {name!r} needs {tensor.name!r} to have the shape {expected}"
+                for extent, wanted in zip(tensor.shape, expected, strict=True):
+                    self.require(extent - wanted, message)
+                    self.require(wanted - extent, message)
+        self.require(
+            steps - first, f"scan {name!r} has {steps} rows, fewer than its init's {first}"
+        )
+        stage.axes = [Axis(f"{name}.idx", AxisKind.SCAN, steps - first)]
+        stage.loops = list(stage.axes)
+        self.own(stage, stage.loops)
+
+
+def _tensor_names(name: str, count: int) -> list[str]:
+    return [name] if count == 1 else [f"{name}.v{position}" for position in range(count)]
+
+
+def is_tensor_function(function: func.FuncOp) -> bool:
+    """Whether a function is written in tensors, and so is a program to schedule."""
+    if len(function.body.blocks) != 1:
+        return False
+    results = (result for op in function.body.ops for result in op.results)
+    return any(map(is_tensor, function.args)) or any(map(is_tensor, results))

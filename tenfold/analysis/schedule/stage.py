@@ -1,0 +1,180 @@
+"""A stage: what it computes, in which loops, and where its results are kept."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from typing import Any, NamedTuple
+
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from tenfold.analysis.index import IndexExpr, Var
+from tenfold.analysis.schedule.axes import Axis, Relation, Remap
+from tenfold.analysis.schedule.definition import Definition, Part, Read, whole
+from tenfold.dialects import te
+from tenfold.dialects.conventions import LoopKind
+from tenfold.errors import SourceLocation
+
+
+class StageKind(Enum):
+    INPUT = "an input"
+    CONSTANT = "a constant"
+    STATE = "the state of a scan"
+    COMPUTE = "a compute"
+    SCAN = "a scan"
+    EXTERN = "an extern"
+
+
+@dataclass(eq=False)
+class Tensor:
+    name: str
+    stage: Stage = field(repr=False)
+    element_type: Attribute
+    shape: tuple[IndexExpr, ...]
+    value: SSAValue[Any] | None = field(default=None, repr=False)
+
+
+class Access(NamedTuple):
+    """A read of one element, or of a whole dimension where a subscript is `None`."""
+
+    tensor: Tensor
+    subscripts: tuple[IndexExpr | None, ...]
+    part: Part
+
+
+@dataclass(frozen=True)
+class Formula:
+    """What a compute stage computes, with all expressions in the variables of its own axes.
+
+    The caching primitives and rfactor never rewrite a region. They say at which indices of the
+    original `definition` to evaluate it, or replace its term by a read of other tensors.
+    """
+
+    definition: Definition | None
+    """`None` for a plain copy."""
+    point: tuple[IndexExpr, ...] = ()
+    offsets: tuple[IndexExpr, ...] = ()
+    sources: tuple[Tensor, ...] = ()
+    """If there are any, the term is their element at `subscripts`."""
+    subscripts: tuple[IndexExpr, ...] = ()
+    domain: tuple[IndexExpr, ...] = ()
+    """All non-negative for the elements that exist. The others are never computed or read."""
+    guards: tuple[IndexExpr, ...] = ()
+    """All non-negative for the terms that count."""
+    start: Part = Part.INIT
+    """What the accumulators start from. Partial results start from the identity."""
+
+    def substitute(self, values: Mapping[Var, IndexExpr]) -> Formula:
+        fields = ("point", "offsets", "subscripts", "domain", "guards")
+        changes = {f: tuple(e.substitute(values) for e in getattr(self, f)) for f in fields}
+        return replace(self, **changes)
+
+    @property
+    def bindings(self) -> dict[Var, IndexExpr]:
+        """The values of the definition's variables."""
+        if self.definition is None:
+            return {}
+        return {
+            **dict(zip(self.definition.point, self.point, strict=True)),
+            **dict(zip(self.definition.offsets, self.offsets, strict=False)),
+        }
+
+    @property
+    def reduces(self) -> bool:
+        definition = self.definition
+        return definition is not None and bool(definition.reduction or definition.offsets)
+
+    @property
+    def parts(self) -> list[Part]:
+        """The parts of the definition that this formula evaluates."""
+        own = [] if self.sources else [Part.BOUNDS, Part.TERM]
+        return own + ([self.start, Part.COMBINE] if self.reduces else [])
+
+
+class Marked(NamedTuple):
+    """A choice that is checked at the build, and the line that made it."""
+
+    value: Any
+    location: SourceLocation | None
+
+
+@dataclass(eq=False)
+class Stage:
+    name: str
+    kind: StageKind
+    op: Operation | None = field(repr=False)
+    """`None` for an input, and for a stage that the schedule made."""
+    tensors: list[Tensor] = field(default_factory=list)
+    axes: list[Axis] = field(default_factory=list)
+    reduce_axes: list[Axis] = field(default_factory=list)
+    formula: Formula | None = None
+    redirects: dict[Tensor, Tensor] = field(default_factory=dict)
+    """The caches that are read in place of the tensors that the formula or op names."""
+
+    loops: list[Axis] = field(default_factory=list)
+    """Outermost first."""
+    relations: list[Relation] = field(default_factory=list)
+    loop_kinds: dict[Axis, Marked] = field(default_factory=dict)
+    pragmas: dict[Axis, dict[str, int | str | None]] = field(default_factory=dict)
+    prefetches: list[tuple[Axis, Tensor, int]] = field(default_factory=list)
+    intrinsics: dict[Axis, Marked] = field(default_factory=dict)
+    predicate: tuple[list[Axis], Operation] | None = None
+
+    inlined: bool = False
+    attached_to: Axis | None = None
+    placed: SourceLocation | None = None
+    """The line that set `inlined` or `attached_to`."""
+
+    scope: str = "global"
+    layouts: list[Remap] = field(default_factory=list)
+    alignments: dict[Axis, tuple[int, int]] = field(default_factory=dict)
+    rolling: bool = False
+
+    def __repr__(self) -> str:
+        return f"Stage({self.name})"
+
+    @property
+    def is_computed(self) -> bool:
+        return self.kind in (StageKind.COMPUTE, StageKind.SCAN, StageKind.EXTERN)
+
+    @property
+    def storage_axes(self) -> list[Axis]:
+        """The dimensions of its buffers."""
+        return list(self.layouts[-1].children) if self.layouts else self.axes
+
+    def loop_kind(self, loop: Axis) -> LoopKind:
+        return self.loop_kinds[loop].value if loop in self.loop_kinds else LoopKind.SERIAL
+
+    def resolve(self, tensor: Tensor) -> Tensor:
+        return self.redirects.get(tensor, tensor)
+
+    def named_accesses(self, tensors: Mapping[SSAValue[Any], Tensor]) -> Iterator[Access]:
+        """Its reads, of the tensors that its formula or op names: before `redirects`."""
+        formula = self.formula
+        if formula is None:
+            for read, part in self._opaque_reads():
+                yield Access(tensors[read.tensor], read.subscripts, part)
+            return
+        for source in formula.sources:
+            yield Access(source, formula.subscripts, Part.TERM)
+        if formula.definition is not None:
+            bindings = formula.bindings
+            for part in formula.parts:
+                for read in formula.definition.reads(part):
+                    yield Access(tensors[read.tensor], substituted(read.subscripts, bindings), part)
+
+    def _opaque_reads(self) -> Iterator[tuple[Read, Part]]:
+        if isinstance(self.op, te.ExternOp):
+            yield from ((whole(tensor), Part.TERM) for tensor in self.op.inputs)
+        elif isinstance(self.op, te.ScanOp):
+            yield from ((whole(tensor), Part.INIT) for tensor in self.op.inits)
+            time = self.tensors[0].shape[0] - self.axes[0].extent + self.axes[0].var
+            for tensor in self.op.updates:
+                yield Read(tensor, (time, *whole(tensor).subscripts[1:])), Part.TERM
+
+
+def substituted(
+    subscripts: tuple[IndexExpr | None, ...], values: Mapping[Var, IndexExpr]
+) -> tuple[IndexExpr | None, ...]:
+    return tuple(None if expr is None else expr.substitute(values) for expr in subscripts)

@@ -1,0 +1,116 @@
+"""`lower` and `build`: from a schedule to loops, and on to a function that can be called."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+
+from tenfold.backend.jit import CompiledFunction, compile_module
+from tenfold.dialects.conventions import TARGET
+from tenfold.driver.lowered import LoweredModule
+from tenfold.driver.passes import Dump, few_collections, run_passes
+from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.frontend.schedule import Schedule
+from tenfold.frontend.te import Tensor, Var
+from tenfold.frontend.te.buffer import Buffer
+from tenfold.passes.pipelines import loops_to_native, tensors_to_loops
+from tenfold.target.cpu import Target, parse_target
+
+Arguments = Sequence[Tensor | Var]
+Binds = Mapping[Tensor, Buffer] | None
+
+
+def lower(
+    schedule: Schedule,
+    args: Arguments,
+    name: str = "main",
+    binds: Binds = None,
+    simple_mode: bool = False,
+    *,
+    target: str | Target = "llvm",
+    check_bounds: bool = False,
+    dump_ir: Dump = False,
+) -> LoweredModule:
+    """The loops that a schedule stands for. Print the result, or give it to `build`.
+
+    `simple_mode` is accepted for classic scripts and changes nothing.
+    """
+    if not isinstance(schedule, Schedule):
+        raise TenfoldTypeError(
+            f"expected a schedule, not {schedule!r}; make one with te.create_schedule(B.op)"
+        )
+    _check_binds(binds)
+    with few_collections():
+        module = schedule.to_module(args, name)
+        _set_target(module, target)
+        run_passes(module, tensors_to_loops(check_bounds), dump_ir)
+    return LoweredModule(module, name, check_bounds)
+
+
+def build(
+    schedule: Schedule | LoweredModule,
+    args: Arguments | None = None,
+    target: str | Target | None = None,
+    target_host: Any = None,
+    runtime: Any = None,
+    name: str = "default_function",
+    binds: Binds = None,
+    *,
+    check_bounds: bool = False,
+    dump_ir: Dump = False,
+) -> CompiledFunction:
+    """A native function that takes `args` in order and writes the outputs among them in place.
+
+    `target` defaults to `"llvm"`, the host. `check_bounds` makes a read outside a tensor an error
+    at run time. `dump_ir` prints the IR after each pass. `target_host` and `runtime` are there
+    for classic scripts: the code runs on the CPU that `target` names, and needs no runtime.
+    """
+    if target_host is not None:
+        parse_target(target_host)
+    if runtime is not None:
+        raise TenfoldValueError(f"runtime={runtime!r} is not supported; leave it out")
+    with few_collections():
+        if isinstance(schedule, LoweredModule):
+            lowered, module = schedule, schedule.module.clone()
+            if check_bounds and not lowered.check_bounds:
+                raise TenfoldValueError("to check bounds, give check_bounds=True to lower as well")
+            if target is not None:
+                _set_target(module, target)
+        elif args is None:
+            raise TenfoldValueError("build needs the function's arguments, as in build(s, [A, B])")
+        else:
+            lowered = lower(
+                schedule,
+                args,
+                name,
+                binds,
+                target="llvm" if target is None else target,
+                check_bounds=check_bounds,
+                dump_ir=dump_ir,
+            )
+            module = lowered.module
+        run_passes(module, loops_to_native(lowered.check_bounds), dump_ir)
+        return compile_module(module, lowered.name)
+
+
+def _set_target(module: ModuleOp, target: str | Target) -> None:
+    """The host stays plain `llvm`, so that printed IR is the same on every machine."""
+    parsed = parse_target(target)
+    if target == "llvm":
+        module.attributes.pop(TARGET, None)
+    else:
+        module.attributes[TARGET] = StringAttr(str(parsed))
+
+
+def _check_binds(binds: Binds) -> None:
+    """An argument is a contiguous array, so a buffer can say nothing new about it."""
+    for tensor, buffer in (binds or {}).items():
+        if not isinstance(tensor, Tensor) or not isinstance(buffer, Buffer):
+            raise TenfoldTypeError("binds must map tensors to buffers from decl_buffer")
+        if buffer.strides or buffer.dtype != tensor.dtype or str(buffer.shape) != str(tensor.shape):
+            raise TenfoldValueError(
+                f"the buffer for {tensor.name!r} must have its shape and dtype, and no strides: "
+                "arguments are contiguous arrays. Use transform_layout to change their layout"
+            )

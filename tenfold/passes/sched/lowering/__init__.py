@@ -1,0 +1,5 @@
+"""The steps of `sched-to-loops`.
+
+First it decides: `placement` says where each stage runs, and `regions` which elements it computes
+there. Then it writes: `function` the signature, `stages` the nests, `formulas` their bodies.
+"""

@@ -1,0 +1,211 @@
+"""The storage of tensors: where an element of a region lives in its memref."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from xdsl.dialects import memref
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp, StringAttr, UnitAttr
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+
+from tenfold.analysis.index import Facts, IndexExpr, Var, as_index, product
+from tenfold.analysis.schedule import Stage, Tensor
+from tenfold.analysis.schedule.axes import Remap
+from tenfold.dialects import te
+from tenfold.dialects.conventions import (
+    NAME,
+    dense_array,
+    dense_attribute,
+    name_hint,
+    named,
+    signless,
+)
+from tenfold.passes.sched.lowering.regions import Span
+from tenfold.passes.writer import LoopWriter
+
+_Value = SSAValue[Any]
+
+
+@dataclass
+class Layout:
+    """Maps an index of a tensor to an index of the memref that holds a region of it."""
+
+    origins: Sequence[IndexExpr]
+    shape: list[IndexExpr]
+    """The memref's."""
+    wrapped: dict[int, IndexExpr] = field(default_factory=dict)
+    """The dimension of a rolling buffer that is stored modulo its extent."""
+    remaps: Sequence[Remap] = ()
+    strides: Sequence[IndexExpr] = ()
+    """Of the trailing dimensions, if padding made them share the memref's last one."""
+
+    @staticmethod
+    def of(
+        stage: Stage, spans: Sequence[Span], facts: Facts, plain: bool = False, padded: bool = True
+    ) -> Layout:
+        layout = Layout([span.origin for span in spans], [span.extent for span in spans])
+        if plain:
+            return layout
+        layout.remaps = stage.layouts
+        for remap in stage.layouts:
+            layout.shape = list(remap.extents(layout.shape, facts))
+        aligned = [n for n, axis in enumerate(stage.storage_axes[:-1]) if axis in stage.alignments]
+        if aligned and padded:
+            strides = [as_index(1)]
+            for position in range(len(layout.shape) - 2, aligned[0] - 1, -1):
+                stride = strides[0] * layout.shape[position + 1]
+                factor, offset = stage.alignments.get(stage.storage_axes[position], (1, 0))
+                strides.insert(0, stride + (offset - stride) % factor)
+            layout.shape[aligned[0] + 1 :], layout.strides = strides[:1], strides[1:]
+        return layout
+
+    def locate(self, subscripts: Sequence[IndexExpr]) -> list[IndexExpr]:
+        indices = [
+            index % self.wrapped[n] if n in self.wrapped else index - origin
+            for n, (index, origin) in enumerate(zip(subscripts, self.origins, strict=True))
+        ]
+        for remap in self.remaps:
+            indices = list(remap.down(indices, {}))
+        if count := len(self.strides):
+            indices[-count:] = [_dot(indices[-count:], self.strides)]
+        return indices
+
+    def offset(self, subscripts: Sequence[IndexExpr]) -> IndexExpr:
+        """The position of an element among all of the memref's."""
+        return _dot(self.locate(subscripts), compact_strides(self.shape))
+
+    def type(self, tensor: Tensor) -> MemRefType[Attribute]:
+        shape = [DYNAMIC_INDEX if size.terms else size.constant for size in self.shape]
+        return MemRefType(signless(tensor.element_type), shape)
+
+
+def compact_strides(shape: Sequence[IndexExpr]) -> list[IndexExpr]:
+    return [product(shape[position + 1 :]) for position in range(len(shape))]
+
+
+def _dot(indices: Sequence[IndexExpr], strides: Sequence[IndexExpr]) -> IndexExpr:
+    return IndexExpr.sum(
+        (index * stride, 1) for index, stride in zip(indices, strides, strict=True)
+    )
+
+
+def whole_spans(tensor: Tensor) -> list[Span]:
+    return [Span.whole(size) for size in tensor.shape]
+
+
+@dataclass
+class Buffer:
+    value: _Value
+    layout: Layout
+
+    def load(self, writer: LoopWriter, subscripts: Sequence[IndexExpr]) -> _Value:
+        indices = [writer.index(index) for index in self.layout.locate(subscripts)]
+        element = self.value.type.element_type
+        load = memref.LoadOp.create(operands=[self.value, *indices], result_types=[element])
+        return writer.add(load).results[0]
+
+    def store(self, writer: LoopWriter, subscripts: Sequence[IndexExpr], value: _Value) -> None:
+        indices = [writer.index(index) for index in self.layout.locate(subscripts)]
+        writer.add(memref.StoreOp.create(operands=[value, self.value, *indices]))
+
+    def flat(self, writer: LoopWriter) -> _Value:
+        """A `memref<?xT>` over all its elements."""
+        type_ = MemRefType(self.value.type.element_type, [DYNAMIC_INDEX])
+        size = writer.index(product(self.layout.shape))
+        view = memref.ReinterpretCastOp.from_dynamic(self.value, [0], [size], [1], type_)
+        return named(writer.add(view).results[0], f"{self.value.name_hint}_flat")
+
+
+def allocate(
+    writer: LoopWriter, name: str, type_: MemRefType[Any], shape: Sequence[IndexExpr]
+) -> _Value:
+    alloc = memref.AllocOp([writer.index(size) for size in shape if size.terms], [], type_)
+    alloc.attributes[NAME] = StringAttr(name)
+    return named(writer.add(alloc).memref, name)
+
+
+def free_after_last_use(buffers: Sequence[_Value]) -> None:
+    """Add a dealloc for each allocation, in its block. Views never outlive the op that uses them."""
+    positions: dict[Block, dict[Operation, int]] = {}
+    for buffer in buffers:
+        alloc = buffer.owner
+        assert isinstance(alloc, Operation)
+        assert alloc.parent is not None
+        block = alloc.parent
+        if block not in positions:
+            positions[block] = {op: position for position, op in enumerate(block.ops)}
+        users, pending = [alloc], [buffer]
+        while pending:
+            for use in pending.pop().uses:
+                users.append(block.find_ancestor_op_in_block(use.operation) or alloc)
+                if not isinstance(use.operation, memref.LoadOp):
+                    pending += use.operation.results
+        last = max(users, key=positions[block].__getitem__)
+        block.insert_op_after(memref.DeallocOp.get(buffer), last)
+
+
+class Globals:
+    """Adds constant data to a module, under symbols that are not taken."""
+
+    def __init__(self, module: ModuleOp) -> None:
+        self._block = module.body.block
+        names = (op.properties.get("sym_name") for op in module.ops)
+        self._taken = {name.data for name in names if isinstance(name, StringAttr)}
+
+    def add(self, name: str, data: NDArray[Any], type_: MemRefType[Attribute]) -> Operation:
+        """The op that fetches the new global."""
+        symbol, count = name_hint(name), len(self._taken)
+        while symbol in self._taken:
+            symbol, count = f"{name_hint(name)}_{count}", count + 1
+        self._taken.add(symbol)
+        value = dense_attribute(data, type_.element_type)
+        constant = memref.GlobalOp.get(StringAttr(symbol), type_, value, constant=UnitAttr())
+        assert self._block.first_op is not None
+        self._block.insert_op_before(constant, self._block.first_op)
+        return memref.GetGlobalOp(symbol, type_)
+
+
+def is_known(stage: Stage) -> bool:
+    """Whether a stage is a constant, or only moves a constant's elements about."""
+    while (formula := stage.formula) is not None:
+        moves = formula.definition is None and len(formula.sources) == 1 and not stage.predicate
+        exprs = (*formula.subscripts, *stage.tensors[0].shape)
+        if not moves or any(e.variables - {axis.var for axis in stage.axes} for e in exprs):
+            return False
+        stage = stage.resolve(formula.sources[0]).stage
+    return isinstance(stage.op, te.ConstantOp)
+
+
+def known_data(stage: Stage) -> NDArray[Any]:
+    """The elements of a stage for which `is_known` holds."""
+    if stage.formula is None:
+        assert isinstance(stage.op, te.ConstantOp)
+        return dense_array(stage.op.value)
+    source = known_data(stage.resolve(stage.formula.sources[0]).stage)
+    shape = [size.constant for size in stage.tensors[0].shape]
+    if not source.size:
+        return np.zeros(shape, source.dtype)
+    grid = _grid([axis.var for axis in stage.axes], shape)
+    # Elements outside the stage's domain are never read, so any value will do for them.
+    subscripts = zip(stage.formula.subscripts, source.shape, strict=True)
+    indices = tuple(np.clip(expr.evaluate(grid), 0, size - 1) for expr, size in subscripts)
+    return np.broadcast_to(source[indices], shape)
+
+
+def laid_out(data: NDArray[Any], layout: Layout) -> NDArray[Any]:
+    if not layout.remaps and not layout.strides:
+        return data
+    variables = [Var("index") for _ in data.shape]
+    grid = _grid(variables, data.shape)
+    stored = np.zeros([size.constant for size in layout.shape], data.dtype)
+    offsets = layout.offset([var.expr for var in variables]).evaluate(grid)
+    stored.reshape(-1)[np.broadcast_to(offsets, data.shape)] = data
+    return stored
+
+
+def _grid(variables: Sequence[Var], shape: Sequence[int]) -> dict[Var, NDArray[Any]]:
+    return dict(zip(variables, np.indices(shape, sparse=True), strict=True))

@@ -1,0 +1,245 @@
+"""Writes the scalar code of a stage's formula, with the formulas of inlined stages in place."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from xdsl.dialects import arith, cf, scf
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from tenfold.analysis.index import IndexExpr, Var
+from tenfold.analysis.index.reader import index_result, is_index_arithmetic
+from tenfold.analysis.schedule import Definition, Part, Stage, Tensor
+from tenfold.analysis.schedule.axes import bind
+from tenfold.analysis.schedule.definition import backward_slice, is_index
+from tenfold.dialects import te
+from tenfold.dialects.conventions import named, source_location
+from tenfold.errors import TenfoldValueError
+from tenfold.passes.sched.lowering.buffers import Buffer
+from tenfold.passes.sched.lowering.placement import Placement
+from tenfold.passes.writer import LoopWriter
+
+_Value = SSAValue[Any]
+Result = _Value | IndexExpr
+"""An index stays an expression until something needs its value."""
+
+_T = TypeVar("_T")
+_Task = Generator["_Task[Any]", Any, _T]
+"""A step that yields the steps it needs, so that inlining a long chain needs no deep stack."""
+
+
+def _run(task: _Task[_T]) -> _T:
+    stack: list[_Task[Any]] = [task]
+    result: Any = None
+    while stack:
+        try:
+            stack.append(stack[-1].send(result))
+            result = None
+        except StopIteration as done:
+            stack.pop()
+            result = done.value
+    return result
+
+
+@dataclass(eq=False)
+class Frame:
+    """One evaluation of a region. `owner` is the op that holds it, or `None` for the function."""
+
+    stage: Stage | None
+    owner: Operation | None
+    arguments: dict[_Value, Result]
+
+
+class Evaluator:
+    def __init__(
+        self,
+        writer: LoopWriter,
+        placement: Placement,
+        buffer: Callable[[Tensor], Buffer],
+        check_bounds: bool,
+    ) -> None:
+        self.writer, self.placement, self.program = writer, placement, placement.program
+        self.buffer, self.check_bounds = buffer, check_bounds
+        self.top = Frame(None, None, {})
+        self._slices: dict[tuple[_Value, ...], list[Operation]] = {}
+
+    def frame(self, stage: Stage, values: Mapping[Var, IndexExpr]) -> Frame:
+        """A frame for a stage's definition at an element. It has no reduction axes yet."""
+        assert stage.formula is not None
+        definition = stage.formula.definition
+        if definition is None:
+            return Frame(stage, None, {})
+        point = (index.substitute(values) for index in stage.formula.point)
+        return Frame(
+            stage, definition.op, dict(zip(definition.spatial_arguments, point, strict=False))
+        )
+
+    def reduction_ranges(
+        self, frame: Frame, definition: Definition
+    ) -> list[tuple[IndexExpr, IndexExpr]]:
+        """The start and the extent of each reduction axis."""
+        ends = self.indices(frame, definition.bounds)
+        return [(start, stop - start) for start, stop in zip(ends[::2], ends[1::2], strict=True)]
+
+    def values(self, frame: Frame, values: Iterable[_Value]) -> list[_Value]:
+        return [self._value(result) for result in _run(self._evaluate(frame, tuple(values)))]
+
+    def indices(self, frame: Frame, values: Iterable[_Value]) -> list[IndexExpr]:
+        return [_index(result) for result in _run(self._evaluate(frame, tuple(values)))]
+
+    def term(self, frame: Frame, values: Mapping[Var, IndexExpr]) -> list[_Value]:
+        """What the frame's stage gives at these values of its axes."""
+        return [self._value(result) for result in _run(self._term(frame, values))]
+
+    def load(self, tensor: Tensor, subscripts: Sequence[IndexExpr]) -> _Value:
+        return _run(self._load(tensor, subscripts))
+
+    def write_top(self, op: Operation) -> None:
+        """Write a scalar op of the function's own body."""
+        if any(isinstance(inner, te.ReadOp) for inner in op.walk()):
+            raise TenfoldValueError(
+                "a tensor can be read only inside a compute; shapes cannot depend on data",
+                source_location(op),
+            )
+        _run(self._write(self.top, op))
+
+    def splice(self, block: Block, arguments: Mapping[_Value, _Value]) -> None:
+        """Copy the statements of an extern or an intrinsic."""
+        mapping = dict(arguments)
+        for op in block.walk():
+            for operand in op.operands:
+                if operand not in mapping and not block.is_ancestor(operand.owner):
+                    mapping[operand] = self._value(self._result(self.top, operand))
+        for op in block.ops:
+            if op is not block.last_op:
+                self.writer.add(op.clone(mapping))
+
+    def _value(self, result: Result) -> _Value:
+        return self.writer.index(result) if isinstance(result, IndexExpr) else result
+
+    def _result(self, frame: Frame, value: _Value) -> Result:
+        for source in (frame, self.top):
+            found = source.arguments.get(value)
+            if found is not None or (found := self.writer.recall((source, value))) is not None:
+                return found
+        raise TenfoldValueError(
+            f"%{value.name_hint or 'a value'} is used before it is defined, or outside its region",
+            source_location(frame.owner) if frame.owner else None,
+        )
+
+    def _evaluate(self, frame: Frame, values: tuple[_Value, ...]) -> _Task[list[Result]]:
+        if frame.owner is not None:
+            if values not in self._slices:
+                self._slices[values] = backward_slice(values, frame.owner)
+            for op in self._slices[values]:
+                if self.writer.recall((frame, op.results[0])) is None:
+                    yield self._write(frame, op)
+        return [self._result(frame, value) for value in values]
+
+    def _term(self, frame: Frame, values: Mapping[Var, IndexExpr]) -> _Task[list[Result]]:
+        stage = frame.stage
+        assert stage is not None
+        assert stage.formula is not None
+        formula = stage.formula
+        if formula.definition is not None and not formula.sources:
+            return (yield self._evaluate(frame, tuple(formula.definition.values(Part.TERM))))
+        subscripts = [index.substitute(values) for index in formula.subscripts]
+        results: list[Result] = []
+        for source in formula.sources:
+            results.append((yield self._load(stage.resolve(source), subscripts)))
+        return results
+
+    def _load(self, tensor: Tensor, subscripts: Sequence[IndexExpr]) -> _Task[_Value]:
+        writer, stage = self.writer, tensor.stage
+        subscripts = tuple(writer.facts.simplify(index) for index in subscripts)
+        if stage in self.placement.inlined:
+            if (results := writer.recall((stage, subscripts))) is None:
+                values = bind(stage.axes, subscripts)
+                results = yield self._term(self.frame(stage, values), values)
+                writer.remember((stage, subscripts), results)
+            return results[stage.tensors.index(tensor)]
+        return named(self.buffer(tensor).load(writer, subscripts), f"{tensor.name}_value")
+
+    def _write(self, frame: Frame, op: Operation) -> _Task[None]:
+        writer = self.writer
+        operands = [
+            self._result(frame, operand) for operand in op.operands[isinstance(op, te.ReadOp) :]
+        ]
+        results: Sequence[Result]
+        if is_index_arithmetic(op):
+            results = [index_result(op, [_index(operand) for operand in operands])]
+        elif isinstance(op, arith.ConstantOp):
+            results = [writer.constant(op.value)]
+        elif (
+            isinstance(op, arith.IndexCastOp)
+            and is_index(op.result)
+            and op.input.owner is self.program.block
+        ):
+            results = [self.program.reader.read(op.result)]
+        elif isinstance(op, te.ReadOp):
+            assert frame.stage is not None
+            tensor, subscripts = self.program.tensors[op.tensor], [_index(o) for o in operands]
+            if self.check_bounds:
+                self._check(op, frame.stage, tensor, subscripts)
+            results = [(yield self._load(frame.stage.resolve(tensor), subscripts))]
+        else:
+            inputs = [self._value(operand) for operand in operands]
+            regions: list[Region] = []
+            for region in op.regions:
+                regions.append((yield self._branch(frame, region)))
+            copy = type(op).create(
+                operands=inputs,
+                result_types=op.result_types,
+                properties=op.properties,
+                attributes=op.attributes,
+                regions=regions,
+            )
+            results = [
+                self._opaque(frame, *pair)
+                for pair in zip(op.results, writer.add(copy).results, strict=True)
+            ]
+        for value, result in zip(op.results, results, strict=True):
+            writer.remember((frame, value), result)
+
+    def _branch(self, frame: Frame, region: Region) -> _Task[Region]:
+        if not region.blocks:
+            return Region()
+        with self.writer.block() as block:
+            for op in region.block.ops:
+                if isinstance(op, scf.YieldOp):
+                    values = [self._value(self._result(frame, value)) for value in op.operands]
+                    self.writer.add(scf.YieldOp.create(operands=values))
+                else:
+                    yield self._write(frame, op)
+        return Region(block)
+
+    def _opaque(self, frame: Frame, old: _Value, new: _Value) -> Result:
+        new.name_hint = old.name_hint
+        if not is_index(old):
+            return new
+        var = (
+            self.program.reader.variable(old)
+            if frame is self.top
+            else Var(old.name_hint or "index")
+        )
+        return self.writer.define(var, new)
+
+    def _check(
+        self, read: te.ReadOp, stage: Stage, tensor: Tensor, subscripts: Sequence[IndexExpr]
+    ) -> None:
+        pairs = zip(subscripts, tensor.shape, strict=True)
+        limits = (limit for index, size in pairs for limit in (index, size - 1 - index))
+        if conditions := self.writer.undecided(limits):
+            where = f"{location}: " if (location := source_location(read)) else ""
+            message = (
+                f"{where}stage {stage.name!r} read {tensor.name!r} out of bounds; its shape is "
+                f"{list(tensor.shape)}. Guard the read with if_then_else, or clamp the index."
+            )
+            self.writer.add(cf.AssertOp(self.writer.test(conditions), message))
+
+
+def _index(result: Result) -> IndexExpr:
+    assert isinstance(result, IndexExpr), "every index value is held as an expression"
+    return result

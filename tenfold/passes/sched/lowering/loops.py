@@ -1,0 +1,73 @@
+"""Opens the loops of a nest one by one, turning guards into loop bounds where it can."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+
+from tenfold.analysis.index import (
+    IndexExpr,
+    Interval,
+    Var,
+    as_index,
+    ceildiv,
+    maximum,
+    minimum,
+    relax,
+)
+from tenfold.dialects.conventions import LoopKind
+from tenfold.passes.writer import LoopWriter
+
+
+class OpenLoops(ExitStack):
+    """Loops and branches that stay open until the `with` block ends."""
+
+    def __init__(self, writer: LoopWriter, closed: dict[Var, Interval]) -> None:
+        super().__init__()
+        self.writer = writer
+        self.closed = closed
+        """The variables that have no value yet, with their ranges."""
+        self.pending: list[IndexExpr] = []
+        """Guards that wait for some of those."""
+
+    def require(self, guards: Iterable[IndexExpr] = ()) -> None:
+        """Go on only where these are non-negative, as soon as each can be told."""
+        ready: list[IndexExpr] = []
+        waiting: list[IndexExpr] = []
+        for guard in dict.fromkeys((*self.pending, *guards)):
+            (ready if guard.variables.isdisjoint(self.closed) else waiting).append(guard)
+        self.pending = waiting
+        self.enter_context(self.writer.guard(ready))
+
+    def open(
+        self, var: Var, extent: IndexExpr, kind: LoopKind, late: frozenset[Var] = frozenset()
+    ) -> None:
+        """Open a loop, narrowed to the iterations in which the pending guards can still hold.
+
+        A guard that involves any of `late` does not narrow it.
+        """
+        del self.closed[var]
+        facts = self.writer.facts.within(var, 0, extent)
+        starts, stops = [as_index(0)], [extent]
+        for guard in self.pending:
+            if var not in guard.variables or not guard.variables.isdisjoint(late):
+                continue
+            best = relax(guard, self.closed, facts).high
+            if best is None or facts.proves(best := facts.simplify(best)):
+                continue
+            weight, rest = best.linear_in(var) or (0, best)
+            if weight > 0:
+                starts.append(ceildiv(-rest, weight))
+            elif weight < 0:
+                stops.append(rest // -weight + 1)
+        self.enter_context(self.writer.loop(var, maximum(*starts), minimum(*stops), kind))
+        self.require()
+
+    def sweep(self, names: Sequence[str], extents: Sequence[IndexExpr]) -> list[IndexExpr]:
+        """Open a plain loop for each extent, and return the indices."""
+        return [
+            as_index(0)
+            if extent == 1
+            else self.enter_context(self.writer.loop(Var(name), 0, extent))
+            for name, extent in zip(names, extents, strict=True)
+        ]

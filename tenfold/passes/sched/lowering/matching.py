@@ -1,0 +1,248 @@
+"""Matches the loops that `tensorize` replaces against an intrinsic's pattern."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from xdsl.dialects import arith
+from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
+from xdsl.traits import Commutative
+
+from tenfold.analysis.index import Facts, IndexExpr, Var
+from tenfold.analysis.schedule import Definition, Part, Stage, Tensor
+from tenfold.analysis.schedule.axes import bind
+from tenfold.analysis.schedule.definition import backward_slice, is_index
+from tenfold.dialects import te
+from tenfold.dialects.conventions import dtype_of
+from tenfold.passes.sched.lowering.placement import Placement
+from tenfold.passes.writer import constant_key
+
+_Value = SSAValue[Any]
+
+
+class MismatchError(Exception):
+    """Says where the loops differ from the pattern."""
+
+
+class Node(NamedTuple):
+    """A value of a stage's definition, at given values of the stage's axes."""
+
+    value: _Value
+    stage: Stage
+    axes: Mapping[Var, IndexExpr]
+
+
+class Element(NamedTuple):
+    """An element of a stored tensor."""
+
+    tensor: Tensor
+    subscripts: tuple[IndexExpr, ...]
+
+
+@dataclass(frozen=True)
+class Match:
+    inputs: dict[_Value, Element] = field(default_factory=dict)
+    """For each tensor of the pattern, the real element that stands for its first one."""
+    scalars: dict[_Value, Node] = field(default_factory=dict)
+
+
+class Matcher:
+    """`sizes` binds the pattern's symbolic extents; the stage's axes are in the pattern's."""
+
+    def __init__(
+        self,
+        placement: Placement,
+        pattern: Definition,
+        sizes: Mapping[Var, IndexExpr],
+        facts: Facts,
+    ) -> None:
+        self.placement, self.pattern, self.sizes, self.facts = placement, pattern, sizes, facts
+        self.moving = {*pattern.point, *pattern.offsets}
+
+    def match(self, stage: Stage, axes: Mapping[Var, IndexExpr]) -> Match:
+        pattern, formula = self.pattern, stage.formula
+        assert formula is not None
+        definition = formula.definition
+        wanted, real = list(pattern.values(Part.TERM)), self._term(stage, axes)
+        if len(wanted) != len(real):
+            raise MismatchError(f"it has {len(real)} outputs, and the pattern {len(wanted)}")
+        if formula.reduces != (pattern.reduction is not None):
+            raise MismatchError(
+                "one of the stage and the pattern is a reduction, and the other is not"
+            )
+        if definition is not None and formula.reduces:
+            where = None if formula.sources else definition.where
+            if (where is None) != (pattern.where is None):
+                raise MismatchError(
+                    "one of the two reductions has a 'where', and the other has not"
+                )
+            for part in (Part.IDENTITY, Part.COMBINE):
+                wanted += pattern.values(part)
+                real += [Node(value, stage, axes) for value in definition.values(part)]
+            if where is not None and pattern.where is not None:
+                wanted.append(pattern.where)
+                real.append(Node(where, stage, axes))
+        return self._all(wanted, real, Match())
+
+    def _all(self, wanted: Sequence[_Value], real: Sequence[Node | Element], match: Match) -> Match:
+        for value, node in zip(wanted, real, strict=True):
+            match = self._one(value, node, match)
+        return match
+
+    def _term(self, stage: Stage, axes: Mapping[Var, IndexExpr]) -> list[Node | Element]:
+        formula = stage.formula
+        assert formula is not None
+        if formula.definition is not None and not formula.sources:
+            return [Node(value, stage, axes) for value in formula.definition.values(Part.TERM)]
+        subscripts = tuple(index.substitute(axes) for index in formula.subscripts)
+        return [Element(stage.resolve(source), subscripts) for source in formula.sources]
+
+    def _index(self, node: Node, value: _Value) -> IndexExpr:
+        formula, reader = node.stage.formula, self.placement.program.reader
+        assert formula is not None
+        assert formula.definition is not None
+        expr = reader.read(value)
+        if formula.definition.depends_on_data(expr):
+            raise MismatchError(f"an index of stage {node.stage.name!r} depends on data")
+        return self.facts.simplify(expr.substitute(formula.bindings).substitute(node.axes))
+
+    def _pattern_index(self, value: _Value) -> IndexExpr:
+        return self.facts.simplify(self.pattern.reader.read(value).substitute(self.sizes))
+
+    def _resolve(self, real: Node | Element) -> Node | Element:
+        """See through reads of inlined stages."""
+        while True:
+            if isinstance(real, Node):
+                read = real.value.owner
+                if not isinstance(read, te.ReadOp):
+                    return real
+                tensor = real.stage.resolve(self.placement.program.tensors[read.tensor])
+                real = Element(tensor, tuple(self._index(real, index) for index in read.indices))
+            stage = real.tensor.stage
+            if stage not in self.placement.inlined:
+                return real
+            real = self._term(stage, bind(stage.axes, real.subscripts))[
+                stage.tensors.index(real.tensor)
+            ]
+
+    def _one(self, wanted: _Value, real: Node | Element, match: Match) -> Match:
+        owner = wanted.owner
+        if isinstance(real, Node) and owner is self.pattern.reader.block:
+            return self._scalar(wanted, real, match)
+        if isinstance(real, Node) and is_index(wanted) and is_index(real.value):
+            ours, theirs = self._index(real, real.value), self._pattern_index(wanted)
+            if ours != theirs:
+                raise MismatchError(f"it has the index {ours} where the pattern has {theirs}")
+            return match
+        real = self._resolve(real)
+        if isinstance(owner, te.ReadOp) and isinstance(real, Element):
+            return self._read(owner, real, match)
+        differs = MismatchError(
+            f"it has {_describe(real)} where the pattern has {_describe_value(wanted)}"
+        )
+        if isinstance(real, Element) or wanted.type != real.value.type:
+            raise differs
+        other = real.value.owner
+        if isinstance(wanted, BlockArgument) and isinstance(real.value, BlockArgument):
+            # An accumulator and a term, which a commutative combine may take in either order.
+            if wanted.index != real.value.index or real.value.block is self.placement.program.block:
+                raise differs
+            return match
+        if not (
+            isinstance(owner, Operation) and isinstance(other, Operation) and _alike(owner, other)
+        ):
+            raise differs
+        theirs = list(_operands(wanted))
+        ours = [real._replace(value=value) for value in _operands(real.value)]
+        try:
+            return self._all(theirs, ours, match)
+        except MismatchError as first:
+            if not owner.has_trait(Commutative):
+                raise
+            try:
+                return self._all(theirs, ours[::-1], match)
+            except MismatchError:
+                raise first from None
+
+    def _read(self, read: te.ReadOp, real: Element, match: Match) -> Match:
+        name, rank = real.tensor.name, len(read.indices)
+        wanted = te.tensor_type(read.tensor).element_type
+        if wanted != real.tensor.element_type:
+            raise MismatchError(
+                f"it reads {name!r} of {dtype_of(real.tensor.element_type)} where the pattern "
+                f"reads {read.tensor.name_hint!r} of {dtype_of(wanted)}"
+            )
+        indices = [self._pattern_index(index) for index in read.indices]
+        leading = len(real.subscripts) - rank
+        padded = [IndexExpr((), 0)] * leading + indices
+        origin = tuple(
+            self.facts.simplify(a - b) for a, b in zip(real.subscripts, padded, strict=False)
+        )
+        found = Element(real.tensor, origin)
+        if (
+            leading < 0
+            or any(index.variables & self.moving for index in origin)
+            or match.inputs.get(read.tensor, found) != found
+        ):
+            raise MismatchError(
+                f"it reads {name}{list(real.subscripts)} where the pattern reads "
+                f"{read.tensor.name_hint}{indices}"
+            )
+        return replace(match, inputs={**match.inputs, read.tensor: found})
+
+    def _scalar(self, wanted: _Value, real: Node, match: Match) -> Match:
+        """A scalar parameter stands for any expression that is the same all over the tile."""
+        formula = real.stage.formula
+        assert formula is not None
+        assert formula.definition is not None
+        definition = formula.definition
+        operations = [
+            op for top in backward_slice([real.value], definition.op) for op in top.walk()
+        ]
+        used = definition.variables(operations, [real.value])
+        moves = any(
+            formula.bindings[var].substitute(real.axes).variables & self.moving for var in used
+        )
+        known = match.scalars.get(wanted, real)
+        if moves or wanted.type != real.value.type or known.value is not real.value:
+            raise MismatchError(
+                f"it has {_describe(real)} where the pattern has the scalar {wanted.name_hint!r}, "
+                "which must be one value of that type for the whole tile"
+            )
+        return replace(match, scalars={**match.scalars, wanted: real})
+
+
+def _alike(first: Operation, second: Operation) -> bool:
+    if isinstance(first, arith.ConstantOp) and isinstance(second, arith.ConstantOp):
+        return constant_key(first.value) == constant_key(second.value)
+    return type(first) is type(second) and first.properties == second.properties
+
+
+def _operands(value: _Value) -> Iterator[_Value]:
+    """What a result is made of: the operands, and what each branch gives for it."""
+    assert isinstance(value, OpResult)
+    yield from value.op.operands
+    for region in value.op.regions:
+        assert region.block.last_op is not None
+        yield region.block.last_op.operands[value.index]
+
+
+def _describe(real: Node | Element) -> str:
+    return (
+        f"a read of {real.tensor.name!r}"
+        if isinstance(real, Element)
+        else _describe_value(real.value)
+    )
+
+
+def _describe_value(value: _Value) -> str:
+    owner = value.owner
+    if isinstance(owner, te.ReadOp):
+        return f"a read of {owner.tensor.name_hint!r}"
+    if isinstance(owner, arith.ConstantOp):
+        return f"the constant {owner.value}"
+    return (
+        f"{owner.name} on {value.type}" if isinstance(owner, Operation) else f"%{value.name_hint}"
+    )

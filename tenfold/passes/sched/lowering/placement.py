@@ -1,0 +1,262 @@
+"""Where each stage runs, and the rules that only a finished schedule can be checked against."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tenfold.analysis.index import Var
+from tenfold.analysis.schedule import (
+    Access,
+    Axis,
+    AxisKind,
+    Part,
+    Program,
+    Rule,
+    Stage,
+    StageKind,
+    Tensor,
+)
+from tenfold.analysis.schedule.axes import Fuse, Split, bind, descendants
+from tenfold.analysis.schedule.stage import substituted
+from tenfold.dialects import te
+from tenfold.dialects.conventions import LoopKind, source_location
+from tenfold.errors import TenfoldValueError
+
+
+class Site(NamedTuple):
+    """The start of the body of one of a stage's loops."""
+
+    stage: Stage
+    position: int
+
+    @property
+    def loop(self) -> Axis:
+        return self.stage.loops[self.position]
+
+    def __str__(self) -> str:
+        return f"compute_at(s[{self.stage.name}], {self.loop.name})"
+
+
+class Depths(NamedTuple):
+    """How many of a stage's loops surround each of its parts."""
+
+    start: int
+    """The initialisation of a reduction, which has loops of its own inside those."""
+    bounds: int
+    term: int
+    """Any loops beyond these are replaced by an intrinsic."""
+    measured: tuple[Var, ...]
+    """Largest extents that depend on data and must be found before the stage's loops begin."""
+
+
+class Placement:
+    def __init__(self, program: Program, outputs: Sequence[Tensor]) -> None:
+        self.program = program
+        self.outputs = {tensor.stage for tensor in outputs}
+        self.read_whole = {
+            tensor.stage
+            for stage in program.stages
+            if _reads_storage(stage)
+            for tensor in program.inputs(stage)
+        }
+        """Stages that opaque code reads, and that need storage even if they are to be inlined."""
+        self.inlined: set[Stage] = set()
+        self.accesses: dict[Stage, list[Access]] = {}
+        """Each stage's reads of stored tensors, with inlined stages seen through."""
+        self.readers: dict[Stage, dict[Stage, list[Access]]] = defaultdict(dict)
+        self.scans: dict[Stage, set[Stage]] = {}
+        """For each stage, the scans whose unfinished state it depends on."""
+        self.depths: dict[Stage, Depths] = {}
+        self.sites: dict[Stage, Site | None] = {}
+        self.attached: dict[Site | None, list[Stage]] = defaultdict(list)
+        """What runs at each site, and under `None` at the top of the function, in order."""
+
+        read = {tensor.stage for stage in program.stages for tensor in program.inputs(stage)}
+        for stage in program.stages:
+            if stage.inlined:
+                self._inline(stage, stage in self.outputs or stage not in read)
+            self._find_accesses(stage)
+        self.stages = [s for s in program.stages if s.is_computed and s not in self.inlined]
+        for stage in reversed(self.stages):
+            self.depths[stage] = _depths(program, stage)
+            self.sites[stage] = self._site(stage)
+            self._check_nesting(stage)
+        for stage in self.stages:
+            self.attached[self.sites[stage]].append(stage)
+
+    def _inline(self, stage: Stage, is_output: bool) -> None:
+        cannot = f"cannot inline stage {stage.name!r}"
+        formula = stage.formula
+        if formula is None or _reads_storage(stage):
+            message = f"{cannot}: only a plain compute has a formula to put in its readers."
+            raise Rule.OPAQUE_STAGE.error(f"{message} Use compute_at.", stage.placed)
+        if formula.reduces:
+            message = f"{cannot}: it is a reduction. Use compute_at to run it inside its reader."
+            raise Rule.INLINE_REDUCTION.error(message, stage.placed)
+        if is_output:
+            message = f"{cannot}: it is an output, so it must be stored. Inline its producers."
+            raise Rule.INLINE_OUTPUT.error(message, stage.placed)
+        if stage not in self.read_whole:
+            self.inlined.add(stage)
+
+    def _find_accesses(self, stage: Stage) -> None:
+        found: dict[Access, None] = {}
+        for access in self.program.accesses(stage):
+            producer = access.tensor.stage
+            if producer in self.inlined:
+                subscripts = [expr for expr in access.subscripts if expr is not None]
+                values = bind(producer.axes, subscripts)
+                for inner in self.accesses[producer]:
+                    subscripts = substituted(inner.subscripts, values)
+                    found[Access(inner.tensor, subscripts, access.part)] = None
+            else:
+                found[access] = None
+        self.accesses[stage] = list(found)
+        self.scans[stage] = {self._scan_of(stage)} if stage.kind is StageKind.STATE else set()
+        for access in found:
+            self.scans[stage] |= self.scans[access.tensor.stage] - {stage}
+            if stage not in self.inlined:
+                self.readers[access.tensor.stage].setdefault(stage, []).append(access)
+
+    def _scan_of(self, state: Stage) -> Stage:
+        assert state.op is not None
+        for use in state.op.results[0].uses:
+            if isinstance(use.operation, te.ScanOp):
+                return self.program.tensors[use.operation.outputs[0]].stage
+        raise TenfoldValueError(
+            f"state {state.name!r} belongs to no scan", source_location(state.op)
+        )
+
+    def around(self, stage: Stage, part: Part | None = None) -> list[Site]:
+        """The loops around a stage, or around one of its parts, outermost first."""
+        depths = self.depths[stage]
+        if part is Part.BOUNDS and depths.measured:
+            return []
+        own = {
+            None: 0,
+            Part.INIT: depths.start,
+            Part.IDENTITY: depths.start,
+            Part.BOUNDS: depths.bounds,
+        }
+        sites = [Site(stage, position) for position in range(own.get(part, depths.term))]
+        while (site := self.sites[stage]) is not None:
+            stage = site.stage
+            sites[:0] = [Site(stage, position) for position in range(site.position + 1)]
+        return sites
+
+    def _site(self, stage: Stage) -> Site | None:
+        if stage.attached_to is None and not self.scans[stage]:
+            return None
+        uses = [
+            (reader, self.around(reader, part))
+            for reader, accesses in self.readers[stage].items()
+            for part in dict.fromkeys(access.part for access in accesses)
+        ]
+        legal = [] if stage in self.outputs or not uses else uses[0][1]
+        legal = [site for site in legal if all(site in sites for _, sites in uses)]
+        for scan in self.scans[stage]:
+            step = Site(scan, len(scan.loops) - 1)
+            if step not in legal:
+                raise TenfoldValueError(
+                    f"{stage.name!r} reads the state of scan {scan.name!r}, so only that scan's "
+                    "update can use it. Elsewhere, read the scan's result.",
+                    stage.op and source_location(stage.op),
+                )
+            legal = legal[legal.index(step) :]
+        if stage.attached_to is None:
+            return legal[0]
+
+        places = [*map(str, legal), "compute_root()"]
+        way_out = f"Its legal places are {', '.join(places)}."
+        parent = self.program.owners[stage.attached_to]
+        cannot = f"cannot compute stage {stage.name!r} at axis {stage.attached_to.name!r} of {parent.name!r}"
+        loop = _successor(parent, stage.attached_to)
+        if loop not in parent.loops:
+            message = f"{cannot}: a later primitive took that loop away. {way_out}"
+            raise Rule.ATTACH_LOOP.error(message, stage.placed)
+        site = Site(parent, parent.loops.index(loop))
+        if site in legal:
+            return site
+        if stage in self.outputs or not uses:
+            cause = "it is an output, which the caller reads whole"
+        elif outside := [reader.name for reader, sites in uses if site not in sites]:
+            cause = f"stage {outside[0]!r} reads it outside that loop"
+        else:
+            cause = "it reads a scan's state, so it must run anew for each step"
+        raise Rule.ATTACH_CONSUMER.error(f"{cannot}: {cause}. {way_out}", stage.placed)
+
+    def _check_nesting(self, stage: Stage) -> None:
+        rules = {LoopKind.VECTORIZE: Rule.VECTORIZE_NESTED, LoopKind.PARALLEL: Rule.PARALLEL_NESTED}
+        if not stage.loop_kinds:
+            return
+        outer: dict[LoopKind, Site] = {}
+        for site in self.around(stage, Part.TERM):
+            kind = site.stage.loop_kind(site.loop)
+            if kind in rules and (first := outer.setdefault(kind, site)) != site:
+                raise rules[kind].error(
+                    f"cannot {'vectorize' if kind is LoopKind.VECTORIZE else 'parallelize'} axis "
+                    f"{site.loop.name!r} of stage {site.stage.name!r}: it runs inside axis "
+                    f"{first.loop.name!r} of stage {first.stage.name!r}, which is marked so too. "
+                    "Keep one of the two, or fuse them.",
+                    site.stage.loop_kinds[site.loop].location,
+                )
+
+
+def _reads_storage(stage: Stage) -> bool:
+    formula = stage.formula
+    if formula is None:
+        return True
+    return formula.definition is not None and not isinstance(formula.definition.op, te.ComputeOp)
+
+
+def _successor(stage: Stage, axis: Axis) -> Axis:
+    """The loop that took an axis's place: a split's inner part, or its fusion with an outer loop."""
+    for relation in stage.relations:
+        if isinstance(relation, Split | Fuse) and relation.parents[-1:] == (axis,):
+            axis = relation.children[-1]
+    return axis
+
+
+def _depths(program: Program, stage: Stage) -> Depths:
+    loops = stage.loops
+    opaque = (
+        n
+        for n, loop in enumerate(loops)
+        if loop in stage.intrinsics or loop.kind is AxisKind.OPAQUE
+    )
+    term = next(opaque, len(loops))
+    formula = stage.formula
+    if formula is None:
+        return Depths(0, 0, term, ())
+    start = next((n for n, loop in enumerate(loops[:term]) if loop.reduces), term)
+    definition = formula.definition
+    if definition is None or formula.sources:
+        return Depths(start, start, term, ())
+
+    # Bounds that depend on data are read once the indices that they use are known and in range.
+    used = definition.variables(definition.operations(Part.BOUNDS), definition.bounds)
+    needed = {var for source in used for var in formula.bindings[source].variables}
+    for guard in formula.domain:
+        needed |= guard.variables if needed else set()
+    deciding = descendants(stage.relations, (axis for axis in stage.axes if axis.var in needed))
+    bounds = max([start, *(n + 1 for n, loop in enumerate(loops[:term]) if loop in deciding)])
+
+    measured: list[Var] = []
+    for var, (owner, position) in program.longest.items():
+        if owner is definition:
+            axes = [
+                a
+                for a in stage.reduce_axes
+                if formula.offsets[position] == a.var.expr and a.extent == var.expr
+            ]
+            derived = descendants(stage.relations, axes)
+            simple = all(
+                isinstance(relation, Split) and not relation.fixes_outer
+                for relation in stage.relations
+                if derived.intersection(relation.parents)
+            )
+            if not axes or not simple or derived.intersection(loops[:bounds]):
+                measured.append(var)
+    return Depths(start, bounds, term, tuple(measured))

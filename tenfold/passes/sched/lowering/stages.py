@@ -1,0 +1,332 @@
+"""Writes each stage's loop nest, with the stages attached to it inside."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager, nullcontext
+from math import prod
+from typing import Any
+
+from xdsl.dialects.builtin import MemRefType, UnitAttr
+from xdsl.ir import Block, SSAValue
+
+from tenfold.analysis.index import IndexExpr, Interval, Var, as_index, ceildiv, maximum
+from tenfold.analysis.schedule import Axis, Part, Rule, Stage, Tensor
+from tenfold.analysis.schedule.dataflow_primitives import unmixed
+from tenfold.dialects import native, te
+from tenfold.dialects.conventions import REDUCTION, LoopKind, source_location
+from tenfold.dialects.te.base import terminator
+from tenfold.errors import TenfoldValueError
+from tenfold.passes.sched.lowering.buffers import Buffer, Layout, allocate
+from tenfold.passes.sched.lowering.formulas import Evaluator, Frame
+from tenfold.passes.sched.lowering.loops import OpenLoops
+from tenfold.passes.sched.lowering.placement import Site
+from tenfold.passes.sched.lowering.regions import Nest, Point, Regions
+from tenfold.passes.sched.lowering.storage import Storage
+from tenfold.passes.sched.lowering.tiles import Tile, tile_of
+from tenfold.passes.writer import INDEX
+
+_CACHE_LINE_BYTES = 64
+
+
+class StageWriter:
+    def __init__(self, evaluator: Evaluator, regions: Regions, storage: Storage) -> None:
+        self.evaluator, self.writer, self.program = evaluator, evaluator.writer, evaluator.program
+        self.regions, self.placement, self.storage = regions, regions.placement, storage
+        self._marks: dict[Stage, Buffer] = {}
+        """For each rolling buffer, a cell with the first index that it has not yet computed."""
+        self._rolled: dict[Site, list[Nest]] = {}
+        self._measured: dict[Stage, list[Stage]] = {}
+        for stage, nest in regions.nests.items():
+            if nest.rolling is not None:
+                self._rolled.setdefault(nest.rolling.site, []).append(nest)
+            if self.placement.depths[stage].measured:
+                around = self.placement.around(stage)
+                self._measured.setdefault(around[0].stage if around else stage, []).append(stage)
+
+    def write_all(self) -> None:
+        for stage in self.placement.attached[None]:
+            for inner in self._measured.get(stage, ()):
+                self._measure(inner)
+            if not self.storage.is_folded(stage):
+                self._write(stage)
+
+    def _write(self, stage: Stage) -> None:
+        nest = self.regions.nests[stage]
+        self.storage.allocate(nest)
+        if isinstance(stage.op, te.ExternOp):
+            block = stage.op.body.block
+            tensors = [*(self._input(stage, value) for value in stage.op.inputs), *stage.tensors]
+            buffers = (self.storage.buffer(tensor).value for tensor in tensors)
+            self.evaluator.splice(block, dict(zip(block.args, buffers, strict=True)))
+        elif isinstance(stage.op, te.ScanOp):
+            self._scan(nest, stage.op)
+        else:
+            self._compute(nest)
+
+    def _input(self, stage: Stage, value: SSAValue[Any]) -> Tensor:
+        return stage.resolve(self.program.tensors[value])
+
+    def _scan(self, nest: Nest, op: te.ScanOp) -> None:
+        stage = nest.stage
+        for result, value in zip(stage.tensors, op.inits, strict=True):
+            self._copy(self._input(stage, value), result, [])
+        point = nest.point(nest.loop_values(stage.loops), stage.relations)
+        with OpenLoops(self.writer, nest.ranges(stage.loops)) as loops:
+            loops.require(point.domain)
+            if all(self._enter(loops, nest, position) for position in range(len(stage.loops))):
+                time = (
+                    stage.tensors[0].shape[0]
+                    - stage.axes[0].extent
+                    + point.values[stage.axes[0].var]
+                )
+                for result, value in zip(stage.tensors, op.updates, strict=True):
+                    self._copy(self._input(stage, value), result, [time])
+
+    def _copy(self, source: Tensor, result: Tensor, fixed: Sequence[IndexExpr]) -> None:
+        shape = source.shape[len(fixed) :]
+        with OpenLoops(self.writer, {}) as loops:
+            index = [*fixed, *loops.sweep([f"{result.name}.i"] * len(shape), shape)]
+            self.storage.buffer(result).store(
+                self.writer, index, self.evaluator.load(source, index)
+            )
+
+    def _compute(self, nest: Nest) -> None:
+        stage, formula, depths = nest.stage, nest.stage.formula, self.placement.depths[nest.stage]
+        assert formula is not None
+        definition = formula.definition
+        if definition is not None and isinstance(definition.op, te.Operator):
+            raise TenfoldValueError(
+                f"{definition.op.name} must be lowered to te ops before sched-to-loops",
+                source_location(definition.op),
+            )
+        point = nest.point(nest.loop_values(stage.loops), stage.relations)
+        frame = self.evaluator.frame(stage, point.values)
+        tile = tile_of(self.evaluator, nest, point, depths.term)
+        unknown = [
+            v
+            for v, (d, _) in self.program.longest.items()
+            if d is definition and not formula.sources and v not in depths.measured
+        ]
+        closed = nest.ranges(stage.loops) | dict.fromkeys(unknown, Interval(as_index(0), None))
+        with self._rolling(nest) as fresh, OpenLoops(self.writer, closed) as loops:
+            loops.require([*point.domain, *(guard.substitute(point.values) for guard in fresh)])
+            for depth in range(depths.term + 1):
+                if formula.reduces and depth == depths.start:
+                    if tile is None or tile.needs_start:
+                        self._start(nest, fresh, tile)
+                    loops.require(point.guards)
+                if formula.offsets and depth == depths.bounds:
+                    self._bind_reduction(loops, frame, point)
+                if depth < depths.term and not self._enter(loops, nest, depth):
+                    return
+            with self._predicate(stage, point):
+                if tile is not None:
+                    tile.write(loops, frame, self.storage)
+                else:
+                    self._update(frame, point)
+
+    def _enter(self, loops: OpenLoops, nest: Nest, position: int) -> bool:
+        """Open a loop and write what is attached to it. False if the user asked to skip it."""
+        stage, loop, site = nest.stage, nest.stage.loops[position], Site(nest.stage, position)
+        if "debug_skip_region" in stage.pragmas.get(loop, ()):
+            return False
+        for rolled in self._rolled.get(site, ()):
+            self.storage.allocate(rolled)
+            self._marks[rolled.stage] = self._cell(f"{rolled.stage.name}.done")
+        if loop in nest.variables:
+            # The elements must be initialised even if a loop that is partly a reduction is empty.
+            before_start = position < self.placement.depths[stage].start
+            late = frozenset(
+                v for axis, v in nest.variables.items() if axis.reduces and before_start
+            )
+            kind = _kind(nest, loop)
+            if loop.reduces and stage.formula and stage.formula.sources:
+                loops.callback(self._mark_reduction, self.writer.scopes[-1].block)
+            loops.open(nest.variables[loop], nest.extents[loop], kind, late)
+        for axis, tensor, offset in stage.prefetches:
+            if axis is loop and loop in nest.variables:
+                self._prefetch(site, tensor, nest.variables[loop], offset)
+        for attached in self.placement.attached.get(site, ()):
+            self._write(attached)
+        return True
+
+    @staticmethod
+    def _mark_reduction(block: Block) -> None:
+        """rfactor has already given up the order of the terms."""
+        assert block.last_op is not None
+        block.last_op.attributes[REDUCTION] = UnitAttr()
+
+    def _bind_reduction(self, loops: OpenLoops, frame: Frame, point: Point) -> None:
+        """Give the frame its reduction axes, and guard them with this element's own extents."""
+        assert frame.stage is not None
+        formula = frame.stage.formula
+        assert formula is not None
+        assert formula.definition is not None
+        definition = formula.definition
+        ranges = self.evaluator.reduction_ranges(frame, definition)
+        for var, (owner, position) in self.program.longest.items():
+            if owner is definition and loops.closed.pop(var, None) is not None:
+                self.writer.define(var, self.writer.index(maximum(ranges[position][1], 0)))
+                ranges[position] = (ranges[position][0], var.expr)
+        guards: list[IndexExpr] = []
+        exact = {(axis.var.expr, axis.extent) for axis in frame.stage.reduce_axes}
+        for argument, offset, (start, extent) in zip(
+            definition.reduce_arguments, formula.offsets, ranges, strict=True
+        ):
+            value = offset.substitute(point.values)
+            frame.arguments[argument] = start + value
+            if (offset, extent) not in exact:
+                guards.append(extent - 1 - value)
+        loops.require(guards)
+
+    def _start(self, nest: Nest, fresh: Sequence[IndexExpr], tile: Tile | None) -> None:
+        """Initialise the elements that the loops from here on will accumulate into."""
+        stage, depths = nest.stage, self.placement.depths[nest.stage]
+        formula = stage.formula
+        assert formula is not None
+        assert formula.definition is not None
+        spatial, relations = unmixed(stage, reducing=False)
+        inner = [loop for loop in spatial if loop not in stage.loops[: depths.start]]
+        variables = {loop: Var(loop.name) for loop in inner if loop not in stage.loops}
+        nest = Nest(stage, nest.spans, nest.extents, nest.variables | variables, nest.facts)
+        point = nest.point(nest.loop_values(spatial), relations)
+        resets = tile is not None and tile.resets
+        with OpenLoops(self.writer, nest.ranges(inner)) as loops:
+            loops.require([*point.domain, *(guard.substitute(point.values) for guard in fresh)])
+            for loop in inner:
+                if loop in nest.variables and not (resets and loop in stage.loops[depths.term :]):
+                    loops.open(nest.variables[loop], nest.extents[loop], _kind(nest, loop))
+            frame = self.evaluator.frame(stage, point.values)
+            with self._predicate(stage, point, optional=True):
+                if tile is not None and resets:
+                    tile.reset(frame, self.storage)
+                else:
+                    start = self.evaluator.values(frame, formula.definition.values(formula.start))
+                    self._store(stage, point, start)
+
+    def _update(self, frame: Frame, point: Point) -> None:
+        stage, evaluator = frame.stage, self.evaluator
+        assert stage is not None
+        assert stage.formula is not None
+        definition = stage.formula.definition
+        if definition is None or definition.reduction is None:
+            self._store(stage, point, evaluator.term(frame, point.values))
+            return
+        where = None if stage.formula.sources else definition.where
+        with (
+            nullcontext()
+            if where is None
+            else self.writer.only_if(*evaluator.values(frame, [where]))
+        ):
+            term = evaluator.term(frame, point.values)
+            index = [point.values[axis.var] for axis in stage.axes]
+            so_far = [evaluator.load(tensor, index) for tensor in stage.tensors]
+            frame.arguments.update(
+                zip(definition.reduction.combine.block.args, so_far + term, strict=True)
+            )
+            self._store(stage, point, evaluator.values(frame, definition.values(Part.COMBINE)))
+
+    def _store(self, stage: Stage, point: Point, values: Sequence[SSAValue[Any]]) -> None:
+        index = [point.values[axis.var] for axis in stage.axes]
+        for tensor, value in zip(stage.tensors, values, strict=True):
+            self.storage.buffer(tensor).store(self.writer, index, value)
+
+    @contextmanager
+    def _predicate(self, stage: Stage, point: Point, optional: bool = False) -> Generator[None]:
+        """Apply `set_store_predicate`. One on a reduction axis does not hold back the start."""
+        axes, op = stage.predicate or ((), None)
+        missing = [axis for axis in axes if axis.var not in point.values]
+        if op is None or (missing and optional):
+            yield
+            return
+        if missing:
+            raise Rule.NOT_A_LOOP.error(
+                f"the store predicate of stage {stage.name!r} uses axis {missing[0].name!r}, "
+                "which a later primitive took away. Set the predicate last.",
+                source_location(op),
+            )
+        block = op.regions[0].block
+        indices = (point.values[axis.var] for axis in axes)
+        frame = Frame(
+            Stage(stage.name, stage.kind, None), op, dict(zip(block.args, indices, strict=True))
+        )
+        with self.writer.only_if(*self.evaluator.values(frame, terminator(block).values)):
+            yield
+
+    def _cell(self, name: str) -> Buffer:
+        """A variable that holds an index, and starts at zero."""
+        cell = Buffer(allocate(self.writer, name, MemRefType(INDEX, []), []), Layout([], []))
+        self.storage.allocations.append(cell.value)
+        cell.store(self.writer, [], self.writer.index(0))
+        return cell
+
+    @contextmanager
+    def _rolling(self, nest: Nest) -> Generator[list[IndexExpr]]:
+        """Gives the guards, in the axes' variables, that skip what a rolling buffer still holds."""
+        if nest.rolling is None:
+            yield []
+            return
+        mark, axis = self._marks[nest.stage], nest.stage.axes[nest.rolling.dimension]
+        done = self.writer.define(Var(f"{nest.stage.name}.done"), mark.load(self.writer, []))
+        yield [axis.var.expr - done]
+        mark.store(self.writer, [], self.writer.index(nest.spans[axis].last + 1))
+
+    def _measure(self, stage: Stage) -> None:
+        """Find the longest that each reduction axis gets, where its loops cannot wait to see."""
+        assert stage.formula is not None
+        definition, writer = stage.formula.definition, self.writer
+        assert definition is not None
+        used = definition.variables(definition.operations(Part.BOUNDS), definition.bounds)
+        cells = {var: self._cell(var.name) for var in self.placement.depths[stage].measured}
+        with OpenLoops(writer, {}) as loops:
+            sizes = zip(definition.point, definition.shape, strict=True)
+            point = loops.sweep(
+                definition.names, [size if v in used else as_index(1) for v, size in sizes]
+            )
+            frame = Frame(
+                stage, definition.op, dict(zip(definition.spatial_arguments, point, strict=False))
+            )
+            ranges = self.evaluator.reduction_ranges(frame, definition)
+            for var, cell in cells.items():
+                so_far = writer.define(Var("longest"), cell.load(writer, []))
+                extent = ranges[self.program.longest[var][1]][1]
+                cell.store(writer, [], writer.index(maximum(so_far, extent)))
+        for var, cell in cells.items():
+            writer.define(var, cell.load(writer, []))
+
+    def _prefetch(self, site: Site, tensor: Tensor, var: Var, offset: int) -> None:
+        """Touch each cache line that the iteration `offset` ahead will read."""
+        spans = self.regions.prefetched(site, tensor)
+        if not spans:
+            return
+        buffer = self.storage.buffer(tensor)
+        element_bytes = max(buffer.value.type.element_type.bitwidth // 8, 1)
+        steps = [1] * (len(spans) - 1) + [_CACHE_LINE_BYTES // element_bytes]
+        with OpenLoops(self.writer, {}) as loops:
+            counts = [ceildiv(span.extent, step) for span, step in zip(spans, steps, strict=True)]
+            lines = loops.sweep([f"{tensor.name}.prefetch"] * len(spans), counts)
+            origins = (span.origin.substitute({var: var.expr + offset}) for span in spans)
+            index = [o + line * step for o, line, step in zip(origins, lines, steps, strict=True)]
+            self.writer.add(
+                native.PrefetchOp(buffer.value, self.writer.index(buffer.layout.offset(index)))
+            )
+
+
+def _kind(nest: Nest, loop: Axis) -> LoopKind:
+    """How a loop runs. Under `auto_unroll_max_step`, one with few steps in all is unrolled."""
+    stage = nest.stage
+    if loop not in stage.loops:
+        return LoopKind.SERIAL
+    position = stage.loops.index(loop)
+    if stage.loop_kind(loop) is LoopKind.SERIAL and stage.pragmas:
+        limits = [
+            stage.pragmas.get(outer, {}).get("auto_unroll_max_step")
+            for outer in stage.loops[: position + 1]
+        ]
+        limit = next((limit for limit in reversed(limits) if isinstance(limit, int)), 0)
+        inside = [a for a in stage.loops[position:] if stage.loop_kind(a) is not LoopKind.VECTORIZE]
+        steps = [nest.extents[axis].value for axis in inside]
+        if None not in steps and prod(step or 1 for step in steps) <= limit:
+            return LoopKind.UNROLL
+    return stage.loop_kind(loop)

@@ -1,0 +1,84 @@
+"""Gives each tensor of a function its buffer, at the moment that it is first needed."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from xdsl.ir import SSAValue
+
+from tenfold.analysis.schedule import Rule, Stage, StageKind, Tensor
+from tenfold.dialects import te
+from tenfold.dialects.conventions import named
+from tenfold.passes.sched.lowering.buffers import (
+    Buffer,
+    Globals,
+    Layout,
+    allocate,
+    is_known,
+    known_data,
+    laid_out,
+    whole_spans,
+)
+from tenfold.passes.sched.lowering.placement import Placement
+from tenfold.passes.sched.lowering.regions import Nest
+from tenfold.passes.writer import LoopWriter
+
+
+def read_by_extern(placement: Placement, stage: Stage) -> bool:
+    """An extern expects its inputs whole and row-major."""
+    return any(reader.kind is StageKind.EXTERN for reader in placement.readers[stage])
+
+
+def argument_layout(placement: Placement, tensor: Tensor) -> Layout:
+    """The caller's arrays follow `transform_layout`, but have no padding between their rows."""
+    stage = tensor.stage
+    if stage.layouts and read_by_extern(placement, stage):
+        raise Rule.LAYOUT.error(
+            f"cannot transform the layout of argument {tensor.name!r}: an extern reads it as it "
+            "was declared. Give the extern a cache_read of it."
+        )
+    return Layout.of(stage, whole_spans(tensor), placement.program.facts, padded=False)
+
+
+class Storage:
+    def __init__(self, writer: LoopWriter, placement: Placement, constants: Globals) -> None:
+        self._writer, self._placement, self._constants = writer, placement, constants
+        self.buffers: dict[Tensor, Buffer] = {}
+        self.allocations: list[SSAValue[Any]] = []
+
+    def is_folded(self, stage: Stage) -> bool:
+        """Whether a stage is laid out while compiling, so that it needs no loops."""
+        placement = self._placement
+        whole = placement.sites.get(stage) is None and stage not in placement.outputs
+        hosts = any(site and site.stage is stage for site in placement.attached)
+        return whole and is_known(stage) and not hosts
+
+    def buffer(self, tensor: Tensor) -> Buffer:
+        if tensor not in self.buffers:
+            stage = tensor.stage
+            assert self.is_folded(stage), "a stage is stored before it is read"
+            plain = read_by_extern(self._placement, stage)
+            layout = Layout.of(stage, whole_spans(tensor), self._writer.facts, plain)
+            data = laid_out(known_data(stage), layout)
+            fetch = self._constants.add(tensor.name, data, layout.type(tensor))
+            self._writer.scopes[0].block.add_op(fetch)
+            self.buffers[tensor] = Buffer(named(fetch.results[0], tensor.name), layout)
+        return self.buffers[tensor]
+
+    def allocate(self, nest: Nest) -> None:
+        """Buffers for those of a stage's tensors that are not arguments."""
+        stage, placement = nest.stage, self._placement
+        for tensor in stage.tensors:
+            if tensor in self.buffers:
+                continue
+            spans = list(nest.spans.values()) if stage.formula else whole_spans(tensor)
+            plain = stage.formula is None or read_by_extern(placement, stage)
+            layout = Layout.of(stage, spans, placement.program.facts, plain)
+            if nest.rolling is not None:
+                layout.wrapped[nest.rolling.dimension] = spans[nest.rolling.dimension].extent
+            value = allocate(self._writer, tensor.name, layout.type(tensor), layout.shape)
+            self.allocations.append(value)
+            self.buffers[tensor] = Buffer(value, layout)
+        if isinstance(stage.op, te.ScanOp):
+            for state, tensor in zip(stage.op.states, stage.tensors, strict=True):
+                self.buffers[placement.program.tensors[state]] = self.buffers[tensor]

@@ -1,0 +1,35 @@
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from tenfold.analysis.schedule import Script
+from tenfold.analysis.schedule.program import is_tensor_function
+from tenfold.passes.sched.lowering.buffers import Globals
+from tenfold.passes.sched.lowering.function import lower_function
+
+
+@dataclass(frozen=True)
+class SchedToLoopsPass(ModulePass):
+    """Applies each function's schedule, and writes its tensor ops as loops over memrefs.
+
+    Loops that the schedule marked keep the mark for the `loops-` passes. With `check_bounds`,
+    every read that cannot be proved to lie inside its tensor is checked at run time.
+    """
+
+    name = "sched-to-loops"
+
+    check_bounds: bool = False
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        constants = Globals(op)
+        for function in list(op.ops):
+            if isinstance(function, func.FuncOp) and is_tensor_function(function):
+                program = Script(function.body.block).program
+                lowered = lower_function(function, program, constants, self.check_bounds)
+                op.body.block.insert_op_before(lowered, function)
+                op.body.block.erase_op(function)
