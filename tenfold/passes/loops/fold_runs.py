@@ -13,7 +13,7 @@ from xdsl.passes import ModulePass
 
 from tenfold.analysis.index import Var
 from tenfold.analysis.index.reader import is_index_arithmetic
-from tenfold.dialects.conventions import LoopKind
+from tenfold.dialects.conventions import REDUCTION, LoopKind
 from tenfold.passes.loops.held import Held
 from tenfold.passes.loops.rebuilder import Range
 from tenfold.passes.loops.structure import (
@@ -28,9 +28,6 @@ from tenfold.passes.loops.structure import (
 )
 from tenfold.passes.loops.vectors import VectorWriter, is_vector, lane_count, vector_type
 from tenfold.passes.writer import INDEX
-
-REDUCTION = "tenfold.reduction"
-"""On a loop: it may combine its terms in any order."""
 
 _SHORTEST, _LONGEST = 4, 256
 

@@ -1,12 +1,13 @@
 """What a value of the old function stands for while a new one is written.
 
 Index values, tests on them and buffers are *held* symbolically, and become ops only where
-something needs them. Equal pure ops are shared.
+something needs them. Equal pure ops are shared, and so are equal loads with no write between.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -24,8 +25,12 @@ from xdsl.ir import Attribute, Block, Operation
 from tenfold.analysis.index import IndexExpr, Var, as_index, product
 from tenfold.passes.loops.condition import TRUE, Condition
 from tenfold.passes.loops.structure import (
+    ALLOCATIONS,
+    READS,
+    WRITES,
     Value,
     is_pure,
+    root_buffer,
 )
 from tenfold.passes.writer import INDEX, LoopWriter
 
@@ -55,6 +60,10 @@ class HeldWriter(LoopWriter):
         super().__init__(block)
         self.held: dict[Value, Held] = {}
         self.location: Any = UnknownLoc()
+        self._effects = 0
+        """Counts the points at which any memory may change."""
+        self._writes: Counter[Value] = Counter()
+        """Counts the writes to each temporary."""
         self._variable_of: dict[Value, IndexExpr] = {}
         self._equal: dict[Var, IndexExpr] = {}
         """Dimensions that the function has asserted to equal something older."""
@@ -122,8 +131,8 @@ class HeldWriter(LoopWriter):
         properties: Mapping[str, Attribute] = {},
         attributes: Mapping[str, Attribute] = {},
     ) -> Operation:
-        """Add an op, unless it is pure and its equal is already in reach."""
-        key = (kind, *operands) if is_pure(kind) else None
+        """Add an op, unless an equal one that must give the same result is already in reach."""
+        key = (kind, *operands) if is_pure(kind) else self._note_effect(kind, operands)
         known: Operation | None = self.recall(key) if key else None
         if (
             known
@@ -142,6 +151,27 @@ class HeldWriter(LoopWriter):
         if key:
             self.remember(key, op)
         return self.add(op)
+
+    def _note_effect(self, kind: type[Operation], operands: Sequence[Value]) -> Hashable:
+        """For a read, a key that stays the same until its memory may have changed."""
+        if kind in READS or kind in WRITES:
+            root = root_buffer(next(v for v in operands if type(v.type) is MemRefType))
+            is_temporary = type(root.owner) in ALLOCATIONS
+            if kind in READS:
+                is_given = (
+                    root.owner is self.scopes[0].block or type(root.owner) is memref.GetGlobalOp
+                )
+                version = self._effects, self._writes[root]
+                return (kind, *operands, version) if is_temporary or is_given else None
+            if is_temporary:
+                self._writes[root] += 1
+                return None
+        self.forget_reads()
+        return None
+
+    def forget_reads(self) -> None:
+        """Any memory may differ from here on, as it does at the top of a loop's body."""
+        self._effects += 1
 
     def emit(
         self,

@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterable
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from math import gcd
+from math import gcd, inf
 
 from xdsl.context import Context
 from xdsl.dialects import func
@@ -100,7 +100,7 @@ class _Partitioner(Rebuilder):
         lower: list[IndexExpr] = []
         upper: list[IndexExpr] = []
         for margin in self._extent_margins(whole, facts) + self._guard_margins(whole, facts, False):
-            weight, rest = _without_division(margin).linear_in(var) or (0, margin)
+            weight, rest = margin.linear_in(var) or (0, margin)
             if weight > 0:
                 lower.append(-(rest // weight))
             elif weight < 0:
@@ -152,7 +152,8 @@ class _Partitioner(Rebuilder):
 
     def _extent_margins(self, span: Range, facts: Facts) -> list[IndexExpr]:
         wishes = self._wishes.extents.get(span.loop, ()) if self._may_grow() else ()
-        return _open((m for wish in wishes for m in self._margins(wish, facts)), facts)
+        margins = _open((m for wish in wishes for m in self._margins(wish, facts)), facts)
+        return [margin for margin in margins if not _divides_a_tail(margin, facts)]
 
     def _margins(self, wish: FullExtent, facts: Facts) -> list[IndexExpr]:
         """What gives a loop its nominal extent or, in a tail, the next constant one."""
@@ -187,16 +188,23 @@ def _open(margins: Iterable[IndexExpr], facts: Facts) -> list[IndexExpr]:
     for margin in margins:
         for case in facts.simplify(margin).cases(Min):
             if not facts.proves(case) and not facts.refutes(case):
+                case = _without_division(case)
                 case //= gcd(*(weight for _, weight in case.terms))
                 if case.constant <= least.get(case.terms, case).constant:
                     least[case.terms] = case
     return list(least.values())
 
 
+def _divides_a_tail(margin: IndexExpr, facts: Facts) -> bool:
+    """Whether `margin` only tells the longer tails of a symbolic size from the shorter ones."""
+    is_symbolic = any(facts.bounds(var.expr)[1] == inf for var in margin.variables)
+    return is_symbolic and len(possible_extents(margin + 1, facts) or ()) > 1
+
+
 def _without_division(margin: IndexExpr) -> IndexExpr:
     """An expression of the same sign: `x // c >= y` is `x >= c * y`."""
-    atom, weight = margin.terms[-1]
-    if isinstance(atom, FloorDiv) and (size := atom.rhs.value) and abs(weight) == 1:
-        rest = margin - atom.expr * weight
-        return atom.lhs * weight + rest * size + (0 if weight > 0 else size - 1)
+    for atom, weight in reversed(margin.terms):
+        if isinstance(atom, FloorDiv) and (size := atom.rhs.value) and abs(weight) == 1:
+            rest = margin - atom.expr * weight
+            return atom.lhs * weight + rest * size + (0 if weight > 0 else size - 1)
     return margin

@@ -116,6 +116,7 @@ class Rebuilder(HeldWriter):
                     op.operands[position] = self.value(operand)
         nest.detach()
         self.add(nest)
+        self.forget_reads()
         for result in nest.results:
             self.held[result] = self.hold(result)
 
@@ -183,6 +184,7 @@ class Rebuilder(HeldWriter):
 
     def _copy_block(self, old: Block) -> Block:
         with self.block(old.arg_types) as new:
+            self.forget_reads()
             self.bind_arguments(old, new)
             for op in old.ops:
                 self.rebuild(op)
@@ -338,6 +340,7 @@ class Rebuilder(HeldWriter):
             span = replace(span, stop=span.start + trips)
 
         def body(number: IndexExpr, values: list[Held]) -> list[Held]:
+            self.forget_reads()
             if trips is None:
                 self.assume(extent - 1)  # That an epilogue runs at all says which tile this is.
             return iteration(number, values)

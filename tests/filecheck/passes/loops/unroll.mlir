@@ -33,3 +33,31 @@ func.func @not_constant(%out: memref<?xf32>, %x: f32, %n: index) {
   } {tenfold.loop = "unroll"}
   func.return
 }
+
+// -----
+
+// Copies share a load, unless its memory may be written in between or by a later iteration.
+// CHECK-LABEL: @shared_loads
+// CHECK:       memref.load %a[%n]
+// CHECK-NEXT:  memref.load %tile[%n]
+// CHECK-NOT:   memref.load %a
+// CHECK:       memref.load %tile[%n]
+// CHECK:       affine.for %later
+// CHECK-NEXT:    memref.load %a[%n]
+func.func @shared_loads(%a: memref<4xf32>, %n: index) {
+  %tile = memref.alloca() : memref<4xf32>
+  affine.for %i = 0 to 2 {
+    %x = memref.load %a[%n] : memref<4xf32>
+    %y = memref.load %tile[%n] : memref<4xf32>
+    %z = arith.addf %x, %y : f32
+    memref.store %z, %tile[%i] : memref<4xf32>
+  } {tenfold.loop = "unroll"}
+  affine.for %later = 0 to 4 {
+    %x = memref.load %a[%n] : memref<4xf32>
+    affine.for %i = 0 to 2 {
+      %z = arith.addf %x, %x : f32
+      memref.store %z, %a[%i] : memref<4xf32>
+    } {tenfold.loop = "unroll"}
+  }
+  func.return
+}
