@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 from tenfold.cli import DONE
 from tenfold.cli.models import add_model_arguments, load_model, printable
 from tenfold.target.boards import BOARDS
-from tenfold.target.layers import Layer
-from tenfold.target.overlays import shape_text
 
 if TYPE_CHECKING:
     from tenfold.driver.network import Network
+    from tenfold.target.layers import Layer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,6 +51,8 @@ def _describe(network: Network) -> dict[str, Any]:
 
 
 def _describe_layer(name: str, layer: Layer) -> dict[str, Any]:
+    from tenfold.target.overlays import shape_text
+
     kind = f"conv {shape_text(layer.window.kernel)}" if layer.window else "dense"
     return {
         "name": name,
@@ -71,6 +72,8 @@ def _describe_layer(name: str, layer: Layer) -> dict[str, Any]:
 
 
 def _as_text(report: dict[str, Any]) -> str:
+    from tenfold.target.overlays import shape_text
+
     table = [
         ["layer", "kind", "input", "output", "matrix", "bits", "PE", "SIMD", "bytes", "cycles"]
     ]

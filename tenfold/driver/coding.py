@@ -88,7 +88,14 @@ def unpack_scores(chain: Chain, words: NDArray[np.uint64]) -> NDArray[np.int16]:
 
 
 def choose_classes(chain: Chain, scores: NDArray[np.int16]) -> NDArray[np.int32]:
-    """The first highest score. Of bits it is the highest that is set, or class 0 if none is."""
+    """The first highest score. Of bits it is the highest that is set, or class 0 if none is.
+
+    Classes at the end with no name are stray blank lines of a classes.txt, and are filler.
+    """
+    last_named = max(
+        (n for n, name in enumerate(chain.classes) if name), default=len(chain.classes)
+    )
+    scores = scores[:, : last_named + 1]
     if chain.overlay.layers[-1].output is Values.BIT:
         return (scores * np.arange(scores.shape[1], dtype=np.int32)).max(axis=1)
     return scores.argmax(axis=1).astype(np.int32)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+import os
 import threading
 from collections.abc import Iterable
 from numbers import Integral
@@ -91,6 +93,8 @@ class Network:
 
     def save(self, path: StrPath) -> None:
         """Writes a parameter folder with its config.h, or the IR if `path` ends in .mlir."""
+        if not isinstance(path, str | os.PathLike):
+            raise TenfoldTypeError(f"save takes a path, not {type(path).__name__}")
         if Path(path).suffix.lower() == ".mlir":
             write_file(path, f"{self}\n")
         else:
@@ -119,7 +123,8 @@ class Network:
             )
         if max_batch is not None:
             max_batch = _positive("max_batch", max_batch)
-        if trace is not None and not hasattr(trace, "write"):
+        is_binary = isinstance(trace, io.RawIOBase | io.BufferedIOBase)
+        if trace is not None and (is_binary or not hasattr(trace, "write")):
             raise TenfoldTypeError(f"trace must be an open text file, not {type(trace).__name__}")
         program = self.register_program(DEFAULT_DRIVERS[target] if driver is None else driver)
         overlay = self.chain.overlay

@@ -159,6 +159,13 @@ def test_the_last_layer_is_padded_with_zeros(lfc):
         tenfold.load(lfc)
 
 
+def test_blank_lines_at_the_end_of_the_classes_are_never_the_answer(lfc):
+    (lfc / "classes.txt").write_text("a\nb\n" + " \n" * 70)
+    network = tenfold.load(lfc)
+    assert len(network.classes) == 64
+    assert network.decode(np.array([[0b1110], [0b1101]], np.uint64)).tolist() == [1, 0]
+
+
 def test_saving_over_another_folding_leaves_none_of_it(tmp_path):
     model = small_dense("ternary")
     model.network().refold(1).save(tmp_path)

@@ -73,12 +73,14 @@ def read_folder(folder: Path, overlay: StrPath | None = None) -> Chain:
             Parameters(unfold_weights(layer, weights), unfold_thresholds(layer, thresholds))
         )
     classes = _read_classes(folder / CLASSES)
+    if not any(classes[hardware.output_size :]):
+        classes = classes[: hardware.output_size]
     if not 0 < len(classes) <= hardware.output_size:
         raise TenfoldValueError(
             f"{refusal}: {CLASSES} has {len(classes)} lines, and the last layer "
             f"has room for 1 to {hardware.output_size} classes"
         )
-    _warn_of_padded_classes(folder, hardware, sizes, len(classes))
+    _warn_of_padded_classes(folder, hardware, sizes, classes)
     return Chain(hardware, tuple(parameters), classes, config.image_shape or _usual_shape(hardware))
 
 
@@ -162,11 +164,11 @@ def _size_faults(overlay: Overlay, sizes: dict[str, int]) -> Iterator[str]:
 
 
 def _warn_of_padded_classes(
-    folder: Path, overlay: Overlay, sizes: dict[str, int], classes: int
+    folder: Path, overlay: Overlay, sizes: dict[str, int], classes: tuple[str, ...]
 ) -> None:
     """The stock sets leave out filler rows only. A class with no parameters is likely damage."""
     number, layer = len(overlay.layers) - 1, overlay.layers[-1]
-    for row in range(min(classes, layer.rows)):
+    for row in (row for row, name in enumerate(classes[: layer.rows]) if name):
         for kind, words in (("weights", layer.words_per_row), ("thres", layer.thresholds)):
             name = _file_name(number, row % layer.pe, kind)
             if sizes.get(name, 0) < 8 * words * (row // layer.pe + 1):
