@@ -2,6 +2,8 @@
 
 import math
 import operator
+import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -184,6 +186,26 @@ def test_arithmetic_on_axes_wraps_in_values_subscripts_and_conditions():
         assert_same(result, formula(i, entries))
 
 
+def test_a_subscript_that_reuses_its_parts_many_times():
+    def scrambled(i):
+        for _ in range(40):
+            i = (i * i + i // 3 + 1) % 11
+        return i
+
+    entries = np.arange(11, dtype="int32")
+    table = te.constant(entries)
+    assert_same(run(te.compute((11,), lambda i: table[scrambled(i)]), {}), scrambled(entries))
+
+
+@both_ways
+def test_c_functions_in_a_compute(lanes):
+    values = np.linspace(-9, 9, 19, dtype="float32")
+    formulas = [lambda a: te.fmod(a, 2.5), lambda a: tir.call_pure_extern("float32", "fabsf", a)]
+    remainder, magnitude = elementwise(formulas, values, lanes=lanes)
+    assert_same(remainder, np.fmod(values, 2.5))
+    assert_same(magnitude, abs(values))
+
+
 def test_a_sum_of_5000_terms():
     def total(a):
         result = a
@@ -193,3 +215,53 @@ def test_a_sum_of_5000_terms():
 
     values = np.arange(3, dtype="int32")
     assert_same(elementwise([total], values)[0], values * 5000)
+
+
+def random_index_formula(rng, depth):
+    """A function of an axis and a scalar that works on expressions and on NumPy's int32 alike."""
+    if depth == 0:
+        value = rng.choice([-70000, -3, 1, 2, 7, 255, 40000, 2**30])
+        return rng.choice([lambda m, i, n: i, lambda m, i, n: n, lambda m, i, n: i * 0 + value])
+    a, b = random_index_formula(rng, depth - 1), random_index_formula(rng, rng.randrange(depth))
+    amount, narrow = rng.randrange(1, 20), rng.choice(["int8", "uint8", "uint16", "int64"])
+    op = rng.choice(
+        [
+            lambda m, a, b: a + b,
+            lambda m, a, b: a - b,
+            lambda m, a, b: a * b,
+            lambda m, a, b: a // b,
+            lambda m, a, b: m.mod(a, b),
+            lambda m, a, b: m.truncdiv(a, b),
+            lambda m, a, b: m.min(a, b),
+            lambda m, a, b: m.max(a, b),
+            lambda m, a, b: a << amount,
+            lambda m, a, b: a >> amount,
+            lambda m, a, b: a & (2**amount - 1),
+            lambda m, a, b: a.astype(narrow).astype("int32"),
+        ]
+    )
+    return lambda m, i, n: op(m, a(m, i, n), b(m, i, n))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_exact_index_arithmetic_agrees_with_wrapping(seed):
+    ours = SimpleNamespace(mod=te.floormod, truncdiv=te.truncdiv, min=te.min, max=te.max)
+    model = SimpleNamespace(
+        mod=lambda a, b: a - a // b * b,
+        truncdiv=lambda a, b: wrapped(map(truncdiv, a.tolist(), b.tolist()), "int32"),
+        min=np.minimum,
+        max=np.maximum,
+    )
+    rng = random.Random(seed)
+    formulas = [random_index_formula(rng, 3) for _ in range(30)]
+    scalar, entries = te.var("n"), np.arange(11, dtype="int32")
+    table, value = te.constant(entries), rng.choice([-32768, -5, 0, 9, 32768])
+
+    def uses(m, table, i, n):
+        values = [formula(m, i, n) for formula in formulas]
+        return [*(table[each % 11] for each in values), *(each < i for each in values)]
+
+    outputs = te.compute((37,), lambda i: uses(ours, table, i, scalar))
+    expected = uses(model, entries, np.arange(37, dtype="int32"), np.full(37, value, "int32"))
+    for row, pair in enumerate(zip(run(outputs, {scalar: value}), expected, strict=True)):
+        assert_same(*pair, f"row {row}")

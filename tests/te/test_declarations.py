@@ -109,6 +109,8 @@ def row(body):
         (TenfoldError, "dtype of the term", lambda: te.sum(A[0, k], axis=k, init=N[0, 0])),
         (TenfoldError, "must be bool", lambda: te.sum(A[0, k], axis=k, where=k)),
         (TenfoldError, "twice", lambda: te.sum(A[0, k], axis=[k, k])),
+        (TenfoldError, "where=", lambda: te.sum(1, axis=[k, te.reduce_axis((0, k))])),
+        (TenfoldError, "vectorize", lambda: row(lambda i: tir.Shuffle([tir.Ramp(i, 1, 4)], [2]))),
         (TenfoldError, "te.reduce_axis", lambda: row(lambda i: te.sum(A[i, 0], axis=i))),
         (TenfoldError, "axis=k", lambda: te.sum(A[0, k])),
         (TenfoldError, "'k' is used outside", lambda: emitted(row(lambda i: A[i, k]))),

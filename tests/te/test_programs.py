@@ -161,3 +161,15 @@ def test_scans_that_make_no_sense():
     twice = [te.scan(first, update, state) for _ in range(2)]
     with pytest.raises(TenfoldError, match="another scan"):
         run(twice, {})
+
+
+@pytest.mark.parametrize("symbolic", [False, True])
+def test_a_flat_offset_past_int32(symbolic):
+    """Only one page of the array is ever written, so it takes little memory."""
+    side = te.var("side") if symbolic else te.const(50000)
+    flat = te.placeholder((side * side,), "int8")
+    ends = te.compute((side,), lambda i: flat[i * side + side - 1])
+    data = np.zeros(50000 * 50000, "int8")
+    data[-1] = 42
+    result = run(ends, {flat: data}, shapes=[(50000,)])
+    assert (result[-1], result[:-1].any()) == (42, False)

@@ -74,6 +74,6 @@ def call_packed(name: str, *args: Any) -> Expr:
         as_expr(each) if (buffer := _buffer(each)) is None else WholeBuffer(buffer) for each in args
     ]
     for argument in arguments:
-        if argument.dtype == dtypes.HANDLE or argument.type.lanes > 1:
+        if argument.dtype == dtypes.HANDLE or dtypes.is_vector(argument.dtype):
             raise TenfoldTypeError(f"call_packed passes buffers and scalars, and not {argument}")
     return PackedCall(checked_name(name), arguments)

@@ -17,7 +17,7 @@ from tenfold.errors import (
     TenfoldValueError,
 )
 from tenfold.frontend.te import traversal
-from tenfold.frontend.te.dtypes import scalar_dtype
+from tenfold.frontend.te.dtypes import is_vector
 from tenfold.frontend.te.emitter import Emitter
 from tenfold.frontend.te.expr import OPAQUE, SPATIAL, Expr, IterVar, Range, as_expr
 from tenfold.frontend.te.graph import Graph, tensor_type
@@ -48,9 +48,13 @@ class ComputeOp(Operation):
             Array() if self.reduction is None else self.reduction.axis
         )
         self._inputs = tensors_read(*self.body)
+        if any(is_vector(node.dtype) for node in traversal.postorder(self.body)):
+            raise TenfoldTypeError(
+                f"compute '{name}' uses a vector dtype; write it on scalars and vectorize its "
+                "stage, or use te.extern or a tensor intrinsic"
+            )
         shape = as_shape([each.range.extent for each in axis], name)
-        dtypes = (scalar_dtype(part.dtype, f"compute '{name}'") for part in self.body)
-        super().__init__(name, tag, attrs, [(shape, dtype) for dtype in dtypes])
+        super().__init__(name, tag, attrs, [(shape, part.type.name) for part in self.body])
 
     @property
     def input_tensors(self) -> Sequence[Tensor]:

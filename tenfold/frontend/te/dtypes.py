@@ -110,6 +110,11 @@ def scalar_dtype(dtype: Any, what: str) -> str:
     return parsed.name
 
 
+def is_vector(dtype: str) -> bool:
+    """For the dtype of any expression, which may also be a pointer or a void call."""
+    return dtype not in ("", HANDLE) and parse(dtype).lanes > 1
+
+
 def common_lanes(*types: DType) -> int:
     """The length of the vectors among `types`. Scalars go with any length."""
     lengths = {type_.lanes for type_ in types} - {1}

@@ -22,6 +22,9 @@ SYMBOLIC_LIMIT = 32768
 ANY_SIZE = 2**63 - 1
 """The `allowance` of a shape, which is never meant to wrap."""
 
+_MAX_COMPLEXITY = 100
+"""Index expressions are trees, so one that reuses its parts can be too large to reason about."""
+
 _STEPS: dict[str, Callable[[Any, Any], IndexExpr]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -71,6 +74,8 @@ class Span:
     """Known to hold whatever the sizes."""
     overflow: int = 0
     """The greatest magnitude of an int32 part that leaves int32, or 0 if none does."""
+    complexity: int = 0
+    """The number of non-linear steps, counting a shared one each time that it is used."""
 
 
 def _combine(op: str, a: Span, b: Span) -> Span:
@@ -89,7 +94,9 @@ def _combine(op: str, a: Span, b: Span) -> Span:
     low, high = min(values), max(values)
     keeps_sign = (a.non_negative or b.non_negative) if op == "max" else (both and op != "-")
     non_negative = keeps_sign or (low >= 0 and not assumed)
-    return Span(low, high, assumed, non_negative, max(a.overflow, b.overflow))
+    is_linear = op in ("+", "-") or (op == "*" and (a.low == a.high or b.low == b.high))
+    complexity = a.complexity + b.complexity + (not is_linear)
+    return Span(low, high, assumed, non_negative, max(a.overflow, b.overflow), complexity)
 
 
 class Exactness:
@@ -148,7 +155,9 @@ class Exactness:
                 return None
             span = _combine(step[0], a, b)
         magnitude = max(-span.low, span.high)
-        if magnitude > ANY_SIZE or (span.assumed and node.dtype not in ("int32", "int64")):
+        if magnitude > ANY_SIZE or span.complexity > _MAX_COMPLEXITY:
+            return None
+        if span.assumed and node.dtype not in ("int32", "int64"):
             return None
         if type_.lowest <= span.low and span.high <= type_.highest:
             return span

@@ -162,6 +162,12 @@ class Reducer:
                 )
         if len({id(each.var) for each in axes}) != len(axes):
             raise TenfoldValueError(f"{self.__name__} names an axis twice in {axes}")
+        bounds = (bound for each in axes for bound in (each.range.min, each.range.extent))
+        if used := set(traversal.variables(*bounds)) & {each.var for each in axes}:
+            raise TenfoldValueError(
+                f"the range of one axis of {self.__name__} depends on another, '{used.pop()}'; "
+                "give it a range that covers every case, and skip terms with where="
+            )
         return axes
 
     def _combiner(self, source: Sequence[Expr], is_tuple: bool) -> Combiner:
