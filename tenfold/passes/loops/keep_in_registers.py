@@ -23,6 +23,7 @@ from tenfold.passes.loops.structure import (
     counter,
     enclosing_loops,
     functions,
+    is_marked,
     walk,
 )
 from tenfold.target.cpu import parse_target
@@ -37,7 +38,8 @@ class KeepInRegistersPass(ModulePass):
 
     LLVM keeps a stack buffer in registers only if all its subscripts are constants, and a
     schedule usually unrolls the update of a tile but not the loops that copy it out. A buffer
-    qualifies if it fits the vector registers and some loop uses its elements again and again.
+    qualifies if it fits the vector registers and either some loop uses its elements again and
+    again, or it is allocated inside a vector loop.
     """
 
     name = "loops-keep-in-registers"
@@ -56,7 +58,7 @@ class KeepInRegistersPass(ModulePass):
 def _loops_to_unroll(allocation: Operation, reader: NestReader) -> set[Loop]:
     """The serial loops in the buffer's subscripts, if unrolling them is enough, and pays."""
     indexing: set[Loop] = set()
-    is_reused = False
+    pays = any(is_marked(loop, LoopKind.VECTORIZE) for loop in enclosing_loops(allocation))
     for user in buffer_users(allocation.results[0]):
         if isinstance(user, memref.DeallocOp):
             continue
@@ -66,7 +68,7 @@ def _loops_to_unroll(allocation: Operation, reader: NestReader) -> set[Loop]:
         for loop in enclosing_loops(user, allocation.parent):
             var = reader.variable(counter(loop))
             if not any(var in subscript.variables for subscript in subscripts):
-                is_reused = True
+                pays = True
                 continue
             tile = reader.tile(loop)
             if tile is None or reader.trips(loop) is None or loop_kind(loop) is LoopKind.PARALLEL:
@@ -75,7 +77,7 @@ def _loops_to_unroll(allocation: Operation, reader: NestReader) -> set[Loop]:
             indexing.add(loop)
         if any(subscript.value is None for subscript in subscripts):
             return set()
-    return {loop for loop in indexing if is_reused and loop_kind(loop) is LoopKind.SERIAL}
+    return {loop for loop in indexing if pays and loop_kind(loop) is LoopKind.SERIAL}
 
 
 def _mark(loops: set[Loop], reader: NestReader, growth: dict[Operation, int]) -> None:

@@ -14,7 +14,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from tenfold.analysis.index import Facts, FloorDiv, IndexExpr, Min, Var, maximum, minimum
+from tenfold.analysis.index import Facts, FloorDiv, IndexExpr, Min, Mod, Var, maximum, minimum
 from tenfold.dialects.conventions import LoopKind, loop_kind
 from tenfold.passes.loops.condition import Condition
 from tenfold.passes.loops.extents import possible_extents
@@ -153,6 +153,8 @@ class _Partitioner(Rebuilder):
     def _extent_margins(self, span: Range, facts: Facts) -> list[IndexExpr]:
         wishes = self._wishes.extents.get(span.loop, ()) if self._may_grow() else ()
         margins = _open((m for wish in wishes for m in self._margins(wish, facts)), facts)
+        # Of fused axes the outer goes first, since knowing `f // n` gives `f % n` another form.
+        margins.sort(key=lambda margin: any(isinstance(atom, Mod) for atom, _ in margin.terms))
         return [margin for margin in margins if not _divides_a_tail(margin, facts)]
 
     def _margins(self, wish: FullExtent, facts: Facts) -> list[IndexExpr]:
