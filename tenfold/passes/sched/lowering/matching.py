@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from xdsl.dialects import arith
-from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
+from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import IntegerAttr
+from xdsl.ir import Attribute, BlockArgument, Operation, OpResult, SSAValue
 from xdsl.traits import Commutative
 
 from tenfold.analysis.index import Facts, IndexExpr, Var
@@ -41,10 +42,17 @@ class Element(NamedTuple):
     subscripts: tuple[IndexExpr, ...]
 
 
+class Input(NamedTuple):
+    """What a tensor of the pattern stands for."""
+
+    first: Element
+    dimensions: tuple[int, ...]
+    """The real dimension behind each of its own."""
+
+
 @dataclass(frozen=True)
 class Match:
-    inputs: dict[_Value, Element] = field(default_factory=dict)
-    """For each tensor of the pattern, the real element that stands for its first one."""
+    inputs: dict[_Value, Input] = field(default_factory=dict)
     scalars: dict[_Value, Node] = field(default_factory=dict)
 
 
@@ -68,10 +76,6 @@ class Matcher:
         wanted, real = list(pattern.values(Part.TERM)), self._term(stage, axes)
         if len(wanted) != len(real):
             raise MismatchError(f"it has {len(real)} outputs, and the pattern {len(wanted)}")
-        if formula.reduces != (pattern.reduction is not None):
-            raise MismatchError(
-                "one of the stage and the pattern is a reduction, and the other is not"
-            )
         if definition is not None and formula.reduces:
             where = None if formula.sources else definition.where
             if (where is None) != (pattern.where is None):
@@ -109,7 +113,13 @@ class Matcher:
         return self.facts.simplify(expr.substitute(formula.bindings).substitute(node.axes))
 
     def _pattern_index(self, value: _Value) -> IndexExpr:
-        return self.facts.simplify(self.pattern.reader.read(value).substitute(self.sizes))
+        index = self.pattern.reader.read(value)
+        if unknown := index.variables - self.moving - self.sizes.keys():
+            name = min(var.name for var in unknown)
+            raise MismatchError(
+                f"an index in the pattern depends on {name!r}, which is not an axis or an extent"
+            )
+        return self.facts.simplify(index.substitute(self.sizes))
 
     def _resolve(self, real: Node | Element) -> Node | Element:
         """See through reads of inlined stages."""
@@ -139,8 +149,11 @@ class Matcher:
         real = self._resolve(real)
         if isinstance(owner, te.ReadOp) and isinstance(real, Element):
             return self._read(owner, real, match)
+        who = "it"
+        if isinstance(real, Node) and real.stage in self.placement.inlined:
+            who = f"the inlined stage {real.stage.name!r}"
         differs = MismatchError(
-            f"it has {_describe(real)} where the pattern has {_describe_value(wanted)}"
+            f"{who} has {_describe(real)} where the pattern has {_describe_value(wanted)}"
         )
         if isinstance(real, Element) or wanted.type != real.value.type:
             raise differs
@@ -175,17 +188,19 @@ class Matcher:
                 f"reads {read.tensor.name_hint!r} of {dtype_of(wanted)}"
             )
         indices = [self._pattern_index(index) for index in read.indices]
-        leading = len(real.subscripts) - rank
-        padded = [IndexExpr((), 0)] * leading + indices
-        origin = tuple(
-            self.facts.simplify(a - b) for a, b in zip(real.subscripts, padded, strict=False)
-        )
-        found = Element(real.tensor, origin)
-        if (
-            leading < 0
-            or any(index.variables & self.moving for index in origin)
-            or match.inputs.get(read.tensor, found) != found
-        ):
+        # The pattern's dimensions are the last ones, unless just as many others vary in the tile.
+        varying = [n for n, index in enumerate(real.subscripts) if index.variables & self.moving]
+        trailing = range(len(real.subscripts))[-rank:] if rank else ()
+        dimensions = tuple(varying if len(varying) == rank else trailing)
+        if known := match.inputs.get(read.tensor):
+            dimensions = known.dimensions
+        origin = list(real.subscripts)
+        for dimension, index in zip(dimensions, indices, strict=False):
+            if dimension < len(origin):
+                origin[dimension] = self.facts.simplify(origin[dimension] - index)
+        found = Input(Element(real.tensor, tuple(origin)), dimensions)
+        moves = any(index.variables & self.moving for index in origin)
+        if len(dimensions) < rank or moves or found != (known or found):
             raise MismatchError(
                 f"it reads {name}{list(real.subscripts)} where the pattern reads "
                 f"{read.tensor.name_hint}{indices}"
@@ -205,19 +220,37 @@ class Matcher:
         moves = any(
             formula.bindings[var].substitute(real.axes).variables & self.moving for var in used
         )
-        known = match.scalars.get(wanted, real)
-        if moves or wanted.type != real.value.type or known.value is not real.value:
+        # It is evaluated before the call, where no branch of the formula can guard a read.
+        owner = real.value.owner
+        guarded = isinstance(owner.parent_op(), scf.IfOp) and any(
+            isinstance(op, te.ReadOp) for op in operations
+        )
+        differs = match.scalars.get(wanted, real) != real or not self._is_size(wanted, real.value)
+        if moves or guarded or differs or wanted.type != real.value.type:
             raise MismatchError(
                 f"it has {_describe(real)} where the pattern has the scalar {wanted.name_hint!r}, "
                 "which must be one value of that type for the whole tile"
             )
         return replace(match, scalars={**match.scalars, wanted: real})
 
+    def _is_size(self, wanted: _Value, real: _Value) -> bool:
+        """False if the scalar is also an extent of the pattern, and `real` is not that extent."""
+        size, program = self.sizes.get(self.pattern.reader.variable(wanted)), self.placement.program
+        owner = real.owner
+        if isinstance(owner, arith.ConstantOp) and isinstance(owner.value, IntegerAttr):
+            return size in (None, owner.value.value.data)
+        return size is None or (owner is program.block and program.reader.read(real) == size)
+
 
 def _alike(first: Operation, second: Operation) -> bool:
     if isinstance(first, arith.ConstantOp) and isinstance(second, arith.ConstantOp):
         return constant_key(first.value) == constant_key(second.value)
-    return type(first) is type(second) and first.properties == second.properties
+    return type(first) is type(second) and _meaning(first) == _meaning(second)
+
+
+def _meaning(op: Operation) -> dict[str, Attribute]:
+    """The statements are trusted, so whether a multiply-add may fuse is their business."""
+    return {key: value for key, value in op.properties.items() if key != "fastmath"}
 
 
 def _operands(value: _Value) -> Iterator[_Value]:
@@ -243,6 +276,10 @@ def _describe_value(value: _Value) -> str:
         return f"a read of {owner.tensor.name_hint!r}"
     if isinstance(owner, arith.ConstantOp):
         return f"the constant {owner.value}"
-    return (
-        f"{owner.name} on {value.type}" if isinstance(owner, Operation) else f"%{value.name_hint}"
-    )
+    if isinstance(owner, arith.CmpiOp | arith.CmpfOp):
+        floats = isinstance(owner, arith.CmpfOp)
+        names = arith.CMPF_COMPARISON_OPERATIONS if floats else arith.CMPI_COMPARISON_OPERATIONS
+        return f"{owner.name} {names[owner.predicate.value.data]}"
+    if isinstance(owner, Operation):
+        return f"{owner.name} of type {value.type}"
+    return repr(value.name_hint)
