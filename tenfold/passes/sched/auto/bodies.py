@@ -1,0 +1,188 @@
+"""The inner loops of one stage: which axis fills the vector lanes, and what is unrolled."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tenfold.analysis.schedule import Access, Axis, Part, Stage
+from tenfold.passes.sched.auto.editor import Editor, ceil_div, power_of_two_below
+from tenfold.passes.sched.auto.survey import (
+    Summary,
+    bits,
+    depends,
+    has_fixed_bounds,
+    may_reorder,
+    row_window,
+    terms,
+)
+from tenfold.passes.sched.lowering.buffers import is_known
+
+_FEWEST_LANES = 4
+_WORTH_PACKING = 8
+"""How often a strided operand must be used before transposing it pays."""
+
+
+def column_axis(editor: Editor, summary: Summary) -> Axis | None:
+    """The last axis that moves: the one along which the stage stores."""
+    return next((axis for axis in reversed(summary.axes) if editor.survey.extent(axis) > 1), None)
+
+
+def lane_axis(editor: Editor, summary: Summary) -> Axis | None:
+    """The reduction axis to spread over the lanes, if that beats spreading a spatial one."""
+    survey, stage, reads = editor.survey, summary.stage, terms(summary)
+    lanes = editor.lanes(summary.widest_bits)
+    if lanes == 1 or not may_reorder(stage) or not has_fixed_bounds(stage, survey.program):
+        return None
+    contiguous = [
+        axis
+        for axis in stage.reduce_axes
+        if survey.extent(axis) >= 2 * _FEWEST_LANES
+        if all(abs(survey.stride(access, axis)) <= 1 for access in reads)
+    ]
+    column = column_axis(editor, summary)
+    if not contiguous or column is None or survey.extent(column) < _FEWEST_LANES:
+        return max(contiguous, key=survey.extent, default=None)
+
+    def is_costly(access: Access) -> bool:
+        uses = survey.count(axis for axis in summary.axes if not depends(access, axis))
+        packs = is_known(access.tensor.stage) or uses >= _WORTH_PACKING
+        return abs(survey.stride(access, column)) > 2 and not packs
+
+    return max(contiguous, key=survey.extent) if any(map(is_costly, reads)) else None
+
+
+class Body:
+    """Made before the stage's spatial loops are touched, since rfactor would undo that."""
+
+    def __init__(self, editor: Editor, summary: Summary) -> None:
+        self.editor, self.summary, self.stage = editor, summary, summary.stage
+        self.partial: Stage | None = None
+        self.rows = 1
+        axis = lane_axis(editor, summary) if summary.reduces else None
+        if axis is not None:
+            self._factor(axis)
+
+    def _factor(self, axis: Axis) -> None:
+        editor, summary, survey = self.editor, self.summary, self.editor.survey
+        column = column_axis(editor, summary)
+        if column is not None and survey.extent(column) >= 4:
+            shares = any(
+                not depends(access, column) and depends(access, axis) for access in terms(summary)
+            )
+            self.rows = editor.pick(summary, "rows", 4 if shares else 1, (1, 2, 4, 8))
+        # Four chains of additions hide their latency, but the fold at the end must stay short.
+        lanes, extent = editor.lanes(bits(self.stage.tensors[0].element_type)), survey.extent(axis)
+        chains = 1 if self.rows > 1 or extent < 8 * lanes else 2 if extent < 32 * lanes else 4
+        width = min(lanes * editor.pick(summary, "vectors", chains, (1, 2, 4)), 128)
+        _, lane = editor.split(self.stage, axis, min(width, power_of_two_below(extent)))
+        self.partial = editor.rfactor(self.stage, lane, -1)
+
+    def finish(self, loops: Sequence[Axis], extents: Sequence[int]) -> None:
+        """`loops` are the stage's last spatial loops, one for each of its last axes."""
+        axes = self.summary.axes[len(self.summary.axes) - len(loops) :]
+        moving = [n for n, extent in enumerate(extents) if extent > 1]
+        if self.partial is not None:
+            self._lanes(self.partial, loops, extents, moving[-1] if moving else None)
+        elif moving and self.summary.reduces:
+            self._columns(loops[moving[-1]], axes[moving[-1]], extents[moving[-1]])
+        elif moving:
+            self._pointwise(
+                [loops[n] for n in moving], [axes[n] for n in moving], [extents[n] for n in moving]
+            )
+
+    def _lanes(
+        self, partial: Stage, loops: Sequence[Axis], extents: Sequence[int], row: int | None
+    ) -> None:
+        """Each lane reduces its share of the terms in a register; then the lanes are folded."""
+        editor, stage = self.editor, self.stage
+        *spatial, lane = partial.axes
+        site = [loop for loop in stage.loops if not loop.reduces]
+        unrolled: list[Axis] = []
+        if row is not None and self.rows > 1:
+            outer, inner = editor.split(stage, loops[row], min(self.rows, extents[row]))
+            editor.reorder(stage, [outer, *loops[row + 1 :], inner])
+            site, unrolled = [loops[-1] if loops[row + 1 :] else outer], [spatial[row - len(loops)]]
+        if site:
+            editor.compute_at(partial, stage, site[-1])
+        editor.reorder(partial, [*partial.reduce_axes, *unrolled, lane])
+        for axis in unrolled:
+            editor.unroll(partial, axis)
+        editor.vectorize(partial, lane)
+
+    def _columns(self, loop: Axis, axis: Axis, extent: int) -> None:
+        """Neighbouring elements are reduced side by side, each in the order as written."""
+        editor, stage, survey = self.editor, self.stage, self.editor.survey
+        assert stage.formula is not None
+        definition = stage.formula.definition
+        assert definition is not None
+        if not has_fixed_bounds(stage, survey.program):
+            used = definition.variables(definition.operations(Part.BOUNDS), definition.bounds)
+            if definition.point[stage.axes.index(axis)] in used:
+                return
+        outer, inner = editor.split(
+            stage, loop, self._width(extent, 2 if len(stage.tensors) > 1 else 4)
+        )
+        # A long reduction over far-apart rows is better walked a whole row at a time.
+        terms_each = survey.count(stage.reduce_axes)
+        by_rows = terms_each > 16 and has_fixed_bounds(stage, survey.program)
+        by_rows = editor.pick(self.summary, "by_rows", int(by_rows), (0, int(by_rows)))
+        reduces = stage.reduce_axes
+        editor.reorder(stage, [*reduces, outer, inner] if by_rows else [outer, *reduces, inner])
+        if (
+            all(a.extent.value is not None for a in reduces)
+            and terms_each * self.summary.cost <= 64
+        ):
+            for reduce_axis in reduces:
+                editor.unroll(stage, reduce_axis)
+        editor.vectorize(stage, inner)
+
+    def _pointwise(self, loops: list[Axis], axes: list[Axis], extents: list[int]) -> None:
+        editor, stage, summary, survey = self.editor, self.stage, self.summary, self.editor.survey
+        while len(loops) > 1 and self._is_one_run(loops[-2:], axes[-2:], extents[-1]):
+            loops[-2:], extents[-2:] = [editor.fuse(stage, loops[-2:])], [extents[-2] * extents[-1]]
+            del axes[-2]
+        rows = 1
+        if len(loops) > 1:
+            reads = summary.accesses
+            is_stencil = axes[-2] in row_window(reads, axes) and summary.cost <= 64
+            transposes = any(
+                abs(survey.stride(a, axes[-1])) > 4 and survey.stride(a, axes[-2]) == 1
+                for a in reads
+            )
+            if is_stencil:  # Unrolled rows share their loads, and whatever was inlined.
+                rows = editor.pick(summary, "rows", 4, (1, 2, 4, 8))
+            elif transposes:  # A square block uses all of each cache line that it touches.
+                rows = editor.lanes(summary.widest_bits)
+            rows = min(rows, power_of_two_below(extents[-2]))
+        vectors = 2 if summary.cost <= 32 and rows == 1 else 1
+        outer, inner = editor.split(stage, loops[-1], self._width(extents[-1], vectors))
+        if rows > 1:
+            _, row = editor.split(stage, loops[-2], rows)
+            editor.reorder(stage, [outer, row, inner])
+            editor.unroll(stage, row)
+        editor.vectorize(stage, inner)
+
+    def _is_one_run(self, loops: Sequence[Axis], axes: Sequence[Axis], inner_extent: int) -> bool:
+        """Whether two loops are better as one: rows are short or ragged, and follow each other."""
+        survey, position = self.editor.survey, self.stage.loops.index(loops[0])
+        lanes = self.editor.lanes(self.summary.widest_bits)
+        if self.stage.loops[position + 1] is not loops[1] or loops[1].extent != inner_extent:
+            return False
+        if inner_extent % (2 * lanes) == 0 or inner_extent > 16 * lanes or self.summary.branches:
+            return False
+        return all(
+            all(index is not None and index.is_affine for index in access.subscripts)
+            and survey.stride(access, axes[0]) == survey.stride(access, axes[1]) * inner_extent
+            for access in self.summary.accesses
+        )
+
+    def _width(self, extent: int, vectors: int) -> int:
+        """Enough lanes to fill a register with the narrowest data, within reason for the widest."""
+        editor, summary = self.editor, self.summary
+        tensors = [*self.stage.tensors, *(access.tensor for access in summary.accesses)]
+        narrowest = min(bits(tensor.element_type) for tensor in tensors)
+        lanes = editor.lanes(max(summary.widest_bits, narrowest))
+        default = max(vectors, min(editor.lanes(narrowest) // lanes, 4))
+        width = min(lanes * editor.pick(summary, "vectors", default, (1, 2, 4)), 128)
+        # Equal steps leave no scrap of a tail, as 40 would in steps of 32.
+        return min(extent, ceil_div(ceil_div(extent, ceil_div(extent, width)), lanes) * lanes)

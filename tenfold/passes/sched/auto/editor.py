@@ -1,0 +1,109 @@
+"""The primitives as the scheduler calls them, with the target's numbers at hand."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+from xdsl.ir import Block, Region
+
+from tenfold.analysis.index import IndexExpr, Var
+from tenfold.analysis.schedule import Axis, Script, Stage, Tensor
+from tenfold.dialects import sched, te
+from tenfold.passes.sched.auto.choices import Choices
+from tenfold.passes.sched.auto.survey import Summary, Survey
+from tenfold.passes.writer import INDEX, LoopWriter
+from tenfold.target.cpu import Target
+
+_PARALLEL_WORK = 40_000
+"""The vector instructions, some ten microseconds' worth, from which threads pay for a fork."""
+TASKS_PER_CORE = 4
+"""Enough that a core which starts late, or is shared, does not hold up the others."""
+
+
+class Editor:
+    def __init__(self, script: Script, survey: Survey, target: Target, choices: Choices) -> None:
+        self.script, self.survey, self.target, self._choices = script, survey, target, choices
+        self.cores = target.cores if target.has_os else 1
+
+    def pick(
+        self, summary: Summary, decision: str, default: int, alternatives: Iterable[int]
+    ) -> int:
+        return self._choices.pick(f"{summary.position}.{decision}", default, alternatives)
+
+    def lanes(self, bits: int) -> int:
+        """The elements in one vector register. 1 means that there are no vectors."""
+        return self.target.vector_bits // bits if self.target.vector_bits >= 128 else 1
+
+    def work(self, summary: Summary) -> int:
+        count = self.survey.iterations(summary.stage)
+        return count * (summary.cost + 1) // self.lanes(summary.widest_bits)
+
+    def wants_threads(self, summary: Summary, work: int) -> bool:
+        if self.cores == 1 or summary.in_scan or work < _PARALLEL_WORK // 16:
+            return False
+        return bool(self.pick(summary, "parallel", int(work >= _PARALLEL_WORK), (0, 1)))
+
+    def split(self, stage: Stage, axis: Axis, factor: int) -> tuple[Axis, Axis]:
+        outer, inner = self.script.apply(sched.SplitOp, stage, axis, factor=factor)
+        return outer, inner
+
+    def fuse(self, stage: Stage, axes: Sequence[Axis]) -> Axis:
+        return axes[0] if len(axes) == 1 else self.script.apply(sched.FuseOp, stage, *axes)[0]
+
+    def reorder(self, stage: Stage, axes: Sequence[Axis]) -> None:
+        if [loop for loop in stage.loops if loop in axes] != list(axes):
+            self.script.apply(sched.ReorderOp, stage, *axes)
+
+    def unroll(self, stage: Stage, axis: Axis) -> None:
+        if axis.extent != 1:
+            self.script.apply(sched.UnrollOp, stage, axis)
+
+    def vectorize(self, stage: Stage, axis: Axis) -> None:
+        if axis.extent != 1 and self.lanes(8) > 1:
+            self.script.apply(sched.VectorizeOp, stage, axis)
+
+    def parallel(self, stage: Stage, loops: Sequence[Axis], counts: Sequence[int]) -> list[Axis]:
+        """Threads as few of these leading loops as give enough tasks. Returns the loops after."""
+        taken, tasks = 0, 1
+        while taken < len(loops) and tasks < TASKS_PER_CORE * self.cores:
+            taken, tasks = taken + 1, tasks * counts[taken]
+        first = next((n for n in range(taken) if loops[n].extent != 1), None)
+        if first is None:
+            return list(loops)
+        last = max(n for n in range(taken) if loops[n].extent != 1)
+        fused = self.fuse(stage, loops[first : last + 1])
+        self.script.apply(sched.ParallelOp, stage, fused)
+        return [*loops[:first], *[fused] * (last + 1 - first), *loops[last + 1 :]]
+
+    def inline(self, stage: Stage) -> None:
+        self.script.apply(sched.ComputeInlineOp, stage)
+
+    def compute_at(self, stage: Stage, parent: Stage, loop: Axis) -> None:
+        self.script.apply(sched.ComputeAtOp, stage, parent, loop)
+
+    def cache_read(self, tensor: Tensor, reader: Stage) -> Stage:
+        return self.script.apply(sched.CacheReadOp, tensor, reader, scope="local")[0].stage
+
+    def cache_write(self, stage: Stage) -> Stage:
+        return self.script.apply(sched.CacheWriteOp, stage, scope="local")[0].stage
+
+    def rfactor(self, stage: Stage, axis: Axis, position: int) -> Stage:
+        return self.script.apply(sched.RfactorOp, stage, axis, factor_axis=position)[0].stage
+
+    def transform_layout(
+        self, stage: Stage, index_map: Callable[[list[IndexExpr]], Sequence[IndexExpr]]
+    ) -> list[Axis]:
+        block = Block(arg_types=[INDEX] * len(stage.axes))
+        writer = LoopWriter(block)
+        pairs = zip(stage.axes, block.args, strict=True)
+        indices = index_map([writer.define(Var(axis.name), value) for axis, value in pairs])
+        block.add_op(te.YieldOp(*map(writer.index, indices)))
+        return self.script.apply(sched.TransformLayoutOp, stage, region=Region(block))
+
+
+def power_of_two_below(value: int) -> int:
+    return 1 << max(value, 1).bit_length() - 1
+
+
+def ceil_div(value: int, divisor: int) -> int:
+    return -(-value // divisor)

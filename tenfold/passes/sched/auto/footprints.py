@@ -1,0 +1,92 @@
+"""Estimates what one tile of a root needs of its producers, and so which to compute there."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from math import inf, prod
+from typing import NamedTuple
+
+from tenfold.analysis.index import Facts
+from tenfold.analysis.schedule import Part, Stage
+from tenfold.passes.sched.auto.editor import Editor, ceil_div
+from tenfold.passes.sched.auto.survey import Summary, bits, has_fixed_bounds
+
+Box = Sequence[range]
+_MOST_MEMBERS = 12
+
+
+class Group(NamedTuple):
+    """The producers to compute inside a tile, readers first, with the extents of their regions."""
+
+    members: dict[Summary, list[int]]
+    tile_bytes: int
+    saved_bytes: int
+    """The size of the tensors that then never exist as a whole."""
+
+
+def fuse_producers(
+    editor: Editor, root: Summary, tile: Sequence[int], fusable: set[Stage], spare_work: float = 0
+) -> Group:
+    """A producer joins if all its readers have, and tiles recompute little of it.
+
+    Little is a quarter, or `spare_work` instructions in all.
+    """
+    survey = editor.survey
+    extents = [survey.extent(axis) for axis in root.axes]
+    tiles = prod(ceil_div(extent, size) for extent, size in zip(extents, tile, strict=True))
+    cover = tiles * prod(tile) / max(prod(extents), 1)
+    # A tile off the diagonal and away from the edges, where mirrored and transposed reads part.
+    first = next((n for n, size in enumerate(tile) if size < extents[n]), None)
+    starts = [extents[n] // size // 3 * size if n == first else 0 for n, size in enumerate(tile)]
+    boxes: dict[Summary, Box] = {root: [range(a, a + n) for a, n in zip(starts, tile, strict=True)]}
+
+    members: dict[Summary, list[int]] = {}
+    tile_bytes = saved = 0
+    pending = _producers(editor, root)
+    while pending and len(members) < _MOST_MEMBERS:
+        producer = max(pending, key=lambda summary: summary.position)
+        pending.remove(producer)
+        readers = [survey.summaries[reader] for reader in producer.readers]
+        if producer.stage not in fusable or not all(reader in boxes for reader in readers):
+            continue
+        box = _needed(editor, producer, {reader: boxes[reader] for reader in readers})
+        if box is None:
+            continue
+        size = prod(map(len, box))
+        repeats = size * tiles / cover / survey.count(producer.axes)
+        if repeats <= 1.25 or (repeats - 1) * editor.work(producer) <= spare_work:
+            boxes[producer], members[producer] = box, list(map(len, box))
+            tile_bytes += sum(size * bits(t.element_type) // 8 for t in producer.stage.tensors)
+            saved += sum(map(survey.bytes_of, producer.stage.tensors))
+            pending |= _producers(editor, producer)
+    return Group(members, tile_bytes, saved)
+
+
+def _producers(editor: Editor, summary: Summary) -> set[Summary]:
+    return {editor.survey.summaries[access.tensor.stage] for access in summary.accesses}
+
+
+def _needed(editor: Editor, producer: Summary, readers: Mapping[Summary, Box]) -> Box | None:
+    """The box that the readers' boxes read. `None` if it is read ahead of their loops."""
+    survey = editor.survey
+    shape = survey.shape(producer.stage.tensors[0])
+    lows, highs = [inf] * len(shape), [-inf] * len(shape)
+    for reader, box in readers.items():
+        facts = Facts()
+        for axis, span in zip(reader.axes, box, strict=True):
+            facts = facts.within(axis.var, span.start, span.stop)
+        for axis in reader.stage.reduce_axes:
+            facts = facts.within(axis.var, 0, survey.extent(axis))
+        for access in reader.accesses:
+            if access.tensor.stage is not producer.stage:
+                continue
+            if access.part is Part.BOUNDS and not has_fixed_bounds(reader.stage, survey.program):
+                return None
+            for n, index in enumerate(access.subscripts):
+                low, high = (
+                    (-inf, inf) if index is None else facts.bounds(survey.with_typical_sizes(index))
+                )
+                lows[n], highs[n] = min(lows[n], low), max(highs[n], high)
+    starts = [int(min(max(low, 0), size - 1)) for low, size in zip(lows, shape, strict=True)]
+    stops = [int(max(min(high + 1, size), 1)) for high, size in zip(highs, shape, strict=True)]
+    return [range(start, max(stop, start + 1)) for start, stop in zip(starts, stops, strict=True)]

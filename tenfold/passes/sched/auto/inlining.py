@@ -1,0 +1,46 @@
+"""Decides which stages are cheaper to evaluate again than to store."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from tenfold.analysis.schedule import Stage
+from tenfold.passes.sched.auto.editor import Editor
+from tenfold.passes.sched.auto.survey import Summary, row_window
+
+_LARGEST = 400
+"""The cost beyond which a formula stops growing, so that its values still fit the registers."""
+_SPARE = 6
+"""The instructions an element that a store and its loads are taken to cost."""
+_SHARED_ROWS = 14
+"""The cost up to which the rows of a stencil are shared by unrolling, rather than by storing."""
+
+
+def inline_cheap_stages(editor: Editor, outputs: Collection[Stage]) -> None:
+    survey = editor.survey
+    for stage in list(survey.program.stages):
+        summary = survey.summarise(stage)
+        readers = survey.direct_readers[stage]
+        if stage not in survey.free or stage in outputs or summary.reduces or not readers:
+            continue
+        if summary.cost > _LARGEST or any(reader not in survey.free for reader in readers):
+            continue
+        evaluations = sum(survey.iterations(r) * len(accesses) for r, accesses in readers.items())
+        reuse = evaluations / max(survey.iterations(stage), 1)
+        pays = (reuse - 1) * summary.cost <= _SPARE or _shares_rows(editor, summary)
+        in_doubt = 1 < reuse <= 9 and summary.cost * reuse <= _LARGEST
+        if editor.pick(summary, "inline", int(pays), (0, 1) if in_doubt else ()):
+            summary.inlined = True
+            editor.inline(stage)
+    survey.link_readers()
+
+
+def _shares_rows(editor: Editor, summary: Summary) -> bool:
+    """Whether its one reader takes a few neighbouring rows, and no neighbouring columns."""
+    (reader, accesses), *others = editor.survey.direct_readers[summary.stage].items()
+    if others or reader.reduce_axes or summary.cost > _SHARED_ROWS or summary.branches:
+        return False
+    window = row_window(accesses, reader.axes)
+    return (
+        len(reader.axes) > 1 and window == {reader.axes[-2]: len(accesses)} and len(accesses) <= 5
+    )

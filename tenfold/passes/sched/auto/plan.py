@@ -1,0 +1,101 @@
+"""Schedules every stage that has no schedule yet."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from tenfold.analysis.schedule import Script, Stage, Tensor
+from tenfold.analysis.schedule.program import is_tensor_function
+from tenfold.dialects import sched, te
+from tenfold.dialects.conventions import target_string
+from tenfold.errors import TenfoldValueError
+from tenfold.passes.sched.auto.choices import Choices
+from tenfold.passes.sched.auto.contraction import ContractionNest, as_contraction, finished_by
+from tenfold.passes.sched.auto.editor import Editor
+from tenfold.passes.sched.auto.inlining import inline_cheap_stages
+from tenfold.passes.sched.auto.strips import schedule_strips
+from tenfold.passes.sched.auto.survey import Survey
+from tenfold.target.cpu import Target, parse_target
+
+
+def plan(
+    script: Script,
+    target: Target,
+    outputs: Sequence[Tensor],
+    choices: Choices | None = None,
+    only: Collection[Stage] | None = None,
+) -> None:
+    """Append `sched` ops for the computes that none names yet, or for those of them in `only`.
+
+    A function with operators of other dialects is left for their lowering, which calls this again.
+    """
+    program = script.program
+    if any(isinstance(stage.op, te.Operator) for stage in program.stages):
+        return
+    named = {
+        program.tensors[value].stage
+        for op in script.steps
+        for value in op.operands[: 2 if isinstance(op, sched.ComputeAtOp) else 1]
+        if value in program.tensors and not isinstance(op, sched.Lookup)
+    }
+    free = {
+        stage
+        for stage in (program.stages if only is None else only)
+        if isinstance(stage.op, te.ComputeOp) and stage not in named
+        if all(axis.extent != 0 for axis in stage.loops)
+    }
+    survey = Survey(program, free)
+    editor = Editor(script, survey, target, choices or Choices())
+    results = {tensor.stage for tensor in outputs}
+    inline_cheap_stages(editor, results)
+
+    pending = [
+        s
+        for s in survey.summaries.values()
+        if s.stage in free and not s.inlined and survey.iterations(s.stage)
+    ]
+    inner = {summary.stage for summary in pending if not summary.in_scan} - results
+    fusable = {stage for stage in inner if not as_contraction(editor, survey.summaries[stage])}
+    taken: set[Stage] = set()
+    for root in reversed(pending):
+        if root.stage in taken:
+            continue
+        if (found := finished_by(editor, root, inner)) is not None:
+            taken.update(ContractionNest(editor, root, found).schedule(fusable))
+        else:
+            taken.update(schedule_strips(editor, root, fusable))
+
+
+@dataclass(frozen=True)
+class AutoSchedulePass(ModulePass):
+    """Writes a schedule for the module's target, for every stage that has none.
+
+    `choices` overrules decisions, each as `key=value`, the way that a tuning log records them.
+    """
+
+    name = "sched-auto"
+
+    choices: tuple[str, ...] = ()
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        try:
+            overrides = {key: int(value) for key, value in (c.split("=") for c in self.choices)}
+        except ValueError:
+            raise TenfoldValueError(
+                f'each choice must be a key and a whole number, such as "2.rows=4": {self.choices}'
+            ) from None
+        target = parse_target(target_string(op))
+        for function in op.ops:
+            if isinstance(function, func.FuncOp) and is_tensor_function(function):
+                script, returned = Script(function.body.block), function.get_return_op()
+                tensors = script.program.tensors
+                outputs = [
+                    tensors[v] for v in (returned.operands if returned else ()) if v in tensors
+                ]
+                plan(script, target, outputs, Choices(overrides))

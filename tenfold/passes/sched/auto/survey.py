@@ -1,0 +1,232 @@
+"""What the scheduler knows of each stage: its size, its cost and how it walks through memory."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import prod
+
+from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import IndexType
+from xdsl.ir import Attribute, Operation
+
+from tenfold.analysis.index import IndexExpr, Var, as_index
+from tenfold.analysis.schedule import Access, Axis, Part, Program, Stage, StageKind, Tensor
+from tenfold.analysis.schedule.axes import bind
+from tenfold.analysis.schedule.stage import substituted
+from tenfold.dialects import te
+
+_TYPICAL_SIZE = 1024
+"""What a symbolic size is taken to be."""
+_TYPICAL_RUN = 32
+"""And the length of a reduction whose bounds depend on data."""
+_COMMUTATIVE = tuple(f"arith.{op}" for op in ("add", "mul", "min", "max", "and", "or", "xor"))
+_CHEAP_MATH = ("absf", "absi", "floor", "ceil", "trunc", "roundeven", "ctpop", "fma", "copysign")
+
+
+@dataclass(eq=False)
+class Summary:
+    """A stage, with the stages that are inlined into it seen through."""
+
+    stage: Stage
+    position: int
+    accesses: list[Access]
+    cost: int
+    """Roughly the instructions in one evaluation of its term."""
+    widest_bits: int
+    branches: bool
+    in_scan: bool
+    inlined: bool = False
+    readers: dict[Stage, None] = field(default_factory=dict)
+
+    @property
+    def axes(self) -> list[Axis]:
+        return self.stage.axes
+
+    @property
+    def reduces(self) -> bool:
+        return self.stage.formula is not None and self.stage.formula.reduces
+
+
+def bits(element_type: Attribute) -> int:
+    """A bool takes a byte, and an index is not counted, as it is rarely a vector."""
+    return (
+        8 if isinstance(element_type, IndexType) else max(getattr(element_type, "bitwidth", 8), 8)
+    )
+
+
+def estimate(expr: IndexExpr, program: Program) -> int:
+    sizes = {v: _TYPICAL_RUN if v in program.longest else _TYPICAL_SIZE for v in expr.variables}
+    return max(int(expr.evaluate(sizes)), 0)
+
+
+class Survey:
+    def __init__(self, program: Program, free: Collection[Stage]) -> None:
+        self.program, self.free = program, free
+        """`free` are the stages that may be scheduled."""
+        self.summaries: dict[Stage, Summary] = {}
+        self.direct: dict[Stage, list[Access]] = {s: program.accesses(s) for s in program.stages}
+        self.direct_readers: dict[Stage, dict[Stage, list[Access]]] = defaultdict(dict)
+        for reader, accesses in self.direct.items():
+            for access in accesses:
+                self.direct_readers[access.tensor.stage].setdefault(reader, []).append(access)
+
+    def summarise(self, stage: Stage) -> Summary:
+        """Producers must have been summarised, and marked if they are inlined."""
+        operations = _operations(stage)
+        summary = Summary(
+            stage,
+            len(self.summaries),
+            [],
+            sum(map(_cost, operations)),
+            max((bits(r.type) for op in operations for r in op.results), default=8),
+            any(isinstance(op, scf.IfOp) for op in operations),
+            stage.kind is StageKind.STATE,
+        )
+        found: dict[Access, None] = {}
+        for access in self.direct[stage]:
+            producer = self.summaries[access.tensor.stage]
+            summary.in_scan |= producer.in_scan and stage.kind is not StageKind.SCAN
+            if not producer.inlined:
+                found[access] = None
+                continue
+            summary.cost += producer.cost - 1
+            summary.widest_bits = max(summary.widest_bits, producer.widest_bits)
+            summary.branches |= producer.branches
+            values = bind(
+                producer.axes, (index for index in access.subscripts if index is not None)
+            )
+            for inner in producer.accesses:
+                found[Access(inner.tensor, substituted(inner.subscripts, values), access.part)] = (
+                    None
+                )
+        summary.accesses = list(found)
+        self.summaries[stage] = summary
+        return summary
+
+    def link_readers(self) -> None:
+        for stage, summary in self.summaries.items():
+            for access in () if summary.inlined else summary.accesses:
+                self.summaries[access.tensor.stage].readers[stage] = None
+
+    def extent(self, axis: Axis) -> int:
+        return estimate(axis.extent, self.program)
+
+    def count(self, axes: Iterable[Axis]) -> int:
+        return prod(map(self.extent, axes))
+
+    def shape(self, tensor: Tensor) -> list[int]:
+        return [estimate(size, self.program) for size in tensor.shape]
+
+    def bytes_of(self, tensor: Tensor) -> int:
+        return prod(self.shape(tensor)) * bits(tensor.element_type) // 8
+
+    def iterations(self, stage: Stage) -> int:
+        return self.count([*stage.axes, *stage.reduce_axes])
+
+    def stride(self, access: Access, axis: Axis) -> int:
+        """How many elements apart two neighbouring values of an axis read, away from the edges."""
+        total = 0
+        for index, size in zip(access.subscripts, self.shape(access.tensor), strict=True):
+            total *= size
+            if index is not None and axis.var in index.variables:
+                here = self._sample(index)
+                there = here | {axis.var: here[axis.var] + 1}
+                total += int(index.evaluate(there) - index.evaluate(here))
+        return total
+
+    def _sample(self, index: IndexExpr) -> dict[Var, int]:
+        sizes = self.program.reader.sizes
+        return {var: _TYPICAL_SIZE if var in sizes else 2 for var in index.variables}
+
+    def with_typical_sizes(self, index: IndexExpr) -> IndexExpr:
+        sizes = index.variables & self.program.reader.sizes
+        return index.substitute(dict.fromkeys(sizes, as_index(_TYPICAL_SIZE)))
+
+
+def depends(access: Access, axis: Axis) -> bool:
+    return any(index is None or axis.var in index.variables for index in access.subscripts)
+
+
+def terms(summary: Summary) -> list[Access]:
+    return [access for access in summary.accesses if access.part is Part.TERM]
+
+
+def is_pointwise(access: Access, axes: Sequence[Axis]) -> bool:
+    """Whether it reads a tensor of the axes' shape at the axes themselves."""
+    return access.tensor.shape == tuple(axis.extent for axis in axes) and all(
+        index == axis.var.expr or (axis.extent == 1 and index == 0)
+        for index, axis in zip(access.subscripts, axes, strict=True)
+    )
+
+
+def row_window(accesses: Iterable[Access], axes: Sequence[Axis]) -> Mapping[Axis, int]:
+    """For each axis that a stencil steps along, how many of its values one element reads."""
+    offsets: dict[tuple[Tensor, int, Axis], set[int]] = defaultdict(set)
+    by_var = {axis.var.expr: axis for axis in axes}
+    for access in accesses:
+        for dimension, index in enumerate(access.subscripts):
+            if index is not None and (axis := by_var.get(index - index.constant)):
+                offsets[access.tensor, dimension, axis].add(index.constant)
+    window: dict[Axis, int] = {}
+    for (_, _, axis), found in offsets.items():
+        if len(found) > 1:
+            window[axis] = max(window.get(axis, 0), max(found) - min(found) + 1)
+    return window
+
+
+def has_fixed_bounds(stage: Stage, program: Program) -> bool:
+    """Whether every element of a reduction has the same range of terms."""
+    definition = stage.formula.definition if stage.formula else None
+    ends = [*definition.starts, *definition.extents] if definition else []
+    return all(end.variables <= program.reader.sizes for end in ends)
+
+
+def may_reorder(stage: Stage) -> bool:
+    """Whether a reduction is a sum, a product, an extreme or the like.
+
+    The language lets a schedule reorder any reduction, but an argmax that breaks ties by position
+    is not commutative, and nobody has asked for its ties to change.
+    """
+    definition = stage.formula.definition if stage.formula else None
+    if definition is None or definition.reduction is None or len(stage.tensors) != 1:
+        return False
+    arguments = set(definition.reduction.combine.block.args)
+    match definition.operations(Part.COMBINE):
+        case [op]:
+            return set(op.operands) == arguments and op.name.startswith(_COMMUTATIVE)
+        case [arith.CmpfOp() | arith.CmpiOp() as compare, arith.SelectOp() as select]:
+            same = set(compare.operands) == set(select.operands[1:]) == arguments
+            return same and _is_order(compare)
+        case _:
+            return False
+
+
+def _is_order(compare: arith.CmpfOp | arith.CmpiOp) -> bool:
+    is_float = isinstance(compare, arith.CmpfOp)
+    names = arith.CMPF_COMPARISON_OPERATIONS if is_float else arith.CMPI_COMPARISON_OPERATIONS
+    return names[compare.predicate.value.data].endswith(("lt", "le", "gt", "ge"))
+
+
+def _operations(stage: Stage) -> list[Operation]:
+    definition = stage.formula.definition if stage.formula else None
+    if definition is None:
+        return []
+    return [*definition.operations(Part.TERM), *definition.operations(Part.COMBINE)]
+
+
+def _cost(op: Operation) -> int:
+    if (
+        not op.results
+        or isinstance(op, arith.ConstantOp)
+        or isinstance(op.results[0].type, IndexType)
+    ):
+        return 0
+    if isinstance(op, te.ReadOp):
+        return 1
+    dialect, _, name = op.name.partition(".")
+    if "div" in name or "rem" in name:
+        by_constant = isinstance(op.operands[1].owner, arith.ConstantOp)
+        return 3 if by_constant and not name.endswith("f") else 8
+    return 1 if dialect in ("arith", "scf") or name in _CHEAP_MATH else 16
