@@ -1,0 +1,53 @@
+"""The attributes that make a function a model: its layers, and what its integers stand for.
+
+A model is a module with one `func.func @main` on tensors. Its arguments and results carry
+`tenfold.name`. They and the layers carry a scale and a zero point where they are quantised:
+
+    %y = qnn.requantize ... {tenfold.layer = "conv1", tenfold.operator = "CONV_2D",
+        tenfold.source_tensor = 22 : i64, tenfold.scale = 0.5 : f32, tenfold.zero_point = 3 : i64}
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr, f32, i64
+from xdsl.ir import Attribute
+
+LAYER = "tenfold.layer"
+"""On the op whose result is a layer's output: the layer's name, unique in the function."""
+
+OPERATOR = "tenfold.operator"
+"""Beside `LAYER`: what the model file calls the operator, such as `"CONV_2D"`."""
+
+SOURCE_TENSOR = "tenfold.source_tensor"
+"""Beside `LAYER`: how the file's own runtime finds that tensor, by index (an integer) or name."""
+
+SCALE = "tenfold.scale"
+"""On an argument, a result or a layer: a stored integer q stands for scale * (q - zero point)."""
+
+ZERO_POINT = "tenfold.zero_point"
+"""Beside `SCALE`."""
+
+MATCH = "tenfold.match"
+"""On the module: the runtime whose arithmetic the model reproduces, such as `"litert"`."""
+
+
+@dataclass(frozen=True)
+class Quantization:
+    """One scale and zero point for a whole tensor. The scale is a binary32 number."""
+
+    scale: float
+    zero_point: int
+
+    def attributes(self) -> dict[str, Attribute]:
+        return {SCALE: FloatAttr(self.scale, f32), ZERO_POINT: IntegerAttr(self.zero_point, i64)}
+
+    @staticmethod
+    def of(attributes: Mapping[str, Attribute]) -> Quantization | None:
+        """What the attributes of an argument, a result or a layer say, if they say it."""
+        scale, zero_point = attributes.get(SCALE), attributes.get(ZERO_POINT)
+        if isinstance(scale, FloatAttr) and isinstance(zero_point, IntegerAttr):
+            return Quantization(scale.value.data, zero_point.value.data)
+        return None

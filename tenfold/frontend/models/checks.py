@@ -1,0 +1,114 @@
+"""The refusals that every importer makes, in the same words."""
+
+from __future__ import annotations
+
+import importlib
+import math
+import os
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import contextmanager
+from numbers import Integral
+from types import ModuleType
+
+from tenfold.errors import TenfoldError, TenfoldValueError
+from tenfold.files import StrPath, read_bytes
+
+MAX_RANK = 8
+MAX_ELEMENTS = 2**31 - 1
+"""Of one tensor, so that an offset into it fits the index of a 32-bit target."""
+
+_LISTED_LAYERS = 5
+
+
+def require_extra(module: str, extra: str) -> ModuleType:
+    """Imports `module`, which the extra of that name installs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise TenfoldError(
+            f"reading a .{extra} model needs the '{module}' package ({error}); "
+            f"install it with: pip install 'tenfold[{extra}]'"
+        ) from None
+
+
+def read_model_file(path: StrPath) -> bytes:
+    """The file's bytes, unless they are what a failed download leaves."""
+    data = read_bytes(path)
+    start = data[:256].lstrip(b"\xef\xbb\xbf \t\r\n").lower()
+    if not data:
+        cause = "it is empty; download or export it again"
+    elif start.startswith(b"version https://git-lfs"):
+        cause = "it is a Git LFS pointer, not the model; fetch the model with `git lfs pull`"
+    elif start.startswith((b"<!doctype html", b"<html")):
+        cause = "it is a web page, not the model; download the raw file instead"
+    elif start.startswith((b"pk\x03\x04", b"\x1f\x8b\x08")):
+        cause = "it is a compressed archive; unpack it and load the model inside"
+    else:
+        return data
+    raise TenfoldValueError(f"cannot load '{os.fspath(path)}': {cause}")
+
+
+@contextmanager
+def refusing(subject: str) -> Generator[None]:
+    """Puts `subject`, such as "cannot load 'a.onnx'" or "layer 'x'", before any refusal."""
+    try:
+        yield
+    except TenfoldError as error:
+        error.message = f"{subject}: {error.message}"
+        error.args, error.location = (error.message,), None
+        raise
+
+
+def checked_batch(batch: object) -> int | None:
+    if batch is None:
+        return None
+    if isinstance(batch, bool) or not isinstance(batch, Integral) or int(batch) < 1:
+        raise TenfoldValueError(f"batch must be a positive integer, not {batch!r}")
+    return int(batch)
+
+
+def checked_shape(shape: Sequence[int], name: str) -> tuple[int, ...]:
+    """The shape of tensor `name`, if code can be generated for it."""
+    if len(shape) > MAX_RANK:
+        raise TenfoldValueError(f"tensor {name!r} has {len(shape)} axes; the limit is {MAX_RANK}")
+    sizes = tuple(map(int, shape))
+    if any(size < 1 for size in sizes):
+        raise TenfoldValueError(
+            f"tensor {name!r} has the shape {list(sizes)}, but every size must be at least 1; "
+            "export the model again with fixed sizes"
+        )
+    if math.prod(sizes) > MAX_ELEMENTS:
+        raise TenfoldValueError(
+            f"tensor {name!r} has the shape {list(sizes)}; the limit is {MAX_ELEMENTS:,} elements"
+        )
+    return sizes
+
+
+def open_axes_error(name: str, axes: Sequence[int]) -> TenfoldValueError:
+    return TenfoldValueError(
+        f"input {name!r} leaves the size of axis {' and '.join(map(str, axes))} open, and only "
+        "the batch axis (0) may be; export the model again with fixed sizes"
+    )
+
+
+def by_operator(uses: Iterable[tuple[str, str]]) -> str:
+    """An indented line for each operator among the (operator, layer name) pairs."""
+    layers: dict[str, list[str]] = {}
+    for operator, layer in uses:
+        layers.setdefault(operator, []).append(layer)
+    lines = []
+    for operator, names in layers.items():
+        rest = len(names) - _LISTED_LAYERS
+        listed = ", ".join(map(repr, names[:_LISTED_LAYERS]))
+        lines.append(f"  {operator}: {listed}" + (f" and {rest} more" if rest > 0 else ""))
+    return "\n".join(lines)
+
+
+def refuse_unsupported(uses: Sequence[tuple[str, str]], supported: Iterable[str]) -> None:
+    """Refuses all the (operator, layer name) pairs in one message, if there are any."""
+    if uses:
+        raise TenfoldValueError(
+            f"these operators are not supported:\n{by_operator(uses)}\n"
+            "Replace them, or export the part of the model without them. "
+            f"Supported: {', '.join(sorted(supported))}"
+        )
