@@ -12,6 +12,7 @@ from xdsl.ir import Attribute, Block, BlockArgument, Operation, SSAValue
 from tenfold.analysis.index import Facts, IndexExpr, Interval, Var, as_index, relax
 from tenfold.analysis.schedule.axes import Axis, AxisKind
 from tenfold.analysis.schedule.definition import Definition, SizeReader, is_tensor
+from tenfold.analysis.schedule.recurrence import restrict_steps
 from tenfold.analysis.schedule.stage import Access, Formula, Stage, StageKind, Tensor
 from tenfold.dialects import sched, te
 from tenfold.dialects.conventions import NAME, argument_attributes, source_location
@@ -201,6 +202,7 @@ class Program:
         stage.axes = [Axis(f"{name}.idx", AxisKind.SCAN, steps - first)]
         stage.loops = list(stage.axes)
         self.own(stage, stage.loops)
+        restrict_steps(stage, [s.stage for s in states], self.stages, self.accesses, self.facts)
 
 
 def _tensor_names(name: str, count: int) -> list[str]:

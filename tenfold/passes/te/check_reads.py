@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, product
-from typing import Any
+from typing import Any, NamedTuple
 
 from xdsl.context import Context
 from xdsl.dialects import func, scf
@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
-from tenfold.analysis.index import IndexExpr, Var, as_index
+from tenfold.analysis.index import Facts, IndexExpr, Var, as_index, maximum, minimum
 from tenfold.analysis.schedule import Definition, Part, Program, Stage, Tensor
 from tenfold.analysis.schedule.program import is_tensor_function
 from tenfold.dialects import te
@@ -40,9 +40,31 @@ class CheckReadsPass(ModulePass):
                         _Checker(program, stage, stage.formula.definition).check()
 
 
+class _Range(NamedTuple):
+    var: Var
+    first: IndexExpr
+    last: IndexExpr
+
+
 class _Checker:
     def __init__(self, program: Program, stage: Stage, definition: Definition) -> None:
         self.program, self.stage, self.definition = program, stage, definition
+        self.elements = list(_elements(stage, definition))
+        self.terms = [
+            _Range(offset, as_index(0), extent - 1)
+            for offset, extent in zip(definition.offsets, definition.extents, strict=True)
+        ]
+        element = _within(program.facts, self.elements)
+        self.inside = (element, _within(element, self.terms))
+        """What holds for an element, and for one of its terms."""
+        users = (use.operation for result in definition.op.results for use in result.uses)
+        self.states = {
+            state
+            for scan in users
+            if isinstance(scan, te.ScanOp) and set(scan.updates) & set(definition.op.results)
+            for state in scan.states
+        }
+        """Those of the scans whose update this is."""
 
     def check(self) -> None:
         definition, reader = self.definition, self.program.reader
@@ -60,37 +82,40 @@ class _Checker:
         self, op: Operation, part: Part, tensor: Tensor, subscripts: Sequence[IndexExpr]
     ) -> None:
         definition = self.definition
-        axes = list(zip(definition.point, definition.shape, strict=True))
-        if part is Part.TERM:
-            axes += zip(definition.offsets, definition.extents, strict=True)
+        ranges = self.elements + (self.terms if part is Part.TERM else [])
         reached, whole = self._conditions(op, part)
-        if not whole or any(map(definition.depends_on_data, [*reached, *(e for _, e in axes)])):
+        counts = [last - first + 1 for _, first, last in ranges]
+        if not whole or any(map(definition.depends_on_data, [*reached, *counts])):
             return
-        facts = self.program.facts
-        for var, extent in axes:
-            facts = facts.within(var, 0, extent)
-        limits = [
-            limit
+        outside = (
+            f"outside the shape {list(tensor.shape)}. Guard the read with if_then_else (Select "
+            "evaluates both sides), or clamp the index."
+        )
+        limits = {
+            limit: outside
             for index, size in zip(subscripts, tensor.shape, strict=True)
             for limit in (index, size - 1 - index)
-            if not definition.depends_on_data(limit) and not facts.proves(limit)
-        ]
-        if not limits:
+        }
+        if tensor.value in self.states:
+            limits[definition.point[0].expr - 1 - subscripts[0]] = (
+                "which the scan has not computed yet. An update may read only earlier rows."
+            )
+        facts = self.inside[part is Part.TERM]
+        doubtful = [e for e in limits if not definition.depends_on_data(e) and not facts.proves(e)]
+        if not doubtful:
             return
         # Sizes that leave nothing to compute are no excuse.
         sizes = self.program.reader.sizes
-        facts = self.program.facts.assuming(*(e - 1 for _, e in axes if e.variables <= sizes))
-        reached += [extent - 1 for _, extent in axes]
-        for corner in islice(_corners(axes), _MOST_CORNERS):
-            if any(facts.refutes(limit.substitute(corner)) for limit in limits) and all(
-                facts.proves(condition.substitute(corner)) for condition in reached
-            ):
+        facts = self.program.facts.assuming(*(n - 1 for n in counts if n.variables <= sizes))
+        reached += [count - 1 for count in counts]
+        for corner in islice(_corners(ranges), _MOST_CORNERS):
+            broken = [limit for limit in doubtful if facts.refutes(limit.substitute(corner))]
+            if broken and all(facts.proves(condition.substitute(corner)) for condition in reached):
                 index = [facts.simplify(expr.substitute(corner)) for expr in subscripts]
                 element = [corner[var] for var in definition.point]
                 raise TenfoldIndexError(
-                    f"element {element} of {self.stage.name!r} reads {tensor.name}{index}, outside "
-                    f"the shape {list(tensor.shape)}. Guard the read with if_then_else (Select "
-                    "evaluates both sides), or clamp the index.",
+                    f"element {element} of {self.stage.name!r} reads {tensor.name}{index}, "
+                    f"{limits[broken[0]]}",
                     source_location(op),
                 )
 
@@ -107,12 +132,28 @@ class _Checker:
         return [expr for exprs, _ in found for expr in exprs], all(whole for _, whole in found)
 
 
-def _corners(axes: Sequence[tuple[Var, IndexExpr]]) -> Iterator[dict[Var, IndexExpr]]:
+def _elements(stage: Stage, definition: Definition) -> Iterator[_Range]:
+    """The box of elements that exist. Inside a scan it is smaller than the shape."""
+    assert stage.formula is not None
+    for axis, var in zip(stage.axes, definition.point, strict=True):
+        first, last = as_index(0), axis.extent - 1
+        for guard in stage.formula.domain:
+            weight, rest = guard.linear_in(axis.var) or (0, guard)
+            first = maximum(first, -rest) if weight == 1 else first
+            last = minimum(last, rest) if weight == -1 else last
+        yield _Range(var, first, last)
+
+
+def _within(facts: Facts, ranges: Sequence[_Range]) -> Facts:
+    return facts.assuming(*(e for var, first, last in ranges for e in (-first + var, last - var)))
+
+
+def _corners(axes: Sequence[_Range]) -> Iterator[dict[Var, IndexExpr]]:
     """The two extreme corners come first, since they are the usual witnesses."""
     count = len(axes)
     for group in ([(False,) * count, (True,) * count], product((False, True), repeat=count)):
         for ends in group:
             corner: dict[Var, IndexExpr] = {}
-            for (var, extent), at_end in zip(axes, ends, strict=True):
-                corner[var] = extent.substitute(corner) - 1 if at_end else as_index(0)
+            for (var, first, last), at_end in zip(axes, ends, strict=True):
+                corner[var] = (last if at_end else first).substitute(corner)
             yield corner

@@ -1,0 +1,103 @@
+"""The rules that only a finished schedule can break."""
+
+from tests.fuzz.rules import SYMBOLIC
+
+
+class Verdict:
+    """`must` holds the rules that a schedule breaks, and `may` those that the model cannot tell."""
+
+    def __init__(self, model):
+        self.model = model
+        self.must, self.may = set(), set()
+        self.around = {}
+        """The loops around each stored stage, outermost first."""
+        self.places = {}
+        """The loops that each stage could be attached to."""
+        self._inlined, self._readers, self._scans = set(), {}, {}
+        self._trace_reads()
+        for stage in reversed(model.stages):
+            if stage.kind in ("compute", "scan") and stage not in self._inlined:
+                self._place(stage)
+                self._check_marks(stage)
+
+    def _trace_reads(self):
+        model, reads = self.model, {}
+        stages = {name: stage for stage in model.stages for name in stage.tensors}
+        scans = [stage for stage in model.stages if stage.kind == "scan"]
+        stored = {stages[name] for scan in scans for name, _ in scan.reads}
+        unfinished = iter(scans)
+        for stage in model.stages:
+            self._readers[stage], reads[stage] = set(), set()
+            for name, part in stage.reads:
+                source = stages[name]
+                seen = [s for s, _ in reads[source]] if source in self._inlined else [source]
+                reads[stage] |= {(each, part) for each in seen}
+            self._scans[stage] = {next(unfinished)} if stage.kind == "state" else set()
+            self._scans[stage].update(
+                *(self._scans[source] - {stage} for source, _ in reads[stage])
+            )
+            if stage.inlined:
+                if stage.kind == "scan":
+                    self.must.add("opaque-stage")
+                elif stage.reduce_axes or stage.factored:
+                    self.must.add("inline-reduction")
+                elif model.outputs.intersection(stage.tensors):
+                    self.must.add("inline-output")
+                elif stage not in stored:
+                    self._inlined.add(stage)
+                    continue
+            for source, part in reads[stage]:
+                self._readers[source].add((stage, part))
+
+    def _inside(self, reader, part):
+        """The loops that a read is certain to be inside, and those that it may be inside."""
+        outside, loops = self.around[reader], reader.loops
+        start = next((n for n, loop in enumerate(loops) if loop.reduces), len(loops))
+        if part == "term":
+            return outside + loops, outside + loops
+        if part == "init":
+            before = outside + loops[: start if reader.kind == "compute" else 0]
+            return before, before
+        # Once its reduction loops are rearranged, a stage may need all its bounds in advance.
+        plain = loops[start:] == reader.reduce_axes and not reader.factored
+        return outside + loops[:start] if plain else [], outside + loops
+
+    def _place(self, stage):
+        uses = [self._inside(*use) for use in self._readers[stage]]
+        if self.model.outputs.intersection(stage.tensors):
+            uses = [([], [])]
+        certain, possible = (
+            [loop for loop in sides[0] if all(loop in side for side in sides)]
+            for sides in zip(*uses, strict=True)
+        )
+        path, first = uses[0][1], 0
+        for scan in self._scans[stage]:
+            first = path.index(scan.loops[-1]) + 1
+        self.around[stage] = path[:first]
+        too_far_out = path[: max(first - 1, 0)]
+        self.places[stage] = [loop for loop in possible if loop not in too_far_out]
+        if (loop := stage.attached) is None:
+            return
+        parent = self.model.owners[loop]
+        while loop in parent.heirs:
+            loop = parent.heirs[loop]
+        if loop not in parent.loops:
+            self.must.add("attach-loop")
+        elif loop not in self.places[stage]:
+            self.must.add("attach-consumer")
+        else:
+            self.around[stage] = path[: path.index(loop) + 1]
+            if loop not in certain:
+                self.may.add("attach-consumer")
+
+    def _check_marks(self, stage):
+        owners = self.model.owners
+        marks = [owners[loop].marks.get(loop) for loop in self.around[stage] + stage.loops]
+        self.must |= {
+            f"{kind}-nested" for kind in ("vectorize", "parallel") if marks.count(kind) > 1
+        }
+        for loop in stage.loops:
+            if stage.marks.get(loop) == "vectorize" and not isinstance(loop.extent, int):
+                # The region of an attached stage may well have a constant extent.
+                whole = loop.extent == SYMBOLIC and not self.around[stage]
+                (self.must if whole else self.may).add("vectorize-extent")

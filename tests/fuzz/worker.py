@@ -1,0 +1,69 @@
+"""Checks cases in a child process, so that a crash or a hang costs one case and not the run."""
+
+import multiprocessing
+import re
+import signal
+import traceback
+from typing import NamedTuple
+
+import tenfold
+from tests.fuzz.cases import check
+
+CPU_SECONDS = 60
+WALL_SECONDS = 900
+"""Only a deadlock waits this long, however busy the machine is."""
+
+
+class Outcome(NamedTuple):
+    refusal: str | None = None
+    failure: str | None = None
+    """One line, which is alike for failures with one cause."""
+    details: str = ""
+
+
+def _serve(connection):
+    tenfold.set_num_threads(2)
+    while True:
+        try:
+            case = connection.recv()
+        except EOFError:
+            return
+        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
+        try:
+            connection.send(Outcome(refusal=check(case)))
+        except Exception as error:
+            function = traceback.extract_tb(error.__traceback__)[-1].name
+            gist = " ".join(re.findall(r"(?<!\S)[a-z]{2,}", str(error))[:6])
+            failure = f"{type(error).__name__} in {function}: {gist}"
+            connection.send(Outcome(failure=failure, details=traceback.format_exc(-4)))
+
+
+class Worker:
+    def __init__(self):
+        self._process = None
+
+    def check(self, case):
+        if self._process is None:
+            context = multiprocessing.get_context("spawn")
+            self._connection, theirs = context.Pipe()
+            self._process = context.Process(target=_serve, args=(theirs,), daemon=True)
+            self._process.start()
+            theirs.close()
+        self._connection.send(case)
+        try:
+            if self._connection.poll(WALL_SECONDS):
+                return self._connection.recv()
+        except (EOFError, ConnectionError):
+            self._process.join()
+        code = self.close()
+        timed_out = code in (-signal.SIGPROF, -signal.SIGKILL)
+        return Outcome(failure="out of time" if timed_out else f"crash with exit code {code}")
+
+    def close(self):
+        process, self._process = self._process, None
+        if process is None:
+            return None
+        process.kill()
+        process.join()
+        self._connection.close()
+        return process.exitcode
