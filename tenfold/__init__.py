@@ -13,14 +13,17 @@ if TYPE_CHECKING:
     from tenfold import bnn, te
     from tenfold.backend.packed import register_func
     from tenfold.backend.threads import get_num_threads, set_num_threads
+    from tenfold.driver.auto_schedule import auto_schedule
     from tenfold.driver.build import build, lower
     from tenfold.driver.load import load
+    from tenfold.driver.tuning.api import tune
 
 __version__ = "0.1.0"
 
 __all__ = [
     "ScheduleError",
     "TenfoldError",
+    "auto_schedule",
     "bnn",
     "build",
     "get_num_threads",
@@ -29,9 +32,11 @@ __all__ = [
     "register_func",
     "set_num_threads",
     "te",
+    "tune",
 ]
 
 _HOMES = {
+    "auto_schedule": "tenfold.driver.auto_schedule:auto_schedule",
     "bnn": "tenfold.bnn:",
     "build": "tenfold.driver.build:build",
     "get_num_threads": "tenfold.backend.threads:get_num_threads",
@@ -40,6 +45,7 @@ _HOMES = {
     "register_func": "tenfold.backend.packed:register_func",
     "set_num_threads": "tenfold.backend.threads:set_num_threads",
     "te": "tenfold.te:",
+    "tune": "tenfold.driver.tuning.api:tune",
 }
 
 

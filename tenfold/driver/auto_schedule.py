@@ -1,0 +1,45 @@
+"""`auto_schedule`: a schedule that is chosen for the target, with nothing measured."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from tenfold.analysis import schedule as model
+from tenfold.driver.passes import few_collections
+from tenfold.driver.tuning.fingerprint import fingerprint
+from tenfold.driver.tuning.log import Key, logged_choices
+from tenfold.files import StrPath
+from tenfold.frontend.schedule import Schedule
+from tenfold.frontend.te import Operation, PlaceholderOp, Tensor
+from tenfold.passes.sched.auto import Choices, plan
+from tenfold.target.cpu import Target, parse_target
+
+Outputs = Operation | Tensor | Sequence[Operation | Tensor]
+
+
+def auto_schedule(
+    outputs: Outputs, target: str | Target = "llvm", *, tuning: StrPath | None = None
+) -> Schedule:
+    """An ordinary schedule for these outputs, which can be printed, edited and built.
+
+    `tuning` is a log that `tune` wrote. If it lacks this program, target or number of threads,
+    there is a warning and the schedule is the untuned one.
+    """
+    cpu = parse_target(target)
+    with few_collections():
+        schedule, choices = Schedule(outputs), {}
+        if tuning is not None:
+            values = [tensor.value for tensor in _results(schedule) if tensor.value is not None]
+            program = fingerprint(schedule.script.program.block, values)
+            choices = logged_choices(tuning, Key.of(program, cpu))
+        plan_schedule(schedule, cpu, choices)
+    return schedule
+
+
+def plan_schedule(schedule: Schedule, target: Target, choices: Mapping[str, int]) -> None:
+    plan(schedule.script, target, _results(schedule), Choices(choices))
+
+
+def _results(schedule: Schedule) -> list[model.Tensor]:
+    computed = [op for op in schedule.outputs if not isinstance(op, PlaceholderOp)]
+    return [tensor for op in computed for tensor in schedule._views.stage(op).tensors]

@@ -1,0 +1,77 @@
+"""`tenfold.tune`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from typing import Any
+
+from xdsl.dialects import func
+
+from tenfold.driver.auto_schedule import Outputs, plan_schedule
+from tenfold.driver.tuning.jobs import positions_by_name
+from tenfold.driver.tuning.planning import tensor_function
+from tenfold.driver.tuning.session import Options, tune_module
+from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.files import StrPath
+from tenfold.frontend.schedule import Schedule
+from tenfold.frontend.te import Graph, PlaceholderOp, Tensor, Var
+from tenfold.target.cpu import Target, parse_target
+
+
+def tune(
+    outputs: Outputs,
+    target: str | Target = "llvm",
+    *,
+    log: StrPath | None = None,
+    seconds: float | None = None,
+    trials: int | None = None,
+    executor: Executor | None = None,
+    workers: int | None = None,
+    inputs: Mapping[Any, Any] | None = None,
+    timeout: float | None = None,
+    seed: int = 0,
+) -> Schedule:
+    """Searches by measurement from `auto_schedule`'s schedule, and returns the fastest.
+
+    It stops after `seconds` or `trials`, whichever comes first; with neither, after a minute.
+    `log` gains every trial, resumes an earlier search, and serves `auto_schedule(tuning=log)`.
+    `executor` runs `workers` trials at a time. `inputs` maps placeholders and variables, or their
+    names, to examples. `timeout` is the seconds that one trial may take. See docs/tuning.md.
+    """
+    options = Options(log, seconds, trials, executor, workers, timeout, seed)
+    cpu, schedule, graph = parse_target(target), Schedule(outputs), Graph()
+    for op in schedule.outputs:
+        graph.add(op)
+    sources = list(graph.inputs)
+    computed = [op for op in schedule.outputs if not isinstance(op, PlaceholderOp)]
+    if not computed:
+        raise TenfoldValueError("a placeholder has nothing to tune; give the program's outputs")
+    module = schedule.to_module([*sources, *(tensor for op in computed for tensor in op.outputs)])
+    examples = _by_position(tensor_function(module), sources, {} if inputs is None else inputs)
+    plan_schedule(schedule, cpu, tune_module(module, cpu, options, examples))
+    return schedule
+
+
+def _by_position(
+    function: func.FuncOp, sources: Sequence[Tensor | Var], inputs: Mapping[Any, Any]
+) -> dict[int, Any]:
+    if not isinstance(inputs, Mapping):
+        raise TenfoldTypeError(
+            "inputs must map placeholders and variables to examples, as in inputs={A: a, n: 64}"
+        )
+    positions = {source: [position] for position, source in enumerate(sources)}
+    examples: dict[int, Any] = {}
+    for key, example in inputs.items():
+        found = positions_by_name(function, key) if isinstance(key, str) else positions.get(key, [])
+        if len(found) > 1:
+            raise TenfoldValueError(
+                f"{len(found)} inputs are named {key!r}; use the placeholder itself as the key"
+            )
+        if not found:
+            names = ", ".join(repr(source.name) for source in sources) or "none"
+            raise TenfoldValueError(
+                f"{getattr(key, 'name', key)!r} is not an input of this program, which has {names}"
+            )
+        examples[found[0]] = example
+    return examples

@@ -1,0 +1,238 @@
+"""The tuning log: JSON Lines, only ever appended to. docs/tuning.md gives the format."""
+
+from __future__ import annotations
+
+import codecs
+import fcntl
+import json
+import math
+import os
+import re
+import stat
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from tenfold.backend.threads import get_num_threads
+from tenfold.errors import SourceLocation, TenfoldTypeError, TenfoldValueError
+from tenfold.files import StrPath, os_errors, read_bytes
+from tenfold.target.cpu import Target
+
+FORMAT, VERSION = "tenfold-tuning", 1
+
+UNCONFIRMED_GAIN = 1.05
+"""How far ahead a trial must be to be used although its search never reached the play-off."""
+
+_OPENING = json.dumps({"format": FORMAT}).removesuffix("}").encode()
+
+
+class Status(StrEnum):
+    OK = "ok"
+    WRONG = "wrong"
+    FAILED = "failed"
+    CRASHED = "crashed"
+    TIMEOUT = "timeout"
+    WINNER = "winner"
+    """Not a trial, but the outcome of a play-off."""
+
+
+class Key(NamedTuple):
+    """What a measurement holds for."""
+
+    program: str
+    target: str
+    threads: int
+
+    @staticmethod
+    def of(program: str, target: Target) -> Key:
+        on_host = target.runs_on_host and target.num_cores is None
+        return Key(program, str(target), get_num_threads() if on_host else target.cores)
+
+
+@dataclass(frozen=True)
+class Record:
+    key: Key
+    status: Status
+    choices: Mapping[str, int]
+    """The decisions that differ from the scheduler's own."""
+    schedule: str
+    """The fingerprint of the schedule that the choices gave at the time."""
+    start: str
+    """Stands for the untuned schedule and the sizes. Speed-ups compare only where it is equal."""
+    seconds: float | None = None
+    speedup: float | None = None
+    detail: str | None = None
+
+
+def read_log(path: StrPath) -> list[Record]:
+    """Every record, oldest first. A last line that a kill cut short is left out."""
+    _check_path(path)
+    data = read_bytes(path).removeprefix(codecs.BOM_UTF8)
+    lines = data[: len(data) - _torn_length(data)].splitlines()
+    records: list[Record] = []
+    for number, line in enumerate(lines, 1):
+        try:
+            if text := line.decode("utf-8-sig").strip():
+                records.append(_parse(text))
+        except UnicodeDecodeError:
+            message = "this line is not UTF-8 text; save the tuning log as UTF-8"
+            raise TenfoldValueError(message, SourceLocation(os.fspath(path), number)) from None
+        except TenfoldValueError as error:
+            error.location = SourceLocation(os.fspath(path), number)
+            raise
+    return records
+
+
+def open_log(path: StrPath) -> list[Record]:
+    """The records so far, once it is certain that this is a log and that it can be written."""
+    _check_path(path)
+    records = read_log(path) if os.path.isfile(path) else []
+    _append(path, b"")
+    return records
+
+
+def append_record(path: StrPath, record: Record) -> None:
+    """The record is on the disk when this returns. Any number of processes may share a log."""
+    fields = {"format": FORMAT, "version": VERSION, **record.key._asdict(), **asdict(record)}
+    del fields["key"]
+    line = json.dumps({name: value for name, value in fields.items() if value is not None})
+    _append(path, line.encode() + b"\n")
+
+
+def best_record(records: Sequence[Record]) -> Record | None:
+    """The last winner among one key's records, unless a later trial is well ahead of it."""
+    last = max((n for n, r in enumerate(records) if r.status is Status.WINNER), default=-1)
+    winner = records[last] if last >= 0 else None
+    best, bar = winner, UNCONFIRMED_GAIN
+    if winner is not None and winner.start == records[-1].start:
+        bar *= winner.speedup or 1
+    for trial in records[last + 1 :]:
+        if trial.start == records[-1].start and trial.speedup is not None and trial.speedup > bar:
+            best, bar = trial, trial.speedup
+    return best
+
+
+def logged_choices(path: StrPath, key: Key) -> Mapping[str, int]:
+    """The best choices in a log. If it has none for `key`, a warning says what differs."""
+    records = [record for record in read_log(path) if record.key.program == key.program]
+    if matching := [record for record in records if record.key == key]:
+        best = best_record(matching)
+        return best.choices if best else {}
+    others = sorted({_setting(record.key) for record in records})
+    has = f"has this program for {' and '.join(others)}, but not for {_setting(key)}"
+    warnings.warn(
+        f"the tuning log '{os.fspath(path)}' {has if others else 'does not have this program'}, "
+        "so the schedule is the untuned one; run tenfold.tune with this log",
+        stacklevel=3,
+    )
+    return {}
+
+
+def _setting(key: Key) -> str:
+    return f"'{key.target}' with {key.threads} thread{'s' * (key.threads != 1)}"
+
+
+def _check_path(path: object) -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise TenfoldTypeError(f"a tuning log is given by its path, not by {path!r}")
+
+
+def _append(path: StrPath, line: bytes) -> None:
+    with os_errors("write", path), open(path, "a+b", buffering=0) as stream:
+        if not stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
+            raise TenfoldValueError(f"the tuning log '{os.fspath(path)}' must be a regular file")
+        with suppress(OSError):  # Some network file systems have no locks.
+            fcntl.flock(stream, fcntl.LOCK_EX)
+        size = stream.seek(0, os.SEEK_END)
+        stream.seek(max(size - 1, 0))
+        if stream.read(1) not in (b"", b"\n"):
+            stream.seek(0)
+            if torn := _torn_length(stream.readall().removeprefix(codecs.BOM_UTF8)):
+                stream.truncate(size - torn)
+            else:
+                line = b"\n" + line
+        while line:
+            line = line[stream.write(line) :]
+        os.fsync(stream.fileno())
+        with suppress(OSError):  # Closing is not enough if another thread has forked meanwhile.
+            fcntl.flock(stream, fcntl.LOCK_UN)
+
+
+def _torn_length(data: bytes) -> int:
+    """The length of an unfinished record at the end. A power cut may have left zeros after it."""
+    tail = data[max(data.rfind(b"\n"), data.rfind(b"\r")) + 1 :]
+    written = tail.rstrip(b"\0")
+    if written[: len(_OPENING)] != _OPENING[: len(written)]:
+        return 0
+    try:
+        json.loads(written)
+    except (ValueError, RecursionError):
+        return len(tail)
+    return 0
+
+
+def _is_count(value: Any) -> bool:
+    return type(value) is int and value > 0
+
+
+def _is_measure(value: Any) -> bool:
+    return type(value) in (int, float) and 0 < value < 1e300 and math.isfinite(value)
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str)
+
+
+def _is_choices(value: Any) -> bool:
+    return isinstance(value, dict) and all(
+        type(choice) is int and re.fullmatch(r"[^=\s]+", knob) for knob, choice in value.items()
+    )
+
+
+def _damaged(reason: str) -> TenfoldValueError:
+    return TenfoldValueError(f"{reason}; if this is a tuning log, delete the line")
+
+
+def _parse(line: str) -> Record:
+    try:
+        fields = json.loads(line.rstrip("\0"))
+    except (ValueError, RecursionError):
+        raise _damaged("this line is not one whole JSON object") from None
+    if not isinstance(fields, dict) or fields.get("format") != FORMAT:
+        raise _damaged(f'this line lacks "format": "{FORMAT}"')
+
+    def field(name: str, is_valid: Callable[[Any], bool], kind: str) -> Any:
+        if not is_valid(fields.get(name)):
+            found = f"is {json.dumps(fields[name])[:60]}" if name in fields else "is missing"
+            raise _damaged(f'"{name}" must be {kind}, but {found}')
+        return fields[name]
+
+    if (version := field("version", _is_count, "a positive integer")) > VERSION:
+        raise TenfoldValueError(
+            f"this record has version {version} of the log format, and this release of tenfold "
+            f"reads up to {VERSION}; upgrade tenfold, or tune again into a new log"
+        )
+    program, target, schedule, start = (
+        field(name, _is_text, "a string") for name in ("program", "target", "schedule", "start")
+    )
+    statuses = list(Status)
+    status = Status(field("status", statuses.__contains__, f"one of {', '.join(statuses)}"))
+    seconds, speedup = (
+        field(name, _is_measure, "a positive number")
+        if status in (Status.OK, Status.WINNER)
+        else None
+        for name in ("seconds", "speedup")
+    )
+    return Record(
+        Key(program, target, field("threads", _is_count, "a positive integer")),
+        status,
+        field("choices", _is_choices, "an object of integers"),
+        schedule,
+        start,
+        seconds,
+        speedup,
+        field("detail", _is_text, "a string") if "detail" in fields else None,
+    )
