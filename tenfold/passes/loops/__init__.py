@@ -7,6 +7,7 @@ PASSES: dict[str, str] = {
     "loops-partition": "partition:PartitionPass",
     "loops-unroll": "unroll:UnrollPass",
     "loops-vectorize": "vectorize:VectorizePass",
+    "loops-transpose-gathers": "transpose_gathers:TransposeGathersPass",
     "loops-plan-memory": "plan_memory:PlanMemoryPass",
     "loops-check-accesses": "check_accesses:CheckAccessesPass",
 }
@@ -18,6 +19,7 @@ LOOP_PIPELINE = (
     "loops-partition",
     "loops-vectorize",  # It unrolls the loops whose counters decide the form of vector code.
     "loops-unroll",  # Late, so that the other passes see one copy of a body.
+    "loops-transpose-gathers",  # After unrolling, which puts the columns of a block side by side.
     "loops-plan-memory",  # After vectorising, which enlarges the buffers inside a vector loop.
 )
 """The passes of every build, in order. `loops-check-accesses` follows them on request."""

@@ -1,0 +1,145 @@
+"""loops-transpose-gathers: reads a block by rows and transposes it in registers."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from xdsl.context import Context
+from xdsl.dialects import arith, vector
+from xdsl.dialects.builtin import (
+    DenseArrayBase,
+    DenseIntOrFPElementsAttr,
+    IntegerAttr,
+    ModuleOp,
+    i64,
+)
+from xdsl.ir import Block, Operation
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+
+from tenfold.analysis.index.reader import IndexReader, constant_truth
+from tenfold.dialects import vec
+from tenfold.passes.loops.structure import (
+    READS,
+    WRITES,
+    Value,
+    accessed,
+    functions,
+    is_pure,
+    remove_dead_ops,
+    root_buffer,
+    walk,
+)
+from tenfold.passes.loops.vectors import lane_count, vector_type
+from tenfold.passes.writer import INDEX
+
+_SIDES = (32, 16, 8, 4)
+
+
+@dataclass(frozen=True)
+class TransposeGathersPass(ModulePass):
+    """Replaces gathers of neighbouring columns by plain loads of the rows, and shuffles.
+
+    An unrolled loop around a vector loop that reads a transposed operand gives such gathers. A
+    square of side n then takes n loads and n log2(n) shuffles in place of n * n scalar loads.
+    """
+
+    name = "loops-transpose-gathers"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in functions(op):
+            blocks = {op.parent: None for op in walk(function) if type(op) is vec.GatherOp}
+            squares = [s for block in blocks if block for s in _squares(block, IndexReader())]
+            for gathers, first in squares:
+                _transpose(gathers, first)
+            if squares:
+                remove_dead_ops(function.body.block)
+
+
+def _elements(value: Value) -> Sequence[Any] | None:
+    op = value.owner
+    if isinstance(op, arith.ConstantOp) and isinstance(op.value, DenseIntOrFPElementsAttr):
+        return tuple(op.value.get_values())
+    return None
+
+
+def _squares(
+    block: Block, reader: IndexReader
+) -> Iterator[tuple[list[vec.GatherOp], vec.GatherOp]]:
+    """Gathers at consecutive offsets, in that order, each time with the earliest of them."""
+    groups: dict[Value, dict[Hashable, dict[int, vec.GatherOp]]] = defaultdict(dict)
+    order = {op: position for position, op in enumerate(block.ops)}
+    for op in order:
+        if isinstance(op, vec.GatherOp):
+            rows, mask = _elements(op.indices), op.mask.owner
+            if rows and isinstance(mask, vector.BroadcastOp) and constant_truth(mask.source):
+                offset = reader.read(op.offset)
+                columns = groups[root_buffer(op.base)].setdefault((op.base, rows, offset.terms), {})
+                columns.setdefault(offset.constant, op)
+        elif op.regions or not (is_pure(type(op)) or type(op) in READS):
+            # Loads may not move up past a write to their buffer. The terminator ends all groups.
+            for buffer in [root_buffer(accessed(op)[0])] if type(op) in WRITES else list(groups):
+                for columns in groups.pop(buffer, {}).values():
+                    for run in _runs(columns):
+                        yield run, min(run, key=order.__getitem__)
+
+
+def _runs(columns: dict[int, vec.GatherOp]) -> Iterator[list[vec.GatherOp]]:
+    for start in sorted(columns):
+        for side in _SIDES:
+            offsets = range(start, start + side)
+            if (
+                all(at in columns for at in offsets)
+                and lane_count(columns[start].result) % side == 0
+            ):
+                yield [columns.pop(at) for at in offsets]
+                break
+
+
+def _transpose(gathers: Sequence[vec.GatherOp], first: vec.GatherOp) -> None:
+    side, element = len(gathers), first.result.type.element_type
+
+    def insert(op: Operation) -> Value:
+        assert first.parent is not None
+        first.parent.insert_op_before(op, first)
+        return op.results[0]
+
+    def shuffle(a: Value, b: Value, picks: Iterable[int]) -> Value:
+        mask = DenseArrayBase.from_list(i64, list(picks))
+        type_ = vector_type(element, len(mask))
+        return insert(
+            vector.ShuffleOp.create(
+                operands=[a, b], result_types=[type_], properties={"mask": mask}
+            )
+        )
+
+    def load(row: int) -> Value:
+        distance = insert(arith.ConstantOp(IntegerAttr(row - gathers.index(first), INDEX)))
+        operands = [first.base, insert(arith.AddiOp(first.offset, distance))]
+        return insert(
+            vector.LoadOp.create(operands=operands, result_types=[vector_type(element, side)])
+        )
+
+    rows = [load(row) for row in _elements(first.indices) or ()]
+    step = side // 2
+    while step:  # Swap the two off-diagonal blocks of every square of side 2 * step.
+        for upper in (row for row in range(len(rows)) if not row & step):
+            a, b = rows[upper], rows[upper + step]
+            rows[upper] = shuffle(a, b, (n + side - step if n & step else n for n in range(side)))
+            rows[upper + step] = shuffle(
+                a, b, (n + side if n & step else n + step for n in range(side))
+            )
+        step //= 2
+    results: list[Value] = []
+    for column in range(side):
+        whole, *pieces = rows[column::side]
+        for piece in pieces:
+            have = lane_count(whole)
+            widened = shuffle(piece, piece, (n % side for n in range(have)))
+            whole = shuffle(whole, widened, range(have + side))
+        results.append(whole)
+    for gather, result in zip(gathers, results, strict=True):
+        Rewriter.replace_op(gather, [], [result])
