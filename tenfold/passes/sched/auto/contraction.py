@@ -299,7 +299,7 @@ class ContractionNest:
         return (tile, outer[0]) if outer else None
 
     def _pack(self, panel: Panel, tile: Stage, parent: Stage, loop: Axis) -> None:
-        """Copy an operand so that each term finds its columns side by side, right after the last."""
+        """Copy an operand so that each term's columns are side by side, after the last term's."""
         editor, (tensor, dimension), width = self.editor, panel, self.width
         copy = editor.cache_read(tensor, tile)
 
