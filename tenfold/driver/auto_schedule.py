@@ -10,6 +10,7 @@ from tenfold.driver.tuning.fingerprint import fingerprint
 from tenfold.driver.tuning.log import Key, logged_choices
 from tenfold.files import StrPath
 from tenfold.frontend.schedule import Schedule
+from tenfold.frontend.schedule.schedule import as_operations
 from tenfold.frontend.te import Operation, PlaceholderOp, Tensor
 from tenfold.passes.sched.auto import Choices, plan
 from tenfold.target.cpu import Target, parse_target
@@ -27,7 +28,7 @@ def auto_schedule(
     """
     cpu = parse_target(target)
     with few_collections():
-        schedule, choices = Schedule(outputs), {}
+        schedule, choices = Schedule(as_operations(outputs)), {}
         if tuning is not None:
             values = [tensor.value for tensor in _results(schedule) if tensor.value is not None]
             program = fingerprint(schedule.script.program.block, values)

@@ -15,6 +15,7 @@ from tenfold.driver.tuning.session import Options, tune_module
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath
 from tenfold.frontend.schedule import Schedule
+from tenfold.frontend.schedule.schedule import as_operations
 from tenfold.frontend.te import Graph, PlaceholderOp, Tensor, Var
 from tenfold.target.cpu import Target, parse_target
 
@@ -40,7 +41,7 @@ def tune(
     names, to examples. `timeout` is the seconds that one trial may take. See docs/tuning.md.
     """
     options = Options(log, seconds, trials, executor, workers, timeout, seed)
-    cpu, schedule, graph = parse_target(target), Schedule(outputs), Graph()
+    cpu, schedule, graph = parse_target(target), Schedule(as_operations(outputs)), Graph()
     for op in schedule.outputs:
         graph.add(op)
     sources = list(graph.inputs)

@@ -58,10 +58,10 @@ class Dispatcher(Generic[_Tag]):
     def arrived(self) -> Iterator[tuple[_Tag, Reply]]:
         """The replies that are there already. Nothing is waited for, sent or raised."""
         for future, (tag, _) in list(self.pending.items()):
-            if future.done() and not future.cancelled() and future.exception() is None:
-                if (reply := future.result()).status not in (REFUSED, NEEDS_JOB):
-                    del self.pending[future]
-                    yield tag, reply
+            succeeded = future.done() and not future.cancelled() and future.exception() is None
+            if succeeded and future.result().status not in (REFUSED, NEEDS_JOB):
+                del self.pending[future]
+                yield tag, future.result()
 
     def ask(self, tag: _Tag, request: Request) -> Reply:
         """One request, while no other is pending."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import codecs
 import fcntl
 import json
-import math
 import os
 import re
 import stat
@@ -179,7 +178,7 @@ def _is_count(value: Any) -> bool:
 
 
 def _is_measure(value: Any) -> bool:
-    return type(value) in (int, float) and 0 < value < 1e300 and math.isfinite(value)
+    return type(value) in (int, float) and 0 < value < 1e300
 
 
 def _is_text(value: Any) -> bool:
@@ -234,5 +233,5 @@ def _parse(line: str) -> Record:
         start,
         seconds,
         speedup,
-        field("detail", _is_text, "a string") if "detail" in fields else None,
+        None if fields.get("detail") is None else field("detail", _is_text, "a string"),
     )

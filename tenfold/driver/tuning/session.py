@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import statistics
 import time
 import warnings
@@ -64,7 +65,9 @@ class Options:
         for name in ("seconds", "timeout"):
             value = getattr(self, name)
             if value is not None and (
-                isinstance(value, bool) or not isinstance(value, Real) or not 0 < value < 1e9
+                isinstance(value, bool)
+                or not isinstance(value, Real)
+                or not 0 < float(value) < math.inf
             ):
                 raise TenfoldValueError(f"{name} must be a positive number, not {value!r}")
         if self.executor is not None and not isinstance(self.executor, Executor):
