@@ -17,6 +17,8 @@ class Tensor:
     dtype: str
     bound: float
     """No element is larger in magnitude."""
+    holds_indices: bool = False
+    """Whether all lie in `0..bound`, so that garbage in their place would cause a stray read."""
 
 
 class Value(NamedTuple):
@@ -133,6 +135,10 @@ class Formulas:
             return Index.between(str(position), position, position)
         alike = [axis for axis, size in self.axes if size == extent]
         axis = random.choice(alike if alike and self.chance(0.8) else [a for a, _ in self.axes])
+        tables = [t for t in self.tensors if t.holds_indices and t.bound < min(extent.values)]
+        if tables and self.chance(0.4):
+            table = random.choice(tables)
+            return Index.between(self.read(table, "int32").text, 0, max(table.bound, 3))
         match random.randint(0, 15):
             case 8:
                 return axis + random.randint(-3, 3)

@@ -26,7 +26,7 @@ class Extent:
         other = Extent.of(other) if isinstance(other, int) else other
         function = {"+": np.add, "-": np.subtract, "*": np.multiply, "//": np.floor_divide}
         values = tuple(function[operator](self.values, other.values).tolist())
-        if min(values) < 0 or max(values) > 80:
+        if min(values) < 0 or max(values) > 140:
             return self
         if None not in (self.constant, other.constant) or not any(values):
             return Extent.of(values[0])

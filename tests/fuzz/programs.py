@@ -9,6 +9,7 @@ from tests.fuzz.indices import RUNS, Extent, Index
 DTYPES = ["int32"] * 5 + ["float32"] * 4
 DTYPES += ["int8", "uint8", "int16", "uint16", "uint32", "int64", "uint64", "float64"]
 SIZES = [4, 1, 2, 3, 3, 4, 5, 5, 6, 7, 7, 8, 8, 9, 10, 12, 13, 16, 17, 23, 32, 35]
+RARE_SIZES = [0, 0, 48, 64, 67, 131]
 MOST_ELEMENTS = 2500
 
 
@@ -83,7 +84,7 @@ class _Writer:
         if self.program.sizes and self.chance(0.6):
             size = random.choice(self.program.sizes)
             return size.apply("+", random.randint(1, 3)) if self.chance(0.2) else size
-        return Extent.of(0 if self.chance(0.01) else random.choice(SIZES))
+        return Extent.of(random.choice(RARE_SIZES if self.chance(0.05) else SIZES))
 
     def _leaf(self, constant):
         random, name = self.random, next(self.names)
@@ -110,7 +111,7 @@ class _Writer:
         return shape
 
     def _domain(self, source, reduces):
-        """A shape that derives from a tensor's, reduction axes, and the subscripts to read it at."""
+        """Spatial and reduction axes that suit a tensor, and the subscripts to read it at."""
         random = self.random
         spatial, reduced, subscripts = [], [], []
 
@@ -174,6 +175,12 @@ class _Writer:
 
         if reduces:
             return self._reduction(formulas, spatial, reduced, dtype, term)
+        if self.chance(0.08):
+            largest = random.randint(1, 4)
+            body = [f"return ({term('int32').text}) % {largest + 1}"]
+            (table,) = self._declare(spatial, body, [("int32", largest)], formulas.reads)
+            table.holds_indices = True
+            return [table]
         dtypes = [dtype, random.choice(DTYPES)][: 1 + self.chance(0.1)]
         values = [term(each) for each in dtypes]
         if self.chance(0.04):
@@ -214,7 +221,7 @@ class _Writer:
         return self._declare(spatial, body, results, formulas.reads, extents)
 
     def _bounds(self, formulas, extent):
-        """A range within `0..extent`, perhaps empty or inverted, and its extent if that is fixed."""
+        """A range within `0..extent`, perhaps empty or inverted, and its extent if fixed."""
         random, kind = self.random, self.random.randint(0, 15)
 
         def varying():
@@ -287,7 +294,8 @@ class _Writer:
             update = stage(shape, update, 0, self.chance(0.2))
         result = Tensor(next(self.names), shape, dtype, UNBOUNDED)
         program.lines.append(
-            f"{result.name} = te.scan({init.name}, {update.name}, {state.name}, name={result.name!r})"
+            f"{result.name} = "
+            f"te.scan({init.name}, {update.name}, {state.name}, name={result.name!r})"
         )
         reads = {(init.name, "init"), (update.name, "term")}
         program.operations.append(Operation("scan", [result], reads))

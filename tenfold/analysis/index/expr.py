@@ -246,7 +246,7 @@ class IndexExpr:
             if isinstance(atom, Binary):
                 return atom.make(atom.lhs.substitute(values), atom.rhs.substitute(values))
             assert isinstance(atom, Var)
-            return values[atom] if atom in values else atom.expr
+            return values.get(atom, atom.expr)
 
         return IndexExpr.sum(((replaced(atom), w) for atom, w in self.terms), self.constant)
 

@@ -78,9 +78,8 @@ def _atom_limit(
     elif isinstance(atom, Mod):
         if var not in rhs.variables and facts.proves(rhs - 1):
             low, high = limit(lhs, False), limit(lhs, True)
-            if low is not None and high is not None:
-                if facts.simplify(high // rhs) == facts.simplify(low // rhs):
-                    return (high if upper else low) % rhs
+            if low is not None and high is not None and _same_quotient(low, high, rhs, facts):
+                return (high if upper else low) % rhs
             result = rhs - 1 if upper else as_index(0)
     elif isinstance(atom, FloorDiv):
         if var not in rhs.variables and facts.proves(rhs):
@@ -92,3 +91,7 @@ def _atom_limit(
     if result is None and abs(constant := facts.bounds(atom.expr)[upper]) != float("inf"):
         return as_index(int(constant))
     return result
+
+
+def _same_quotient(low: IndexExpr, high: IndexExpr, divisor: IndexExpr, facts: Facts) -> bool:
+    return facts.simplify(low // divisor) == facts.simplify(high // divisor)

@@ -74,11 +74,10 @@ def backward_slice(values: Iterable[_Value], within: Operation) -> list[Operatio
     pending: list[tuple[Operation, bool]] = []
 
     def visit(value: _Value, outside: Operation | None = None) -> None:
-        if isinstance(value, OpResult) and value.op not in seen:
-            op = value.op
-            if op is not within and within.is_ancestor(op):
-                if outside is None or not outside.is_ancestor(op):
-                    pending.append((op, False))
+        if not isinstance(value, OpResult) or (op := value.op) in seen or op is within:
+            return
+        if within.is_ancestor(op) and (outside is None or not outside.is_ancestor(op)):
+            pending.append((op, False))
 
     for value in reversed(list(values)):
         visit(value)

@@ -126,11 +126,11 @@ class Script:
     def _replay(self, op: sched.Primitive) -> Sequence[Axis | Tensor]:
         try:
             for operand in op.operands:
-                if isinstance(operand.type, TensorType | sched.AxisType):
-                    if operand not in self.axes and operand not in self.program.tensors:
-                        raise Rule.UNKNOWN_STAGE.error(
-                            f"{op.name} uses a stage or a loop that no earlier op defines."
-                        )
+                known = operand in self.axes or operand in self.program.tensors
+                if not known and isinstance(operand.type, TensorType | sched.AxisType):
+                    raise Rule.UNKNOWN_STAGE.error(
+                        f"{op.name} uses a stage or a loop that no earlier op defines."
+                    )
             return self._step(op, self.program.tensors[op.stage].stage) or ()
         except TenfoldError as error:
             error.location = error.location or source_location(op)
@@ -149,7 +149,7 @@ class Script:
                     )
                 return [roots[options["index"]]]
             case sched.SplitOp():
-                size = as_index(options.get("factor", options.get("nparts")))
+                size = as_index(options["nparts" if "nparts" in options else "factor"])
                 size = size if op.times is None else size * program.reader.read(op.times)
                 guarded = op.disable_predication is None
                 return loops.split(program, stage, axes[0], size, "nparts" in options, guarded)

@@ -129,7 +129,7 @@ def allocate(
 
 
 def free_after_last_use(buffers: Sequence[_Value]) -> None:
-    """Add a dealloc for each allocation, in its block. Views never outlive the op that uses them."""
+    """Add a dealloc for each allocation, in its block, after all uses of it and its views."""
     positions: dict[Block, dict[Operation, int]] = {}
     for buffer in buffers:
         alloc = buffer.owner

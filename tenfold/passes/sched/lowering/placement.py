@@ -140,11 +140,16 @@ class Placement:
             Part.IDENTITY: depths.start,
             Part.BOUNDS: depths.bounds,
         }
-        sites = [Site(stage, position) for position in range(own.get(part, depths.term))]
-        while (site := self.sites[stage]) is not None:
-            stage = site.stage
-            sites[:0] = [Site(stage, position) for position in range(site.position + 1)]
-        return sites
+        count = own.get(part, depths.term)
+        return self.down_to(Site(stage, count - 1) if count else self.sites[stage])
+
+    def down_to(self, site: Site | None) -> list[Site]:
+        """The loops around a site's, outermost first, and then its own."""
+        sites: list[Site] = []
+        while site is not None:
+            sites += [Site(site.stage, position) for position in range(site.position, -1, -1)]
+            site = self.sites[site.stage]
+        return sites[::-1]
 
     def _site(self, stage: Stage) -> Site | None:
         if stage.attached_to is None and not self.scans[stage]:
@@ -154,8 +159,8 @@ class Placement:
             for reader, accesses in self.readers[stage].items()
             for part in dict.fromkeys(access.part for access in accesses)
         ]
-        legal = [] if stage in self.outputs or not uses else uses[0][1]
-        legal = [site for site in legal if all(site in sites for _, sites in uses)]
+        paths = [] if stage in self.outputs else [sites for _, sites in uses]
+        legal = [level[0] for level in zip(*paths, strict=False) if len(set(level)) == 1]
         for scan in self.scans[stage]:
             step = Site(scan, len(scan.loops) - 1)
             if step not in legal:
@@ -171,7 +176,10 @@ class Placement:
         places = [*map(str, legal), "compute_root()"]
         way_out = f"Its legal places are {', '.join(places)}."
         parent = self.program.owners[stage.attached_to]
-        cannot = f"cannot compute stage {stage.name!r} at axis {stage.attached_to.name!r} of {parent.name!r}"
+        cannot = (
+            f"cannot compute stage {stage.name!r} "
+            f"at axis {stage.attached_to.name!r} of {parent.name!r}"
+        )
         loop = _successor(parent, stage.attached_to)
         if loop not in parent.loops:
             message = f"{cannot}: a later primitive took that loop away. {way_out}"
@@ -212,7 +220,7 @@ def _reads_storage(stage: Stage) -> bool:
 
 
 def _successor(stage: Stage, axis: Axis) -> Axis:
-    """The loop that took an axis's place: a split's inner part, or its fusion with an outer loop."""
+    """The loop in an axis's place: a split's inner part, or its fusion with an outer loop."""
     for relation in stage.relations:
         if isinstance(relation, Split | Fuse) and relation.parents[-1:] == (axis,):
             axis = relation.children[-1]

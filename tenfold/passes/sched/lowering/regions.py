@@ -21,7 +21,7 @@ from tenfold.analysis.index import (
     minimum,
     relax,
 )
-from tenfold.analysis.schedule import Access, Axis, AxisKind, Part, Rule, Stage, Tensor
+from tenfold.analysis.schedule import Access, Axis, AxisKind, Rule, Stage, Tensor
 from tenfold.analysis.schedule.axes import Relation, covered, derive_extents, derive_values
 from tenfold.dialects.conventions import LoopKind
 from tenfold.passes.sched.lowering.placement import Placement, Site
@@ -145,6 +145,12 @@ class Regions:
     def facts_at(self, site: Site) -> Facts:
         return self.nests[site.stage].facts[site.position + 1]
 
+    def _ranges(self, sites: Sequence[Site]) -> dict[Var, Interval]:
+        ranges: dict[Var, Interval] = {}
+        for site in sites:
+            ranges |= self.nests[site.stage].ranges([site.loop])
+        return ranges
+
     def region(
         self, tensor: Tensor, readers: Mapping[Stage, Sequence[Access]], site: Site
     ) -> list[Span]:
@@ -173,10 +179,9 @@ class Regions:
             for var in self.program.longest
             if var not in self._known_at_top
         }
-        for inner in self.placement.around(reader):
-            if inner.stage is not site.stage or inner.position > site.position:
-                if site in self.placement.around(inner.stage) or inner.stage is site.stage:
-                    ranges |= self.nests[inner.stage].ranges([inner.loop])
+        if reader is not site.stage:
+            around = self.placement.around(reader)
+            ranges |= self._ranges(around[around.index(site) + 1 :])
         nest = self.nests[reader]
         running = reader.loops[site.position + 1 if reader is site.stage else 0 :]
         ranges |= nest.ranges(running)
@@ -221,13 +226,7 @@ class Regions:
         if limit is not None and (size.value is None or limit < size.value):
             return Span(first, as_index(limit), first, last)
         if size.value is None:
-            ranges: dict[Var, Interval] = {}
-            for outer in (
-                *self.placement.around(site.stage),
-                *(Site(site.stage, n) for n in range(site.position + 1)),
-            ):
-                ranges |= self.nests[outer.stage].ranges([outer.loop])
-            most = relax(count, ranges, facts).high
+            most = relax(count, self._ranges(self.placement.down_to(site)), facts).high
             if most is not None and most.variables <= self._known_at_top and most != size:
                 extent = self.program.facts.non_negative(most)
                 if self.program.facts.proves(size - extent):
@@ -254,19 +253,6 @@ class Regions:
                 slides = len(moving) == 1 and self.facts_at(site).proves(step)
                 return Rolling(moving[0], site) if slides else None
         return None
-
-    def prefetched(self, site: Site, tensor: Tensor) -> list[Span] | None:
-        """What one iteration of a loop reads of a tensor that is stored outside it."""
-        placement, stage = self.placement, tensor.stage
-        if stage in placement.inlined or (stage in self.nests and site in placement.around(stage)):
-            return None
-        readers = {
-            reader: inside
-            for reader, accesses in placement.readers[stage].items()
-            if reader is site.stage or site in placement.around(reader)
-            if (inside := [a for a in accesses if a.tensor is tensor and a.part is Part.TERM])
-        }
-        return self.region(tensor, readers, site) if readers else None
 
 
 def _simplified(facts: Facts, limit: IndexExpr) -> IndexExpr | None:

@@ -10,10 +10,10 @@ from typing import Any
 from xdsl.dialects.builtin import MemRefType, UnitAttr
 from xdsl.ir import Block, SSAValue
 
-from tenfold.analysis.index import IndexExpr, Interval, Var, as_index, ceildiv, maximum
+from tenfold.analysis.index import IndexExpr, Interval, Var, as_index, maximum
 from tenfold.analysis.schedule import Axis, Part, Rule, Stage, Tensor
 from tenfold.analysis.schedule.dataflow_primitives import unmixed
-from tenfold.dialects import native, te
+from tenfold.dialects import te
 from tenfold.dialects.conventions import REDUCTION, LoopKind, source_location
 from tenfold.dialects.te.base import terminator
 from tenfold.errors import TenfoldValueError
@@ -21,12 +21,11 @@ from tenfold.passes.sched.lowering.buffers import Buffer, Layout, allocate
 from tenfold.passes.sched.lowering.formulas import Evaluator, Frame
 from tenfold.passes.sched.lowering.loops import OpenLoops
 from tenfold.passes.sched.lowering.placement import Site
+from tenfold.passes.sched.lowering.prefetch import prefetch
 from tenfold.passes.sched.lowering.regions import Nest, Point, Regions
 from tenfold.passes.sched.lowering.storage import Storage
 from tenfold.passes.sched.lowering.tiles import Tile, tile_of
 from tenfold.passes.writer import INDEX
-
-_CACHE_LINE_BYTES = 64
 
 
 class StageWriter:
@@ -146,7 +145,7 @@ class StageWriter:
             loops.open(nest.variables[loop], nest.extents[loop], kind, late)
         for axis, tensor, offset in stage.prefetches:
             if axis is loop and loop in nest.variables:
-                self._prefetch(site, tensor, nest.variables[loop], offset)
+                prefetch(self.writer, self.regions, self.storage, site, tensor, offset)
         for attached in self.placement.attached.get(site, ()):
             self._write(attached)
         return True
@@ -294,23 +293,6 @@ class StageWriter:
                 cell.store(writer, [], writer.index(maximum(so_far, extent)))
         for var, cell in cells.items():
             writer.define(var, cell.load(writer, []))
-
-    def _prefetch(self, site: Site, tensor: Tensor, var: Var, offset: int) -> None:
-        """Touch each cache line that the iteration `offset` ahead will read."""
-        spans = self.regions.prefetched(site, tensor)
-        if not spans:
-            return
-        buffer = self.storage.buffer(tensor)
-        element_bytes = max(buffer.value.type.element_type.bitwidth // 8, 1)
-        steps = [1] * (len(spans) - 1) + [_CACHE_LINE_BYTES // element_bytes]
-        with OpenLoops(self.writer, {}) as loops:
-            counts = [ceildiv(span.extent, step) for span, step in zip(spans, steps, strict=True)]
-            lines = loops.sweep([f"{tensor.name}.prefetch"] * len(spans), counts)
-            origins = (span.origin.substitute({var: var.expr + offset}) for span in spans)
-            index = [o + line * step for o, line, step in zip(origins, lines, steps, strict=True)]
-            self.writer.add(
-                native.PrefetchOp(buffer.value, self.writer.index(buffer.layout.offset(index)))
-            )
 
 
 def _kind(nest: Nest, loop: Axis) -> LoopKind:

@@ -19,7 +19,7 @@ from tenfold.passes.sched.lowering.buffers import (
     laid_out,
     whole_spans,
 )
-from tenfold.passes.sched.lowering.placement import Placement
+from tenfold.passes.sched.lowering.placement import Placement, Site
 from tenfold.passes.sched.lowering.regions import Nest
 from tenfold.passes.writer import LoopWriter
 
@@ -50,8 +50,8 @@ class Storage:
         """Whether a stage is laid out while compiling, so that it needs no loops."""
         placement = self._placement
         whole = placement.sites.get(stage) is None and stage not in placement.outputs
-        hosts = any(site and site.stage is stage for site in placement.attached)
-        return whole and is_known(stage) and not hosts
+        sites = (Site(stage, position) for position in range(len(stage.loops)))
+        return whole and is_known(stage) and not any(map(placement.attached.get, sites))
 
     def buffer(self, tensor: Tensor) -> Buffer:
         if tensor not in self.buffers:
