@@ -20,6 +20,7 @@ from benchmarks import tuning as benchmark
 from tenfold import TenfoldError, te
 from tenfold.driver.tuning import relay, worker
 from tenfold.driver.tuning.log import Status, read_log
+from tenfold.driver.tuning.messages import NEEDS_JOB, Request
 from tenfold.target.cpu import host_target, parse_target
 from tenfold.tvm import tir
 from tests.support.environment import ROOT
@@ -133,6 +134,16 @@ def test_the_program_is_sent_once_to_each_worker(log):
         tenfold.tune(gemm(weights=weights)[-1], log=log, trials=3, executor=pool)
     assert [record.status for record in trials(log)] == ["ok"] * 3
     assert sum(size > weights.nbytes for size in sizes) == 1
+
+
+def test_a_worker_that_nobody_releases_ends_once_it_is_idle(monkeypatch):
+    monkeypatch.setattr(relay, "IDLE_SECONDS", 0.01)
+    answer = "lambda bench, request: worker.Reply('ok', str(os.getpid()))"
+    patch_worker(monkeypatch, f"worker.Bench.__init__ = print\nworker.Bench.answer = {answer}")
+    request = pickle.dumps(Request([], 1, 120))
+    pid = relay.deliver("job", 0, request, pickle.dumps(None)).detail
+    wait_until(lambda: not is_running(pid))
+    assert relay.deliver("job", 1, request, None).status == NEEDS_JOB
 
 
 def test_a_pool_of_processes(log):
