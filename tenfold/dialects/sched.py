@@ -124,9 +124,8 @@ class Primitive(IRDLOperation, ABC):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         definition = cls.get_irdl_definition()
-        stage = parser.parse_operand()
-        parens = Parser.Delimiter.PAREN
-        operands = parser.parse_optional_comma_separated_list(parens, parser.parse_operand) or []
+        stage = base.parse_value(parser)
+        operands = base.parse_optional_values(parser, Parser.Delimiter.PAREN)
         options: dict[str, Any] = {}
         while key := parser.parse_optional_keyword_in(definition.properties):
             if not parser.parse_optional_punctuation("="):
@@ -420,7 +419,7 @@ class SetStorePredicateOp(Primitive):
 class TransformLayoutOp(Primitive):
     """Stores each element at the index that the region yields, and loops over those indices.
 
-    `%row, %lane = sched.transform_layout %B { ^bb0(%i: index): ... te.yield %q, %r : index, index }`
+    `%x, %y = sched.transform_layout %B { ^bb0(%i: index): ... te.yield %q, %r : index, index }`
     """
 
     name = "sched.transform_layout"
@@ -437,6 +436,7 @@ class TransformLayoutOp(Primitive):
         rank = len(self.index_map.block.args)
         base.verify_arguments(self.index_map, [base.INDEX] * rank, "the index map")
         base.verify_yield(self.index_map, [base.INDEX] * len(self.axes), "the index map")
+        verify_formula(self.index_map)
 
 
 @irdl_op_definition

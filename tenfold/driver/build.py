@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from tenfold.backend.jit import CompiledFunction, compile_module
 from tenfold.dialects.conventions import TARGET
 from tenfold.driver.lowered import LoweredModule
+from tenfold.driver.nesting import room_to_nest
 from tenfold.driver.passes import Dump, few_collections, run_passes
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.frontend.schedule import Schedule
@@ -42,7 +43,7 @@ def lower(
             f"expected a schedule, not {schedule!r}; make one with te.create_schedule(B.op)"
         )
     _check_binds(binds)
-    with few_collections():
+    with few_collections(), room_to_nest():
         module = schedule.to_module(args, name)
         _set_target(module, target)
         run_passes(module, tensors_to_loops(check_bounds), dump_ir)
@@ -71,7 +72,7 @@ def build(
         parse_target(target_host)
     if runtime is not None:
         raise TenfoldValueError(f"runtime={runtime!r} is not supported; leave it out")
-    with few_collections():
+    with few_collections(), room_to_nest():
         if isinstance(schedule, LoweredModule):
             lowered, module = schedule, schedule.module.clone()
             if check_bounds and not lowered.check_bounds:

@@ -7,6 +7,7 @@ import re
 
 from xdsl.dialects.builtin import ModuleOp
 
+from tenfold.driver.nesting import room_to_nest
 from tenfold.errors import TenfoldValueError
 
 _TOKENS = re.compile(
@@ -40,7 +41,8 @@ class LoweredModule:
         return self
 
     def script(self) -> str:
-        return str(self.module)
+        with room_to_nest():
+            return str(self.module)
 
     __str__ = __repr__ = script
 

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import json
 import keyword
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Operation, SSAValue
 
-from tenfold.analysis.index import IndexExpr, Var
+from tenfold.analysis.index import IndexExpr
 from tenfold.analysis.index.reader import inequalities
+from tenfold.analysis.schedule.axes import AxisKind
 from tenfold.analysis.schedule.definition import is_index
 from tenfold.analysis.schedule.script import Script
 from tenfold.analysis.schedule.stage import Stage
@@ -20,6 +22,7 @@ from tenfold.dialects.conventions import name_hint
 from tenfold.dialects.te.base import terminator
 
 _Value = SSAValue[Any]
+_RESERVED = frozenset(("s", "te", "schedule", "min", "max", *keyword.kwlist))
 _CONNECTIVES: dict[type[Operation], str] = {arith.AndIOp: "&", arith.OrIOp: "|", arith.XOrIOp: "^"}
 
 
@@ -32,42 +35,50 @@ def as_python(script: Script, outputs: Sequence[Stage]) -> str:
     return _Printer(script).function(outputs)
 
 
+def _identifier(hint: str, taken: Collection[str]) -> str:
+    name, count = name_hint(hint), 1
+    while name in taken or name in _RESERVED:
+        count += 1
+        name = f"{name_hint(hint)}_{count}"
+    return name
+
+
+def _literal(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
+
+
+def _unpacking(names: Sequence[str]) -> str:
+    return ", ".join(names) if len(names) > 1 else f"[{''.join(names)}]"
+
+
 class _Printer:
     def __init__(self, script: Script) -> None:
         self.script, self.program = script, script.program
         self.names: dict[object, str] = {}
-        self.taken = {"s", "te", "schedule", "stage", "min", "max"}
+        self.taken: set[str] = set()
         self.parameters: list[str] = []
+        self.used_axes = set(script.axes.values())
 
     def name(self, thing: object, hint: str, is_parameter: bool = False) -> str:
         if thing not in self.names:
-            name, count = name_hint(hint), 1
-            while name in self.taken or keyword.iskeyword(name):
-                count += 1
-                name = f"{name_hint(hint)}_{count}"
+            name = self.names[thing] = _identifier(hint, self.taken)
             self.taken.add(name)
-            self.names[thing] = name
             self.parameters += [name] * is_parameter
         return self.names[thing]
 
     def function(self, outputs: Sequence[Stage]) -> str:
-        roots = [self.name(stage.tensors[0], stage.name, is_parameter=True) for stage in outputs]
-        made = {
-            self.program.tensors[r].stage
-            for op in self.script.steps
-            if op.NEW_TENSORS
-            for r in op.results
-        }
-        declared = [stage for stage in self.program.stages if stage not in made]
-        named = {self.program.tensors.get(v) for op in self.script.steps for v in op.operands}
-        lines = [f"s = te.create_schedule([{', '.join(f'{root}.op' for root in roots)}])"]
-        for position, stage in enumerate(declared):
+        steps, tensors = self.script.steps, self.program.tensors
+        roots = [f"{self.name(s.tensors[0], s.name, is_parameter=True)}.op" for s in outputs]
+        listed = roots[0] if len(roots) == 1 else f"[{', '.join(roots)}]"
+        lines = [f"s = te.create_schedule({listed})"]
+        made = {tensors[result].stage for op in steps if op.NEW_TENSORS for result in op.results}
+        mentioned = {tensors.get(operand) for op in steps for operand in op.operands}
+        for position, stage in enumerate(s for s in self.program.stages if s not in made):
             for number, tensor in enumerate(stage.tensors):
-                if tensor in named and tensor not in self.names:
-                    lines.append(
-                        f"{self.name(tensor, tensor.name)} = s.stages[{position}].op.output({number})"
-                    )
-        lines += map(self.step, self.script.steps)
+                if tensor in mentioned and tensor not in self.names:
+                    name = self.name(tensor, tensor.name)
+                    lines.append(f"{name} = s.stages[{position}].op.output({number})")
+        lines += filter(None, map(self.step, steps))
         body = "".join(f"    {line}\n" for line in (*lines, "return s"))
         return f"def schedule({', '.join(self.parameters)}):\n{body}"
 
@@ -86,67 +97,89 @@ class _Printer:
         text = expr.format(lambda var: self.name(var, var.name, is_parameter=True))
         return text.replace("min(", "te.min(").replace("max(", "te.max(")
 
-    def step(self, op: sched.Primitive) -> str:
+    def step(self, op: sched.Primitive) -> str | None:
+        if isinstance(op, sched.Lookup):
+            return self.lookup(op)
         call = self.call(op, self.value(op.stage), [self.value(v) for v in op.operands[1:]])
-        results = ", ".join(map(self.value, op.results))
+        results = [self.value(result) for result in op.results]
         if isinstance(op, sched.TransformLayoutOp):
-            results = f"[{results}]" if self.program.tensors[op.stage].stage.is_computed else ""
-        return f"{results} = {call}" if results else call
+            has_loops = self.program.tensors[op.stage].stage.is_computed
+            return f"{_unpacking(results)} = {call}" if has_loops else call
+        return f"{', '.join(results)} = {call}" if results else call
 
-    def call(self, op: sched.Primitive, tensor: str, arguments: list[str]) -> str:
-        method, options, stage = op.name.removeprefix("sched."), op.options, f"s[{tensor}]"
-        values = [repr(value) for value in options.values()]
+    def lookup(self, op: sched.Lookup) -> str | None:
+        """The first use of an axis names its siblings too."""
+        axis, stage = self.script.axes[op.result], self.program.tensors[op.stage].stage
+        if axis in self.names:
+            return None
+        source = f"s[{self.value(op.stage)}].op"
+        if axis.kind is AxisKind.SCAN:
+            return f"{self.value(op.result)} = {source}.scan_axis"
+        field, siblings = (
+            ("reduce_axis", stage.reduce_axes) if axis.reduces else ("axis", stage.axes)
+        )
+        if len(siblings) == 1 or axis not in siblings:  # A later step may have replaced them.
+            return f"{self.value(op.result)} = {source}.{field}[{op.options['index']}]"
+        names = [self.name(a, a.name) if a in self.used_axes else "_" for a in siblings]
+        return f"{_unpacking(names)} = {source}.{field}"
+
+    def call(self, op: sched.Primitive, tensor: str, operands: list[str]) -> str:
+        options = {key: _literal(value) for key, value in op.options.items()}
+        arguments = [*operands, *options.values()]
         match op:
-            case sched.Lookup():
-                if isinstance(op.stage.owner, te.ScanOp):
-                    return f"{stage}.op.scan_axis"
-                return f"{stage}.op.{method}[{options['index']}]"
             case sched.CacheReadOp():
-                return f"s.cache_read({tensor}, {values[0]}, [{', '.join(arguments)}])"
+                return f"s.cache_read({tensor}, {options['scope']}, [{', '.join(operands)}])"
             case sched.CacheWriteOp():
-                outputs = f"{stage}.op.outputs" if len(op.results) > 1 else tensor
-                return f"s.cache_write({outputs}, {values[0]})"
+                outputs = f"s[{tensor}].op.outputs" if len(op.results) > 1 else tensor
+                return f"s.cache_write({outputs}, {options['scope']})"
             case sched.RfactorOp():
-                return f"s.rfactor({tensor}, {arguments[0]}, factor_axis={values[0]})"
+                return f"s.rfactor({tensor}, {operands[0]}, factor_axis={options['factor_axis']})"
             case sched.SplitOp():
                 if op.times is not None:
-                    values[0] = (
-                        arguments[1] if values[0] == "1" else f"({arguments[1]}) * {values[0]}"
-                    )
-                arguments, values = (
-                    arguments[:1],
-                    [f"{k}={v}" for k, v in zip(options, values, strict=True)],
-                )
+                    key = "nparts" if op.factor is None else "factor"
+                    size = self.program.reader.read(op.times) * op.options[key]
+                    options[key] = self.index(size)
+                arguments = [operands[0], *(f"{key}={value}" for key, value in options.items())]
             case sched.ComputeAtOp():
-                arguments[0] = f"s[{arguments[0]}]"
+                arguments[0] = f"s[{operands[0]}]"
             case sched.PrefetchOp():
-                arguments.reverse()
+                arguments[:2] = reversed(operands)
             case sched.BindOp():
-                values = [f"te.thread_axis({values[0]})"]
+                arguments[1] = f"te.thread_axis({options['thread']})"
             case sched.TransformLayoutOp():
-                block = op.index_map.block
-                indices = [self.program.reader.read(argument).atom for argument in block.args]
-                names = [self.name(var, var.name) for var in indices if isinstance(var, Var)]
-                arguments = [
-                    f"lambda {', '.join(names)}: [{', '.join(map(self.value, terminator(block).values))}]"
-                ]
+                arguments = [self.index_map(op)]
             case sched.SetStorePredicateOp():
-                for argument, name in zip(op.predicate.block.args, arguments, strict=True):
-                    self.names[self.program.reader.variable(argument)] = name
-                condition = self.condition(terminator(op.predicate.block).values[0])
-                if condition is None:
-                    condition = (
-                        f"{self.name(op, 'predicate', is_parameter=True)}({', '.join(arguments)})"
-                    )
-                arguments = [condition]
+                arguments = [self.predicate(op)]
             case _:
                 pass
-        return f"{stage}.{method}({', '.join(arguments + values)})"
+        return f"s[{tensor}].{op.name.removeprefix('sched.')}({', '.join(arguments)})"
+
+    def index_map(self, op: sched.TransformLayoutOp) -> str:
+        block, reader = op.index_map.block, self.program.reader
+        results = [reader.read(value) for value in terminator(block).values]
+        indices = [var for argument in block.args for var in reader.read(argument).variables]
+        # The lambda's own names may hide any others, except those of the sizes in it.
+        sizes = {var for result in results for var in result.variables}.difference(indices)
+        taken = [self.index(var.expr) for var in sorted(sizes, key=lambda var: var.key)]
+        for var in indices:
+            self.names[var] = _identifier(var.name, taken)
+            taken.append(self.names[var])
+        parameters = ", ".join(self.names[var] for var in indices)
+        return f"lambda {parameters}: [{', '.join(map(self.index, results))}]"
+
+    def predicate(self, op: sched.SetStorePredicateOp) -> str:
+        block, names = op.predicate.block, [self.value(axis) for axis in op.axes]
+        for argument, axis, name in zip(block.args, op.axes, names, strict=True):
+            # The region counts a reduction axis from zero, and the user from its start.
+            offset = f"({name} - {name}.dom.min)" if self.script.axes[axis].reduces else name
+            self.names[self.program.reader.variable(argument)] = offset
+        condition = self.condition(terminator(block).values[0])
+        return condition or f"{self.name(op, 'predicate', is_parameter=True)}({', '.join(names)})"
 
     def condition(self, value: _Value) -> str | None:
         op = value.owner
         if isinstance(op, arith.ConstantOp) and isinstance(op.value, IntegerAttr):
-            return f"te.const({bool(op.value.value.data)}, 'bool')"
+            return f'te.const({bool(op.value.value.data)}, "bool")'
         if isinstance(op, Operation) and type(op) in _CONNECTIVES:
             sides = [self.condition(operand) for operand in op.operands]
             return (

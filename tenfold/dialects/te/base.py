@@ -154,8 +154,23 @@ def print_values(printer: Printer, values: Iterable[SSAValue[Any]], opening: str
     printer.print_string("]" if opening.endswith("[") else ")")
 
 
-def parse_values(parser: Parser) -> list[SSAValue[Any]]:
-    return parser.parse_comma_separated_list(Parser.Delimiter.PAREN, parser.parse_operand)
+def parse_value(parser: Parser) -> SSAValue[Any]:
+    """An operand that is already defined, so that its type need not be written again."""
+    operand = parser.parse_unresolved_operand()
+    values = parser.ssa_values.get(operand.operand_name, ())
+    if operand.index >= len(values):
+        parser.raise_error("this value is not defined above", operand.span)
+    return values[operand.index]
+
+
+def parse_values(
+    parser: Parser, delimiter: Parser.Delimiter = Parser.Delimiter.PAREN
+) -> list[SSAValue[Any]]:
+    return parser.parse_comma_separated_list(delimiter, lambda: parse_value(parser))
+
+
+def parse_optional_values(parser: Parser, delimiter: Parser.Delimiter) -> list[SSAValue[Any]]:
+    return parser.parse_optional_comma_separated_list(delimiter, lambda: parse_value(parser)) or []
 
 
 def parse_arguments(parser: Parser) -> list[Parser.UnresolvedArgument]:
@@ -165,8 +180,7 @@ def parse_arguments(parser: Parser) -> list[Parser.UnresolvedArgument]:
 
 
 def parse_sizes(parser: Parser) -> list[SSAValue[Any]]:
-    square = Parser.Delimiter.SQUARE
-    return parser.parse_optional_comma_separated_list(square, parser.parse_operand) or []
+    return parse_optional_values(parser, Parser.Delimiter.SQUARE)
 
 
 def print_ranges(
@@ -191,9 +205,9 @@ def parse_ranges(parser: Parser) -> tuple[list[Parser.Argument], list[SSAValue[A
     def parse_range() -> Parser.Argument:
         axis = parser.parse_argument(expect_type=False).resolve(INDEX)
         parser.parse_punctuation("=")
-        bounds.append(parser.parse_operand())
+        bounds.append(parse_value(parser))
         parser.parse_keyword("to")
-        bounds.append(parser.parse_operand())
+        bounds.append(parse_value(parser))
         return axis
 
     return parser.parse_comma_separated_list(Parser.Delimiter.PAREN, parse_range), bounds

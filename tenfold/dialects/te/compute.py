@@ -145,8 +145,8 @@ class ReadOp(IRDLOperation):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        tensor = parser.parse_operand()
-        indices = parser.parse_comma_separated_list(Parser.Delimiter.SQUARE, parser.parse_operand)
+        tensor = base.parse_value(parser)
+        indices = base.parse_values(parser, Parser.Delimiter.SQUARE)
         attributes, types = base.parse_results(parser)
         if types != [tensor.type] or not isinstance(tensor.type, TensorType):
             parser.raise_error(f"expected a tensor and its type, but the operand is {tensor.type}")

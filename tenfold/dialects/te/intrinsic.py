@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
+    I64,
     ArrayAttr,
     DenseArrayBase,
     MemRefType,
@@ -70,7 +71,7 @@ class IntrinsicOp(IRDLOperation):
     name = "te.intrinsic"
 
     label = prop_def(StringAttr)
-    strides = prop_def(ArrayAttr[DenseArrayBase])
+    strides = prop_def(ArrayAttr[DenseArrayBase[I64]])
     offset_factors = prop_def(DenseArrayBase.constr(i64))
     result = result_def(IntrinsicType)
     pattern = region_def("single_block")
@@ -133,6 +134,8 @@ class IntrinsicOp(IRDLOperation):
             raise VerifyException(
                 f"expected strides and an offset factor for {len(buffers)} buffers"
             )
+        if any(factor < 0 for factor in self.offset_factors.get_values()):
+            raise VerifyException("an offset factor cannot be negative")
         types: list[Attribute] = []
         for buffer, strides in zip(buffers, self.strides, strict=True):
             rank = tensor_type(buffer).get_num_dims()
@@ -296,7 +299,7 @@ class ApplyOp(IRDLOperation):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        intrinsic, groups = parser.parse_operand(), [base.parse_values(parser)]
+        intrinsic, groups = base.parse_value(parser), [base.parse_values(parser)]
         for keyword in ("at", "extents", "scalars"):
             parser.parse_keyword(keyword)
             groups.append(base.parse_values(parser))

@@ -7,10 +7,11 @@ from typing import Any
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, DictionaryAttr, StringAttr, i64
-from xdsl.ir import Attribute, Block, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from tenfold.dialects import te
 from tenfold.dialects.conventions import DTYPE, NAME, named, set_source_location
+from tenfold.dialects.te.compute import FORMULA_OPS
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.frontend.location import caller_location
 from tenfold.frontend.schedule.views import Views
@@ -31,7 +32,8 @@ def build_function(views: Views, args: Sequence[Tensor | Var], name: str) -> fun
             if arg not in views.graph.inputs:
                 _ = unused.scalar(arg) if isinstance(arg, Var) else unused.value(arg)
     graphs = (views.graph, unused)
-    inputs = listed | {source: None for graph in graphs for source in graph.inputs}
+    ops, used = _live([op for graph in graphs for op in graph.block.ops])
+    inputs = listed | {s: None for g in graphs for s, value in g.inputs.items() if value in used}
     if missing := [s.name for s in inputs if isinstance(s, Tensor) and s not in listed]:
         raise TenfoldValueError(
             f"the program reads {', '.join(map(repr, missing))}, which is not among the "
@@ -44,8 +46,7 @@ def build_function(views: Views, args: Sequence[Tensor | Var], name: str) -> fun
         old = [graph.inputs[source] for graph in graphs if source in graph.inputs]
         new = named(block.insert_arg(old[0].type, len(block.args)), source.name)
         mapping.update(dict.fromkeys(old, new))
-    for graph in graphs:
-        block.add_ops([op.clone(mapping) for op in graph.block.ops])
+    block.add_ops([op.clone(mapping) for op in ops])
     outputs = [arg for arg in args if isinstance(arg, Tensor) and arg not in listed]
     results = [
         mapping[value] for t in outputs if (value := views.model_tensor(t).value) is not None
@@ -61,6 +62,18 @@ def build_function(views: Views, args: Sequence[Tensor | Var], name: str) -> fun
         function.attributes[te.CALL_ORDER] = DenseArrayBase.from_list(i64, order)
     set_source_location(function, caller_location())
     return function
+
+
+def _live(ops: Sequence[Operation]) -> tuple[list[Operation], set[_Value]]:
+    """The ops, less the sizes and intrinsics of calls that were refused, and what they use."""
+    live: list[Operation] = []
+    used: set[_Value] = set()
+    for op in reversed(ops):
+        serves_others = isinstance(op, te.IntrinsicOp) or op.name.startswith(FORMULA_OPS)
+        if not serves_others or not used.isdisjoint(op.results):
+            live.append(op)
+            used.update(operand for inner in op.walk() for operand in inner.operands)
+    return live[::-1], used
 
 
 def _check(views: Views, args: Sequence[Any]) -> None:

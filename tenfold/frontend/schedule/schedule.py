@@ -68,8 +68,8 @@ class Schedule:
         self, tensor: Tensor, scope: str, readers: Tensor | Operation | Sequence[Tensor | Operation]
     ) -> Tensor:
         """Adds a copy of a tensor, makes the readers use it, and returns it."""
-        listed = readers if isinstance(readers, list | tuple) else [readers]
-        stages = map(self._views.stage, listed)  # pyright: ignore[reportArgumentType]
+        listed: Sequence[Any] = readers if isinstance(readers, list | tuple) else [readers]
+        stages = map(self._views.stage, listed)
         return self._add(sched.CacheReadOp, tensor, *stages, scope=text(scope, "a scope"))[0]
 
     def cache_write(self, tensor: Tensor | Sequence[Tensor], scope: str) -> Any:
@@ -80,7 +80,9 @@ class Schedule:
         if isinstance(tensor, Tensor):
             caches = self._add(sched.CacheWriteOp, tensor, scope=text(scope, "a scope"))
             return caches[tensor.value_index]
-        if len({self._views.stage(op) for op in as_operations(tensor)}) != 1:
+        if not isinstance(tensor, list | tuple) or not all(isinstance(t, Tensor) for t in tensor):
+            raise TenfoldTypeError(f"cache_write takes a tensor or a list of them, not {tensor!r}")
+        if len(set(map(self._views.stage, tensor))) != 1:
             raise Rule.ARGUMENT.error(
                 "cache_write takes the outputs of one operation. Call it once for each.",
                 caller_location(),
@@ -112,12 +114,16 @@ class Schedule:
         """Internal: the `sched` ops, and the model that they act on."""
         return self._views.script
 
+    def model_stage(self, key: Tensor | Operation) -> model.Stage:
+        """Internal: a stage of the model in `script`."""
+        return self._views.stage(key)
+
     def to_module(self, args: Sequence[Any], name: str = "main") -> ModuleOp:
         """The program and its schedule as a function in the `te` and `sched` dialects."""
         return ModuleOp([build_function(self._views, args, text(name, "a function's name"))])
 
     def __str__(self) -> str:
-        return as_python(self.script, [self._views.stage(op) for op in self.outputs])
+        return as_python(self.script, list(map(self.model_stage, self.outputs)))
 
     def __repr__(self) -> str:
         return (

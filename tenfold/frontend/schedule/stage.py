@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from xdsl.ir import Region
@@ -12,14 +12,16 @@ from tenfold.analysis import schedule as model
 from tenfold.analysis.schedule import Rule
 from tenfold.analysis.schedule.script import Operand
 from tenfold.dialects import sched
-from tenfold.errors import ScheduleError, TenfoldTypeError
+from tenfold.errors import TenfoldTypeError
 from tenfold.frontend.location import caller_location
 from tenfold.frontend.schedule.views import Views
 from tenfold.frontend.te import (
     Array,
+    ComputeOp,
     Expr,
     IterVar,
     Operation,
+    PlaceholderOp,
     Range,
     Tensor,
     TensorIntrin,
@@ -29,13 +31,15 @@ from tenfold.frontend.te import (
     traversal,
 )
 from tenfold.frontend.te.expr import as_condition, as_integer
+from tenfold.frontend.te.tensor import tensors_read
 
 
 def whole_number(value: Any, what: str) -> int:
     number = constant_value(as_integer(value, what))
     if number is None or abs(number) >= 2**63:
         raise Rule.ARGUMENT.error(
-            f"{what} must be a constant integer, not {value}.", caller_location()
+            f"{what} must be a constant that fits 64 bits, not {value}. Give a Python int.",
+            caller_location(),
         )
     return number
 
@@ -56,8 +60,11 @@ class Stage:
         self._views, self._stage = views, stage
 
     @property
-    def op(self) -> Operation:
-        """What the stage computes now; the caching primitives and rfactor replace it."""
+    def op(self) -> ComputeOp | Any:
+        """What the stage computes now; the caching primitives and rfactor replace it.
+
+        It may be any `Operation`. The annotation lets `s[T].op.axis` pass a type checker.
+        """
         return self._views.operation(self._stage)
 
     @property
@@ -78,11 +85,7 @@ class Stage:
         return f"Stage({self._stage.name}, loops={self._stage.loops})"
 
     def _axis(self, iter_var: IterVar) -> model.Axis:
-        try:
-            return self._views.axis(self._stage, iter_var)
-        except ScheduleError as error:
-            error.location = caller_location()
-            raise
+        return self._views.axis(self._stage, iter_var)
 
     def _apply(
         self,
@@ -227,12 +230,19 @@ class Stage:
                 f"{variables[axes.index(None)].name!r}, which is not one of its axes.",
                 caller_location(),
             )
+        for tensor in tensors_read(condition):
+            if not isinstance(tensor.op, PlaceholderOp) or tensor in self._views.graph.states:
+                raise Rule.ARGUMENT.error(
+                    f"the store predicate of stage {self._stage.name!r} may read inputs only, and "
+                    f"{tensor.name!r} is none. Write the condition out in terms of the inputs.",
+                    caller_location(),
+                )
         # The schedule counts every axis from zero.
         starts = {a.var: a.var + a.range.min for a in getattr(self.op, "reduce_axis", ())}
         region = Region(self._views.graph.formula([substitute(condition, starts)], variables))
         self._apply(sched.SetStorePredicateOp, *filter(None, axes), region=region)
 
-    def transform_layout(self, mapping_function: Callable[..., Sequence[Any]]) -> list[IterVar]:
+    def transform_layout(self, mapping_function: Callable[..., Any]) -> list[IterVar]:
         """Stores element `i` at `mapping_function(*i)`, and returns loops over the new indices."""
         views = self._views
         axes = [

@@ -9,8 +9,10 @@ from typing import Any
 from tenfold.analysis import index
 from tenfold.analysis import schedule as model
 from tenfold.analysis.schedule import Part, Rule, Script
+from tenfold.analysis.schedule.loop_primitives import listed
 from tenfold.dialects.conventions import dtype_of
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.frontend.location import caller_location
 from tenfold.frontend.te import (
     Array,
     ComputeOp,
@@ -20,6 +22,7 @@ from tenfold.frontend.te import (
     Operation,
     Range,
     Reduce,
+    ScanOp,
     Tensor,
     Var,
     const,
@@ -48,7 +51,7 @@ class Views:
         for op in graph.operations:
             stage = self.program.tensors[graph.value(op.output(0))].stage
             self._register(stage, op)
-            own = [op.scan_axis] if hasattr(op, "scan_axis") else getattr(op, "axis", ())  # pyright: ignore[reportAttributeAccessIssue]
+            own = [op.scan_axis] if isinstance(op, ScanOp) else getattr(op, "axis", ())
             own = [*own, *getattr(op, "reduce_axis", ())]
             for axis, iter_var in zip([*stage.axes, *stage.reduce_axes], own, strict=False):
                 self._pair(axis, iter_var)
@@ -69,7 +72,8 @@ class Views:
         if op not in self._stages:
             raise Rule.UNKNOWN_STAGE.error(
                 f"{op.name!r} is not in this schedule, because none of its outputs depends on it. "
-                "Give it to create_schedule too."
+                "Give it to create_schedule too.",
+                caller_location(),
             )
         return self._stages[op]
 
@@ -98,7 +102,8 @@ class Views:
         if (axis := self.find_axis(stage, iter_var.var)) is None:
             raise Rule.NOT_A_LOOP.error(
                 f"axis {iter_var.var.name!r} is not a loop of stage {stage.name!r}, nor of any "
-                f"other in this schedule. Its loops are {stage.loops}."
+                f"other in this schedule. Its loops are {listed(stage.loops)}.",
+                caller_location(),
             )
         return axis
 
@@ -148,11 +153,12 @@ class ScheduledOp(ComputeOp):
         Operation.__init__(self, stage.name, old.tag if old else "", old and old.attrs, outputs)
 
     @cached_property
-    def reduction(self) -> Reduce | None:  # pyright: ignore[reportIncompatibleVariableOverride]
-        return self.body[0] if isinstance(self.body[0], Reduce) else None
+    def reduction(self) -> Reduce | None:
+        first = self.body[0]
+        return first if isinstance(first, Reduce) else None
 
     @cached_property
-    def body(self) -> Array[Expr]:  # pyright: ignore[reportIncompatibleVariableOverride]
+    def body(self) -> Array[Expr]:
         formula, views = self._formula, self._views
         terms = [views.tensor(t)(*map(self._expr, formula.subscripts)) for t in formula.sources]
         point: Mapping[Var, Expr] = {}
