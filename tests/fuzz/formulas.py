@@ -41,6 +41,7 @@ class Formulas:
     main: tuple[Tensor, list[Index]] | None = None
     """The tensor that gave the compute its shape, and the subscripts that go with that."""
     part: str = "term"
+    gathers: int = 0
     reads: set[tuple[str, str]] = field(default_factory=set)
 
     def __post_init__(self):
@@ -136,9 +137,8 @@ class Formulas:
         alike = [axis for axis, size in self.axes if size == extent]
         axis = random.choice(alike if alike and self.chance(0.8) else [a for a, _ in self.axes])
         tables = [t for t in self.tensors if t.holds_indices and t.bound < min(extent.values)]
-        if tables and self.chance(0.4):
-            table = random.choice(tables)
-            return Index.between(self.read(table, "int32").text, 0, max(table.bound, 3))
+        if tables and self.chance(0.4) and (read := self._gather(random.choice(tables))):
+            return Index.between(read.text, 0, read.bound)
         match random.randint(0, 15):
             case 8:
                 return axis + random.randint(-3, 3)
@@ -153,10 +153,15 @@ class Formulas:
             case 13 if min(extent.values):
                 position = random.randrange(min(extent.values))
                 return Index.between(str(position), position, position)
-            case 14 | 15 if read := self.read(random.choice(self.tensors), "int32"):
+            case 14 | 15 if read := self._gather(random.choice(self.tensors)):
                 gathered = Index.between(f"({read.text} % 11)", 0, 10)
                 return gathered + axis if self.chance(0.3) else gathered
         return axis
+
+    def _gather(self, tensor):
+        """A read to use as a subscript. They are rationed, because guards repeat their text."""
+        self.gathers += 1
+        return self.read(tensor, "int32") if self.gathers <= 2 else None
 
     def _fit(self, index, extent, guards):
         """The subscript, clamped, wrapped or guarded if it can leave the extent."""

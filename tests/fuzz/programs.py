@@ -169,7 +169,7 @@ class _Writer:
             formulas.main = (source, subscripts)
             value = formulas.main_read(dtype)
             if self.chance(0.85):
-                other = formulas.value(dtype, random.choice([0, 0, 1, 1, 2]))
+                other = formulas.value(dtype, random.choice([0, 0, 0, 0, 1, 1, 1, 2]))
                 value = formulas.combine(value, other, dtype)
             return value
 

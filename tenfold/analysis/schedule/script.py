@@ -32,6 +32,8 @@ _LOOP_KINDS = {
     sched.ParallelOp: LoopKind.PARALLEL,
 }
 PRAGMAS = ("auto_unroll_max_step", "unroll_explicit", "debug_skip_region")
+_WARNED: dict[Any, Any] = {}
+"""Lets `warnings` show a warning once, although every build replays the step that causes it."""
 
 
 def tensor_type(element_type: Attribute, shape: Sequence[IndexExpr]) -> TensorType[Attribute]:
@@ -215,8 +217,9 @@ class Script:
                 if key == "auto_unroll_max_step" and not isinstance(value, int):
                     raise Rule.ARGUMENT.error(f"{cannot}: {key} needs a whole number.")
                 if key not in PRAGMAS:
-                    known = ", ".join(PRAGMAS)
-                    warnings.warn(f"pragma {key!r} is ignored; tenfold knows {known}", stacklevel=2)
+                    message = f"pragma {key!r} is ignored; tenfold knows {', '.join(PRAGMAS)}"
+                    at = source_location(op) or SourceLocation("<schedule>", 0)
+                    warnings.warn_explicit(message, UserWarning, at.file, at.line, registry=_WARNED)
                 stage.pragmas.setdefault(axes[0], {})[key] = value
             case sched.TensorizeOp():
                 loops.check_free_loop(program, stage, axes[0], verb)

@@ -19,10 +19,13 @@ from xdsl.dialects.builtin import (
     MemRefType,
     UnknownLoc,
     i1,
+    i64,
 )
 from xdsl.ir import Attribute, Block, Operation
+from xdsl.utils.type import get_element_type_or_self
 
 from tenfold.analysis.index import IndexExpr, Var, as_index, product
+from tenfold.dialects import vec
 from tenfold.passes.loops.condition import TRUE, Condition
 from tenfold.passes.loops.structure import (
     ALLOCATIONS,
@@ -60,6 +63,8 @@ class HeldWriter(LoopWriter):
         super().__init__(block)
         self.held: dict[Value, Held] = {}
         self.location: Any = UnknownLoc()
+        self.full_width: set[Var] = set()
+        """The variables that are casts of 64-bit integers."""
         self._effects = 0
         """Counts the points at which any memory may change."""
         self._writes: Counter[Value] = Counter()
@@ -109,11 +114,18 @@ class HeldWriter(LoopWriter):
         kind = type(new.type)
         if kind is IndexType:
             if new not in self._variable_of:
-                self._variable_of[new] = self.define(Var(new.name_hint or "index"), new)
+                self._variable_of[new] = self.define(self.variable_for(new, "index"), new)
             return self._variable_of[new]
         if kind is MemRefType:
             return Buffer(new, self._measure(new), len(self.scopes) - 1)
         return new
+
+    def variable_for(self, new: Value, name: str) -> Var:
+        var, op = Var(new.name_hint or name), new.owner
+        is_cast = isinstance(op, arith.IndexCastOp | vec.IndexCastOp)
+        if is_cast and get_element_type_or_self(op.operands[0].type) == i64:
+            self.full_width.add(var)
+        return var
 
     def bind_arguments(self, old: Block, new: Block) -> None:
         for old_argument, argument in zip(old.args, new.args, strict=True):

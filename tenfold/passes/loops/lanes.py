@@ -98,7 +98,7 @@ class LaneWriter(VectorWriter):
     def hold(self, new: Value) -> Held:
         type_ = new.type
         if self.lanes and type(type_) is VectorType and type(type_.element_type) is IndexType:
-            var = Var(new.name_hint or "indices")
+            var = self.variable_for(new, "indices")
             self._vectors[var] = new
             return var.expr
         return super().hold(new)

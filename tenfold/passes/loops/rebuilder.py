@@ -45,6 +45,7 @@ from tenfold.target.cpu import Target, parse_target
 
 _LARGEST_HELD = 256
 """A bigger index expression is computed and given a variable, so that none grows without end."""
+_LARGEST_CONSTANT = 2**61
 
 
 Arm: TypeAlias = Callable[[], list[Held]]
@@ -199,12 +200,24 @@ class Rebuilder(HeldWriter):
 
     def _compare(self, op: arith.CmpiOp) -> None:
         lhs, rhs = self.held[op.lhs], self.held[op.rhs]
-        if isinstance(lhs, IndexExpr) and isinstance(rhs, IndexExpr):
+        if isinstance(lhs, IndexExpr) and isinstance(rhs, IndexExpr) and self._is_modest(lhs, rhs):
             for holds in (True, False):
                 if terms := inequalities(op, lhs, rhs, holds):
                     self.held[op.result] = Condition(tuple(terms), not holds)
                     return
         self.copy(op)
+
+    def _is_modest(self, *sides: IndexExpr) -> bool:
+        """Whether terms can move across a comparison without leaving 64 bits.
+
+        A 64-bit integer can be anything, unless the function has asserted that it is a size.
+        """
+        sizes = self.scopes[0].facts
+        return all(
+            abs(side.constant) < _LARGEST_CONSTANT
+            and all(sizes.proves(var.expr) for var in side.variables & self.full_width)
+            for side in sides
+        )
 
     def decided(self, old: Value) -> Held:
         held = self.held[old]

@@ -1,0 +1,77 @@
+"""Bugs that the fuzzer or a review of the lowering found, each with the right value."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import tenfold
+from tenfold import te
+from tenfold.errors import TenfoldError, TenfoldIndexError
+from tests.fuzz.cases import argmax
+from tests.schedules.support import call, check, integers
+
+INT64 = np.iinfo("int64")
+
+
+def running_sum(lag=1):
+    A, state = (te.placeholder((5, 3), "int32", name) for name in ("A", "state"))
+    init = te.compute((1, 3), lambda t, j: A[0, j], "init")
+    step = te.compute((5, 3), lambda t, j: state[t - lag, j] + A[t, j], "step")
+    return A, init, step, state
+
+
+@pytest.mark.parametrize("through", [False, True])
+def test_an_oversized_region_in_a_scan_stays_off_the_rows_of_init(through):
+    A, init, step, state = running_sum()
+    update = te.compute((5, 3), lambda t, j: step[t, j], "update") if through else step
+    sums = te.scan(init, update, state)
+    s = te.create_schedule(sums.op)
+    s[step].split(s[step].fuse(*step.op.axis), factor=4)
+    s.cache_write(step, "local")
+    a = integers(5, 3)
+    check(s, [A, sums], [a], a.cumsum(0, "int32"), check_bounds=True)
+
+
+@pytest.mark.parametrize(
+    ("lag", "words"), [(0, "has not computed yet"), (2, r"reads state\[-1, 0\], outside")]
+)
+def test_an_update_reads_only_rows_that_exist(lag, words):
+    A, *parts = running_sum(lag)
+    sums = te.scan(*parts)
+    with pytest.raises(TenfoldIndexError, match=words):
+        tenfold.lower(te.create_schedule(sums.op), [A, sums])
+
+
+def test_a_vector_argmax_starts_from_the_least_int64():
+    A, k = te.placeholder((3, 8), "int64", "A"), te.reduce_axis((0, 3), "k")
+    where, best = te.compute((8,), lambda j: argmax((k, A[k, j]), axis=k), "best")
+    s = te.create_schedule(best.op)
+    s[best].vectorize(best.op.axis[0])
+    a = integers(3, 8, dtype="int64")
+    a[:, 0], a[:, 1] = [INT64.max, INT64.max, 0], [INT64.min, -1, INT64.max]
+    check(s, [A, where, best], [a], [a.argmax(0).astype("int32"), a.max(0)])
+
+
+@pytest.mark.parametrize("vectorize", [False, True])
+def test_int64_scalars_compare_at_their_extremes(vectorize):
+    x, y = te.var("x", "int64"), te.var("y", "int64")
+    tests = te.compute((8,), lambda i: [c.astype("int32") for c in (x > y, i < x, i > y)], "tests")
+    s = te.create_schedule(tests[0].op)
+    if vectorize:
+        s[tests[0]].vectorize(tests[0].op.axis[0])
+    f, i = tenfold.build(s, [x, y, *tests]), np.arange(8)
+    for a, b in itertools.product([INT64.min, -1, 3, INT64.max], repeat=2):
+        call(f, [a, b], list(np.int32([np.full(8, a > b), i < a, i > b])))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint32"])
+def test_an_unsigned_size_is_inferred(dtype):
+    n = te.var("n", dtype)
+    A = te.placeholder((n,), "int32", "A")
+    B = te.compute((n,), lambda i: A[i] + n.astype("int32"), "B")
+    f, a = tenfold.build(te.create_schedule(B.op), [A, B]), integers(255)
+    call(f, [a], a + 255)
+    if dtype == "uint8":
+        with pytest.raises(TenfoldError, match="does not fit"):
+            f(integers(256), integers(256))
