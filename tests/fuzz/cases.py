@@ -1,6 +1,9 @@
 """A case is a program, a schedule and the options of a build. This draws one, and checks it."""
 
+import os
 from dataclasses import dataclass, replace
+from math import prod
+from unittest import mock
 
 import numpy as np
 from hypothesis import strategies as st
@@ -36,6 +39,7 @@ class Case:
     lists_sizes: bool
     """Whether even the variables that could be inferred are arguments."""
     round_trips: bool
+    """Whether to go through text as well, and to verify the IR after each pass."""
 
     def statements(self):
         """The model, and the schedule's lines, each with the rule that must refuse it."""
@@ -66,7 +70,7 @@ class Case:
 
 def random_case(random):
     program = random_program(random)
-    automatic = random.random() > 0.92 and hasattr(tenfold, "auto_schedule")
+    automatic = random.random() > 0.94
     return Case(
         program,
         () if automatic else tuple(random_steps(random, program)),
@@ -90,9 +94,22 @@ def _first_largest(best, term):
 argmax = te.comm_reducer(_first_largest, lambda at, value: (te.max_value(at), te.min_value(value)))
 
 
+def flip(tensor, name):
+    """An extern that reverses every axis, by relying on its buffers being whole and row-major."""
+
+    def statements(ins, outs):
+        ib, size = te.IRBuilder(), prod(tensor.shape)
+        with ib.for_range(0, size) as i:
+            ib.buffer_ptr(outs[0])[i] = ib.buffer_ptr(ins[0])[size - 1 - i]
+        return ib.get()
+
+    return te.extern(tensor.shape, [tensor], statements, name=name)
+
+
 def check(case):
     """Raises if anything is wrong. Returns the rule that rightly refused the build, if one did."""
-    names = {"te": te, "tenfold": tenfold, "argmax": argmax, "pattern": reference.pattern}
+    names = {"te": te, "tenfold": tenfold, "argmax": argmax, "flip": flip}
+    names["pattern"] = reference.pattern
     exec("\n".join(case.program.lines), names)
     model, statements = case.statements()
     for line, rule in statements:
@@ -105,7 +122,10 @@ def check(case):
         _check_round_trips(schedule, arguments, names)
     verdict = Verdict(model)
     try:
-        function = tenfold.build(schedule, arguments, case.target, check_bounds=case.check_bounds)
+        with mock.patch.dict(os.environ, TENFOLD_VERIFY_IR=str(int(case.round_trips))):
+            function = tenfold.build(
+                schedule, arguments, case.target, check_bounds=case.check_bounds
+            )
     except ScheduleError as error:
         if error.rule not in verdict.must | verdict.may:
             raise

@@ -1,6 +1,6 @@
 """Random programs, as Python source that runs on `tenfold.te` and on the NumPy reference alike."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import prod
 
 from tests.fuzz.formulas import UNBOUNDED, Formulas, Tensor, Value, convert, is_float
@@ -10,6 +10,7 @@ DTYPES = ["int32"] * 5 + ["float32"] * 4
 DTYPES += ["int8", "uint8", "int16", "uint16", "uint32", "int64", "uint64", "float64"]
 SIZES = [4, 1, 2, 3, 3, 4, 5, 5, 6, 7, 7, 8, 8, 9, 10, 12, 13, 16, 17, 23, 32, 35]
 RARE_SIZES = [0, 0, 48, 64, 67, 131]
+COMPUTED = ("compute", "scan", "extern")
 MOST_ELEMENTS = 2500
 
 
@@ -18,7 +19,7 @@ class Operation:
     """What the rules of scheduling need to know about an operation."""
 
     kind: str
-    """One of input, constant, state, compute and scan."""
+    """One of input, constant, state, compute, scan and extern."""
     tensors: list[Tensor]
     reads: set[tuple[str, str]] = field(default_factory=set)
     """The name of a tensor, and the part that reads it: term, init or bounds."""
@@ -69,12 +70,14 @@ class _Writer:
             source = random.choice(self.tensors) if self.chance(0.25) else self.tensors[-1]
             if source.shape and min(source.shape[0].values) >= 2 and self.chance(0.07):
                 self._scan(source)
+            elif source.shape and source.dtype != "bool" and self.chance(0.03):
+                self._extern(source)
             else:
                 self.tensors += self._compute(source)
         read = {name for op in program.operations for name, _ in op.reads}
         for op in program.operations:
             unread = not any(tensor.name in read for tensor in op.tensors)
-            if op.kind in ("compute", "scan") and op.tensors[0] in self.tensors:
+            if op.kind in COMPUTED and op.tensors[0] in self.tensors:
                 listed = [t for t in op.tensors if self.chance(0.85 if unread else 0.05)]
                 program.outputs += listed or op.tensors[:unread]
         return program
@@ -257,6 +260,12 @@ class _Writer:
         ]
         self.program.operations.append(Operation("compute", tensors, reads, list(reduce_extents)))
         return tensors
+
+    def _extern(self, source):
+        result = replace(source, name=next(self.names))
+        self.program.lines.append(f"{result.name} = flip({source.name}, {result.name!r})")
+        self.program.operations.append(Operation("extern", [result], {(source.name, "term")}))
+        self.tensors.append(result)
 
     def _scan(self, source):
         """A recurrence, whose update may go through an intermediate that may be a reduction."""

@@ -119,6 +119,7 @@ def evaluate(source, sizes):
     """The elements of each tensor that the source defines, by name."""
     te = Reference(sizes)
     names = {"te": te, "argmax": te.argmax, "pattern": pattern}
+    names["flip"] = lambda tensor, name: Tensor(np.flip(tensor.data))
     with np.errstate(all="ignore"):
         exec(source, names)
     return {name: value.data for name, value in names.items() if isinstance(value, Tensor)}

@@ -8,6 +8,8 @@ from itertools import count
 from math import prod
 from typing import NamedTuple
 
+from tests.fuzz.programs import COMPUTED
+
 SYMBOLIC = "symbolic"
 UNSURE = "unsure"
 """An extent that is constant or not, depending on how well the compiler simplifies."""
@@ -89,7 +91,7 @@ class Model:
         self._serials = count()
         read = {name for op in program.operations for name, _ in op.reads}
         for op in program.operations:
-            if op.kind in ("compute", "scan") or op.tensors[0].name in read:
+            if op.kind in COMPUTED or op.tensors[0].name in read:
                 self._declare(op)
         self.preamble = [self._lookup(stage) for stage in self.stages if stage.loops]
 
@@ -175,6 +177,8 @@ class Model:
 
     def fuse(self, stage, *loop_names):
         loops = sorted(self._method(stage, "fuse", *loop_names), key=stage.loops.index)
+        if stage.kind == "extern":
+            raise Refused("opaque-stage")
         if loops and stage.loops[stage.loops.index(loops[0]) :][: len(loops)] != loops:
             raise Refused("fuse-adjacent")
         kinds = frozenset().union(*(loop.kinds for loop in loops))
@@ -229,7 +233,7 @@ class Model:
         self._method(stage, "transform_layout", layout.text)
         if len(stage.storage) != layout.rank:
             raise KeyError("the layout was made for another stage")
-        if stage.kind in ("scan", "state"):
+        if stage.kind in ("scan", "state", "extern"):
             raise Refused("opaque-stage")
         if stage.kind == "compute":
             self._own(stage, *(axis.name for axis in stage.storage))

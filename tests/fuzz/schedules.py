@@ -3,6 +3,7 @@
 from itertools import count
 
 from tests.fuzz.layouts import random_layout
+from tests.fuzz.programs import COMPUTED
 from tests.fuzz.rules import Model, Step
 from tests.fuzz.verdict import Verdict
 
@@ -17,7 +18,7 @@ MOVES = {
     "mark": 4,
     "split_and_vectorize": 4,
     "attach": 10,
-    "place": 2,
+    "place": 3,
     "cache_read": 2,
     "cache_write": 3,
     "rfactor": 4,
@@ -50,7 +51,7 @@ class _Scheduler:
         for _ in range(3 * self.length):
             if len(self.steps) == self.length:
                 break
-            computed = [stage for stage in self.model.stages if stage.kind in ("compute", "scan")]
+            computed = [stage for stage in self.model.stages if stage.kind in COMPUTED]
             # Later stages are shaped first, so that there are loops to attach the others to.
             early = len(self.steps) < 3 and self.chance(0.5)
             stage = computed[-1] if early else self.random.choice(computed)
@@ -134,6 +135,11 @@ class _Scheduler:
                 self.step("hint", stage, "rolling_buffer")
 
     def place(self, stage):
+        plain = [each for each in self.model.stages if each.loops and not each.reduce_axes]
+        if (
+            inner := [each for each in plain if each.name not in self.model.outputs]
+        ) and self.chance(0.8):
+            stage = self.random.choice(inner)
         self.step("place", stage, "compute_root" if self.chance(0.15) else "compute_inline")
 
     def _cache(self, primitive, stage, *arguments):

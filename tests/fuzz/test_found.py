@@ -8,7 +8,7 @@ import pytest
 import tenfold
 from tenfold import te
 from tenfold.errors import TenfoldError, TenfoldIndexError
-from tests.fuzz.cases import argmax
+from tests.fuzz.cases import argmax, flip
 from tests.schedules.support import call, check, integers
 
 INT64 = np.iinfo("int64")
@@ -75,3 +75,15 @@ def test_an_unsigned_size_is_inferred(dtype):
     if dtype == "uint8":
         with pytest.raises(TenfoldError, match="does not fit"):
             f(integers(256), integers(256))
+
+
+def test_an_extern_and_its_producer_share_a_loop():
+    A = te.placeholder((6,), "int32", "A")
+    B = te.compute((6,), lambda i: A[i] + 1, "B")
+    C = flip(B, "C")
+    D = te.compute((6,), lambda i: C[i] * 2, "D")
+    s = te.create_schedule(D.op)
+    for tensor in (B, C):
+        s[tensor].compute_at(s[D], D.op.axis[0])
+    a = integers(6)
+    check(s, [A, D], [a], (a[::-1] + 1) * 2, check_bounds=True)

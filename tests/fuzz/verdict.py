@@ -1,5 +1,6 @@
 """The rules that only a finished schedule can break."""
 
+from tests.fuzz.programs import COMPUTED
 from tests.fuzz.rules import SYMBOLIC
 
 
@@ -16,7 +17,7 @@ class Verdict:
         self._inlined, self._readers, self._scans = set(), {}, {}
         self._trace_reads()
         for stage in reversed(model.stages):
-            if stage.kind in ("compute", "scan") and stage not in self._inlined:
+            if stage.kind in COMPUTED and stage not in self._inlined:
                 self._place(stage)
                 self._check_marks(stage)
 
@@ -24,7 +25,13 @@ class Verdict:
         model, reads = self.model, {}
         stages = {name: stage for stage in model.stages for name in stage.tensors}
         scans = [stage for stage in model.stages if stage.kind == "scan"]
-        stored = {stages[name] for scan in scans for name, _ in scan.reads}
+        externs = [stage for stage in model.stages if stage.kind == "extern"]
+        stored = {stages[name] for opaque in scans + externs for name, _ in opaque.reads}
+        for name, _ in (read for extern in externs for read in extern.reads):
+            # The caller's array cannot be in two layouts at once.
+            source = stages[name]
+            if source.layouts and (source.kind == "input" or model.outputs & {*source.tensors}):
+                self.must.add("layout")
         unfinished = iter(scans)
         for stage in model.stages:
             self._readers[stage], reads[stage] = set(), set()
@@ -37,7 +44,7 @@ class Verdict:
                 *(self._scans[source] - {stage} for source, _ in reads[stage])
             )
             if stage.inlined:
-                if stage.kind == "scan":
+                if stage.kind != "compute":
                     self.must.add("opaque-stage")
                 elif stage.reduce_axes or stage.factored:
                     self.must.add("inline-reduction")

@@ -189,8 +189,10 @@ class Placement:
             return site
         if stage in self.outputs or not uses:
             cause = "it is an output, which the caller reads whole"
-        elif outside := [reader.name for reader, sites in uses if site not in sites]:
-            cause = f"stage {outside[0]!r} reads it outside that loop"
+        elif outside := [reader for reader, sites in uses if site not in sites]:
+            cause = f"stage {outside[0].name!r} reads it outside that loop"
+            if self.depths[outside[0]].measured and (outside[0], []) in uses:
+                cause += ", to find the longest reduction before its rearranged loops begin"
         else:
             cause = "it reads a scan's state, so it must run anew for each step"
         raise Rule.ATTACH_CONSUMER.error(f"{cannot}: {cause}. {way_out}", stage.placed)

@@ -21,7 +21,7 @@ from tenfold.analysis.index import (
     minimum,
     relax,
 )
-from tenfold.analysis.schedule import Access, Axis, AxisKind, Rule, Stage, Tensor
+from tenfold.analysis.schedule import Access, Axis, AxisKind, Rule, Stage, StageKind, Tensor
 from tenfold.analysis.schedule.axes import Relation, covered, derive_extents, derive_values
 from tenfold.dialects.conventions import LoopKind
 from tenfold.passes.sched.lowering.placement import Placement, Site
@@ -115,7 +115,8 @@ class Regions:
     def _nest(self, stage: Stage) -> Nest:
         site = self.placement.sites[stage]
         facts = self.program.facts if site is None else self.facts_at(site)
-        spans = {axis: Span.whole(axis.extent) for axis in stage.axes}
+        axes = () if stage.kind is StageKind.EXTERN else stage.axes  # No loop runs over those.
+        spans = {axis: Span.whole(axis.extent) for axis in axes}
         if site is not None and stage.formula is not None:
             found = self.region(stage.tensors[0], self.placement.readers[stage], site)
             for axis, span in zip(stage.axes, found, strict=True):
