@@ -5,46 +5,32 @@ from __future__ import annotations
 import ctypes
 import functools
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from numbers import Integral, Real
-from typing import Any, NoReturn, Self
+from typing import Any, Literal, NoReturn, Self
 
 from xdsl.dialects.builtin import ModuleOp
 
 from tenfold.backend.arguments import prepare
+from tenfold.backend.artifact import Artifact
 from tenfold.backend.calling import make_callable
+from tenfold.backend.library.format import Library, write_library
+from tenfold.backend.library.linker import Linker, choose_linker
+from tenfold.backend.library.loader import OpenLibrary
 from tenfold.backend.llvm import machine
 from tenfold.backend.llvm.calls import CALL_PACKED, PARALLEL_FOR
 from tenfold.backend.llvm.module import emit_module
 from tenfold.backend.packed import call_packed_address
-from tenfold.backend.signature import Failure, Signature
+from tenfold.backend.signature import Signature
 from tenfold.backend.threads import parallel_for_address
 from tenfold.backend.timing import BenchmarkResult, measure
 from tenfold.errors import TenfoldError, TenfoldValueError
+from tenfold.files import StrPath
 from tenfold.target.cpu import Target
 
 __all__ = ["CompiledFunction", "compile_module"]
 
 _RUNTIME = {PARALLEL_FOR: parallel_for_address, CALL_PACKED: call_packed_address}
-
-
-@dataclass(frozen=True)
-class Artifact:
-    """Compiled code as plain data: all that is needed to load it, in any process."""
-
-    target: Target
-    object_code: bytes = field(repr=False)
-    signatures: dict[str, Signature]
-    failures: tuple[Failure, ...]
-    imports: tuple[str, ...]
-    llvm_ir: str = field(repr=False)
-
-    def signature(self, name: str) -> Signature:
-        if name not in self.signatures:
-            names = ", ".join(map(repr, self.signatures)) or "none"
-            raise TenfoldValueError(f"there is no function {name!r}; the module has {names}")
-        return self.signatures[name]
 
 
 def compile_artifact(module: ModuleOp) -> Artifact:
@@ -62,11 +48,12 @@ def compile_module(module: ModuleOp, entry: str) -> CompiledFunction:
 
 
 def _load(artifact: Artifact) -> Any:
+    addresses = {name: _RUNTIME[name]() for name in artifact.imports if name in _RUNTIME}
+    if artifact.linked:
+        return OpenLibrary(artifact.object_code, addresses)
     process = ctypes.CDLL(None)
-    addresses: dict[str, int] = {}
     for name in artifact.imports:
         if name in _RUNTIME:
-            addresses[name] = _RUNTIME[name]()
             continue
         try:
             addresses[name] = ctypes.cast(process[name], ctypes.c_void_p).value or 0
@@ -130,11 +117,28 @@ class CompiledFunction(functools.partial[None]):
 
     def get_source(self, fmt: str = "ll") -> str:
         """The optimised LLVM IR (`"ll"`) or the assembly (`"asm"`)."""
+        if not self.artifact.llvm_ir:
+            raise TenfoldError("a loaded library has no source; ask the function that was built")
         if fmt in ("ll", ""):
             return machine.optimized_ir(self.artifact.llvm_ir, self.target)
         if fmt in ("asm", "s"):
             return machine.assembly(self.artifact.llvm_ir, self.target)
         raise TenfoldValueError(f"unknown source format {fmt!r}; use 'll' or 'asm'")
+
+    def export_library(
+        self,
+        file_name: StrPath,
+        fcompile: Linker | Literal[False] | None = None,
+        *,
+        cc: StrPath | None = None,
+        options: Sequence[str] | None = None,
+    ) -> None:
+        """Writes a shared library, which `tvm.runtime.load_module` loads.
+
+        The C compiler `cc` links it, with `options`, unless `fcompile(output, objects)` does.
+        """
+        linker = choose_linker(self.target, fcompile, cc, options)
+        write_library(file_name, Library(self.artifact, self.entry_name), linker)
 
     def time_evaluator(
         self,

@@ -79,3 +79,38 @@ def empty(shape: Iterable[Any], dtype: Any = "float32", device: Device = _CPU) -
     if not all(hasattr(size, "__index__") and int(size) >= 0 for size in sizes):
         raise TenfoldValueError(f"the shape of an array is constant integers from 0, not {shape}")
     return NDArray(np.empty([int(size) for size in sizes], scalar_dtype(dtype, "an array")), device)
+
+
+def numbers(value: Any, what: str) -> npt.NDArray[Any]:
+    """`value` as a NumPy array of bools, integers or floats."""
+    try:
+        if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+            value = np.from_dlpack(value)
+        result = np.asarray(value)
+    except (ValueError, TypeError, BufferError) as error:
+        raise TenfoldTypeError(f"{what} must be an array of numbers: {error}") from None
+    if result.dtype.kind not in "biuf":
+        raise TenfoldTypeError(f"{what} must be an array of numbers, not {value!r:.80}")
+    return result
+
+
+def converted(source: npt.NDArray[Any], dtype: str, what: str) -> npt.NDArray[Any]:
+    """`source` in `dtype`. Floats are rounded, but an integer dtype must hold the exact values."""
+    if source.dtype == dtype:
+        return source
+    with np.errstate(invalid="ignore", over="ignore"):
+        result = source.astype(dtype)
+    if result.dtype.kind != "f" and not np.array_equal(result, source):
+        raise TenfoldValueError(
+            f"{what} is {dtype}, which cannot hold these {source.dtype.name} values; "
+            "give it another dtype, or convert them with .astype"
+        )
+    return result
+
+
+def conforming(value: Any, shape: tuple[int, ...], dtype: str, what: str) -> npt.NDArray[Any]:
+    """The values for an input of a graph."""
+    source = numbers(value, what)
+    if source.shape != shape:
+        raise TenfoldValueError(f"{what} must have shape {shape}, not {source.shape}")
+    return converted(source, dtype, what)

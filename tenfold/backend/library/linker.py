@@ -1,0 +1,112 @@
+"""Has the system's C compiler link object code into a shared library."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Literal
+
+from tenfold.backend.artifact import Artifact
+from tenfold.backend.llvm import machine
+from tenfold.backend.runtime import runtime_source
+from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
+from tenfold.files import StrPath, os_errors
+from tenfold.target.cpu import Target, host_target
+
+Linker = Callable[[str, list[str]], object]
+"""Writes the library at its first argument from the object files in its second."""
+
+_TIMEOUT_SECONDS = 600
+_ELF_MAGIC = b"\x7fELF"
+_MACH_O_MAGIC = b"\xcf\xfa\xed\xfe"
+
+
+def link(artifact: Artifact, linker: Linker) -> bytes:
+    """The contents of a shared library. The linker sees no name or path of the user's."""
+    target = artifact.target
+    if not target.has_os:
+        raise TenfoldValueError(
+            f"'{target}' is bare metal, which has no shared libraries; build for a Linux target"
+        )
+    hooks = runtime_source("library.ll").replace("INDEX", f"i{target.index_bits}")
+    objects = {
+        "kernels.o": artifact.object_code,
+        "hooks.o": machine.object_code(hooks, target, optimize=False),
+    }
+    with os_errors("link in", tempfile.gettempdir()), tempfile.TemporaryDirectory() as name:
+        folder = Path(name).absolute()
+        for file, code in objects.items():
+            (folder / file).write_bytes(code)
+        output = folder / "library.so"
+        linker(str(output), [str(folder / file) for file in objects])
+        image = output.read_bytes() if output.is_file() else b""
+    if not image.startswith((_ELF_MAGIC, _MACH_O_MAGIC)):
+        raise TenfoldError("the linker reported no error, but it wrote no shared library")
+    return image
+
+
+def choose_linker(
+    target: Target,
+    fcompile: Linker | Literal[False] | None,
+    cc: StrPath | None,
+    options: Sequence[str] | None,
+) -> Linker:
+    """The user's function, or else `cc`, or else the compiler that is usual for the target."""
+    if fcompile:
+        if not callable(fcompile):
+            raise TenfoldTypeError(f"fcompile must be a function, not {fcompile!r}; or use cc=")
+        if cc is not None or options is not None:
+            raise TenfoldValueError("fcompile does all the linking, so give it no cc or options")
+        return fcompile
+    if not isinstance(cc, str | os.PathLike | None):
+        raise TenfoldTypeError(f"cc must be the name or path of a C compiler, not {cc!r}")
+    extra = [] if options is None else options
+    if not isinstance(extra, list | tuple) or not all(isinstance(each, str) for each in extra):
+        raise TenfoldTypeError(f"options must be a list of strings such as ['-s'], not {options!r}")
+
+    def run(output: str, objects: list[str]) -> None:
+        _run([*_compiler(target, cc), "-shared", "-o", output, *objects, *extra, "-lm"])
+
+    return run
+
+
+def _compiler(target: Target, cc: StrPath | None) -> list[str]:
+    if cc is not None:
+        commands = [[os.fspath(cc)]]
+    elif target.arch != host_target().arch:
+        system = "linux-gnu" + target.triple.partition("gnu")[2]
+        commands = [[f"{target.arch}-{system}-gcc"]]
+    elif variable := os.environ.get("CC", "").strip():
+        try:
+            commands = [[variable] if os.path.isfile(variable) else shlex.split(variable)]
+        except ValueError as error:
+            raise TenfoldValueError(f"cannot read CC={variable!r} as a command: {error}") from None
+    else:
+        commands = [["cc"], ["gcc"], ["clang"]]
+    for program, *arguments in commands:
+        if "\0" not in program and (found := shutil.which(program)):
+            return [found, *arguments]
+    raise TenfoldError(
+        "a shared library needs a system linker, and there is no "
+        f"{' or '.join(repr(command[0]) for command in commands)}; install a C compiler for "
+        f"{target.triple}, or name one with cc="
+    )
+
+
+def _run(command: list[str]) -> None:
+    try:
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT_SECONDS
+        )
+    except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+        raise TenfoldError(f"cannot run the linker {command[0]!r}: {error}") from None
+    if done.returncode:
+        said = (done.stdout + done.stderr).decode(errors="replace").strip()[-2000:]
+        raise TenfoldError(
+            f"the linker failed with status {done.returncode}: {shlex.join(command)}\n{said}"
+        )

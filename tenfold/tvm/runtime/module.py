@@ -1,0 +1,78 @@
+"""What a build gives, and `load_module`, which gives it again from a file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal
+
+from tenfold.backend.jit import CompiledFunction
+from tenfold.backend.library.format import Library, read_library, write_library
+from tenfold.backend.library.linker import Linker, choose_linker
+from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
+from tenfold.files import StrPath
+from tenfold.tvm.runtime.devices import Device
+
+
+class GraphLibrary:
+    """A built Relay module: one function that takes the graph's inputs, then its outputs."""
+
+    def __init__(self, function: CompiledFunction, num_inputs: int, bound: Sequence[str]) -> None:
+        """`bound` names the inputs that became constants."""
+        self.function, self.num_inputs, self.bound = function, num_inputs, tuple(bound)
+
+    def __getitem__(self, name: str) -> Callable[[Device], GraphInstance]:
+        """`lib["default"](device)` is what `GraphModule` takes."""
+        if name != self.function.entry_name:
+            raise TenfoldValueError(
+                f"there is no graph {name!r}; the library has {self.function.entry_name!r}"
+            )
+        return lambda device: GraphInstance(self, device)
+
+    def __iter__(self) -> Iterator[Any]:
+        """Older scripts unpack `graph, lib, params`, for `graph_executor.create`."""
+        return iter((self.function.entry_name, self, self.get_params()))
+
+    def get_lib(self) -> CompiledFunction:
+        return self.function
+
+    def get_params(self) -> dict[str, Any]:
+        """The inputs that an executor must be given back: none, as they are in the code."""
+        return {}
+
+    def export_library(
+        self,
+        file_name: StrPath,
+        fcompile: Linker | Literal[False] | None = None,
+        *,
+        cc: StrPath | None = None,
+        options: Sequence[str] | None = None,
+    ) -> None:
+        """As for a kernel. The library holds the bound parameters too."""
+        function, details = self.function, {"num_inputs": self.num_inputs, "bound": self.bound}
+        library = Library(function.artifact, function.entry_name, "graph", details)
+        write_library(file_name, library, choose_linker(function.target, fcompile, cc, options))
+
+    def __repr__(self) -> str:
+        return f"<graph {self.function.signature} for '{self.function.target}'>"
+
+
+class GraphInstance:
+    """A graph on a device."""
+
+    def __init__(self, library: GraphLibrary, device: Device) -> None:
+        if not isinstance(device, Device):
+            raise TenfoldTypeError(f"expected a device such as tvm.cpu(), not {device!r}")
+        self.library, self.device = library, device
+
+
+def load_module(path: StrPath) -> Any:
+    """The kernel or the graph that `export_library` wrote. It is native code: trust its source."""
+    library = read_library(path)
+    try:
+        if library.kind not in ("kernel", "graph"):
+            raise TenfoldValueError(f"it holds a {library.kind}, not a kernel or a Relay graph")
+        function = CompiledFunction(library.artifact, library.entry)
+    except TenfoldError as error:
+        raise type(error)(f"cannot load '{os.fspath(path)}': {error.message}") from None
+    return GraphLibrary(function, **library.details) if library.kind == "graph" else function
