@@ -42,6 +42,6 @@ def run_passes(module: ModuleOp, passes: Iterable[ModulePass], dump_ir: Dump = F
     for step in passes:
         step.apply(context, module)
         if stream is not None:
-            print(f"// IR after {step.name}\n{module}\n\n// -----\n", file=stream)
+            print(f"// IR after {step.name}\n{module!s}\n\n// -----\n", file=stream)
         if verify:
             module.verify()
