@@ -17,7 +17,7 @@ MAX_RANK = 8
 MAX_ELEMENTS = 2**31 - 1
 """Of one tensor, so that an offset into it fits the index of a 32-bit target."""
 
-_LISTED_LAYERS = 5
+_LISTED_LAYERS = 10
 
 
 def require_extra(module: str, extra: str) -> ModuleType:

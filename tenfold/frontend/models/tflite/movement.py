@@ -1,0 +1,89 @@
+"""The operators that move elements: the relatives of RESHAPE, TRANSPOSE, PAD and CONCATENATION."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from tenfold.errors import TenfoldValueError
+from tenfold.frontend import operators
+from tenfold.frontend.models import layout
+from tenfold.frontend.models.checks import checked_shape
+from tenfold.frontend.models.tflite import tables
+from tenfold.frontend.models.tflite.file import damaged
+from tenfold.frontend.models.tflite.layer import BYTES, Layer, Operand, declared_quantization
+from tenfold.frontend.operators.common import axis_number
+from tenfold.frontend.te import Tensor, const
+
+
+def reshape(layer: Layer) -> Tensor:
+    """The result has the shape that the file declares, however the model would compute it."""
+    data, output = layer.input(0), layer.output
+    shape = list(checked_shape(output.shape, output.label))
+    if layer.rebatched and shape:
+        axis = next(iter(output.open_axes), 0)
+        shape[axis] = max(1, math.prod(data.shape) * shape[axis] // math.prod(shape))
+    return _reshape(layer, data, shape)
+
+
+def squeeze(layer: Layer) -> Tensor:
+    data = layer.input(0)
+    listed = {axis_number(axis, len(data.shape)) for axis in layer.option("SqueezeDims", [])}
+    if any(data.shape[axis] != 1 for axis in listed):
+        raise TenfoldValueError(
+            f"axes {sorted(listed)} of {list(data.shape)} are not all of size 1"
+        )
+    kept = (n for axis, n in enumerate(data.shape) if (axis not in listed if listed else n != 1))
+    return _reshape(layer, data, list(kept))
+
+
+def expand_dims(layer: Layer) -> Tensor:
+    data, axes = layer.input(0), layer.integers(1, "axis")
+    if len(axes) != 1:
+        raise damaged(f"it names the axes {axes}, and needs one")
+    axis = axis_number(axes[0], len(data.shape) + 1)
+    return _reshape(layer, data, [*data.shape[:axis], 1, *data.shape[axis:]])
+
+
+def _reshape(layer: Layer, data: Operand, shape: Sequence[int]) -> Tensor:
+    return operators.reshape(data.tensor, shape, name=layer.name)
+
+
+def transpose(layer: Layer) -> Tensor:
+    return operators.transpose(layer.input(0).tensor, layer.integers(1, "order"), layer.name)
+
+
+def pad(layer: Layer) -> Tensor:
+    """PAD fills with the zero point, and PADV2 with its third input."""
+    data, sizes = layer.input(0), layer.integers(1, "padding")
+    if len(sizes) != 2 * len(data.shape) or min(sizes) < 0:
+        raise damaged(f"{sizes} is no padding for the shape {list(data.shape)}")
+    given = layer.optional_input(2, [data.dtype])
+    if given is None:
+        result = declared_quantization(layer.output)
+        fill = const(0 if result is None else result.zero_point, layer.output.dtype)
+    elif math.prod(given.shape) != 1:
+        raise damaged(f"its value to fill with has the shape {list(given.shape)}")
+    elif given.array is not None:
+        fill = const(given.array.item(), data.dtype)
+    else:
+        fill = given.tensor(*[0] * len(given.shape))
+    return layout.pad(data.tensor, sizes[::2], sizes[1::2], fill, layer.name)
+
+
+def concatenation(layer: Layer) -> Tensor:
+    if layer.option("FusedActivationFunction"):
+        raise TenfoldValueError(
+            "it has a fused activation, which the runtimes refuse too; make that an operator"
+        )
+    dtype, result = layer.output.dtype, declared_quantization(layer.output)
+    parts: list[Tensor] = []
+    for position in range(max(1, len(layer.operands))):
+        part = layer.input(position, [dtype])
+        if result is None or declared_quantization(part.declared) in (None, result):
+            parts.append(part.tensor)
+        else:
+            parts.append(
+                tables.rescale(layer.input(position, BYTES), result, f"{layer.name}.{position}")
+            )
+    return layout.concatenate(parts, layer.option("Axis"), layer.name)
