@@ -1,0 +1,43 @@
+"""xDSL's verifier accepts a use before its definition, even a cycle. Our analyses must not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from xdsl.ir import Block, Operation, SSAValue
+
+from tenfold.dialects.conventions import source_location
+from tenfold.errors import TenfoldValueError
+
+
+def check_dominance(top: Block) -> None:
+    """Refuse a use of a value that is not defined above it, in its block or one around that."""
+    visible: set[SSAValue[Any]] = set()
+
+    def visit(block: Block) -> Iterator[Block]:
+        visible.update(block.args)
+        for op in block.ops:
+            _check_operands(op, visible)
+            for region in op.regions:
+                yield from region.blocks
+            visible.update(op.results)
+        visible.difference_update(block.args, *(op.results for op in block.ops))
+
+    stack = [visit(top)]
+    while stack:
+        if (inner := next(stack[-1], None)) is None:
+            stack.pop()
+        else:
+            stack.append(visit(inner))
+
+
+def _check_operands(op: Operation, visible: set[SSAValue[Any]]) -> None:
+    for operand in op.operands:
+        if operand not in visible:
+            name = f"%{operand.name_hint}" if operand.name_hint else "a value"
+            raise TenfoldValueError(
+                f"{op.name} uses {name} before it is defined, or outside its region; "
+                "move the definition above it",
+                source_location(op),
+            )
