@@ -64,6 +64,12 @@ class Chain:
                 f"whose input is {shape_text(first.input_shape)}"
             )
 
+    @property
+    def named_classes(self) -> int:
+        """How many can be an answer. Unnamed ones at the end are a classes.txt's blank lines."""
+        named = (number + 1 for number, name in enumerate(self.classes) if name)
+        return max(named, default=len(self.classes))
+
 
 def numbered_classes(count: int) -> tuple[str, ...]:
     return tuple(map(str, range(count)))

@@ -24,7 +24,7 @@ def checked_words(chain: Chain, words: ArrayLike, role: str, width: int) -> NDAr
 
 
 def pack_pixels(chain: Chain, images: ArrayLike) -> NDArray[np.uint64]:
-    overlay, pixels = chain.overlay, _checked_pixels(chain, images)
+    overlay, pixels = chain.overlay, checked_pixels(chain, images)
     kind = overlay.layers[0].input
     if kind is Values.BIT:
         data = np.packbits(pixels >= 128, axis=1, bitorder="little")
@@ -39,7 +39,7 @@ def pack_pixels(chain: Chain, images: ArrayLike) -> NDArray[np.uint64]:
     return words
 
 
-def _checked_pixels(chain: Chain, images: ArrayLike) -> NDArray[np.uint8]:
+def checked_pixels(chain: Chain, images: ArrayLike) -> NDArray[np.uint8]:
     """[image, pixel]"""
     array, first = _as_array(images, "the images"), chain.overlay.layers[0]
     shape = chain.image_shape or first.input_shape
@@ -88,14 +88,8 @@ def unpack_scores(chain: Chain, words: NDArray[np.uint64]) -> NDArray[np.int16]:
 
 
 def choose_classes(chain: Chain, scores: NDArray[np.int16]) -> NDArray[np.int32]:
-    """The first highest score. Of bits it is the highest that is set, or class 0 if none is.
-
-    Classes at the end with no name are stray blank lines of a classes.txt, and are filler.
-    """
-    last_named = max(
-        (n for n, name in enumerate(chain.classes) if name), default=len(chain.classes)
-    )
-    scores = scores[:, : last_named + 1]
+    """The first highest score. Of bits it is the highest that is set, or class 0 if none is."""
+    scores = scores[:, : chain.named_classes]
     if chain.overlay.layers[-1].output is Values.BIT:
         return (scores * np.arange(scores.shape[1], dtype=np.int32)).max(axis=1)
     return scores.argmax(axis=1).astype(np.int32)

@@ -1,19 +1,20 @@
-"""A binarised network, and the same network compiled for a device."""
+"""A binarised network, and the same network compiled for a CPU or a device."""
 
 from __future__ import annotations
 
 import io
 import os
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from math import prod
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self, TextIO
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.passes import ModulePass
 
 from tenfold.analysis.dataflow import Chain, network_function, read_chain
@@ -22,20 +23,25 @@ from tenfold.backend.device.interface import Device
 from tenfold.backend.device.session import Session
 from tenfold.backend.device.simulator import Simulator
 from tenfold.backend.device.trace import TracedDevice
+from tenfold.backend.jit import CompiledFunction, compile_module
+from tenfold.dialects.conventions import TARGET
 from tenfold.driver import coding
-from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.driver.passes import few_collections, run_passes
+from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath, write_file
 from tenfold.frontend.bnn.builder import ChainBuilder
 from tenfold.frontend.bnn.fit import fit_chain
 from tenfold.frontend.bnn.folder import read_overlay, write_parameters
 from tenfold.frontend.bnn.module import build_module
 from tenfold.passes.bnn.fold import FoldPass
-from tenfold.passes.bnn.pipelines import DRIVERS
+from tenfold.passes.bnn.pipelines import DRIVERS, network_to_native
+from tenfold.target.cpu import Target, parse_target
 
 DEFAULT_DRIVERS = {"sim": "minimal", "pynq": "upstream"}
 """For each target. Only BNN-PYNQ's own sequence is known to work on hardware."""
 
 _FPGA = threading.Lock()
+_WORD, _PIXEL = np.dtype(np.uint64), np.dtype(np.uint8)
 
 
 class Network:
@@ -102,25 +108,36 @@ class Network:
 
     def compile(
         self,
-        target: str,
+        target: str | Target = "llvm",
         *,
+        form: str | None = None,
         driver: str | None = None,
         bitstream: StrPath | None = None,
         board: str | None = None,
         max_batch: int | None = None,
         trace: TextIO | None = None,
     ) -> CompiledNetwork:
-        """Loads the network into the simulator ("sim") or a PYNQ board's FPGA ("pynq").
+        """Compiles for a CPU, or loads the simulator ("sim") or a PYNQ board's FPGA ("pynq").
 
-        `driver` is "upstream" for exactly BNN-PYNQ's register writes, or "minimal" for fewer.
-        `max_batch` sizes the device's buffers; larger batches are split. `trace` is a text stream
-        that gets a line for every access.
+        For a CPU, `form` forces a kind of kernel. The other options are for devices. `driver` is
+        "upstream" for exactly BNN-PYNQ's register writes, or "minimal" for fewer. `max_batch`
+        sizes the device's buffers; larger batches are split. `trace` is a text stream that gets a
+        line for every access.
         """
         if not isinstance(target, str) or target not in DEFAULT_DRIVERS:
-            raise TenfoldValueError(
-                f"a binarised network cannot be compiled for the target {target!r}; "
-                f"use {' or '.join(map(repr, DEFAULT_DRIVERS))}"
-            )
+            cpu = _cpu_target(target)
+            options = {"driver": driver, "bitstream": bitstream, "board": board}
+            for name, value in (options | {"max_batch": max_batch, "trace": trace}).items():
+                if value is not None:
+                    raise TenfoldValueError(
+                        f"{name} is for a device, not a CPU; use the target 'sim' or 'pynq'"
+                    )
+            with few_collections():
+                module = self.cpu_program(cpu, "auto" if form is None else form, pixels=True)
+                entry = network_function(self._module).sym_name.data
+                return CpuNetwork(self, compile_module(module, entry))
+        if form is not None:
+            raise TenfoldValueError(f"form is for a CPU, not the target {target!r}; leave it out")
         if max_batch is not None:
             max_batch = _positive("max_batch", max_batch)
         is_binary = isinstance(trace, io.RawIOBase | io.BufferedIOBase)
@@ -137,7 +154,7 @@ class Network:
             raise TenfoldValueError("a bitstream and a board are for the target 'pynq' only")
         if trace is not None:
             device = TracedDevice(device, trace.write)
-        return CompiledNetwork(self, Session(device, program, overlay, lock, max_batch))
+        return DeviceNetwork(self, Session(device, program, overlay, lock, max_batch))
 
     def register_program(self, driver: str) -> ModuleOp:
         """The `mmio` module that loads and runs the network."""
@@ -147,10 +164,17 @@ class Network:
             )
         return self._after(DRIVERS[driver])
 
-    def _after(self, passes: Iterable[ModulePass]) -> ModuleOp:
-        module, context = self._module.clone(), Context()
-        for step in passes:
-            step.apply(context, module)
+    def cpu_program(
+        self, target: str | Target, form: str = "auto", pixels: bool = False
+    ) -> ModuleOp:
+        """Internal: the module that the LLVM emitter takes. See `bnn-to-loops`."""
+        return self._after(network_to_native(form, pixels), parse_target(target))
+
+    def _after(self, passes: Iterable[ModulePass], target: Target | None = None) -> ModuleOp:
+        module = self._module.clone()
+        if target is not None:
+            module.attributes[TARGET] = StringAttr(str(target))
+        run_passes(module, passes)
         return module
 
     def __str__(self) -> str:
@@ -160,18 +184,15 @@ class Network:
         return f"<network of {len(self.layers)} layers for overlay '{self.overlay}'>"
 
 
-class CompiledNetwork:
-    """A network that is loaded into a device. Calls from several threads take turns."""
+class CompiledNetwork(ABC):
+    """A network that is ready to run. It may be called from any number of threads."""
 
-    def __init__(self, network: Network, session: Session) -> None:
+    def __init__(self, network: Network) -> None:
         self.network = network
-        self._session = session
 
+    @abstractmethod
     def __call__(self, words: ArrayLike) -> NDArray[np.uint64]:
         """The output words for input words, as the hardware has them."""
-        chain = self.network.chain
-        checked = coding.checked_words(chain, words, "input", chain.overlay.input_words)
-        return self._session.run(checked)
 
     def classify(self, images: ArrayLike) -> NDArray[np.int32]:
         """The index in `network.classes` of each uint8 image."""
@@ -184,17 +205,91 @@ class CompiledNetwork:
     @property
     def device_seconds(self) -> float:
         """How long the device took in the last call, without the host's packing and copying."""
-        return self._session.device_seconds
+        raise TenfoldValueError("a network that runs on the CPU has no device; time the call")
 
-    def close(self) -> None:
-        """Frees the device's buffers now, rather than when the object is collected."""
-        self._session.close()
+    def close(self) -> None:  # noqa: B027 (only a device has anything to free)
+        """Frees a device's buffers now, rather than when the object is collected."""
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _checked(self, words: ArrayLike) -> NDArray[np.uint64]:
+        chain = self.network.chain
+        return coding.checked_words(chain, words, "input", chain.overlay.input_words)
+
+
+class DeviceNetwork(CompiledNetwork):
+    """A network that is loaded into a device. Calls from several threads take turns."""
+
+    def __init__(self, network: Network, session: Session) -> None:
+        super().__init__(network)
+        self._session = session
+
+    def __call__(self, words: ArrayLike) -> NDArray[np.uint64]:
+        return self._session.run(self._checked(words))
+
+    @property
+    def device_seconds(self) -> float:
+        return self._session.device_seconds
+
+    def close(self) -> None:
+        self._session.close()
+
+
+class CpuNetwork(CompiledNetwork):
+    """A network as native code.
+
+    That code checks its arguments, so the usual call makes no checks in Python. Whatever it
+    refuses is converted, or refused in the network's own terms.
+    """
+
+    def __init__(self, network: Network, function: CompiledFunction) -> None:
+        super().__init__(network)
+        self.function = function
+        """Internal: `function(words, outputs)`, whose artifact has all the code."""
+        self._image_shape = network.image_shape
+        self._width = network.chain.overlay.output_words
+        self._from_pixels, self._classify = (
+            function[name] if name in function.artifact.signatures else None
+            for name in (f"{function.entry_name}_pixels", f"{function.entry_name}_classify")
+        )
+
+    def __call__(self, words: Any) -> NDArray[np.uint64]:
+        if type(words) is np.ndarray and words.ndim == 2 and words.size:
+            try:
+                outputs = np.empty((len(words), self._width), _WORD)
+                self.function(words, outputs)
+                return outputs
+            except (TenfoldError, MemoryError):
+                pass
+        words = np.require(self._checked(words), requirements="A")
+        self.function(words, outputs := np.empty((len(words), self._width), _WORD))
+        return outputs
+
+    def classify(self, images: ArrayLike) -> NDArray[np.int32]:
+        if self._classify is None or (pixels := self._pixels(images)) is None:
+            return super().classify(images)
+        self._classify(pixels, classes := np.empty(len(pixels), np.int32))
+        return classes
+
+    def scores(self, images: ArrayLike) -> NDArray[np.int16]:
+        if self._from_pixels is None or (pixels := self._pixels(images)) is None:
+            return super().scores(images)
+        self._from_pixels(pixels, outputs := np.empty((len(pixels), self._width), _WORD))
+        return coding.unpack_scores(self.network.chain, outputs)
+
+    def _pixels(self, images: Any) -> NDArray[np.uint8] | None:
+        """None for images that leave some inputs unused, where the network does not say so."""
+        shape = self._image_shape
+        if type(images) is not np.ndarray or images.dtype != _PIXEL or images.shape[1:] != shape:
+            images = coding.checked_pixels(self.network.chain, images)
+            if images.shape[1] != prod(shape):
+                return None
+            images = images.reshape(len(images), *shape)
+        return np.ascontiguousarray(images)
 
 
 class Builder(ChainBuilder):
@@ -206,6 +301,14 @@ class Builder(ChainBuilder):
     def build(self, classes: Iterable[object] | None = None) -> Network:
         """The layers so far. `classes` names the first outputs; by default all are numbered."""
         return Network.from_chain(self._chain(classes))
+
+
+def _cpu_target(target: str | Target) -> Target:
+    try:
+        return parse_target(target)
+    except TenfoldError as error:
+        devices = " or ".join(map(repr, DEFAULT_DRIVERS))
+        raise type(error)(f"{error.message}. A binarised network also runs on {devices}") from None
 
 
 def _positive(name: str, value: Any) -> int:

@@ -1,11 +1,13 @@
-"""From a `bnn` network to a register program, for each kind of driver."""
+"""From a `bnn` network to CPU code, or to a register program for each kind of driver."""
 
 from xdsl.passes import ModulePass
 
+from tenfold.passes.bnn.to_loops import BnnToLoopsPass
 from tenfold.passes.bnn.to_mmio import BnnToMmioPass
 from tenfold.passes.mmio.drop_dead_writes import DropDeadWritesPass
 from tenfold.passes.mmio.drop_repeated_writes import DropRepeatedWritesPass
 from tenfold.passes.mmio.hoist_writes import HoistWritesPass
+from tenfold.passes.native.outline_parallel import OutlineParallelPass
 
 FEWER_WRITES: tuple[ModulePass, ...] = (
     DropDeadWritesPass(),  # First, as it leaves doInit one value, whose write can then move.
@@ -17,3 +19,8 @@ DRIVERS: dict[str, tuple[ModulePass, ...]] = {
     "upstream": (BnnToMmioPass(),),
     "minimal": (BnnToMmioPass(reorder=True), *FEWER_WRITES),
 }
+
+
+def network_to_native(form: str = "auto", pixels: bool = False) -> tuple[ModulePass, ...]:
+    """To what the LLVM emitter takes. The kernels are written as vectors, so no loop pass runs."""
+    return BnnToLoopsPass(form, pixels), OutlineParallelPass()

@@ -1,0 +1,140 @@
+"""Moves one image between a caller's array and a packed map."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from tenfold.passes.bnn.cpu.code import Buffer, Number, Value, integers
+from tenfold.passes.bnn.cpu.stages import WORD, Map
+from tenfold.target.layers import WORD_BITS, Values
+
+Reader = Callable[[Buffer, Buffer], None]
+"""Fills a packed map, which is the second buffer, from an image's elements."""
+Writer = Callable[[Buffer, Buffer], None]
+"""Fills an image's elements, which are the second buffer, from a packed map."""
+
+
+def _is_contiguous(layout: Map) -> bool:
+    """Whether the bits are in the order of the values, with no gaps."""
+    return layout.values is Values.BIT and (layout.pixels == 1 or layout.slots == layout.channels)
+
+
+def _pack(
+    layout: Map, to: Buffer, count: int, planes: Callable[[Number, int], list[Value]]
+) -> None:
+    """Packs the first `count` values. `planes(first, lanes)` gives the bits of a run of them."""
+    code, run = to.code, count if layout.pixels == 1 else layout.channels
+    if count < layout.size:
+        to.fill(layout.bytes)
+    with code.repeat(layout.pixels) as pixel:
+        for first, lanes in code.strips(run, WORD):
+            for plane, bits in enumerate(planes(pixel * run + first, lanes)):
+                word = bits.shuffle([min(lane, lanes) for lane in range(WORD)]).bitcast(8)
+                to.store(pixel * layout.pixel_bytes + first // 8 + plane * layout.slots // 8, word)
+
+
+def read_words(layout: Map, bias: int, words: Buffer, to: Buffer) -> None:
+    code, values = to.code, layout.values
+    if values is Values.INT8 or (_is_contiguous(layout) and layout.size % WORD == 0):
+        # This may write the rest of the last word, for which a map's buffer has room.
+        for first, lanes in code.strips(values.words(layout.size), max(1, code.vector_bits // 64)):
+            to.store(first * 8, words.load(first, lanes).bitcast(8) ^ -bias)
+        return
+    to.fill(layout.bytes)
+    with code.repeat(layout.pixels) as pixel, code.repeat(layout.channels) as channel:
+        position = (pixel * layout.channels + channel) * values.bits
+        field = (words.load(position // WORD_BITS) >> position.resize(64) % WORD_BITS).resize(8)
+        not_negative = ~field >> 1 & 1
+        planes = [field & 1] if values is Values.BIT else [not_negative, field & not_negative]
+        for plane, bit in enumerate(planes):
+            place = pixel * layout.pixel_bytes + channel // 8 + plane * layout.slots // 8
+            to.store(place, to.load(place) | bit << channel.resize(8) % 8)
+
+
+def read_pixels(
+    layout: Map, bias: int, count: int, rounds: bool, pixels: Buffer, to: Buffer
+) -> None:
+    """The first `count` values are pixels, and any others are stored as 0."""
+    if layout.values is Values.BIT:
+        _pack(layout, to, count, lambda first, n: [pixels.load(first, n).compare("slt", 0)])
+        return
+    (to + count).fill(layout.size - count, -bias)
+    for first, lanes in to.code.strips(count, to.code.vector_bits // 8):
+        pixel = pixels.load(first, lanes)
+        if rounds:  # Read as signed, 128 to 254 are those below -1.
+            pixel += pixel.compare("slt", -1).resize(8)
+        to.store(first, pixel ^ (bias - 128))
+
+
+def read_tensor(layout: Map, bias: int, elements: Buffer, to: Buffer) -> None:
+    def planes(first: Number, lanes: int) -> list[Value]:
+        x = elements.load(first, lanes)
+        return [x] if layout.values is Values.BIT else [x.compare("sge", 0), x.compare("sgt", 0)]
+
+    if layout.values is not Values.INT8:
+        _pack(layout, to, layout.size, planes)
+        return
+    for first, lanes in to.code.strips(layout.size, to.code.vector_bits // 8):
+        to.store(first, elements.load(first, lanes) ^ -bias)
+
+
+def _value(layout: Map, source: Buffer, number: Value) -> Value:
+    """As an i32. A bit is 0 or 1."""
+    words, channel = source.view(WORD), number % layout.channels
+    words += number // layout.channels * (layout.pixel_bytes // 4)
+    if layout.values is Values.INT16:
+        return words.load(channel)
+    low, *high = (
+        words.load(channel // WORD + plane * layout.slots // WORD) >> channel.resize(WORD) % WORD
+        & 1
+        for plane in range(layout.planes)
+    )
+    return low + high[0] - 1 if high else low
+
+
+def write_words(layout: Map, source: Buffer, words: Buffer) -> None:
+    code, bits, count = source.code, layout.values.bits, layout.values.words(layout.size)
+    if _is_contiguous(layout):
+        words.copy(source.view(64), layout.bytes // 8)
+        if layout.bytes % 8:
+            words.store(count - 1, source.view(WORD).load(2 * count - 2).resize(64))
+        return
+    with code.repeat(count) as word:
+        first = word * (WORD_BITS // bits)
+
+        def insert(n: Value, fields: list[Value]) -> list[Value]:
+            field = _value(layout, source, first + n).resize(64) & (1 << bits) - 1
+            return [fields[0] | field << (n * bits).resize(64)]
+
+        fields = (first.like(layout.size) - first).min(WORD_BITS // bits)
+        words.store(word, code.fold(fields, [code.number(0, integers(64))], insert)[0])
+
+
+def write_class(layout: Map, classes: int, source: Buffer, to: Buffer) -> None:
+    """The first highest score. Of bits it is the highest that is set, or class 0 if none is."""
+    code = source.code
+
+    def consider(number: Value, best: list[Value]) -> list[Value]:
+        score = _value(layout, source, number)
+        wins = score.compare("sgt", 0 if layout.values is Values.BIT else best[1])
+        return [wins.select(number.resize(WORD), best[0]), wins.select(score, best[1])]
+
+    start = [code.number(number, integers(WORD)) for number in (0, -(1 << 31))]
+    to.store(0, code.fold(classes, start, consider)[0])
+
+
+def write_tensor(layout: Map, source: Buffer, elements: Buffer) -> None:
+    code = source.code
+    with code.repeat(layout.pixels) as pixel:
+        here, to = source + pixel * layout.pixel_bytes, elements + pixel * layout.channels
+        if layout.values is Values.INT16:
+            to.copy(here.view(WORD), layout.channels)
+            return
+        for first, lanes in code.strips(layout.channels, WORD):
+            low, *high = (
+                here.load(first // 8 + plane * layout.slots // 8, 4)
+                .bitcast(1)
+                .shuffle(range(lanes))
+                for plane in range(layout.planes)
+            )
+            to.store(first, low.resize(8) + high[0].resize(8) - 1 if high else low)

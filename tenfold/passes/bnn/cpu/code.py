@@ -1,0 +1,321 @@
+"""Writes integer and vector code with Python's operators."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Hashable, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from itertools import count
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from xdsl.dialects import arith, func, math, memref, scf, vector
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    BytesAttr,
+    DenseArrayBase,
+    DenseIntOrFPElementsAttr,
+    IntegerAttr,
+    IntegerType,
+    MemRefType,
+    ModuleOp,
+    StringAttr,
+    UnitAttr,
+    VectorType,
+    i8,
+    i64,
+)
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+
+from tenfold.dialects import native, vec
+from tenfold.dialects.conventions import (
+    ELEMENT_TYPES,
+    LoopKind,
+    dense_attribute,
+    named,
+    set_loop_kind,
+    target_string,
+)
+from tenfold.passes.writer import INDEX, LoopWriter
+from tenfold.target.cpu import parse_target
+
+BYTES = MemRefType(i8, [DYNAMIC_INDEX])
+
+
+@cache
+def integers(bits: int, lanes: int | None = None) -> Any:
+    return IntegerType(bits) if lanes is None else VectorType(IntegerType(bits), [lanes])
+
+
+def _operator(kind: type[Operation], neutral: int | None) -> Callable[[Value, Number], Value]:
+    def apply(self: Value, other: Number) -> Value:
+        if isinstance(other, int) and other == neutral:
+            return self
+        return self.code.emit(kind, [self, self.like(other)], self.type)
+
+    return apply
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """An index, an integer or a vector of integers. `>>`, `//` and `%` are unsigned."""
+
+    code: Code
+    ssa: SSAValue[Any]
+
+    __add__ = __radd__ = _operator(arith.AddiOp, 0)
+    __sub__ = _operator(arith.SubiOp, 0)
+    __mul__ = __rmul__ = _operator(arith.MuliOp, 1)
+    __floordiv__ = _operator(arith.DivUIOp, 1)
+    __mod__ = _operator(arith.RemUIOp, None)
+    __and__ = _operator(arith.AndIOp, -1)
+    __or__ = _operator(arith.OrIOp, 0)
+    __xor__ = _operator(arith.XOrIOp, 0)
+    __lshift__ = _operator(arith.ShLIOp, 0)
+    __rshift__ = _operator(arith.ShRUIOp, 0)
+    min = _operator(arith.MinSIOp, None)
+
+    def __invert__(self) -> Value:
+        return self ^ -1
+
+    @property
+    def type(self) -> Any:
+        return self.ssa.type
+
+    @property
+    def lanes(self) -> int | None:
+        return self.type.get_shape()[0] if isinstance(self.type, VectorType) else None
+
+    @property
+    def bits(self) -> int:
+        return (self.type.element_type if self.lanes else self.type).bitwidth
+
+    def like(self, number: Number) -> Value:
+        return self.code.number(number, self.type)
+
+    def compare(self, predicate: str, other: Number) -> Value:
+        kind = vec.CmpiOp if self.lanes else arith.CmpiOp
+        return self.code.result(kind(self.ssa, self.like(other).ssa, predicate))
+
+    def select(self, if_true: Value, if_false: Number) -> Value:
+        kind = vec.SelectOp if self.lanes else arith.SelectOp
+        return self.code.emit(kind, [self, if_true, if_true.like(if_false)], if_true.type)
+
+    def resize(self, bits: int, signed: bool = False) -> Value:
+        if self.type == INDEX:
+            return self.code.emit(arith.IndexCastOp, [self], integers(bits))
+        if bits == self.bits:
+            return self
+        ops = vec if self.lanes else arith
+        kind = ops.TruncIOp if bits < self.bits else ops.ExtSIOp if signed else ops.ExtUIOp
+        return self.code.emit(kind, [self], integers(bits, self.lanes))
+
+    def as_index(self) -> Value:
+        """Of an integer that is unsigned, or has 32 bits and is not negative."""
+        return self.code.emit(arith.IndexCastOp, [self.resize(max(self.bits, 32))], INDEX)
+
+    def bitcast(self, bits: int) -> Value:
+        """The same vector, cut into lanes of another width."""
+        if bits == self.bits:
+            return self
+        lanes = (self.lanes or 1) * self.bits // bits
+        return self.code.emit(vector.BitcastOp, [self], integers(bits, lanes))
+
+    def splat(self, lanes: int) -> Value:
+        return self.code.emit(vector.BroadcastOp, [self], integers(self.bits, lanes))
+
+    def shuffle(self, lanes: Sequence[int], other: Number = 0) -> Value:
+        """Those lanes of this vector followed by the other."""
+        operands, mask = [self, self.like(other)], DenseArrayBase.from_list(i64, list(lanes))
+        type_ = integers(self.bits, len(lanes))
+        return self.code.emit(vector.ShuffleOp, operands, type_, mask=mask)
+
+    def popcount(self) -> Value:
+        return self.code.emit(math.CtPopOp, [self], self.type)
+
+
+Number = Value | int
+
+
+@dataclass(frozen=True, eq=False)
+class Buffer:
+    """The elements of a memref of rank 1, from `start` on."""
+
+    code: Code
+    ssa: SSAValue[Any]
+    start: Number = 0
+
+    @property
+    def bits(self) -> int:
+        return self.ssa.type.element_type.bitwidth
+
+    def __add__(self, offset: Number) -> Buffer:
+        return Buffer(self.code, self.ssa, self.start + offset)
+
+    def load(self, offset: Number = 0, lanes: int | None = None) -> Value:
+        kind = vector.LoadOp if lanes else memref.LoadOp
+        position = self.code.number(self.start + offset)
+        return self.code.emit(kind, [self, position], integers(self.bits, lanes))
+
+    def store(self, offset: Number, value: Value) -> None:
+        kind = vector.StoreOp if value.lanes else memref.StoreOp
+        position = self.code.number(self.start + offset)
+        self.code.add(kind.create(operands=[value.ssa, self.ssa, position.ssa]))
+
+    def view(self, bits: int) -> Buffer:
+        """These bytes as elements of any width. They must be aligned for it."""
+        code, start = self.code, self.code.number(self.start)
+        size = (code.size(self.ssa) - start) // (bits // 8)
+        type_ = MemRefType(integers(bits), [DYNAMIC_INDEX])
+        return Buffer(code, code.emit(memref.ViewOp, [self, start, size], type_).ssa)
+
+    def fill(self, size: int, number: int = 0) -> None:
+        for offset, lanes in self.code.strips(size, self.code.vector_bits // self.bits):
+            self.store(offset, self.code.number(number, integers(self.bits, lanes)))
+
+    def copy(self, source: Buffer, size: int) -> None:
+        for offset, lanes in self.code.strips(size, self.code.vector_bits // self.bits):
+            self.store(offset, source.load(offset, lanes))
+
+
+class Unit:
+    """Adds private functions and constants to a module, under names that start with `prefix`."""
+
+    def __init__(self, module: ModuleOp, prefix: str) -> None:
+        self.module, self.prefix = module, prefix
+        self.target = parse_target(target_string(module))
+        self.functions: dict[Hashable, str] = {}
+        self._taken = {getattr(op.properties.get("sym_name"), "data", None) for op in module.ops}
+
+    def symbol(self, name: str) -> str:
+        names = (f"{self.prefix}_{name}" + f"_{n}" * bool(n) for n in count())
+        self._taken.add(symbol := next(each for each in names if each not in self._taken))
+        return symbol
+
+
+class Code(LoopWriter):
+    """The body of one function."""
+
+    def __init__(self, unit: Unit, block: Block) -> None:
+        super().__init__(block)
+        self.unit, self.target = unit, unit.target
+        self.vector_bits = unit.target.vector_bits
+        self._numbers: dict[tuple[int, Attribute], Value] = {}
+
+    def result(self, op: Operation) -> Value:
+        return Value(self, self.add(op).results[0])
+
+    def emit(
+        self,
+        kind: type[Operation],
+        operands: Sequence[Value | Buffer],
+        type_: Attribute,
+        **properties: Attribute,
+    ) -> Value:
+        values = [operand.ssa for operand in operands]
+        return self.result(
+            kind.create(operands=values, result_types=[type_], properties=properties)
+        )
+
+    def number(self, number: Number, type_: Any = INDEX) -> Value:
+        """A constant, in every lane if the type has lanes."""
+        if isinstance(number, Value):
+            return number
+        if (number, type_) not in self._numbers:
+            if isinstance(type_, VectorType):
+                element: Any = type_.element_type
+                lanes = np.full(type_.get_shape(), number).astype(f"<i{-(-element.bitwidth // 8)}")
+                attribute = DenseIntOrFPElementsAttr(type_, BytesAttr(lanes.tobytes()))
+            else:
+                attribute = IntegerAttr(number, type_)
+            self._numbers[number, type_] = Value(self, self.constant(attribute))
+        return self._numbers[number, type_]
+
+    def intrinsic(self, name: str, type_: Attribute, *operands: Value) -> Value:
+        return self.result(native.CallOp(f"llvm.{name}", [each.ssa for each in operands], type_))
+
+    def size(self, buffer: SSAValue[Any]) -> Value:
+        """The extent of a memref's first axis."""
+        return self.emit(memref.DimOp, [Value(self, buffer), self.number(0)], INDEX)
+
+    def flat(self, buffer: SSAValue[Any]) -> Buffer:
+        """All the elements of a contiguous memref, of which only the first axis may be dynamic."""
+        size = self.size(buffer) * prod(buffer.type.get_shape()[1:])
+        type_ = MemRefType(buffer.type.element_type, [DYNAMIC_INDEX])
+        cast = memref.ReinterpretCastOp.from_dynamic(buffer, [0], [size.ssa], [1], type_)
+        return Buffer(self, self.result(cast).ssa)
+
+    def table(self, name: str, array: NDArray[Any]) -> Buffer:
+        """A new constant with the elements of `array`, in row-major order."""
+        element = ELEMENT_TYPES[f"int{8 * array.itemsize}"]
+        symbol, type_ = self.unit.symbol(name), MemRefType(element, [array.size])
+        properties = {
+            "sym_name": StringAttr(symbol),
+            "sym_visibility": StringAttr("private"),
+            "type": type_,
+            "initial_value": dense_attribute(array.ravel(), element),
+            "constant": UnitAttr(),
+        }
+        self.unit.module.body.block.add_op(memref.GlobalOp.create(properties=properties))
+        get = memref.GetGlobalOp(symbol, type_)
+        self.scopes[0].block.add_op(get)
+        return Buffer(self, named(get.memref, name))
+
+    def call(self, name: str, write: Callable[..., None], *arguments: Buffer | Number) -> None:
+        """Calls the unit's function `name`, on bytes and indices.
+
+        `write(code, *parameters)` gives its body, the first time that the name is used.
+        """
+        values = [
+            (each.view(8) if isinstance(each, Buffer) else self.number(each)).ssa
+            for each in arguments
+        ]
+        if name not in self.unit.functions:
+            symbol = self.unit.functions[name] = self.unit.symbol(name)
+            block = Block(arg_types=[value.type for value in values])
+            code = Code(self.unit, block)
+            write(code, *((Buffer if a.type == BYTES else Value)(code, a) for a in block.args))
+            block.add_op(func.ReturnOp())
+            function = func.FuncOp(symbol, (block.arg_types, ()), Region(block), "private")
+            self.unit.module.body.block.add_op(function)
+        self.add(func.CallOp(self.unit.functions[name], values, []))
+
+    @contextmanager
+    def repeat(
+        self, stop: Number, start: Number = 0, kind: LoopKind = LoopKind.SERIAL
+    ) -> Generator[Value]:
+        if stop == 1 and start == 0:
+            yield self.number(0)
+            return
+        with self.block([INDEX]) as body:
+            yield Value(self, body.args[0])
+            self.add(scf.YieldOp.create())
+        bounds = (self.number(bound).ssa for bound in (start, stop, 1))
+        set_loop_kind(self.add(scf.ForOp(*bounds, [], body)), kind)
+
+    def fold(
+        self,
+        stop: Number,
+        initial: Sequence[Value],
+        step: Callable[[Value, list[Value]], Sequence[Value]],
+    ) -> list[Value]:
+        """A loop from 0 that carries values: `step(i, values)` gives the next ones."""
+        if stop == 0:
+            return list(initial)
+        with self.block([INDEX, *(value.type for value in initial)]) as body:
+            counter, *carried = (Value(self, argument) for argument in body.args)
+            self.add(scf.YieldOp.create(operands=[each.ssa for each in step(counter, carried)]))
+        bounds = (self.number(bound).ssa for bound in (0, stop, 1))
+        loop = self.add(scf.ForOp(*bounds, [value.ssa for value in initial], body))
+        return [Value(self, result) for result in loop.results]
+
+    def strips(self, size: int, lanes: int) -> Generator[tuple[Number, int]]:
+        """Offsets and lengths that cover `size`: one in a loop over whole vectors, then the rest."""
+        if size >= lanes:
+            with self.repeat(size // lanes) as strip:
+                yield strip * lanes, lanes
+        if size % lanes:
+            yield size - size % lanes, size % lanes

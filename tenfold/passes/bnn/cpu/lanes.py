@@ -1,0 +1,207 @@
+"""One image, with a neuron in each vector lane, so that no sum is horizontal."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tenfold.passes.bnn.cpu import choices
+from tenfold.passes.bnn.cpu.choices import Form
+from tenfold.passes.bnn.cpu.code import Buffer, Code, Number, Value, integers
+from tenfold.passes.bnn.cpu.stages import WORD, Stage, pack_words, padded
+from tenfold.target.cpu import Target
+from tenfold.target.layers import Values
+
+_UNROLLED_STEPS = 6
+
+
+def byte_bias(target: Target, form: Form) -> int:
+    """What is added to int8 inputs as they are stored. x86's byte product wants them unsigned."""
+    return 128 if form is not Form.PORTABLE and target.has("ssse3") else 0
+
+
+@dataclass(frozen=True)
+class _Products:
+    """How a block of neurons meets a window, a few bytes of it in each step."""
+
+    neurons: int
+    step_bytes: int
+    zero: Value
+    """The sums that `step` adds to, which may be narrow."""
+    most_steps: int
+    """How many steps those can take."""
+    step: Callable[[Buffer, Number, Value], Value]
+    """The terms for the input at a place, the number of a step in all the weights, and the sums."""
+    widen: Callable[[Value], Value]
+    sign: int
+    base: NDArray[np.int64]
+    """The total is `sign * S + base`."""
+
+
+def _block_size(code: Code, stage: Stage, lane_bits: int, form: Form) -> int:
+    wanted = 8 if form is Form.PORTABLE else choices.ACCUMULATORS * code.vector_bits // lane_bits
+    return max(8, min(wanted, stage.result.slots & -stage.result.slots))
+
+
+def _by_block(stage: Stage, weights: NDArray[Any], neurons: int) -> NDArray[Any]:
+    """From [row, step, ...] to [block, step, neuron, ...]."""
+    rows = padded(weights, 0, stage.result.slots)
+    return rows.reshape(-1, neurons, *weights.shape[1:]).swapaxes(1, 2)
+
+
+def _popcounts(code: Code, stage: Stage, form: Form) -> _Products:
+    """Counts the inputs that are 0 under a positive weight, or 1 under a negative one."""
+    neurons, weights = _block_size(code, stage, WORD, form), stage.weights
+    kinds = [weights > 0]
+    if not stage.has_signs_only:
+        kinds += [weights != 0, *[weights < -1] * bool(weights.min() < -1)]
+    words = np.stack([_by_block(stage, pack_words(kind), neurons) for kind in kinds], axis=2)
+    table = code.table(f"{stage.name}_weights", words)
+    # Short of a popcount for whole words, one for bytes is the quickest, and sums stay in bytes.
+    in_bytes = form is not Form.PORTABLE and not code.target.has("avx512vpopcntdq")
+    bits = 8 if in_bytes else WORD
+
+    def step(inputs: Buffer, number: Number, sums: Value) -> Value:
+        x, here = inputs.load().splat(neurons), table + number * (len(kinds) * neurons)
+        positive, *masks = (here.load(kind * neurons, neurons) for kind in range(len(kinds)))
+        terms = [(x ^ positive) & mask for mask in masks] or [x ^ positive]
+        return sum((term.bitcast(bits).popcount() for term in terms), sums)
+
+    def widen(sums: Value) -> Value:
+        for half, mask in ((8, 0xFF), (16, 0xFFFF)) if in_bytes else ():
+            sums = sums.bitcast(2 * half)
+            sums = (sums & mask) + (sums >> half)
+        return sums
+
+    zero = code.number(0, integers(bits, neurons * WORD // bits))
+    most_steps = 31 // max(1, len(kinds) - 1) if in_bytes else 1 << 31
+    return _Products(neurons, 4, zero, most_steps, step, widen, -1, (weights > 0).sum(1))
+
+
+def _byte_products(code: Code, stage: Stage, form: Form) -> _Products:
+    """Multiplies into 16 bits. A weight is at most 2 in size, so x86's pairs cannot saturate."""
+    neurons, bias = _block_size(code, stage, 16, form), byte_bias(code.target, form)
+    group = 2 if bias else 1
+    runs = stage.weights.reshape(stage.layer.rows, stage.window.kernel[0], -1)
+    runs = padded(runs, 2, runs.shape[2] + -runs.shape[2] % group)
+    steps = _by_block(stage, runs.reshape(stage.layer.rows, -1, group), neurons)
+    table = code.table(f"{stage.name}_weights", steps)
+    names = {32: "avx512.pmaddubs.w.512", 16: "avx2.pmadd.ub.sw", 8: "ssse3.pmadd.ub.sw.128"}
+    lanes = min(
+        neurons, 32 if code.target.has("avx512bw") else 16 if code.target.has("avx2") else 8
+    )
+
+    def step(inputs: Buffer, number: Number, sums: Value) -> Value:
+        here = table + number * (group * neurons)
+        if not bias:
+            x = inputs.load().splat(neurons)
+            return sums + x.resize(16, signed=True) * here.load(0, neurons).resize(16, signed=True)
+        x = inputs.load(0, 2).bitcast(16).shuffle([0] * lanes).bitcast(8)
+        parts = [
+            code.intrinsic(f"x86.{names[lanes]}", integers(16, lanes), x, here.load(at, 2 * lanes))
+            for at in range(0, 2 * neurons, 2 * lanes)
+        ]
+        while len(parts) > 1:
+            both = range(2 * neurons // len(parts))
+            parts = [a.shuffle(both, b) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+        return sums + parts[0]
+
+    def widen(sums: Value) -> Value:
+        return sums.resize(WORD, signed=True)
+
+    zero, most_steps = code.number(0, integers(16, neurons)), 32 if bias else 127
+    return _Products(neurons, group, zero, most_steps, step, widen, 1, bias * runs.sum((1, 2)))
+
+
+def _total(
+    products: _Products, inputs: Buffer, block: Value, runs: int, steps: int, stride: int
+) -> Value:
+    """The sums for a window of `runs` pieces, `stride` elements apart. They may still be narrow."""
+    code, size = inputs.code, products.step_bytes * 8 // inputs.bits
+
+    def add(sums: Value, run: Value, first: Number, count: int) -> Value:
+        here, number = inputs + run * stride + first * size, (block * runs + run) * steps + first
+        if count > _UNROLLED_STEPS:
+            return code.fold(
+                count, [sums], lambda i, s: [products.step(here + i * size, number + i, s[0])]
+            )[0]
+        for i in range(count):
+            sums = products.step(here + i * size, number + i, sums)
+        return sums
+
+    def add_widened(run: Value, totals: list[Value]) -> list[Value]:
+        def piece(total: Value, first: Number, count: int) -> list[Value]:
+            return [total + products.widen(add(products.zero, run, first, count))]
+
+        most = products.most_steps
+        totals = code.fold(steps // most, totals, lambda i, t: piece(t[0], i * most, most))
+        return piece(totals[0], steps - steps % most, steps % most) if steps % most else totals
+
+    if runs * steps <= products.most_steps:
+        return code.fold(runs, [products.zero], lambda run, s: [add(s[0], run, 0, steps)])[0]
+    return code.fold(runs, [code.number(0, integers(WORD, products.neurons))], add_widened)[0]
+
+
+def work_bytes(stage: Stage) -> int:
+    (height, width), is_padded = stage.window.kernel, any(stage.window.padding)
+    return height * width * stage.source.pixel_bytes + 1 if is_padded else 0
+
+
+def write_stage(
+    stage: Stage, form: Form, code: Code, source: Buffer, result: Buffer, work: Buffer
+) -> None:
+    """An odd run of int8 inputs is read one byte too far, under a weight of zero."""
+    is_int8, slots = stage.source.values is Values.INT8, stage.result.slots
+    products = (_byte_products if is_int8 else _popcounts)(code, stage, form)
+    neurons, (runs, across) = products.neurons, stage.window.kernel
+    steps = -(-across * stage.source.pixel_bytes // products.step_bytes)
+    if not is_int8:
+        source, work = source.view(WORD), work.view(WORD)
+    pixel = stage.source.pixel_bytes * 8 // source.bits
+    if stage.layer.pool > 1:
+        result.fill(stage.result.bytes)
+
+    with stage.each_position(code) as at:
+        if any(stage.window.padding):
+            padding = -byte_bias(code.target, form) * is_int8
+            stage.copy_window(work, source, at.y, at.x, pixel, padding)
+            inputs, stride = work, across * pixel
+        else:
+            inputs, stride = source + stage.corner(at.y, at.x) * pixel, stage.source.width * pixel
+        with code.repeat(slots // neurons) as block:
+            total = _total(products, inputs, block, runs, steps, stride)
+            if total.bits == 8 or (total.bits == 16 and stage.thresholds is None):
+                total = products.widen(total)
+            to, first = result + at.pixel * stage.result.pixel_bytes, block * neurons
+            finish = _store_sums if stage.thresholds is None else _store_bits
+            finish(stage, products, total, to, first, at.border)
+
+
+def _store_sums(
+    stage: Stage, products: _Products, total: Value, to: Buffer, first: Value, border: Number
+) -> None:
+    factor, slots = stage.scale * products.sign, stage.result.slots
+    offsets = padded(stage.offsets - factor * products.base, 1, slots).astype(np.int32)
+    offset = to.code.table(f"{stage.name}_offsets", offsets).load(
+        first + border * slots, total.lanes
+    )
+    to.view(WORD).store(first, total * factor + offset)
+
+
+def _store_bits(
+    stage: Stage, products: _Products, total: Value, to: Buffer, first: Value, border: Number
+) -> None:
+    slots, planes, kind = stage.result.slots, stage.result.planes, np.iinfo(f"i{total.bits // 8}")
+    predicate, never = ("sgt", kind.max) if products.sign > 0 else ("slt", kind.min)
+    limits = padded(products.sign * stage.limits + products.base, 2, slots, never)
+    table = to.code.table(
+        f"{stage.name}_limits", limits.clip(kind.min, kind.max).astype(kind.dtype)
+    )
+    for plane in range(planes):
+        limit = table.load(first + (border * planes + plane) * slots, total.lanes)
+        bits, place = total.compare(predicate, limit).bitcast(8), first // 8 + plane * slots // 8
+        to.store(place, bits | to.load(place, bits.lanes) if stage.layer.pool > 1 else bits)

@@ -1,0 +1,189 @@
+"""Chains the kernels of a network's stages, and deals the images of a batch out to them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from math import ceil, prod
+from typing import Any
+
+from xdsl.dialects import memref
+from xdsl.dialects.builtin import DYNAMIC_INDEX, i8
+from xdsl.ir import SSAValue
+
+from tenfold.dialects.conventions import LoopKind, named
+from tenfold.passes.bnn.cpu import choices, lanes, minority, sliced
+from tenfold.passes.bnn.cpu.boundary import Reader, Writer
+from tenfold.passes.bnn.cpu.choices import Form
+from tenfold.passes.bnn.cpu.code import Buffer, Code, Number, Value
+from tenfold.passes.bnn.cpu.stages import Map, Stage, round_up
+from tenfold.target.cpu import Target
+from tenfold.target.layers import Values
+
+_STACK_BYTES = 16 << 10
+"""With an operating system, this much working memory for one image is taken from the stack."""
+
+
+@dataclass(frozen=True)
+class _Kernel:
+    name: str
+    write: Callable[[Code, Buffer, Buffer, Buffer], None]
+    """Writes a function of the source map, the result map and working memory."""
+    work_bytes: int
+
+
+def _image_kernel(stage: Stage, target: Target, wanted: Form) -> _Kernel:
+    form = choices.image_form(stage, target, wanted)
+    if form is Form.MINORITY:
+        write, work = partial(minority.write_stage, stage), minority.work_bytes(stage, target)
+    elif form is Form.POSITIONS:
+        write = partial(sliced.write_positions_stage, stage)
+        work = sliced.positions_work_bytes(stage, target)
+    else:
+        write, work = partial(lanes.write_stage, stage, form), lanes.work_bytes(stage)
+    return _Kernel(
+        f"{stage.name}_{'int8' if stage.source.values is Values.INT8 else form}", write, work
+    )
+
+
+def _sliced_kernel(stage: Stage, target: Target) -> _Kernel:
+    work = sliced.work_bytes(stage, target)
+    return _Kernel(f"{stage.name}_sliced", partial(sliced.write_stage, stage), work)
+
+
+class _Chain:
+    """Kernels that run in turn. Their memory is two areas that maps alternate between, then work."""
+
+    def __init__(self, kernels: Sequence[_Kernel], map_bytes: Sequence[int]) -> None:
+        self.kernels = kernels
+        # Beyond a map there is room for the rest of a 64-bit word, and one byte more.
+        even, odd = (round_up(max(map_bytes[n::2], default=0) + 8, 64) for n in range(2))
+        self.maps = [n % 2 * even for n in range(len(map_bytes))]
+        self.work = even + odd
+        self.bytes = self.work + round_up(max((k.work_bytes for k in kernels), default=0), 64)
+
+    def write(self, code: Code, memory: Buffer) -> None:
+        for kernel, source, result in zip(self.kernels, self.maps, self.maps[1:], strict=False):
+            code.call(kernel.name, kernel.write, *(memory + n for n in (source, result, self.work)))
+
+
+@dataclass(frozen=True)
+class Ends:
+    """A function's arrays, whose first axis is the batch, and how an image enters and leaves."""
+
+    inputs: SSAValue[Any]
+    read: Reader
+    outputs: SSAValue[Any]
+    write: Writer
+
+
+class Program:
+    """The kernels of a chain of stages. All the functions that run it share them."""
+
+    def __init__(self, stages: Sequence[Stage], target: Target, form: Form) -> None:
+        self.source: Map = stages[0].source
+        self.result: Map = stages[-1].result
+        is_int8 = self.source.values is Values.INT8
+        self.bias = lanes.byte_bias(target, choices.image_form(stages[0], target, form)) * is_int8
+        """What readers must add to int8 values."""
+        self._target, self._form, self._block = target, form, choices.slice_bits(target)
+        self.task_images = ceil(choices.TASK_PRODUCTS / sum(stage.products for stage in stages))
+
+        sizes = [self.source.bytes, *(stage.result.bytes for stage in stages)]
+        self._image = _Chain([_image_kernel(stage, target, form) for stage in stages], sizes)
+        # A block starts after any int8 layer, which is quicker on one image at a time.
+        self._first = int(is_int8)
+        self._front = _Chain(self._image.kernels[: self._first], sizes[: self._first + 1])
+        self._sliced = _Chain(
+            [_sliced_kernel(stage, target) for stage in stages[self._first :]],
+            [size * self._block for size in sizes[self._first :]],
+        )
+        self._entering = sizes[self._first]
+        packed = round_up(max(self._entering, self.result.bytes) * self._block + 8, 64)
+        self._block_bytes = self._sliced.bytes + packed + self._front.bytes
+
+    @property
+    def image_bytes(self) -> int:
+        """The working memory for images that run one at a time."""
+        return self._image.bytes
+
+    def least_sliced(self, batch: int) -> int | None:
+        """The fewest images that are given a block, or None if none of that batch would be."""
+        if not self._sliced.kernels or self._form not in (Form.AUTO, Form.SLICED):
+            return None
+        if self._form is Form.SLICED:
+            return 1
+        least = ceil(choices.SLICED_BATCH_FILL * self._block)
+        fits = self._target.has_os and self._block_bytes <= choices.SLICED_MOST_BYTES
+        return least if fits and (batch == DYNAMIC_INDEX or batch >= least) else None
+
+    def run_batch(self, code: Code, ends: Ends) -> None:
+        """Runs any number of images, on the thread pool and with memory of its own."""
+        images, block = code.size(ends.inputs), self._block
+        done: Number = 0
+        if least := self.least_sliced(ends.inputs.type.get_shape()[0]):
+            done = ((images + (block - least)) // block * block).min(images)
+            for first, count, memory in self._tasks(code, 0, done, block, self._block_bytes):
+                self._run_block(code, ends, first, count, memory)
+        if least != 1:
+            for first, count, memory in self._tasks(
+                code, done, images, self.task_images, self.image_bytes
+            ):
+                self.run_images(code, ends, first, count, memory)
+
+    def _tasks(
+        self, code: Code, start: Number, stop: Value, size: int, memory_bytes: int
+    ) -> Generator[tuple[Number, Value, Buffer]]:
+        """The first image, the number of images and the memory, inside a loop over tasks."""
+        if not self._target.has_os:
+            with _allocated(code, memory_bytes, on_stack=False) as memory:
+                with code.repeat((stop - start + (size - 1)) // size) as task:
+                    yield task * size + start, (stop - start - task * size).min(size), memory
+            return
+        with (
+            code.repeat((stop - start + (size - 1)) // size, kind=LoopKind.PARALLEL) as task,
+            _allocated(code, memory_bytes, memory_bytes <= _STACK_BYTES) as memory,
+        ):
+            yield task * size + start, (stop - start - task * size).min(size), memory
+
+    def run_images(
+        self, code: Code, ends: Ends, first: Number, count: Number, memory: Buffer
+    ) -> None:
+        """Runs images one at a time, in `image_bytes` of memory that is aligned to 8."""
+        with code.repeat(count) as n:
+            ends.read(_image(code, ends.inputs, n + first), memory)
+            code.call("image", self._image.write, memory)
+            ends.write(memory + self._image.maps[-1], _image(code, ends.outputs, n + first))
+
+    def _run_block(
+        self, code: Code, ends: Ends, first: Number, count: Value, memory: Buffer
+    ) -> None:
+        """Bits beyond the last image hold whatever was there, which reaches no other bit."""
+        front = memory + self._sliced.bytes
+        packed = front + self._front.bytes
+        with code.repeat(count) as n:
+            image, to = _image(code, ends.inputs, n + first), packed + n * self._entering
+            ends.read(image, front if self._first else to)
+            for kernel in self._front.kernels:
+                code.call(kernel.name, kernel.write, front, to, front + self._front.work)
+        sliced.slice_images(packed, memory, self._entering)
+        code.call("block", self._sliced.write, memory)
+        sliced.unslice_images(memory + self._sliced.maps[-1], packed, self.result.bytes)
+        with code.repeat(count) as n:
+            # Copied, since a writer may rely on more alignment than the size of a map gives.
+            memory.copy(packed + n * self.result.bytes, self.result.bytes)
+            ends.write(memory, _image(code, ends.outputs, n + first))
+
+
+def _image(code: Code, array: SSAValue[Any], number: Value) -> Buffer:
+    return code.flat(array) + number * prod(array.type.get_shape()[1:])
+
+
+@contextmanager
+def _allocated(code: Code, size: int, on_stack: bool) -> Generator[Buffer]:
+    allocation = code.add((memref.AllocaOp if on_stack else memref.AllocOp).get(i8, 64, [size]))
+    yield Buffer(code, named(allocation.memref, "memory"))
+    if not on_stack:
+        code.add(memref.DeallocOp.get(allocation.memref))
