@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from tenfold.errors import ScheduleError, TenfoldError
 
 if TYPE_CHECKING:
-    from tenfold import bnn, te
+    from tenfold import bnn, qnn, te
     from tenfold.backend.packed import register_func
     from tenfold.backend.threads import get_num_threads, set_num_threads
     from tenfold.driver.auto_schedule import auto_schedule
@@ -29,6 +29,7 @@ __all__ = [
     "get_num_threads",
     "load",
     "lower",
+    "qnn",
     "register_func",
     "set_num_threads",
     "te",
@@ -42,6 +43,7 @@ _HOMES = {
     "get_num_threads": "tenfold.backend.threads:get_num_threads",
     "load": "tenfold.driver.load:load",
     "lower": "tenfold.driver.build:lower",
+    "qnn": "tenfold.qnn:",
     "register_func": "tenfold.backend.packed:register_func",
     "set_num_threads": "tenfold.backend.threads:set_num_threads",
     "te": "tenfold.te:",

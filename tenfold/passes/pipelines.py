@@ -18,15 +18,27 @@ def _passes(*names: str, **options: Any) -> list[ModulePass]:
 def tensors_to_loops(check_bounds: bool = False) -> list[ModulePass]:
     """From tensor ops and their schedule to loops that still read like that schedule."""
     return [
-        *_passes("te-check-reads"),
+        *_passes("qnn-to-te", "te-check-reads"),
         *_passes("sched-to-loops", check_bounds=check_bounds),
     ]
 
 
-def loops_to_native(check_bounds: bool = False) -> list[ModulePass]:
+def loops_to_native(check_bounds: bool = False, arena: bool = False) -> list[ModulePass]:
     """From marked loops to what the LLVM emitter takes."""
     return [
         *_passes(*LOOP_PIPELINE),
         *_passes(*["loops-check-accesses"] * check_bounds),  # Last, so that it checks all others.
-        *_passes("native-expand-math", "native-outline-parallel"),
+        *_passes(*["model-plan-arena"] * arena),  # While parallel loops can still be split.
+        *_passes("qnn-select-instructions", "native-expand-math", "native-outline-parallel"),
+    ]
+
+
+def model_to_native(check_bounds: bool = False, timed: bool = False) -> list[ModulePass]:
+    """From a model's tensors, after `model-prepare`, to one function with an arena."""
+    return [
+        *_passes("sched-auto"),
+        *tensors_to_loops(check_bounds),
+        *_passes("model-outline-layers", "loops-flatten", "model-elide-copies"),
+        *loops_to_native(check_bounds, arena=True),
+        *_passes(*["model-repeat-layers"] * timed),
     ]

@@ -27,7 +27,9 @@ from tenfold.dialects.te import base
 from tenfold.dialects.te.base import INDEX, SEGMENTS, TensorOp, tensor_type
 
 _Value = SSAValue[Any]
-FORMULA_OPS = ("arith.", "math.", "affine.apply", "scf.if", "scf.yield", "native.call")
+LANE_OPS = ("arith.", "math.", "qnn.rescale", "qnn.saturate", "qnn.dot")
+"""How the names begin of the pure ops that mean the same on a scalar and on each lane."""
+FORMULA_OPS = (*LANE_OPS, "affine.apply", "scf.if", "scf.yield", "native.call")
 
 
 @irdl_op_definition

@@ -198,6 +198,8 @@ class Emitter:
                 return ops.cast(values[0], source, type_)
             case nodes.Select():
                 return ops.select(*values)
+            case nodes.DialectCall():
+                return ops.add(node.operation(values)).results[0]
             case nodes.Call(name="reinterpret"):
                 return ops.reinterpret(values[0], source, type_)
             case nodes.Call():

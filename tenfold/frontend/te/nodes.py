@@ -92,6 +92,13 @@ class Call(Expr):
         return listed(f"{self.name}(", [*dtype, *self.operands], ")")
 
 
+class DialectCall(Call):
+    """A pure function that is one op of another dialect, which a subclass builds."""
+
+    def operation(self, operands: Sequence[Any]) -> Any:
+        raise NotImplementedError
+
+
 class Cast(Expr):
     def __init__(self, dtype: str, value: Expr) -> None:
         super().__init__(dtype, (value,))

@@ -21,6 +21,7 @@ from xdsl.ir import Attribute, Operation
 from xdsl.irdl import IRDLOperation
 
 from tenfold.dialects import vec
+from tenfold.dialects.te.compute import LANE_OPS
 from tenfold.passes.loops.rebuilder import Rebuilder
 from tenfold.passes.loops.structure import Value
 
@@ -43,7 +44,7 @@ def lane_count(value: Value) -> int:
 
 
 def has_vector_form(op: Operation) -> bool:
-    return op.name.startswith(("arith.", "math."))
+    return op.name.startswith(LANE_OPS)
 
 
 @cache

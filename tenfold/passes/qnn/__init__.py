@@ -1,3 +1,6 @@
 """Passes on quantised operators."""
 
-PASSES: dict[str, str] = {}
+PASSES: dict[str, str] = {
+    "qnn-to-te": "to_te:QnnToTePass",
+    "qnn-select-instructions": "select_instructions:SelectInstructionsPass",
+}

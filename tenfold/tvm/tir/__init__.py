@@ -5,6 +5,7 @@ from tenfold.frontend.te.expr import FloatImm, IntImm, SizeVar, const
 from tenfold.frontend.te.operators import cast as Cast
 from tenfold.frontend.te.reduction import Reduce
 from tenfold.frontend.te.statements import Stmt
+from tenfold.qnn import q_multiply_shift, q_multiply_shift_per_axis
 from tenfold.te import (
     Broadcast,
     Buffer,
@@ -132,6 +133,8 @@ __all__ = [
     "nearbyint",
     "popcount",
     "power",
+    "q_multiply_shift",
+    "q_multiply_shift_per_axis",
     "reinterpret",
     "round",
     "rsqrt",

@@ -1,0 +1,49 @@
+"""Real numbers as (multiplier, shift) pairs, and what such a pair does to an integer."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tenfold.dialects.qnn import Ties
+from tenfold.errors import TenfoldValueError
+
+Integers = NDArray[np.int64]
+INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
+
+
+def to_fixed_point(value: float) -> tuple[int, int]:
+    """The int32 `multiplier` and the `shift` for which `multiplier * 2^(shift - 31)` is nearest.
+
+    The multiplier has 31 significant bits, and zero gives (0, 0). 0.15 gives (1288490189, -2).
+    """
+    if not isinstance(value, Real) or not -math.inf < float(value) < math.inf:
+        raise TenfoldValueError(f"only a finite number has a fixed-point form, not {value!r}")
+    fraction, shift = math.frexp(value)
+    multiplier = int(math.copysign(math.floor(abs(fraction) * 2**31 + 0.5), fraction))
+    return (2**30, shift + 1) if multiplier == 2**31 else (multiplier, shift)
+
+
+def rescaled(value: Any, multiplier: Any, shift: Any, ties: Ties) -> Integers:
+    """`qnn.rescale` on arrays, before it drops the high bits. Shifts lie in 1..62."""
+    product = np.asarray(value, np.int64) * multiplier
+    if ties.twice:
+        first = np.minimum(shift, 31)
+        product, shift = (product + (1 << first - 1)) >> first, shift - first
+    away = ties in (Ties.AWAY, Ties.UP_THEN_AWAY)
+    return (product + ((1 << shift) >> 1) - (away & (product < 0) & (shift > 0))) >> shift
+
+
+def first_where(holds: Callable[[Integers], Any], shape: tuple[int, ...]) -> Integers:
+    """For each of `shape` rising conditions, the least int32 that meets it, or else 2^31."""
+    low, high = np.full(shape, INT32_MIN, np.int64), np.full(shape, INT32_MAX + 1, np.int64)
+    while (is_open := low < high).any():
+        middle = (low + high) >> 1
+        met = np.asarray(holds(middle))
+        low, high = np.where(is_open & ~met, middle + 1, low), np.where(met, middle, high)
+    return low

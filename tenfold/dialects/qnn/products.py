@@ -1,0 +1,169 @@
+"""Sums of products of quantised values. They give the raw accumulator, which wraps."""
+
+from __future__ import annotations
+
+from abc import ABC
+from collections.abc import Sequence
+from typing import Any
+
+from xdsl.dialects.builtin import (
+    I64,
+    DenseArrayBase,
+    DenseIntOrFPElementsAttr,
+    IntegerAttr,
+    StringAttr,
+    i64,
+)
+from xdsl.irdl import irdl_op_definition, prop_def
+
+from tenfold.dialects.qnn.base import (
+    SYNTAX,
+    Options,
+    QnnOp,
+    Shaped,
+    check_parameters,
+    counted,
+    one_of,
+    require,
+    same_extent,
+    same_shape,
+)
+
+_FACTORS = ("int8", "uint8", "int16", "uint16")
+_ONES = DenseArrayBase.from_list(i64, [1, 1])
+
+
+class ProductOp(QnnOp, ABC):
+    """The inputs are the data, the weights and, optionally, a bias for each output channel."""
+
+    input_zero_point = prop_def(DenseIntOrFPElementsAttr)
+    kernel_zero_point = prop_def(DenseIntOrFPElementsAttr)
+
+    @staticmethod
+    def check_factors(inputs: Sequence[Shaped], rank: int) -> tuple[Shaped, Shaped]:
+        data, weights, *_ = counted(inputs, 2, 3)
+        one_of(data.dtype, _FACTORS, "data")
+        one_of(weights.dtype, _FACTORS, "the weights")
+        require(
+            len(weights.shape) == rank and all(isinstance(size, int) for size in weights.shape),
+            f"the weights need {rank} constant extents, and have {list(weights.shape)}",
+        )
+        return data, weights
+
+    @staticmethod
+    def check_channels(
+        inputs: Sequence[Shaped], options: Options, result: Shaped, axis: int
+    ) -> Shaped:
+        one_of(result.dtype, ("int16", "int32", "int64"), "out_dtype")
+        check_parameters(options, ["input_zero_point"])
+        check_parameters(options, ["kernel_zero_point"], result, axis)
+        for bias in inputs[2:]:
+            one_of(bias.dtype, [result.dtype], "bias, like the result,")
+            require(
+                same_shape(bias.shape, [result.shape[axis]]),
+                f"bias has shape {list(bias.shape)}, and there are {result.shape[axis]} channels",
+            )
+        return result
+
+
+@irdl_op_definition
+class DenseOp(ProductOp):
+    """`bias[u] + sum over k of data[..., k] * weight[u, k]`, each less its zero point.
+
+    `%y = qnn.dense "y"(%x, %w) {input_zero_point = dense<3> : tensor<i32>,
+    kernel_zero_point = dense<0> : tensor<i32>}
+    : (tensor<2x8xui8>, tensor<4x8xi8>) -> tensor<2x4xi32>`
+    """
+
+    name = "qnn.dense"
+    assembly_format = SYNTAX
+
+    @classmethod
+    def infer(cls, inputs: Sequence[Shaped], options: Options, out_dtype: str | None) -> Shaped:
+        data, weight = cls.check_factors(inputs, 2)
+        units, depth = weight.shape
+        require(
+            data.shape and same_extent(data.shape[-1], depth),
+            f"data of shape {list(data.shape)} needs weights [units, its last extent], "
+            f"not {list(weight.shape)}",
+        )
+        result = Shaped((*data.shape[:-1], units), str(out_dtype))
+        return cls.check_channels(inputs, options, result, -1)
+
+    @classmethod
+    def reductions(cls, inputs: Sequence[Shaped], options: Options) -> list[tuple[str, int]]:
+        return [("k", inputs[1].shape[1])]
+
+
+@irdl_op_definition
+class Conv2dOp(ProductOp):
+    """A convolution of data and kernel, less their zero points. The kernel is not flipped.
+
+    `padding` is (top, left, bottom, right), and adds nothing to a sum. The result has the data's
+    layout. Only the batch may be symbolic.
+
+    `%y = qnn.conv2d "y"(%x, %w) {input_zero_point = ..., kernel_zero_point = ...,
+    padding = array<i64: 1, 1, 1, 1>}
+    : (tensor<1x3x8x8xi8>, tensor<4x3x3x3xi8>) -> tensor<1x4x8x8xi32>`
+    """
+
+    name = "qnn.conv2d"
+
+    strides = prop_def(DenseArrayBase.constr(i64), default_value=_ONES)
+    padding = prop_def(
+        DenseArrayBase.constr(i64), default_value=DenseArrayBase.from_list(i64, [0] * 4)
+    )
+    dilation = prop_def(DenseArrayBase.constr(i64), default_value=_ONES)
+    groups = prop_def(IntegerAttr[I64], default_value=IntegerAttr(1, i64))
+    data_layout = prop_def(StringAttr, default_value=StringAttr("NCHW"))
+    kernel_layout = prop_def(StringAttr, default_value=StringAttr("OIHW"))
+
+    assembly_format = SYNTAX
+
+    @classmethod
+    def infer(cls, inputs: Sequence[Shaped], options: Options, out_dtype: str | None) -> Shaped:
+        data, weights = cls.check_factors(inputs, 4)
+        layout, groups = options["data_layout"], options["groups"]
+        one_of(layout, ("NCHW", "NHWC"), "data_layout")
+        one_of(options["kernel_layout"], ("OIHW", "HWIO", "HWOI", "OHWI"), "kernel_layout")
+        for name, count, least in (("strides", 2, 1), ("dilation", 2, 1), ("padding", 4, 0)):
+            require(
+                len(options[name]) == count and all(least <= n < 2**31 for n in options[name]),
+                f"{name} must be {count} int32 numbers of at least {least}, not {options[name]}",
+            )
+        require(
+            len(data.shape) == 4 and all(isinstance(size, int) for size in data.shape[1:]),
+            f"data must be {layout} with constant C, H and W, and has shape {list(data.shape)}",
+        )
+        image = by_letter(layout, data.shape)
+        kernel = by_letter(options["kernel_layout"], weights.shape)
+        require(
+            groups >= 1 and image["C"] == kernel["I"] * groups and kernel["O"] % groups == 0,
+            f"with groups={groups}, the kernel needs I = {image['C']} / groups and an O that "
+            f"groups divides; as {options['kernel_layout']} it has I = {kernel['I']} and "
+            f"O = {kernel['O']}",
+        )
+        result = image | {"C": kernel["O"]}
+        for n, letter in enumerate("HW"):
+            span = options["dilation"][n] * (kernel[letter] - 1) + 1
+            padded = image[letter] + options["padding"][n] + options["padding"][n + 2]
+            require(
+                1 <= span <= padded,
+                f"the kernel spans {span} along {letter}, and the padded data {padded}",
+            )
+            result[letter] = (padded - span) // options["strides"][n] + 1
+        shaped = Shaped(tuple(result.values()), str(out_dtype))
+        return cls.check_channels(inputs, options, shaped, layout.index("C"))
+
+    @classmethod
+    def axis_names(cls, rank: int, options: Options) -> list[str]:
+        return list(options["data_layout"].lower())
+
+    @classmethod
+    def reductions(cls, inputs: Sequence[Shaped], options: Options) -> list[tuple[str, int]]:
+        kernel = by_letter(options["kernel_layout"], inputs[1].shape)
+        return [("rc", kernel["I"]), ("rh", kernel["H"]), ("rw", kernel["W"])]
+
+
+def by_letter(layout: str, items: Sequence[Any]) -> dict[str, Any]:
+    return dict(zip(layout, items, strict=True))

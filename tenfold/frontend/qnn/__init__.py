@@ -1,0 +1,1 @@
+"""Builds `qnn` ops from te tensors. `tenfold.qnn` lists what is public."""

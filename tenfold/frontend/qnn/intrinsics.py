@@ -1,0 +1,60 @@
+"""The intrinsic of the default schedules, for a user's own `tensorize`."""
+
+from __future__ import annotations
+
+from numpy.typing import DTypeLike
+
+from tenfold.analysis.dot_intrinsic import Dot, depths
+from tenfold.dialects import te
+from tenfold.errors import TenfoldValueError
+from tenfold.frontend.qnn.operation import integer
+from tenfold.frontend.te import compute_op, leaves, reduction
+from tenfold.frontend.te.buffer import decl_buffer
+from tenfold.frontend.te.dtypes import scalar_dtype
+from tenfold.frontend.te.intrinsic import TensorIntrin
+from tenfold.frontend.te.statements import SeqStmt
+
+_MOST_LANES = 128
+
+
+class _DotIntrinsic(TensorIntrin):
+    """Its statements are IR already, so the Python ones are empty."""
+
+    def __init__(self, dot: Dot) -> None:
+        self._dot = dot
+        data = leaves.placeholder((dot.depth,), dot.data_dtype, "data")
+        weights = leaves.placeholder((dot.lanes, dot.depth), dot.weight_dtype, "weights")
+        k = reduction.reduce_axis((0, dot.depth), "k")
+        out = compute_op.compute(
+            (dot.lanes,),
+            lambda j: reduction.sum(data[k].astype("int32") * weights[j, k].astype("int32"), k),
+            "out",
+        )
+        buffers = [decl_buffer(t.shape, t.dtype, t.name) for t in (data, weights, out)]
+        empty = SeqStmt(())
+        super().__init__(dot.name, out.op, buffers, empty, empty, empty)
+
+    def emit(self) -> te.IntrinsicOp:
+        return self._dot.declare()
+
+
+def dot_intrinsic(
+    lanes: int,
+    data_dtype: DTypeLike = "uint8",
+    weight_dtype: DTypeLike = "int8",
+    depth: int | None = None,
+) -> TensorIntrin:
+    """`out[j] = sum over k of int32(data[k]) * int32(weights[j, k])`, for `tensorize`.
+
+    The weights' tile [lanes, depth] must be contiguous. `depth` defaults to 4 for uint8 or int8
+    data with int8 weights, and to 2 otherwise. It is exact, and builds for every target.
+    """
+    dtypes = scalar_dtype(data_dtype, "data"), scalar_dtype(weight_dtype, "the weights")
+    if not (allowed := depths(*dtypes)):
+        raise TenfoldValueError(f"dot_intrinsic takes int8, uint8 and int16, not {dtypes}")
+    depth = allowed[0] if depth is None else integer(depth, "depth")
+    if depth not in allowed:
+        raise TenfoldValueError(f"the depth for {dtypes} must be one of {allowed}, not {depth}")
+    if not 1 <= integer(lanes, "lanes") <= _MOST_LANES:
+        raise TenfoldValueError(f"lanes must be from 1 to {_MOST_LANES}, not {lanes}")
+    return _DotIntrinsic(Dot(int(lanes), depth, *dtypes))

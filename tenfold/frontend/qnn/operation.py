@@ -1,0 +1,136 @@
+"""The te operation that stands for a `qnn` op, and the checks on its Python arguments."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from xdsl.utils.exceptions import VerifyException
+
+from tenfold.dialects import qnn
+from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.frontend.te.dtypes import scalar_dtype
+from tenfold.frontend.te.expr import REDUCTION, SPATIAL, IntImm, IterVar, Range
+from tenfold.frontend.te.graph import Graph
+from tenfold.frontend.te.instructions import Value
+from tenfold.frontend.te.leaves import ConstantOp, constant
+from tenfold.frontend.te.tensor import Array, Operation, Tensor, as_shape
+
+
+class QnnOperation(Operation):
+    """Like a compute, it has an `axis` and a `reduce_axis` to schedule."""
+
+    def __init__(
+        self,
+        kind: type[qnn.QnnOp],
+        name: str,
+        inputs: Sequence[Tensor],
+        out_dtype: Any,
+        options: dict[str, Any],
+    ) -> None:
+        for tensor in inputs:
+            if not isinstance(tensor, Tensor):
+                raise TenfoldTypeError(
+                    f"{kind.name} takes tensors, not {type(tensor).__name__}; "
+                    "wrap an array in te.constant"
+                )
+        types = list(map(_shaped, inputs))
+        dtype = None if out_dtype is None else scalar_dtype(out_dtype, f"tensor '{name}'")
+        try:
+            self._result = kind.infer(types, options, dtype)
+        except VerifyException as error:
+            raise TenfoldValueError(f"{kind.name} '{name}': {error}") from None
+        self._kind, self._inputs, self._options = kind, inputs, options
+        shape = as_shape(self._result.shape, name)
+        spatial = zip(kind.axis_names(len(shape), options), shape, strict=True)
+        self.axis = _axes(spatial, SPATIAL)
+        self.reduce_axis = _axes(kind.reductions(types, options), REDUCTION)
+        super().__init__(name, "", None, [(shape, self._result.dtype)])
+
+    @property
+    def input_tensors(self) -> Sequence[Tensor]:
+        return Array(dict.fromkeys(self._inputs))
+
+    def emit(self, graph: Graph) -> Sequence[Value]:
+        inputs, sizes = list(map(graph.value, self._inputs)), graph.sizes(self.output(0).shape)
+        op = self._kind.make(self.name, inputs, sizes, self._result, self._options)
+        return graph.append(op, self).results
+
+
+def apply(
+    kind: type[qnn.QnnOp], name: str, inputs: Sequence[Tensor], out_dtype: Any, **given: Any
+) -> Tensor:
+    """The result of an op. What each option must be follows from its name."""
+    # Only TFLite's rules see more of a scale than its float32.
+    wide = str(given.get("rounding")).startswith("TFLITE")
+    options: dict[str, Any] = {}
+    for key, value in given.items():
+        what = f"{key} of {kind.name} '{name}'"
+        if "scale" in key:
+            with np.errstate(over="ignore"):
+                value = _numbers(value, "iuf", what).astype(np.float64 if wide else np.float32)
+        elif "zero_point" in key:
+            value = _int32s(value, what)
+        elif key in ("axes", "clip", "strides", "padding", "dilation"):
+            absent = key == "clip" and value is None
+            value = None if absent else tuple(_int32s(value, what).ravel().tolist())
+        elif key.endswith(("rounding", "dtype", "layout")):
+            value = str(value)
+        else:
+            value = integer(value, what)
+        options[key] = value
+    return QnnOperation(kind, name, inputs, out_dtype, options).output(0)
+
+
+def as_tensor(given: Any, name: str, dtype: Any = None) -> Tensor:
+    """A tensor as it is, or an array as a constant. A list of integers gets `dtype`."""
+    if isinstance(given, Tensor):
+        return given
+    if dtype is not None and not isinstance(given, np.ndarray):
+        values = _numbers(given, "iu", name)
+        narrow = values.astype(scalar_dtype(dtype, name))
+        given = narrow if np.array_equal(narrow, values) else values
+    return constant(given, name)
+
+
+def integer(value: Any, what: str) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TenfoldTypeError(f"{what} must be an integer, not {value!r}") from None
+
+
+def _numbers(given: Any, kinds: str, what: str) -> NDArray[Any]:
+    def known(item: Any) -> Any:
+        if isinstance(item, Tensor):
+            return item.op.value if isinstance(item.op, ConstantOp) else None
+        return item
+
+    items = list(map(known, given)) if isinstance(given, list | tuple) else known(given)
+    try:
+        array = np.asarray(items)
+    except ValueError:  # A ragged list.
+        array = np.asarray(None)
+    if array.size and array.dtype.kind not in kinds:
+        kind = "numbers" if "f" in kinds else "integers"
+        raise TenfoldTypeError(f"{what} takes {kind} that are known now, not {given!r}")
+    return array
+
+
+def _int32s(given: Any, what: str) -> NDArray[np.int32]:
+    values = _numbers(given, "iu", what)
+    if not np.array_equal(narrow := values.astype(np.int32), values):
+        raise TenfoldValueError(f"{what} must fit int32, and is {given!r}")
+    return narrow
+
+
+def _shaped(tensor: Tensor) -> qnn.Shaped:
+    shape = tuple(size.value if isinstance(size, IntImm) else size for size in tensor.shape)
+    return qnn.Shaped(shape, tensor.dtype)
+
+
+def _axes(extents: Iterable[tuple[str, Any]], kind: int) -> Array[IterVar]:
+    return Array(IterVar(Range(0, extent), name, kind) for name, extent in extents)

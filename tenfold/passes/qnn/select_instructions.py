@@ -1,0 +1,65 @@
+"""qnn-select-instructions: the lane-wise `qnn` ops become what the target is good at."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+
+from tenfold.dialects import qnn
+from tenfold.dialects.conventions import target_string
+from tenfold.passes.qnn.arithmetic import Arithmetic, Value
+from tenfold.passes.qnn.select_dot import dot
+from tenfold.passes.qnn.select_rescale import rescale
+from tenfold.passes.qnn.select_saturate import saturate
+from tenfold.target.cpu import Target, parse_target
+
+_KINDS = frozenset((qnn.RescaleOp, qnn.SaturateOp, qnn.DotOp))
+
+
+@dataclass(frozen=True)
+class SelectInstructionsPass(ModulePass):
+    """Expands `qnn.rescale`, `qnn.saturate` and `qnn.dot`, scalar or vector, for the target.
+
+    Every form gives the same bits. It runs after vectorising, because the good forms move data
+    between lanes, and after unrolling, so that copies share what they derive from one multiplier.
+    """
+
+    name = "qnn-select-instructions"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        writers: dict[Block | None, Arithmetic] = {}
+        target = parse_target(target_string(op))
+        for inner in [inner for inner in op.walk() if type(inner) in _KINDS]:
+            if inner.parent not in writers:
+                writers[inner.parent] = Arithmetic(Block())
+            _expand(writers[inner.parent], inner, target)
+
+
+def _expand(b: Arithmetic, op: Operation, target: Target) -> None:
+    if isinstance(op, qnn.RescaleOp):
+        _replace(b, op, rescale(b, op, target))
+    elif isinstance(op, qnn.SaturateOp):
+        _replace(b, op, saturate(b, op, target))
+    elif isinstance(op, qnn.DotOp):
+        packing, user = qnn.Packing(op.packing.data), op.result.get_user_of_unique_use()
+        if isinstance(user, arith.AddiOp) and user.parent is op.parent:
+            # The instructions accumulate. `user` may be far below, so nothing made there is shared.
+            b, total = Arithmetic(Block()), user.lhs if user.rhs is op.result else user.rhs
+            _replace(b, user, dot(b, total, op.lhs, op.rhs, packing, target))
+            Rewriter.erase_op(op)
+        else:
+            _replace(b, op, dot(b, b.number(0, op.result.type), op.lhs, op.rhs, packing, target))
+
+
+def _replace(b: Arithmetic, op: Operation, result: Value) -> None:
+    written = b.scopes[0].block
+    ops = [written.detach_op(new) for new in list(written.ops)]
+    for new in ops:
+        new.location = op.location
+    Rewriter.replace_op(op, ops, [result])
