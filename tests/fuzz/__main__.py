@@ -21,6 +21,7 @@ class Run:
         self.options = options
         self.numbers = iter(options.only) if options.only else count(options.first)
         self.accepted, self.refused, self.failed = 0, Counter(), {}
+        self.slowest = (0.0, 0)
         self.started, self.lock, self.stopped = time.monotonic(), Lock(), Event()
 
     def work(self):
@@ -37,6 +38,7 @@ class Run:
         case = random_case(Random(f"{self.options.seed}/{number}"))
         outcome = worker.check(case)
         with self.lock:
+            self.slowest = max(self.slowest, (outcome.seconds, number))
             if outcome.refusal:
                 self.refused[outcome.refusal] += 1
             elif not outcome.failure:
@@ -57,7 +59,8 @@ class Run:
     def summary(self):
         return (
             f"{self.accepted} accepted and right, {self.refused.total()} rightly refused, "
-            f"{sum(map(len, self.failed.values()))} failed, {time.monotonic() - self.started:.0f} s"
+            f"{sum(map(len, self.failed.values()))} failed, {time.monotonic() - self.started:.0f} s; "
+            f"the slowest, case {self.slowest[1]}, took {self.slowest[0]:.1f} s of CPU"
         )
 
 

@@ -66,7 +66,7 @@ class _Writer:
             program.lines.append(f"{name} = te.{random.choice(['var', 'size_var'])}({name!r})")
         for count in range(random.randint(1, 2)):
             self._leaf(constant=count > 0 and self.chance(0.4))
-        for _ in range(random.choice([1, 2, 2, 2, 3, 3, 3, 4, 5])):
+        for _ in range(random.choice([1, 1, 2, 2, 2, 2, 2, 2, 3, 3, 3, 3, 4, 5])):
             source = random.choice(self.tensors) if self.chance(0.25) else self.tensors[-1]
             if source.shape and min(source.shape[0].values) >= 2 and self.chance(0.07):
                 self._scan(source)

@@ -77,6 +77,46 @@ def test_an_unsigned_size_is_inferred(dtype):
             f(integers(256), integers(256))
 
 
+@pytest.mark.parametrize("primitive", ["nparts", "rfactor"])
+def test_the_bounds_of_a_rearranged_reduction_may_be_attached(primitive):
+    A = te.placeholder((5, 9), "int32", "A")
+    first = te.compute((5,), lambda i: A[i, 0] + 1, "first")
+    lengths = te.compute((5,), lambda i: first[i] % 10, "lengths")
+
+    def total(i):
+        k = te.reduce_axis((0, lengths[i]), "k")
+        return te.sum(A[i, k], axis=k)
+
+    B = te.compute((5,), total, "B")
+    s = te.create_schedule(B.op)
+    outer, _ = s[B].split(B.op.reduce_axis[0], nparts=2)
+    if primitive == "rfactor":
+        s[s.rfactor(B, outer)].compute_at(s[B], B.op.axis[0])
+    for tensor in (first, lengths):
+        s[tensor].compute_at(s[B], B.op.axis[0])
+    a = integers(5, 9)
+    sums = np.int32([row[: (row[0] + 1) % 10].sum() for row in a])
+    check(s, [A, B], [a], sums, check_bounds=True)
+
+
+def test_measuring_bounds_in_a_scan_skips_the_rows_of_init():
+    A, init, _, state = running_sum()
+
+    def total(t, j):
+        k = te.reduce_axis((0, A[t - 1, 0] % 4), "k")
+        return te.sum(state[t - 1, k], axis=k)
+
+    update = te.compute((5, 3), total, "update")
+    sums = te.scan(init, update, state)
+    s = te.create_schedule(sums.op)
+    s[update].split(update.op.reduce_axis[0], nparts=2)
+    a = integers(5, 3)
+    expected = a.copy()
+    for t in range(1, 5):
+        expected[t] = expected[t - 1, : a[t - 1, 0] % 4].sum()
+    check(s, [A, sums], [a], expected, check_bounds=True)
+
+
 def test_an_extern_and_its_producer_share_a_loop():
     A = te.placeholder((6,), "int32", "A")
     B = te.compute((6,), lambda i: A[i] + 1, "B")

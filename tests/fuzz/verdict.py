@@ -65,9 +65,9 @@ class Verdict:
         if part == "init":
             before = outside + loops[: start if reader.kind == "compute" else 0]
             return before, before
-        # Once its reduction loops are rearranged, a stage may need all its bounds in advance.
-        plain = loops[start:] == reader.reduce_axes and not reader.factored
-        return outside + loops[:start] if plain else [], outside + loops
+        # Bounds are read once the indices that they use are known.
+        spatial = [n + 1 for n, loop in enumerate(loops) if "spatial" in loop.kinds]
+        return outside + loops[:start], outside + loops[: max(start, *spatial, 0)]
 
     def _place(self, stage):
         uses = [self._inside(*use) for use in self._readers[stage]]

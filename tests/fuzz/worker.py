@@ -19,6 +19,7 @@ class Outcome(NamedTuple):
     failure: str | None = None
     """One line, which is alike for failures with one cause."""
     details: str = ""
+    seconds: float = 0.0
 
 
 def _serve(connection):
@@ -30,7 +31,9 @@ def _serve(connection):
             return
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
         try:
-            connection.send(Outcome(refusal=check(case)))
+            refusal = check(case)
+            left, _ = signal.getitimer(signal.ITIMER_PROF)
+            connection.send(Outcome(refusal, seconds=CPU_SECONDS - left))
         except Exception as error:
             function = traceback.extract_tb(error.__traceback__)[-1].name
             gist = " ".join(re.findall(r"(?<!\S)[a-z]{2,}", str(error))[:6])

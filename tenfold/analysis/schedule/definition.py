@@ -146,6 +146,8 @@ class Definition:
             self.reduce_arguments, self.starts, self.offsets, strict=False
         ):
             reader.bind(argument, start + offset)
+        self.domain: Sequence[IndexExpr] = ()
+        """All non-negative at the points that exist. Inside a scan, not all of the shape do."""
         self._slices: dict[Part, list[Operation]] = {}
         self._reads: dict[Part, list[Read]] = {}
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from tenfold.analysis.index import Facts, IndexExpr, Interval, as_index, maximum, minimum, relax
+from tenfold.analysis.schedule.axes import bind
 from tenfold.analysis.schedule.stage import Access, Stage
 
 
@@ -39,6 +40,9 @@ def restrict_steps(
                 domain += [axis.var.expr - low] * (low != 0)
                 domain += [high - axis.var] * (high != axis.extent - 1)
             stage.formula = replace(stage.formula, domain=tuple(domain))
+            if (definition := stage.formula.definition) is not None:
+                point = bind(stage.axes, [var.expr for var in definition.point])
+                definition.domain = [guard.substitute(point) for guard in domain]
         for access in accesses(stage):
             sizes = {var for size in access.tensor.shape for var in size.variables}
             for dimension, index in enumerate(access.subscripts):

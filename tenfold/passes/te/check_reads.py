@@ -49,7 +49,7 @@ class _Range(NamedTuple):
 class _Checker:
     def __init__(self, program: Program, stage: Stage, definition: Definition) -> None:
         self.program, self.stage, self.definition = program, stage, definition
-        self.elements = list(_elements(stage, definition))
+        self.elements = list(_elements(definition))
         self.terms = [
             _Range(offset, as_index(0), extent - 1)
             for offset, extent in zip(definition.offsets, definition.extents, strict=True)
@@ -132,13 +132,12 @@ class _Checker:
         return [expr for exprs, _ in found for expr in exprs], all(whole for _, whole in found)
 
 
-def _elements(stage: Stage, definition: Definition) -> Iterator[_Range]:
+def _elements(definition: Definition) -> Iterator[_Range]:
     """The box of elements that exist. Inside a scan it is smaller than the shape."""
-    assert stage.formula is not None
-    for axis, var in zip(stage.axes, definition.point, strict=True):
-        first, last = as_index(0), axis.extent - 1
-        for guard in stage.formula.domain:
-            weight, rest = guard.linear_in(axis.var) or (0, guard)
+    for var, extent in zip(definition.point, definition.shape, strict=True):
+        first, last = as_index(0), extent - 1
+        for guard in definition.domain:
+            weight, rest = guard.linear_in(var) or (0, guard)
             first = maximum(first, -rest) if weight == 1 else first
             last = minimum(last, rest) if weight == -1 else last
         yield _Range(var, first, last)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tenfold.analysis.index import Var
@@ -83,6 +83,9 @@ class Placement:
             self.depths[stage] = _depths(program, stage)
             self.sites[stage] = self._site(stage)
             self._check_nesting(stage)
+        if any(depths.measured for depths in self.depths.values()):
+            for stage in reversed(self.stages):
+                self._hoist_for_measuring(stage)
         for stage in self.stages:
             self.attached[self.sites[stage]].append(stage)
 
@@ -132,8 +135,6 @@ class Placement:
     def around(self, stage: Stage, part: Part | None = None) -> list[Site]:
         """The loops around a stage, or around one of its parts, outermost first."""
         depths = self.depths[stage]
-        if part is Part.BOUNDS and depths.measured:
-            return []
         own = {
             None: 0,
             Part.INIT: depths.start,
@@ -151,16 +152,18 @@ class Placement:
             site = self.sites[site.stage]
         return sites[::-1]
 
-    def _site(self, stage: Stage) -> Site | None:
-        if stage.attached_to is None and not self.scans[stage]:
-            return None
-        uses = [
-            (reader, self.around(reader, part))
+    def _uses(self, stage: Stage) -> list[tuple[Stage, Part]]:
+        return [
+            (reader, part)
             for reader, accesses in self.readers[stage].items()
             for part in dict.fromkeys(access.part for access in accesses)
         ]
-        paths = [] if stage in self.outputs else [sites for _, sites in uses]
-        legal = [level[0] for level in zip(*paths, strict=False) if len(set(level)) == 1]
+
+    def _site(self, stage: Stage) -> Site | None:
+        if stage.attached_to is None and not self.scans[stage]:
+            return None
+        uses = [(reader, self.around(reader, part)) for reader, part in self._uses(stage)]
+        legal = [] if stage in self.outputs else _common(sites for _, sites in uses)
         for scan in self.scans[stage]:
             step = Site(scan, len(scan.loops) - 1)
             if step not in legal:
@@ -191,11 +194,30 @@ class Placement:
             cause = "it is an output, which the caller reads whole"
         elif outside := [reader for reader, sites in uses if site not in sites]:
             cause = f"stage {outside[0].name!r} reads it outside that loop"
-            if self.depths[outside[0]].measured and (outside[0], []) in uses:
-                cause += ", to find the longest reduction before its rearranged loops begin"
         else:
             cause = "it reads a scan's state, so it must run anew for each step"
         raise Rule.ATTACH_CONSUMER.error(f"{cannot}: {cause}. {way_out}", stage.placed)
+
+    def _hoist_for_measuring(self, stage: Stage) -> None:
+        """Extents are measured outside all loops, so what their bounds read moves out there too."""
+        for access in self.accesses[stage] if self.depths[stage].measured else ():
+            if access.part is Part.BOUNDS and self.scans[access.tensor.stage]:
+                raise Rule.UNSUPPORTED.error(
+                    f"cannot rearrange the reduction of stage {stage.name!r}: its bounds read "
+                    f"{access.tensor.name!r}, which changes with each step of a scan. Keep its "
+                    "reduction loops innermost, and split them only by a factor.",
+                    stage.op and source_location(stage.op),
+                )
+        if self.sites[stage] is None:
+            return
+        needed = _common(
+            []
+            if part is Part.BOUNDS and self.depths[reader].measured
+            else self.around(reader, part)
+            for reader, part in self._uses(stage)
+        )
+        kept = _common([needed, self.around(stage)])
+        self.sites[stage] = kept[-1] if kept else None
 
     def _check_nesting(self, stage: Stage) -> None:
         rules = {LoopKind.VECTORIZE: Rule.VECTORIZE_NESTED, LoopKind.PARALLEL: Rule.PARALLEL_NESTED}
@@ -212,6 +234,11 @@ class Placement:
                     "Keep one of the two, or fuse them.",
                     site.stage.loop_kinds[site.loop].location,
                 )
+
+
+def _common(paths: Iterable[Sequence[Site]]) -> list[Site]:
+    """The loops that all these lists start with."""
+    return [level[0] for level in zip(*paths, strict=False) if len(set(level)) == 1]
 
 
 def _reads_storage(stage: Stage) -> bool:

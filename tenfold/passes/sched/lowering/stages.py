@@ -283,6 +283,9 @@ class StageWriter:
             point = loops.sweep(
                 definition.names, [size if v in used else as_index(1) for v, size in sizes]
             )
+            values = dict(zip(definition.point, point, strict=True))
+            loops.require(g.substitute(values) for g in definition.domain if g.variables & used)
+            loops.require(size - 1 for size in definition.shape)
             frame = Frame(
                 stage, definition.op, dict(zip(definition.spatial_arguments, point, strict=False))
             )
