@@ -45,7 +45,7 @@ def lower(
     _check_binds(binds)
     with few_collections(), room_to_nest():
         module = schedule.to_module(args, name)
-        _set_target(module, target)
+        set_target(module, target)
         run_passes(module, tensors_to_loops(check_bounds), dump_ir)
     return LoweredModule(module, name, check_bounds)
 
@@ -77,10 +77,15 @@ def build(
             lowered, module = schedule, schedule.module.clone()
             if check_bounds and not lowered.check_bounds:
                 raise TenfoldValueError("to check bounds, give check_bounds=True to lower as well")
+            if isinstance(args, str | Target):
+                raise TenfoldTypeError(f"name the target, as in build(lowered, target={args!r})")
             if target is not None:
-                _set_target(module, target)
+                set_target(module, target)
         elif args is None:
-            raise TenfoldValueError("build needs the function's arguments, as in build(s, [A, B])")
+            raise TenfoldValueError(
+                "build takes a schedule and its arguments, as in build(s, [A, B]), or one result "
+                "of lower"
+            )
         else:
             lowered = lower(
                 schedule,
@@ -96,7 +101,7 @@ def build(
         return compile_module(module, lowered.name)
 
 
-def _set_target(module: ModuleOp, target: str | Target) -> None:
+def set_target(module: ModuleOp, target: str | Target) -> None:
     """The host stays plain `llvm`, so that printed IR is the same on every machine."""
     parsed = parse_target(target)
     if target == "llvm":

@@ -37,6 +37,7 @@ def test_split(options, extents):
     def plan(stage, i, j):
         parts = stage.split(j, **options)
         assert names(stage.leaf_iter_vars) == ["i", "j.outer", "j.inner"]
+        assert names(stage.all_iter_vars) == ["i", "j", "j.outer", "j.inner"]
         assert [int(part.dom.extent) for part in parts] == extents
 
     assert "scf.if" not in scheduled(plan)

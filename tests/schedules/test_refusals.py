@@ -1,5 +1,6 @@
 """An illegal schedule is refused by rule, in the user's terms, and at the user's line."""
 
+import copy
 import re
 from types import SimpleNamespace
 
@@ -208,3 +209,13 @@ def test_a_variable_is_inferred_or_listed():
     f = tenfold.build(s, [Y, n, spare, X])
     f(out := np.int32([0]), 2, np.int8([]), np.int32([5, 6, 7, 8]))
     assert out[0] == 7
+
+
+def test_misuses_of_a_schedule_and_of_its_loops():
+    s = te.create_schedule(D.op)
+    assert (B in s, B.op in s, STRANGER in s, s[B].same_as(s[B.op])) == (True, True, False, True)
+    for duplicate in copy.copy, copy.deepcopy:
+        with pytest.raises(TypeError, match=r"print\(s\) gives Python"):
+            duplicate(s)
+    with pytest.raises(TypeError, match="target='cortex-a53'"):
+        tenfold.build(tenfold.lower(s, [A, D]), "cortex-a53")

@@ -54,6 +54,17 @@ class Schedule:
     def __getitem__(self, key: Tensor | Operation) -> Stage:
         return self._stage(self._views.stage(key))
 
+    def __contains__(self, key: Tensor | Operation) -> bool:
+        return (key.op if isinstance(key, Tensor) else key) in self._views
+
+    __iter__ = None
+
+    def __reduce_ex__(self, protocol: Any) -> NoReturn:
+        """A copy would share its stages with the original."""
+        raise TenfoldTypeError(
+            "a schedule cannot be copied or pickled; print(s) gives Python that builds it again"
+        )
+
     def _stage(self, stage: model.Stage) -> Stage:
         return self._stages.setdefault(stage, Stage(self._views, stage))
 

@@ -78,6 +78,17 @@ class Stage:
         return Array(map(self._views.iter_var, self._stage.loops))
 
     @property
+    def all_iter_vars(self) -> Array[IterVar]:
+        """Its axes, and then every loop that was ever made from them."""
+        stage = self._stage
+        derived = (child for relation in stage.relations for child in relation.children)
+        roots = [*stage.axes, *stage.reduce_axes] if stage.loops else []
+        return Array(map(self._views.iter_var, [*roots, *derived]))
+
+    def same_as(self, other: object) -> bool:
+        return self is other
+
+    @property
     def scope(self) -> str:
         return self._stage.scope
 
