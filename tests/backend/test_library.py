@@ -188,7 +188,7 @@ def test_a_failed_export_leaves_the_old_file(double, path, contents, options, me
 
 
 def test_other_failures_of_export(double, tmp_path, monkeypatch):
-    with pytest.raises(tenfold.TenfoldError, match="cannot write .*absent"):
+    with pytest.raises(tenfold.TenfoldError, match=r"cannot write .*absent"):
         double.export_library(tmp_path / "absent" / "lib.so")
     with pytest.raises(ValueError, match="bare metal"):
         kernel(lambda x: x, "cortex-m4").export_library(tmp_path / "lib.so")

@@ -56,6 +56,7 @@ def test_bias_add_and_relu(axis, shape):
         ("int8", (-3.9, np.inf), (-3, 127)),
         ("int64", (-(2**62) - 1, 2**62 + 1), (-(2**62) - 1, 2**62 + 1)),
         ("float32", (-np.inf, 6), (None, 6)),
+        ("float16", (np.int8(-128), 10**400), (-128, None)),
     ],
 )
 def test_clip(dtype, given, meant):

@@ -53,7 +53,7 @@ def bias_add(data: Tensor, bias: Tensor, axis: int = 1, name: str = "bias_add") 
 
 
 def clip(data: Tensor, a_min: float, a_max: float, name: str = "clip") -> Tensor:
-    """`max(min(x, a_max), a_min)`. For integers the bounds are cast, and so saturate."""
+    """`max(min(x, a_max), a_min)`. For integers the bounds round toward zero and saturate."""
     shape = shape_of(data)
     low, high = _bound(a_min, data.dtype), _bound(a_max, data.dtype)
     return stage(shape, lambda *i: arithmetic("max", arithmetic("min", data(*i), high), low), name)
@@ -64,12 +64,13 @@ def relu(data: Tensor, name: str = "relu") -> Tensor:
 
 
 def _bound(value: Any, dtype: str) -> Expr:
-    if not isinstance(value, Real) or math.isnan(value):
+    if not isinstance(value, Real) or value != value:
         raise TenfoldTypeError(f"the bounds of clip must be numbers, not {value!r}")
-    type_ = parse(dtype)
+    type_, number = parse(dtype), np.asarray(value).item()
     if type_.is_float:
-        return const(float(value), dtype)
-    return const(int(min(max(value, type_.lowest), type_.highest)), dtype)
+        beyond = math.inf if number > 0 else -math.inf
+        return const(float(number) if abs(number) <= type_.highest else beyond, dtype)
+    return const(int(min(max(number, type_.lowest), type_.highest)), dtype)
 
 
 def _check_dtypes(lhs: Tensor, rhs: Tensor) -> None:

@@ -1,0 +1,139 @@
+"""`tvm.contrib.graph_executor`: holds a graph's inputs and outputs between runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from tenfold.backend.signature import Parameter
+from tenfold.errors import TenfoldIndexError, TenfoldTypeError, TenfoldValueError
+from tenfold.tvm.runtime import ndarray
+from tenfold.tvm.runtime.devices import Device
+from tenfold.tvm.runtime.module import GraphInstance, GraphLibrary
+from tenfold.tvm.runtime.ndarray import NDArray
+
+__all__ = ["GraphModule", "create"]
+
+
+class GraphModule:
+    """Runs a built graph. Arrays are copied in and out. Give each thread its own."""
+
+    def __init__(self, module: GraphInstance) -> None:
+        if not isinstance(module, GraphInstance):
+            raise TenfoldTypeError(
+                f'GraphModule takes lib["default"](tvm.cpu()), not {type(module).__name__}'
+            )
+        self._library, self._device = module.library, module.device
+        parameters, count = self._library.function.signature.parameters, self._library.num_inputs
+        self._inputs, self._outputs = parameters[:count], parameters[count:]
+        self._arrays = [np.empty(_shape(each), each.dtype) for each in parameters]
+        self._unset = set(range(count))
+        self._has_run = False
+
+    def set_input(self, key: str | int | None = None, value: Any = None, **params: Any) -> None:
+        """Sets the input with that name or number, and any that are given by keyword."""
+        if key is None and value is not None:
+            raise TenfoldTypeError("set_input needs the name or number of the input")
+        self._set([*([] if key is None else [(key, value)]), *params.items()])
+
+    def run(self, /, **input_dict: Any) -> None:
+        """Sets these inputs and runs. The others keep their values."""
+        self._set(input_dict.items())
+        self._require(self._unset)
+        self._has_run = False
+        self._library.function(*self._arrays)
+        self._has_run = True
+
+    def get_num_inputs(self) -> int:
+        return len(self._inputs)
+
+    def get_num_outputs(self) -> int:
+        return len(self._outputs)
+
+    def get_input_index(self, name: str) -> int:
+        """The number of an input, or -1 if there is none of that name."""
+        return next((n for n, each in enumerate(self._inputs) if each.name == name), -1)
+
+    def get_input_info(self) -> tuple[dict[str, tuple[int, ...]], dict[str, str]]:
+        """The shapes and the dtypes of the inputs, by name."""
+        return {p.name: _shape(p) for p in self._inputs}, {p.name: p.dtype for p in self._inputs}
+
+    def get_input(self, index: str | int, out: NDArray | None = None) -> NDArray:
+        positions = self._positions([index])
+        self._require(self._unset.intersection(positions))
+        return self._copy(positions[0], out)
+
+    def get_output(self, index: int, out: NDArray | None = None) -> NDArray:
+        """A copy of an output of the last run, in `out` if that is given."""
+        position = len(self._inputs) + _number(index, len(self._outputs), "output")
+        if not self._has_run:
+            raise TenfoldValueError("the graph has no outputs yet; call run() first")
+        return self._copy(position, out)
+
+    def _copy(self, position: int, out: NDArray | None) -> NDArray:
+        array = self._arrays[position]
+        if out is None:
+            return ndarray.array(array, self._device)
+        if not isinstance(out, NDArray) or out.dtype != array.dtype:
+            raise TenfoldTypeError(f"out must be a tvm.nd array of dtype {array.dtype}")
+        return out.copyfrom(array)
+
+    def _set(self, items: Iterable[tuple[str | int, Any]]) -> None:
+        """All are checked before any is stored."""
+        given = dict(items)
+        checked: dict[int, Any] = {}
+        for position, value in zip(self._positions(given), given.values(), strict=True):
+            wanted = self._inputs[position]
+            what = f"the input {wanted.name!r}"
+            checked[position] = ndarray.conforming(value, _shape(wanted), wanted.dtype, what)
+        for position, value in checked.items():
+            np.copyto(self._arrays[position], value)
+            self._unset.discard(position)
+
+    def _positions(self, keys: Iterable[str | int]) -> list[int]:
+        names = [each.name for each in self._inputs]
+        named = [key for key in keys if isinstance(key, str)]
+        if unknown := [key for key in named if key not in names]:
+            bound = [key for key in unknown if key in self._library.bound]
+            cause = f". The build's params made {_listed(bound)} constant" if bound else ""
+            raise TenfoldValueError(
+                f"the graph has no input {_listed(unknown)}; it has {_listed(names)}{cause}"
+            )
+        if shared := [key for key in named if names.count(key) > 1]:
+            raise TenfoldValueError(f"several inputs are named {_listed(shared)}; use numbers")
+        return [
+            names.index(key) if isinstance(key, str) else _number(key, len(names), "input")
+            for key in keys
+        ]
+
+    def _require(self, unset: set[int]) -> None:
+        if unset:
+            names = _listed(self._inputs[position].name for position in sorted(unset))
+            raise TenfoldValueError(f"no value was set for {names}; use set_input, or run(name=x)")
+
+
+def create(graph_json_str: str, libmod: GraphLibrary, device: Device) -> GraphModule:
+    """An executor from the first two parts of `graph, lib, params = relay.build(...)`."""
+    if not isinstance(libmod, GraphLibrary):
+        raise TenfoldTypeError(f"expected what relay.build returns, not {type(libmod).__name__}")
+    return GraphModule(libmod[graph_json_str](device))
+
+
+def _shape(parameter: Parameter) -> tuple[int, ...]:
+    """A graph takes only arrays of constant shape."""
+    return tuple(size or 0 for size in parameter.shape or ())
+
+
+def _number(index: Any, count: int, what: str) -> int:
+    if not isinstance(index, Integral):
+        raise TenfoldTypeError(f"expected the number of an {what}, not {index!r:.80}")
+    if not 0 <= int(index) < count:
+        raise TenfoldIndexError(f"the graph has {count} {what}(s), so there is no {what} {index}")
+    return int(index)
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(map(repr, names)) or "none"

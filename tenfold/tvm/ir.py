@@ -1,0 +1,5 @@
+"""`tvm.ir`."""
+
+from tenfold.tvm.relay.module import IRModule
+
+__all__ = ["IRModule"]

@@ -1,0 +1,59 @@
+"""`tvm.relay`: graphs of quantised and plain operators. See docs/relay.md."""
+
+from tenfold.tvm.relay import analysis, build_module, expr, nn, op, qnn, transform, ty
+from tenfold.tvm.relay.build_module import build, create_executor
+from tenfold.tvm.relay.expr import (
+    Call,
+    Constant,
+    Expr,
+    Function,
+    Tuple,
+    TupleGetItem,
+    Var,
+    const,
+    var,
+)
+from tenfold.tvm.relay.op import (
+    add,
+    cast,
+    clip,
+    fixed_point_multiply,
+    multiply,
+    reshape,
+    subtract,
+    transpose,
+)
+from tenfold.tvm.relay.ty import TensorType, TupleType, Type
+
+__all__ = [
+    "Call",
+    "Constant",
+    "Expr",
+    "Function",
+    "TensorType",
+    "Tuple",
+    "TupleGetItem",
+    "TupleType",
+    "Type",
+    "Var",
+    "add",
+    "analysis",
+    "build",
+    "build_module",
+    "cast",
+    "clip",
+    "const",
+    "create_executor",
+    "expr",
+    "fixed_point_multiply",
+    "multiply",
+    "nn",
+    "op",
+    "qnn",
+    "reshape",
+    "subtract",
+    "transform",
+    "transpose",
+    "ty",
+    "var",
+]

@@ -1,0 +1,139 @@
+"""`relay.build` and `relay.create_executor`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from tenfold import te
+from tenfold.driver.auto_schedule import auto_schedule
+from tenfold.driver.build import build as build_function
+from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.frontend import operators
+from tenfold.tvm.contrib.graph_executor import GraphModule
+from tenfold.tvm.relay.expr import Expr, Function, Var
+from tenfold.tvm.relay.module import IRModule
+from tenfold.tvm.relay.translate import Value, flattened, translate
+from tenfold.tvm.runtime import Device, cpu, ndarray
+from tenfold.tvm.runtime.module import GraphLibrary
+from tenfold.tvm.target import Target
+
+__all__ = ["build", "create_executor"]
+
+Params = Mapping[str, Any] | None
+_KINDS = ("graph", "debug", "vm", "aot")
+
+
+def build(
+    ir_mod: IRModule | Function,
+    target: str | None = None,
+    target_host: str | None = None,
+    *,
+    params: Params = None,
+    mod_name: str = "default",
+) -> GraphLibrary:
+    """Compiles `"main"` to one native function. `params` makes constants of inputs, by name.
+
+    `target` defaults to the innermost entered `Target`, or else to `"llvm"`.
+    """
+    if not isinstance(ir_mod, IRModule | Function):
+        raise TenfoldTypeError(
+            f"relay.build takes a module, not {type(ir_mod).__name__}; use tvm.IRModule.from_expr"
+        )
+    function = ir_mod if isinstance(ir_mod, Function) else ir_mod["main"]
+    return _build(function, target, target_host, params, mod_name)[0]
+
+
+def _build(
+    function: Function, target: str | None, target_host: str | None, params: Params, name: str
+) -> tuple[GraphLibrary, Value]:
+    target = (Target.current() or "llvm") if target is None else target
+    bound = _bind(function, params)
+    values = translate(function, bound)
+    inputs = flattened(tuple(values[each] for each in function.params if each not in bound))
+    outputs: dict[te.Tensor, None] = {}
+    for tensor in flattened(values[function.body]):
+        # Each output is an array of its own, which some stage must write.
+        shared = tensor in outputs or isinstance(tensor.op, te.PlaceholderOp | te.ConstantOp)
+        outputs[operators.copy(tensor) if shared else tensor] = None
+    if not outputs:
+        raise TenfoldValueError("the function returns an empty tuple, so there is nothing to build")
+    schedule = auto_schedule(list(outputs), target)
+    built = build_function(schedule, [*inputs, *outputs], target, target_host, name=name)
+    library = GraphLibrary(built, len(inputs), [each.name_hint for each in bound])
+    return library, values[function.body]
+
+
+def _bind(function: Function, params: Params) -> dict[Var, NDArray[Any]]:
+    if not isinstance(params, Mapping | None):
+        raise TenfoldTypeError(f"params must map names to arrays, not be a {type(params).__name__}")
+    by_name: dict[str, list[Var]] = {}
+    for each in function.params:
+        by_name.setdefault(each.name_hint, []).append(each)
+    if unknown := [name for name in params or {} if name not in by_name]:
+        raise TenfoldValueError(
+            f"params has {', '.join(map(repr, unknown))}, but the graph's inputs are "
+            f"{', '.join(map(repr, by_name)) or 'none'}"
+        )
+    bound: dict[Var, NDArray[Any]] = {}
+    for name, value in (params or {}).items():
+        (var, *others), what = by_name[name], f"the parameter {name!r}"
+        if others:
+            raise TenfoldValueError(f"params cannot bind {name!r}: several inputs have that name")
+        if (type_ := var.type_annotation) is None:
+            bound[var] = ndarray.numbers(value, what)
+        else:
+            bound[var] = ndarray.conforming(value, type_.concrete_shape, type_.dtype, what)
+    return bound
+
+
+@dataclass(frozen=True)
+class Executor:
+    mod: IRModule
+    device: Device
+    target: str | None
+    params: Params
+
+    def evaluate(self, expr: Expr | None = None) -> Any:
+        """Builds a function, by default `"main"`, and returns a callable. Any other expression
+        is run at once. A result is an `NDArray`, or a list for a tuple."""
+        expr = self.mod["main"] if expr is None else expr
+        function = IRModule.from_expr(expr)["main"]
+        library, result = _build(function, self.target, None, self.params, "default")
+
+        def run(*args: Any, **kwargs: Any) -> Any:
+            graph = GraphModule(library["default"](self.device))
+            if len(args) > library.num_inputs:
+                raise TenfoldTypeError(
+                    f"the function takes {library.num_inputs} input(s), not {len(args)}"
+                )
+            if twice := [name for name in kwargs if 0 <= graph.get_input_index(name) < len(args)]:
+                raise TenfoldTypeError(f"the input {twice[0]!r} is given by position and by name")
+            for position, value in enumerate(args):
+                graph.set_input(position, value)
+            graph.run(**kwargs)
+            return _nested(result, map(graph.get_output, range(graph.get_num_outputs())))
+
+        return run if isinstance(expr, Function) else run()
+
+
+def _nested(like: Value, arrays: Iterator[ndarray.NDArray]) -> Any:
+    return [_nested(each, arrays) for each in like] if isinstance(like, tuple) else next(arrays)
+
+
+def create_executor(
+    kind: str = "debug",
+    mod: IRModule | None = None,
+    device: Device | None = None,
+    target: str | None = None,
+    params: Params = None,
+) -> Executor:
+    """Something to `evaluate` functions with. Every kind compiles them as `build` does."""
+    if kind not in _KINDS:
+        raise TenfoldValueError(f"unknown executor {kind!r}; use one of {', '.join(_KINDS)}")
+    if not isinstance(mod, IRModule | None):
+        raise TenfoldTypeError(f"mod must be an IRModule, not {type(mod).__name__}")
+    return Executor(IRModule() if mod is None else mod, device or cpu(), target, params)

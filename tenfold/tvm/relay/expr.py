@@ -1,0 +1,197 @@
+"""Relay's expressions. They only record a graph; `translate.py` gives it its meaning."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from tenfold.errors import TenfoldIndexError, TenfoldTypeError, TenfoldValueError
+from tenfold.frontend import operators
+from tenfold.frontend.location import caller_location
+from tenfold.frontend.te import Array, Tensor
+from tenfold.frontend.te.dtypes import scalar_dtype
+from tenfold.frontend.te.expr import checked_name
+from tenfold.tvm.relay.ty import TensorType, Type
+from tenfold.tvm.runtime import ndarray
+
+__all__ = ["Call", "Constant", "Expr", "Function", "Tuple", "TupleGetItem", "Var", "const", "var"]
+
+_NARROWER = {"int64": "int32", "float64": "float32"}
+
+
+@dataclass(frozen=True)
+class Op:
+    """A Relay operator: a name for a function of te tensors, whose keywords are the attributes."""
+
+    name: str
+    function: Callable[..., Tensor]
+    known: range = range(0)
+    """The positions of the arguments that must be constants at the build."""
+    tuples: int = 0
+    """How many arguments, from the first, are tuples."""
+
+
+class Expr:
+    """The base class of expressions."""
+
+    operands: Sequence[Expr] = ()
+    inferred: Type | None = None
+
+    @property
+    def checked_type(self) -> Type:
+        if self.inferred is None:
+            raise TenfoldValueError(
+                "this expression has no type yet; use the module that "
+                "relay.transform.InferType()(mod) returns"
+            )
+        return self.inferred
+
+    def astype(self, dtype: Any) -> Call:
+        return Call(Op("cast", operators.cast), [self], dtype=scalar_dtype(dtype, "a tensor"))
+
+    def __add__(self, other: Expr) -> Call:
+        return Call(Op("add", operators.add), [self, other])
+
+    def __sub__(self, other: Expr) -> Call:
+        return Call(Op("subtract", operators.subtract), [self, other])
+
+    def __mul__(self, other: Expr) -> Call:
+        return Call(Op("multiply", operators.multiply), [self, other])
+
+    def __repr__(self) -> str:
+        from tenfold.tvm.relay.printer import as_text  # It imports this module.
+
+        return as_text(self)
+
+
+def expressions(given: Iterable[Any], user: str) -> Array[Expr]:
+    if not isinstance(given, Iterable):
+        raise TenfoldTypeError(f"{user} takes a list of Relay expressions")
+    items = Array(given)
+    for item in items:
+        if not isinstance(item, Expr) or isinstance(item, Function):
+            raise TenfoldTypeError(
+                f"{user} takes Relay expressions, not {type(item).__name__}; "
+                "wrap a number or an array in relay.const"
+            )
+    return items
+
+
+class Var(Expr):
+    """An input of the graph."""
+
+    def __init__(self, name_hint: str, type_annotation: TensorType | None = None) -> None:
+        if not isinstance(type_annotation, TensorType | None):
+            raise TenfoldTypeError(
+                f"the type of {name_hint!r} must be a relay.TensorType, not {type_annotation!r}; "
+                "or give shape= and dtype="
+            )
+        self.name_hint, self.type_annotation = checked_name(name_hint), type_annotation
+
+
+class Constant(Expr):
+    """A copy of an array, with its dtype."""
+
+    def __init__(self, data: Any) -> None:
+        self.data = ndarray.array(data)
+
+
+class Call(Expr):
+    def __init__(self, op: Op, args: Iterable[Expr], **attrs: Any) -> None:
+        self.op, self.operands, self.location = op, expressions(args, op.name), caller_location()
+        self.attrs: Mapping[str, Any] = MappingProxyType({k: _plain(v) for k, v in attrs.items()})
+
+    @property
+    def args(self) -> Sequence[Expr]:
+        return self.operands
+
+
+def _plain(value: Any) -> Any:
+    """A copy of an attribute in plain Python, which a later change to a list cannot reach."""
+    if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
+        return np.dtype(value).name
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    return tuple(map(_plain, value)) if isinstance(value, list | tuple | range) else value
+
+
+class Tuple(Expr):
+    def __init__(self, fields: Iterable[Expr]) -> None:
+        self.operands = expressions(fields, "relay.Tuple")
+
+    @property
+    def fields(self) -> Sequence[Expr]:
+        return self.operands
+
+    def __len__(self) -> int:
+        return len(self.operands)
+
+    def __iter__(self) -> Iterator[Expr]:
+        return iter(self.operands)
+
+    def __getitem__(self, index: int) -> Expr:
+        if not -len(self) <= index < len(self):
+            raise TenfoldIndexError(f"a tuple of {len(self)} has no field {index}")
+        return self.operands[index]
+
+
+class TupleGetItem(Expr):
+    def __init__(self, tuple_value: Expr, index: int) -> None:
+        if not isinstance(index, int | np.integer):
+            raise TenfoldTypeError(f"the index of a field must be an integer, not {index!r}")
+        self.operands, self.index = expressions([tuple_value], "relay.TupleGetItem"), int(index)
+
+    @property
+    def tuple_value(self) -> Expr:
+        return self.operands[0]
+
+
+class Function(Expr):
+    def __init__(self, params: Iterable[Var], body: Expr, ret_type: Type | None = None) -> None:
+        given = expressions(params, "relay.Function")
+        self.params = Array(each for each in given if isinstance(each, Var))
+        if len(set(self.params)) != len(given):
+            raise TenfoldTypeError("the parameters of a function must be distinct relay.vars")
+        (self.body,), self.ret_type = expressions([body], "relay.Function"), ret_type
+        self.operands = (*self.params, self.body)
+
+
+def var(
+    name_hint: str,
+    type_annotation: TensorType | str | None = None,
+    shape: Iterable[Any] | None = None,
+    dtype: Any = "float32",
+) -> Var:
+    """A graph input. A dtype's name as `type_annotation` makes a scalar."""
+    if type_annotation is not None and shape is not None:
+        raise TenfoldValueError(f"give {name_hint!r} a type_annotation or a shape, not both")
+    if isinstance(type_annotation, str):
+        return Var(name_hint, TensorType((), type_annotation))
+    return Var(name_hint, type_annotation if shape is None else TensorType(shape, dtype))
+
+
+def const(value: Any, dtype: Any = None) -> Constant:
+    """A constant. Without a dtype, int64 becomes int32 and float64 becomes float32."""
+    array = ndarray.numbers(value, "a constant")
+    if dtype is None and not isinstance(value, ndarray.NDArray):
+        name = array.dtype.name
+        return Constant(ndarray.converted(array, _NARROWER.get(name, name), "a constant"))
+    return Constant(array if dtype is None else array.astype(scalar_dtype(dtype, "a constant")))
+
+
+def postorder(root: Expr) -> list[Expr]:
+    """Each node once, after its operands, in order of first use. A graph may be of any depth."""
+    order, seen, stack = list[Expr](), {root}, [(root, iter(root.operands))]
+    while stack:
+        node, operands = stack[-1]
+        if (operand := next(operands, None)) is None:
+            order.append(node)
+            stack.pop()
+        elif operand not in seen:
+            seen.add(operand)
+            stack.append((operand, iter(operand.operands)))
+    return order

@@ -1,0 +1,49 @@
+"""`tvm.IRModule`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.tvm.relay.analysis import free_vars
+from tenfold.tvm.relay.expr import Expr, Function
+from tenfold.tvm.relay.printer import module_text
+
+
+class IRModule:
+    """Relay functions by name. `relay.build` builds the one named `"main"`."""
+
+    def __init__(self, functions: Mapping[str, Function] | None = None) -> None:
+        if not isinstance(functions, Mapping | None):
+            raise TenfoldTypeError("IRModule takes a dict of functions; or use IRModule.from_expr")
+        self.functions: dict[str, Function] = {}
+        for name, function in (functions or {}).items():
+            self[name] = function
+
+    @staticmethod
+    def from_expr(expr: Expr) -> IRModule:
+        """A module whose `"main"` is `expr`, or computes it from its free variables."""
+        main = expr if isinstance(expr, Function) else Function(free_vars(expr), expr)
+        return IRModule({"main": main})
+
+    def __getitem__(self, name: str) -> Function:
+        if name not in self.functions:
+            names = ", ".join(map(repr, self.functions)) or "none"
+            raise TenfoldValueError(f"the module has no function {name!r}; it has {names}")
+        return self.functions[name]
+
+    def __setitem__(self, name: str, function: Function) -> None:
+        if not isinstance(function, Function):
+            raise TenfoldTypeError(
+                f"{name!r} must be a relay.Function, not {type(function).__name__}"
+            )
+        self.functions[name] = function
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.functions
+
+    def show(self) -> None:
+        print(self)
+
+    def __repr__(self) -> str:
+        return module_text(self.functions)

@@ -1,0 +1,56 @@
+"""`relay.op._make`: the operators that have no other name in classic TVM."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tenfold import qnn
+from tenfold.errors import TenfoldIndexError
+from tenfold.frontend.operators.common import integers, shape_of
+from tenfold.frontend.te import Tensor
+from tenfold.tvm.relay.expr import Call, Expr, Op
+
+__all__ = ["fixed_point_multiply_per_axis"]
+
+
+def fixed_point_multiply_per_axis(
+    x: Expr,
+    y: Expr,
+    lshift: Expr,
+    rshift: Expr,
+    is_lshift_required: int,
+    is_rshift_required: int,
+    axes: Sequence[int],
+) -> Call:
+    """`x * y * 2^(lshift - rshift - 31)`, where the numbers in `axes` say which axes of `x` index
+    the other three. As in classic TVM, `rshift` applies whatever its flag says."""
+    return Call(
+        Op("fixed_point_multiply_per_axis", _per_axis),
+        [x, y, lshift, rshift],
+        is_lshift_required=bool(is_lshift_required),
+        is_rshift_required=bool(is_rshift_required),
+        axes=axes,
+    )
+
+
+def _per_axis(
+    x: Tensor,
+    y: Tensor,
+    lshift: Tensor,
+    rshift: Tensor,
+    is_lshift_required: bool,
+    is_rshift_required: bool,
+    axes: Sequence[int],
+) -> Tensor:
+    numbers = list(integers(axes, "axes"))
+    if any(not -x.ndim <= axis < x.ndim for axis in numbers):
+        shape = shape_of(x)
+        hint = ""
+        if all(shape.count(size) == 1 for size in numbers):
+            hint = f"; did you mean axes={[shape.index(size) for size in numbers]}?"
+        raise TenfoldIndexError(
+            f"axes={numbers} is out of range for data of shape {shape}: "
+            f"it lists the numbers of axes, not their sizes{hint}"
+        )
+    left = lshift if is_lshift_required else None
+    return qnn.fixed_point_multiply_per_axis(x, y, left, rshift, numbers)

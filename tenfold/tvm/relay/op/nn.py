@@ -1,0 +1,76 @@
+"""`relay.op.nn`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from tenfold.errors import TenfoldValueError
+from tenfold.frontend import operators
+from tenfold.frontend.operators.pooling import Sizes
+from tenfold.frontend.te import Tensor
+from tenfold.tvm.relay.expr import Call, Expr, Op
+
+__all__ = ["avg_pool2d", "bias_add", "max_pool2d", "relu"]
+
+
+def bias_add(data: Expr, bias: Expr, axis: int = 1) -> Call:
+    return Call(Op("nn.bias_add", operators.bias_add), [data, bias], axis=axis)
+
+
+def relu(data: Expr) -> Call:
+    return Call(Op("nn.relu", operators.relu), [data])
+
+
+def max_pool2d(
+    data: Expr,
+    pool_size: Sizes = (1, 1),
+    strides: Sizes = (1, 1),
+    dilation: Sizes = (1, 1),
+    padding: Sizes = (0, 0),
+    layout: str = "NCHW",
+    out_layout: str = "",
+    ceil_mode: bool = False,
+) -> Call:
+    window = {"pool_size": pool_size, "strides": strides, "dilation": dilation, "padding": padding}
+    return _pool(operators.max_pool2d, data, layout, out_layout, **window, ceil_mode=ceil_mode)
+
+
+def avg_pool2d(
+    data: Expr,
+    pool_size: Sizes = (1, 1),
+    strides: Sizes = (1, 1),
+    dilation: Sizes = (1, 1),
+    padding: Sizes = (0, 0),
+    layout: str = "NCHW",
+    out_layout: str = "",
+    ceil_mode: bool = False,
+    count_include_pad: bool = False,
+) -> Call:
+    return _pool(
+        operators.avg_pool2d,
+        data,
+        layout,
+        out_layout,
+        pool_size=pool_size,
+        strides=strides,
+        dilation=dilation,
+        padding=padding,
+        ceil_mode=ceil_mode,
+        count_include_pad=count_include_pad,
+    )
+
+
+def _pool(
+    function: Callable[..., Tensor], data: Expr, layout: str, out_layout: str, **attrs: Any
+) -> Call:
+    check_out_layout(layout, out_layout)
+    return Call(Op(f"nn.{function.__name__}", function), [data], **attrs, layout=layout)
+
+
+def check_out_layout(layout: str, out_layout: str) -> None:
+    if out_layout not in ("", layout):
+        raise TenfoldValueError(
+            f"out_layout={out_layout!r} is not supported for {layout!r} data; "
+            "leave it out, and use relay.transpose on the result"
+        )
