@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -18,7 +19,10 @@ from tenfold.errors import TenfoldError
 COMMANDS = {
     "demo": "compile and check a few programs, and show their speed beside NumPy's",
     "run": "compile a model and run it on an input",
-    "inspect": "describe a model's layers",
+    "inspect": "describe a model's layers and the memory that it needs",
+    "verify": "compare a compiled model with the runtime that defines its results",
+    "bench": "time a compiled model, as a whole or layer by layer",
+    "tune": "search for faster schedules for a model's layers",
 }
 
 DONE = 0
@@ -55,7 +59,14 @@ def _dispatch(argv: Sequence[str]) -> int:
         args = _parser(argv).parse_args(argv)
     except SystemExit as stop:  # argparse has printed the help, or what is wrong.
         return stop.code if isinstance(stop.code, int) else DONE
-    return import_module(f"{__name__}.{args.command}").run(args)
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = _show_warning
+        return import_module(f"{__name__}.{args.command}").run(args)
+
+
+def _show_warning(message: object, *_: object, **__: object) -> None:
+    print(f"tenfold: warning: {message}", file=sys.stderr)
 
 
 def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:

@@ -4,34 +4,50 @@ from __future__ import annotations
 
 import argparse
 
-from tenfold.cli.models import add_model_arguments, load_model
-from tenfold.cli.run_network import run_network
+from tenfold.cli.models import (
+    add_input_arguments,
+    add_model_arguments,
+    add_tuning_argument,
+    load_model,
+    refuse_options,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_model_arguments(parser)
-    parser.add_argument(
-        "inputs",
-        metavar="INPUT",
-        nargs="+",
-        help="an idx file, CIFAR-10 records (.bin), a .npy array, a picture, or a folder of these",
-    )
-    parser.add_argument("--target", help="sim (the default) or pynq")
+    add_model_arguments(parser, "; for a binarised network also sim or pynq")
+    add_input_arguments(parser, required=True)
+    add_tuning_argument(parser)
     parser.add_argument(
         "--labels",
         metavar="FILE",
         help="the true classes, for the accuracy: an idx, .npy, CIFAR-10 or text file",
     )
-    parser.add_argument("-o", "--output", metavar="OUT.npy", help="save the class indices")
-    parser.add_argument("--trace", metavar="FILE", help="record every register access")
+    parser.add_argument("--classes", metavar="FILE", help="the names of the classes, one a line")
     parser.add_argument(
+        "-o",
+        "--output",
+        metavar="OUT.npy",
+        help="save the output (to .npz if there are several), or a binarised network's classes",
+    )
+    device = parser.add_argument_group("for a binarised network on sim or pynq")
+    device.add_argument("--trace", metavar="FILE", help="record every register access")
+    device.add_argument(
         "--driver",
         choices=("minimal", "upstream"),
         help="which register writes to make (default: minimal on sim, upstream on pynq)",
     )
-    parser.add_argument("--bitstream", metavar="FILE", help="for pynq: the overlay's .bit file")
-    parser.add_argument("--board", help="for pynq: pynq-z1, pynq-z2 or ultra96 (default: $BOARD)")
+    device.add_argument("--bitstream", metavar="FILE", help="for pynq: the overlay's .bit file")
+    device.add_argument("--board", help="for pynq: pynq-z1, pynq-z2 or ultra96 (default: $BOARD)")
 
 
 def run(args: argparse.Namespace) -> int:
-    return run_network(load_model(args), args)
+    from tenfold.cli.run_model import run_model
+    from tenfold.cli.run_network import run_network
+    from tenfold.driver.network import Network
+
+    model = load_model(args)
+    if isinstance(model, Network):
+        refuse_options(args, "a binarised network", "tuning", "classes", "pixel_range")
+        return run_network(model, args)
+    refuse_options(args, "a model for CPUs", "trace", "driver", "bitstream", "board")
+    return run_model(model, args)

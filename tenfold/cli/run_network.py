@@ -28,7 +28,7 @@ def run_network(network: Network, args: argparse.Namespace) -> int:
     from tenfold.frontend.images import read_labels
 
     target = args.target or "sim"
-    sources, words = _read_inputs(network, args.inputs)
+    sources, words = read_inputs(network, args.inputs)
     labels = None if args.labels is None else read_labels(Path(args.labels), network.classes)
     if labels is not None and len(labels) != len(words):
         raise TenfoldValueError(
@@ -64,7 +64,7 @@ def run_network(network: Network, args: argparse.Namespace) -> int:
     return DONE
 
 
-def _read_inputs(network: Network, inputs: list[str]) -> tuple[list[str], NDArray[Any]]:
+def read_inputs(network: Network, inputs: list[str]) -> tuple[list[str], NDArray[Any]]:
     """Where each image is from, and its input words."""
     import numpy as np
 

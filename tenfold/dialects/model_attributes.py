@@ -24,6 +24,10 @@ OPERATOR = "tenfold.operator"
 SOURCE_TENSOR = "tenfold.source_tensor"
 """Beside `LAYER`: how the file's own runtime finds that tensor, by index (an integer) or name."""
 
+FILE_ORDER = "tenfold.file_order"
+FILE_SHAPE = "tenfold.file_shape"
+"""Beside `LAYER`, if the file's tensor is `stored.transpose(file_order).reshape(file_shape)`."""
+
 SCALE = "tenfold.scale"
 """On an argument, a result or a layer: a stored integer q stands for scale * (q - zero point)."""
 

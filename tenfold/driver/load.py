@@ -6,9 +6,14 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
+from tenfold.dialects import bnn
+from tenfold.dialects.model_attributes import LAYER
+from tenfold.driver.model.model import Model
 from tenfold.driver.network import Network
+from tenfold.driver.passes import few_collections
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath, os_errors
 from tenfold.frontend.bnn.folder import read_folder
@@ -19,7 +24,7 @@ from tenfold.frontend.mlir import read_module
 class _Importer:
     kind: str
     accepts: Callable[[Path], bool]
-    load: Callable[..., Network]
+    load: Callable[..., Model | Network]
     options: tuple[str, ...] = ()
 
 
@@ -27,38 +32,67 @@ def _load_folder(path: Path, overlay: StrPath | None = None) -> Network:
     return Network.from_chain(read_folder(path, overlay))
 
 
-def _load_mlir(path: Path) -> Network:
+def _load_mlir(path: Path) -> Model | Network:
+    """A function that takes or gives the hardware's packed words is a binarised network."""
     module = read_module(path)
+    packs = any(isinstance(op, bnn.UnpackOp | bnn.PackOp) for op in module.walk())
     try:
-        return Network(module)
+        if packs and not any(LAYER in op.attributes for op in module.walk()):
+            return Network(module)
+        return Model(module)
     except TenfoldValueError as error:
-        raise TenfoldValueError(f"cannot load '{path}': {error.message}") from error
+        message = f"cannot load '{path}': {error.message}"
+        raise TenfoldValueError(message, error.location) from error
+
+
+def _model_file(suffix: str, *options: str) -> _Importer:
+    def load(path: Path, **given: Any) -> Model:
+        read = resolve_name(f"tenfold.frontend.models.{suffix}:read_{suffix}")
+        return Model(read(path, **given))
+
+    return _Importer(f"a .{suffix} file", _ends_in(f".{suffix}"), load, options)
+
+
+def _ends_in(suffix: str) -> Callable[[Path], bool]:
+    return lambda path: path.suffix.lower() == suffix
 
 
 _IMPORTERS = (
     _Importer("a BNN-PYNQ parameter folder", Path.is_dir, _load_folder, ("overlay",)),
-    _Importer("a .mlir file", lambda path: path.suffix.lower() == ".mlir", _load_mlir),
+    _model_file("tflite", "match", "batch"),
+    _model_file("onnx", "batch"),
+    _Importer("a .mlir file", _ends_in(".mlir"), _load_mlir),
 )
 
 
-def load(path: StrPath, *, overlay: StrPath | None = None) -> Network:
-    """The model in a BNN-PYNQ parameter folder, or in a .mlir file.
+def load(
+    path: StrPath,
+    *,
+    overlay: StrPath | None = None,
+    match: str | None = None,
+    batch: int | None = None,
+) -> Any:
+    """The `Model` in a .tflite, .onnx or .mlir file, or the `Network` in a BNN-PYNQ folder.
+
+    `match` is the runtime whose rounding a .tflite model reproduces: "litert", the default, or
+    "tflm". `batch` is the size of an open batch axis, by default 1.
 
     `overlay` is a stock overlay's name or the path of a config.h. Without it a folder's overlay is
     taken from the config.h in it, else from its name, else from the sizes of its files.
     """
     if not isinstance(path, str | os.PathLike):
         raise TenfoldTypeError(f"load takes a path, not {type(path).__name__}")
-    given: dict[str, Any] = {"overlay": overlay}
+    given: dict[str, Any] = {"overlay": overlay, "match": match, "batch": batch}
     options = {name: value for name, value in given.items() if value is not None}
     with os_errors("load" if overlay is None else f"load overlay '{overlay}' from", path):
         os.stat(path)
     for importer in _IMPORTERS:
         if importer.accepts(Path(path)):
-            for name in options.keys() - importer.options:
+            for name in sorted(options.keys() - importer.options):
                 raise TenfoldValueError(
                     f"'{path}' is {importer.kind}, which takes no {name}; leave that out"
                 )
-            return importer.load(Path(path), **options)
-    kinds = " or ".join(importer.kind for importer in _IMPORTERS)
-    raise TenfoldValueError(f"cannot load '{path}': it is not {kinds}")
+            with few_collections():
+                return importer.load(Path(path), **options)
+    *kinds, last = (importer.kind for importer in _IMPORTERS)
+    raise TenfoldValueError(f"cannot load '{path}': it is not {', '.join(kinds)} or {last}")

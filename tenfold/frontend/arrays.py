@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import gzip
 import io
+import zipfile
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
@@ -14,10 +16,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tenfold.errors import TenfoldValueError
+from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.files import read_bytes
 
 CIFAR_RECORD_BYTES = 1 + 3 * 32 * 32
+MAX_UNPACKED_BYTES = 4 << 30
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,26 @@ def _parse_npy(path: Path, data: bytes) -> NDArray[Any]:
         raise unreadable(path, f"it is truncated, damaged or not numbers ({error})") from error
     except MemoryError as error:
         raise unreadable(path, f"its header promises too large an array ({error})") from error
+
+
+def parse_npz(
+    path: Path, data: bytes, wanted: Callable[[list[str]], list[str]]
+) -> list[NDArray[Any]]:
+    """The arrays that `wanted` picks from the archive's names. No other is unpacked."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            members = {m.filename.removesuffix(".npy"): m for m in archive.infolist()}
+            chosen = [members[name] for name in wanted(list(members))]
+            if (size := sum(member.file_size for member in chosen)) > MAX_UNPACKED_BYTES:
+                raise unreadable(path, f"it unpacks to {size:,} bytes; split it into smaller files")
+            contents = [archive.read(member) for member in chosen]
+    except TenfoldError:
+        raise
+    except Exception as error:  # zipfile lets out whatever its decompressors raise.
+        raise unreadable(path, f"the .npz archive is truncated or damaged ({error})") from error
+    if not all(content.startswith(b"\x93NUMPY") for content in contents):
+        raise unreadable(path, "it is a zip archive, but not of NumPy arrays")
+    return [_parse_npy(path, content) for content in contents]
 
 
 def unreadable(path: Path, cause: str) -> TenfoldValueError:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -41,6 +41,13 @@ def read_images(path: Path, shape: tuple[int, ...]) -> NDArray[Any]:
     if parsed := parse_array(path, data):
         array = parsed.array
         return array[None] if array.shape in (shape, (*shape, 1), shape[:2]) else array
+    return decode_picture(path, data, lambda picture: fit_picture(picture, shape))[None]
+
+
+def decode_picture(
+    path: Path, data: bytes, fit: Callable[[Any], NDArray[np.uint8]]
+) -> NDArray[np.uint8]:
+    """The pixels that `fit` makes of the Pillow image in `data`."""
     if data.startswith(b"version https://git-lfs"):
         raise unreadable(path, "it is a Git LFS pointer; fetch the file with `git lfs pull`")
     pillow = _pillow(f"'{path}' is not an idx, CIFAR or .npy file, and to read it as a picture")
@@ -51,7 +58,7 @@ def read_images(path: Path, shape: tuple[int, ...]) -> NDArray[Any]:
             pillow.init()
             formats = [name for name in pillow.ID if name != "EPS"]
             with pillow.open(io.BytesIO(data), formats=formats) as picture:
-                return fit_picture(picture, shape)[None]
+                return fit(picture)
     except pillow.UnidentifiedImageError:
         raise unreadable(path, "it is not a picture, nor an idx, CIFAR or .npy file") from None
     except TenfoldError as error:
@@ -73,10 +80,7 @@ def fit_picture(picture: Any, shape: tuple[int, ...]) -> NDArray[np.uint8]:
             f"the network's input, {list(shape)}, is not a grey or colour picture; give an array"
         )
     mode, ground = ("RGB", "white") if shape[2:] == (3,) else ("L", "black")
-    if picture.mode.startswith("I;16"):
-        picture = pillow.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-    elif picture.mode not in ("RGB", "RGBA", "L"):  # Only these are resampled with a filter.
-        picture = picture.convert("RGBA")
+    picture = _filterable(picture)
     height, width = shape[:2]
     if height != width:
         picture = _upright(picture)
@@ -86,6 +90,28 @@ def fit_picture(picture: Any, shape: tuple[int, ...]) -> NDArray[np.uint8]:
     offset = ((width - picture.width) // 2, (height - picture.height) // 2)
     canvas.paste(picture.convert(mode), offset)
     return np.asarray(canvas).reshape(shape)
+
+
+def fill_picture(picture: Any, height: int, width: int, channels: int) -> NDArray[np.uint8]:
+    """[y, x, channel]: the largest central part with these proportions, resized to fill them.
+
+    What is transparent shows white.
+    """
+    pillow = _pillow("to use pictures")
+    picture = _filterable(_upright(picture))
+    if picture.mode == "RGBA" or "transparency" in picture.info:
+        white = pillow.new("RGBA", picture.size, "white")
+        picture = pillow.alpha_composite(white, picture.convert("RGBA"))
+    picture = picture.convert("RGB" if channels == 3 else "L")
+    filled = import_module("PIL.ImageOps").fit(picture, (width, height), pillow.Resampling.BILINEAR)
+    return np.asarray(filled).reshape(height, width, channels)
+
+
+def _filterable(picture: Any) -> Any:
+    """The picture in one of the modes that Pillow resamples with a filter."""
+    if picture.mode.startswith("I;16"):
+        return _pillow("to use pictures").fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    return picture if picture.mode in ("RGB", "RGBA", "L") else picture.convert("RGBA")
 
 
 def _upright(picture: Any) -> Any:

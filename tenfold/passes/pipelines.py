@@ -15,6 +15,11 @@ def _passes(*names: str, **options: Any) -> list[ModulePass]:
     return [resolve_name(PASSES[name])(**options) for name in names]
 
 
+def operators_to_tensors() -> list[ModulePass]:
+    """From a model's operators to tensor ops, each with a schedule."""
+    return _passes("bnn-to-extern", "qnn-to-te", "sched-auto")
+
+
 def tensors_to_loops(check_bounds: bool = False) -> list[ModulePass]:
     """From tensor ops and their schedule to loops that still read like that schedule."""
     return [
@@ -36,7 +41,7 @@ def loops_to_native(check_bounds: bool = False, arena: bool = False) -> list[Mod
 def model_to_native(check_bounds: bool = False, timed: bool = False) -> list[ModulePass]:
     """From a model's tensors, after `model-prepare`, to one function with an arena."""
     return [
-        *_passes("sched-auto"),
+        *operators_to_tensors(),
         *tensors_to_loops(check_bounds),
         *_passes("model-outline-layers", "loops-flatten", "model-elide-copies"),
         *loops_to_native(check_bounds, arena=True),

@@ -144,7 +144,7 @@ def _emit_function(
 
     symbol = state.symbol("kernel", function.sym_name.data)
     # Inlining a large body into its wrapper gains nothing, and has LLVM optimise it twice.
-    inlining = "noinline " if signature or is_task else ""
+    inlining = "noinline " if signature or is_task or "no_inline" in function.attributes else ""
     header = f"internal i32 @{symbol}({', '.join(spelled)}) {inlining}#0"
     state.definitions[symbol] = e.definition(header)
     if signature is not None:

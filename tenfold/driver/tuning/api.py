@@ -9,6 +9,9 @@ from typing import Any
 from xdsl.dialects import func
 
 from tenfold.driver.auto_schedule import Outputs, plan_schedule
+from tenfold.driver.model.lowering import Request
+from tenfold.driver.model.model import Model, compile_model
+from tenfold.driver.model.tuning import by_measuring
 from tenfold.driver.tuning.jobs import positions_by_name
 from tenfold.driver.tuning.planning import tensor_function
 from tenfold.driver.tuning.session import Options, tune_module
@@ -21,7 +24,7 @@ from tenfold.target.cpu import Target, parse_target
 
 
 def tune(
-    outputs: Outputs,
+    outputs: Outputs | Model,
     target: str | Target = "llvm",
     *,
     log: StrPath | None = None,
@@ -32,15 +35,22 @@ def tune(
     inputs: Mapping[Any, Any] | None = None,
     timeout: float | None = None,
     seed: int = 0,
-) -> Schedule:
+) -> Any:
     """Searches by measurement from `auto_schedule`'s schedule, and returns the fastest.
 
     It stops after `seconds` or `trials`, whichever comes first; with neither, after a minute.
     `log` gains every trial, resumes an earlier search, and serves `auto_schedule(tuning=log)`.
     `executor` runs `workers` trials at a time. `inputs` maps placeholders and variables, or their
     names, to examples. `timeout` is the seconds that one trial may take. See docs/tuning.md.
+
+    A model is tuned layer by layer. The result is then the compiled model, and the log serves
+    `model.compile(tuning=log)`.
     """
     options = Options(log, seconds, trials, executor, workers, timeout, seed)
+    if isinstance(outputs, Model):
+        if inputs is not None:
+            raise TenfoldValueError("a model's layers are tuned on random data; leave out inputs")
+        return compile_model(outputs, Request(target, tuning=by_measuring(options)))
     cpu, schedule, graph = parse_target(target), Schedule(as_operations(outputs)), Graph()
     for op in schedule.outputs:
         graph.add(op)

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
-from tenfold.analysis.schedule import Script
 from tenfold.analysis.schedule.program import is_tensor_function
 from tenfold.driver.passes import few_collections
 from tenfold.driver.tuning.fingerprint import fingerprint
 from tenfold.errors import TenfoldValueError
-from tenfold.passes.sched.auto import Choices, Knob, plan
+from tenfold.passes.qnn.to_te import lower_and_plan
+from tenfold.passes.sched.auto import Choices, Knob
 from tenfold.target.cpu import Target
 
 
@@ -49,7 +49,5 @@ def scheduled(
     with few_collections():
         copy, asked = module.clone(), Choices(choices)
         function = tensor_function(copy)
-        script, returned = Script(function.body.block), function.get_return_op()
-        outputs = [script.program.tensors[value] for value in returned.operands] if returned else []
-        plan(script, target, outputs, asked)
+        lower_and_plan(function, target, asked)
         return copy, Candidate(function_fingerprint(function), dict(asked.asked))

@@ -15,6 +15,7 @@ from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
+from tenfold.driver.progress import Progress
 from tenfold.driver.tuning import jobs, racing
 from tenfold.driver.tuning.dispatch import Dispatcher
 from tenfold.driver.tuning.fingerprint import digest
@@ -26,7 +27,6 @@ from tenfold.driver.tuning.planning import (
     scheduled,
     tensor_function,
 )
-from tenfold.driver.tuning.progress import Progress
 from tenfold.driver.tuning.relay import LOAD_SECONDS
 from tenfold.driver.tuning.search import Search
 from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
@@ -111,7 +111,7 @@ class _Session:
         workers = options.workers or getattr(options.executor, "_max_workers", _DEFAULT_WORKERS)
         workers = 1 if options.executor is None else int(workers)
         self.dispatcher = Dispatcher[Candidate](job, options.executor, workers)
-        self.progress = Progress()
+        self.progress = Progress("tuning")
         self.outcomes = Counter[Status]()
         self.problem = ""
         """What went wrong with the first candidate that gave a wrong result, or else the last."""

@@ -28,6 +28,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from tenfold.dialects import native
 from tenfold.dialects.conventions import (
     LoopKind,
+    argument_attributes,
     loop_kind,
     named,
     set_loop_kind,
@@ -253,5 +254,7 @@ def _is_unaliased(value: Value, parent: func.FuncOp) -> bool:
     """Whether `value` is a whole buffer, which no other captured value can overlap."""
     if isinstance(value, BlockArgument):
         public = parent.sym_visibility is None or parent.sym_visibility.data == "public"
-        return public and value.block is parent.body.block and isinstance(value.type, MemRefType)
+        if value.block is not parent.body.block or not isinstance(value.type, MemRefType):
+            return False
+        return public or "llvm.noalias" in argument_attributes(parent, value.index)
     return isinstance(value.owner, memref.AllocOp | memref.AllocaOp)

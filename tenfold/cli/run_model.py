@@ -1,0 +1,126 @@
+"""`tenfold run` for a .tflite, .onnx or .mlir model."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import math
+import sys
+import time
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tenfold.cli import DONE
+from tenfold.cli.models import compile_request, given_samples, print_report, printable
+from tenfold.driver.model.model import Model, compile_model
+from tenfold.errors import TenfoldValueError
+from tenfold.files import read_text, write_file
+from tenfold.frontend.images import read_labels
+
+_SHOWN_VALUES = 12
+
+
+def run_model(model: Model, args: argparse.Namespace) -> int:
+    request, samples = compile_request(args), given_samples(model, args)
+    names = _class_names(model, args)
+    rows = len(samples.inputs) * math.prod(model.outputs[0].shape) // max(len(names), 1)
+    labels = None if args.labels is None else read_labels(Path(args.labels), names)
+    if labels is not None and len(labels) != rows:
+        raise TenfoldValueError(
+            f"'{args.labels}' has {len(labels)} labels, but there are {rows} samples; "
+            "--labels takes the true classes, and --classes their names"
+        )
+    if len(model.outputs) > 1 and args.output is not None and not _is_archive(args.output):
+        raise TenfoldValueError(
+            f"the model has {len(model.outputs)} outputs, so '{args.output}' must end in .npz"
+        )
+
+    compiled = compile_model(model, request)
+    began = time.perf_counter()
+    results = [compiled(*inputs) for inputs in samples.inputs]
+    seconds = time.perf_counter() - began
+    columns = zip(*results, strict=True) if len(model.outputs) > 1 else [results]
+    stacks: dict[str, NDArray[Any]] = {}
+    for position, (info, column) in enumerate(zip(model.outputs, columns, strict=True)):
+        stacks[f"{info.name}_{position}" if info.name in stacks else info.name] = np.stack(column)
+    outputs = {name: stack if samples.stacked else stack[0] for name, stack in stacks.items()}
+    if args.output is not None:
+        _save(args.output, outputs)
+
+    report: dict[str, Any] = {
+        "target": str(request.target),
+        "samples": len(results),
+        "inputs": samples.sources,
+        "seconds": seconds,
+    }
+    if names:
+        classes = next(iter(stacks.values())).reshape(-1, len(names)).argmax(axis=1)
+        report |= {"classes": classes.tolist(), "names": [names[index] for index in classes]}
+        if labels is not None:
+            correct = int((classes == labels).sum())
+            report |= {"correct": correct, "accuracy": correct / len(labels)}
+    if args.json:
+        report["outputs"] = {name: array.tolist() for name, array in outputs.items()}
+    print_report(args, report, lambda report: _as_text(report, stacks))
+    return DONE
+
+
+def _class_names(model: Model, args: argparse.Namespace) -> list[str]:
+    """None, unless the first output is a score for each class, for each sample of the batch."""
+    shape = model.outputs[0].shape
+    sizes = [size for size in shape[len(shape) > 1 :] if size != 1]
+    if len(sizes) != 1 or not math.prod(shape):
+        if args.labels is not None or args.classes is not None:
+            raise TenfoldValueError(
+                f"the output {model.outputs[0]} is not a score for each class; "
+                "leave out --labels and --classes"
+            )
+        return []
+    if args.classes is None:
+        return [str(number) for number in range(sizes[0])]
+    names = [line.strip() for line in read_text(args.classes).splitlines() if line.strip()]
+    if len(names) != sizes[0]:
+        raise TenfoldValueError(
+            f"'{args.classes}' names {len(names)} classes, but the model has {sizes[0]}; "
+            "give a line for each, a background class included"
+        )
+    return names
+
+
+def _is_archive(path: str) -> bool:
+    return path.lower().endswith(".npz")
+
+
+def _save(path: str, outputs: Mapping[str, NDArray[Any]]) -> None:
+    contents = io.BytesIO()
+    if _is_archive(path):  # Not by `savez`, which takes names as keywords beside its own.
+        with zipfile.ZipFile(contents, "w") as archive:
+            for name, array in outputs.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array)
+    else:
+        np.save(contents, *outputs.values())
+    write_file(path, contents.getvalue())
+
+
+def _as_text(report: dict[str, Any], stacks: Mapping[str, NDArray[Any]]) -> str:
+    lines: list[str] = []
+    count, names = report["samples"], report.get("names", [])
+    batch = len(names) // count
+    for number, source in enumerate(report["inputs"]):
+        fields = [source, *[" ".join(names[number * batch : (number + 1) * batch])] * bool(batch)]
+        fields += [
+            np.array2string(
+                stack[number].ravel(), sys.maxsize, precision=5, threshold=_SHOWN_VALUES
+            )
+            for stack in stacks.values()
+        ]
+        lines.append("\t".join(map(printable, fields)))
+    if "accuracy" in report:
+        lines.append(f"accuracy: {report['accuracy']:.2%} ({report['correct']} of {len(names)})")
+    return "\n".join(lines)

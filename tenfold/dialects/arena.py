@@ -1,0 +1,33 @@
+"""The attributes by which a lowered model states its layers and its working memory."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, fields
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import IntegerAttr, i64
+
+LAYER_NAMES = "tenfold.layers"
+"""On a model's function: the names of the buffers that are the outputs of its layers."""
+
+
+@dataclass(frozen=True)
+class MemoryPlan:
+    """Each field is an attribute of the function, such as `tenfold.arena_bytes`."""
+
+    arena_bytes: int
+    """The size of the function's last argument, which holds nothing from one call to the next."""
+    arena_alignment: int
+    """What that argument's address should be a multiple of."""
+    scratch_bytes: int
+    """The most that one thread keeps in buffers on its stack."""
+
+    def attach(self, function: func.FuncOp) -> None:
+        for name, value in asdict(self).items():
+            function.attributes[f"tenfold.{name}"] = IntegerAttr(value, i64)
+
+    @staticmethod
+    def of(function: func.FuncOp) -> MemoryPlan | None:
+        found = [function.attributes.get(f"tenfold.{field.name}") for field in fields(MemoryPlan)]
+        numbers = [each.value.data for each in found if isinstance(each, IntegerAttr)]
+        return MemoryPlan(*numbers) if len(numbers) == len(found) else None

@@ -1,0 +1,62 @@
+"""What a caller must know about a model's inputs and outputs. It is plain data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tenfold.errors import TenfoldTypeError, TenfoldValueError
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """A stored integer q stands for `scale * (q - zero_point)`, where those are not `None`."""
+
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    scale: float | None = None
+    zero_point: int | None = None
+
+    def __str__(self) -> str:
+        text = f"{self.name}: {self.dtype}{list(self.shape)}"
+        if self.scale is None:
+            return text
+        return f"{text}, scale {np.float32(self.scale)!s}, zero point {self.zero_point}"
+
+
+def as_input(value: Any, info: TensorInfo) -> NDArray[Any]:
+    """The same values, laid out as native code needs them. No value is ever converted."""
+    try:
+        foreign = hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray)
+        array = np.from_dlpack(value) if foreign else value
+    except (TypeError, ValueError, BufferError, RuntimeError) as error:
+        raise TenfoldTypeError(f"input {info.name!r} is not a CPU array: {error}") from None
+    if not isinstance(array, np.ndarray | np.generic):
+        raise TenfoldTypeError(
+            f"input {info.name!r} must be a NumPy array of {info.dtype}{list(info.shape)}, "
+            f"not {type(value).__name__}"
+        )
+    if array.dtype.name != info.dtype:
+        way = f"use .astype('{info.dtype}')"
+        if info.scale is not None and array.dtype.kind == "f":
+            way = (
+                f"quantise it as round(x / {np.float32(info.scale)!s}) + {info.zero_point}, "
+                f"clipped to {info.dtype}"
+            )
+        raise TenfoldTypeError(
+            f"input {info.name!r} must have dtype {info.dtype}, not {array.dtype.name}; {way}"
+        )
+    if array.shape != info.shape:
+        way = ""
+        if (1, *array.shape) == info.shape:
+            way = "; add the batch axis with x[None]"
+        elif array.ndim and array.ndim == len(info.shape) and array.shape[1:] == info.shape[1:]:
+            way = f"; call it for each sample, or load the model with batch={array.shape[0]}"
+        raise TenfoldValueError(
+            f"input {info.name!r} must have shape {info.shape}, not {array.shape}{way}"
+        )
+    return np.require(array, info.dtype, "CA")

@@ -1,0 +1,59 @@
+"""Times a compiled model, and the calls that it is made of."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from xdsl.dialects import func
+
+from tenfold.analysis.layers import layer_name
+from tenfold.backend.timing import BenchmarkResult, measure
+from tenfold.driver.model.compiled import new_arena
+from tenfold.driver.model.lowering import Request
+from tenfold.driver.model.model import Model, lowering
+
+_REPEATS = 20
+
+
+def time_calls(call: Callable[[], object], seconds: float) -> BenchmarkResult:
+    """Seconds a call, from runs that take about `seconds` in all."""
+    return measure(call, (), 1, _REPEATS, seconds * 1e3 / _REPEATS)
+
+
+def time_layers(
+    model: Model, request: Request, inputs: Sequence[Any], seconds: float
+) -> list[tuple[str, float]]:
+    """The seconds of each call inside the model, by the layer whose output it completes.
+
+    The calls are repeated in their order, on the arena that a whole run uses, so each sees its real
+    input, though in a warm cache. A layer that was fused into a later one has no call of its own.
+    """
+    with lowering(model, replace(request, timed=True)) as lowered:
+        function = lowered.compile()
+    defined = {op.sym_name.data: op for op in lowered.module.ops if isinstance(op, func.FuncOp)}
+    calls = [op for op in lowered.entry.walk() if isinstance(op, func.CallOp)]
+    names = [layer_name(defined[call.callee.root_reference.data]) or "" for call in calls]
+    repeats = np.zeros(len(names), np.int32)
+    outputs = [np.empty(info.shape, info.dtype) for info in lowered.outputs]
+    run = partial(function, *inputs, *outputs, new_arena(lowered.plan), repeats)
+
+    def time_call(position: int, count: int) -> float:
+        repeats[position] = count
+        began = time.perf_counter()
+        run()
+        elapsed, repeats[position] = time.perf_counter() - began, 0
+        return elapsed / count
+
+    timings: list[tuple[str, float]] = []
+    share = seconds / max(len(names), 1) / _REPEATS
+    for position, name in enumerate(names):
+        once = min(time_call(position, 4) for _ in range(2))
+        count = min(max(round(share / max(once, 1e-8)), 1), 2**30)
+        result = BenchmarkResult(tuple(time_call(position, count) for _ in range(_REPEATS)))
+        timings.append((name, result.median))
+    return timings

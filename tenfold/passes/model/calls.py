@@ -1,0 +1,49 @@
+"""A lowered model is a public function that calls one private function for each layer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FunctionType, ModuleOp
+from xdsl.ir import Attribute
+
+from tenfold.dialects.conventions import argument_attributes
+from tenfold.dialects.model_attributes import LAYER
+from tenfold.passes.loops.structure import Value, functions
+
+NO_ALIAS = "llvm.noalias"
+
+
+def entries(module: ModuleOp) -> list[func.FuncOp]:
+    """The public functions."""
+    return [
+        function
+        for function in functions(module)
+        if function.sym_visibility is None or function.sym_visibility.data == "public"
+    ]
+
+
+def layer_calls(entry: func.FuncOp) -> Iterator[tuple[func.CallOp, func.FuncOp]]:
+    """The calls of layers, in order, each with the function that it calls."""
+    assert entry.parent is not None
+    layers = {
+        op.sym_name.data: op
+        for op in entry.parent.ops
+        if isinstance(op, func.FuncOp) and LAYER in op.attributes
+    }
+    for op in list(entry.body.ops):
+        if isinstance(op, func.CallOp) and (layer := layers.get(op.callee.root_reference.data)):
+            yield op, layer
+
+
+def add_argument(
+    function: func.FuncOp, type_: Attribute, attributes: Mapping[str, Attribute]
+) -> Value:
+    """A new last argument. The callers are left to the caller."""
+    block = function.body.block
+    table = [argument_attributes(function, argument.index) for argument in block.args]
+    argument = block.insert_arg(type_, len(block.args))
+    function.arg_attrs = ArrayAttr(map(DictionaryAttr, [*table, attributes]))
+    function.function_type = FunctionType.from_lists(block.arg_types, ())
+    return argument

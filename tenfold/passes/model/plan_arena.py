@@ -1,0 +1,110 @@
+"""model-plan-arena: puts a model's temporaries in one argument, and takes none from the heap."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import func, memref
+from xdsl.dialects.builtin import MemRefType, ModuleOp, StringAttr, UnitAttr
+from xdsl.ir import Attribute, Operation
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from tenfold.dialects import native
+from tenfold.dialects.arena import MemoryPlan
+from tenfold.dialects.conventions import NAME, OUTPUT, named, target_string
+from tenfold.errors import TenfoldValueError
+from tenfold.passes.loops.structure import ALLOCATIONS, buffer_users, functions, walk
+from tenfold.passes.model.calls import NO_ALIAS, add_argument, entries
+from tenfold.passes.model.packing import Lifetime, pack
+from tenfold.passes.model.scratch import (
+    SCRATCH_LIMIT,
+    bytes_type,
+    index_constant,
+    largest_bytes,
+    place_scratch,
+    replace_by_view,
+)
+from tenfold.target.cpu import Target, parse_target
+
+
+@dataclass(frozen=True)
+class PlanArenaPass(ModulePass):
+    """Gives each public function a last argument, the arena, and records its `MemoryPlan`.
+
+    Every buffer at the top of the function gets an offset there, which it shares with those that
+    are never alive at the same time. A layer's own temporaries take up to 128 KiB of stack. The
+    rest go to the arena too, with a part for each core if they are inside a parallel loop.
+    """
+
+    name = "model-plan-arena"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        target = parse_target(target_string(op))
+        needs = _Needs({each.sym_name.data: each for each in functions(op)}, target)
+        for entry in entries(op):
+            _plan(entry, target, needs.settle(entry, is_entry=True)).attach(entry)
+
+
+class _Needs:
+    """Works up from the innermost calls. What a function cannot keep on the stack, it takes as
+    further arguments."""
+
+    def __init__(self, defined: dict[str, func.FuncOp], target: Target) -> None:
+        self._defined, self._target = defined, target
+        self._stack_bytes: dict[func.FuncOp, int] = {}
+        self._lifted: dict[func.FuncOp, list[Attribute]] = {}
+
+    def settle(self, function: func.FuncOp, is_entry: bool = False) -> int:
+        """Returns the bytes of stack that the function needs, with those that it calls."""
+        if function in self._stack_bytes:
+            return self._stack_bytes[function]
+        self._stack_bytes[function] = below = 0  # The emitter refuses recursion.
+        for call in [op for op in walk(function) if isinstance(op, func.CallOp)]:
+            if (callee := self._defined.get(call.callee.root_reference.data)) is not None:
+                below = max(below, self.settle(callee))
+                buffers = [memref.AllocOp([], [], type_) for type_ in self._lifted.get(callee, ())]
+                Rewriter.insert_op(buffers, InsertPoint.before(call))
+                call.operands = [*call.operands, *(op.results[0] for op in buffers)]
+        own = place_scratch(function, self._target, SCRATCH_LIMIT - below, keep_top=is_entry)
+        self._stack_bytes[function] = own + below
+        if not is_entry:
+            for op in [op for op in function.body.ops if type(op) is memref.AllocOp]:
+                self._lifted.setdefault(function, []).append(op.results[0].type)
+                marks = {NO_ALIAS: UnitAttr(), OUTPUT: UnitAttr()}
+                Rewriter.replace_op(op, [], [add_argument(function, op.results[0].type, marks)])
+        return own + below
+
+
+def _plan(entry: func.FuncOp, target: Target, scratch_bytes: int) -> MemoryPlan:
+    steps = {op: step for step, op in enumerate(entry.body.ops)}
+    allocations = [op for op in steps if type(op) in ALLOCATIONS]
+    alignment = 64 if target.has_os else 8
+    offsets, size = pack([_lifetime(op, steps) for op in allocations], alignment)
+    if size >= 2 ** (min(target.index_bits, 48) - 1):
+        raise TenfoldValueError(
+            f"the model needs an arena of {size:,} bytes, more than '{target}' can address; "
+            "use a smaller batch"
+        )
+    attributes = {NAME: StringAttr("arena"), OUTPUT: UnitAttr()}
+    arena = named(add_argument(entry, bytes_type(size), attributes), "arena")
+    for op, offset in zip(allocations, offsets, strict=True):
+        replace_by_view(op, arena, index_constant(offset))
+    return MemoryPlan(size, alignment, scratch_bytes)
+
+
+def _lifetime(allocation: Operation, steps: dict[Operation, int]) -> Lifetime:
+    assert allocation.parent is not None
+    used: list[int] = []
+    pending = [allocation.results[0]]
+    while pending:
+        for user in buffer_users(pending.pop()):
+            pending += [
+                result
+                for result in user.results
+                if isinstance(result.type, MemRefType) or isinstance(user, native.AddressOp)
+            ]
+            if not isinstance(user, memref.DeallocOp):
+                used.append(steps[allocation.parent.find_ancestor_op_in_block(user) or allocation])
+    return Lifetime(min(used, default=0), max(used, default=-1), largest_bytes(allocation))
