@@ -1,0 +1,176 @@
+"""A file that cannot be used gets its cause and a way out, and never another kind of error."""
+
+import sys
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+from tenfold import TenfoldError
+from tenfold.frontend.models.tflite import read_tflite
+from tests.tflite.support import Net, classifier, schema
+
+
+def refusal(path, **options):
+    with pytest.raises(TenfoldError) as error:
+        read_tflite(path, **options)
+    return str(error.value)
+
+
+def named(net, name):
+    return next(tensor for tensor in net.graph.tensors if tensor.name == name)
+
+
+def producer(net, name):
+    index = net.graph.tensors.index(named(net, name))
+    return next(operator for operator in net.graph.operators if operator.outputs == [index])
+
+
+def operand(net, name, position):
+    return net.graph.tensors[producer(net, name).inputs[position]]
+
+
+@pytest.mark.parametrize(
+    ("contents", "cause"),
+    [
+        (b"", "empty"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:4d\nsize 5\n", "git lfs pull"),
+        (b"\n<!DOCTYPE html><html>", "web page"),
+        (b"PK\x03\x04 and so on", "unpack"),
+        (b"\x08\x07\x12\x07pytorch", "not a .tflite file"),
+        (b"\x1c\0\0", "truncated"),
+        (classifier().bytes()[:900], "truncated or corrupt"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_files_that_are_no_model(tmp_path, contents, cause):
+    (tmp_path / "a.tflite").write_bytes(contents)
+    message = refusal(tmp_path / "a.tflite")
+    assert cause in message
+    assert "a.tflite" in message
+
+
+def test_a_missing_extra(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tflite", None)
+    assert "pip install 'tenfold[tflite]'" in refusal(classifier().save(tmp_path))
+
+
+def test_unsupported_operators_are_listed_together(tmp_path):
+    net = Net()
+    x = net.input([4], "int8", 0.1)
+    for kind, name in [("ELU", "a"), ("RELU", "b"), ("CUSTOM", "c"), ("ELU", "d"), ("GELU", "e")]:
+        x = net.op(kind, [x], net.tensor([4], "int8", 0.1, name=name), custom="Mine")
+    net.graph.outputs = [x]
+    lines = refusal(net.save(tmp_path)).splitlines()
+    assert lines[1:4] == ["  ELU: 'a', 'd'", "  CUSTOM 'Mine': 'c'", "  GELU: 'e'"]
+
+
+@pytest.mark.parametrize(("dtype", "kind"), [("float32", "float model"), ("int8", "hybrid model")])
+def test_float_and_hybrid_models(tmp_path, dtype, kind):
+    net = Net()
+    x, weights = net.input([1, 4], "float32"), net.random([2, 4], dtype, 0.1)
+    x = net.op("FULLY_CONNECTED", [x, weights, -1], net.tensor([1, 2], "float32", name="dense"))
+    net.op("ELU", [x], net.output([1, 2], "float32", name="last"))
+    message = refusal(net.save(tmp_path))
+    for part in (kind, "FULLY_CONNECTED: 'dense'", "full integer quantisation", "ELU: 'last'"):
+        assert part in message
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"match": "xnnpack"}, "'litert' or 'tflm'"),
+        ({"batch": 0}, "positive integer"),
+        ({"batch": 1.5}, "positive integer"),
+        ({"batch": 2**40}, "the limit is"),
+    ],
+)
+def test_options(tmp_path, options, cause):
+    assert cause in refusal(classifier().save(tmp_path), **options)
+
+
+def test_a_fixed_batch_cannot_change(tmp_path):
+    net = classifier()
+    named(net, "image").shapeSignature = None
+    assert "no input has an open batch axis" in refusal(net.save(tmp_path), batch=2)
+
+
+FAULTS = [
+    (lambda n: named(n, "image"), "shapeSignature", [-1, -1, -1, 3], "axis 1 and 2 open"),
+    (lambda n: named(n, "image"), "shape", [1, 0, 6, 3], "at least 1"),
+    (lambda n: named(n, "image"), "shape", [1, 2**30, 2**30, 3], "the limit is"),
+    (lambda n: named(n, "image"), "shape", [1] * 9, "9 axes"),
+    (lambda n: named(n, "image"), "type", schema.TensorType.STRING, "is string"),
+    (lambda n: named(n, "conv"), "shape", [1, 6, 6, 5], "'conv' .CONV_2D.*is declared"),
+    (lambda n: named(n, "conv"), "type", schema.TensorType.INT16, "must be int8"),
+    (lambda n: named(n, "conv"), "quantization", None, "no scale"),
+    (lambda n: named(n, "conv"), "buffer", 1, "in two ways"),
+    (lambda n: named(n, "conv"), "buffer", 99, "refers to buffer 99"),
+    (lambda n: named(n, "conv").quantization, "scale", [0.0], "the scale 0"),
+    (lambda n: named(n, "conv").quantization, "scale", [np.nan], "the scale nan"),
+    (lambda n: named(n, "conv").quantization, "scale", [1.0] * 4, "per channel"),
+    (lambda n: named(n, "conv").quantization, "zeroPoint", [128], "zero point 128"),
+    (lambda n: named(n, "flat"), "shape", [1, 25], "cannot reshape"),
+    (lambda n: named(n, "softmax").quantization, "scale", [0.5], "scale 1/256"),
+    (lambda n: operand(n, "conv", 1), "shape", [4, 3, 3, 4], "needs 144 bytes and has 108"),
+    (lambda n: operand(n, "conv", 1), "shape", [4, 27], "must have 4 axes"),
+    (lambda n: operand(n, "conv", 1), "buffer", 0, "has no data"),
+    (lambda n: operand(n, "conv", 1), "type", schema.TensorType.INT4, "is int4"),
+    (lambda n: operand(n, "conv", 1), "sparsity", schema.SparsityParametersT(), "sparsely"),
+    (lambda n: operand(n, "conv", 1).quantization, "scale", [1.0] * 3, "3 scales"),
+    (lambda n: operand(n, "conv", 1).quantization, "quantizedDimension", 1, "along axis 1"),
+    (lambda n: producer(n, "conv"), "inputs", [3], "input 1 is missing"),
+    (lambda n: producer(n, "conv"), "inputs", [-2], "refers to tensor -2"),
+    (lambda n: producer(n, "conv"), "opcodeIndex", 50, "operator code 50"),
+    (lambda n: producer(n, "conv"), "builtinOptions", None, "options are missing"),
+    (lambda n: producer(n, "conv").builtinOptions, "strideH", 0, "stride is 0"),
+    (lambda n: producer(n, "conv").builtinOptions, "padding", 2, "padding code"),
+    (lambda n: producer(n, "conv").builtinOptions, "fusedActivationFunction", 4, "activation 4"),
+    (lambda n: producer(n, "average").builtinOptions, "filterWidth", 2**30, "kernel is"),
+    (lambda n: producer(n, "joined").builtinOptions, "axis", 4, "no axis 4"),
+    (lambda n: producer(n, "logits").builtinOptions, "weightsFormat", 1, "shuffled"),
+    (lambda n: producer(n, "softmax").builtinOptions, "beta", -1.0, "beta"),
+    (lambda n: n.graph, "outputs", [], "no output"),
+    (lambda n: n.model, "subgraphs", [], "no subgraph"),
+    (lambda n: n.model, "version", 4, "schema version 4"),
+]
+
+
+@pytest.mark.parametrize(("find", "field", "value", "cause"), FAULTS, ids=[f[3] for f in FAULTS])
+def test_faults(tmp_path, find, field, value, cause):
+    net = classifier()
+    setattr(find(net), field, value)
+    with pytest.raises(TenfoldError, match=cause):
+        read_tflite(net.save(tmp_path))
+
+
+def test_operators_out_of_order(tmp_path):
+    net = classifier()
+    net.graph.operators.reverse()
+    assert "nothing before computes it" in refusal(net.save(tmp_path))
+
+
+def mutants(data, rng, count):
+    """Cut short, or with a byte or an aligned word changed."""
+    words = [0, 1, 2, 3, 7, 127, 128, 2**16, 2**31 - 1, 2**31, 2**32 - 1, 2**32 - 2, 0x7F800000]
+    for _ in range(count):
+        mutant, at = bytearray(data), int(rng.integers(len(data)))
+        kind = rng.integers(10)
+        if kind == 0:
+            del mutant[at:]
+        elif kind < 5:
+            mutant[at] = rng.integers(256)
+        else:
+            mutant[at & ~3 : (at & ~3) + 4] = int(rng.choice(words)).to_bytes(4, "little")
+        yield mutant
+
+
+@pytest.mark.filterwarnings("error")
+def test_mutated_files_are_refused_or_valid(tmp_path):
+    path, accepted = tmp_path / "mutant.tflite", 0
+    for mutant in mutants(classifier().bytes(), np.random.default_rng(0), 200):
+        path.write_bytes(mutant)
+        with suppress(TenfoldError):
+            read_tflite(path).verify()
+            accepted += 1
+    assert 10 < accepted < 150
