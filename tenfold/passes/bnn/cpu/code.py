@@ -280,6 +280,8 @@ class Code(LoopWriter):
             write(code, *((Buffer if a.type == BYTES else Value)(code, a) for a in block.args))
             block.add_op(func.ReturnOp())
             function = func.FuncOp(symbol, (block.arg_types, ()), Region(block), "private")
+            # LLVM takes far longer over one large function than over its parts.
+            function.attributes["no_inline"] = UnitAttr()
             self.unit.module.body.block.add_op(function)
         self.add(func.CallOp(self.unit.functions[name], values, []))
 

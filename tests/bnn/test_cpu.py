@@ -1,0 +1,243 @@
+"""The CPU kernels against the simulator and a NumPy model, on random networks."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+import tenfold
+from tenfold import bnn
+from tenfold.analysis.dataflow import Chain, Parameters, numbered_classes
+from tenfold.errors import TenfoldError
+from tenfold.passes.bnn.cpu import choices
+from tenfold.target.cpu import parse_target
+from tenfold.target.layers import Layer, Mac, ThresholdType, Values, Window
+from tenfold.target.overlays import overlay_of
+from tenfold.target.registers import FINAL
+from tests.bnn.models import Spec, narrow_cnv, random_model, small_dense
+
+FORMS = [form.value for form in choices.Form]
+TARGETS = [t for t in ("llvm", "x86-64-v3", "x86-64") if parse_target(t).runs_on_host]
+
+
+def random_layer(rng, values, shape, is_last):
+    """Weights may include -2. Thresholds tie often, are unsorted, and reach their type's ends."""
+    window, pool, bits = None, 1, int(rng.choice([1, 1, 2]))
+    thresholds = int(rng.integers(0 if is_last else 1, 3))
+    if len(shape) == 3 and rng.random() < 0.8:
+        padding = tuple(rng.integers(0, 3, 4).tolist()) if rng.random() < 0.4 else (0, 0, 0, 0)
+        kernel = tuple(int(rng.integers(1, min(size, 3) + 1)) for size in shape[:2])
+        window = Window(shape[:2], shape[2], kernel, tuple(rng.choice([1, 1, 2], 2).tolist()), padding)
+        pool = int(rng.integers(1, min(*window.positions, 3) + 1)) if thresholds else 1
+    rows = int(rng.choice([1, 3, 10, 31, 32, 33, 64, 70] + [130, 300] * (window is None)))
+    columns = window.columns if window else int(np.prod(shape))
+    counts = values is Values.BIT and bits == 1 and not (window and any(window.padding))
+    mac = Mac.XNOR_POPCOUNT if counts and rng.random() < 0.5 else Mac.DOT
+    kind = ThresholdType.S24 if values is Values.INT8 else ThresholdType.S16
+    layer = Layer(
+        rows=rows,
+        columns=columns,
+        weight_bits=bits,
+        input=values,
+        mac=mac,
+        thresholds=thresholds,
+        threshold_type=kind if thresholds else None,
+        window=window,
+        pool=pool,
+    )
+    if layer.fault():
+        return random_layer(rng, values, shape, is_last)
+    weights = rng.choice([-1, 1] if bits == 1 else [-2, -1, 0, 1, 1][rng.integers(2) :], (rows, columns))
+    weights[rng.random(rows) < 0.05] = rng.choice([-1, 1])
+    spread = columns**0.5 * values.magnitude / 2
+    words = rng.normal(columns / 2 * (mac is Mac.XNOR_POPCOUNT), spread, (rows, thresholds))
+    ends = [kind.lowest, kind.highest, columns, columns - 1, -columns, -columns - 1, 0, -1]
+    words = np.where(rng.random(words.shape) < 0.15, rng.choice(ends, words.shape), words)
+    return layer, Parameters(weights.astype(np.int8), words.astype(np.int64))
+
+
+def random_network(seed):
+    rng = np.random.default_rng(seed)
+    values = [Values.BIT, Values.INT8, Values.TERNARY][seed % 3]
+    shape = (int(rng.choice([1, 5, 32, 64, 100, 257, 600])),)
+    if rng.random() < 0.6:
+        shape = (*rng.integers(1, 10, 2).tolist(), int(rng.choice([1, 3, 32, 40])))
+    layers, depth = [], int(rng.integers(1, 4))
+    for number in range(depth):
+        layers.append(random_layer(rng, values, shape, number == depth - 1))
+        values, shape = layers[-1][0].output, layers[-1][0].output_shape
+    overlay = overlay_of(FINAL, [layer for layer, _ in layers])
+    classes = numbered_classes(int(rng.integers(1, overlay.output_size + 1)))
+    return bnn.Network.from_chain(Chain(overlay, tuple(p for _, p in layers), classes))
+
+
+def random_words(network, count, seed=0):
+    """Dense, sparse, empty and full images, with junk in the surplus bits."""
+    shape = (3, count, network.chain.overlay.input_words)
+    a, b, c = np.random.default_rng(seed).integers(0, 1 << 64, shape, np.uint64)
+    a[0::4] &= b[0::4] & c[0::4]
+    a[1::4] |= b[1::4] | c[1::4]
+    a[2:3], a[3:4] = 0, ~np.uint64(0)
+    return a
+
+
+def check_against_the_simulator(network, target, form):
+    words, run = random_words(network, 21), network.compile(target, form=form)
+    with network.compile("sim") as simulator:
+        np.testing.assert_array_equal(run(words), simulator(words))
+        if network.chain.overlay.layers[0].input is not Values.TERNARY:
+            images = np.random.default_rng(0).integers(0, 256, (9, *network.image_shape), np.uint8)
+            np.testing.assert_array_equal(run.scores(images), simulator.scores(images))
+            np.testing.assert_array_equal(run.classify(images), simulator.classify(images))
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("form", FORMS[1:])
+def test_random_networks(form, seed):
+    seed += 100 * FORMS.index(form)
+    check_against_the_simulator(random_network(seed), TARGETS[seed // 3 % len(TARGETS)], form)
+
+
+@pytest.mark.parametrize("form", ["popcount", "minority", "sliced"])
+def test_a_layer_too_wide_for_16_bit_offsets(form):
+    model = random_model((9000,), "bit", [Spec(260), Spec(3, None)])
+    images = model.images(5)
+    run = model.network().compile(TARGETS[len(TARGETS) // 2], form=form)
+    np.testing.assert_array_equal(run.scores(images), model.scores(images))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_int8_sums_beyond_16_bits(target):
+    layer = Layer(
+        rows=2,
+        columns=999,
+        weight_bits=2,
+        input=Values.INT8,
+        mac=Mac.DOT,
+        thresholds=2,
+        threshold_type=ThresholdType.S24,
+    )
+    weights = np.array([[-2], [1]], np.int8).repeat(999, axis=1)
+    sums = np.array([[256 * 999 - 1, -254 * 999], [127 * 999 - 1, -128 * 999]])
+    chain = Chain(overlay_of(FINAL, [layer]), (Parameters(weights, 2 * sums),), ("a", "b"))
+    images = np.array([[0], [255], [127]], np.uint8).repeat(999, axis=1)
+    scores = bnn.Network.from_chain(chain).compile(target).scores(images)
+    assert scores.tolist() == [[1, -1], [-1, 1], [0, 0]]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_batches_around_each_boundary(target):
+    model = random_model((6, 6, 2), "int8", [Spec(9, "ternary", 1, (3, 3), pool=2), Spec(5, None)])
+    run, block = model.network().compile(target), choices.slice_bits(parse_target(target))
+    least = int(choices.SLICED_BATCH_FILL * block)
+    images = model.images(5 * block + 1)
+    expected = model.scores(images)
+    for edge in (1, least, block, block + least, 2 * block, 5 * block):
+        for count in (edge - 1, edge, edge + 1):
+            np.testing.assert_array_equal(run.scores(images[:count]), expected[:count])
+            np.testing.assert_array_equal(run.classify(images[:count]), expected[:count].argmax(1))
+
+
+def test_a_whole_cnv():
+    model = narrow_cnv("ternary", 2)
+    images, run = model.images(7), model.network().compile(form="popcount")
+    np.testing.assert_array_equal(run.scores(images), model.scores(images))
+
+
+@cache
+def small():
+    model = small_dense()
+    return model, model.network(), model.network().compile()
+
+
+def test_calls_from_several_threads():
+    model, _, run = small()
+    batches = [model.images(count, count) for count in (1, 3000, 40, 2000) * 3]
+    with ThreadPoolExecutor(4) as pool:
+        for images, scores in zip(batches, pool.map(run.scores, batches), strict=True):
+            np.testing.assert_array_equal(scores, model.scores(images))
+
+
+def test_arrays_that_need_converting():
+    model, network, run = small()
+    images = model.images(8)
+    words = network.pack(images)
+    expected = run(words)
+    unaligned = np.zeros(words.nbytes + 1, np.uint8)[1:].view(np.uint64).reshape(words.shape)
+    unaligned[:] = words
+    for same in (words.astype(">u8"), unaligned, words.repeat(2, axis=0)[::2], list(words)):
+        np.testing.assert_array_equal(run(same), expected)
+    for same in (images.tolist(), images.reshape(8, -1), np.asfortranarray(images)):
+        np.testing.assert_array_equal(run.classify(same), network.decode(expected))
+    assert run(words[:0]).shape == (0, 1)
+
+
+def test_images_smaller_than_an_input_of_unknown_shape():
+    model, network, _ = small()
+    network = bnn.Network.from_chain(replace(network.chain, image_shape=None))
+    images = model.images(4).reshape(4, -1)[:, :-2]
+    expected = network.compile("sim").classify(images)
+    np.testing.assert_array_equal(network.compile(form="portable").classify(images), expected)
+
+
+def test_the_code_can_be_sent_to_another_process():
+    model, network, run = small()
+    words = network.pack(model.images(3))
+    pickle.loads(pickle.dumps(run.function))(words, outputs := np.zeros((3, 1), np.uint64))
+    np.testing.assert_array_equal(outputs, run(words))
+    with pytest.raises(TenfoldError, match="'outputs' must have a row for each of 'words'"):
+        run.function(words, outputs[:2])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda n, run: run(np.zeros((2, 1), np.int64)), r"uint64 \[N, 1\], not int64"),
+        (lambda n, run: run(np.zeros((2, 2), np.uint64)), r"uint64 \[N, 1\], not \[2, 2\]"),
+        (lambda n, run: run(None), "not object"),
+        (lambda n, run: run.classify(np.zeros((6, 5), np.uint8)), r"use image\[None\]"),
+        (lambda n, run: run.device_seconds, "has no device"),
+        (lambda n, run: n.compile(form="fast"), "unknown kernel form 'fast'; use one of 'auto'"),
+        (lambda n, run: n.compile("sim", form="sliced"), "form is for a CPU"),
+        (lambda n, run: n.compile("llvm", driver="minimal"), "driver is for a device"),
+        (lambda n, run: n.compile("fpga"), "also runs on 'sim' or 'pynq'"),
+        (lambda n, run: n.compile("cortex-m4").classify(np.zeros((1, 6, 5), int)), "cannot run"),
+    ],
+)
+def test_refusals(call, message):
+    _, network, run = small()
+    with pytest.raises(TenfoldError, match=message):
+        call(network, run)
+
+
+@pytest.mark.parametrize(
+    ("target", "instructions"),
+    [
+        ("llvm -mtriple=x86_64-linux-gnu -mcpu=znver3", ["vpmaddubsw", "vpshufb", "vpandn"]),
+        ("llvm -mtriple=x86_64-linux-gnu -mcpu=znver4", ["vpmaddubsw", "vpopcntd", "vpternlog"]),
+        ("cortex-a76", ["cnt", "smlal"]),
+        ("cortex-a9", ["vcnt.8", "vmlal.s8"]),
+    ],
+)
+def test_instruction_choice(target, instructions):
+    model = random_model((5, 5, 3), "int8", [Spec(32, kernel=(3, 3)), Spec(4)])
+    assembly = model.network().compile(target).function.get_source("asm")
+    assert [name for name in instructions if f"\t{name}" not in assembly] == []
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint32", "uint64"])
+def test_te_popcount_vectorises(dtype):
+    te = tenfold.te
+    a, b = (te.placeholder((200,), dtype, name=name) for name in "ab")
+    c = te.compute((200,), lambda i: te.popcount(a[i] ^ b[i]), name="c")
+    s = te.create_schedule(c.op)
+    s[c].vectorize(s[c].split(c.op.axis[0], factor=32)[1])
+    x, y = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, (2, 200), dtype)
+    tenfold.build(s, [a, b, c])(x, y, counts := np.empty_like(x))
+    np.testing.assert_array_equal(counts, np.bitwise_count(x ^ y))
+    for cpu, instruction in (("znver3", "vpshufb"), ("znver4", "vpopcnt")):
+        target = f"llvm -mtriple=x86_64-linux-gnu -mcpu={cpu}"
+        assert instruction in tenfold.build(s, [a, b, c], target).get_source("asm")
