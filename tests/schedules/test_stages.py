@@ -93,6 +93,17 @@ def test_rfactor(factor_axis, shape):
     check(te.create_schedule(rest.op), [A, rest], [DATA], expected)
 
 
+def test_the_operands_of_a_reducer_are_data_and_wrap():
+    top = te.max_value("int32")
+    saturating = te.comm_reducer(lambda x, y: te.Select(x + y < x, top, x + y), lambda _: 0)
+    X, k = te.placeholder((9,), "int32"), te.reduce_axis((0, 9))
+    total = te.compute((), lambda: saturating(X[k], axis=k))
+    s = te.create_schedule(total.op)
+    partial = s.rfactor(total, s[total].split(k, 4)[1])
+    s[partial].vectorize(partial.op.axis[0])
+    check(s, [X, total], [np.full(9, 2**30, "int32")], np.array(2**31 - 1, "int32"))
+
+
 @pytest.mark.parametrize("rows", [1, 2, 4])
 def test_a_rolling_buffer_computes_each_row_once(rows):
     # `rand` counts the evaluations: after n calls, the next gives the sequence's n-th number.

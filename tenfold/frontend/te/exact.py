@@ -15,7 +15,7 @@ from typing import Any
 from tenfold.analysis import index
 from tenfold.analysis.index import IndexExpr
 from tenfold.frontend.te import operators, traversal
-from tenfold.frontend.te.expr import Expr, IntImm, Range, SizeVar, Var, const
+from tenfold.frontend.te.expr import DataVar, Expr, IntImm, Range, SizeVar, Var, const
 from tenfold.frontend.te.nodes import Binary, Cast
 
 SYMBOLIC_LIMIT = 32768
@@ -137,7 +137,7 @@ class Exactness:
         if isinstance(node, IntImm):
             return self._known(node)
         if isinstance(node, Var):
-            if node.dtype == "uint64":
+            if isinstance(node, DataVar) or node.dtype == "uint64":
                 return None
             low = 0 if isinstance(node, SizeVar) else max(type_.lowest, -SYMBOLIC_LIMIT)
             high = type_.highest if type_.bits <= 16 else SYMBOLIC_LIMIT

@@ -280,6 +280,10 @@ class SizeVar(Var):
     """A variable that is never negative."""
 
 
+class DataVar(Var):
+    """Stands for an element, as a reducer's operands do. It is never taken for a small index."""
+
+
 @dataclass(frozen=True, eq=False, init=False)
 class Range:
     """The integers from `min` up to, but without, `min + extent`."""

@@ -12,6 +12,7 @@ from tenfold.frontend.te import functions, operators, traversal
 from tenfold.frontend.te.expr import (
     NUMBERS,
     REDUCTION,
+    DataVar,
     Expr,
     ExprLike,
     IterVar,
@@ -171,7 +172,7 @@ class Reducer:
         return axes
 
     def _combiner(self, source: Sequence[Expr], is_tuple: bool) -> Combiner:
-        lhs, rhs = ([Var(name, part.dtype) for part in source] for name in "xy")
+        lhs, rhs = ([DataVar(name, part.dtype) for part in source] for name in "xy")
         combined = self._combine(*((tuple(lhs), tuple(rhs)) if is_tuple else (lhs[0], rhs[0])))
         result = self._like(source, combined, "fcombine")
         identity = self._like(source, self._identity(*(part.dtype for part in source)), "fidentity")
