@@ -179,3 +179,16 @@ func.func @f(%A: tensor<20xf32>) -> tensor<20xf32> {
   %m = memref.alloc() : memref<4xf32>
   func.return %B : tensor<20xf32>
 }
+
+// -----
+
+// xDSL's verifier accepts this cycle.
+// CHECK: affine.apply uses %at before it is defined
+func.func @f(%A: tensor<20xf32>) -> tensor<20xf32> {
+  %B = te.compute "B" (%x) : tensor<20xf32> {
+    %at = affine.apply affine_map<(d0) -> (d0 + 1)> (%at)
+    %v = te.read %A[%at] : tensor<20xf32>
+    te.yield %v : f32
+  }
+  func.return %B : tensor<20xf32>
+}
