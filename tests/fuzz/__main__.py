@@ -59,7 +59,8 @@ class Run:
     def summary(self):
         return (
             f"{self.accepted} accepted and right, {self.refused.total()} rightly refused, "
-            f"{sum(map(len, self.failed.values()))} failed, {time.monotonic() - self.started:.0f} s; "
+            f"{sum(map(len, self.failed.values()))} failed, "
+            f"{time.monotonic() - self.started:.0f} s; "
             f"the slowest, case {self.slowest[1]}, took {self.slowest[0]:.1f} s of CPU"
         )
 

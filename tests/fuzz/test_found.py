@@ -9,7 +9,7 @@ import tenfold
 from tenfold import te
 from tenfold.errors import TenfoldError, TenfoldIndexError
 from tests.fuzz.cases import argmax, flip
-from tests.schedules.support import call, check, integers
+from tests.schedules.support import call, check, integers, refused
 
 INT64 = np.iinfo("int64")
 
@@ -65,6 +65,18 @@ def test_int64_scalars_compare_at_their_extremes(vectorize):
         call(f, [a, b], list(np.int32([np.full(8, a > b), i < a, i > b])))
 
 
+def test_a_listed_int64_size_still_loses_its_guards(capsys):
+    n = te.var("n", "int64")
+    A = te.placeholder((n,), "int32", "A")
+    B = te.compute((n,), lambda i: te.if_then_else(i < n, A[i], 0), "B")
+    f = tenfold.build(te.create_schedule(B.op), [n, A, B], dump_ir=True)
+    assert "scf.if" not in capsys.readouterr().err.split("IR after")[-1]
+    call(f, [5, integers(5)], integers(5))
+    for wrong in (INT64.min, INT64.max):
+        with pytest.raises(TenfoldError, match="wrong shape"):
+            f(wrong, integers(5), integers(5))
+
+
 @pytest.mark.parametrize("dtype", ["uint8", "uint32"])
 def test_an_unsigned_size_is_inferred(dtype):
     n = te.var("n", dtype)
@@ -115,6 +127,40 @@ def test_measuring_bounds_in_a_scan_skips_the_rows_of_init():
     for t in range(1, 5):
         expected[t] = expected[t - 1, : a[t - 1, 0] % 4].sum()
     check(s, [A, sums], [a], expected, check_bounds=True)
+
+
+def test_bounds_that_follow_the_state_of_a_scan():
+    A, init, _, state = running_sum()
+
+    def total(t, j):
+        k = te.reduce_axis((0, state[t - 1, j] % 4), "k")
+        return te.sum(A[t, k], axis=k)
+
+    update = te.compute((5, 3), total, "update")
+    sums = te.scan(init, update, state)
+    s = te.create_schedule(sums.op)
+    outer, _ = s[update].split(update.op.reduce_axis[0], factor=2)
+    a = integers(5, 3)
+    expected = a.copy()
+    for t, j in itertools.product(range(1, 5), range(3)):
+        expected[t, j] = a[t, : expected[t - 1, j] % 4].sum()
+    check(s, [A, sums], [a], expected, check_bounds=True)
+    s[update].split(outer, nparts=2)
+    with refused("unsupported", "changes with each step"):
+        tenfold.lower(s, [A, sums])
+
+
+@pytest.mark.parametrize("vectorize", [False, True])
+def test_check_bounds_catches_the_extremes_of_int64(vectorize):
+    A, at = te.placeholder((4, 4), "int32", "A"), te.placeholder((8,), "int64", "at")
+    B = te.compute((8,), lambda i: A[at[i], 1], "B")
+    s = te.create_schedule(B.op)
+    if vectorize:
+        s[B].vectorize(B.op.axis[0])
+    f = tenfold.build(s, [A, at, B], check_bounds=True)
+    for stray in (INT64.min, INT64.max, 2**62):
+        with pytest.raises(TenfoldError, match="out of bounds"):
+            f(integers(4, 4), np.int64([0] * 7 + [stray]), integers(8))
 
 
 def test_an_extern_and_its_producer_share_a_loop():

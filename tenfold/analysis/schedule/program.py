@@ -9,6 +9,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import DYNAMIC_INDEX, StringAttr
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, SSAValue
 
+from tenfold.analysis.dominance import check_dominance
 from tenfold.analysis.index import Facts, IndexExpr, Interval, Var, as_index, relax
 from tenfold.analysis.schedule.axes import Axis, AxisKind
 from tenfold.analysis.schedule.definition import Definition, SizeReader, is_tensor
@@ -32,6 +33,7 @@ def argument_name(argument: BlockArgument) -> str:
 
 class Program:
     def __init__(self, block: Block, names: dict[_Value, str] | None = None) -> None:
+        check_dominance(block)
         self.block = block
         self.reader = SizeReader(block)
         self.stages: list[Stage] = []

@@ -16,10 +16,10 @@ from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     IndexType,
     IntegerAttr,
+    IntegerType,
     MemRefType,
     UnknownLoc,
     i1,
-    i64,
 )
 from xdsl.ir import Attribute, Block, Operation
 from xdsl.utils.type import get_element_type_or_self
@@ -59,12 +59,13 @@ Held: TypeAlias = Value | IndexExpr | Condition | Buffer
 class HeldWriter(LoopWriter):
     """`held` maps each value of the old function to its latest counterpart in the new one."""
 
-    def __init__(self, block: Block) -> None:
+    def __init__(self, block: Block, index_bits: int) -> None:
         super().__init__(block)
+        self.index_bits = index_bits
         self.held: dict[Value, Held] = {}
         self.location: Any = UnknownLoc()
         self.full_width: set[Var] = set()
-        """The variables that are casts of 64-bit integers."""
+        """The variables that are casts of integers as wide as an index."""
         self._effects = 0
         """Counts the points at which any memory may change."""
         self._writes: Counter[Value] = Counter()
@@ -122,9 +123,10 @@ class HeldWriter(LoopWriter):
 
     def variable_for(self, new: Value, name: str) -> Var:
         var, op = Var(new.name_hint or name), new.owner
-        is_cast = isinstance(op, arith.IndexCastOp | vec.IndexCastOp)
-        if is_cast and get_element_type_or_self(op.operands[0].type) == i64:
-            self.full_width.add(var)
+        if isinstance(op, arith.IndexCastOp | vec.IndexCastOp):
+            source = get_element_type_or_self(op.operands[0].type)
+            if isinstance(source, IntegerType) and source.bitwidth >= self.index_bits:
+                self.full_width.add(var)
         return var
 
     def bind_arguments(self, old: Block, new: Block) -> None:

@@ -45,7 +45,6 @@ from tenfold.target.cpu import Target, parse_target
 
 _LARGEST_HELD = 256
 """A bigger index expression is computed and given a variable, so that none grows without end."""
-_LARGEST_CONSTANT = 2**61
 
 
 Arm: TypeAlias = Callable[[], list[Held]]
@@ -80,7 +79,7 @@ class Rebuilder(HeldWriter):
     }
 
     def __init__(self, function: func.FuncOp, target: Target) -> None:
-        super().__init__(Block(arg_types=function.body.block.arg_types))
+        super().__init__(Block(arg_types=function.body.block.arg_types), target.index_bits)
         self.function, self.target = function, target
         self._formulas: dict[Operation, tuple[list[Var], IndexExpr]] = {}
         self._conjuncts: dict[Value, tuple[IndexExpr, ...]] = {}
@@ -200,7 +199,11 @@ class Rebuilder(HeldWriter):
 
     def _compare(self, op: arith.CmpiOp) -> None:
         lhs, rhs = self.held[op.lhs], self.held[op.rhs]
-        if isinstance(lhs, IndexExpr) and isinstance(rhs, IndexExpr) and self._is_modest(lhs, rhs):
+        if (
+            isinstance(lhs, IndexExpr)
+            and isinstance(rhs, IndexExpr)
+            and (self._is_modest(lhs, rhs) or self._checks_a_size(op))
+        ):
             for holds in (True, False):
                 if terms := inequalities(op, lhs, rhs, holds):
                     self.held[op.result] = Condition(tuple(terms), not holds)
@@ -208,16 +211,21 @@ class Rebuilder(HeldWriter):
         self.copy(op)
 
     def _is_modest(self, *sides: IndexExpr) -> bool:
-        """Whether terms can move across a comparison without leaving 64 bits.
+        """Whether terms can move across a comparison without overflow.
 
-        A 64-bit integer can be anything, unless the function has asserted that it is a size.
+        An integer as wide as an index can be anything, unless it is known to be a size.
         """
         sizes = self.scopes[0].facts
         return all(
-            abs(side.constant) < _LARGEST_CONSTANT
+            abs(side.constant) < 2 ** (self.index_bits - 2)
             and all(sizes.proves(var.expr) for var in side.variables & self.full_width)
             for side in sides
         )
+
+    def _checks_a_size(self, op: arith.CmpiOp) -> bool:
+        """Whether `op` is an opening assertion, which is written back just as it stands."""
+        predicate = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data]
+        return len(self.scopes) == 1 and predicate in ("eq", "sge") and _is_asserted(op.result)
 
     def decided(self, old: Value) -> Held:
         held = self.held[old]
@@ -380,3 +388,12 @@ class Rebuilder(HeldWriter):
             yielded = body(number, [self.hold(argument) for argument in block.args[1:]])
             self.add(scf.YieldOp.create(operands=[self.carry(held) for held in yielded]))
         self.add(scf.ForOp(bounds[0], bounds[1], bounds[2], inits, block))
+
+
+def _is_asserted(test: Value) -> bool:
+    """Whether its only use is in assertions, alone or in a conjunction."""
+    users = (use.operation for use in test.uses)
+    return all(
+        isinstance(user, cf.AssertOp) or (type(user) is arith.AndIOp and _is_asserted(user.result))
+        for user in users
+    )
