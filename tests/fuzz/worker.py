@@ -54,7 +54,8 @@ class Worker:
             theirs.close()
         self._connection.send(case)
         try:
-            if self._connection.poll(WALL_SECONDS):
+            # A second at a time, so that a run that is suspended does not time out.
+            if any(self._connection.poll(1) for _ in range(WALL_SECONDS)):
                 return self._connection.recv()
         except (EOFError, ConnectionError):
             self._process.join()
