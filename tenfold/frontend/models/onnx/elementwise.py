@@ -1,0 +1,187 @@
+"""Arithmetic and activation functions. With constants they only add a step to a recipe."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tenfold.errors import TenfoldValueError
+from tenfold.frontend import operators
+from tenfold.frontend.models import checks
+from tenfold.frontend.models.onnx import folding, formulas, linear
+from tenfold.frontend.models.onnx.call import FLOAT, Call, along, broadcast
+from tenfold.frontend.models.onnx.file import damaged, dtype_named
+from tenfold.frontend.models.onnx.formulas import Formula, Numbers, Step
+from tenfold.frontend.models.onnx.movement import common_axes
+from tenfold.frontend.models.onnx.values import BYTES, Activation, Coding, Constant, Grid, Value
+from tenfold.frontend.models.onnx.view import View
+from tenfold.frontend.operators.common import shape_of, stage
+from tenfold.frontend.qnn import operators as qnn
+from tenfold.frontend.te import Expr, Tensor
+
+
+class Arithmetic(NamedTuple):
+    formula: Formula
+    kernel: Callable[..., Tensor] | None = None
+    """For two dequantised operands and a quantised result."""
+
+
+def _divide(_: Any, x: Any, y: Any) -> Any:
+    if isinstance(x, np.ndarray) and x.dtype.kind in "iu":
+        return (x - np.fmod(x, y)) // y
+    return x / y
+
+
+ADD = Arithmetic(formulas.add, qnn.add)
+SUB = Arithmetic(lambda _, x, y: x - y, qnn.subtract)
+MUL = Arithmetic(formulas.multiply, qnn.mul)
+DIV = Arithmetic(_divide)
+
+
+def binary(kind: Arithmetic, call: Call) -> Value:
+    lhs = call.value(0)
+    rhs = call.value(1, [lhs.dtype])
+    if isinstance(lhs, Constant) and isinstance(rhs, Constant):
+        return folding.elementwise(call, lambda x, y: kind.formula(None, x, y), 2)
+    shape = checks.checked_shape(broadcast(lhs.shape, rhs.shape), call.name)
+    sides = [call.activation(number, FLOAT) for number in (0, 1)]
+    if isinstance(rhs, Constant) and math.prod(lhs.shape) == math.prod(shape):
+        result = _ranked(sides[0], shape).then(kind.formula, rhs.array)
+    elif isinstance(lhs, Constant) and math.prod(rhs.shape) == math.prod(shape):
+        result = _ranked(sides[1], shape).then(
+            lambda m, x, y: kind.formula(m, y, x), lhs.array, monotonic=kind is not DIV
+        )
+    else:
+        result = _between(kind.formula, [_ranked(each, shape) for each in sides], call.name)
+    left, right = (side.byte_quantization for side in sides)
+    dtypes = {side.view.stored.dtype for side in sides}
+    if not (kind.kernel and left and right and len(dtypes) == 1 and result.view.is_whole):
+        return result
+    kernel, axes = kind.kernel, result.view.axes
+
+    def fused(grid: Grid, name: str) -> Tensor:
+        if {grid.dtype} != dtypes:
+            return linear.quantized(result, grid, name).view.stored
+        return kernel(
+            *(_ranked(side, shape).view.arranged(axes) for side in sides),
+            *(left.scale, left.zero_point, right.scale, right.zero_point),
+            *(grid.scale, grid.zero_point),
+            rounding=linear.ROUNDING,
+            clip=grid.clip,
+            name=name,
+        )
+
+    return replace(result, fused=fused, origin=call.node.operator)
+
+
+def _ranked(data: Activation, shape: tuple[int, ...]) -> Activation:
+    """With the rank of `shape`, by leading axes of size 1."""
+    return replace(
+        data, view=data.view.reshaped((1,) * (len(shape) - len(data.shape)) + data.shape)
+    )
+
+
+def _between(formula: Formula, sides: list[Activation], name: str) -> Activation:
+    axes = common_axes([side.view for side in sides])
+    tensors = [side.evaluated().view.arranged(axes) for side in sides]
+
+    def read(tensor: Tensor, index: tuple[Expr, ...]) -> Expr:
+        return tensor(*(at if n > 1 else 0 for at, n in zip(index, shape_of(tensor), strict=True)))
+
+    shape = broadcast(*map(shape_of, tensors))
+    result = stage(shape, lambda *i: formula(None, *(read(each, i) for each in tensors)), name)
+    return Activation(View.of(result, axes))
+
+
+def _step(call: Call, formula: Formula, *constants: Any, monotonic: bool = True) -> Value:
+    data = call.value(0, FLOAT)
+    if isinstance(data, Activation):
+        return data.then(formula, *constants, monotonic=monotonic)
+    call.budget.spend(data.shape)
+    return Constant(np.asarray(Step(formula, constants)(Numbers("float32"), data.array)))
+
+
+def relu(call: Call) -> Value:
+    return _clipped(call, 0, math.inf)
+
+
+def clip(call: Call) -> Value:
+    return _clipped(call, call.scalar(1, "min", -math.inf), call.scalar(2, "max", math.inf))
+
+
+def _clipped(call: Call, low: float, high: float) -> Value:
+    data = call.value(0)
+    if isinstance(data, Constant):
+        return folding.elementwise(call, lambda x: np.clip(x * 1.0, low, high).astype(x.dtype), 1)
+    if data.dtype != "float32":
+        stored = call.activation(0, (*BYTES, "int32")).view.stored
+        return data.moved(replace(data.view, stored=operators.clip(stored, low, high, call.name)))
+    result = data.then(formulas.clip, low, high)
+    least, most = (min(max(end, low), high) for end in data.limits or (-math.inf, math.inf))
+    return replace(result, fused=data.fused, limits=(least, most))
+
+
+def _leaky(m: Any, x: Any, slope: Any) -> Any:
+    return m.where(x >= 0, x, x * slope)
+
+
+def leaky_relu(call: Call) -> Value:
+    slope = call.real("alpha", 0.01)
+    return _step(call, _leaky, slope, monotonic=slope >= 0)
+
+
+def prelu(call: Call) -> Value:
+    slope = call.parameter(1, "slope", call.value(0).shape)
+    return _step(call, _leaky, slope, monotonic=bool((slope >= 0).all()))
+
+
+def sigmoid(call: Call) -> Value:
+    return _step(call, lambda m, x: 1 / (1 + m.exp(-x)))
+
+
+def tanh(call: Call) -> Value:
+    return _step(call, lambda m, x: m.tanh(x))
+
+
+def _ramp(m: Any, x: Any, slope: Any, offset: Any) -> Any:
+    return formulas.clip(m, slope * x + offset, 0, 1)
+
+
+def hard_sigmoid(call: Call) -> Value:
+    return _step(call, _ramp, call.real("alpha", 0.2), call.real("beta", 0.5))
+
+
+def hard_swish(call: Call) -> Value:
+    return _step(call, lambda m, x, *ramp: x * _ramp(m, x, *ramp), 1 / 6, 0.5, monotonic=False)
+
+
+def _normalized(m: Any, x: Any, gamma: Any, beta: Any, mean: Any, variance: Any, eps: Any) -> Any:
+    return gamma * (x - mean) / m.sqrt(variance + eps) + beta
+
+
+def batch_normalization(call: Call) -> Value:
+    if call.integer("training_mode", 0):
+        raise TenfoldValueError("it is in training mode; export the model for inference")
+    roles = enumerate(("scale", "bias", "mean", "variance"), 1)
+    shape, epsilon = call.value(0).shape, call.real("epsilon", float(np.float32(1e-5)))
+    tables = [along(call.array(number, role, FLOAT), 1, shape, role) for number, role in roles]
+    if not all(np.isfinite(each).all() for each in tables) or (tables[3] + epsilon <= 0).any():
+        raise damaged("its statistics are not finite, or a variance is not positive")
+    return _step(call, _normalized, *tables, epsilon)
+
+
+def cast(call: Call) -> Value:
+    data, dtype = call.value(0), dtype_named(call.integer("to"), "its output")
+    if dtype == data.dtype:
+        return data
+    if isinstance(data, Constant):
+        return folding.elementwise(call, lambda x: x.astype(dtype), 1)
+    if dtype == "float32" and data.dtype in (*BYTES, "int32"):
+        limits = np.iinfo(data.dtype)
+        return Activation(data.view, Coding.identity(limits.min, limits.max), origin=data.origin)
+    view = data.evaluated().view
+    return Activation(replace(view, stored=operators.cast(view.stored, dtype, call.name)))

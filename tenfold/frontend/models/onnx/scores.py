@@ -1,0 +1,102 @@
+"""What ends a classifier: Softmax, ArgMax and TopK. Among equal scores the first wins."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from tenfold.errors import TenfoldValueError
+from tenfold.frontend.models.onnx.call import FLOAT, Call
+from tenfold.frontend.models.onnx.values import BYTES, Activation, Value
+from tenfold.frontend.models.onnx.view import View
+from tenfold.frontend.operators.common import axis_number, shape_of, stage
+from tenfold.frontend.te import Expr, Tensor, const, functions, reduction
+from tenfold.frontend.te.nodes import Select
+
+_NUMBERS = (*FLOAT, *BYTES, "int32")
+
+
+def _lines(data: Activation, axis: int, stop: int) -> Tensor:
+    """The values as [before, the axes from `axis` up to `stop`, after]."""
+    parts = data.shape[:axis], data.shape[axis:stop], data.shape[stop:]
+    return data.evaluated().view.reshaped(list(map(math.prod, parts))).arranged()
+
+
+def _across(
+    lines: Tensor, count: int, reducer: reduction.Reducer, term: Callable[..., Expr], name: str
+) -> Tensor:
+    """[before, count, after], by reducing `term(i, k, j, place)` over the places k of a line."""
+    before, length, after = shape_of(lines)
+    k = reduction.reduce_axis((0, length), "k")
+    return stage((before, count, after), lambda i, n, j: reducer(term(i, k.var, j, n), k), name)
+
+
+def softmax(call: Call) -> Activation:
+    data = call.activation(0, FLOAT)
+    one_axis = call.integer("opset", call.file.opset) >= 13
+    axis = axis_number(call.integer("axis", -1 if one_axis else 1), len(data.shape))
+    x = _lines(data, axis, axis + 1 if one_axis else len(data.shape))
+    top = _across(x, 1, reduction.max, lambda i, k, j, _: x(i, k, j), f"{call.name}.max")
+    powers = stage(
+        shape_of(x), lambda i, k, j: functions.exp(x(i, k, j) - top(i, 0, j)), f"{call.name}.exp"
+    )
+    total = _across(x, 1, reduction.sum, lambda i, k, j, _: powers(i, k, j), f"{call.name}.sum")
+    shares = stage(shape_of(x), lambda i, k, j: powers(i, k, j) / total(i, 0, j), call.name)
+    return Activation(View.of(shares).reshaped(data.shape))
+
+
+def _best(x: Tensor, largest: bool, last: bool, name: str) -> Tensor:
+    """Where each line has its extreme. A line of NaNs gives one of its ends."""
+    extreme = reduction.max if largest else reduction.min
+    best = _across(x, 1, extreme, lambda i, k, j, _: x(i, k, j), f"{name}.best")
+    nowhere = const(0 if last else shape_of(x)[1] - 1, "int64")
+
+    def place(i: Expr, k: Expr, j: Expr, _: Expr) -> Expr:
+        return Select(x(i, k, j) == best(i, 0, j), k.astype("int64"), nowhere)
+
+    return _across(x, 1, reduction.max if last else reduction.min, place, name)
+
+
+def _leaders(x: Tensor, count: int, largest: bool, name: str) -> Tensor:
+    """Where each line has its first `count` scores, from how many scores beat each."""
+
+    def beats(i: Expr, k: Expr, j: Expr, n: Expr) -> Expr:
+        theirs, ours = x(i, k, j), x(i, n, j)
+        better = theirs > ours if largest else theirs < ours
+        return (better | ((theirs == ours) & (k < n))).astype("int32")
+
+    ranks = _across(x, shape_of(x)[1], reduction.sum, beats, f"{name}.ranks")
+
+    def place(i: Expr, k: Expr, j: Expr, n: Expr) -> Expr:
+        return Select(ranks(i, k, j) == n, k.astype("int64"), const(0, "int64"))
+
+    return _across(x, count, reduction.max, place, name)
+
+
+def arg_max(call: Call) -> Activation:
+    data = call.activation(0, _NUMBERS)
+    axis = axis_number(call.integer("axis", 0), len(data.shape))
+    last = bool(call.integer("select_last_index", 0))
+    places = _best(_lines(data, axis, axis + 1), True, last, call.name)
+    kept = [1] * bool(call.integer("keepdims", 1))
+    return Activation(
+        View.of(places).reshaped((*data.shape[:axis], *kept, *data.shape[axis + 1 :]))
+    )
+
+
+def top_k(call: Call) -> list[Value]:
+    data, largest = call.activation(0, _NUMBERS), bool(call.integer("largest", 1))
+    axis = axis_number(call.integer("axis", -1), len(data.shape))
+    wanted = call.scalar(1, "k", 0)
+    if not 1 <= wanted <= data.shape[axis]:
+        raise TenfoldValueError(f"its k is {wanted}, which is not in 1 to {data.shape[axis]}")
+    x, count, name = _lines(data, axis, axis + 1), int(wanted), f"{call.name}.indices"
+    places = _best(x, largest, False, name) if count == 1 else _leaders(x, count, largest, name)
+
+    def score(i: Expr, n: Expr, j: Expr) -> Any:
+        return x(i, places(i, n, j), j)
+
+    shape = (*data.shape[:axis], count, *data.shape[axis + 1 :])
+    tensors = stage(shape_of(places), score, call.name), places
+    return [Activation(View.of(each).reshaped(shape)) for each in tensors]

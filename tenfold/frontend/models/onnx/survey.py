@@ -1,0 +1,51 @@
+"""What can be said of a graph before importing it, so that one message lists all that is wrong."""
+
+from __future__ import annotations
+
+from tenfold.errors import TenfoldValueError
+from tenfold.frontend.models import checks
+from tenfold.frontend.models.onnx.converters import CONVERTERS, FOLDERS
+from tenfold.frontend.models.onnx.factors import QUANTISE, declared_range
+from tenfold.frontend.models.onnx.file import QONNX, ModelFile, Node
+
+_PRODUCTS = ("Conv", "Gemm", "MatMul")
+_DYNAMIC = ("DynamicQuantizeLinear", "DynamicQuantizeMatMul", "MatMulNBits")
+
+
+def check_operators(file: ModelFile) -> None:
+    """Refuses a float or hybrid model, and unsupported operators."""
+    constants = set(file.initializers)
+    quantised = {name for name, datatype in file.datatypes.items() if declared_range(datatype)}
+    quantised.update(each.name for each in file.inputs if "int" in each.dtype)
+    unsupported: list[Node] = []
+    floats: list[Node] = []
+    for node in file.nodes:
+        inputs = [name for name in node.inputs if name]
+        if node.kind == "Shape" or constants.issuperset(inputs):
+            constants.update(node.outputs)
+        folds = node.kind in FOLDERS and constants.issuperset(inputs)
+        on_floats = node.kind in _PRODUCTS and not quantised.intersection(inputs[:1])
+        if on_floats or node.operator in _DYNAMIC:
+            floats.append(node)
+        elif node.kind not in CONVERTERS and not folds:
+            unsupported.append(node)
+        if _quantises(node) or (node.kind not in _PRODUCTS and quantised.intersection(inputs)):
+            quantised.update(node.outputs)
+    quantised_weights = any(quantised.intersection(node.inputs[1:2]) for node in floats)
+    if floats:
+        hybrid = quantised_weights or any(node.operator in _DYNAMIC for node in floats)
+        cause = "hybrid model, with integer weights and" if hybrid else "float model, with"
+        also = f"\nNor are these supported:\n{checks.by_operator(_uses(unsupported))}"
+        raise TenfoldValueError(
+            f"it is a {cause} float activations in:\n{checks.by_operator(_uses(floats))}\n"
+            f"{QUANTISE}.{also if unsupported else ''}"
+        )
+    checks.refuse_unsupported(_uses(unsupported), CONVERTERS)
+
+
+def _quantises(node: Node) -> bool:
+    return node.domain == QONNX or node.operator.endswith("uantizeLinear")
+
+
+def _uses(nodes: list[Node]) -> list[tuple[str, str]]:
+    return [(node.kind, node.label) for node in nodes]
