@@ -9,12 +9,13 @@ from __future__ import annotations
 import argparse
 import multiprocessing
 import os
+import statistics
 import sys
 from collections.abc import Iterator, Sequence
 from unittest import mock
 
 from benchmarks import worker
-from benchmarks.harness import Benchmark, Setting, Timing
+from benchmarks.harness import Benchmark, Goal, Setting, Timing
 from benchmarks.suites import select
 from tenfold.errors import TenfoldError
 from tenfold.target.cpu import parse_target
@@ -42,9 +43,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     failed = False
     for threads in args.threads:
         chosen = [b for b in benchmarks if b.threaded or threads == args.threads[0]]
+        ratios: dict[tuple[str, Goal], list[float]] = {}
         for benchmark, outcome in _run(chosen, Setting(args.target, threads), rounds, notes):
             print(table_row(benchmark, threads, outcome), flush=True)
             failed |= bool(outcome.failure)
+            if (goal := benchmark.mean_goal) and outcome.timings:
+                ratio = goal.ratio(*(timing.best for timing in outcome.timings))
+                ratios.setdefault((benchmark.name.partition("/")[0], goal), []).append(ratio)
+        for (suite, goal), each in ratios.items():
+            print(mean_row(suite, goal, threads, each), flush=True)
     print(f"\nTarget: {args.target}. {'; '.join(sorted(notes))}.")
     return int(failed)
 
@@ -101,6 +108,12 @@ def table_row(benchmark: Benchmark, threads: int, outcome: worker.Outcome) -> st
     ratio = goal.ratio(ours.best, peer.best)
     cells = (_times(ours), peer.side, _times(peer), f"{ratio:.2f}x {goal.quantity:<5}", str(goal))
     return _ROW.format(benchmark.name, shown, *cells, goal.verdict(ratio)).rstrip()
+
+
+def mean_row(suite: str, goal: Goal, threads: int, ratios: Sequence[float]) -> str:
+    mean = statistics.geometric_mean(ratios)
+    cells = ("", "", "", f"{mean:.2f}x {goal.quantity:<5}", str(goal), goal.verdict(mean))
+    return _ROW.format(f"{suite}: geometric mean of {len(ratios)}", threads, *cells).rstrip()
 
 
 def _times(timing: Timing) -> str:

@@ -78,6 +78,8 @@ class Benchmark:
     """False where the number of threads cannot matter, so that one measurement is enough."""
     slow: bool = False
     """Runs only when its suite is asked for by name."""
+    mean_goal: Goal | None = None
+    """For the geometric mean of the rows of this suite that have one."""
 
 
 @dataclass(frozen=True)

@@ -17,16 +17,20 @@ def _building(workload: Workload, schedule: Callable[..., Schedule], setting: Se
     return compiling(f"building {workload.name}", make, Problem(workload).compiled_side)
 
 
-def _against_halide(workload: Workload, name: str, setting: Setting) -> list[Side]:
+def halide_compiling(workload: Workload, name: str, setting: Setting) -> Side:
     from benchmarks import halide_peers
 
     problem = Problem(workload)
     define = getattr(halide_peers, f"define_{name}")
-    peer = compiling(
+    return compiling(
         "Halide's JIT",
         partial(halide_peers.compile_for, problem, halide_peers.Machine(setting), define),
         lambda name, function: problem.side(name, partial(halide_peers.bind, function)),
     )
+
+
+def _against_halide(workload: Workload, name: str, setting: Setting) -> list[Side]:
+    peer = halide_compiling(workload, name, setting)
     return [_building(workload, getattr(schedules, name), setting), peer]
 
 

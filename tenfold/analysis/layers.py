@@ -27,9 +27,14 @@ def model_function(module: ModuleOp) -> func.FuncOp:
     return found[0]
 
 
+def return_op(function: func.FuncOp) -> func.ReturnOp:
+    if (last := function.get_return_op()) is None:
+        raise TenfoldValueError("a model's function must end in func.return")
+    return last
+
+
 def returned(function: func.FuncOp) -> Sequence[Value]:
-    last = function.get_return_op()
-    return last.operands if last else ()
+    return return_op(function).operands
 
 
 def layer_name(op: Operation) -> str | None:
@@ -90,10 +95,9 @@ def scheduled_ops(function: func.FuncOp) -> set[Operation]:
 def drop_steps(function: func.FuncOp, unwanted: Callable[[sched.Primitive], bool]) -> None:
     """Erases these steps of the schedule, and the later ones that use their loops and tensors."""
     dropped: dict[Operation, None] = {}
-    for op in function.body.ops:
-        if isinstance(op, sched.Primitive):
-            if unwanted(op) or any(value.owner in dropped for value in op.operands):
-                dropped[op] = None
+    for op in (op for op in function.body.ops if isinstance(op, sched.Primitive)):
+        if unwanted(op) or any(value.owner in dropped for value in op.operands):
+            dropped[op] = None
     for op in reversed(dropped):
         function.body.block.erase_op(op)
 

@@ -42,7 +42,8 @@ def fold_constants(function: func.FuncOp) -> None:
     arrays = [_empty(value) for value in values]
     compile_module(module, "main")(*arrays)
     for value, array in zip(values, arrays, strict=True):
-        assert isinstance(op := value.op, te.TensorOp)
+        op = value.op
+        assert isinstance(op, te.TensorOp)
         constant = te.ConstantOp(op.label.data, dense_attribute(array))
         Rewriter.insert_op(constant, InsertPoint.before(op))
         value.replace_all_uses_with(constant.output)

@@ -17,7 +17,14 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from tenfold.analysis.layers import Value, drop_steps, marked_layers, model_function, returned
+from tenfold.analysis.layers import (
+    Value,
+    drop_steps,
+    marked_layers,
+    model_function,
+    return_op,
+    returned,
+)
 from tenfold.backend.jit import CompiledFunction, compile_module
 from tenfold.dialects import sched, te
 from tenfold.dialects.arena import MemoryPlan
@@ -125,8 +132,7 @@ def _select_outputs(function: func.FuncOp, names: Sequence[str]) -> None:
         if name in names and name not in known:
             known[name] = _as_in_file(op), Quantization.of(op.attributes)
     values = [known[name][0] for name in names]
-    assert (end := function.get_return_op()) is not None
-    end.operands = values
+    return_op(function).operands = values
     function.function_type = FunctionType.from_lists(
         function.body.block.arg_types, [value.type for value in values]
     )

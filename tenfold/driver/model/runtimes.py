@@ -11,6 +11,7 @@ import pickle
 import subprocess
 import sys
 import tempfile
+import textwrap
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager, suppress
 from importlib import import_module
@@ -192,7 +193,9 @@ def _serve() -> None:
                 else:
                     reply = run(request)
             except Exception as error:
-                reply = " ".join(str(error).split())[:500] or type(error).__name__
+                reply = (
+                    textwrap.shorten(str(error), 200, placeholder=" ...") or type(error).__name__
+                )
             pickle.dump(reply, replies)
             replies.flush()
 

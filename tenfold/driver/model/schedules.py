@@ -16,6 +16,7 @@ from tenfold.analysis.layers import (
     layer_ops,
     model_function,
     needed_ops,
+    return_op,
     returned,
     used_by,
 )
@@ -33,7 +34,9 @@ LayerSchedule = Callable[[Schedule, Tensor], object]
 class LayerOp(Operation):
     """An op of a loaded model, with `axis`, `reduce_axis` and `input_tensors` as a compute has."""
 
-    def __init__(self, stage: Stage, inputs: Mapping[Value, Tensor], origins: dict[Value, Value]):
+    def __init__(
+        self, stage: Stage, inputs: Mapping[Value, Tensor], origins: dict[Value, Value]
+    ) -> None:
         assert stage.op is not None
         shapes = [[const(size.constant) for size in each.shape] for each in stage.tensors]
         dtypes = [dtype_of(each.element_type) for each in stage.tensors]
@@ -84,15 +87,17 @@ def schedule_layer(function: func.FuncOp, last: ir.Operation, write: LayerSchedu
         else:
             inputs = {value: tensors[value] for value in used_by(stage.op) if is_tensor(value)}
             outputs = LayerOp(stage, inputs, origins).outputs
-        tensors.update({t.value: new for t, new in zip(stage.tensors, outputs) if t.value})  # noqa: B905
+        tensors.update(
+            {t.value: new for t, new in zip(stage.tensors, outputs, strict=True) if t.value}
+        )
     output = tensors[returned(alone)[0]]
     schedule = Schedule(output.op)
     block = schedule.script.program.block
     before = set(block.ops)
     write(schedule, output)
 
-    copies = {new: in_model[old] for new, old in origins.items()}
-    assert (end := function.body.block.last_op) is not None
+    copies = {new: in_model[old] for new, old in origins.items() if old in in_model}
+    end = return_op(function)
     for op in block.ops:
         if op in before:
             continue

@@ -26,6 +26,7 @@ from tenfold.analysis.layers import (
     layer_ops,
     marked_layers,
     model_function,
+    return_op,
     returned,
     scheduled_ops,
     used_by,
@@ -85,6 +86,8 @@ def find_pieces(function: func.FuncOp, target: Target) -> list[Piece]:
             ops, last = list(dict.fromkeys([*ops, *more])), reader
         fixed.update(op for op in ops if isinstance(op, te.TensorOp) and any(used_by(op)))
         module = as_module(ops, last.results)
+        for op in model_function(module).body.ops:  # Its place in the model is no part of its key.
+            op.attributes = {k: v for k, v in op.attributes.items() if not k.startswith("tenfold.")}
         key = Key.of(function_fingerprint(model_function(module)), target)
         pieces.append(Piece(name, ops, module, key, work))
     return pieces[::-1]
@@ -108,7 +111,7 @@ def apply_tuning(function: func.FuncOp, target: Target, tuning: Tuning) -> None:
     """
     pieces = find_pieces(function, target)
     found = tuning(pieces, target)
-    assert (end := function.body.block.last_op) is not None
+    end = return_op(function)
     for piece in pieces:
         if not (choices := found.get(piece.key)):
             continue
@@ -116,8 +119,7 @@ def apply_tuning(function: func.FuncOp, target: Target, tuning: Tuning) -> None:
         copies: dict[Value, Value] = dict(zip(tuned.args, inputs_of(piece.ops), strict=True))
         for op in list(tuned.body.ops)[:-1]:
             place = end if isinstance(op, sched.Primitive) else last
-            Rewriter.insert_op(copy := op.clone(copies), InsertPoint.before(place))
-            copy.attributes.pop(LAYER, None)
+            Rewriter.insert_op(op.clone(copies), InsertPoint.before(place))
         result = copies[returned(tuned)[0]]
         assert isinstance(result.owner, Operation)
         result.owner.attributes[LAYER] = last.attributes.pop(LAYER)

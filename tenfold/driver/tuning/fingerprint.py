@@ -57,5 +57,6 @@ def _settings(op: Operation) -> Iterator[str]:
     settings: dict[str, Attribute] = {**op.attributes, **op.properties}
     for name in sorted(settings.keys() - WORDING):
         setting = settings[name]
-        is_tensor = isinstance(setting, DenseIntOrFPElementsAttr) and isinstance(op, te.ConstantOp)
+        has_data = isinstance(op, te.ConstantOp | te.Operator)  # Such as scales and zero points.
+        is_tensor = has_data and isinstance(setting, DenseIntOrFPElementsAttr)
         yield f"{name}={'' if is_tensor else setting}"

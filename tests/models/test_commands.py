@@ -1,0 +1,221 @@
+"""run, inspect, verify, bench and tune, on models."""
+
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tenfold import te
+from tenfold.cli import main
+from tenfold.driver.model import runtimes, verification
+from tenfold.driver.model.samples import read_samples
+from tenfold.driver.model.tensors import TensorInfo
+from tenfold.errors import TenfoldError
+from tests.models.support import assert_same, model_of, product, random
+from tests.support.environment import ROOT
+from tests.tflite.support import Net
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    """Runs in a folder with `scores.mlir`, whose output is its input's first four elements."""
+    monkeypatch.chdir(tmp_path)
+    x = te.placeholder((1, 2, 3), "int16", "x")
+    model_of([x], [te.compute((1, 4), lambda n, i: x[n, i // 3, i % 3], "y")]).save("scores.mlir")
+
+    def run(line, status=0):
+        assert main(line.split()) == status, capsys.readouterr().err
+        out, err = capsys.readouterr()
+        return json.loads(out) if "--json" in line else out or err
+
+    return run
+
+
+def test_run_on_one_sample_and_on_stacks(command, tmp_path):
+    stack = random((5, 1, 2, 3), "int16")
+    expected = stack.reshape(5, 1, 6)[..., :4]
+    np.save("one.npy", stack[0])
+    assert command("run scores.mlir one.npy -o out.npy") == (
+        f"one.npy\t{expected[0].argmax()}\t{expected[0, 0]}\n"
+    )
+    assert_same(np.load("out.npy"), expected[0])
+
+    np.savez("many.npz", input_0=np.asfortranarray(stack.astype(">i2")), other=np.zeros(3))
+    (tmp_path / "names.txt").write_bytes(b"\xef\xbb\xbfant \r\nbee\r\ncat\r\ndog\r\n\r\n")
+    names = [["ant", "bee", "cat", "dog"][index] for index in expected.argmax(-1).ravel()]
+    (tmp_path / "true.txt").write_text(
+        "\n".join([*names[:4], "ant" if names[4] != "ant" else "bee"])
+    )
+    report = command(
+        "run scores.mlir many.npz --classes names.txt --labels true.txt --json -o o.npy"
+    )
+    assert (report["names"], report["accuracy"]) == (names, 0.8)
+    assert report["outputs"] == {"y": expected.tolist()}
+    assert_same(np.load("o.npy"), expected)
+
+
+def test_run_with_several_inputs_and_outputs(command):
+    a, b = te.placeholder((3,), "float32", "a"), te.placeholder((), "float32", "b")
+    outputs = [te.compute((3,), lambda i: a[i] / b(), "file"), te.compute((), lambda: -b(), "a/b")]
+    model_of([a, b], outputs, outputs).save("two.mlir")
+    np.save("a.npy", np.float32([[1, 2, 3], [4, 5, 6]]))
+    np.save("b.npy", np.float32([2, 0]))
+    report = command("run two.mlir a.npy b.npy --json -o out.npz")
+    assert report["outputs"] == {"file": [[0.5, 1, 1.5], [None] * 3], "a/b": [-2, 0]}
+    with np.load("out.npz") as saved:
+        assert_same(saved["a/b"], np.float32([-2, 0]))
+    assert "must end in .npz" in command("run two.mlir a.npy b.npy -o out.npy", 1)
+    assert "has 2 inputs ('a', 'b')" in command("run two.mlir a.npy", 1)
+    np.save("b.npy", np.float32([2, 0, 1]))
+    assert "same number of samples" in command("run two.mlir a.npy b.npy", 1)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("run scores.mlir float.npy", "must have dtype int16, not float64"),
+        ("run scores.mlir shape.npy", "needs the shape [1, 2, 3], or a stack of those, not [6]"),
+        ("run scores.mlir none.npy", "it has no samples"),
+        ("run scores.mlir keys.npz", "it has the arrays ['p', 'q'], but the model needs ['x']"),
+        ("run scores.mlir cut.npz", "truncated or damaged"),
+        ("run scores.mlir objects.npz", "not numbers"),
+        ("run scores.mlir good.npy --classes scores.mlir", "but the model has 4"),
+        ("run scores.mlir good.npy --trace t", "takes no --trace"),
+        ("run scores.mlir good.npy --target cortex-m4", "cannot run code for 'cortex-m4' here"),
+        ("run scores.mlir good.npy --match tflm", "takes no match"),
+        ("inspect scores.mlir --cycles 3", "takes no --cycles"),
+        ("verify scores.mlir", "no other runtime reads"),
+    ],
+)
+def test_refusals(command, tmp_path, line, message):
+    good = np.zeros((1, 2, 3), np.int16)
+    for name, array in {
+        "good": good,
+        "float": good / 1,
+        "shape": good.ravel(),
+        "none": good[:0],
+    }.items():
+        np.save(name, array)
+    np.savez("keys", p=good, q=good)
+    np.savez("objects", x=np.array([None]))
+    (tmp_path / "cut.npz").write_bytes((tmp_path / "keys.npz").read_bytes()[:200])
+    assert message in command(line, 1)
+
+
+@pytest.mark.parametrize(
+    ("shape", "given", "count"),
+    [((1, 6), (6,), 1), ((1, 6), (4, 6), 4), ((2, 6), (4, 6), 2), ((2, 6), (3, 2, 6), 3)],
+)
+def test_the_forms_of_a_stack(tmp_path, shape, given, count):
+    np.save(tmp_path / "x.npy", array := random(given))
+    samples = read_samples([tmp_path / "x.npy"], [TensorInfo("x", "int8", shape)])
+    assert_same(np.stack([x for (x,) in samples.inputs]), array.reshape(count, *shape))
+
+
+@pytest.mark.parametrize(
+    ("info", "pixels", "expected"),
+    [
+        (TensorInfo("x", "uint8", (1, 4, 4, 3)), None, [255, 51, 0]),
+        (TensorInfo("x", "int8", (1, 4, 4, 3), 0.3, 5), None, [127, -77, -128]),
+        (TensorInfo("x", "int8", (1, 4, 4, 3), 0.01, 50), (-1, 1), [127, -10, -50]),
+        (TensorInfo("x", "float32", (1, 3, 4, 4)), None, [1, 0.2, 0]),
+        (TensorInfo("x", "float32", (4, 4, 3)), (0, 255), [255, 51, 0]),
+        (TensorInfo("x", "uint8", (1, 4, 4, 1)), None, [106]),
+        (TensorInfo("x", "uint8", (1, 4, 4)), None, [106]),
+    ],
+)
+def test_pictures_are_cropped_resized_and_scaled(tmp_path, info, pixels, expected):
+    picture = Image.new("RGB", (60, 16), "blue")
+    picture.paste((255, 51, 0), (15, 0, 45, 16))
+    picture.quantize().save(tmp_path / "wide.PNG")
+    ((x,),) = read_samples([tmp_path], [info], pixels).inputs
+    assert (x.shape, x.dtype) == (info.shape, info.dtype)
+    rows = x.reshape(3, 16).T if info.shape[1] == 3 else x.reshape(16, -1)
+    np.testing.assert_allclose(rows, [expected] * 16, rtol=1e-6)
+
+
+def test_pictures_are_turned_upright_and_laid_on_white(tmp_path):
+    info, exif = TensorInfo("x", "uint8", (1, 2, 2, 1)), Image.Exif()
+    exif[0x0112] = 3  # Upside down.
+    pixels = np.uint8([[[10, 255], [20, 255]], [[30, 255], [40, 0]]])
+    Image.fromarray(pixels).save(tmp_path / "a.png", exif=exif)
+    assert read_samples([tmp_path], [info]).inputs[0][0].ravel().tolist() == [255, 30, 20, 10]
+    with pytest.raises(TenfoldError, match="is not one picture"):
+        read_samples([tmp_path], [TensorInfo("x", "uint8", (1, 640))])
+
+
+def two_products():
+    x, weights = te.placeholder((2, 8), "int32", "x"), te.constant(random((8, 8), "int32"))
+    first = product(x, weights, "first\x1b")
+    model_of([x], [first, product(first, weights, "second")]).save("products.mlir")
+
+
+def test_inspect(command):
+    two_products()
+    report = command("inspect products.mlir --json --target cortex-m4")
+    assert [report[key] for key in ("multiply_adds", "constant_bytes")] == [256, 256]
+    assert (report["arena_bytes"], report["layers"][1]["inputs"]) == (64, ["first\x1b"])
+    text = command("inspect products.mlir")
+    assert "first\\x1b  TEST      int32[2, 8]" in text
+    assert "arena: 64 bytes" in text
+    assert "scratch: " in text
+
+
+def test_bench_and_tune(command):
+    two_products()
+    report = command("bench products.mlir --layers --seconds 0.002 --json")
+    assert [layer["name"] for layer in report["layers"] if layer["seconds"]] == [
+        "first\x1b",
+        "second",
+    ]
+    assert 0 < report["best_seconds"] <= report["seconds"]
+    assert "--tuning products.tuning.jsonl" in command("tune products.mlir --trials 1")
+    assert "for a call" in command(
+        "bench products.mlir --seconds 0.001 --tuning products.tuning.jsonl"
+    )
+    assert "nothing to tune" in command("tune scores.mlir")
+
+
+def two_dense_layers(folder, axis=0):
+    net = Net()
+    x = net.input([1, 9], "int8", 0.1)
+    for name, size, inputs in ("hidden", 6, 9), ("last", 3, 6):
+        weights, bias = net.weights([size, inputs], "int8", 0.1)
+        net.graph.tensors[bias].quantization.quantizedDimension = axis
+        make = net.output if name == "last" else net.tensor
+        x = net.op("FULLY_CONNECTED", [x, weights, bias], make([1, size], "int8", 0.1, name=name))
+    net.save(folder)
+
+
+def test_verify_agrees_with_litert_or_names_the_first_layer_that_differs(
+    command, tmp_path, monkeypatch
+):
+    two_dense_layers(tmp_path)
+    assert "bit for bit: the outputs and 2 layers, on 16 samples" in command("verify model.tflite")
+
+    def faulty(model, request, real=verification.compile_model):
+        run = real(model, request)
+        return run if request.outputs is None else lambda x: [y ^ 1 for y in run(x)]
+
+    monkeypatch.setattr(verification, "compile_model", faulty)
+    np.save("x.npy", random((3, 9)))
+    text = command("verify model.tflite x.npy", 1)
+    assert (
+        "on 3 of 3 samples\nfirst in layer 'hidden' (FULLY_CONNECTED), on x.npy[0]: 6 elements"
+        in text
+    )
+
+
+def test_verify_says_when_the_reference_refuses_or_is_missing(command, tmp_path, monkeypatch):
+    two_dense_layers(tmp_path, axis=3)
+    assert "refuses 'model.tflite'" in command("verify model.tflite", 1)
+    monkeypatch.setattr(runtimes, "find_spec", lambda _: None)
+    assert "pip install tflite-micro" in command("verify model.tflite --match tflm", 1)
+
+
+def test_a_binarised_network_is_verified_against_the_simulator_and_timed(command, tmp_path):
+    (tmp_path / "net.mlir").write_text((ROOT / "tests/bnn/majority.mlir").read_text())
+    assert command("verify net.mlir").startswith("equal to the simulator")
+    assert "for 256 images" in command("bench net.mlir --seconds 0.001")
+    assert "nothing to tune" in command("tune net.mlir", 1)
