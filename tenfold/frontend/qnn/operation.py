@@ -116,7 +116,8 @@ def _numbers(given: Any, kinds: str, what: str) -> NDArray[Any]:
         array = np.asarray(None)
     if array.size and array.dtype.kind not in kinds:
         kind = "numbers" if "f" in kinds else "integers"
-        raise TenfoldTypeError(f"{what} takes {kind} that are known now, not {given!r}")
+        found = repr(given) if array.dtype == object else f"values of {array.dtype}"
+        raise TenfoldTypeError(f"{what} takes {kind} that are known now, not {found}")
     return array
 
 

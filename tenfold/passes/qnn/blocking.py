@@ -101,7 +101,7 @@ class Blocker:
         registers = ceil_div(conv.outputs, unit)
         # Pairs on x86 without VNNI need a register for the products, and an add for each.
         apart = target.arch == "x86_64" and native_packing(target) is Packing.S16_S16
-        room = target.vector_registers - 2 * apart - 1 if self.unit > 1 else 7
+        room = target.vector_registers - apart - 1 if self.unit > 1 else 7
         if target.arch == "arm" and self.unit > 1:
             room -= 2
 
@@ -110,7 +110,11 @@ class Blocker:
 
         def cost(wide: int, pixels: int) -> float:
             def tile(tall: int) -> float:
-                step = max(tall * wide * (1 + 0.2 * apart), 4 if apart else 8) + 0.3 * (tall + wide)
+                step = (
+                    max(tall * wide * (1 + 0.2 * apart), 4 if apart else 8)
+                    + 0.2 * tall
+                    + 0.6 * wide
+                )
                 return steps * (step + 0.5) + tall * (wide * _EPILOGUE / 2 + 2) + 10 if tall else 0
 
             whole, rest = divmod(self.width, pixels)

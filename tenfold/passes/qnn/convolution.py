@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tenfold.analysis.index import IndexExpr, IndexLike, as_index, product
+from tenfold.analysis.index import IndexExpr, IndexLike, as_index
 from tenfold.dialects import qnn
 from tenfold.dialects.qnn.products import by_letter
 from tenfold.passes.qnn.arithmetic import Value
 from tenfold.passes.qnn.computes import Formula, Replacement, known_value, scalar_type
-
-_T = TypeVar("_T")
 
 
 class Window(NamedTuple):
@@ -46,7 +44,7 @@ class Window(NamedTuple):
 
 @dataclass(frozen=True)
 class Convolution:
-    """A product as a convolution. If no pixel sees its neighbours, all of them form one row."""
+    """A product as a convolution. The pixels of `qnn.dense` are the indices before its last."""
 
     op: qnn.ProductOp
     batch: IndexExpr
@@ -59,8 +57,8 @@ class Convolution:
     """And those that it writes."""
     channel_axis: int
     kernel_layout: str
-    pixel_shape: Sequence[IndexExpr] | None
-    """The extents that were joined into the one row, if they were."""
+    pixel_axes: Sequence[int | None] | None
+    """The axes that are the image, the row and the column, or `None` if there are too many."""
 
     @staticmethod
     def of(replacement: Replacement, op: qnn.ProductOp) -> Convolution:
@@ -72,12 +70,11 @@ class Convolution:
         kernel = by_letter(layout, weights)
         pixels = [extent for n, (_, extent) in enumerate(replacement.axes) if n != axis]
         channels = (groups, kernel["I"], kernel["O"] // groups, axis, layout)
-        if is_dense or (
-            (kernel["H"], kernel["W"], *options["strides"], *options["padding"])
-            == (1, 1, 1, 1, 0, 0, 0, 0)
-        ):
-            count = product(pixels)
-            return Convolution(op, one, Window(one, one), Window(count, count), *channels, pixels)
+        if is_dense:
+            places = _places(pixels)
+            batch, *sizes = (one if n is None else pixels[n] for n in places or [None] * 3)
+            rows, columns = (Window(size, size) for size in sizes)
+            return Convolution(op, batch, rows, columns, *channels, places)
         image = by_letter(options["data_layout"], data)
         rows, columns = (
             Window(
@@ -88,7 +85,9 @@ class Convolution:
             )
             for n, letter in enumerate("HW")
         )
-        return Convolution(op, pixels[0], rows, columns, *channels, None)
+        return Convolution(
+            op, pixels[0], rows, columns, *channels, [n for n in range(4) if n != axis]
+        )
 
     @property
     def channels(self) -> int:
@@ -117,32 +116,17 @@ class Convolution:
             -1, 1, 1, 1
         )
 
-    def apart(self, items: Sequence[_T]) -> tuple[list[_T], _T]:
-        """What belongs to the pixel axes of the data or the result, and to its channel axis."""
-        axis = self.channel_axis
-        return [*items[:axis], *items[axis + 1 :]], items[axis]
-
     def place(self, point: Sequence[IndexExpr]) -> list[IndexExpr]:
         """The image, row, column and channel of an element of the result."""
-        pixel, channel = self.apart(point)
-        if self.pixel_shape is None:
-            return [*pixel, channel]
-        column = zero = as_index(0)
-        for index, extent in zip(pixel, self.pixel_shape, strict=True):
-            column = column * extent + index
-        return [zero, zero, column, channel]
+        axes = (*(self.pixel_axes or [None] * 3), self.channel_axis)
+        return [as_index(0) if axis is None else point[axis] for axis in axes]
 
     def data_index(self, *place: IndexExpr) -> list[IndexExpr]:
         """Of an image, a padded row, a padded column and a channel."""
         image, row, column, channel = place
-        pixel = [image, row - self.rows.before, column - self.columns.before]
-        if self.pixel_shape is not None:
-            pixel = []
-            for extent in reversed(self.pixel_shape[1:]):
-                pixel.insert(0, column % extent)
-                column //= extent
-            pixel = [column, *pixel] if self.pixel_shape else []
-        return [*pixel[: self.channel_axis], channel, *pixel[self.channel_axis :]]
+        indices = (image, row - self.rows.before, column - self.columns.before, channel)
+        found = dict(zip((*(self.pixel_axes or ()), self.channel_axis), indices, strict=True))
+        return [found.get(axis, as_index(0)) for axis in range(len(self.op.result.shape))]
 
     def weight(self, f: Formula, dtype: str, *place: IndexExpr) -> Value:
         """The weight at an output channel, a row, a column and an input, less its zero point."""
@@ -155,10 +139,18 @@ class Convolution:
         return f.minus(value, f.read(table, place[:1]))
 
 
+def _places(extents: Sequence[IndexExpr]) -> list[int | None] | None:
+    """Which of a dense layer's leading axes serve as the image, the row and the column."""
+    long: list[int | None] = [n for n, extent in enumerate(extents) if extent != 1]
+    if len(long) == 2 and any(extent.value is None for extent in extents):
+        long.insert(1, None)  # Rows are counted while compiling.
+    return [*[None] * (3 - len(long)), *long] if len(long) <= 3 else None
+
+
 def plain_formula(f: Formula, conv: Convolution) -> Value:
     """The sum as it is defined, over the op's own reduction axes."""
     op, rows, columns = conv.op, conv.rows, conv.columns
-    dtype, (pixel, channel) = op.result.dtype, conv.apart(f.point)
+    dtype, (*pixel, channel) = op.result.dtype, conv.place(f.point)
     type_, zero = scalar_type(dtype), as_index(0)
 
     def term(offsets: Sequence[IndexExpr]) -> Value:
@@ -166,7 +158,7 @@ def plain_formula(f: Formula, conv: Convolution) -> Value:
         source_channel = channel // max(conv.outputs, 1) * conv.inputs if conv.groups > 1 else zero
         index, margins = list(f.point), list[IndexExpr]()
         index[conv.channel_axis] = source_channel + source
-        if conv.pixel_shape is None:
+        if isinstance(op, qnn.Conv2dOp):
             row = pixel[1] * rows.stride + tap_row * rows.dilation
             column = pixel[2] * columns.stride + tap_column * columns.dilation
             index = conv.data_index(pixel[0], row, column, source_channel + source)

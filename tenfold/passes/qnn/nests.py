@@ -33,7 +33,7 @@ def schedule_kernels(
     for stage in program.stages:
         for access in program.accesses(stage):
             readers[access.tensor.stage].setdefault(stage, []).append(access)
-    values = [value for step in script.steps for value in step.operands]
+    values = [v for op in script.steps for v in op.operands[isinstance(op, sched.CacheReadOp) :]]
     values += [value for kernel in kernels for value in (kernel.staged, kernel.sums, kernel.result)]
     taken = {program.tensors[value].stage for value in values if value in program.tensors}
 
@@ -73,14 +73,14 @@ class _Nest:
     def schedule(self, root: Stage) -> None:
         conv, blocking = self.kernel.conv, self.kernel.blocking
         is_matrix = not self.kernel.is_depthwise
-        pixel, channel = conv.apart(root.axes)
-        self.apply(sched.ReorderOp, root, *pixel, channel)
-        blocks, rows = list[Axis](), list[Axis]()
-        if conv.pixel_shape is None:
-            outer, inner = self.split(root, pixel[1], blocking.block_rows)
-            blocks, rows, columns = [pixel[0], outer], [inner], pixel[2]
-        else:
-            columns = self.fuse(root, pixel)
+        # An axis that the product lacks is a new loop of one step.
+        image, row, columns = (
+            self.fuse(root, []) if axis is None else root.axes[axis]
+            for axis in conv.pixel_axes or ()
+        )
+        channel = root.axes[conv.channel_axis]
+        outer, inner = self.split(root, row, blocking.block_rows)
+        blocks, rows = [image, outer], [inner]
         tiles, in_tile = self.split(root, columns, blocking.pixels)
         block, tiles = self.split(root, tiles, blocking.block_columns // blocking.pixels)
         blocks.append(block)

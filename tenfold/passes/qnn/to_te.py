@@ -73,7 +73,7 @@ def lower_and_plan(function: func.FuncOp, target: Target, choices: Choices) -> N
         op: f"q{n}" for n, op in enumerate(o for o in operators if isinstance(o, qnn.ProductOp))
     }
     for op in operators:
-        is_named = any(isinstance(use.operation, sched.Primitive) for use in op.output.uses)
+        is_named = any(_schedules(use.operation, use.index) for use in op.output.uses)
         kernel = None
         if isinstance(op, qnn.ProductOp) and not (is_named or recurrent):
             kernel = _lower_blocked(op, target, choices, keys[op])
@@ -88,6 +88,12 @@ def lower_and_plan(function: func.FuncOp, target: Target, choices: Choices) -> N
     outputs = [tensors[v] for v in (returned.operands if returned else ()) if v in tensors]
     schedule_kernels(script, kernels, target, {tensor.stage for tensor in outputs})
     plan(script, target, outputs, choices)
+
+
+def _schedules(user: Operation, position: int) -> bool:
+    """Whether an operand is a stage that `user` acts on. To be cached is only to be read."""
+    is_source = isinstance(user, sched.CacheReadOp) and position == 0
+    return isinstance(user, sched.Primitive) and not is_source
 
 
 def _has_scan(block: Block) -> bool:
@@ -111,7 +117,7 @@ def _lower_blocked(op: qnn.ProductOp, target: Target, choices: Choices, key: str
     out = Replacement(op)
     conv = Convolution.of(out, op)
     weights = conv.known_weights()
-    if (factors := choose_factors(conv, weights, target)) is None:
+    if conv.pixel_axes is None or (factors := choose_factors(conv, weights, target)) is None:
         return None
     blocker = Blocker(conv, target, choices, key)
     if conv.inputs > 1 or conv.groups == 1:

@@ -1,0 +1,43 @@
+"""The instructions that default schedules get, also on CPUs that are not at hand."""
+
+import re
+
+import numpy as np
+import pytest
+
+import tenfold
+from tenfold import qnn, te
+
+X86 = "llvm -mtriple=x86_64-linux-gnu -mcpu="
+
+
+@pytest.mark.parametrize(
+    ("target", "wanted"),
+    [
+        (X86 + "znver3", ["vpmaddwd", "vpmuldq", "vpackssdw"]),
+        (X86 + "alderlake", [r"vpdpbusd.*ymm"]),
+        (X86 + "cascadelake", [r"vpdpbusd.*zmm"]),
+        ("cortex-a76", ["sdot", "sqdmulh", "sqxtn"]),
+        ("cortex-a53", ["smlal", "srsh[lr]"]),
+        ("cortex-a9", [r"vmlal\.s16", "vqdmulh"]),
+        ("cortex-m4", ["smlad"]),
+    ],
+)
+def test_dense(target, wanted):
+    X = te.placeholder((12, 64), "int8")
+    weights = np.random.default_rng(0).integers(-128, 128, (32, 64)).astype(np.int8)
+    Y = qnn.requantize(qnn.dense(X, weights, 3), 0.003, 0, 1, 5, rounding="TFLITE_SINGLE")
+    function = tenfold.build(te.create_schedule(Y.op), [X, Y], target)
+    assembly = function.get_source("asm")
+    assert [pattern for pattern in wanted if not re.search(pattern, assembly)] == []
+    assert not re.search("pmaddubsw|vpdpbusds|pmulld|pmuludq", assembly)
+    assert not re.search(r"\b(fmul|sitofp)\b", function.get_source("ll"))
+
+
+@pytest.mark.parametrize("shape", [(1, 56, 56, 24), (3, 7, 5, 24), (te.var("n"), 7, 5, 24)])
+def test_a_pointwise_convolution_keeps_one_small_tile(shape):
+    X, kernel = te.placeholder(shape, "int8"), np.ones((144, 1, 1, 24), np.int8)
+    Y = qnn.conv2d(X, kernel, data_layout="NHWC", kernel_layout="OHWI")
+    loops = str(tenfold.lower(te.create_schedule(Y.op), [X, Y], target="x86-64-v3"))
+    (tile,) = re.findall(r"= memref.alloc.*memref<([\dx]*)xi32>", loops)
+    assert np.prod([int(extent) for extent in tile.split("x")]) <= 12 * 8
