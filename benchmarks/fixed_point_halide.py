@@ -5,12 +5,14 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-import halide as hl
+import halide
 import numpy as np
 
 from benchmarks.halide_peers import Machine, _fix_shape, bind
 from benchmarks.harness import Array, Setting, Side, aligned_copy
 from benchmarks.suites.fixed_point import Case
+
+hl: Any = halide  # It has no type stubs.
 
 
 def _table(values: Array, dtype: Any = np.int32) -> Any:

@@ -42,7 +42,7 @@ class Case:
             self.data = sums = aligned_copy(rng.integers(-limit, limit, _SHAPE, np.int32))
             drawn = np.full(128, 0.15) if kind == "multiply" else rng.uniform(*scales, 128)
             self.scales = drawn.astype(np.float32)
-        pairs = np.array([qnn.to_fixed_point(scale) for scale in self.scales])
+        pairs = np.array([qnn.to_fixed_point(float(scale)) for scale in self.scales])
         self.multipliers, self.shifts = pairs[:, 0], 31 - pairs[:, 1]
         m, s = (v.reshape(-1, *[1] * (sums.ndim - 2)) for v in (self.multipliers, self.shifts))
         exact = (sums.astype(np.int64) * m + (1 << s - 1)) >> s

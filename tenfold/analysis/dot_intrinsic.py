@@ -71,9 +71,9 @@ class Dot:
         for tensor, index, (dtype, _) in zip((data, weights), ([k], [j, k]), shapes, strict=True):
             extend = arith.ExtUIOp if dtype == "uint8" else arith.ExtSIOp
             factors.append(_add(term, extend(_add(term, te.ReadOp(tensor, index)), i32)))
-        term.add_op(te.YieldOp(_add(term, arith.MuliOp(*factors))))
+        term.add_op(te.YieldOp(_add(term, arith.MuliOp(factors[0], factors[1]))))
         combine = Block(arg_types=[i32, i32])
-        combine.add_op(te.YieldOp(_add(combine, arith.AddiOp(*combine.args))))
+        combine.add_op(te.YieldOp(_add(combine, arith.AddiOp(combine.args[0], combine.args[1]))))
         bounds = [_add(body, arith.ConstantOp(IntegerAttr(n, _INDEX))) for n in (0, self.depth)]
         zero = _add(body, arith.ConstantOp(IntegerAttr(0, i32)))
         body.add_op(te.YieldOp(_add(body, te.ReduceOp(bounds, [zero], [], term, combine))))
@@ -116,7 +116,7 @@ class Dot:
                 value = _add(block, vector.ShuffleOp(value, value, mask, result_type=words))
             factors.append(value)
         if self.depth == 1:
-            return _add(block, arith.MuliOp(*factors))
+            return _add(block, arith.MuliOp(factors[0], factors[1]))
         packing = qnn.Packing.S16_S16 if self.depth == 2 else _BYTES[dtypes]
         return _add(block, qnn.DotOp(factors[0], factors[1], packing))
 

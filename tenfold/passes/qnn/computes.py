@@ -164,7 +164,7 @@ class Formula(Arithmetic):
             with self.block() as block:
                 types = list(self.add(scf.YieldOp(side())).operand_types)
             regions.append(Region(block))
-        return self.add(scf.IfOp(condition, types, *regions)).results[0]
+        return self.add(scf.IfOp(condition, types, regions[0], regions[1])).results[0]
 
     def sum(
         self, axes: Axes, term: Callable[[list[IndexExpr]], Value], init: Value | None = None

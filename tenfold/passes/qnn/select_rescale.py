@@ -37,7 +37,7 @@ def rescale(b: Arithmetic, op: qnn.RescaleOp, target: Target) -> Value:
     lanes = lanes_of(x)
     if target.has("neon") and ties is not Ties.AWAY and least >= (31 if ties.twice else 32):
         parts = zip(*(b.pieces(value, 4) for value in op.operands), strict=True)
-        return b.join([_on_neon(b, *part, ties, target) for part in parts], lanes)
+        return b.join([_on_neon(b, x, m, s, ties, target) for x, m, s in parts], lanes)
     x, m, s = (b.pieces(value, max(power_of_two_above(lanes), 4))[0] for value in op.operands)
     products = (_Interleaved if target.has("sse4.1") else _Products)(b, x, m)
     return b.join([_by_window(products, s, ties, least, greatest)], lanes)
