@@ -18,7 +18,7 @@ X86 = "llvm -mtriple=x86_64-linux-gnu -mcpu="
         (X86 + "alderlake", [r"vpdpbusd.*ymm"]),
         (X86 + "cascadelake", [r"vpdpbusd.*zmm"]),
         ("cortex-a76", ["sdot", "sqdmulh", "sqxtn"]),
-        ("cortex-a53", ["smlal", "srsh[lr]"]),
+        ("cortex-a53", ["smlal", "sqdmulh"]),
         ("cortex-a9", [r"vmlal\.s16", "vqdmulh"]),
         ("cortex-m4", ["smlad"]),
     ],
