@@ -13,7 +13,7 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ArrayAttr, BytesAttr, DenseArrayBase, ModuleOp, StringAttr, i64
+from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, ModuleOp, StringAttr, i64
 from xdsl.ir import Operation, SSAValue
 
 from tenfold.dialects import bnn
@@ -183,13 +183,9 @@ def _read_layer(reader: _Reader, values: Values) -> tuple[Layer, NDArray[np.int8
 
 def _classes(reader: _Reader) -> tuple[str, ...]:
     names: Any = reader.function.attributes.get(bnn.CLASSES, ArrayAttr([]))
-    text = StringAttr | BytesAttr  # xDSL parses a string that is not ASCII as bytes.
-    if not isinstance(names, ArrayAttr) or not all(isinstance(name, text) for name in names):
+    if not isinstance(names, ArrayAttr) or not all(isinstance(n, StringAttr) for n in names):
         reader.refuse(f"{bnn.CLASSES} must be a list of strings", reader.function)
-    return tuple(
-        name.data if isinstance(name, StringAttr) else name.data.decode(errors="replace")
-        for name in names
-    )
+    return tuple(name.data for name in names)
 
 
 def _image_shape(reader: _Reader) -> tuple[int, ...] | None:

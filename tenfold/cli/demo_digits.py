@@ -29,7 +29,7 @@ def digits() -> Trial:
     builder = bnn.Builder((28, 28))
     for weights, (gamma, beta, mean, variance) in layers:
         builder.dense(weights, norm=bnn.BatchNorm(gamma, beta, mean, variance, _EPSILON))
-    compiled = builder.dense(last, activation=None).build().compile("sim")
+    compiled = builder.dense(last, activation=None).build().compile("llvm")
 
     def in_numpy() -> NDArray[Any]:
         x = _signs(images.reshape(len(images), -1) >= 128)
@@ -39,7 +39,7 @@ def digits() -> Trial:
 
     classes = compiled.classify(images)
     return Trial(
-        "binarised digits, on the FPGA simulator",
+        "binarised digit classifier",
         partial(compiled.classify, images),
         in_numpy,
         correct=np.array_equal(classes, in_numpy()),

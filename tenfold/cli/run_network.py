@@ -27,7 +27,7 @@ def run_network(network: Network, args: argparse.Namespace) -> int:
 
     from tenfold.frontend.images import read_labels
 
-    target = args.target or "sim"
+    target = args.target or ("sim" if args.trace or args.driver else "llvm")
     sources, words = read_inputs(network, args.inputs)
     labels = None if args.labels is None else read_labels(Path(args.labels), network.classes)
     if labels is not None and len(labels) != len(words):

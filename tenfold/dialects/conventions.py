@@ -31,6 +31,9 @@ lex_utf8_as_strings()  # Every dialect, pass and reader of ours imports this mod
 TARGET = "tenfold.target"
 """On the module: the target string that the passes and the emitter work for."""
 
+OPTIMIZED = "tenfold.optimized"
+"""On the module: its code is already in its final shape, so LLVM only has to tidy it."""
+
 LOOP_KIND = "tenfold.loop"
 """On `affine.for` and `scf.for`: a `LoopKind`. A loop without it is serial."""
 

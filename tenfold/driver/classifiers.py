@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -26,7 +27,7 @@ NETWORK_CNVW1A1 = "cnvW1A1"
 NETWORK_CNVW1A2 = "cnvW1A2"
 NETWORK_CNVW2A2 = "cnvW2A2"
 
-_TARGETS = {RUNTIME_HW: "pynq", RUNTIME_SW: "sim"}
+_TARGETS = {RUNTIME_HW: "pynq", RUNTIME_SW: "llvm"}
 _CIFAR_SHAPE = (32, 32, 3)
 _Integers = NDArray[np.int32]
 
@@ -132,8 +133,12 @@ class PynqBNN:
         """The classes, and the scores of one image after another."""
         compiled = self._loaded()
         network = compiled.network
-        words = compiled(network.pack(images))
-        self.usecPerImage = 1e6 * compiled.device_seconds / max(1, len(images))
+        inputs, began = network.pack(images), time.perf_counter()
+        words = compiled(inputs)
+        seconds = time.perf_counter() - began
+        if self._runtime == RUNTIME_HW:
+            seconds = compiled.device_seconds
+        self.usecPerImage = 1e6 * seconds / max(1, len(images))
         return network.decode(words), network.scores(words).astype(np.int32).reshape(-1)
 
 

@@ -134,7 +134,10 @@ def test_other_refusals(tenfold, monkeypatch):
     Path("labels").write_text("1\n2\n")
     Path("empty").mkdir()
     assert "2 labels, but" in tenfold("run", "grey", "a.png", "--labels", "labels", status=1)
-    assert "'llvm'" in tenfold("run", "grey", "a.png", "--target", "llvm", "--trace", "t", status=1)
+    options = ["--target", "llvm", "--trace", "t"]
+    assert "is for a device" in tenfold("run", "grey", "a.png", *options, status=1)
+    assert "cannot run" in tenfold("run", "grey", "a.png", "--target", "cortex-m4", status=1)
+    assert tenfold("run", "grey", "a.png", "--json")["target"] == "llvm"
     assert not Path("t").exists()
     assert "has no pictures" in tenfold("run", "grey", "empty", status=1)
     monkeypatch.setitem(sys.modules, "PIL.Image", None)

@@ -30,7 +30,9 @@ def random_layer(rng, values, shape, is_last):
     if len(shape) == 3 and rng.random() < 0.8:
         padding = tuple(rng.integers(0, 3, 4).tolist()) if rng.random() < 0.4 else (0, 0, 0, 0)
         kernel = tuple(int(rng.integers(1, min(size, 3) + 1)) for size in shape[:2])
-        window = Window(shape[:2], shape[2], kernel, tuple(rng.choice([1, 1, 2], 2).tolist()), padding)
+        window = Window(
+            shape[:2], shape[2], kernel, tuple(rng.choice([1, 1, 2], 2).tolist()), padding
+        )
         pool = int(rng.integers(1, min(*window.positions, 3) + 1)) if thresholds else 1
     rows = int(rng.choice([1, 3, 10, 31, 32, 33, 64, 70] + [130, 300] * (window is None)))
     columns = window.columns if window else int(np.prod(shape))
@@ -50,7 +52,9 @@ def random_layer(rng, values, shape, is_last):
     )
     if layer.fault():
         return random_layer(rng, values, shape, is_last)
-    weights = rng.choice([-1, 1] if bits == 1 else [-2, -1, 0, 1, 1][rng.integers(2) :], (rows, columns))
+    weights = rng.choice(
+        [-1, 1] if bits == 1 else [-2, -1, 0, 1, 1][rng.integers(2) :], (rows, columns)
+    )
     weights[rng.random(rows) < 0.05] = rng.choice([-1, 1])
     spread = columns**0.5 * values.magnitude / 2
     words = rng.normal(columns / 2 * (mac is Mac.XNOR_POPCOUNT), spread, (rows, thresholds))
@@ -219,6 +223,7 @@ def test_refusals(call, message):
         ("llvm -mtriple=x86_64-linux-gnu -mcpu=znver3", ["vpmaddubsw", "vpshufb", "vpandn"]),
         ("llvm -mtriple=x86_64-linux-gnu -mcpu=znver4", ["vpmaddubsw", "vpopcntd", "vpternlog"]),
         ("cortex-a76", ["cnt", "smlal"]),
+        ("cortex-m4", ["ldr"]),
         ("cortex-a9", ["vcnt.8", "vmlal.s8"]),
     ],
 )

@@ -13,6 +13,7 @@ import tenfold
 from tenfold.backend.device.program import translate
 from tenfold.frontend.images import read_images
 from tenfold.passes.bnn.pipelines import FEWER_WRITES
+from tenfold.target.cpu import parse_target
 from tenfold.target.overlays import OVERLAYS
 
 SETS = [
@@ -81,6 +82,18 @@ def test_dropping_and_then_reordering_each_save_writes(case):
         step.apply(Context(), program)
     minimal = count_writes(network.register_program("minimal"))
     assert minimal < count_writes(program) <= entry["writes_without_repeats"]
+
+
+@pytest.mark.parametrize("form", ["portable", "popcount", "minority", "sliced", "positions"])
+def test_every_form_of_cpu_kernel(case, form):
+    network, _, golden = case
+    avx2 = parse_target("x86-64-v3")  # The random networks cover the other targets.
+    run = network.compile(avx2 if avx2.runs_on_host else "llvm", form=form)
+    for prefix in ("", "edge_", "photo_"):
+        if f"{prefix}inputs" in golden:
+            np.testing.assert_array_equal(
+                run(golden[f"{prefix}inputs"]), golden[f"{prefix}outputs"]
+            )
 
 
 def test_outputs_and_classes(case, root):

@@ -26,6 +26,9 @@ if hasattr(os, "register_at_fork"):
         after_in_child=LLVM_LOCK.release,
     )
 
+ALREADY_OPTIMIZED = "; already optimized\n"
+"""A text that starts with this is only tidied, which is much quicker on large adder trees."""
+
 _library_numbers = itertools.count()
 
 
@@ -63,7 +66,7 @@ def _parsed(text: str, target: Target, optimize: bool) -> Generator[tuple[Any, A
             except RuntimeError as error:
                 raise _rejection(error) from None
             if optimize:
-                _optimize(module, machine)
+                _optimize(module, machine, tidy_only=text.startswith(ALREADY_OPTIMIZED))
             yield module, machine
 
 
@@ -74,13 +77,21 @@ def _rejection(error: RuntimeError) -> TenfoldError:
     )
 
 
-def _optimize(module: Any, machine: Any) -> None:
+def _tidying_passes() -> Any:
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_ipsccp_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_aggressive_dce_pass()
+    return passes
+
+
+def _optimize(module: Any, machine: Any, tidy_only: bool) -> None:
     # The schedule decides what is vectorised and unrolled, and these passes are slow.
     with llvm.create_pipeline_tuning_options(2) as options:
         options.loop_vectorization = options.slp_vectorization = False
         options.loop_unrolling = options.loop_interleaving = False
         with llvm.create_pass_builder(machine, options) as builder:
-            passes = builder.getModulePassManager()
+            passes = _tidying_passes() if tidy_only else builder.getModulePassManager()
             passes.run(module, builder)
             # llvmlite's own `close` finds an empty `_dispose` first, and leaks the pipeline.
             NewPassManager._dispose(passes)

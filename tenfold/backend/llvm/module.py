@@ -20,12 +20,13 @@ from xdsl.ir import Operation
 from tenfold.backend.llvm import accesses, calls, control, floats, integers, memory, mmio, vectors
 from tenfold.backend.llvm.builder import Builder
 from tenfold.backend.llvm.emitter import FunctionEmitter, ModuleState, UnsupportedError, refusal
+from tenfold.backend.llvm.machine import ALREADY_OPTIMIZED
 from tenfold.backend.llvm.slots import from_slot
 from tenfold.backend.llvm.values import I32, PTR, Value
 from tenfold.backend.runtime import runtime_source
 from tenfold.backend.signature import Failure, Signature, is_public, signature_of
 from tenfold.dialects import native
-from tenfold.dialects.conventions import argument_attributes, target_string
+from tenfold.dialects.conventions import OPTIMIZED, argument_attributes, target_string
 from tenfold.target.cpu import Target, parse_target
 
 HANDLER_FILES = (integers, floats, vectors, memory, accesses, control, calls, mmio)
@@ -74,7 +75,8 @@ def emit_module(module: ModuleOp, *, threads: bool = True) -> LLVMModule:
         except UnsupportedError as reason:
             raise refusal(function, f"in {name!r}, {reason}") from None
     imports = tuple(name for name in state.declarations if not name.startswith("llvm."))
-    return LLVMModule(_text(state), target, signatures, tuple(state.failures), imports)
+    text = ALREADY_OPTIMIZED * (OPTIMIZED in module.attributes) + _text(state)
+    return LLVMModule(text, target, signatures, tuple(state.failures), imports)
 
 
 def _register_lanes(module: ModuleOp, target: Target) -> int:

@@ -148,7 +148,7 @@ def _replace(chain: _Chain, unit: Unit, form: Form) -> None:
     unit.module.body.block.add_op(func.FuncOp(symbol, (types, ()), Region(block), "private"))
 
     body = Block(arg_types=types)
-    body.add_ops([func.CallOp(symbol, body.args, []), te.YieldOp.create()])
+    body.add_ops([func.CallOp(symbol, body.args, []), te.YieldOp()])
     extern = te.ExternOp(result.name_hint or symbol, [source], [], results, body)
     extern.location = chain.ops[-1].location
     Rewriter.insert_op(extern, InsertPoint.after(chain.ops[-1]))

@@ -22,12 +22,20 @@ from xdsl.rewriter import Rewriter
 
 from tenfold.analysis.dataflow import Chain, network_function, read_chain
 from tenfold.dialects.bnn import threshold_limits
-from tenfold.dialects.conventions import DTYPE, ELEMENT_TYPES, NAME, OUTPUT, named, signless
+from tenfold.dialects.conventions import (
+    DTYPE,
+    ELEMENT_TYPES,
+    NAME,
+    OPTIMIZED,
+    OUTPUT,
+    named,
+    signless,
+)
 from tenfold.passes.bnn.cpu import boundary
 from tenfold.passes.bnn.cpu.choices import form_named
 from tenfold.passes.bnn.cpu.code import Code, Unit
 from tenfold.passes.bnn.cpu.program import Ends, Program
-from tenfold.passes.bnn.cpu.stages import Map, Stage, chain_stages
+from tenfold.passes.bnn.cpu.stages import Map, Stage
 from tenfold.target.layers import Values
 
 _Array = tuple[str, str, tuple[int, ...]]
@@ -56,6 +64,8 @@ class BnnToLoopsPass(ModulePass):
         program = Program(_stages(chain), unit.target, form)
         source, result = program.source, program.result
         Rewriter.erase_op(function)
+        if op.body.block.is_empty and program.least_sliced(batch):
+            op.attributes[OPTIMIZED] = UnitAttr()  # Optimising would double the compile time.
 
         add = partial(_add_function, unit, program)
         words: _Array = ("words", "uint64", (batch, overlay.input_words))
@@ -73,16 +83,13 @@ class BnnToLoopsPass(ModulePass):
 
 
 def _stages(chain: Chain) -> list[Stage]:
-    layers = [
-        (
-            layer,
-            p.weights,
-            layer.threshold_type and threshold_limits(p.thresholds, layer.threshold_type),
-        )
-        for layer, p in zip(chain.overlay.layers, chain.parameters, strict=True)
-    ]
-    first = chain.overlay.layers[0]
-    return chain_stages(Map.of(first.input_shape, first.input), layers)
+    stages: list[Stage] = []
+    for layer, parameters in zip(chain.overlay.layers, chain.parameters, strict=True):
+        source = stages[-1].result if stages else Map.of(layer.input_shape, layer.input)
+        kind = layer.threshold_type
+        limits = None if kind is None else threshold_limits(parameters.thresholds, kind)
+        stages.append(Stage(f"layer{len(stages)}", layer, source, parameters.weights, limits))
+    return stages
 
 
 def _add_function(

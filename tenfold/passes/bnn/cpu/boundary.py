@@ -37,7 +37,7 @@ def read_words(layout: Map, bias: int, words: Buffer, to: Buffer) -> None:
     code, values = to.code, layout.values
     if values is Values.INT8 or (_is_contiguous(layout) and layout.size % WORD == 0):
         # This may write the rest of the last word, for which a map's buffer has room.
-        for first, lanes in code.strips(values.words(layout.size), max(1, code.vector_bits // 64)):
+        for first, lanes in code.strips(values.words(layout.size), words.lanes):
             to.store(first * 8, words.load(first, lanes).bitcast(8) ^ -bias)
         return
     to.fill(layout.bytes)
@@ -59,7 +59,7 @@ def read_pixels(
         _pack(layout, to, count, lambda first, n: [pixels.load(first, n).compare("slt", 0)])
         return
     (to + count).fill(layout.size - count, -bias)
-    for first, lanes in to.code.strips(count, to.code.vector_bits // 8):
+    for first, lanes in to.code.strips(count, to.lanes):
         pixel = pixels.load(first, lanes)
         if rounds:  # Read as signed, 128 to 254 are those below -1.
             pixel += pixel.compare("slt", -1).resize(8)
@@ -74,7 +74,7 @@ def read_tensor(layout: Map, bias: int, elements: Buffer, to: Buffer) -> None:
     if layout.values is not Values.INT8:
         _pack(layout, to, layout.size, planes)
         return
-    for first, lanes in to.code.strips(layout.size, to.code.vector_bits // 8):
+    for first, lanes in to.code.strips(layout.size, to.lanes):
         to.store(first, elements.load(first, lanes) ^ -bias)
 
 

@@ -19,6 +19,8 @@ SLICED_MOST_BYTES = 64 << 20
 """A network that needs more than this for a block runs one image at a time."""
 MOST_CLASSES = 32
 """The most weight patterns that a group of neurons may have."""
+MINOR_SHARE, MINOR_CLASSES = 0.025, 9
+"""A stage with less than this share of a network's products has fewer, to keep its code short."""
 CLASS_HEAD = 15
 """The rows that every class has room for. One less than a power of two wastes no adder."""
 CLASS_STEP = 8
@@ -53,6 +55,10 @@ def form_named(name: object) -> Form:
 
 def slice_bits(target: Target) -> int:
     return min(max(target.vector_bits, 64), SLICED_MOST_BITS)
+
+
+def most_classes(stage: Stage) -> int:
+    return MINOR_CLASSES if stage.share < MINOR_SHARE else MOST_CLASSES
 
 
 def image_form(stage: Stage, target: Target, wanted: Form) -> Form:

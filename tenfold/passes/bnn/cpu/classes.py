@@ -14,26 +14,29 @@ from numpy.typing import NDArray
 
 from tenfold.passes.bnn.cpu import choices
 
+LARGEST_GROUP = 8
 _MATCHED_AT_ONCE = 2048
 """The neurons among which groups are looked for. The work is quadratic in this."""
 
 
 @dataclass(frozen=True, eq=False)
 class Classes:
-    radix: int
     """A class's number has a digit for each neuron of the group, the first being the highest."""
+
     members: NDArray[np.intp]
     """[group, place]: rows of the matrix. A few occur twice, to fill the last group."""
     widths: list[int]
     """The bits of the largest class that is left when 0, 1... of the digits have been merged."""
     program: NDArray[np.int64]
-    """For each group and each class but 0: its offset, its number of steps, and its rows' offsets."""
+    """For each group and each class but 0: its offset, its count of steps, its rows' offsets."""
 
 
-def share(digits: NDArray[np.int8], radix: int, row_stride: int, class_stride: int) -> Classes:
-    """The classes of a matrix of digits. Lists are filled up with the row after the last."""
+def share(
+    digits: NDArray[np.int8], radix: int, most: int, row_stride: int, class_stride: int
+) -> Classes:
+    """At most `most` classes a group. Lists are filled up with the row after the last."""
     rows, columns = digits.shape
-    size = _group_size(rows, int(digits.any(axis=0).sum()), radix)
+    size = _group_size(rows, int(digits.any(axis=0).sum()), radix, most)
     order = np.arange(rows + -rows % size) % rows
     pieces = np.array_split(order.reshape(-1, size), -(-rows // _MATCHED_AT_ONCE))
     members = np.concatenate([_unlike_groups(digits, piece) for piece in pieces])
@@ -64,10 +67,10 @@ def share(digits: NDArray[np.int8], radix: int, row_stride: int, class_stride: i
     shifts = np.take_along_axis(starts + 2 - (sizes.cumsum(1) - sizes), sorted_numbers, 1)
     listed = sorted_numbers > 0
     program[(shifts + np.arange(columns))[listed]] = inputs[listed] * row_stride
-    return Classes(radix, members, widths, program)
+    return Classes(members, widths, program)
 
 
-def _group_size(rows: int, columns: int, radix: int) -> int:
+def _group_size(rows: int, columns: int, radix: int, most: int) -> int:
     """The one with the fewest full adders: more neurons share each row, but merge more classes."""
 
     def adders(size: int) -> float:
@@ -78,7 +81,7 @@ def _group_size(rows: int, columns: int, radix: int) -> int:
         merging = 2 * (count - size - 1) * (log2(mean + 1) + 2)
         return (summing + merging) * -(-rows // size)
 
-    sizes = [n for n in range(1, 9) if n <= rows and radix**n <= max(choices.MOST_CLASSES, radix)]
+    sizes = [n for n in range(1, LARGEST_GROUP + 1) if n <= rows and radix**n <= most]
     return min(sizes, key=adders)
 
 
@@ -88,7 +91,8 @@ def _unlike_groups(digits: NDArray[np.int8], groups: NDArray[np.intp]) -> NDArra
     The arithmetic is exact, so every machine chooses alike.
     """
     rows, (count, size) = groups.ravel(), groups.shape
-    signs = digits[rows][:, digits.any(axis=0)].astype(np.float64) * 2 - digits.max()
+    exact = np.float32 if digits.shape[1] < 1 << 20 else np.float64
+    signs = (digits[rows][:, digits.any(axis=0)] * 2 - digits.max()).astype(exact)
     clashes = np.abs(signs @ signs.T).astype(np.int64)
     hardest = np.argsort(-clashes.sum(1), kind="stable")
     chosen = np.empty_like(groups)

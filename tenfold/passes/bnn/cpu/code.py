@@ -152,6 +152,11 @@ class Buffer:
     def bits(self) -> int:
         return self.ssa.type.element_type.bitwidth
 
+    @property
+    def lanes(self) -> int:
+        """How many elements fill a register."""
+        return max(1, self.code.target.vector_bits // self.bits)
+
     def __add__(self, offset: Number) -> Buffer:
         return Buffer(self.code, self.ssa, self.start + offset)
 
@@ -173,11 +178,11 @@ class Buffer:
         return Buffer(code, code.emit(memref.ViewOp, [self, start, size], type_).ssa)
 
     def fill(self, size: int, number: int = 0) -> None:
-        for offset, lanes in self.code.strips(size, self.code.vector_bits // self.bits):
+        for offset, lanes in self.code.strips(size, self.lanes):
             self.store(offset, self.code.number(number, integers(self.bits, lanes)))
 
     def copy(self, source: Buffer, size: int) -> None:
-        for offset, lanes in self.code.strips(size, self.code.vector_bits // self.bits):
+        for offset, lanes in self.code.strips(size, self.lanes):
             self.store(offset, source.load(offset, lanes))
 
 
@@ -202,7 +207,6 @@ class Code(LoopWriter):
     def __init__(self, unit: Unit, block: Block) -> None:
         super().__init__(block)
         self.unit, self.target = unit, unit.target
-        self.vector_bits = unit.target.vector_bits
         self._numbers: dict[tuple[int, Attribute], Value] = {}
 
     def result(self, op: Operation) -> Value:
@@ -295,8 +299,8 @@ class Code(LoopWriter):
         with self.block([INDEX]) as body:
             yield Value(self, body.args[0])
             self.add(scf.YieldOp.create())
-        bounds = (self.number(bound).ssa for bound in (start, stop, 1))
-        set_loop_kind(self.add(scf.ForOp(*bounds, [], body)), kind)
+        low, high, one = (self.number(bound).ssa for bound in (start, stop, 1))
+        set_loop_kind(self.add(scf.ForOp(low, high, one, [], body)), kind)
 
     def fold(
         self,
@@ -310,12 +314,12 @@ class Code(LoopWriter):
         with self.block([INDEX, *(value.type for value in initial)]) as body:
             counter, *carried = (Value(self, argument) for argument in body.args)
             self.add(scf.YieldOp.create(operands=[each.ssa for each in step(counter, carried)]))
-        bounds = (self.number(bound).ssa for bound in (0, stop, 1))
-        loop = self.add(scf.ForOp(*bounds, [value.ssa for value in initial], body))
+        low, high, one = (self.number(bound).ssa for bound in (0, stop, 1))
+        loop = self.add(scf.ForOp(low, high, one, [value.ssa for value in initial], body))
         return [Value(self, result) for result in loop.results]
 
     def strips(self, size: int, lanes: int) -> Generator[tuple[Number, int]]:
-        """Offsets and lengths that cover `size`: one in a loop over whole vectors, then the rest."""
+        """Offsets and lengths that cover `size`: one in a loop of whole vectors, then the rest."""
         if size >= lanes:
             with self.repeat(size // lanes) as strip:
                 yield strip * lanes, lanes

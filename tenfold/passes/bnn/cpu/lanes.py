@@ -43,7 +43,8 @@ class _Products:
 
 
 def _block_size(code: Code, stage: Stage, lane_bits: int, form: Form) -> int:
-    wanted = 8 if form is Form.PORTABLE else choices.ACCUMULATORS * code.vector_bits // lane_bits
+    lanes = code.target.vector_bits // lane_bits
+    wanted = 8 if form is Form.PORTABLE else choices.ACCUMULATORS * lanes
     return max(8, min(wanted, stage.result.slots & -stage.result.slots))
 
 

@@ -39,7 +39,7 @@ def write_stage(stage: Stage, code: Code, source: Buffer, result: Buffer, work: 
     row_words = round_up(stage.layer.rows, lanes * WORD) // WORD
     # The list is filled up with the last row, which is zero.
     positive = np.pad(padded(stage.weights > 0, 0, row_words * WORD).T, ((0, 1), (0, 0)))
-    weights = code.table(f"{stage.name}_rows", pack_words(positive))
+    weights = code.table(f"{stage.name}_rows", pack_words(positive).view(np.uint8))
     zero_row = stage.weights.shape[1] * row_words
     digits_at, list_at, _ = _offsets(stage, code.target)
     listed = (work + list_at).view(16 if zero_row < 1 << 16 else 32)
@@ -60,8 +60,8 @@ def write_stage(stage: Stage, code: Code, source: Buffer, result: Buffer, work: 
         code.repeat((length + (step - 1)) // step) as turn,
         code.repeat(row_words // lanes) as part,
     ):
-        here, columns = counts + part * (width * lanes), weights + part * lanes
-        offsets = listed + turn * step
+        here, offsets = counts + part * (width * lanes), listed + turn * step
+        columns = (weights + part * (4 * lanes)).view(WORD)
         rows = (columns.load(offsets.load(i).as_index(), lanes) for i in range(step))
         store_planes(here, add_rows(code, width, rows, load_planes(here, width)))
     _compare(stage, counts, width, length, lists_zeros, (work + digits_at).view(WORD), result)

@@ -124,7 +124,7 @@ class _Adder:
 def add_rows(
     code: Code, width: int, rows: Iterator[Value], start: Sequence[Value] = ()
 ) -> list[Value]:
-    """The low `width` planes of `start` plus the count of `rows`, which are loaded as they are due."""
+    """The low `width` planes of `start` plus the count of `rows`, each taken when it is due."""
     adder = _Adder(code, width)
     for digit, plane in enumerate(start):
         adder.push(digit, plane)

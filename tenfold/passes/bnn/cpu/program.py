@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil, prod
 from typing import Any
@@ -54,7 +54,7 @@ def _sliced_kernel(stage: Stage, target: Target) -> _Kernel:
 
 
 class _Chain:
-    """Kernels that run in turn. Their memory is two areas that maps alternate between, then work."""
+    """Kernels that run in turn. Their memory is two areas that maps alternate in, then work."""
 
     def __init__(self, kernels: Sequence[_Kernel], map_bytes: Sequence[int]) -> None:
         self.kernels = kernels
@@ -83,13 +83,15 @@ class Program:
     """The kernels of a chain of stages. All the functions that run it share them."""
 
     def __init__(self, stages: Sequence[Stage], target: Target, form: Form) -> None:
+        products = sum(stage.products for stage in stages)
+        stages = [replace(stage, share=stage.products / products) for stage in stages]
         self.source: Map = stages[0].source
         self.result: Map = stages[-1].result
         is_int8 = self.source.values is Values.INT8
         self.bias = lanes.byte_bias(target, choices.image_form(stages[0], target, form)) * is_int8
         """What readers must add to int8 values."""
         self._target, self._form, self._block = target, form, choices.slice_bits(target)
-        self.task_images = ceil(choices.TASK_PRODUCTS / sum(stage.products for stage in stages))
+        self.task_images = ceil(choices.TASK_PRODUCTS / products)
 
         sizes = [self.source.bytes, *(stage.result.bytes for stage in stages)]
         self._image = _Chain([_image_kernel(stage, target, form) for stage in stages], sizes)
@@ -125,27 +127,26 @@ class Program:
         done: Number = 0
         if least := self.least_sliced(ends.inputs.type.get_shape()[0]):
             done = ((images + (block - least)) // block * block).min(images)
-            for first, count, memory in self._tasks(code, 0, done, block, self._block_bytes):
-                self._run_block(code, ends, first, count, memory)
+            with self._tasks(code, 0, done, block, self._block_bytes) as task:
+                self._run_block(code, ends, *task)
         if least != 1:
-            for first, count, memory in self._tasks(
-                code, done, images, self.task_images, self.image_bytes
-            ):
-                self.run_images(code, ends, first, count, memory)
+            with self._tasks(code, done, images, self.task_images, self.image_bytes) as task:
+                self.run_images(code, ends, *task)
 
+    @contextmanager
     def _tasks(
         self, code: Code, start: Number, stop: Value, size: int, memory_bytes: int
     ) -> Generator[tuple[Number, Value, Buffer]]:
         """The first image, the number of images and the memory, inside a loop over tasks."""
-        if not self._target.has_os:
-            with _allocated(code, memory_bytes, on_stack=False) as memory:
-                with code.repeat((stop - start + (size - 1)) // size) as task:
-                    yield task * size + start, (stop - start - task * size).min(size), memory
-            return
-        with (
-            code.repeat((stop - start + (size - 1)) // size, kind=LoopKind.PARALLEL) as task,
-            _allocated(code, memory_bytes, memory_bytes <= _STACK_BYTES) as memory,
-        ):
+        tasks = (stop - start + (size - 1)) // size
+        with ExitStack() as scopes:
+            if self._target.has_os:
+                task = scopes.enter_context(code.repeat(tasks, kind=LoopKind.PARALLEL))
+                on_stack = memory_bytes <= _STACK_BYTES
+                memory = scopes.enter_context(_allocated(code, memory_bytes, on_stack))
+            else:
+                memory = scopes.enter_context(_allocated(code, memory_bytes, on_stack=False))
+                task = scopes.enter_context(code.repeat(tasks))
             yield task * size + start, (stop - start - task * size).min(size), memory
 
     def run_images(

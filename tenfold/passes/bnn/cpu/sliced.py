@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.passes.bnn.cpu import choices
-from tenfold.passes.bnn.cpu.classes import Classes, share
+from tenfold.passes.bnn.cpu.classes import LARGEST_GROUP, Classes, share
 from tenfold.passes.bnn.cpu.code import Buffer, Code, Number, Value
 from tenfold.passes.bnn.cpu.planes import (
     Term,
@@ -88,20 +88,19 @@ class _Neurons:
         # The working memory, in rows: the window, a zero, ~T, a group's X, and its classes.
         self.total_at = self.columns + 1
         self.sums_at = self.total_at + self.count_width
-        self.classes_at = self.sums_at + 8 * self.width
-        classes = max(choices.MOST_CLASSES, self.radix)
-        self.bytes = (self.classes_at + classes * self.count_width) * self.row_bytes
+        self.classes_at = self.sums_at + LARGEST_GROUP * self.width
+        self.most_classes = max(choices.most_classes(stage), self.radix)
+        self.bytes = (self.classes_at + self.most_classes * self.count_width) * self.row_bytes
 
     def write(self, code: Code, work: Buffer, result: Buffer, border: Value) -> None:
         """ORs a pixel's rows into `result`."""
         stage, lanes = self.stage, plane_words(code)
         window, result = work.view(WORD), result.view(WORD)
-        total, sums, classes = (
-            (work + rows * self.row_bytes).view(WORD)
-            for rows in (self.total_at, self.sums_at, self.classes_at)
-        )
-        digits = ((stage.weights + (1 << self.drop)) >> self.shift) * stage.used
-        shared = share(digits, self.radix, lanes, self.count_width * lanes)
+        places = [work + n * self.row_bytes for n in (self.classes_at, self.total_at, self.sums_at)]
+        classes, total, sums = (place.view(WORD) for place in places)
+        digits = ((stage.weights[stage.live_rows] + (1 << self.drop)) >> self.shift) * stage.used
+        shared = share(digits, self.radix, self.most_classes, lanes, self.count_width * lanes)
+        members = stage.live_rows[shared.members.ravel()]
         kind = np.uint16 if shared.program.max() < 1 << 16 else np.int32
         program = code.table(f"{stage.name}_classes", shared.program.astype(kind))
 
@@ -120,17 +119,20 @@ class _Neurons:
                 cursor,
                 lambda _, at: [_sum_class(program, at[0], window, classes, shared.widths[0])],
             )
-            self._merge(shared, classes, total, sums)
+            # Layers of one shape share this code, which is most of a layer's.
+            shape = (self.radix, self.count_width, self.width, *shared.widths)
+            code.call(f"merge_{'_'.join(map(str, shape))}", partial(self._merge, shared), *places)
             with code.repeat(size) as place:
                 x = Term(sums + place * (self.width * lanes), self.width)
-                self._finish(shared.members.ravel(), group * size + place, border, x, result)
+                self._finish(members, group * size + place, border, x, result)
             return cursor
 
         code.fold(len(shared.members), [code.number(0)], run_group)
 
-    def _merge(self, shared: Classes, classes: Buffer, total: Buffer, sums: Buffer) -> None:
+    def _merge(self, shared: Classes, code: Code, *places: Buffer) -> None:
         """The first neuron is a sum of classes. Without its digit they merge, for the next."""
-        code, lanes, radix = classes.code, plane_words(classes.code), self.radix
+        classes, total, sums = (place.view(WORD) for place in places)
+        lanes, radix = plane_words(code), self.radix
         stride = self.count_width * lanes
         for place, width in enumerate(shared.widths):
             rest = radix ** (len(shared.widths) - 1 - place)

@@ -101,6 +101,8 @@ class Stage:
     """[row, column], as the layer has it."""
     thresholds: NDArray[np.int64] | None
     """[row, 1 or 2]: the numbers that the layer's sum has to exceed."""
+    share: float = 1
+    """Its part of all the products of the stages that it runs with."""
 
     @cached_property
     def window(self) -> Window:
@@ -117,7 +119,7 @@ class Stage:
 
     @property
     def products(self) -> int:
-        return self.positions * self.weights.size
+        return self.positions * self.matrix.size * self.source.planes
 
     @cached_property
     def weights(self) -> NDArray[np.int8]:
@@ -144,7 +146,7 @@ class Stage:
 
     @cached_property
     def _borders(self) -> list[tuple[NDArray[np.bool], NDArray[np.intp]]]:
-        """For each axis: the ways that a window can overlap the map, and which each position has."""
+        """For each axis: the ways that a window overlaps the map, and which each position has."""
         window, axes = self.window, []
         for axis in range(2):
             starts = np.arange(window.positions[axis]) * window.stride[axis] - window.padding[axis]
@@ -155,7 +157,7 @@ class Stage:
 
     @cached_property
     def offsets(self) -> NDArray[np.int64]:
-        """[border, row]. Padding is stored as zeros, which stand for -1, and this makes up for it."""
+        """[border, row]. Padding is stored as zeros, which stand for -1. This makes up for it."""
         (down, _), (across, _) = self._borders
         totals = self.matrix.reshape(self.layer.rows, *self.window.kernel, -1).sum(3, np.int64)
         inside = np.einsum("ay,bx,ryx->abr", down, across, totals).reshape(-1, self.layer.rows)
@@ -171,6 +173,14 @@ class Stage:
         assert self.thresholds is not None
         limits = (np.sort(self.thresholds).T - self.offsets[:, None]) // self.scale
         return limits.clip(-self.reach - 1, self.reach)
+
+    @cached_property
+    def live_rows(self) -> NDArray[np.intp]:
+        """For a stage on bits: the first row, and all that can fire, which filler cannot."""
+        if self.thresholds is None:
+            return np.arange(self.layer.rows)
+        most = np.maximum(self.weights, 0).sum(1, np.int64)
+        return np.union1d([0], np.flatnonzero((self.limits < most).any((0, 1))))
 
     @property
     def reach(self) -> int:
@@ -212,14 +222,3 @@ class Stage:
             inside = row.compare("ult", self.source.height) & column.compare("ult", width)
             with code.only_if(inside.ssa):
                 (to + ky * run + kx * pixel).copy(source + (row * width + column) * pixel, pixel)
-
-
-def chain_stages(
-    source: Map, layers: Sequence[tuple[Layer, NDArray[np.int8], NDArray[np.int64] | None]]
-) -> list[Stage]:
-    """The stages for layers that each read the one before, with their weights and thresholds."""
-    stages: list[Stage] = []
-    for number, (layer, weights, thresholds) in enumerate(layers):
-        stages.append(Stage(f"layer{number}", layer, source, weights, thresholds))
-        source = stages[-1].result
-    return stages
