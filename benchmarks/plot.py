@@ -1,0 +1,87 @@
+"""Draws the speed ratios of a benchmark table as an SVG bar chart.
+
+python -m benchmarks bnn/ --threads 1 --target x86-64-v3 > table.txt
+python -m benchmarks.plot table.txt docs/bnn-speed.svg --title "AVX2, one thread"
+"""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+from tenfold.errors import TenfoldError
+from tenfold.files import read_text, write_file
+
+_TIMES = r"[\d.]+ \w+ \([\d.]+\)"
+_ROW = re.compile(rf"^\S+/(\S+) +\S+ +{_TIMES} +(.+?) +{_TIMES} +([\d.]+)x speed", re.MULTILINE)
+_WORDS = {"-batch": ", a batch", "-one": ", one image"}
+_WIDTH, _LEFT, _RIGHT, _TOP, _PITCH = 640, 170, 60, 44, 28
+
+
+class Bar(NamedTuple):
+    label: str
+    ratio: float
+
+
+def read_bars(table: str, peer: str) -> list[Bar]:
+    """The timed rows that are measured against `peer`."""
+    return [
+        Bar(re.sub(r"-\w+$", lambda end: _WORDS.get(end[0], end[0]), name), float(ratio))
+        for name, against, ratio in _ROW.findall(table)
+        if against == peer
+    ]
+
+
+def draw(bars: Sequence[Bar], title: str, peer: str) -> str:
+    bottom = _TOP + _PITCH * len(bars)
+    unit = (_WIDTH - _LEFT - _RIGHT) / max(1, *(bar.ratio for bar in bars))
+    svg = ElementTree.Element("svg", xmlns="http://www.w3.org/2000/svg", role="img")
+    svg.attrib |= {"viewBox": f"0 0 {_WIDTH} {bottom + 30}", "width": str(_WIDTH)}
+    svg.attrib |= {"font-family": "sans-serif", "font-size": "13", "fill": "#1f2328"}
+
+    def add(tag: str, text: str | None = None, **attributes: float | str) -> None:
+        spelled = {
+            name.replace("_", "-"): value if isinstance(value, str) else f"{value:.1f}"
+            for name, value in attributes.items()
+        }
+        ElementTree.SubElement(svg, tag, spelled).text = text
+
+    add("title", title)
+    add("rect", width="100%", height="100%", fill="white")
+    add("text", title, x=12, y=24, font_weight="bold")
+    for number, (label, ratio) in enumerate(bars):
+        y = _TOP + _PITCH * number
+        add("text", label, x=_LEFT - 8, y=y + 15, text_anchor="end")
+        add("rect", x=_LEFT, y=y, width=ratio * unit, height=20, fill="#2f6feb")
+        add("text", f"{ratio:.1f}x", x=_LEFT + ratio * unit + 6, y=y + 15)
+    add("line", x1=_LEFT + unit, x2=_LEFT + unit, y1=_TOP - 6, y2=bottom, stroke="#1f2328")
+    add("text", f"{peer} = 1", x=_LEFT + unit, y=bottom + 16, text_anchor="middle")
+    ElementTree.indent(svg)
+    return ElementTree.tostring(svg, "unicode") + "\n"
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks.plot",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("table", type=Path, help="what python -m benchmarks printed")
+    parser.add_argument("picture", type=Path, help="the SVG file to write")
+    parser.add_argument("--peer", default="C popcount", help="draw the rows with this peer")
+    parser.add_argument("--title", default="Binarised networks: speed against plain C")
+    args = parser.parse_args(argv)
+    try:
+        if not (bars := read_bars(read_text(args.table), args.peer)):
+            parser.error(f"'{args.table}' has no timed row whose peer is '{args.peer}'")
+        write_file(args.picture, draw(bars, args.title, args.peer))
+    except TenfoldError as error:
+        parser.error(str(error))
+
+
+if __name__ == "__main__":
+    main()
