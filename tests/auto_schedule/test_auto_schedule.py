@@ -218,3 +218,12 @@ def test_any_choices_give_the_same_answer(seed):
     result = np.empty((45, 77), "float32")
     tenfold.build(s, [*inputs, out], HOST)(*arrays, result)
     np.testing.assert_allclose(result, normalised_reference(a @ b), rtol=1e-6)
+
+
+def test_a_total_is_computed_once_and_not_for_each_strip():
+    arrays = data((9000,))
+    (a,), k = inputs_for(arrays), te.reduce_axis((0, 9000))
+    total = te.compute((), lambda: te.sum(a[k], axis=k), name="total")
+    out = te.compute(a.shape, lambda i: a[i] - total(), name="out")
+    printed = check([a], out, arrays, arrays[0] - arrays[0].sum())
+    assert "s[total].compute_at" not in printed

@@ -102,8 +102,7 @@ class Body:
             outer, inner = editor.split(stage, loops[row], min(self.rows, extents[row]))
             editor.reorder(stage, [outer, *loops[row + 1 :], inner])
             site, unrolled = [loops[-1] if loops[row + 1 :] else outer], [spatial[row - len(loops)]]
-        if site:
-            editor.compute_at(partial, stage, site[-1])
+        editor.compute_at(partial, stage, site[-1] if site else editor.fuse(stage, []))
         editor.reorder(partial, [*partial.reduce_axes, *unrolled, lane])
         for axis in unrolled:
             editor.unroll(partial, axis)

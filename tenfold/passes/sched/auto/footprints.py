@@ -53,7 +53,9 @@ def fuse_producers(
         if box is None:
             continue
         size = prod(map(len, box))
-        repeats = size * tiles / cover / survey.count(producer.axes)
+        # A ragged last tile needs less of a producer, unless every tile needs all of it.
+        share = size / survey.count(producer.axes)
+        repeats = tiles * (share / cover if share < 1 else 1)
         if repeats <= 1.25 or (repeats - 1) * editor.work(producer) <= spare_work:
             boxes[producer], members[producer] = box, list(map(len, box))
             tile_bytes += sum(size * bits(t.element_type) // 8 for t in producer.stage.tensors)
