@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tenfold.dialects.model_attributes import Quantization
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend import operators
 from tenfold.frontend.models import checks
@@ -24,9 +26,14 @@ from tenfold.frontend.qnn import operators as qnn
 from tenfold.frontend.te import Expr, Tensor
 
 
+class _Side(NamedTuple):
+    tensor: Tensor
+    given: Quantization
+
+
 class Arithmetic(NamedTuple):
     formula: Formula
-    kernel: Callable[..., Tensor] | None = None
+    kernel: Callable[[_Side, _Side, Grid, str], Tensor] | None = None
     """For two dequantised operands and a quantised result."""
 
 
@@ -36,9 +43,37 @@ def _divide(_: Any, x: Any, y: Any) -> Any:
     return x / y
 
 
-ADD = Arithmetic(formulas.add, qnn.add)
-SUB = Arithmetic(lambda _, x, y: x - y, qnn.subtract)
-MUL = Arithmetic(formulas.multiply, qnn.mul)
+def _sum(operator: qnn.Binary, lhs: _Side, rhs: _Side, grid: Grid, name: str) -> Tensor:
+    a, b = lhs.given, rhs.given
+    return operator(
+        lhs.tensor,
+        rhs.tensor,
+        a.scale,
+        a.zero_point,
+        b.scale,
+        b.zero_point,
+        grid.scale,
+        grid.zero_point,
+        rounding=linear.ROUNDING,
+        clip=grid.clip,
+        name=name,
+    )
+
+
+def _product(lhs: _Side, rhs: _Side, grid: Grid, name: str) -> Tensor:
+    """Unlike `qnn.mul`, onnxruntime adds the zero point before it rounds."""
+    ratio = float(np.float32(lhs.given.scale * rhs.given.scale) / np.float32(grid.scale))
+
+    def element(a: Expr, b: Expr) -> Expr:
+        a, b = a.astype("int32") - lhs.given.zero_point, b.astype("int32") - rhs.given.zero_point
+        return linear.nearest((a * b).astype("float32") * ratio + grid.zero_point, grid)
+
+    return _paired(element, [lhs.tensor, rhs.tensor], name)
+
+
+ADD = Arithmetic(formulas.add, partial(_sum, qnn.add))
+SUB = Arithmetic(lambda _, x, y: x - y, partial(_sum, qnn.subtract))
+MUL = Arithmetic(lambda _, x, y: x * y, _product)
 DIV = Arithmetic(_divide)
 
 
@@ -66,14 +101,8 @@ def binary(kind: Arithmetic, call: Call) -> Value:
     def fused(grid: Grid, name: str) -> Tensor:
         if {grid.dtype} != dtypes:
             return linear.quantized(result, grid, name).view.stored
-        return kernel(
-            *(_ranked(side, shape).view.arranged(axes) for side in sides),
-            *(left.scale, left.zero_point, right.scale, right.zero_point),
-            *(grid.scale, grid.zero_point),
-            rounding=linear.ROUNDING,
-            clip=grid.clip,
-            name=name,
-        )
+        a, b = (_ranked(side, shape).view.arranged(axes) for side in sides)
+        return kernel(_Side(a, left), _Side(b, right), grid, name)
 
     return replace(result, fused=fused, origin=call.node.operator)
 
@@ -88,13 +117,17 @@ def _ranked(data: Activation, shape: tuple[int, ...]) -> Activation:
 def _between(formula: Formula, sides: list[Activation], name: str) -> Activation:
     axes = common_axes([side.view for side in sides])
     tensors = [side.evaluated().view.arranged(axes) for side in sides]
+    return Activation(View.of(_paired(partial(formula, None), tensors, name), axes))
+
+
+def _paired(element: Callable[[Expr, Expr], Expr], tensors: list[Tensor], name: str) -> Tensor:
+    """Of two tensors of one rank, which broadcast."""
 
     def read(tensor: Tensor, index: tuple[Expr, ...]) -> Expr:
         return tensor(*(at if n > 1 else 0 for at, n in zip(index, shape_of(tensor), strict=True)))
 
     shape = broadcast(*map(shape_of, tensors))
-    result = stage(shape, lambda *i: formula(None, *(read(each, i) for each in tensors)), name)
-    return Activation(View.of(result, axes))
+    return stage(shape, lambda *i: element(*(read(each, i) for each in tensors)), name)
 
 
 def _step(call: Call, formula: Formula, *constants: Any, monotonic: bool = True) -> Value:

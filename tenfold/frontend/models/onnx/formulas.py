@@ -79,7 +79,3 @@ def clip(math: Any, x: Any, low: Any, high: Any) -> Any:
 
 def add(_: Any, x: Any, y: Any) -> Any:
     return x + y
-
-
-def multiply(_: Any, x: Any, y: Any) -> Any:
-    return x * y

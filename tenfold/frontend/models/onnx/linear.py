@@ -18,7 +18,8 @@ from tenfold.frontend.models.onnx.formulas import Numbers, Step
 from tenfold.frontend.models.onnx.values import BYTES, Activation, Coding, Constant, Grid, Value
 from tenfold.frontend.operators.common import shape_of, stage
 from tenfold.frontend.qnn import operators as qnn
-from tenfold.frontend.te import Tensor, constant
+from tenfold.frontend.te import Expr, Tensor, constant, functions
+from tenfold.frontend.te.operators import arithmetic
 
 ROUNDING = "ONNX"
 
@@ -111,6 +112,15 @@ def _bytes(data: Activation, grid: Grid, name: str) -> Tensor:
     real = data.evaluated().view.stored
     result = qnn.quantize(real, grid.scale, grid.zero_point, -1, grid.dtype, ROUNDING, name)
     return clamped(result, grid.clip, name)
+
+
+def nearest(level: Expr, grid: Grid) -> Expr:
+    """The byte for a float that already includes the zero point."""
+    limits = np.iinfo(grid.dtype)
+    low, high = grid.clip or (limits.min, limits.max)
+    return arithmetic("min", arithmetic("max", functions.nearbyint(level), low), high).astype(
+        grid.dtype
+    )
 
 
 def clamped(tensor: Tensor, clip: tuple[int, int] | None, name: str) -> Tensor:

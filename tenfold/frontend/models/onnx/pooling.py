@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend import operators
 from tenfold.frontend.models import checks, layout
-from tenfold.frontend.models.onnx import bits, formulas, linear
+from tenfold.frontend.models.onnx import bits, linear
 from tenfold.frontend.models.onnx.call import FLOAT, Call
 from tenfold.frontend.models.onnx.file import damaged
 from tenfold.frontend.models.onnx.movement import distinct_axes
@@ -75,22 +75,23 @@ def max_pool(call: Call) -> Activation:
     _, (rows, columns) = _windows(call, data.shape)
     if not _keeps_order(data):
         data = data.evaluated()
-    tiles = all(each == Window(each.size, rows.kernel, rows.kernel) for each in (rows, columns))
-    ternary = data.coding and data.coding.low >= -1 and data.coding.high <= 1
-    if tiles and ternary and data.view.stored.dtype in ("bool", "int8"):
-        _ = rows.positions, columns.positions  # Refuses a window that does not fit.
-        greatest = bits.max_pool(data.view.images, rows.kernel, call.name)
-    else:
-        greatest = operators.max_pool2d(
-            data.without_bits().view.images,
-            (rows.kernel, columns.kernel),
-            (rows.stride, columns.stride),
-            (rows.dilation, columns.dilation),
-            (rows.before, columns.before, rows.after, columns.after),
-            "NHWC",
-            name=call.name,
-        )
-    return data.moved(_pooled(greatest, len(data.shape)))
+    images, rank = data.view.images, len(data.shape)
+    tiles = all(
+        w == Window(w.size, rows.kernel, rows.kernel) and w.positions for w in (rows, columns)
+    )
+    if tiles and bits.can_pool(images):
+        pooled = data.moved(_pooled(bits.max_pool(images, rows.kernel, call.name), rank))
+        return replace(pooled, origin="Conv")
+    greatest = operators.max_pool2d(
+        data.without_bits().view.images,
+        (rows.kernel, columns.kernel),
+        (rows.stride, columns.stride),
+        (rows.dilation, columns.dilation),
+        (rows.before, columns.before, rows.after, columns.after),
+        "NHWC",
+        name=call.name,
+    )
+    return data.moved(_pooled(greatest, rank))
 
 
 def _counts(given: Window, reaching: Window, with_padding: bool) -> NDArray[np.int64]:
@@ -132,16 +133,11 @@ def average_pool(call: Call) -> Activation:
     mean = Activation(view).then(lambda _, x, n: x / n, np.outer(*counts).reshape(view.shape[2:]))
 
     def fused(grid: Grid, name: str) -> Tensor:
-        limits = np.iinfo(grid.dtype)
-        ends = grid.clip or (limits.min, limits.max)
-        level = mean.then(_level, grid.scale, grid.zero_point, *ends)
-        return level.mapped(lambda _, x: x.astype(grid.dtype), name).stored
+        return mean.mapped(
+            lambda _, x: linear.nearest(x / grid.scale + grid.zero_point, grid), name
+        ).stored
 
     return replace(mean, fused=fused)
-
-
-def _level(m: Any, x: Any, scale: Any, zero_point: Any, low: Any, high: Any) -> Any:
-    return formulas.clip(m, m.even(x / scale + zero_point), low, high)
 
 
 def global_average_pool(call: Call) -> Activation:

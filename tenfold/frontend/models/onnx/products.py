@@ -57,10 +57,11 @@ class _Product:
         signed_sums = None
         ternary = data.magnitude <= 1 and not data.zero_point and np.abs(rows).max() <= 1
         if self.vectors and ternary and whole is None and data.view.stored.dtype != "uint8":
-            vectors = self.vectors()
+            vectors = self.vectors
 
             def matvec(signs: NDArray[np.int64]) -> Tensor:
-                return bits.matvec(vectors, rows * signs.reshape(-1, 1), f"{name}.sum")
+                # Each use gets a chain of its own, since a kernel is made from a whole chain.
+                return bits.matvec(vectors(), rows * signs.reshape(-1, 1), f"{name}.sum")
 
             signed_sums, sums = matvec, matvec(np.ones(1, np.int64))
         else:
@@ -115,9 +116,10 @@ def _split_bias(
     bias = bias.moved(lambda array: np.broadcast_to(array.ravel(), count))
     if bias.dtype == "int32":
         return bias.array, nothing
-    if (codes := bias.codes) and codes.integers.dtype == np.int32 and not codes.zero_point.any():
-        if np.allclose(codes.scale, scale, rtol=1e-5, atol=0):
-            return codes.integers, nothing
+    codes = bias.codes
+    is_whole = codes and codes.integers.dtype == np.int32 and not codes.zero_point.any()
+    if codes and is_whole and np.allclose(codes.scale, scale, rtol=1e-5, atol=0):
+        return codes.integers, nothing
     return None, bias.array.astype(np.float64)
 
 

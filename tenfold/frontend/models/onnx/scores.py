@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from tenfold.errors import TenfoldValueError
+from tenfold.frontend.models.onnx import linear
 from tenfold.frontend.models.onnx.call import FLOAT, Call
-from tenfold.frontend.models.onnx.values import BYTES, Activation, Value
+from tenfold.frontend.models.onnx.values import BYTES, Activation, Grid, Value
 from tenfold.frontend.models.onnx.view import View
 from tenfold.frontend.operators.common import axis_number, shape_of, stage
-from tenfold.frontend.te import Expr, Tensor, const, functions, reduction
+from tenfold.frontend.te import Expr, Tensor, const, constant, functions, placeholder, reduction
 from tenfold.frontend.te.nodes import Select
+from tenfold.frontend.te.scan_op import scan
 
 _NUMBERS = (*FLOAT, *BYTES, "int32")
 
@@ -36,14 +41,54 @@ def softmax(call: Call) -> Activation:
     data = call.activation(0, FLOAT)
     one_axis = call.integer("opset", call.file.opset) >= 13
     axis = axis_number(call.integer("axis", -1 if one_axis else 1), len(data.shape))
-    x = _lines(data, axis, axis + 1 if one_axis else len(data.shape))
+    stop = axis + 1 if one_axis else len(data.shape)
+    x = _lines(data, axis, stop)
     top = _across(x, 1, reduction.max, lambda i, k, j, _: x(i, k, j), f"{call.name}.max")
     powers = stage(
         shape_of(x), lambda i, k, j: functions.exp(x(i, k, j) - top(i, 0, j)), f"{call.name}.exp"
     )
     total = _across(x, 1, reduction.sum, lambda i, k, j, _: powers(i, k, j), f"{call.name}.sum")
     shares = stage(shape_of(x), lambda i, k, j: powers(i, k, j) / total(i, 0, j), call.name)
-    return Activation(View.of(shares).reshaped(data.shape))
+    result = Activation(View.of(shares).reshaped(data.shape))
+    if (given := data.byte_quantization) is None or given.scale <= 0:
+        return result
+
+    def fused(grid: Grid, name: str) -> Tensor:
+        return _byte_softmax(_lines(Activation(data.view), axis, stop), given.scale, grid, name)
+
+    return replace(result, fused=fused)
+
+
+def _byte_softmax(x: Tensor, scale: float, grid: Grid, name: str) -> Tensor:
+    """onnxruntime's QLinearSoftmax: a table of powers, added in order, and a whole 1 / scale."""
+    before, length, after = shape_of(x)
+    headroom = math.log(np.finfo(np.float32).max / np.float32(length)) - 5
+    table = constant(np.exp(headroom - np.arange(256) * scale).astype(np.float32), f"{name}.table")
+    top = _across(x, 1, reduction.max, lambda i, k, j, _: x(i, k, j), f"{name}.max")
+    powers = stage(
+        (length, before, after),
+        lambda k, i, j: table(top(i, 0, j).astype("int32") - x(i, k, j).astype("int32")),
+        f"{name}.exp",
+    )
+    total = _running_sum(powers, f"{name}.sum")
+    steps = float(np.floor(np.float32(1) / np.float32(grid.scale)))
+
+    def share(i: Expr, k: Expr, j: Expr) -> Expr:
+        level = functions.nearbyint(powers(k, i, j) * steps / total(length - 1, i, j))
+        return linear.nearest(level + grid.zero_point, grid)
+
+    return stage(shape_of(x), share, name)
+
+
+def _running_sum(terms: Tensor, name: str) -> Tensor:
+    """Along the first axis. A scan, since a schedule may reorder a reduction."""
+    shape = shape_of(terms)
+    if shape[0] == 1:
+        return terms
+    state = placeholder(shape, terms.dtype, f"{name}.state")
+    first = stage((1, *shape[1:]), lambda _, *i: terms(0, *i), f"{name}.first")
+    later = stage(shape, lambda k, *i: state(k - 1, *i) + terms(k, *i), f"{name}.next")
+    return scan(first, later, state, [terms], name)
 
 
 def _best(x: Tensor, largest: bool, last: bool, name: str) -> Tensor:

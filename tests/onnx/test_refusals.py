@@ -1,0 +1,153 @@
+"""Bad files get their cause and a way out, and nothing but a TenfoldError."""
+
+import contextlib
+import sys
+
+import numpy as np
+import onnx
+import pytest
+
+from tenfold import TenfoldError
+from tenfold.frontend.models.onnx import read_onnx
+from tests.onnx.mutations import mutated, samples
+from tests.onnx.support import Net, classifier
+
+
+def refusal(path, **options):
+    with pytest.raises(TenfoldError) as caught:
+        read_onnx(path, **options)
+    assert str(caught.value).startswith(f"cannot load '{path}': ")
+    return str(caught.value)
+
+
+def test_unsupported_operators_come_in_one_message(tmp_path):
+    net = Net()
+    x = net.op("Erf", net.op("Sqrt", net.op("Erf", net.input(3))))
+    message = refusal(net.output(net.op("Odd", x, domain="my.own")).save(tmp_path))
+    assert "  Erf: 'erf0', 'erf2'\n  Sqrt: 'sqrt1'\n  my.own.Odd: 'odd3'\n" in message
+
+
+def test_float_and_hybrid_models(tmp_path):
+    net = Net()
+    x = net.op("MatMul", net.input(1, 3), np.ones((3, 3)) / 3)
+    message = refusal(net.output(net.op("Erf", net.op("Gemm", x, np.ones((3, 3))))).save(tmp_path))
+    assert (
+        "float model, with float activations in:\n  MatMul: 'matmul0'\n  Gemm: 'gemm1'" in message
+    )
+    assert "quantize_static" in message
+    assert "Erf: 'erf2'" in message
+
+    net = Net()
+    net.output(net.op("MatMul", net.input(1, 3), net.weights((3, 3), np.float32(0.1))))
+    assert "hybrid model" in refusal(net.save(tmp_path))
+
+    net = Net()
+    x = net.op("DynamicQuantizeLinear", net.input(1, 3), results=3)[0]
+    net.output(net.op("MatMulInteger", x, net.integers((3, 3))))
+    assert "hybrid model" in refusal(net.save(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda data: b"", "it is empty"),
+        (lambda data: data[: len(data) // 2], "truncated"),
+        (lambda data: data[:2], "cut short"),
+        (lambda data: b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+    ],
+)
+def test_failed_downloads(tmp_path, damage, cause):
+    path = classifier().save(tmp_path)
+    path.write_bytes(damage(path.read_bytes()))
+    assert cause in refusal(path)
+
+
+def test_open_axes(tmp_path):
+    net = Net()
+    path = net.output(net.op("Relu", net.input("N", 3, "H", None))).save(tmp_path)
+    assert "leaves the size of axis 2 and 3 open" in refusal(path)
+    assert "batch=4 cannot apply" in refusal(classifier().save(tmp_path), batch=4)
+
+
+def test_a_missing_extra(tmp_path, monkeypatch):
+    path = classifier().save(tmp_path)
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    assert "pip install 'tenfold[onnx]'" in refusal(path)
+
+
+def image(net, *shape):
+    return net.qdq(net.input(*shape or (1, 2, 4, 4)), net.grid(0.1))
+
+
+def conv(net, x=None, scale=0.5, axis=0, **options):
+    weights = net.weights((2, 2, 3, 3), np.float32(scale), axis)
+    return net.op("Conv", x or image(net), weights, **options)
+
+
+CASES = {
+    "limit is 2,147,483,647 elements": lambda n: image(n, 2**20, 2**20),
+    "out of all proportion": lambda n: n.op("ConstantOfShape", [2**15, 2**15]),
+    "out of all proportion ": lambda n: n.op("Add", np.ones((9000, 1)), np.ones(9000)),
+    "index is outside": lambda n: n.op("Gather", [1, 2], [2]),
+    "nothing computes tensor 'ghost'": lambda n: n.op("Relu", "ghost"),
+    "depends on its own output": lambda n: n.op("Relu", "relu0_0"),
+    "cannot reshape [1, 2, 4, 4] to [3, 10]": lambda n: n.op("Reshape", image(n), [3, -1]),
+    "shape is computed at run time": lambda n: n.op("Reshape", image(n), n.input(2, dtype="int64")),
+    "no axis 4": lambda n: n.op("Transpose", image(n), perm=[0, 1, 2, 4]),
+    "stride is 0": lambda n: conv(n, strides=[0, 1]),
+    "padding is -1": lambda n: conv(n, pads=[-1, 0, 0, 0]),
+    "2 channels in 2 groups": lambda n: conv(n, group=2),
+    "does not fit an axis of 4": lambda n: conv(n, dilations=[2, 2]),
+    "one or two spatial axes": lambda n: conv(n, image(n, 1, 2, 4, 4, 4)),
+    "not run along the output channels": lambda n: conv(n, scale=[1, 2], axis=1),
+    "scale is not finite": lambda n: conv(n, scale=np.nan),
+    "its input is float": lambda n: conv(n, n.op("Add", image(n), image(n))),
+    "no longer evenly spaced": lambda n: conv(n, n.op("Relu", image(n))),
+    "weights are float": lambda n: n.op("MatMul", image(n), np.full((4, 4), 0.3)),
+    "its scale is 0": lambda n: n.op("QuantizeLinear", n.input(3), 0.0),
+    "quantises to int16": lambda n: n.op("QuantizeLinear", n.input(3), 1.0, np.int16(0)),
+    "bit width is [2.5]": lambda n: n.quant(n.input(3), 1.0, 2.5),
+    "rounding_mode is 'DICE'": lambda n: n.quant(n.input(3), 1.0, 2, rounding_mode="DICE"),
+    "300 thresholds": lambda n: n.thresholds(n.input(1, 3), np.ones((3, 300))),
+    "does not fit axis 1": lambda n: n.thresholds(n.input(1, 3), np.ones((2, 3))),
+    "not one of its input's levels": lambda n: conv(n, n.op("Add", image(n), 0.03), pads=[1] * 4),
+    "optional output": lambda n: n.op("MaxPool", image(n), kernel_shape=[2, 2], results=2)[1],
+}
+
+
+@pytest.mark.parametrize("cause", CASES)
+def test_bad_graphs(tmp_path, cause):
+    net = Net()
+    assert cause.strip() in refusal(net.output(CASES[cause](net)).save(tmp_path))
+
+
+def test_external_data_stays_in_the_models_folder(tmp_path):
+    (folder := tmp_path / "model").mkdir()
+    (outside := tmp_path / "weights").write_bytes(bytes(12))
+    (folder / "link").symlink_to(outside)
+    (folder / "short").write_bytes(bytes(11))
+    (folder / "pointer").write_text("version https://git-lfs.github.com/spec/v1\n")
+    net = Net()
+    net.output(net.op("Add", net.input(3), np.ones(3)))
+    (tensor,) = net.initializers
+    tensor.data_location = onnx.TensorProto.EXTERNAL
+    entry = tensor.external_data.add(key="location")
+    for entry.value, cause in {
+        "../weights": "outside the model's folder",
+        str(outside): "outside the model's folder",
+        "link": "outside the model's folder",
+        "absent": "no such file",
+        ".": "no such file",
+        "short": "does not hold the 12 bytes",
+        "pointer": "git lfs pull",
+    }.items():
+        assert cause in refusal(net.save(folder))
+
+
+def test_mutated_files_are_refused_or_valid(tmp_path):
+    random, path = np.random.default_rng(10), tmp_path / "mutant.onnx"
+    for model in samples():
+        for _ in range(50):
+            path.write_bytes(mutated(model, random))
+            with contextlib.suppress(TenfoldError):
+                read_onnx(path).verify()
