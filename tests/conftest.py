@@ -19,6 +19,8 @@ settings.register_profile(
 )
 settings.load_profile("tenfold")
 
+os.environ["TENFOLD_CACHE_MB"] = "0"  # No test may depend on the user's cache, or fill it.
+
 
 @pytest.fixture(scope="session")
 def reference_data():

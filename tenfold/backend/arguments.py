@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tenfold.backend.signature import Parameter, Signature
+from tenfold.backend.abi import Parameter, Signature
 from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from tenfold.backend.signature import Failure, Parameter, Signature
+from tenfold.backend.abi import Failure, Parameter, Signature
 from tenfold.errors import SourceLocation, TenfoldValueError
 from tenfold.target.cpu import Target, parse_target
 

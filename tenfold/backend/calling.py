@@ -10,11 +10,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from tenfold.backend.abi import Failure, Parameter, Signature
 from tenfold.backend.arguments import integer_range, prepare
 from tenfold.backend.llvm import machine
 from tenfold.backend.packed import take_exception
 from tenfold.backend.runtime import runtime_source
-from tenfold.backend.signature import Failure, Parameter, Signature
 from tenfold.errors import TenfoldError, TenfoldTypeError
 from tenfold.target.cpu import host_target
 

@@ -7,10 +7,9 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from numbers import Integral, Real
-from typing import Any, Literal, NoReturn, Self
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
 
-from xdsl.dialects.builtin import ModuleOp
-
+from tenfold.backend.abi import Signature
 from tenfold.backend.arguments import prepare
 from tenfold.backend.artifact import Artifact
 from tenfold.backend.calling import make_callable
@@ -18,23 +17,29 @@ from tenfold.backend.library.format import Library, write_library
 from tenfold.backend.library.linker import Linker, choose_linker
 from tenfold.backend.library.loader import OpenLibrary
 from tenfold.backend.llvm import machine
-from tenfold.backend.llvm.calls import CALL_PACKED, PARALLEL_FOR
-from tenfold.backend.llvm.module import emit_module
 from tenfold.backend.packed import call_packed_address
-from tenfold.backend.signature import Signature
+from tenfold.backend.saved import Saved
 from tenfold.backend.threads import parallel_for_address
 from tenfold.backend.timing import BenchmarkResult, measure
 from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.files import StrPath
 from tenfold.target.cpu import Target
 
+if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+
 __all__ = ["CompiledFunction", "compile_module"]
 
-_RUNTIME = {PARALLEL_FOR: parallel_for_address, CALL_PACKED: call_packed_address}
+_RUNTIME = {
+    "tenfold_parallel_for": parallel_for_address,
+    "tenfold_call_packed": call_packed_address,
+}
 
 
 def compile_artifact(module: ModuleOp) -> Artifact:
     """Object code for the module's `tenfold.target`, which need not be this machine."""
+    from tenfold.backend.llvm.module import emit_module  # Loading saved code needs no xDSL.
+
     emitted = emit_module(module)
     code = machine.object_code(emitted.text, emitted.target)
     return Artifact(
@@ -114,6 +119,14 @@ class CompiledFunction(functools.partial[None]):
 
     def __reduce__(self) -> Any:
         return CompiledFunction, (self.artifact, self.entry_name)
+
+    def save(self, path: StrPath) -> None:
+        """Writes one file, which `tenfold.load_compiled` reads. It needs no linker."""
+        Saved("kernel", self.artifact, self.entry_name).write(path)
+
+    @classmethod
+    def _restore(cls, saved: Saved) -> Self:
+        return cls(saved.artifact, saved.entry)
 
     def get_source(self, fmt: str = "ll") -> str:
         """The optimised LLVM IR (`"ll"`) or the assembly (`"asm"`)."""

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tenfold.backend.signature import PackedArgument, PackedCall
+from tenfold.backend.abi import PackedArgument, PackedCall
 from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
 
 __all__ = ["get_global_func", "register_func"]

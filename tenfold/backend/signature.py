@@ -1,17 +1,15 @@
-"""What a caller must know about compiled code. It is plain data, so it can be stored."""
+"""Reads the signature of a function from its IR."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from xdsl.dialects import func, memref, vector
 from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, MemRefType, StringAttr
 from xdsl.ir import Attribute, SSAValue
 
-from tenfold import errors
+from tenfold.backend.abi import Failure, PackedArgument, PackedCall, Parameter, Signature
 from tenfold.dialects import native, vec
 from tenfold.dialects.conventions import (
     DTYPE,
@@ -23,69 +21,20 @@ from tenfold.dialects.conventions import (
     signless,
     source_location,
 )
-from tenfold.errors import SourceLocation, TenfoldError, TenfoldTypeError
+from tenfold.errors import TenfoldTypeError
 from tenfold.target.cpu import Target
 
-
-@dataclass(frozen=True)
-class Parameter:
-    name: str
-    dtype: str
-    shape: tuple[int | None, ...] | None
-    """`None` for a scalar. A size of `None` is taken from the array at each call."""
-    output: bool = False
-
-    def __str__(self) -> str:
-        if self.shape is None:
-            return f"{self.name}: {self.dtype}"
-        sizes = ", ".join("?" if size is None else str(size) for size in self.shape)
-        return f"{self.name}: {'out ' if self.output else ''}{self.dtype}[{sizes}]"
-
-
-@dataclass(frozen=True)
-class Signature:
-    name: str
-    parameters: tuple[Parameter, ...]
-    symbol: str
-    """The entry point in the object code."""
-
-    def __str__(self) -> str:
-        return f"{self.name}({', '.join(map(str, self.parameters))})"
-
-
-@dataclass(frozen=True)
-class Failure:
-    """What a non-zero status means. `error` names a class in `tenfold.errors`."""
-
-    error: str
-    message: str
-    location: SourceLocation | None = None
-
-    def exception(self) -> TenfoldError:
-        return getattr(errors, self.error, TenfoldError)(self.message, location=self.location)
-
-
-class PackedArgument(NamedTuple):
-    dtype: str
-    rank: int | None
-    """`None` for a scalar, in one slot. An array takes its address, its sizes and its strides."""
-    writable: bool
-
-
-class PackedCall(NamedTuple):
-    """One `native.call_packed`. The object code holds it, encoded."""
-
-    name: str
-    arguments: tuple[PackedArgument, ...]
-    result: str | None
-
-    def encode(self) -> bytes:
-        return json.dumps(self).encode() + b"\0"
-
-    @staticmethod
-    def decode(text: bytes) -> PackedCall:
-        name, arguments, result = json.loads(text)
-        return PackedCall(name, tuple(PackedArgument(*each) for each in arguments), result)
+__all__ = [
+    "Failure",
+    "PackedArgument",
+    "PackedCall",
+    "Parameter",
+    "Signature",
+    "default_dtype",
+    "is_public",
+    "is_written",
+    "signature_of",
+]
 
 
 def is_public(function: func.FuncOp) -> bool:

@@ -19,6 +19,7 @@ from tenfold.errors import TenfoldError
 COMMANDS = {
     "demo": "compile and check a few programs, and show their speed beside NumPy's",
     "run": "compile a model and run it on an input",
+    "compile": "write a model, or the driver of an FPGA, as an object and a C header",
     "inspect": "describe a model's layers and the memory that it needs",
     "verify": "compare a compiled model with the runtime that defines its results",
     "bench": "time a compiled model, as a whole or layer by layer",

@@ -15,6 +15,7 @@ from tenfold.errors import TenfoldValueError
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from tenfold.driver.model.compiled import CompiledModel
     from tenfold.driver.model.lowering import Request
     from tenfold.driver.model.model import Model
     from tenfold.driver.model.samples import Samples
@@ -124,7 +125,7 @@ def compile_request(args: argparse.Namespace, to_run: bool = True) -> Request:
     return Request(target, tuning=None if args.tuning is None else from_log(args.tuning))
 
 
-def given_samples(model: Model, args: argparse.Namespace) -> Samples:
+def given_samples(model: Model | CompiledModel, args: argparse.Namespace) -> Samples:
     from tenfold.driver.model.samples import read_samples
 
     pixels = args.pixel_range and tuple(args.pixel_range)

@@ -29,6 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="OUT.npy",
         help="save the output (to .npz if there are several), or a binarised network's classes",
     )
+    parser.add_argument(
+        "--no-cache", action="store_true", help="neither read nor write the compile cache"
+    )
     device = parser.add_argument_group("for a binarised network on sim or pynq")
     device.add_argument("--trace", metavar="FILE", help="record every register access")
     device.add_argument(
@@ -41,13 +44,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from tenfold.backend.threads import set_num_threads
+    from tenfold.cli.caching import CacheEntry
     from tenfold.cli.run_model import run_model
-    from tenfold.cli.run_network import run_network
-    from tenfold.driver.network import Network
 
-    model = load_model(args)
-    if isinstance(model, Network):
-        refuse_options(args, "a binarised network", "tuning", "classes", "pixel_range")
-        return run_network(model, args)
+    if args.threads is not None:
+        set_num_threads(args.threads)
+    entry = CacheEntry(args)
+    if (model := entry.load()) is None:  # Only now is the compiler imported.
+        from tenfold.cli.run_network import run_network
+        from tenfold.driver.network import Network
+
+        model = load_model(args)
+        if isinstance(model, Network):
+            refuse_options(args, "a binarised network", "tuning", "classes", "pixel_range")
+            return run_network(model, args)
     refuse_options(args, "a model for CPUs", "trace", "driver", "bitstream", "board")
-    return run_model(model, args)
+    return run_model(model, args, entry)

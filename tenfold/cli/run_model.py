@@ -10,23 +10,27 @@ import time
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.cli import DONE
+from tenfold.cli.caching import CacheEntry
 from tenfold.cli.models import compile_request, given_samples, print_report, printable
-from tenfold.driver.model.model import Model, compile_model
+from tenfold.driver.model.compiled import CompiledModel
 from tenfold.errors import TenfoldValueError
 from tenfold.files import read_text, write_file
 from tenfold.frontend.images import read_labels
 
+if TYPE_CHECKING:
+    from tenfold.driver.model.model import Model
+
 _SHOWN_VALUES = 12
 
 
-def run_model(model: Model, args: argparse.Namespace) -> int:
-    request, samples = compile_request(args), given_samples(model, args)
+def run_model(model: Model | CompiledModel, args: argparse.Namespace, entry: CacheEntry) -> int:
+    samples = given_samples(model, args)
     names = _class_names(model, args)
     rows = len(samples.inputs) * math.prod(model.outputs[0].shape) // max(len(names), 1)
     labels = None if args.labels is None else read_labels(Path(args.labels), names)
@@ -40,7 +44,7 @@ def run_model(model: Model, args: argparse.Namespace) -> int:
             f"the model has {len(model.outputs)} outputs, so '{args.output}' must end in .npz"
         )
 
-    compiled = compile_model(model, request)
+    compiled = model if isinstance(model, CompiledModel) else _compile(model, args, entry)
     began = time.perf_counter()
     results = [compiled(*inputs) for inputs in samples.inputs]
     seconds = time.perf_counter() - began
@@ -53,7 +57,7 @@ def run_model(model: Model, args: argparse.Namespace) -> int:
         _save(args.output, outputs)
 
     report: dict[str, Any] = {
-        "target": str(request.target),
+        "target": args.target or "llvm",
         "samples": len(results),
         "inputs": samples.sources,
         "seconds": seconds,
@@ -70,7 +74,14 @@ def run_model(model: Model, args: argparse.Namespace) -> int:
     return DONE
 
 
-def _class_names(model: Model, args: argparse.Namespace) -> list[str]:
+def _compile(model: Model, args: argparse.Namespace, entry: CacheEntry) -> CompiledModel:
+    from tenfold.driver.model.model import compile_model
+
+    entry.store(compiled := compile_model(model, compile_request(args)))
+    return compiled
+
+
+def _class_names(model: Model | CompiledModel, args: argparse.Namespace) -> list[str]:
     """None, unless the first output is a score for each class, for each sample of the batch."""
     shape = model.outputs[0].shape
     sizes = [size for size in shape[len(shape) > 1 :] if size != 1]
@@ -104,7 +115,7 @@ def _save(path: str, outputs: Mapping[str, NDArray[Any]]) -> None:
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.save(member, array)
     else:
-        np.save(contents, *outputs.values())
+        np.save(contents, next(iter(outputs.values())))
     write_file(path, contents.getvalue())
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, fields
+from typing import TYPE_CHECKING
 
-from xdsl.dialects import func
-from xdsl.dialects.builtin import IntegerAttr, i64
+if TYPE_CHECKING:  # A saved model has a plan, and loads without xDSL.
+    from xdsl.dialects import func
 
 LAYER_NAMES = "tenfold.layers"
 """On a model's function: the names of the buffers that are the outputs of its layers."""
@@ -23,11 +24,15 @@ class MemoryPlan:
     """The most that one thread keeps in buffers on its stack."""
 
     def attach(self, function: func.FuncOp) -> None:
+        from xdsl.dialects.builtin import IntegerAttr, i64
+
         for name, value in asdict(self).items():
             function.attributes[f"tenfold.{name}"] = IntegerAttr(value, i64)
 
     @staticmethod
     def of(function: func.FuncOp) -> MemoryPlan | None:
+        from xdsl.dialects.builtin import IntegerAttr
+
         found = [function.attributes.get(f"tenfold.{field.name}") for field in fields(MemoryPlan)]
         numbers = [each.value.data for each in found if isinstance(each, IntegerAttr)]
         return MemoryPlan(*numbers) if len(numbers) == len(found) else None

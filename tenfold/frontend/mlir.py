@@ -18,12 +18,15 @@ from tenfold.files import read_text
 
 
 def read_module(path: Path) -> ModuleOp:
+    return parse_module(read_text(path), path)
+
+
+def parse_module(text: str, path: Path | str) -> ModuleOp:
     """The verified module. An error gives the line or the op, and never prints the weights."""
     context = Context()
     ours = {name: partial(resolve_name, home) for name, home in DIALECTS.items()}
     for name, factory in (get_all_dialects() | ours).items():
         context.register_dialect(name, factory)
-    text = read_text(path)
     try:
         module = Parser(context, text, str(path)).parse_module()
     except ParseError as error:

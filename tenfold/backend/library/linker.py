@@ -7,7 +7,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -38,6 +38,10 @@ def link(artifact: Artifact, linker: Linker) -> bytes:
         "kernels.o": artifact.object_code,
         "hooks.o": machine.object_code(hooks, target, optimize=False),
     }
+    return link_objects(objects, linker)
+
+
+def link_objects(objects: Mapping[str, bytes], linker: Linker) -> bytes:
     with os_errors("link in", tempfile.gettempdir()), tempfile.TemporaryDirectory() as name:
         folder = Path(name).absolute()
         for file, code in objects.items():

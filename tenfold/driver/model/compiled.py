@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import asdict
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.backend.jit import CompiledFunction
+from tenfold.backend.saved import Saved
 from tenfold.dialects.arena import MemoryPlan
 from tenfold.driver.model.tensors import TensorInfo, as_input
 from tenfold.errors import TenfoldError, TenfoldMemoryError, TenfoldTypeError
+from tenfold.files import StrPath
 from tenfold.target.cpu import Target
 
 
@@ -62,6 +65,24 @@ class CompiledModel:
     def get_source(self, fmt: str = "ll") -> str:
         """The optimised LLVM IR (`"ll"`) or the assembly (`"asm"`)."""
         return self._function.get_source(fmt)
+
+    def save(self, path: StrPath) -> None:
+        """Writes one file, which `tenfold.load_compiled` reads."""
+        details = {
+            "inputs": list(map(asdict, self.inputs)),
+            "outputs": list(map(asdict, self.outputs)),
+            "plan": asdict(self._plan),
+        }
+        Saved("model", self._function.artifact, self._function.entry_name, details).write(path)
+
+    @classmethod
+    def _restore(cls, saved: Saved) -> Self:
+        def info(shape: list[int], **others: Any) -> TensorInfo:
+            return TensorInfo(shape=tuple(shape), **others)
+
+        inputs, outputs = ([info(**e) for e in saved.details[k]] for k in ("inputs", "outputs"))
+        plan = MemoryPlan(**saved.details["plan"])
+        return cls(CompiledFunction._restore(saved), inputs, outputs, plan)
 
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:
         # The native shim checks the arguments. Python looks at them only if it objects.

@@ -1,0 +1,1 @@
+"""Objects and C headers for programs that run without Python."""

@@ -1,0 +1,116 @@
+"""Makes an object that stands alone: only its C functions are visible, and it needs no runtime."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from xdsl.dialects.builtin import ModuleOp
+
+from tenfold.backend.export.footprint import flash_bytes, stack_bytes
+from tenfold.backend.export.interface import Argument, Entry, Interface
+from tenfold.backend.llvm import machine
+from tenfold.backend.llvm.calls import CALL_PACKED, PARALLEL_FOR
+from tenfold.backend.llvm.module import LLVMModule, emit_module
+from tenfold.backend.runtime import runtime_source
+from tenfold.errors import TenfoldValueError
+from tenfold.target.cpu import Target
+
+_SCALARS = {"float": "float", "double": "double"} | {
+    f"{sign}int{bits}_t": f"i{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
+_NEEDS = {
+    CALL_PACKED: "calls Python, which is not there on a device; use call_extern for a C function",
+    "malloc": "has a temporary that does not fit an arena of fixed size; give it a static shape",
+}
+_FOR_MICROCONTROLLERS = "optsize noimplicitfloat"
+"""Without the second, LLVM moves integers through the FPU, which firmware may have left off."""
+
+
+@dataclass(frozen=True)
+class Code:
+    interface: Interface
+    emitted: LLVMModule
+    text: str
+    """LLVM IR, before optimisation."""
+
+    @property
+    def target(self) -> Target:
+        """The target, with its triple in the four parts by which LLVM knows an ABI.
+
+        Bare-metal Arm takes GNU's form of the EABI, which calls memcpy by that name.
+        """
+        target = self.emitted.target
+        arch, *_, abi = target.triple.split("-")
+        if target.arch == "arm" and "eabi" in abi and not target.has_os:
+            return replace(target, triple=f"{arch}-unknown-none-gnu{abi[abi.index('eabi') :]}")
+        return replace(target, triple=re.sub(r"^([^-]+)-(?=linux)", r"\1-unknown-", target.triple))
+
+    @cached_property
+    def object_code(self) -> bytes:
+        return machine.object_code(self.text, self.target)
+
+    @cached_property
+    def assembly(self) -> str:
+        return machine.assembly(self.text, self.target)
+
+    @property
+    def flash_bytes(self) -> int:
+        return flash_bytes(self.object_code)
+
+    @cached_property
+    def stack_bytes(self) -> int:
+        return stack_bytes(self.assembly, self.emitted.target.arch)
+
+
+def standalone(module: ModuleOp, interface: Interface, threads: int = 1) -> Code:
+    emitted = emit_module(module, threads=threads > 1)
+    target = emitted.target
+    if re.search("darwin|macos", target.triple):
+        raise TenfoldValueError(f"objects are ELF, which {target.triple} does not use; use `save`")
+    for name, reason in _NEEDS.items():
+        if name in emitted.imports:
+            raise TenfoldValueError(f"cannot export {interface.name!r}: it {reason}")
+    for entry in interface.entries:
+        if (symbol := interface.symbol(entry)) in emitted.imports:
+            raise TenfoldValueError(f"the code calls a C function {symbol}; choose another name")
+
+    text = emitted.text
+    for signature in emitted.signatures.values():
+        head = f"i32 @{signature.symbol}("
+        text = text.replace(f"\ndefine {head}", f"\ndefine internal {head}")
+    if not target.has_os:
+        text = text.replace("\nattributes #0 = {", f"\nattributes #0 = {{ {_FOR_MICROCONTROLLERS}")
+    if PARALLEL_FOR in emitted.imports:
+        text = re.sub(rf"(?m)^declare i32 @{PARALLEL_FOR}\(.*$", "", text)
+        fork = runtime_source("fork_join.ll").replace("THREADS", str(threads))
+        text += fork.replace("INDEX", f"i{target.index_bits}")
+    wrappers = (_wrapper(emitted, interface, entry) for entry in interface.entries)
+    return Code(interface, emitted, "\n".join([text, *wrappers]))
+
+
+def _wrapper(emitted: LLVMModule, interface: Interface, entry: Entry) -> str:
+    """The C function. It fills the slots of an ordinary call, which LLVM then does away with."""
+    signature, index = emitted.signatures[entry.function], f"i{emitted.target.index_bits}"
+    arguments, slots = entry.arguments(signature)
+
+    def type_of(argument: Argument) -> str:
+        return "ptr" if argument.c_type.endswith("*") else _SCALARS.get(argument.c_type, index)
+
+    lines = [f"%slots = alloca [{len(slots)} x i64], align 8"]
+    for slot, number in enumerate(slots):
+        type_, value = (
+            ("i64", "1") if number is None else (type_of(arguments[number]), f"%a{number}")
+        )
+        if number is not None and type_ not in ("ptr", "i64", "double"):
+            signed = arguments[number].c_type.startswith("int")
+            cast, wide = ("fpext", "double") if type_ == "float" else ("zext", "i64")
+            lines.append(f"%v{slot} = {'sext' if signed else cast} {type_} {value} to {wide}")
+            type_, value = wide, f"%v{slot}"
+        lines.append(f"%p{slot} = getelementptr i64, ptr %slots, i32 {slot}")
+        lines.append(f"store {type_} {value}, ptr %p{slot}, align 8")
+    lines += [f"%status = call i32 @{signature.symbol}(ptr %slots)", "ret i32 %status"]
+    spelled = ", ".join(f"{type_of(each)} %a{n}" for n, each in enumerate(arguments))
+    body = "".join(f"  {line}\n" for line in lines)
+    return f"define i32 @{interface.symbol(entry)}({spelled}) #0 {{\n{body}}}\n"

@@ -1,0 +1,115 @@
+"""The C interface of an exported object: what its header declares and its code defines."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from tenfold.backend.abi import Parameter, Signature
+from tenfold.errors import TenfoldValueError
+
+_NOT_AS_NAMED = {"bool": "uint8_t", "float16": "uint16_t", "float32": "float", "float64": "double"}
+
+
+def check_name(name: object) -> None:
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,99}", name):
+        raise TenfoldValueError(
+            f"the name {name!r} begins every C symbol, so it must be a letter followed by up to "
+            "99 letters, digits and underscores"
+        )
+
+
+def c_type(dtype: str) -> str:
+    """The type of an array's elements. C99 has no float16, so that is its bits."""
+    return _NOT_AS_NAMED.get(dtype, f"{dtype}_t")
+
+
+class Argument(NamedTuple):
+    """A parameter in C."""
+
+    name: str
+    c_type: str
+    parameter: Parameter | None
+    """`None` for a size."""
+
+    def __str__(self) -> str:
+        return f"{self.c_type}{'' if self.c_type.endswith('*') else ' '}{self.name}"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The C function `NAME_<suffix>`, which calls a public function of the module."""
+
+    suffix: str
+    function: str
+    summary: str
+    sizes: Literal["each", "count", "one"] = "each"
+    """An open size is a parameter after its array, or the one parameter `count`, or 1."""
+    has_arena: bool = True
+    """Whether the function's last argument is the arena."""
+    types: Mapping[str, str] = field(default_factory=dict[str, str])
+    """C types, by parameter, in place of the usual ones."""
+
+    def arguments(self, signature: Signature) -> tuple[list[Argument], list[int | None]]:
+        """The C parameters, and for each slot of the call which of them it holds, or `None` for
+        the number 1."""
+        parameters = signature.parameters[: -1 if self.has_arena else None]
+        arguments: list[Argument] = []
+        slots: list[int | None] = []
+
+        def add(stem: str, type_: str, parameter: Parameter | None) -> int:
+            while any(stem == other.name for other in arguments):
+                stem += "x"
+            arguments.append(Argument(stem, type_, parameter))
+            return len(arguments) - 1
+
+        for parameter in parameters:
+            stem = _identifier(parameter)
+            slots.append(add(stem, self.types.get(parameter.name) or _type(parameter), parameter))
+            for axis, size in enumerate(parameter.shape or ()):
+                if size is None and self.sizes == "each":
+                    slots.append(add(f"{stem}_size{axis}", "size_t", None))
+                elif size is None:
+                    slots.append(len(parameters) if self.sizes == "count" else None)
+        if self.sizes == "count":
+            add("count", "size_t", None)
+        if self.has_arena:
+            slots.append(add("arena", "void *", signature.parameters[-1]))
+        return arguments, slots
+
+
+def _identifier(parameter: Parameter) -> str:
+    """The prefix keeps any name apart from keywords and from the system's macros."""
+    words = re.findall(r"[A-Za-z0-9]+", parameter.name)
+    prefix = "arg" if parameter.shape is None else "out" if parameter.output else "in"
+    return "_".join([prefix, *words])[:32].rstrip("_")
+
+
+def _type(parameter: Parameter) -> str:
+    if parameter.shape is None:
+        return "float" if parameter.dtype == "float16" else c_type(parameter.dtype)
+    return f"{'' if parameter.output else 'const '}{c_type(parameter.dtype)} *"
+
+
+class Constant(NamedTuple):
+    """The macro `NAME_<suffix>`."""
+
+    suffix: str
+    value: str | int
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class Interface:
+    name: str
+    summary: str
+    entries: tuple[Entry, ...]
+    constants: tuple[Constant, ...] = ()
+
+    def symbol(self, entry: Entry) -> str:
+        return f"{self.name}_{entry.suffix}"
+
+    def macro(self, suffix: str) -> str:
+        return f"{self.name.upper()}_{suffix}"

@@ -1,0 +1,13 @@
+/* The MPS2 board with the AN386 image, as qemu has it. */
+MEMORY {
+    FLASH (rx) : ORIGIN = 0x00000000, LENGTH = 4M
+    RAM (rw) : ORIGIN = 0x20000000, LENGTH = 4M
+}
+SECTIONS {
+    .text : { KEEP(*(.vectors)) *(.text*) *(.rodata*) } > FLASH
+    .ARM.exidx : { *(.ARM.exidx*) } > FLASH
+    .bss : { *(.bss*) *(COMMON) } > RAM
+    .data : { *(.data*) } > RAM
+    stack_top = ORIGIN(RAM) + LENGTH(RAM);
+}
+ASSERT(SIZEOF(.data) == 0, "nothing may need initialised RAM")
