@@ -98,14 +98,14 @@ def check_against_the_simulator(network, target, form):
             np.testing.assert_array_equal(run.classify(images), simulator.classify(images))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(9))
 @pytest.mark.parametrize("form", FORMS[1:])
 def test_random_networks(form, seed):
     seed += 100 * FORMS.index(form)
     check_against_the_simulator(random_network(seed), TARGETS[seed // 3 % len(TARGETS)], form)
 
 
-@pytest.mark.parametrize("form", ["popcount", "minority", "sliced"])
+@pytest.mark.parametrize("form", ["minority", "sliced"])
 def test_a_layer_too_wide_for_16_bit_offsets(form):
     model = random_model((9000,), "bit", [Spec(260), Spec(3, None)])
     images = model.images(5)

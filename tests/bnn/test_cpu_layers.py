@@ -93,6 +93,16 @@ def test_a_chain_ends_where_its_values_are_needed_or_read_another_way():
     g.check([shared, g.matvec(ternary, Values.INT8, 5)])
 
 
+@pytest.mark.parametrize("count", [1, 2])
+def test_every_tensor_of_a_layer_as_a_result(count):
+    g = Graph(Values.BIT, (2, 5, 4, 3))
+    sums = g.matvec(g.block.args[0], Values.BIT, 35)
+    x = g.threshold(sums, count)
+    blocks = g.expected[x][:, :4].reshape(2, 2, 2, 2, 2, 35)
+    pooled = g.add(bnn.MaxPoolOp(x, 2), blocks.max((2, 4)))
+    g.check([sums, x, pooled, g.flatten(pooled)])
+
+
 def test_a_large_batch_is_sliced():
     g = Graph(Values.TERNARY, (600, 6))
     g.check([g.matvec(g.threshold(g.matvec(g.block.args[0], Values.TERNARY, 4), 1), Values.BIT, 2)])

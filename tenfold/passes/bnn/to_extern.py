@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
 from xdsl.context import Context
 from xdsl.dialects import func
-from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp, TensorType, i1, i8
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    MemRefType,
+    ModuleOp,
+    StringAttr,
+    TensorType,
+    i1,
+    i8,
+)
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from tenfold.dialects import bnn, te
 from tenfold.dialects.conventions import dense_array, source_location
+from tenfold.dialects.model_attributes import LAYER
 from tenfold.errors import TenfoldValueError
-from tenfold.passes.bnn.cpu import boundary
+from tenfold.passes.bnn.cpu import boundary, unfused
 from tenfold.passes.bnn.cpu.choices import Form, form_named
 from tenfold.passes.bnn.cpu.code import Buffer, Code, Unit
 from tenfold.passes.bnn.cpu.program import Ends, Program
@@ -31,9 +42,9 @@ class BnnToExternPass(ModulePass):
     """Replaces each longest chain of layers by a `te.extern` that calls a new private function.
 
     A layer is `[flatten] [window] matvec [threshold [max_pool]]`, on a fixed batch. Values stay
-    packed inside a chain, which ends where a tensor has another user. For a small batch the
-    working memory is the extern's second result, so it is planned like any other tensor. `form`
-    forces a kind of kernel.
+    packed inside a chain, which ends where a tensor has another user. A flatten, threshold or pool
+    that is then left over gets an extern of its own. For a small batch the working memory is the
+    extern's second result, so it is planned like any other tensor. `form` forces a kind of kernel.
     """
 
     name = "bnn-to-extern"
@@ -43,14 +54,29 @@ class BnnToExternPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         form = form_named(self.form)
         for first in [each for each in op.walk() if isinstance(each, bnn.LayerOp)]:
-            if first.parent is not None:
-                _replace(_read_chain(first), Unit(op, "bnn"), form)
+            if first.parent is None:
+                continue
+            if _batch(first) == DYNAMIC_INDEX:
+                raise TenfoldValueError(
+                    "binarised layers among other tensor ops need a fixed batch size",
+                    source_location(first),
+                )
+            unit, chain = Unit(op, "bnn"), _read_chain(first)
+            if chain.stages:
+                _replace_chain(chain, unit, form)
+            else:
+                _replace_alone(first, unit)
 
 
 @dataclass
 class _Chain:
     ops: list[bnn.LayerOp] = field(default_factory=list[bnn.LayerOp])
     stages: list[Stage] = field(default_factory=list[Stage])
+
+
+def _batch(op: bnn.LayerOp) -> int:
+    source: SSAValue[Any] = op.input
+    return source.type.get_shape()[0]
 
 
 def _only_user(op: bnn.LayerOp) -> Operation | None:
@@ -61,18 +87,6 @@ def _read_chain(first: bnn.LayerOp) -> _Chain:
     chain, following = _Chain(), first
     while following is not None and _read_layer(chain, following):
         following = _only_user(chain.ops[-1])
-    if not chain.stages:
-        raise TenfoldValueError(
-            f"this {first.name} is not part of a layer that a CPU kernel can run. A layer is "
-            "[flatten] [window] matvec [threshold [max_pool]], and only its last result may have "
-            "other users; write anything else with te.compute",
-            source_location(first),
-        )
-    if DYNAMIC_INDEX in first.input.type.get_shape():  # pyright: ignore[reportAttributeAccessIssue]
-        raise TenfoldValueError(
-            "binarised layers among other tensor ops need a fixed batch size",
-            source_location(first),
-        )
     return chain
 
 
@@ -125,33 +139,55 @@ def _read_layer(chain: _Chain, first: Operation) -> bool:
     return True
 
 
-def _replace(chain: _Chain, unit: Unit, form: Form) -> None:
-    program = Program(chain.stages, unit.target, form)
-    source: SSAValue[Any] = chain.ops[0].input
-    result: SSAValue[Any] = chain.ops[-1].result
-    batch = source.type.get_shape()[0]
+def _replace_chain(chain: _Chain, unit: Unit, form: Form) -> None:
+    program, batch = Program(chain.stages, unit.target, form), _batch(chain.ops[0])
     is_small = program.least_sliced(batch) is None and (
         batch <= program.task_images or not unit.target.has_os
     )
-    results = [result.type, *[TensorType(i8, [program.image_bytes])] * is_small]
-    types = [MemRefType(each.element_type, each.get_shape()) for each in (source.type, *results)]
-
-    code = Code(unit, block := Block(arg_types=types))
     read = partial(boundary.read_tensor, program.source, program.bias)
-    ends = Ends(block.args[0], read, block.args[1], partial(boundary.write_tensor, program.result))
-    if is_small:
-        program.run_images(code, ends, 0, batch, Buffer(code, block.args[2]))
-    else:
-        program.run_batch(code, ends)
-    code.add(func.ReturnOp())
-    symbol = unit.symbol("layers")
+    write = partial(boundary.write_tensor, program.result)
+    memory = [TensorType(i8, [program.image_bytes])] * is_small
+    with _extern(chain.ops, unit, memory) as (code, (source, result, *work)):
+        if work:
+            ends = Ends(source, read, result, write)
+            program.run_images(code, ends, 0, batch, Buffer(code, work[0]))
+        else:
+            program.run_batch(code, Ends(source, read, result, write))
+
+
+def _replace_alone(op: bnn.LayerOp, unit: Unit) -> None:
+    if not isinstance(op, unfused.Unfused):
+        raise TenfoldValueError(
+            f"this {op.name} is not part of a layer that a CPU kernel can run. A layer is "
+            "[flatten] [window] matvec [threshold [max_pool]], and a window may have no other "
+            "user; write anything else with te.compute",
+            source_location(op),
+        )
+    with _extern([op], unit, []) as (code, (source, result)):
+        unfused.write_op(op, _batch(op), code.flat(source), code.flat(result))
+
+
+@contextmanager
+def _extern(
+    ops: Sequence[bnn.LayerOp], unit: Unit, memory: Sequence[TensorType[Any]]
+) -> Generator[tuple[Code, Sequence[SSAValue[Any]]]]:
+    """Replaces `ops` by a call of the function that is written meanwhile."""
+    source: SSAValue[Any] = ops[0].input
+    result: SSAValue[Any] = ops[-1].result
+    results = [result.type, *memory]
+    types = [MemRefType(each.element_type, each.get_shape()) for each in (source.type, *results)]
+    block, symbol = Block(arg_types=types), unit.symbol("layers")
+    yield Code(unit, block), block.args
+    block.add_op(func.ReturnOp())
     unit.module.body.block.add_op(func.FuncOp(symbol, (types, ()), Region(block), "private"))
 
     body = Block(arg_types=types)
     body.add_ops([func.CallOp(symbol, body.args, []), te.YieldOp()])
-    extern = te.ExternOp(result.name_hint or symbol, [source], [], results, body)
-    extern.location = chain.ops[-1].location
-    Rewriter.insert_op(extern, InsertPoint.after(chain.ops[-1]))
+    layers = (op.attributes.get(LAYER) for op in reversed(ops))
+    names = (layer.data for layer in layers if isinstance(layer, StringAttr))
+    extern = te.ExternOp(next(names, result.name_hint or symbol), [source], [], results, body)
+    extern.location = ops[-1].location
+    Rewriter.insert_op(extern, InsertPoint.after(ops[-1]))
     result.replace_all_uses_with(extern.outputs[0])
-    for op in reversed(chain.ops):
+    for op in reversed(ops):
         Rewriter.erase_op(op)

@@ -9,6 +9,7 @@
 | `sliced`   | An image in each bit, with the tables that `classes` makes     |
 | `planes`   | Adders for numbers that are kept as one vector for each digit  |
 | `boundary` | Words, pixels and tensors into the packed form, and back       |
+| `unfused`  | A threshold, pool or flatten that is part of no layer          |
 | `program`  | Chains the kernels, and deals a batch out to them              |
 | `code`     | Writes the IR                                                  |
 """

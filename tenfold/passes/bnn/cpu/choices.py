@@ -74,6 +74,7 @@ def image_form(stage: Stage, target: Target, wanted: Form) -> Form:
         if wanted is Form.MINORITY or (automatic and is_large and stage.layer.rows >= bits):
             return Form.MINORITY
     is_full = stage.positions >= SLICED_POSITIONS_FILL * bits
-    if wanted is Form.POSITIONS or (automatic and is_full and not counts_quickly):
+    is_forced = wanted is Form.POSITIONS and stage.positions > 1
+    if is_forced or (automatic and is_full and not counts_quickly):
         return Form.POSITIONS
     return Form.POPCOUNT

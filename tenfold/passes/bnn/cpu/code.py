@@ -76,6 +76,7 @@ class Value:
     __xor__ = _operator(arith.XOrIOp, 0)
     __lshift__ = _operator(arith.ShLIOp, 0)
     __rshift__ = _operator(arith.ShRUIOp, 0)
+    max = _operator(arith.MaxSIOp, None)
     min = _operator(arith.MinSIOp, None)
 
     def __invert__(self) -> Value:

@@ -1,9 +1,9 @@
 // RUN: REFUSALS %s -p bnn-to-extern | filecheck %s
 
-// CHECK: this bnn.max_pool is not part of a layer that a CPU kernel can run
-func.func @main(%x: tensor<1x2x2x8xi1>) -> tensor<1x1x1x8xi1> {
-  %y = bnn.max_pool %x size 2 : tensor<1x2x2x8xi1> -> tensor<1x1x1x8xi1>
-  func.return %y : tensor<1x1x1x8xi1>
+// CHECK: this bnn.pack is not part of a layer that a CPU kernel can run
+func.func @main(%x: tensor<1x8xi1>) -> tensor<1x1xui64> {
+  %y = bnn.pack bit %x : tensor<1x8xi1> -> tensor<1x1xui64>
+  func.return %y : tensor<1x1xui64>
 }
 
 // -----
