@@ -1,11 +1,13 @@
 """Whole files: what the IR says of them, batches, and the forms that real files take."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 from xdsl.dialects import func
 
+import tenfold
 from tenfold.dialects.conventions import NAME, argument_attributes, result_attributes
 from tenfold.dialects.model_attributes import LAYER, OPERATOR, SOURCE_TENSOR, Quantization
 from tenfold.frontend.models.tflite import read_tflite
@@ -52,6 +54,16 @@ def test_a_printed_model_gives_the_same_bits(tmp_path):
     (tmp_path / "model.mlir").write_text(str(read_tflite(net.save(tmp_path))))
     inputs = net.random_inputs()
     assert_equal(compiled(tmp_path / "model.mlir")(inputs), litert(net, inputs))
+
+
+def test_an_integer_model_has_no_floating_point(tmp_path):
+    net = classifier()
+    operators = net.graph.operators = net.graph.operators[1:-1]
+    net.graph.inputs, net.graph.outputs = operators[0].inputs[:1], operators[-1].outputs
+    source = tenfold.load(net.save(tmp_path)).compile("x86-64-v3").get_source("ll")
+    code = "\n".join(re.findall(r"^define .*?^}", source, re.DOTALL | re.MULTILINE))
+    assert " i32" in code
+    assert not re.search(r"\b(float|double)\b", code)
 
 
 def test_layers_get_usable_names(tmp_path):

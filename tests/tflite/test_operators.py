@@ -14,6 +14,7 @@ from tests.tflite.support import (
     assert_equal,
     assert_matches_litert,
     compiled,
+    litert,
     middle,
     random_array,
 )
@@ -185,6 +186,20 @@ def test_activations_on_every_byte(tmp_path, dtype):
     net.op("LOGISTIC", [x], net.output([256], dtype, 1 / 256, z - 128))
     net.op("TANH", [x], net.output([256], dtype, 1 / 128, z))
     assert_matches_litert(net, tmp_path, [every_byte(dtype)])
+
+
+@pytest.mark.parametrize("scale", [0.003, 0.0573, 2.07])
+def test_the_tables_of_tflm(tmp_path, scale):
+    """At these scales, tflite-micro departs from LiteRT in just one place."""
+    net = Net()
+    x = net.input([256], "int8", scale, 3)
+    net.op("LOGISTIC", [x], net.output([256], "int8", 1 / 256, -128))
+    net.op("TANH", [x], net.output([256], "int8", 1 / 128, 0))
+    expected = litert(net, [every_byte("int8")])
+    if scale == 2.07:
+        assert expected[0][0] == -127
+        expected[0][0] = -128
+    assert_equal(compiled(net.save(tmp_path), match="tflm")([every_byte("int8")]), expected)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import math
 import os
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Collection, Generator, Iterable, Sequence
 from contextlib import contextmanager
 from numbers import Integral
 from types import ModuleType
@@ -67,7 +67,7 @@ def checked_batch(batch: object) -> int | None:
     return int(batch)
 
 
-def checked_shape(shape: Sequence[int], name: str) -> tuple[int, ...]:
+def checked_shape(shape: Collection[int], name: str) -> tuple[int, ...]:
     """The shape of tensor `name`, if code can be generated for it."""
     if len(shape) > MAX_RANK:
         raise TenfoldValueError(f"tensor {name!r} has {len(shape)} axes; the limit is {MAX_RANK}")

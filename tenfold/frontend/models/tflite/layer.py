@@ -149,13 +149,7 @@ class Layer:
 
     def clamp(self, bounds: Bounds | None = None) -> tuple[int, int]:
         """The stored values within real `bounds`, by default those of the fused activation."""
-        if bounds is None:
-            if not 0 <= (code := self.option("FusedActivationFunction", 0)) < len(ACTIVATIONS):
-                raise TenfoldValueError(
-                    f"fused activation {code} is not one of {', '.join(ACTIVATIONS)}; "
-                    "make it an operator of its own"
-                )
-            bounds = list(ACTIVATIONS.values())[code]
+        low, high = bounds or self._fused_activation()
         result, limits = quantization(self.output), np.iinfo(self.output.dtype)
 
         def stored(real: float | None, limit: int) -> int:
@@ -165,7 +159,15 @@ class Layer:
                 steps = away(np.float32(real) / np.float32(result.scale))
             return int(np.clip(result.zero_point + steps, limits.min, limits.max))
 
-        return stored(bounds[0], limits.min), stored(bounds[1], limits.max)
+        return stored(low, limits.min), stored(high, limits.max)
+
+    def _fused_activation(self) -> Bounds:
+        if not 0 <= (code := self.option("FusedActivationFunction", 0)) < len(ACTIVATIONS):
+            raise TenfoldValueError(
+                f"fused activation {code} is not one of {', '.join(ACTIVATIONS)}; "
+                "make it an operator of its own"
+            )
+        return list(ACTIVATIONS.values())[code]
 
     def windows(self, image: Operand, kernel: Sequence[int]) -> tuple[Window, Window]:
         """Over the height and the width of an NHWC image."""
