@@ -24,6 +24,7 @@ from tenfold.backend.device.session import Session
 from tenfold.backend.device.simulator import Simulator
 from tenfold.backend.device.trace import TracedDevice
 from tenfold.backend.jit import CompiledFunction, compile_module
+from tenfold.backend.saved import Saved
 from tenfold.dialects.conventions import TARGET
 from tenfold.driver import coding
 from tenfold.driver.passes import few_collections, run_passes
@@ -33,6 +34,7 @@ from tenfold.frontend.bnn.builder import ChainBuilder
 from tenfold.frontend.bnn.fit import fit_chain
 from tenfold.frontend.bnn.folder import read_overlay, write_parameters
 from tenfold.frontend.bnn.module import build_module
+from tenfold.frontend.mlir import parse_module
 from tenfold.passes.bnn.fold import FoldPass
 from tenfold.passes.bnn.pipelines import DRIVERS, network_to_native
 from tenfold.target.cpu import Target, parse_target
@@ -210,6 +212,18 @@ class CompiledNetwork(ABC):
     def close(self) -> None:  # noqa: B027 (only a device has anything to free)
         """Frees a device's buffers now, rather than when the object is collected."""
 
+    def save(self, path: StrPath) -> None:
+        """Writes one file, which `tenfold.load_compiled` reads."""
+        self._saved().write(path)
+
+    def __reduce__(self) -> Any:
+        return CpuNetwork._restore, (self._saved(),)
+
+    def _saved(self) -> Saved:
+        raise TenfoldTypeError(
+            "a network on a device has no code to save or send; save the network itself"
+        )
+
     def __enter__(self) -> Self:
         return self
 
@@ -280,6 +294,15 @@ class CpuNetwork(CompiledNetwork):
             return super().scores(images)
         self._from_pixels(pixels, outputs := np.empty((len(pixels), self._width), _WORD))
         return coding.unpack_scores(self.network.chain, outputs)
+
+    def _saved(self) -> Saved:
+        details = {"network": str(self.network)}
+        return Saved("network", self.function.artifact, self.function.entry_name, details)
+
+    @classmethod
+    def _restore(cls, saved: Saved) -> Self:
+        network = Network(parse_module(saved.details["network"], "<saved network>"))
+        return cls(network, CompiledFunction._restore(saved))
 
     def _pixels(self, images: Any) -> NDArray[np.uint8] | None:
         """None for images that leave some inputs unused, where the network does not say so."""

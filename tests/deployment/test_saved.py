@@ -1,0 +1,139 @@
+"""`save`, `load_compiled` and pickling."""
+
+import multiprocessing
+import pickle
+import platform
+import subprocess
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import tenfold
+from tenfold import TenfoldError, te
+from tenfold.backend.saved import Saved
+from tenfold.target.cpu import parse_target
+from tests.bnn.models import small_dense
+from tests.deployment.machines import HERE
+from tests.deployment.programs import IMAGE, assert_two_stages, small_model, two_stages
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return small_model(tmp_path_factory.mktemp("model")).compile()
+
+
+@pytest.fixture(scope="module")
+def network():
+    return small_dense().network(["a", "b", "é", "d"]).compile()
+
+
+def reloaded(compiled, folder):
+    compiled.save(folder / "x.tenfold")
+    return tenfold.load_compiled(folder / "x.tenfold")
+
+
+def test_a_parallel_kernel_can_be_saved_again_once_loaded(tmp_path):
+    function = tenfold.build(*two_stages(parallel=True))
+    assert_two_stages(reloaded(reloaded(function, tmp_path), tmp_path))
+
+
+def test_a_loaded_kernel_keeps_its_messages(tmp_path):
+    n = te.var("n")
+    A = te.placeholder((n,), name="A")
+    B = te.compute((n,), lambda i: A[i] + 1, name="B")
+    function = tenfold.build(te.create_schedule(B.op), [A, B])
+    messages = []
+    for each in (function, reloaded(function, tmp_path)):
+        with pytest.raises(TenfoldError) as caught:
+            each(np.zeros(3, np.float32), np.zeros(4, np.float32))
+        messages.append(str(caught.value))
+    assert messages[0] == messages[1]
+
+
+def test_a_model(model, tmp_path):
+    loaded = reloaded(model, tmp_path)
+    assert (loaded.inputs, loaded.outputs) == (model.inputs, model.outputs)
+    assert loaded.arena_bytes == model.arena_bytes
+    np.testing.assert_array_equal(loaded(image=IMAGE), model(IMAGE))
+
+
+def test_a_model_loads_without_the_compiler_or_a_linker(model, tmp_path):
+    model.save(tmp_path / "m")
+    script = "import sys, tenfold; tenfold.load_compiled('m'); assert 'xdsl' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env={"PATH": ""}, check=True)
+
+
+def test_a_network(network, tmp_path):
+    images = small_dense().images(9)
+    for loaded in (reloaded(network, tmp_path), pickle.loads(pickle.dumps(network))):
+        assert loaded.network.classes == ("a", "b", "é", "d")
+        np.testing.assert_array_equal(loaded.scores(images), small_dense().scores(images))
+        np.testing.assert_array_equal(loaded.classify(images), network.classify(images))
+
+
+def test_a_device_is_not_saved(network, tmp_path):
+    with network.network.compile("sim") as simulated:
+        for attempt in (lambda: simulated.save(tmp_path / "x"), lambda: pickle.dumps(simulated)):
+            with pytest.raises(TenfoldError, match="no code to save"):
+                attempt()
+
+
+def test_a_process_pool(model, network):
+    words = network.network.pack(small_dense().images(3))
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        np.testing.assert_array_equal(pool.submit(model, IMAGE).result(), model(IMAGE))
+        np.testing.assert_array_equal(pool.submit(network, words).result(), network(words))
+
+
+@pytest.mark.parametrize("kind", ["kernel", "model", "network"])
+def test_format_1_stays_readable(kind, model):
+    """The samples are for baseline x86-64 Linux. Never write them again."""
+    path = HERE / f"{kind}_format_1.tenfold"
+    assert Saved.decode(path.read_bytes()).kind == kind
+    if not parse_target("x86-64").runs_on_host:
+        with pytest.raises(TenfoldError, match="this machine is"):
+            tenfold.load_compiled(path)
+    elif kind == "kernel":
+        assert_two_stages(tenfold.load_compiled(path))
+    elif kind == "model":
+        np.testing.assert_array_equal(tenfold.load_compiled(path)(IMAGE), model(IMAGE))
+    else:
+        images = small_dense().images(4)
+        scores = tenfold.load_compiled(path).scores(images)
+        np.testing.assert_array_equal(scores, small_dense().scores(images))
+
+
+def test_damage_anywhere_is_refused(tmp_path):
+    data, path = (HERE / "kernel_format_1.tenfold").read_bytes(), tmp_path / "x"
+    for at in [*range(60), *range(60, len(data), 97), len(data) - 1]:
+        for damaged in (data[:at], data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]):
+            path.write_bytes(damaged)
+            with pytest.raises(TenfoldError, match=r"cannot load .*(damaged|not a file|format)"):
+                tenfold.load_compiled(path)
+
+
+def test_refusals_name_the_cause(model, tmp_path):
+    model.save(path := tmp_path / "x")
+    data, saved = path.read_bytes(), Saved.read(path)
+    is_x86 = platform.machine() == "x86_64"
+    exotic = parse_target("llvm -mattr=+xop,+avx512f" if is_x86 else "llvm -mattr=+sve2,+sha3")
+
+    def built_for(target):
+        return replace(saved, artifact=replace(saved.artifact, target=target)).encode()
+
+    for contents, cause in [
+        (data[:8] + b"\2" + data[9:], "format 2.*upgrade"),
+        (built_for(exotic), "CPU lacks"),
+        (built_for(parse_target("cortex-m4")), "not thumbv7em"),
+        (replace(saved, kind="novelty").encode(), "holds a 'novelty'"),
+        (replace(saved, details={}).encode(), "description is damaged"),
+    ]:
+        path.write_bytes(contents)
+        with pytest.raises(TenfoldError, match=cause):
+            tenfold.load_compiled(path)
+    for bad, cause in [(tmp_path, "regular file"), (tmp_path / "y", "No such"), (3, "a path")]:
+        with pytest.raises(TenfoldError, match=cause):
+            tenfold.load_compiled(bad)
