@@ -6,6 +6,7 @@ it is named, as it compiles for minutes. `models/compile-` picks the cold compil
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ def _acceptable_to_litert(data: bytes) -> bytes:
     import tflite
 
     patched = bytearray(data)
-    graph = tflite.Model.GetRootAs(data).Subgraphs(0)
+    graph: Any = tflite.Model.GetRootAs(data).Subgraphs(0)
     for tensor in map(graph.Tensors, range(graph.TensorsLength())):
         quantization = tensor.Quantization()
         if quantization and tensor.ShapeLength() == 1 and quantization.QuantizedDimension():

@@ -87,14 +87,10 @@ def _as_text(report: dict[str, Any]) -> str:
         layers = f" and {report['layers']} layers" if report["layers"] else ""
         how = f"floats within {report['tolerance']:g}" if report["tolerance"] else "bit for bit"
         return f"equal to {report['reference']}, {how}: the outputs{layers}, on {count} samples"
-    return (
-        printable(
-            f"differs from {report['reference']} on {report['differing_samples']} of {count} samples"
-        )
-        + "\n"
-        + printable(
-            f"first in layer {first['layer']!r} ({first['operator']}), on {first['sample']}: "
-            f"{first['elements']:,} elements differ, and {first['index']} is {first['ours']} here but "
-            f"{first['theirs']} there"
-        )
-    )
+    lines = [
+        f"differs from {report['reference']} on {report['differing_samples']} of {count} samples",
+        f"first in layer {first['layer']!r} ({first['operator']}), on {first['sample']}: "
+        f"{first['elements']:,} elements differ, and {first['index']} is {first['ours']} here but "
+        f"{first['theirs']} there",
+    ]
+    return "\n".join(map(printable, lines))

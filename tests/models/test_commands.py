@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
@@ -212,6 +213,17 @@ def test_verify_says_when_the_reference_refuses_or_is_missing(command, tmp_path,
     assert "refuses 'model.tflite'" in command("verify model.tflite", 1)
     monkeypatch.setattr(runtimes, "find_spec", lambda _: None)
     assert "pip install tflite-micro" in command("verify model.tflite --match tflm", 1)
+
+
+def test_verify_agrees_with_onnxruntime(command):
+    text = """<ir_version: 8, opset_import: ["" : 13]>
+    rounded (float[1, 5] x) => (float[1, 5] y) <float s = {0.03}, int8 z = {2}> {
+        q = QuantizeLinear(x, s, z)
+        y = DequantizeLinear(q, s, z)
+    }"""
+    onnx.save(onnx.parser.parse_model(text), "model.onnx")
+    report = command("verify model.onnx --samples 2 --json")
+    assert (report["equal"], report["samples"], report["layers"] > 0) == (True, 2, True)
 
 
 def test_a_binarised_network_is_verified_against_the_simulator_and_timed(command, tmp_path):

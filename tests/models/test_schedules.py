@@ -103,6 +103,12 @@ def test_tune_measures_and_returns_the_compiled_model(tmp_path):
     assert open_log(tmp_path / "log.jsonl")
 
 
+def test_qnn_operators_are_tuned_only_in_a_model():
+    y = tenfold.qnn.dense(te.placeholder((1, 8), "int8"), random((4, 8)))
+    with pytest.raises(TenfoldError, match=r"tune tenfold\.load of that"):
+        tenfold.tune(y, trials=1)
+
+
 def test_the_budget_is_shared_by_work(residual, monkeypatch):
     calls = []
     monkeypatch.setattr(tuning, "tune_module", lambda _, __, share, ___: calls.append(share.trials))

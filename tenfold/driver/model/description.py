@@ -79,7 +79,7 @@ def check_model(function: func.FuncOp) -> None:
                 f"a model has fixed shapes of at most 2**40 elements, but %{value.name_hint} is a "
                 f"{type_}; write the sizes out"
             )
-    marks = [layer_name(op) for op in function.body.ops if LAYER in op.attributes]
+    marks = [name for op in function.body.ops if (name := layer_name(op))]
     for kind, names in (("layers", marks), ("inputs", list(map(argument_name, function.args)))):
         if len(set(names)) < len(names):
             twice = next(name for name in names if names.count(name) > 1)
@@ -146,8 +146,8 @@ def output_infos(function: func.FuncOp) -> tuple[TensorInfo, ...]:
 
 def _info(name: str, value: Value, attributes: Mapping[str, Attribute]) -> TensorInfo:
     type_, found = te.tensor_type(value), Quantization.of(attributes)
-    quantization = () if found is None else (found.scale, found.zero_point)
-    return TensorInfo(name, dtype_of(type_.element_type), type_.get_shape(), *quantization)
+    info = TensorInfo(name, dtype_of(type_.element_type), type_.get_shape())
+    return info if found is None else replace(info, scale=found.scale, zero_point=found.zero_point)
 
 
 class FileLayout(NamedTuple):

@@ -158,6 +158,8 @@ def reference(
                 reply = f"it ended with status {child.wait()}"
                 log.seek(0)
                 reply += "".join(f": {line}" for line in _lines(log.read())[-1:])
+            if isinstance(reply, ImportError):
+                raise TenfoldError(f"cannot import {runtime.package} ({reply}); install it again")
             if isinstance(reply, str):
                 raise TenfoldError(
                     f"the reference runtime ({runtime.title}) refuses '{path}', so there is "
@@ -192,6 +194,8 @@ def _serve() -> None:
                     run = RUNTIMES[request[0]].open(*request[1:])
                 else:
                     reply = run(request)
+            except ImportError as error:
+                reply = ImportError(str(error))
             except Exception as error:
                 reply = (
                     textwrap.shorten(str(error), 200, placeholder=" ...") or type(error).__name__

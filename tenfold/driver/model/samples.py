@@ -75,9 +75,10 @@ def _read(file: Path, data: bytes, infos: Sequence[TensorInfo], pixels: PixelRan
     (info,) = infos
     if data.startswith(b"\x93NUMPY") and (parsed := parse_array(file, data)):
         return [parsed.array]
-    shape = info.shape[1:] if info.shape[:1] == (1,) and len(info.shape) > 2 else info.shape
+    has_batch = len(info.shape) == 4 or (len(info.shape) == 3 and info.shape[0] == 1)
+    shape = list(info.shape[has_batch:])
     planar = len(shape) == 3 and shape[2] not in (1, 3) and shape[0] in (1, 3)
-    size = (*shape[1:], shape[0]) if planar else (*shape, 1) if len(shape) == 2 else shape
+    size = (*shape[1:], shape[0]) if planar else (*shape, 1) if len(shape) == 2 else (*shape,)
     if len(size) != 3 or size[2] not in (1, 3) or min(size[:2]) < 2:
         raise unreadable(
             file, f"it is not a .npy or .npz file, and the input {info} is not one picture"
@@ -89,7 +90,7 @@ def _read(file: Path, data: bytes, infos: Sequence[TensorInfo], pixels: PixelRan
     else:
         images = decode_picture(file, data, lambda picture: fill_picture(picture, *size))[None]
     images = images.transpose(0, 3, 1, 2) if planar else images
-    return [_pixel_values(info, pixels)[images].reshape(-1, *info.shape[info.shape != shape :])]
+    return [_pixel_values(info, pixels)[images].reshape(-1, *shape)]
 
 
 def _keys(file: Path, names: list[str], infos: Sequence[TensorInfo]) -> list[str]:
@@ -144,7 +145,7 @@ def _as_stack(file: Path, array: Array, info: TensorInfo) -> Array:
         as_input(stack[0, ...], info)
     except TenfoldError as error:
         raise unreadable(file, error.message) from None
-    return np.require(stack, info.dtype, "CA")
+    return np.require(stack, info.dtype, ["C", "A"])
 
 
 def random_samples(infos: Sequence[TensorInfo], count: int, seed: int = 0) -> Samples:

@@ -74,7 +74,7 @@ def schedule_layer(function: func.FuncOp, last: ir.Operation, write: LayerSchedu
     drop_steps(function, lambda step: any(value.owner in own for value in _subjects(step)))
 
     alone = model_function(as_module(ops, last.results))
-    in_model = dict(zip(alone.args, inputs_of(ops), strict=True))
+    in_model: dict[Value, Value] = dict(zip(alone.args, inputs_of(ops), strict=True))
     for copy, op in zip(alone.body.ops, ops, strict=False):
         in_model.update(zip(copy.results, op.results, strict=True))
     origins: dict[Value, Value] = {}

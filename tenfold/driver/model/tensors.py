@@ -40,6 +40,7 @@ def as_input(value: Any, info: TensorInfo) -> NDArray[Any]:
             f"input {info.name!r} must be a NumPy array of {info.dtype}{list(info.shape)}, "
             f"not {type(value).__name__}"
         )
+    array = np.asarray(array)
     if array.dtype.name != info.dtype:
         way = f"use .astype('{info.dtype}')"
         if info.scale is not None and array.dtype.kind == "f":
@@ -55,8 +56,8 @@ def as_input(value: Any, info: TensorInfo) -> NDArray[Any]:
         if (1, *array.shape) == info.shape:
             way = "; add the batch axis with x[None]"
         elif array.ndim and array.ndim == len(info.shape) and array.shape[1:] == info.shape[1:]:
-            way = f"; call it for each sample, or load the model with batch={array.shape[0]}"
+            way = f"; call it for each sample, or load the model with batch={len(array)}"
         raise TenfoldValueError(
             f"input {info.name!r} must have shape {info.shape}, not {array.shape}{way}"
         )
-    return np.require(array, info.dtype, "CA")
+    return np.require(array, info.dtype, ["C", "A"])

@@ -8,6 +8,7 @@ from typing import Any
 
 from xdsl.dialects import func
 
+from tenfold.dialects.te import Operator
 from tenfold.driver.auto_schedule import Outputs, plan_schedule
 from tenfold.driver.model.lowering import Request
 from tenfold.driver.model.model import Model, compile_model
@@ -59,6 +60,11 @@ def tune(
     if not computed:
         raise TenfoldValueError("a placeholder has nothing to tune; give the program's outputs")
     module = schedule.to_module([*sources, *(tensor for op in computed for tensor in op.outputs)])
+    if any(isinstance(op, Operator) for op in tensor_function(module).body.ops):
+        raise TenfoldValueError(
+            "qnn operators are scheduled in the build, so no schedule can hold their tuning. Write "
+            "str(schedule.to_module(args)) to a .mlir file, and tune tenfold.load of that"
+        )
     examples = _by_position(tensor_function(module), sources, {} if inputs is None else inputs)
     plan_schedule(schedule, cpu, tune_module(module, cpu, options, examples))
     return schedule

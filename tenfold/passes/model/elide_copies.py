@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -106,7 +107,7 @@ def _merge(source: Value, destination: Value) -> bool:
         Rewriter.insert_op(release, InsertPoint.before(allocation.parent.last_op))
     type_ = allocation.memref.type
     shape = list(type_.get_shape())
-    strides = list(type_.strides_for_shape(shape))
+    strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
     view = memref.ReinterpretCastOp.from_dynamic(kept, [0], shape, strides, type_)
     if isinstance(kept.owner, Operation):
         Rewriter.insert_op(view, InsertPoint.after(kept.owner))

@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import ArrayAttr, MemRefType, ModuleOp, StringAttr, U
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.traits import SymbolTable
 
 from tenfold.dialects import native
 from tenfold.dialects.arena import LAYER_NAMES
@@ -122,11 +123,11 @@ class _Outliner:
     def _effects(self, top: Operation) -> dict[Value, bool]:
         buffers: dict[Value, bool] = {}
         for op in walk(top):
-            for value in op.operands:
+            for position, value in enumerate(op.operands):
                 while isinstance(value.owner, _VIEWS):
                     value = value.owner.operands[0]
                 if self._is_buffer(value):
-                    writes = not isinstance(op, _READERS) and (
+                    writes = _may_write(op, position) and (
                         not isinstance(value, BlockArgument)
                         or OUTPUT in argument_attributes(self.function, value.index)
                     )
@@ -201,6 +202,26 @@ class _Outliner:
             if isinstance(release := use.operation, memref.DeallocOp):
                 release.detach()
                 Rewriter.insert_op(release, InsertPoint.after(call))
+
+
+def _may_write(user: Operation, position: int) -> bool:
+    """Whether an op may write that operand. Calls are followed, and anything unknown may."""
+    pending, seen = [(user, position)], set[Value]()
+    while pending:
+        op, position = pending.pop()
+        callee = SymbolTable.lookup_symbol(op, op.callee) if isinstance(op, func.CallOp) else None
+        if isinstance(callee, func.FuncOp) and not callee.is_declaration:
+            reached: Value = callee.args[position]
+        elif isinstance(op, _VIEWS) and op is not user:
+            reached = op.results[0]
+        elif isinstance(op, _READERS):
+            continue
+        else:
+            return True
+        if reached not in seen:
+            seen.add(reached)
+            pending += [(use.operation, use.index) for use in reached.uses]
+    return False
 
 
 def _is_fixed_allocation(op: Operation | Block) -> bool:

@@ -84,7 +84,8 @@ def replace_by_view(allocation: Operation, memory: Value, offset: Operation) -> 
     view = memref.ViewOp.create(
         operands=[memory, offset.results[0], *allocation.operands], result_types=[buffer.type]
     )
-    Rewriter.replace_op(allocation, [offset, view])
+    Rewriter.insert_op(offset, InsertPoint.before(allocation))
+    Rewriter.replace_op(allocation, view)
 
 
 def place_scratch(function: func.FuncOp, target: Target, limit: int, keep_top: bool) -> int:
