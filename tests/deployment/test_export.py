@@ -104,6 +104,36 @@ def test_scalars_open_sizes_and_failures(target, tmp_path):
         run_self_test(target, tmp_path, "k", use_fpu=True, status=1)
 
 
+@pytest.mark.parametrize("target", ["llvm", "cortex-a9", "cortex-a53"])
+def test_the_stack_bound_holds_and_is_close(target, tmp_path):
+    A = te.placeholder((3, 2000), "int32", name="A")
+    B = te.compute(A.shape, lambda i, j: A[i, j] * 3, name="B")
+    C = te.compute(A.shape, lambda i, j: B[i, j] + B[i, 1999 - j], name="C")
+    s = te.create_schedule(C.op)
+    s[B].compute_at(s[C], C.op.axis[0])
+    bound = tenfold.export(tenfold.lower(s, [A, C], target=target), tmp_path, "k").stack_bytes
+    (tmp_path / "main.c").write_text("""
+        #include <stdio.h>
+        #include "k.h"
+        static int32_t a[6000], c[6000], arena[K_ARENA_BYTES];
+        static int repaint(void) {
+            char stack[65536];
+            volatile char *volatile at = stack;
+            int untouched = 0;
+            while (untouched < 65536 && at[untouched] == 77) untouched++;
+            for (int i = 0; i < 65536; i++) at[i] = 77;
+            return 65536 - untouched;
+        }
+        int main(void) {
+            repaint();
+            k_run(a, c, arena);
+            printf("%d", repaint());
+            return 0;
+        }\n""")
+    used = int(call(*link(target, tmp_path, tmp_path / "main.c", tmp_path / "k.o")))
+    assert 7900 < used <= bound < used + 512
+
+
 def test_two_objects_with_awkward_names_link_as_c_and_cpp(tmp_path):
     names = ("*/ int /* ??/\n\\", "int\u2028é")
     for name, dtype in (("one", "int16"), ("two", "uint8")):
