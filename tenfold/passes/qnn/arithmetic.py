@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from xdsl.dialects import arith, vector
@@ -41,6 +42,12 @@ def element_of(value: Value) -> Any:
 
 def shaped_like(value: Value, element: Any) -> Any:
     return VectorType(element, [lanes_of(value)]) if is_vector(value) else element
+
+
+@lru_cache(maxsize=1024)
+def _mask(picks: tuple[int, ...]) -> DenseArrayBase[Any]:
+    """A model repeats a few masks thousands of times, and xDSL checks every lane of a new one."""
+    return DenseArrayBase.from_list(i64, picks)
 
 
 class Arithmetic(LoopWriter):
@@ -152,10 +159,7 @@ class Arithmetic(LoopWriter):
         picks, other = tuple(lanes), second or first
         if picks == tuple(range(lanes_of(first))):
             return first
-        mask, type_ = (
-            DenseArrayBase.from_list(i64, picks),
-            VectorType(element_of(first), [len(picks)]),
-        )
+        mask, type_ = _mask(picks), VectorType(element_of(first), [len(picks)])
         return self.once(
             (picks, first, other), lambda: vector.ShuffleOp(first, other, mask, result_type=type_)
         )
