@@ -113,7 +113,8 @@ def test_bits_in_layers_that_no_binarised_kernel_fits(tmp_path):
 
     def conv(shape, **options):
         scales = 2.0 ** net.random.integers(-2, 2, (shape[0], 1, 1, 1))
-        return net.op("Conv", x, net.bipolar(net.random.normal(size=shape), scales), **options)
+        weights = net.op("Mul", net.bipolar(net.random.normal(size=shape), scales), 0.25)
+        return net.op("Conv", x, weights, **options)
 
     net.output(
         net.bipolar(conv((4, 1, 3, 3), group=4, pads=[1] * 4)),

@@ -81,7 +81,11 @@ def binary(kind: Arithmetic, call: Call) -> Value:
     lhs = call.value(0)
     rhs = call.value(1, [lhs.dtype])
     if isinstance(lhs, Constant) and isinstance(rhs, Constant):
-        return folding.elementwise(call, lambda x, y: kind.formula(None, x, y), 2)
+        folded = folding.elementwise(call, lambda x, y: kind.formula(None, x, y), 2)
+        if kind in (MUL, DIV) and lhs.codes and lhs.shape == folded.shape:  # Rescaled weights.
+            scale = np.asarray(kind.formula(None, lhs.codes.scale, rhs.array))
+            return replace(folded, codes=lhs.codes._replace(scale=scale))
+        return folded
     shape = checks.checked_shape(broadcast(lhs.shape, rhs.shape), call.name)
     sides = [call.activation(number, FLOAT) for number in (0, 1)]
     if isinstance(rhs, Constant) and math.prod(lhs.shape) == math.prod(shape):

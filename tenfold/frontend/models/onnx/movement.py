@@ -146,9 +146,9 @@ def pad(call: Call) -> Value:
     if data.dtype != "float32" and not math.isfinite(fill):
         raise damaged(f"it pads integers with {fill}")
     axes, tensor = data.view.axes, data.view.arranged(data.view.axes)
-    before, after = (dict(zip(named, pads[n:], strict=False)) for n in (0, len(named)))
-    borders = ([cells.get(axis, 0) for axis in axes] for cells in (before, after))
-    padded = layout.pad(tensor, *borders, const(fill, tensor.dtype), call.name)
+    ends = [dict(zip(named, pads[start:], strict=False)) for start in (0, len(named))]
+    before, after = ([cells.get(axis, 0) for axis in axes] for cells in ends)
+    padded = layout.pad(tensor, before, after, const(fill, tensor.dtype), call.name)
     return data.moved(View.of(padded, axes))
 
 
