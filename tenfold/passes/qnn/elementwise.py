@@ -134,14 +134,15 @@ def _add_or_subtract(f: Formula, op: qnn.QnnOp) -> Value:
     # Both sides are brought to a common scale, with spare fraction bits.
     spare = 15 if output.dtype == "int16" else 20
     common = 2 * max(np.float64(side.scale) for side in sides)
-    terms = (
-        Pairs.nearest(np.asarray(np.float64(side.scale) / common)).apply(
-            f, f.shl(side.centred(f), spare), TIES[output.rounding]
-        )
-        for side in sides
-    )
+
+    def term(side: _Operand) -> Value:
+        raised, share = f.shl(side.centred(f), spare), np.float64(side.scale) / common
+        if share == 0.5:  # The coarser side always: its spare bits leave nothing to round.
+            return f.ashr(raised, 1)
+        return Pairs.nearest(np.asarray(share)).apply(f, raised, TIES[output.rounding])
+
     ratio = np.asarray(common / (2**spare * np.float64(output.scale)))
-    return output.scaled(combine(*terms), ratio, 2**31)
+    return output.scaled(combine(*map(term, sides)), ratio, 2**31)
 
 
 def _mul(f: Formula, op: qnn.QnnOp) -> Value:
