@@ -8,7 +8,7 @@ import pytest
 
 from tenfold import TenfoldError
 from tenfold.frontend.models.tflite import read_tflite
-from tests.tflite.support import Net, classifier, schema
+from tests.tflite.support import Net, classifier, compiled, schema
 
 
 def refusal(path, **options):
@@ -174,3 +174,22 @@ def test_mutated_files_are_refused_or_valid(tmp_path):
             read_tflite(path).verify()
             accepted += 1
     assert 10 < accepted < 150
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("given", "result"), [(3e38, 1e-45), (1e-45, 3e38)])
+def test_absurd_scales_still_compile(tmp_path, given, result):
+    net = Net()
+    x = net.input([1, 4], "int8", given, 1)
+    for kind, more in [
+        ("ADD", [x]),
+        ("MUL", [x]),
+        ("RELU6", []),
+        ("TANH", []),
+        ("MEAN", [net.constant([0])]),
+        ("FULLY_CONNECTED", net.weights([4, 4], "int8", 1, bias=False)),
+    ]:
+        shape = [4] if kind == "MEAN" else [1, 4]
+        net.op(kind, [x, *more], net.output(shape, "int8", result, 5))
+    for output in compiled(net.save(tmp_path))([np.ones((1, 4), np.int8)]):
+        assert (output == 5).all()  # Zero, at any scale.

@@ -35,8 +35,8 @@ _SAME, _VALID = 0, 1
 
 
 def away(values: Any) -> NDArray[np.float64]:
-    """The nearest integers to binary32 values, with halves going away from zero."""
-    wide = np.asarray(values, np.float64)
+    """The nearest integers to binary32 values. Halves go away from zero, and NaN gives 0."""
+    wide = np.nan_to_num(np.asarray(values, np.float64))
     return np.trunc(wide + np.copysign(0.5, wide))
 
 

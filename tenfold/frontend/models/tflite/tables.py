@@ -93,6 +93,6 @@ def _every_value(dtype: str) -> Integers:
 def _look_up(data: Tensor, results: NDArray[Any], name: str) -> Tensor:
     """Replaces `_every_value` by `results`, saturated."""
     limits = np.iinfo(data.dtype)
-    stored = np.clip(np.nan_to_num(results), limits.min, limits.max).astype(data.dtype)
+    stored = np.clip(results, limits.min, limits.max).astype(data.dtype)
     table = constant(stored, f"{name}.table")
     return compute(data.shape, lambda *i: table(data(*i).astype("int32") - limits.min), name)
