@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from xdsl.context import Context
-from xdsl.dialects import arith, memref, vector
+from xdsl.dialects import memref, vector
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
+from tenfold.analysis.combiners import is_commutative
 from tenfold.analysis.index import Var
 from tenfold.analysis.index.reader import is_index_arithmetic
 from tenfold.dialects.conventions import REDUCTION, LoopKind
@@ -30,12 +31,6 @@ from tenfold.passes.loops.vectors import VectorWriter, is_vector, lane_count, ve
 from tenfold.passes.writer import INDEX
 
 _SHORTEST, _LONGEST = 4, 256
-
-_COMBINERS = (
-    *(arith.AddiOp, arith.MuliOp, arith.AndIOp, arith.OrIOp, arith.XOrIOp),
-    *(arith.MinSIOp, arith.MaxSIOp, arith.MinUIOp, arith.MaxUIOp, arith.AddfOp, arith.MulfOp),
-    *(arith.MinimumfOp, arith.MaximumfOp, arith.MinnumfOp, arith.MaxnumfOp),
-)
 
 
 @dataclass(frozen=True)
@@ -76,26 +71,10 @@ def _match(loop: Loop) -> _Fold | None:
         and root_buffer(term.memref) is not root_buffer(store.memref)
         and is_row_major(term.memref.type)
         and not is_vector(term.res)
-        and _is_combiner(combiner, {total.res, term.res})
+        and is_commutative(combiner, {total.res, term.res})
         and store.value is combiner[-1].results[0]
     )
     return _Fold(total, term, combiner, store) if is_fold else None
-
-
-def _is_combiner(ops: list[Operation], pair: set[Value]) -> bool:
-    match ops:
-        case [op]:
-            return isinstance(op, _COMBINERS) and set(op.operands) == pair
-        case [arith.CmpfOp() | arith.CmpiOp() as test, arith.SelectOp() as select]:
-            is_float = isinstance(test, arith.CmpfOp)
-            names = (
-                arith.CMPF_COMPARISON_OPERATIONS if is_float else arith.CMPI_COMPARISON_OPERATIONS
-            )
-            is_order = names[test.predicate.value.data][1:] in ("lt", "le", "gt", "ge")
-            sides = set(test.operands) == {select.lhs, select.rhs} == pair
-            return is_order and sides and select.cond is test.result
-        case _:
-            return False
 
 
 class _Folder(VectorWriter):

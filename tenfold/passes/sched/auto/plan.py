@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
 from tenfold.analysis.schedule import Script, Stage, Tensor
@@ -38,12 +40,7 @@ def plan(
     program = script.program
     if any(isinstance(stage.op, te.Operator) for stage in program.stages):
         return
-    named = {
-        program.tensors[value].stage
-        for op in script.steps
-        for value in op.operands[: 2 if isinstance(op, sched.ComputeAtOp) else 1]
-        if value in program.tensors and not isinstance(op, sched.Lookup)
-    }
+    named = {program.tensors[value].stage for op in script.steps for value in _acted_on(op)}
     free = {
         stage
         for stage in (program.stages if only is None else only)
@@ -70,6 +67,15 @@ def plan(
             taken.update(ContractionNest(editor, root, found).schedule(fusable))
         else:
             taken.update(schedule_strips(editor, root, fusable))
+
+
+def _acted_on(step: sched.Primitive) -> Sequence[SSAValue[Any]]:
+    """The stages whose schedule a step is part of. To be cached is only to be read."""
+    if isinstance(step, sched.CacheReadOp):
+        return step.readers
+    if isinstance(step, sched.ComputeAtOp):
+        return step.stage, step.parent_stage
+    return () if isinstance(step, sched.Lookup) else (step.stage,)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Attribute, Operation
 
+from tenfold.analysis.combiners import is_commutative
 from tenfold.analysis.index import IndexExpr, Var, as_index
 from tenfold.analysis.schedule import Access, Axis, Part, Program, Stage, StageKind, Tensor
 from tenfold.analysis.schedule.axes import bind
@@ -21,7 +22,6 @@ _TYPICAL_SIZE = 1024
 """What a symbolic size is taken to be."""
 _TYPICAL_RUN = 32
 """And the length of a reduction whose bounds depend on data."""
-_COMMUTATIVE = tuple(f"arith.{op}" for op in ("add", "mul", "min", "max", "and", "or", "xor"))
 _CHEAP_MATH = ("absf", "absi", "floor", "ceil", "trunc", "roundeven", "ctpop", "fma", "copysign")
 
 
@@ -193,20 +193,7 @@ def may_reorder(stage: Stage) -> bool:
     if definition is None or definition.reduction is None or len(stage.tensors) != 1:
         return False
     arguments = set(definition.reduction.combine.block.args)
-    match definition.operations(Part.COMBINE):
-        case [op]:
-            return set(op.operands) == arguments and op.name.startswith(_COMMUTATIVE)
-        case [arith.CmpfOp() | arith.CmpiOp() as compare, arith.SelectOp() as select]:
-            same = set(compare.operands) == set(select.operands[1:]) == arguments
-            return same and _is_order(compare)
-        case _:
-            return False
-
-
-def _is_order(compare: arith.CmpfOp | arith.CmpiOp) -> bool:
-    is_float = isinstance(compare, arith.CmpfOp)
-    names = arith.CMPF_COMPARISON_OPERATIONS if is_float else arith.CMPI_COMPARISON_OPERATIONS
-    return names[compare.predicate.value.data].endswith(("lt", "le", "gt", "ge"))
+    return is_commutative(definition.operations(Part.COMBINE), arguments)
 
 
 def _operations(stage: Stage) -> list[Operation]:
