@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import ctypes
-import subprocess
-import tempfile
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from benchmarks.c_code import compiled
 from benchmarks.harness import Array, aligned_copy
 from tenfold.analysis.dataflow import Chain, Parameters
 from tenfold.dialects.bnn import threshold_limits
@@ -22,12 +20,7 @@ from tenfold.target.layers import Layer, Mac, Values
 @cache
 def _library(target: str) -> ctypes.CDLL:
     cpu = "native" if target == "llvm" else parse_target(target).cpu
-    source = Path(__file__).with_name("bnn_baselines.c")
-    with tempfile.TemporaryDirectory() as folder:
-        library = Path(folder, "baselines.so")
-        options = ["-O3", f"-march={cpu}", "-shared", "-fPIC"]
-        subprocess.run(["gcc", *options, source, "-o", library], check=True)
-        return ctypes.CDLL(str(library))
+    return compiled("bnn_baselines.c", "-O3", f"-march={cpu}")
 
 
 def _c_layer(layer: Layer, parameters: Parameters) -> list[Array]:

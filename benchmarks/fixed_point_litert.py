@@ -10,9 +10,9 @@ import numpy as np
 from ai_edge_litert import schema_py_generated
 from ai_edge_litert.interpreter import Interpreter
 
+from benchmarks.c_code import held_to
 from benchmarks.harness import Setting, Side
 from benchmarks.suites.fixed_point import Case
-from tenfold.target.cpu import parse_target
 
 schema: Any = schema_py_generated
 
@@ -59,14 +59,12 @@ def _model(case: Case) -> bytes:
 
 
 def dense(case: Case, setting: Setting) -> list[Side]:
-    """XNNPACK picks its kernels from the CPU, so its name says when it has more than the target."""
-    interpreter = Interpreter(model_content=_model(case), num_threads=setting.threads)
-    interpreter.allocate_tensors()
+    with held_to(setting.target) as is_held:
+        interpreter = Interpreter(model_content=_model(case), num_threads=setting.threads)
+        interpreter.allocate_tensors()
     interpreter.set_tensor(0, case.data)
 
     def check() -> None:  # It requantizes in float32, and so may be one off.
         np.testing.assert_allclose(interpreter.get_tensor(2).astype(int), case.expected, atol=1)
 
-    ours, host = parse_target(setting.target), parse_target("llvm")
-    ahead = any(host.has(name) and not ours.has(name) for name in ("avx512f", "avxvnni"))
-    return [Side("LiteRT, not held to AVX2" if ahead else "LiteRT", interpreter.invoke, check)]
+    return [Side("LiteRT" if is_held else "LiteRT, not held to AVX2", interpreter.invoke, check)]
