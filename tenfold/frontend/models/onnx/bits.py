@@ -27,28 +27,20 @@ class _Layer(Operation):
         shape: Sequence[int],
         dtype: str,
     ) -> None:
-        self.source, self.make = source, make
+        self._source, self._make = source, make
         super().__init__(name, "", None, [(as_shape(shape, name), dtype)])
 
     @property
     def input_tensors(self) -> Sequence[Tensor]:
-        return Array([self.source])
+        return Array([self._source])
 
     def emit(self, graph: Graph) -> Sequence[Value]:
-        return graph.append(self.make(graph.value(self.source)), self).results
-
-
-class _Vectors(_Layer):
-    """A flatten or a window: what a matvec reads."""
-
-
-class _Threshold(_Layer):
-    """What a pool may follow."""
+        return graph.append(self._make(graph.value(self._source)), self).results
 
 
 def flatten(data: Tensor, name: str) -> Tensor:
     batch, *rest = shape_of(data)
-    return _Vectors(name, data, bnn.FlattenOp, (batch, math.prod(rest)), data.dtype).output(0)
+    return _Layer(name, data, bnn.FlattenOp, (batch, math.prod(rest)), data.dtype).output(0)
 
 
 def window(images: Tensor, rows: Window, columns: Window, name: str) -> Tensor:
@@ -59,7 +51,7 @@ def window(images: Tensor, rows: Window, columns: Window, name: str) -> Tensor:
     sliding = layers.Window((height, width), channels, kernel, stride, padding)
     shape = (batch, *sliding.positions, sliding.columns)
     dtype = "int8" if any(padding) else images.dtype
-    return _Vectors(name, images, lambda x: bnn.WindowOp(x, sliding), shape, dtype).output(0)
+    return _Layer(name, images, lambda x: bnn.WindowOp(x, sliding), shape, dtype).output(0)
 
 
 def matvec(data: Tensor, weights: NDArray[Any], name: str) -> Tensor:
@@ -80,24 +72,10 @@ def threshold(sums: Tensor, limits: NDArray[np.int64], name: str) -> Tensor:
         return bnn.ThresholdOp(x, limits, layers.ThresholdType.S32)
 
     dtype = "bool" if limits.shape[1] == 1 else "int8"
-    return _Threshold(name, sums, make, shape_of(sums), dtype).output(0)
-
-
-def can_pool(images: Tensor) -> bool:
-    return isinstance(images.op, _Threshold)
+    return _Layer(name, sums, make, shape_of(sums), dtype).output(0)
 
 
 def max_pool(images: Tensor, size: int, name: str) -> Tensor:
-    """Of the result of `threshold`. A kernel pools as it goes and keeps nothing for other readers,
-    so the pool gets a copy of the layer. The original is dropped if it has no other reader."""
     batch, height, width, channels = shape_of(images)
-    shape, source = (batch, height // size, width // size, channels), _copy_of_layer(images)
-    return _Layer(name, source, lambda x: bnn.MaxPoolOp(x, size), shape, images.dtype).output(0)
-
-
-def _copy_of_layer(tensor: Tensor) -> Tensor:
-    op = tensor.op
-    assert isinstance(op, _Layer)
-    is_first = not isinstance(op, _Threshold) and not isinstance(op.source.op, _Vectors)
-    source = op.source if is_first else _copy_of_layer(op.source)
-    return type(op)(op.name, source, op.make, shape_of(tensor), tensor.dtype).output(0)
+    shape = (batch, height // size, width // size, channels)
+    return _Layer(name, images, lambda x: bnn.MaxPoolOp(x, size), shape, images.dtype).output(0)

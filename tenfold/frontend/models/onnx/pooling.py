@@ -79,9 +79,9 @@ def max_pool(call: Call) -> Activation:
     tiles = all(
         w == Window(w.size, rows.kernel, rows.kernel) and w.positions for w in (rows, columns)
     )
-    if tiles and bits.can_pool(images):
-        pooled = data.moved(_pooled(bits.max_pool(images, rows.kernel, call.name), rank))
-        return replace(pooled, origin="Conv")
+    ternary = data.coding and data.coding.low >= -1 and data.coding.high <= 1
+    if tiles and ternary and images.dtype in ("bool", "int8"):
+        return data.moved(_pooled(bits.max_pool(images, rows.kernel, call.name), rank))
     greatest = operators.max_pool2d(
         data.without_bits().view.images,
         (rows.kernel, columns.kernel),
