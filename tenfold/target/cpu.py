@@ -32,8 +32,8 @@ _ARCHITECTURE = {
     "arm": r"armv[78][al]?|thumbv(6m|7a?|7e?m|8m\.(base|main)|8\.1m\.main)",
 }
 _SYSTEM = re.compile(
-    r"(?:(?:unknown|pc|none|apple)-)?"
-    r"(?:(?P<os>linux|none|darwin|macosx?|freebsd)[\d.]*)?-?"
+    r"(?:(?P<vendor>unknown|pc|none|apple)-)?"
+    r"(?:(?P<os>linux|none|darwin|macosx?|freebsd)(?P<version>[\d.]*))?-?"
     r"(?P<abi>(?:gnu|musl|android)?(?:eabi(?:hf)?)?|elf)"
 )
 
@@ -58,6 +58,22 @@ class Target:
     def arch(self) -> str:
         """`"x86_64"`, `"aarch64"` or `"arm"`, which is 32-bit."""
         return _architecture(self.triple)
+
+    @cached_property
+    def llvm_triple(self) -> str:
+        """The triple in full. LLVM reads the parts by position, so in a short one such as
+        `armv7-linux-gnueabihf` it would miss the system and the hard-float ABI.
+
+        Bare-metal Arm takes GNU's form of the EABI, which calls memcpy by that name.
+        """
+        arch, _, rest = self.triple.partition("-")
+        match = _SYSTEM.fullmatch(rest)
+        assert match is not None
+        vendor, system, version, abi = match.group("vendor", "os", "version", "abi")
+        if not self.has_os and abi.startswith("eabi"):
+            abi = f"gnu{abi}"
+        vendor = "unknown" if vendor in (None, "none") else vendor
+        return f"{arch}-{vendor}-{system or 'none'}{version or ''}-{abi}".removesuffix("-")
 
     @cached_property
     def attributes(self) -> str:
@@ -116,9 +132,14 @@ class Target:
         return cpu_host.cache_sizes().get(level, typical) if is_host else typical
 
     @property
+    def system(self) -> str:
+        """`"linux"`, `"darwin"`, `"freebsd"`, or on bare metal `"none"`."""
+        return _system(self.triple)
+
+    @property
     def has_os(self) -> bool:
         """False on bare metal, where there are no threads."""
-        return _system(self.triple) != "none"
+        return self.system != "none"
 
     @property
     def cores(self) -> int:
@@ -137,7 +158,7 @@ class Target:
     def host_obstacle(self) -> str | None:
         """Why this machine cannot run the target's code, if it cannot."""
         host = host_target()
-        if (self.arch, _system(self.triple)) != (host.arch, _system(host.triple)):
+        if (self.arch, self.system) != (host.arch, host.system):
             return f"this machine is {host.triple}, not {self.triple}"
         if missing := self.features - host.features:
             return f"this machine's CPU lacks {', '.join(sorted(missing))}"

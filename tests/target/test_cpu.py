@@ -1,5 +1,6 @@
 import pytest
 
+from tenfold.backend.llvm import machine
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.target.cpu import PRESETS, parse_target
 from tools.generate_cpu_table import ARCHITECTURES, features_of
@@ -80,3 +81,34 @@ def test_refusals(text, message, capfd):
 def test_a_target_is_a_string():
     with pytest.raises(TenfoldTypeError):
         parse_target(3)
+
+
+@pytest.mark.parametrize(
+    ("short", "full"),
+    [
+        ("x86_64-linux-gnu", "x86_64-unknown-linux-gnu"),
+        ("x86_64-pc-linux-musl", "x86_64-pc-linux-musl"),
+        ("aarch64-none-elf", "aarch64-unknown-none-elf"),
+        ("aarch64-linux", "aarch64-unknown-linux"),
+        ("arm64-apple-darwin23.1.0", "arm64-apple-darwin23.1.0"),
+        ("armv7-none-linux-gnueabi", "armv7-unknown-linux-gnueabi"),
+        ("armv7a-none-eabi", "armv7a-unknown-none-gnueabi"),
+    ],
+)
+def test_llvm_gets_each_part_of_a_triple_in_its_place(short, full):
+    assert parse_target(f"llvm -mtriple={short}").llvm_triple == full
+
+
+@pytest.mark.parametrize(
+    ("text", "is_hard"),
+    [
+        ("cortex-m4", True),
+        ("cortex-a9 -mtriple=armv7-linux-gnueabihf", True),
+        ("cortex-m4 -mtriple=thumbv7em-none-eabi", False),
+        ("cortex-a9 -mtriple=armv7-linux-gnueabi", False),
+    ],
+)
+def test_a_short_triple_keeps_its_float_abi(text, is_hard):
+    identity = "define float @second(float %a, float %b) { ret float %b }"
+    code = machine.assembly(identity, parse_target(text))
+    assert ("s0, s1" in code, "r0, r1" in code) == (is_hard, not is_hard)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from xdsl.dialects.builtin import ModuleOp
@@ -37,15 +37,7 @@ class Code:
 
     @property
     def target(self) -> Target:
-        """The target, with its triple in the four parts by which LLVM knows an ABI.
-
-        Bare-metal Arm takes GNU's form of the EABI, which calls memcpy by that name.
-        """
-        target = self.emitted.target
-        arch, *_, abi = target.triple.split("-")
-        if target.arch == "arm" and "eabi" in abi and not target.has_os:
-            return replace(target, triple=f"{arch}-unknown-none-gnu{abi[abi.index('eabi') :]}")
-        return replace(target, triple=re.sub(r"^([^-]+)-(?=linux)", r"\1-unknown-", target.triple))
+        return self.emitted.target
 
     @cached_property
     def object_code(self) -> bytes:
@@ -61,13 +53,13 @@ class Code:
 
     @cached_property
     def stack_bytes(self) -> int:
-        return stack_bytes(self.assembly, self.emitted.target.arch)
+        return stack_bytes(self.assembly, self.target.arch)
 
 
 def standalone(module: ModuleOp, interface: Interface, threads: int = 1) -> Code:
     emitted = emit_module(module, threads=threads > 1)
     target = emitted.target
-    if re.search("darwin|macos", target.triple):
+    if target.system == "darwin":
         raise TenfoldValueError(f"objects are ELF, which {target.triple} does not use; use `save`")
     for name, reason in _NEEDS.items():
         if name in emitted.imports:

@@ -41,7 +41,7 @@ def _initialize() -> None:
 @lru_cache(maxsize=16)
 def _machine(target: Target) -> Any:
     _initialize()
-    return llvm.Target.from_triple(target.triple).create_target_machine(
+    return llvm.Target.from_triple(target.llvm_triple).create_target_machine(
         cpu=target.cpu,
         features=target.attributes,
         opt=2,
@@ -59,7 +59,7 @@ def _parsed(text: str, target: Target, optimize: bool) -> Generator[tuple[Any, A
         except RuntimeError as error:
             raise _rejection(error) from None
         with module:
-            module.triple = target.triple
+            module.triple = target.llvm_triple
             module.data_layout = str(machine.target_data)
             try:
                 module.verify()

@@ -164,7 +164,7 @@ def _text(state: ModuleState) -> str:
         bits = target.vector_bits
         attributes += f' "min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
     parts = [
-        f'target triple = "{target.triple}"\n',
+        f'target triple = "{target.llvm_triple}"\n',
         *state.definitions.values(),
         *state.declarations.values(),
         f"\nattributes #0 = {{ {attributes} }}",
