@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,7 +13,7 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from tenfold.dialects.conventions import LoopKind, source_location
-from tenfold.errors import TenfoldValueError
+from tenfold.errors import SourceLocation
 from tenfold.passes.loops.condition import Condition
 from tenfold.passes.loops.extents import NestReader, possible_extents
 from tenfold.passes.loops.held import Held
@@ -31,7 +32,8 @@ class UnrollPass(ModulePass):
     """Replaces each loop marked `unroll` by a copy of its body for each iteration.
 
     If the extent is not a constant but has a small limit, each copy is guarded, which keeps the
-    subscripts of a register tile constant. Otherwise the loop stays a serial loop.
+    subscripts of a register tile constant. Otherwise the loop stays a serial loop. So does, with
+    a warning, one whose copies would be too much code.
     """
 
     name = "loops-unroll"
@@ -64,7 +66,8 @@ class Unroller(Rebuilder):
             if not possible or possible[-1] > _MOST_GUARDED_COPIES:
                 return self.write_loop(whole, carried, LoopKind.SERIAL)
             copies = possible[-1]
-        self._check_size(whole, copies)
+        if not self._fits(whole, copies):
+            return self.write_loop(whole, carried, LoopKind.SERIAL)
         for number in range(copies):
             carried = self.choose(
                 Condition((extent - number - 1,)).given(self.facts),
@@ -73,15 +76,20 @@ class Unroller(Rebuilder):
             )
         return carried
 
-    def _check_size(self, whole: Range, copies: int) -> None:
+    def _fits(self, whole: Range, copies: int) -> bool:
         loop = whole.loop
         if loop not in self._body_sizes:
             self._body_sizes[loop] = sum(map(self.reader.unrolled_size, loop.body.block.ops))
-        if (size := copies * self._body_sizes[loop]) > _MOST_UNROLLED_OPS:
-            name = counter(loop).name_hint or "i"
-            raise TenfoldValueError(
-                f"cannot unroll loop '{name}': its {copies:,} iterations would make about "
-                f"{size:,} operations, and the limit is {_MOST_UNROLLED_OPS:,}. Split it, for "
-                f"example split({name}, factor=8), and unroll only the inner axis",
-                source_location(loop),
-            )
+        if (size := copies * self._body_sizes[loop]) <= _MOST_UNROLLED_OPS:
+            return True
+        name, at = (
+            counter(loop).name_hint or "i",
+            source_location(loop) or SourceLocation("<ir>", 0),
+        )
+        message = (
+            f"loop '{name}' is not unrolled: its {copies:,} iterations would make about "
+            f"{size:,} operations, and the limit is {_MOST_UNROLLED_OPS:,}. Split it, for "
+            f"example split({name}, factor=8), and unroll only the inner axis"
+        )
+        warnings.warn_explicit(message, UserWarning, at.file, at.line)
+        return False

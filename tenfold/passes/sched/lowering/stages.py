@@ -14,9 +14,9 @@ from tenfold.analysis.index import IndexExpr, Interval, Var, as_index, maximum
 from tenfold.analysis.schedule import Axis, Part, Rule, Stage, Tensor
 from tenfold.analysis.schedule.dataflow_primitives import unmixed
 from tenfold.dialects import te
-from tenfold.dialects.conventions import REDUCTION, LoopKind, source_location
+from tenfold.dialects.conventions import REDUCTION, LoopKind, set_source_location, source_location
 from tenfold.dialects.te.base import terminator
-from tenfold.errors import TenfoldValueError
+from tenfold.errors import SourceLocation, TenfoldValueError
 from tenfold.passes.sched.lowering.buffers import Buffer, Layout, allocate
 from tenfold.passes.sched.lowering.formulas import Evaluator, Frame
 from tenfold.passes.sched.lowering.loops import OpenLoops
@@ -142,6 +142,8 @@ class StageWriter:
             kind = _kind(nest, loop)
             if loop.reduces and stage.formula and stage.formula.sources:
                 loops.callback(self._mark_reduction, self.writer.scopes[-1].block)
+            if (mark := stage.loop_kinds.get(loop)) is not None:
+                loops.callback(self._locate, self.writer.scopes[-1].block, mark.location)
             loops.open(nest.variables[loop], nest.extents[loop], kind, late)
         for axis, tensor, offset in stage.prefetches:
             if axis is loop and loop in nest.variables:
@@ -149,6 +151,12 @@ class StageWriter:
         for attached in self.placement.attached.get(site, ()):
             self._write(attached)
         return True
+
+    @staticmethod
+    def _locate(block: Block, location: SourceLocation | None) -> None:
+        """What a later pass says about the loop then points at the primitive that marked it."""
+        assert block.last_op is not None
+        set_source_location(block.last_op, location)
 
     @staticmethod
     def _mark_reduction(block: Block) -> None:
