@@ -224,7 +224,7 @@ class SplitOp(OnLoop):
 
 @irdl_op_definition
 class TileOp(Primitive):
-    """Two splits and a reorder.
+    """Two splits and a reorder. Given two index operands, each factor is multiplied by its own.
 
     `%io, %jo, %ii, %ji = sched.tile %C(%i, %j) x_factor = 4 y_factor = 16`
     """
@@ -234,6 +234,7 @@ class TileOp(Primitive):
     stage = operand_def(TensorType)
     x = operand_def(AxisType)
     y = operand_def(AxisType)
+    times = var_operand_def(IndexType)
     x_factor = prop_def(IntegerAttr[I64])
     y_factor = prop_def(IntegerAttr[I64])
     x_outer = result_def(AxisType)
@@ -243,6 +244,8 @@ class TileOp(Primitive):
     NEW_AXES: ClassVar[int] = 4
 
     def verify_(self) -> None:
+        if len(self.times) not in (0, 2):
+            raise VerifyException("give an index operand for each factor, or for neither")
         _verify_at_least(1, x_factor=self.x_factor, y_factor=self.y_factor)
 
 

@@ -160,3 +160,32 @@ def test_a_register_tile_has_plain_vector_code_and_no_guards():
     assert first.count("vfmadd") == 8
     assert first.count("vmovups") + first.count("vmovaps") == 2  # One row of `packed`.
     assert "gather" not in assembly
+
+
+@pytest.mark.parametrize("both", [False, True])
+def test_tile_by_factors_that_the_caller_gives(both):
+    n = te.var("n")
+    s = te.create_schedule(B.op)
+    s[B].tile(*B.op.axis, n + 1 if both else 3, n)
+    scope = {"te": te}
+    exec(str(s), scope)
+    assert str(scope["schedule"](B, n)) == str(s)
+    function = tenfold.build(s, [A, n, B])
+    for factor in (1, 4, 20):
+        call(function, [DATA, factor], EXPECTED)
+    with pytest.raises(tenfold.TenfoldError, match="factor n is not positive"):
+        call(function, [DATA, 0], EXPECTED)
+
+
+@pytest.mark.parametrize("vectorized", [False, True])
+def test_a_loop_too_long_to_unroll_stays_a_loop(vectorized):
+    X = te.placeholder((50_001, 4), "int32", "X")
+    Y = te.compute(X.shape, lambda i, j: X[i, j] + i * j, "Y")
+    s = te.create_schedule(Y.op)
+    s[Y].unroll(Y.op.axis[0])
+    (s[Y].vectorize if vectorized else s[Y].unroll)(Y.op.axis[1])
+    data = integers(50_001, 4)
+    expected = (data + np.outer(range(50_001), range(4))).astype("int32")
+    with pytest.warns(UserWarning, match="loop 'i' is not unrolled.*Split it") as caught:
+        check(s, [X, Y], [data], expected)
+    assert [warning.filename for warning in caught] == [__file__]

@@ -81,17 +81,17 @@ def split(
 
 
 def tile(
-    program: Program, stage: Stage, x: Axis, y: Axis, x_factor: int, y_factor: int
+    program: Program, stage: Stage, x: Axis, y: Axis, x_factor: IndexExpr, y_factor: IndexExpr
 ) -> tuple[Axis, Axis, Axis, Axis]:
     for axis, factor in ((x, x_factor), (y, y_factor)):
         cannot = check_free_loop(program, stage, axis, "tile")
-        if factor < 1:
+        if factor.value is not None and factor.value < 1:
             raise Rule.SPLIT_FACTOR.error(f"{cannot}: factor {factor} is not positive.")
         if x is y:
             raise Rule.NOT_A_LOOP.error(f"{cannot} with itself. Give two different loops.")
         _check_unordered(axis, cannot)
-    x_outer, x_inner = split(program, stage, x, as_index(x_factor))
-    y_outer, y_inner = split(program, stage, y, as_index(y_factor))
+    x_outer, x_inner = split(program, stage, x, x_factor)
+    y_outer, y_inner = split(program, stage, y, y_factor)
     reorder(program, stage, [x_outer, y_outer, x_inner, y_inner])
     return x_outer, y_outer, x_inner, y_inner
 

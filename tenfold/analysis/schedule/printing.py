@@ -140,6 +140,8 @@ class _Printer:
                     size = self.program.reader.read(op.times) * op.options[key]
                     options[key] = self.index(size)
                 arguments = [operands[0], *(f"{key}={value}" for key, value in options.items())]
+            case sched.TileOp():
+                arguments = [*operands[:2], *map(self.index, self.script.tile_factors(op))]
             case sched.ComputeAtOp():
                 arguments[0] = f"s[{operands[0]}]"
             case sched.PrefetchOp():

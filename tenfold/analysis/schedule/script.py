@@ -156,7 +156,7 @@ class Script:
                 guarded = op.disable_predication is None
                 return loops.split(program, stage, axes[0], size, "nparts" in options, guarded)
             case sched.TileOp():
-                return loops.tile(program, stage, axes[0], axes[1], **options)
+                return loops.tile(program, stage, axes[0], axes[1], *self.tile_factors(op))
             case sched.FuseOp():
                 return [loops.fuse(program, stage, axes)]
             case sched.ReorderOp():
@@ -179,6 +179,10 @@ class Script:
                 return self._place(op, stage, axes)
             case _:
                 return self._annotate(op, stage, axes)
+
+    def tile_factors(self, op: sched.TileOp) -> tuple[IndexExpr, IndexExpr]:
+        x, y = map(self.program.reader.read, op.times) if op.times else (as_index(1), as_index(1))
+        return x * op.options["x_factor"], y * op.options["y_factor"]
 
     def _index_map(self, op: sched.TransformLayoutOp, stage: Stage) -> list[IndexExpr]:
         block, axes = op.index_map.block, stage.storage_axes

@@ -44,6 +44,12 @@ def whole_number(value: Any, what: str) -> int:
     return number
 
 
+def _is_symbolic(size: Expr) -> bool:
+    """Whether it is no constant, but is known once the built function has its arguments."""
+    varies = size.reads or any(var.is_axis for var in traversal.variables(size))
+    return constant_value(size) is None and not varies
+
+
 def text(value: Any, what: str) -> str:
     if not isinstance(value, str):
         raise TenfoldTypeError(f"{what} must be a string, not {value!r}")
@@ -127,11 +133,7 @@ class Stage:
             )
         key = "nparts" if factor is None else "factor"
         size = as_integer(nparts if factor is None else factor, key)
-        if (
-            constant_value(size) is None
-            and not size.reads
-            and not any(v.is_axis for v in traversal.variables(size))
-        ):
+        if _is_symbolic(size):
             operands.append(self._views.graph.index(size))
             size = 1
         options = {key: whole_number(size, key), "disable_predication": bool(disable_predication)}
@@ -147,15 +149,20 @@ class Stage:
         self._apply(sched.ReorderOp, *map(self._axis, args))
 
     def tile(
-        self, x_parent: IterVar, y_parent: IterVar, x_factor: int, y_factor: int
+        self, x_parent: IterVar, y_parent: IterVar, x_factor: int | Expr, y_factor: int | Expr
     ) -> tuple[IterVar, IterVar, IterVar, IterVar]:
         """Returns, and orders, (x.outer, y.outer, x.inner, y.inner)."""
+        operands: list[Operand] = [self._axis(x_parent), self._axis(y_parent)]
+        options: dict[str, int] = {}
+        times: list[Expr] = []
+        for key, factor in (("x_factor", x_factor), ("y_factor", y_factor)):
+            size = as_integer(factor, key)
+            options[key] = 1 if _is_symbolic(size) else whole_number(size, key)
+            times.append(size if _is_symbolic(size) else as_expr(1))
+        if any(map(_is_symbolic, times)):
+            operands += map(self._views.graph.index, times)
         x_outer, y_outer, x_inner, y_inner = self._apply(
-            sched.TileOp,
-            self._axis(x_parent),
-            self._axis(y_parent),
-            x_factor=whole_number(x_factor, "x_factor"),
-            y_factor=whole_number(y_factor, "y_factor"),
+            sched.TileOp, *operands, region=None, **options
         )
         return x_outer, y_outer, x_inner, y_inner
 

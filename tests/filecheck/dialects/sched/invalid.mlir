@@ -40,6 +40,14 @@ func.func @f(%C: tensor<8xf32>, %i: !sched.axis, %n: index) {
 
 // -----
 
+// CHECK: give an index operand for each factor, or for neither
+func.func @f(%C: tensor<8xf32>, %i: !sched.axis, %n: index) {
+  %a, %b, %c, %d = sched.tile %C(%i, %i, %n) x_factor = 2 y_factor = 1
+  func.return
+}
+
+// -----
+
 // CHECK: y_factor must be at least 1
 func.func @f(%C: tensor<8xf32>, %i: !sched.axis, %n: index) {
   %a, %b, %c, %d = sched.tile %C(%i, %i) x_factor = 2 y_factor = 0
