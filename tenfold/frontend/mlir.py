@@ -8,27 +8,44 @@ from pkgutil import resolve_name
 
 from xdsl.context import Context
 from xdsl.dialects import get_all_dialects
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, UnknownLoc
+from xdsl.ir import Operation
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import ParseError
 
 from tenfold.dialects import DIALECTS
+from tenfold.dialects.conventions import set_source_location, source_location
 from tenfold.errors import SourceLocation, TenfoldValueError
 from tenfold.files import read_text
 
 
+class _LocatingParser(Parser):
+    """Gives each op that has no `loc` its own line, for later refusals to point at."""
+
+    _position, _line = 0, 1
+
+    def parse_operation(self) -> Operation:
+        source = self.lexer.input
+        self._line += source.content.count("\n", self._position, self.pos)
+        self._position, line = self.pos, self._line
+        op = super().parse_operation()
+        if isinstance(op.location, UnknownLoc):
+            set_source_location(op, SourceLocation(source.name, line))
+        return op
+
+
 def read_module(path: Path) -> ModuleOp:
-    return parse_module(read_text(path), path)
+    return parse_module(read_text(path), path, _LocatingParser)
 
 
-def parse_module(text: str, path: Path | str) -> ModuleOp:
+def parse_module(text: str, path: Path | str, parser: type[Parser] = Parser) -> ModuleOp:
     """The verified module. An error gives the line or the op, and never prints the weights."""
     context = Context()
     ours = {name: partial(resolve_name, home) for name, home in DIALECTS.items()}
     for name, factory in (get_all_dialects() | ours).items():
         context.register_dialect(name, factory)
     try:
-        module = Parser(context, text, str(path)).parse_module()
+        module = parser(context, text, str(path)).parse_module()
     except ParseError as error:
         line = text.count("\n", 0, error.span.start) + 1
         raise TenfoldValueError(_brief(error.msg), SourceLocation(str(path), line)) from None
@@ -40,7 +57,8 @@ def parse_module(text: str, path: Path | str) -> ModuleOp:
         except Exception as error:
             results = "".join(f"%{r.name_hint} = " for r in op.results if r.name_hint)
             raise TenfoldValueError(
-                f"'{path}' is not valid IR: {results}{op.name}: {_brief(error)}"
+                f"'{path}' is not valid IR: {results}{op.name}: {_brief(error)}",
+                source_location(op),
             ) from None
     return module
 

@@ -7,6 +7,8 @@ import subprocess
 import sysconfig
 from pathlib import Path
 
+import pytest
+
 import tenfold
 from tenfold.backend.jit import compile_module
 from tenfold.driver.passes import run_passes
@@ -51,3 +53,19 @@ def test_mlir_verifies_the_loops_after_every_pass(tmp_path):
     assert len(parts) > len(cases)
     result = mlir_opt("// -----".join(parts))
     assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "words"),
+    [
+        ("sched.parallel %B(%row)", "sched.compute_inline %B", 30, "cannot inline stage 'B'"),
+        ("%partial(%lane)", "%partial(%steps)", 27, "it is a reduction"),
+        ("constant 100 : index", "constant 101 : index", 12, "outside the shape"),
+        ("factor = 8", "factor = 0", 23, "factor must be at least 1"),
+    ],
+)
+def test_a_refusal_gives_the_line_of_the_file(tmp_path, old, new, line, words):
+    path = tmp_path / "edited.mlir"
+    path.write_text(EXAMPLE.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
+    with pytest.raises(tenfold.TenfoldError, match=f"edited.mlir:{line}: .*{words}"):
+        run_passes(read_module(path), PIPELINE)

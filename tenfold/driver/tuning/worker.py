@@ -6,13 +6,11 @@ import os
 import platform
 import resource
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Mapping
 from functools import lru_cache, partial
 from multiprocessing.connection import Connection
-from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
@@ -27,7 +25,7 @@ from tenfold.driver.tuning.planning import scheduled, tensor_function
 from tenfold.driver.tuning.racing import race
 from tenfold.driver.tuning.samples import Sample, Traits
 from tenfold.errors import TenfoldError
-from tenfold.frontend.mlir import read_module
+from tenfold.frontend.mlir import parse_module
 from tenfold.passes.pipelines import loops_to_native, tensors_to_loops
 from tenfold.target.cpu import Target, host_target, parse_target
 
@@ -97,10 +95,7 @@ class Bench:
 
 
 def _parse(text: str) -> ModuleOp:
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".mlir") as file:
-        file.write(text)
-        file.flush()
-        return read_module(Path(file.name))
+    return parse_module(text, "<program to tune>")
 
 
 def _native(module: ModuleOp, check_bounds: bool = False) -> CompiledFunction:

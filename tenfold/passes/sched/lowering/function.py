@@ -106,7 +106,8 @@ def _outputs(function: func.FuncOp, program: Program) -> list[Tensor]:
             )
         if any(size.variables & program.longest.keys() for size in tensor.shape):
             raise TenfoldValueError(
-                f"{tensor.name!r} cannot be an argument: its shape depends on data"
+                f"{tensor.name!r} cannot be an argument: its shape depends on data",
+                source_location(function),
             )
         if tensor in outputs or not tensor.stage.is_computed:
             tensor = add_copy(program, tensor, f"{tensor.name}.copy", None).tensors[0]
