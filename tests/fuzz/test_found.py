@@ -9,7 +9,7 @@ import tenfold
 from tenfold import te
 from tenfold.errors import TenfoldError, TenfoldIndexError
 from tests.fuzz.cases import argmax, flip
-from tests.schedules.support import call, check, integers, refused
+from tests.schedules.support import call, check, integers
 
 INT64 = np.iinfo("int64")
 
@@ -146,8 +146,7 @@ def test_bounds_that_follow_the_state_of_a_scan():
         expected[t, j] = a[t, : expected[t - 1, j] % 4].sum()
     check(s, [A, sums], [a], expected, check_bounds=True)
     s[update].split(outer, nparts=2)
-    with refused("unsupported", "changes with each step"):
-        tenfold.lower(s, [A, sums])
+    check(s, [A, sums], [a], expected, check_bounds=True)
 
 
 @pytest.mark.parametrize("vectorize", [False, True])

@@ -70,6 +70,8 @@ class Placement:
         """For each stage, the scans whose unfinished state it depends on."""
         self.depths: dict[Stage, Depths] = {}
         self.sites: dict[Stage, Site | None] = {}
+        self.measured_each_step: set[Stage] = set()
+        """The stages whose `Depths.measured` depend on a scan's state."""
         self.attached: dict[Site | None, list[Stage]] = defaultdict(list)
         """What runs at each site, and under `None` at the top of the function, in order."""
 
@@ -199,25 +201,41 @@ class Placement:
         raise Rule.ATTACH_CONSUMER.error(f"{cannot}: {cause}. {way_out}", stage.placed)
 
     def _hoist_for_measuring(self, stage: Stage) -> None:
-        """Extents are measured outside all loops, so what their bounds read moves out there too."""
-        for access in self.accesses[stage] if self.depths[stage].measured else ():
-            if access.part is Part.BOUNDS and self.scans[access.tensor.stage]:
-                raise Rule.UNSUPPORTED.error(
-                    f"cannot rearrange the reduction of stage {stage.name!r}: its bounds read "
-                    f"{access.tensor.name!r}, which changes with each step of a scan. Keep its "
-                    "reduction loops innermost, and split them only by a factor.",
-                    stage.op and source_location(stage.op),
-                )
-        if self.sites[stage] is None:
+        """Move a stage out to where extents are measured, if their bounds read it.
+
+        That is outside all loops, unless they change with a scan's state. Then they are measured
+        in each step, just before their stage, which moves out there too.
+        """
+        around = self.around(stage)
+        if self.depths[stage].measured and any(
+            access.part is Part.BOUNDS and self.scans[access.tensor.stage]
+            for access in self.accesses[stage]
+        ):
+            self._check_measurable(stage)
+            steps = (Site(scan, len(scan.loops) - 1) for scan in self.scans[stage])
+            around = self.down_to(max(steps, key=around.index))
+            self.measured_each_step.add(stage)
+        if not around:
             return
-        needed = _common(
-            []
-            if part is Part.BOUNDS and self.depths[reader].measured
-            else self.around(reader, part)
-            for reader, part in self._uses(stage)
-        )
-        kept = _common([needed, self.around(stage)])
+
+        def needed(reader: Stage, part: Part) -> list[Site]:
+            if part is Part.BOUNDS and self.depths[reader].measured:
+                return self.around(reader) if reader in self.measured_each_step else []
+            return self.around(reader, part)
+
+        kept = _common([around, *(needed(*use) for use in self._uses(stage))])
         self.sites[stage] = kept[-1] if kept else None
+
+    def _check_measurable(self, stage: Stage) -> None:
+        """The elements of one step must be known before the extents that they decide."""
+        assert stage.formula is not None
+        deciding = {var for index in stage.formula.point for var in index.variables}
+        if not deciding.isdisjoint(self.program.longest):
+            raise Rule.UNSUPPORTED.error(
+                f"cannot compute stage {stage.name!r}: it caches a fusion with an rfactor axis "
+                "whose extent changes with each step of a scan. Call cache_write before fuse.",
+                stage.op and source_location(stage.op),
+            )
 
     def _check_nesting(self, stage: Stage) -> None:
         rules = {LoopKind.VECTORIZE: Rule.VECTORIZE_NESTED, LoopKind.PARALLEL: Rule.PARALLEL_NESTED}

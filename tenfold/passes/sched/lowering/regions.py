@@ -107,7 +107,8 @@ class Regions:
     def __init__(self, placement: Placement) -> None:
         self.placement, self.program = placement, placement.program
         self.nests: dict[Stage, Nest] = {}
-        measured = {var for depths in placement.depths.values() for var in depths.measured}
+        at_top = placement.depths.keys() - placement.measured_each_step
+        measured = {var for stage in at_top for var in placement.depths[stage].measured}
         self._known_at_top = self.program.reader.sizes | measured
         for stage in reversed(placement.stages):
             self.nests[stage] = self._nest(stage)

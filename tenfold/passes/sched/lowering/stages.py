@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 from math import prod
 from typing import Any
 
-from xdsl.dialects.builtin import MemRefType, UnitAttr
+from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Block, SSAValue
 
 from tenfold.analysis.index import IndexExpr, Interval, Var, as_index, maximum
@@ -17,15 +17,15 @@ from tenfold.dialects import te
 from tenfold.dialects.conventions import REDUCTION, LoopKind, set_source_location, source_location
 from tenfold.dialects.te.base import terminator
 from tenfold.errors import SourceLocation, TenfoldValueError
-from tenfold.passes.sched.lowering.buffers import Buffer, Layout, allocate
+from tenfold.passes.sched.lowering.buffers import Buffer
 from tenfold.passes.sched.lowering.formulas import Evaluator, Frame
 from tenfold.passes.sched.lowering.loops import OpenLoops
+from tenfold.passes.sched.lowering.measuring import measure
 from tenfold.passes.sched.lowering.placement import Site
 from tenfold.passes.sched.lowering.prefetch import prefetch
 from tenfold.passes.sched.lowering.regions import Nest, Point, Regions
 from tenfold.passes.sched.lowering.storage import Storage
 from tenfold.passes.sched.lowering.tiles import Tile, tile_of
-from tenfold.passes.writer import INDEX
 
 
 class StageWriter:
@@ -39,19 +39,24 @@ class StageWriter:
         for stage, nest in regions.nests.items():
             if nest.rolling is not None:
                 self._rolled.setdefault(nest.rolling.site, []).append(nest)
-            if self.placement.depths[stage].measured:
+            if (
+                self.placement.depths[stage].measured
+                and stage not in self.placement.measured_each_step
+            ):
                 around = self.placement.around(stage)
                 self._measured.setdefault(around[0].stage if around else stage, []).append(stage)
 
     def write_all(self) -> None:
         for stage in self.placement.attached[None]:
             for inner in self._measured.get(stage, ()):
-                self._measure(inner)
+                measure(self.evaluator, self.storage, self.regions.nests[inner])
             if not self.storage.is_folded(stage):
                 self._write(stage)
 
     def _write(self, stage: Stage) -> None:
         nest = self.regions.nests[stage]
+        if stage in self.placement.measured_each_step:
+            measure(self.evaluator, self.storage, nest)
         self.storage.allocate(nest)
         if isinstance(stage.op, te.ExternOp):
             block = stage.op.body.block
@@ -132,7 +137,7 @@ class StageWriter:
             return False
         for rolled in self._rolled.get(site, ()):
             self.storage.allocate(rolled)
-            self._marks[rolled.stage] = self._cell(f"{rolled.stage.name}.done")
+            self._marks[rolled.stage] = self.storage.cell(f"{rolled.stage.name}.done")
         if loop in nest.variables:
             # The elements must be initialised even if a loop that is partly a reduction is empty.
             before_start = position < self.placement.depths[stage].start
@@ -261,13 +266,6 @@ class StageWriter:
         with self.writer.only_if(*self.evaluator.values(frame, terminator(block).values)):
             yield
 
-    def _cell(self, name: str) -> Buffer:
-        """A variable that holds an index, and starts at zero."""
-        cell = Buffer(allocate(self.writer, name, MemRefType(INDEX, []), []), Layout([], []))
-        self.storage.allocations.append(cell.value)
-        cell.store(self.writer, [], self.writer.index(0))
-        return cell
-
     @contextmanager
     def _rolling(self, nest: Nest) -> Generator[list[IndexExpr]]:
         """Gives the guards, in the axes' variables, that skip what a rolling buffer still holds."""
@@ -278,32 +276,6 @@ class StageWriter:
         done = self.writer.define(Var(f"{nest.stage.name}.done"), mark.load(self.writer, []))
         yield [axis.var.expr - done]
         mark.store(self.writer, [], self.writer.index(nest.spans[axis].last + 1))
-
-    def _measure(self, stage: Stage) -> None:
-        """Find the longest that each reduction axis gets, where its loops cannot wait to see."""
-        assert stage.formula is not None
-        definition, writer = stage.formula.definition, self.writer
-        assert definition is not None
-        used = definition.variables(definition.operations(Part.BOUNDS), definition.bounds)
-        cells = {var: self._cell(var.name) for var in self.placement.depths[stage].measured}
-        with OpenLoops(writer, {}) as loops:
-            sizes = zip(definition.point, definition.shape, strict=True)
-            point = loops.sweep(
-                definition.names, [size if v in used else as_index(1) for v, size in sizes]
-            )
-            values = dict(zip(definition.point, point, strict=True))
-            loops.require(g.substitute(values) for g in definition.domain if g.variables & used)
-            loops.require(size - 1 for size in definition.shape)
-            frame = Frame(
-                stage, definition.op, dict(zip(definition.spatial_arguments, point, strict=False))
-            )
-            ranges = self.evaluator.reduction_ranges(frame, definition)
-            for var, cell in cells.items():
-                so_far = writer.define(Var("longest"), cell.load(writer, []))
-                extent = ranges[self.program.longest[var][1]][1]
-                cell.store(writer, [], writer.index(maximum(so_far, extent)))
-        for var, cell in cells.items():
-            writer.define(var, cell.load(writer, []))
 
 
 def _kind(nest: Nest, loop: Axis) -> LoopKind:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import SSAValue
 
 from tenfold.analysis.schedule import Rule, Stage, StageKind, Tensor
@@ -21,7 +22,7 @@ from tenfold.passes.sched.lowering.buffers import (
 )
 from tenfold.passes.sched.lowering.placement import Placement, Site
 from tenfold.passes.sched.lowering.regions import Nest
-from tenfold.passes.writer import LoopWriter
+from tenfold.passes.writer import INDEX, LoopWriter
 
 
 def read_by_extern(placement: Placement, stage: Stage) -> bool:
@@ -82,3 +83,10 @@ class Storage:
         if isinstance(stage.op, te.ScanOp):
             for state, tensor in zip(stage.op.states, stage.tensors, strict=True):
                 self.buffers[placement.program.tensors[state]] = self.buffers[tensor]
+
+    def cell(self, name: str) -> Buffer:
+        """A variable that holds an index, and starts at zero."""
+        cell = Buffer(allocate(self._writer, name, MemRefType(INDEX, []), []), Layout([], []))
+        self.allocations.append(cell.value)
+        cell.store(self._writer, [], self._writer.index(0))
+        return cell
