@@ -9,6 +9,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import singledispatchmethod
 from typing import Any, NoReturn, Protocol
 
@@ -54,14 +55,28 @@ class Bus(Protocol):
     def acquire(self, address: int, size: int, /) -> None: ...
 
 
+@dataclass(frozen=True)
+class Source:
+    text: str
+    """Defines `program`, which reads `data` and a function `wait` as globals."""
+    data: dict[str, Any]
+    """Tables and messages, all of which have literals."""
+
+
+def python_source(module: ModuleOp, function: func.FuncOp) -> Source:
+    translator = _Translator(module, function)
+    return Source(translator.source(), translator.data)
+
+
 def translate(module: ModuleOp, name: str) -> Callable[..., None]:
     """The function `name` of `module`. It takes a `Bus` in place of its register window."""
     function = SymbolTable.lookup_symbol(module, name)
     if not isinstance(function, func.FuncOp) or len(function.body.blocks) != 1:
         raise TenfoldValueError(f"the register program has no function @{name} of one block")
-    translator = _Translator(module, function)
-    exec(compile(translator.source(), "<register program>", "exec"), translator.globals)
-    return translator.globals["program"]
+    source = python_source(module, function)
+    namespace: dict[str, Any] = {"wait": _wait, **source.data}
+    exec(compile(source.text, "<register program>", "exec"), namespace)
+    return namespace["program"]
 
 
 def _wait(read: Callable[[int], int], offset: int, mask: int, timeout_us: int, why: str) -> None:
@@ -82,7 +97,7 @@ def _wait(read: Callable[[int], int], offset: int, mask: int, timeout_us: int, w
 
 class _Translator:
     def __init__(self, module: ModuleOp, function: func.FuncOp) -> None:
-        self.globals: dict[str, Any] = {"wait": _wait}
+        self.data: dict[str, Any] = {}
         self._module = module
         self._function = function
         self._texts: dict[SSAValue[Any], str] = {}
@@ -224,8 +239,8 @@ class _Translator:
         self._line(f"{self._variable(op.results[0])} = {expression}")
 
     def _data(self, value: object) -> str:
-        name = f"data{len(self.globals)}"
-        self.globals[name] = value
+        name = f"data{len(self.data)}"
+        self.data[name] = value
         return name
 
     def _line(self, text: str) -> None:
