@@ -5,12 +5,15 @@ from __future__ import annotations
 import argparse
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tenfold.driver.cache import Cache, cache_key
 from tenfold.errors import TenfoldError
 from tenfold.files import read_bytes
 from tenfold.target.cpu import parse_target
+
+if TYPE_CHECKING:
+    from tenfold.driver.network import CompiledNetwork, Network
 
 
 class CacheEntry:
@@ -28,6 +31,19 @@ class CacheEntry:
         # A file that changed during the compile may not be the one that the key stands for.
         if self._cache and self._key and self._key == _key(self._args):
             self._cache.store(self._key, compiled)
+
+
+def compile_network(network: Network, target: str) -> CompiledNetwork:
+    """For a CPU. A network comes from many files, so its key is its IR, and only code is kept."""
+    from tenfold.driver.network import CpuNetwork, cpu_target
+
+    cpu = cpu_target(target)
+    if (cache := Cache.of_user()) is None:
+        return network.compile(cpu)
+    key = cache_key(cpu, "network", str(network).encode())
+    if (function := cache.load(key)) is None:
+        cache.store(key, function := network.cpu_function(cpu))
+    return CpuNetwork(network, function)
 
 
 def _key(args: argparse.Namespace) -> str | None:

@@ -19,7 +19,7 @@ from tenfold.files import write_file
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from tenfold.driver.network import Network
+    from tenfold.driver.network import CompiledNetwork, Network
 
 
 def run_network(network: Network, args: argparse.Namespace) -> int:
@@ -35,11 +35,7 @@ def run_network(network: Network, args: argparse.Namespace) -> int:
             f"'{args.labels}' has {len(labels)} labels, but there are {len(words)} images"
         )
 
-    options = {"driver": args.driver, "bitstream": args.bitstream, "board": args.board}
-    with (
-        _trace_file(args.trace) as trace,
-        network.compile(target, trace=trace, **options) as compiled,
-    ):
+    with _trace_file(args.trace) as trace, _compile(network, target, trace, args) as compiled:
         began = time.perf_counter()
         classes = network.decode(compiled(words))
         seconds = time.perf_counter() - began
@@ -64,6 +60,21 @@ def run_network(network: Network, args: argparse.Namespace) -> int:
     return DONE
 
 
+def _compile(
+    network: Network, target: str, trace: TextIO | None, args: argparse.Namespace
+) -> CompiledNetwork:
+    from tenfold.cli.caching import compile_network
+    from tenfold.driver.network import DEFAULT_DRIVERS
+
+    device = {"driver": args.driver, "bitstream": args.bitstream, "board": args.board}
+    names_device = target in DEFAULT_DRIVERS or any(
+        x is not None for x in (trace, *device.values())
+    )
+    if names_device or args.no_cache:
+        return network.compile(target, trace=trace, **device)
+    return compile_network(network, target)
+
+
 def read_inputs(network: Network, inputs: list[str]) -> tuple[list[str], NDArray[Any]]:
     """Where each image is from, and its input words."""
     import numpy as np
@@ -78,6 +89,8 @@ def read_inputs(network: Network, inputs: list[str]) -> tuple[list[str], NDArray
             images = read_images(file, network.image_shape)
         except TenfoldError as error:
             raise TenfoldValueError(f"input for overlay '{network.overlay}': {error}") from error
+        if images.ndim == 1:  # One image's pixels or words, in a row.
+            images = images[None]
         try:
             words = images if (images.dtype, images.shape[1:]) == packed else network.pack(images)
         except TenfoldError as error:

@@ -127,17 +127,14 @@ class Network:
         line for every access.
         """
         if not isinstance(target, str) or target not in DEFAULT_DRIVERS:
-            cpu = _cpu_target(target)
+            cpu = cpu_target(target)
             options = {"driver": driver, "bitstream": bitstream, "board": board}
             for name, value in (options | {"max_batch": max_batch, "trace": trace}).items():
                 if value is not None:
                     raise TenfoldValueError(
                         f"{name} is for a device, not a CPU; use the target 'sim' or 'pynq'"
                     )
-            with few_collections():
-                module = self.cpu_program(cpu, "auto" if form is None else form, pixels=True)
-                entry = network_function(self._module).sym_name.data
-                return CpuNetwork(self, compile_module(module, entry))
+            return CpuNetwork(self, self.cpu_function(cpu, "auto" if form is None else form))
         if form is not None:
             raise TenfoldValueError(f"form is for a CPU, not the target {target!r}; leave it out")
         if max_batch is not None:
@@ -159,7 +156,7 @@ class Network:
         return DeviceNetwork(self, Session(device, program, overlay, lock, max_batch))
 
     def register_program(self, driver: str) -> ModuleOp:
-        """The `mmio` module that loads and runs the network."""
+        """Internal: the `mmio` module that loads and runs the network."""
         if not isinstance(driver, str) or driver not in DRIVERS:
             raise TenfoldValueError(
                 f"unknown driver {driver!r}; use {' or '.join(map(repr, DRIVERS))}"
@@ -171,6 +168,12 @@ class Network:
     ) -> ModuleOp:
         """Internal: the module that the LLVM emitter takes. See `bnn-to-loops`."""
         return self._after(network_to_native(form, pixels), parse_target(target))
+
+    def cpu_function(self, target: Target, form: str = "auto") -> CompiledFunction:
+        """Internal: the code that a `CpuNetwork` calls."""
+        with few_collections():
+            module = self.cpu_program(target, form, pixels=True)
+            return compile_module(module, network_function(self._module).sym_name.data)
 
     def _after(self, passes: Iterable[ModulePass], target: Target | None = None) -> ModuleOp:
         module = self._module.clone()
@@ -326,7 +329,7 @@ class Builder(ChainBuilder):
         return Network.from_chain(self._chain(classes))
 
 
-def _cpu_target(target: str | Target) -> Target:
+def cpu_target(target: str | Target) -> Target:
     try:
         return parse_target(target)
     except TenfoldError as error:

@@ -66,6 +66,8 @@ def tenfold(models, tmp_path, monkeypatch, capsys):
         ("flat.npy", npy_bytes(DIGITS.reshape(6, 784).astype(">i4")), 6),
         ("words.npy", npy_bytes(GREY.network().pack(DIGITS)), 6),
         ("one.npy", npy_bytes(DIGITS[0]), 1),
+        ("row.npy", npy_bytes(DIGITS[0].ravel()), 1),
+        ("row-of-words.npy", npy_bytes(GREY.network().pack(DIGITS)[0]), 1),
         ("one.png", png_bytes(DIGITS[0]), 1),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

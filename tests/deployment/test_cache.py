@@ -12,6 +12,8 @@ import tenfold
 from tenfold.cli import main
 from tenfold.driver.cache import Cache
 from tenfold.driver.model import model as model_module
+from tenfold.driver.network import Network
+from tests.bnn.models import small_dense
 from tests.deployment.programs import (
     IMAGE,
     assert_two_stages,
@@ -66,6 +68,29 @@ def test_the_key(runner, monkeypatch):
     assert runner.compiled_again()
     monkeypatch.setattr("tenfold.driver.cache._compiler", lambda: "2")
     assert runner.compiled_again()
+
+
+def test_a_binarised_network(runner, monkeypatch):
+    targets, compile_, model = [], Network.cpu_function, small_dense()
+
+    def counted(network, target, form="auto"):
+        targets.append(target)
+        return compile_(network, target, "portable")
+
+    monkeypatch.setattr(Network, "cpu_function", counted)
+    np.save(runner.folder / "x.npy", images := model.images(9))
+    command = ["run", str(runner.folder / "params"), *runner.command[2:]]
+    for names, options, compiles in [
+        ("abcd", [], 1),
+        ("abcd", [], 1),
+        ("abcd", ["--no-cache"], 2),
+        ("ab", [], 3),
+    ]:
+        (network := model.network(names)).save(command[1])
+        assert main([*command, *options]) == 0
+        expected = network.compile("sim").classify(images)
+        np.testing.assert_array_equal(np.load(runner.folder / "y.npy"), expected)
+        assert len(targets) == compiles
 
 
 def test_a_damaged_entry_is_rebuilt(runner):
