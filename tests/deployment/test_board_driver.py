@@ -104,6 +104,19 @@ def test_the_python_file_needs_only_pynq_and_numpy(model, tmp_path, monkeypatch)
     assert not pynq.live
 
 
-def test_an_unknown_board(tmp_path):
-    with pytest.raises(TenfoldError, match="unknown board"):
-        tenfold.export(small_dense().network(), tmp_path, "fpga", board="zed")
+def test_the_files_do_not_depend_on_where_the_parameters_are(tmp_path):
+    def written(place):
+        small_dense().network().save(tmp_path / place)
+        exported = tenfold.export(tenfold.load(tmp_path / place), tmp_path, "n", board="pynq-z1")
+        return [path.read_bytes() for path in exported.files]
+
+    assert written("here") == written("there")
+
+
+@pytest.mark.parametrize(
+    ("name", "board", "cause"),
+    [("fpga", "zed", "unknown board"), ("pynq", "pynq-z1", "import"), ("if", "pynq-z1", "import")],
+)
+def test_refusals(name, board, cause, tmp_path):
+    with pytest.raises(TenfoldError, match=cause):
+        tenfold.export(small_dense().network(), tmp_path, name, board=board)

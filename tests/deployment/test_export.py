@@ -186,6 +186,7 @@ def test_other_forms(tmp_path):
         ({"target": "cortex-m4", "emit": "shared"}, "no shared libraries"),
         ({"target": "llvm -mtriple=arm64-apple-macos"}, "ELF"),
         ({"board": "pynq-z1"}, "only BNN-PYNQ networks"),
+        ({"target": "pynq"}, "name the board"),
         ({"driver": "minimal"}, "name the board"),
         ({"tuning": "log"}, "only a model"),
         ({"program": "model.tflite"}, "result of tenfold.load"),

@@ -113,6 +113,11 @@ def export(
 
 def _target(name: str | Target, threads: int, emit: str) -> Target:
     """Schedules plan for the object's threads, whatever the machine that compiles has."""
+    if isinstance(name, str) and name in DEFAULT_DRIVERS:
+        raise TenfoldValueError(
+            f"an object is for a CPU, not for {name!r}; for the driver of an FPGA, name the board "
+            "in place of the target"
+        )
     target = parse_target(name)
     if type(threads) is not int or not 1 <= threads <= MAX_THREADS:
         raise TenfoldValueError(f"threads must be from 1 to {MAX_THREADS}, not {threads!r}")

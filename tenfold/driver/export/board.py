@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import keyword
 from math import prod
 
 from xdsl.dialects.builtin import ModuleOp
 
-from tenfold.backend.export.board_script import board_script
+from tenfold.backend.export.board_script import IMPORTS, board_script
 from tenfold.backend.export.interface import Constant, Entry, Interface
 from tenfold.driver.build import set_target
-from tenfold.driver.export.subjects import Subject, network_constants
+from tenfold.driver.export.subjects import Subject, network_constants, overlay_label
 from tenfold.driver.network import Network
 from tenfold.errors import TenfoldValueError
 from tenfold.target.boards import Board
@@ -36,6 +37,10 @@ def driver_subject(
             f"overlay '{network.overlay}' has the {generation} registers, for which there is no "
             f"bitstream on the {board.name}; use another board, or another overlay"
         )
+    if keyword.iskeyword(name) or name in IMPORTS:
+        raise TenfoldValueError(
+            f"the board's Python could not import a driver called {name}.py; choose another name"
+        )
     module = network.register_program(driver)
     set_target(module, target)
     summaries = {
@@ -52,7 +57,7 @@ def driver_subject(
         Constant("WINDOW_BYTES", board.window_bytes),
         *network_constants(network),
     )
-    summary = f"The {driver} driver of the overlay '{network.overlay}' on the {board.name}."
+    summary = f"The {driver} driver of the overlay '{overlay_label(network)}' on the {board.name}."
     return Subject(module, Interface(name, summary, functions, constants))
 
 
@@ -62,7 +67,7 @@ def python_driver(network: Network, board: Board, program: ModuleOp) -> str:
     may_be_short = chain.image_shape is None and first.window is None
     padding = WORD_BITS // first.input.bits - 1 if may_be_short else 0
     facts = {
-        "OVERLAY": overlay.name,
+        "OVERLAY": overlay_label(network),
         "REGISTER_BASE": board.register_base,
         "WINDOW_BYTES": board.window_bytes,
         "IMAGE_SHAPE": tuple(map(int, network.image_shape)),

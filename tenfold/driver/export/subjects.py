@@ -31,6 +31,8 @@ from tenfold.passes.model.calls import entries
 from tenfold.passes.model.plan_arena import PlanArenaPass
 from tenfold.passes.pipelines import loops_to_native
 from tenfold.target.cpu import Target
+from tenfold.target.layers import Values
+from tenfold.target.overlays import overlay_of, shape_text
 
 Sample = Sequence[Any] | None
 """The arguments for a self-test, or `None` for random ones."""
@@ -115,9 +117,17 @@ def network_subject(network: Network, name: str, target: Target) -> Subject:
         words = np.asarray(sample[0])
         return Trial([words, None], [words, network.compile()(words)])
 
-    summary = f"A binarised network for the overlay '{network.overlay}', computed on the CPU."
+    summary = (
+        f"A binarised network for the overlay '{overlay_label(network)}', computed on the CPU."
+    )
     interface = Interface(name, summary, tuple(functions), network_constants(network))
     return _with_arena(module, interface, trial)
+
+
+def overlay_label(network: Network) -> str:
+    """A user's overlay goes by the path of its header, on which no output may depend."""
+    overlay = network.chain.overlay
+    return overlay_of(overlay.generation, overlay.layers).name
 
 
 def network_constants(network: Network) -> tuple[Constant, ...]:
@@ -125,14 +135,25 @@ def network_constants(network: Network) -> tuple[Constant, ...]:
     first, last = overlay.layers[0].input, overlay.layers[-1].output
     packed = "The 64-bit words of an image's {}: values of kind {}, from the lowest bit up."
     names = ", ".join(map(string, network.classes))
+    inputs = packed.format("input", first.name.lower()) + _pixel_coding(network)
     return (
-        Constant("INPUT_WORDS", overlay.input_words, packed.format("input", first.name.lower())),
+        Constant("INPUT_WORDS", overlay.input_words, inputs),
         Constant("OUTPUT_WORDS", overlay.output_words, packed.format("result", last.name.lower())),
         Constant(
             "CLASSES", len(network.classes), "The classes, and an initialiser of their names."
         ),
         Constant("CLASS_NAMES", f"{{{names}}}"),
     )
+
+
+def _pixel_coding(network: Network) -> str:
+    overlay = network.chain.overlay
+    rounding = ", plus 1 from 128 to 254" if overlay.generation.rounds_pixels else ""
+    values = {Values.BIT: "1 from 128 up, and else 0", Values.INT8: f"p - 128{rounding}"}
+    if (value := values.get(overlay.layers[0].input)) is None:
+        return ""
+    shape = shape_text(network.image_shape)
+    return f" Each of the {shape} pixels p, row-major, becomes {value}. Further bits are 0."
 
 
 def _with_arena(
