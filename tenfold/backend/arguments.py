@@ -97,7 +97,10 @@ def _array(parameter: Parameter, value: object) -> NDArray[Any]:
     if not array.flags.c_contiguous:
         raise TenfoldValueError("must be contiguous in C order; use numpy.ascontiguousarray")
     if not array.flags.aligned:
-        raise TenfoldValueError(f"must be aligned to its {array.itemsize}-byte elements; copy it")
+        raise TenfoldValueError(
+            f"must be aligned to its {array.itemsize}-byte elements; "
+            "use numpy.require(array, requirements='A')"
+        )
     if parameter.output and not array.flags.writeable:
         raise TenfoldValueError("is an output, so it must be writable")
     return array

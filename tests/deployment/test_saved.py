@@ -18,6 +18,7 @@ from tenfold.target.cpu import parse_target
 from tests.bnn.models import small_dense
 from tests.deployment.machines import HERE
 from tests.deployment.programs import IMAGE, assert_two_stages, small_model, two_stages
+from tests.support.cluster import dask_client
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +87,22 @@ def test_a_process_pool(model, network):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         np.testing.assert_array_equal(pool.submit(model, IMAGE).result(), model(IMAGE))
         np.testing.assert_array_equal(pool.submit(network, words).result(), network(words))
+
+
+def test_a_dask_worker(model, network, tmp_path):
+    def call_kernel(function, a):
+        function(np.require(a, requirements="A"), c := np.zeros((5, 37), np.int32))
+        return c
+
+    kernel, a = tenfold.build(*two_stages(parallel=True)), np.arange(190, dtype="i4").reshape(5, 38)
+    words = network.network.pack(small_dense().images(3))
+    with dask_client(tmp_path, workers=1) as client:
+        sent = client.scatter(kernel)
+        calls = [(model, IMAGE), (network, words), (call_kernel, sent, a)]
+        results = [client.submit(*call).result() for call in calls]
+    expected = [model(IMAGE), network(words), 3 * (a[:, :-1] + a[:, 1:])]
+    for result, wanted in zip(results, expected, strict=True):
+        np.testing.assert_array_equal(result, wanted)
 
 
 @pytest.mark.parametrize("kind", ["kernel", "model", "network"])

@@ -23,6 +23,7 @@ from tenfold.driver.tuning.log import Status, read_log
 from tenfold.driver.tuning.messages import NEEDS_JOB, Request
 from tenfold.target.cpu import host_target, parse_target
 from tenfold.tvm import tir
+from tests.support.cluster import dask_client
 from tests.support.environment import ROOT
 from tests.tuning.programs import check_gemm, gemm, trials
 
@@ -153,22 +154,8 @@ def test_a_pool_of_processes(log):
 
 
 def test_a_dask_cluster(log):
-    from distributed import Client, LocalCluster
-
     tensors = gemm()
-    with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            scheduler_port=0,
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            worker_dashboard_address="127.0.0.1:0",
-            local_directory=str(log.parent),
-        ) as cluster,
-        Client(cluster) as client,
-    ):
+    with dask_client(log.parent, workers=2) as client:
         with pytest.raises(TenfoldError, match=r"client\.get_executor\(\)"):
             tenfold.tune(tensors[-1], executor=client)
         executor = client.get_executor()
