@@ -11,9 +11,11 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import tenfold
 from tenfold import te
+from tenfold.frontend.images import read_images
 from tests.deployment.machines import run_self_test
 from tests.deployment.test_board_driver import run_against_simulator
 from tests.qnn.support import Batch
@@ -46,16 +48,37 @@ def check_goldens(cases, reference, target, folder):
 
 
 def check_driver(reference, target, folder):
+    """MNIST's first 100 test digits give the words of BNN-PYNQ's C simulation."""
     network = tenfold.load(reference / FILES["lfcW1A1"])
-    words = network.pack(np.random.default_rng(0).integers(0, 256, (50, 28, 28), np.uint8))
-    results = run_against_simulator(network, folder, words)
-    np.testing.assert_array_equal(results, network.compile("sim")(words))
+    digits = read_images(reference / "bnn/data/mnist/t10k-images-idx3-ubyte.gz", (28, 28))[:100]
+    results = run_against_simulator(network, folder, network.pack(digits))
+    with np.load(reference / "bnn/golden/mnist-lfcW1A1.npz") as expected:
+        np.testing.assert_array_equal(results, expected["outputs"][:100])
+        assert (network.decode(results) == expected["labels"][:100]).sum() >= 98
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        ("ad01", "cortex-a9"),
+        ("resnet8", "cortex-a53"),
+        ("vww", "cortex-a76"),
+        ("cnvW1A1", "cortex-a9"),
+        ("lfcW1A1", "cortex-m4"),
+    ],
+)
+def test_each_model_on_one_processor(name, target, reference_data, tmp_path):
+    check_file(name, reference_data, target, tmp_path)
 
 
 def test_keyword_spotting_fits_a_microcontroller(reference_data, tmp_path):
     exported = check_file("kws", reference_data, "cortex-m4", tmp_path)
     assert exported.flash_bytes <= 48_000
     assert exported.arena_bytes <= 20_000
+
+
+def test_the_driver_classifies_digits(reference_data, tmp_path):
+    check_driver(reference_data, "cortex-a9", tmp_path)
 
 
 def test_a_sample_of_the_goldens(reference_data, tmp_path):
