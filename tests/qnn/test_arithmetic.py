@@ -81,6 +81,9 @@ def test_the_roundings_of_other_runtimes():
     batch.expect(qnn.subtract(*operands, rounding="TFLITE_DOUBLE"), expected)
     real = ((a - np.float32(3)) * np.float32(0.5) + (b + np.float32(9)) / 8) / np.float32(0.75)
     batch.expect(qnn.add(*operands, rounding="ONNX"), (np.rint(real) + 1).clip(-128, 127))
+    # The zero point is odd and is added first, so 0.5 + 1 gives 2 and not 1.
+    halves, ones = batch.input(np.int8([1, 3, -1, 127])), batch.input(np.int8([1, 1, 1, 127]))
+    batch.expect(qnn.mul(halves, ones, 0.5, 0, 1, 0, 1, 1, rounding="ONNX"), [2, 2, 0, 127])
     batch.check()
 
 

@@ -293,6 +293,8 @@ class SubtractOp(_SumOp):
 class MulOp(BinaryOp):
     """The int32 product of both sides less their zero points, requantized.
 
+    The `ONNX` rounding adds the output's zero point before it rounds, as QLinearMul does.
+
     `%y = qnn.mul "y"(%a, %b) {...} : (tensor<4xi8>, tensor<4xi8>) -> tensor<4xi8>`
     """
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -149,10 +150,12 @@ def _mul(f: Formula, op: qnn.QnnOp) -> Value:
     output, (lhs, rhs) = Requantizer.of(f, op), _sides(f, op)
     scale = lhs.scale.astype(np.float64) * rhs.scale.astype(np.float64)
     if not output.rounding.is_tflite:
-        scale = scale.clip(-(largest := float(np.finfo(np.float32).max)), largest).astype(
-            np.float32
-        )
+        largest = float(np.finfo(np.float32).max)
+        scale = scale.clip(-largest, largest).astype(np.float32)
     product = f.times(lhs.centred(f), rhs.centred(f))
+    if output.rounding is Rounding.ONNX:  # QLinearMul adds the zero point before it rounds.
+        real = f.apply(arith.AddfOp, output.in_float32(product, scale), output.zero_point)
+        return replace(output, zero_point=0).to_even(real)
     return output.convert(product, "int32", np.asarray(scale), np.zeros((), np.int32))
 
 

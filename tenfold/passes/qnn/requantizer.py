@@ -129,14 +129,11 @@ class Requantizer:
         """`x` is a value of `dtype`, widened to at least 32 bits."""
         with np.errstate(over="ignore", under="ignore"):
             ratios = np.asarray(scale, np.float64) / np.float64(self.scale)
-            narrow = np.asarray(scale, np.float32) / np.float32(self.scale)
             if self.compute_dtype != "int64":
                 return self._in_floats(x, ratios.astype(self.compute_dtype), zero)
         value, largest = self._centred(x, dtype, zero.astype(np.int64))
         if self.rounding is Rounding.ONNX:
-            factor = self.f.parameter("ratio", narrow, "float32")
-            real = self.f.convert(arith.SIToFPOp, value, f32)
-            return self.to_even(self.f.apply(arith.MulfOp, real, factor))
+            return self.to_even(self.in_float32(value, scale))
         if self.rounding is Rounding.TFLITE_FLOAT:
             return self._as_if_in_float64(value, np.asarray(ratios), largest)
         return self.scaled(value, np.asarray(ratios), largest)
@@ -149,6 +146,13 @@ class Requantizer:
             # What is negative is clipped, as by a ReLU, so the way that its halves go is moot.
             ties = Ties.UP_THEN_UP if ties.twice else Ties.UP
         return self.finish(pairs.apply_saturating(self.f, value, ties, largest), self.zero_point)
+
+    def in_float32(self, value: Value, scale: NDArray[Any]) -> Value:
+        """An int32 of `scale`, in steps of the output."""
+        with np.errstate(over="ignore", under="ignore"):
+            ratios = np.asarray(scale, np.float32) / np.float32(self.scale)
+        factor = self.f.parameter("ratio", ratios, "float32")
+        return self.f.apply(arith.MulfOp, self.f.convert(arith.SIToFPOp, value, f32), factor)
 
     def to_even(self, real: Value) -> Value:
         f = self.f

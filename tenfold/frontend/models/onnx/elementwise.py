@@ -33,7 +33,7 @@ class _Side(NamedTuple):
 
 class Arithmetic(NamedTuple):
     formula: Formula
-    kernel: Callable[[_Side, _Side, Grid, str], Tensor] | None = None
+    kernel: qnn.Binary | None = None
     """For two dequantised operands and a quantised result."""
 
 
@@ -43,7 +43,7 @@ def _divide(_: Any, x: Any, y: Any) -> Any:
     return x / y
 
 
-def _sum(operator: qnn.Binary, lhs: _Side, rhs: _Side, grid: Grid, name: str) -> Tensor:
+def _between_bytes(operator: qnn.Binary, lhs: _Side, rhs: _Side, grid: Grid, name: str) -> Tensor:
     a, b = lhs.given, rhs.given
     return operator(
         lhs.tensor,
@@ -60,20 +60,9 @@ def _sum(operator: qnn.Binary, lhs: _Side, rhs: _Side, grid: Grid, name: str) ->
     )
 
 
-def _product(lhs: _Side, rhs: _Side, grid: Grid, name: str) -> Tensor:
-    """Unlike `qnn.mul`, onnxruntime adds the zero point before it rounds."""
-    ratio = float(np.float32(lhs.given.scale * rhs.given.scale) / np.float32(grid.scale))
-
-    def element(a: Expr, b: Expr) -> Expr:
-        a, b = a.astype("int32") - lhs.given.zero_point, b.astype("int32") - rhs.given.zero_point
-        return linear.nearest((a * b).astype("float32") * ratio + grid.zero_point, grid)
-
-    return _paired(element, [lhs.tensor, rhs.tensor], name)
-
-
-ADD = Arithmetic(formulas.add, partial(_sum, qnn.add))
-SUB = Arithmetic(lambda _, x, y: x - y, partial(_sum, qnn.subtract))
-MUL = Arithmetic(lambda _, x, y: x * y, _product)
+ADD = Arithmetic(formulas.add, qnn.add)
+SUB = Arithmetic(lambda _, x, y: x - y, qnn.subtract)
+MUL = Arithmetic(lambda _, x, y: x * y, qnn.mul)
 DIV = Arithmetic(_divide)
 
 
@@ -106,7 +95,7 @@ def binary(kind: Arithmetic, call: Call) -> Value:
         if {grid.dtype} != dtypes:
             return linear.quantized(result, grid, name).view.stored
         a, b = (_ranked(side, shape).view.arranged(axes) for side in sides)
-        return kernel(_Side(a, left), _Side(b, right), grid, name)
+        return _between_bytes(kernel, _Side(a, left), _Side(b, right), grid, name)
 
     return replace(result, fused=fused, origin=call.node.operator)
 
