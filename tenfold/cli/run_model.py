@@ -19,20 +19,26 @@ from tenfold.cli import DONE
 from tenfold.cli.caching import CacheEntry
 from tenfold.cli.models import compile_request, given_samples, print_report, printable
 from tenfold.driver.model.compiled import CompiledModel
+from tenfold.driver.model.tensors import TensorInfo
 from tenfold.errors import TenfoldValueError
-from tenfold.files import read_text, write_file
+from tenfold.files import read_bytes, write_file
 from tenfold.frontend.images import read_labels
+from tenfold.frontend.text import decode_text
 
 if TYPE_CHECKING:
     from tenfold.driver.model.model import Model
 
 _SHOWN_VALUES = 12
+_MOST_CLASSES = 1 << 16
+"""For a model that gives only a class's index, when no file names the classes."""
 
 
 def run_model(model: Model | CompiledModel, args: argparse.Namespace, entry: CacheEntry) -> int:
     samples = given_samples(model, args)
-    names = _class_names(model, args)
-    rows = len(samples.inputs) * math.prod(model.outputs[0].shape) // max(len(names), 1)
+    first = model.outputs[0]
+    names = _class_names(first, args)
+    row_size = 1 if _is_index(first) else max(len(names), 1)
+    rows = len(samples.inputs) * math.prod(first.shape) // row_size
     labels = None if args.labels is None else read_labels(Path(args.labels), names)
     if labels is not None and len(labels) != rows:
         raise TenfoldValueError(
@@ -63,7 +69,7 @@ def run_model(model: Model | CompiledModel, args: argparse.Namespace, entry: Cac
         "seconds": seconds,
     }
     if names:
-        classes = next(iter(stacks.values())).reshape(-1, len(names)).argmax(axis=1)
+        classes = _classes(first, next(iter(stacks.values())), len(names))
         report |= {"classes": classes.tolist(), "names": [names[index] for index in classes]}
         if labels is not None:
             correct = int((classes == labels).sum())
@@ -81,26 +87,48 @@ def _compile(model: Model, args: argparse.Namespace, entry: CacheEntry) -> Compi
     return compiled
 
 
-def _class_names(model: Model | CompiledModel, args: argparse.Namespace) -> list[str]:
-    """None, unless the first output is a score for each class, for each sample of the batch."""
-    shape = model.outputs[0].shape
-    sizes = [size for size in shape[len(shape) > 1 :] if size != 1]
-    if len(sizes) != 1 or not math.prod(shape):
-        if args.labels is not None or args.classes is not None:
-            raise TenfoldValueError(
-                f"the output {model.outputs[0]} is not a score for each class; "
-                "leave out --labels and --classes"
-            )
-        return []
-    if args.classes is None:
-        return [str(number) for number in range(sizes[0])]
-    names = [line.strip() for line in read_text(args.classes).splitlines() if line.strip()]
-    if len(names) != sizes[0]:
+def _is_index(output: TensorInfo) -> bool:
+    """Whether it can be the class itself, for each sample of the batch, as after an ArgMax."""
+    return output.dtype == "int64" and math.prod(output.shape[1:]) == 1
+
+
+def _class_names(output: TensorInfo, args: argparse.Namespace) -> list[str]:
+    """No names, unless the output is a class or a score for each, for each sample of the batch."""
+    asked = args.labels is not None or args.classes is not None
+    sizes = [size for size in output.shape[len(output.shape) > 1 :] if size != 1]
+    if _is_index(output):
+        count = _MOST_CLASSES * asked
+    elif len(sizes) == 1 and math.prod(output.shape):
+        count = sizes[0]
+    elif asked:
         raise TenfoldValueError(
-            f"'{args.classes}' names {len(names)} classes, but the model has {sizes[0]}; "
+            f"the output {output} is neither a class nor a score for each class; "
+            "leave out --labels and --classes"
+        )
+    else:
+        count = 0
+    if args.classes is None:
+        return [str(number) for number in range(count)]
+    lines = decode_text(read_bytes(args.classes)).split("\n")
+    names = [line.strip() for line in lines if line.strip()]
+    if not names or (len(names) != count and not _is_index(output)):
+        needed = "" if _is_index(output) else f", but the model has {count}"
+        raise TenfoldValueError(
+            f"'{args.classes}' names {len(names)} classes{needed}; "
             "give a line for each, a background class included"
         )
     return names
+
+
+def _classes(output: TensorInfo, stack: NDArray[Any], count: int) -> NDArray[Any]:
+    if not _is_index(output):
+        return stack.reshape(-1, count).argmax(axis=1)
+    if (stray := stack[(stack < 0) | (stack >= count)]).size:
+        raise TenfoldValueError(
+            f"the model gives class {stray[0]}, which is not one of 0 to {count - 1}; "
+            "give --classes a line for each class, or leave out --labels and --classes"
+        )
+    return stack.ravel()
 
 
 def _is_archive(path: str) -> bool:

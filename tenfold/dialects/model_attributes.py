@@ -34,6 +34,9 @@ SCALE = "tenfold.scale"
 ZERO_POINT = "tenfold.zero_point"
 """Beside `SCALE`."""
 
+LEVELS = "tenfold.levels"
+"""On a float argument that holds only whole numbers: `array<i64: lowest, highest, step>`."""
+
 MATCH = "tenfold.match"
 """On the module: the runtime whose arithmetic the model reproduces, such as `"litert"`."""
 

@@ -7,15 +7,17 @@ import onnx
 import pytest
 from PIL import Image
 
+import tenfold
 from tenfold import te
 from tenfold.cli import main
 from tenfold.driver.model import runtimes, verification
-from tenfold.driver.model.samples import read_samples
+from tenfold.driver.model.samples import random_samples, read_samples
 from tenfold.driver.model.tensors import TensorInfo
 from tenfold.errors import TenfoldError
 from tests.models.support import assert_same, model_of, product, random
+from tests.onnx.support import Net as OnnxNet
 from tests.support.environment import ROOT
-from tests.tflite.support import Net
+from tests.tflite.support import Net, classifier
 
 
 @pytest.fixture
@@ -56,6 +58,25 @@ def test_run_on_one_sample_and_on_stacks(command, tmp_path):
     assert_same(np.load("o.npy"), expected)
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_class_names_as_windows_saves_them(command, tmp_path, encoding):
+    np.save("x.npy", np.int16([[[0, 9, 0], [0, 0, 0]]]))
+    (tmp_path / "names.txt").write_text("no\r\nsí\r\nuno\r\ndos\r\n", encoding)
+    assert command("run scores.mlir x.npy --classes names.txt --json")["names"] == ["sí"]
+
+
+def test_run_scores_a_model_that_gives_the_class_itself(command, tmp_path):
+    x = te.placeholder((2, 1), "int8", "x")
+    model_of([x], [te.compute((2, 1), lambda *i: x[i].astype("int64"), "y")]).save("index.mlir")
+    np.save("x.npy", np.int8([[2], [0], [1], [1]]))
+    np.save("true.npy", [2, 0, 7, 1])
+    assert command("run index.mlir x.npy --labels true.npy --json")["accuracy"] == 0.75
+    (tmp_path / "names.txt").write_text("a\nb\nc\n")
+    assert command("run index.mlir x.npy --classes names.txt --json")["names"] == list("cabb")
+    (tmp_path / "names.txt").write_text("a\nb\n")
+    assert "gives class 2" in command("run index.mlir x.npy --classes names.txt", 1)
+
+
 def test_run_with_several_inputs_and_outputs(command):
     a, b = te.placeholder((3,), "float32", "a"), te.placeholder((), "float32", "b")
     outputs = [te.compute((3,), lambda i: a[i] / b(), "file"), te.compute((), lambda: -b(), "a/b")]
@@ -86,6 +107,7 @@ def test_run_with_several_inputs_and_outputs(command):
         ("run scores.mlir good.npy --target cortex-m4", "cannot run code for 'cortex-m4' here"),
         ("run scores.mlir good.npy --match tflm", "takes no match"),
         ("inspect scores.mlir --cycles 3", "takes no --cycles"),
+        ("inspect pointer.mlir", "it is a Git LFS pointer"),
         ("verify scores.mlir", "no other runtime reads"),
     ],
 )
@@ -100,6 +122,7 @@ def test_refusals(command, tmp_path, line, message):
         np.save(name, array)
     np.savez("keys", p=good, q=good)
     np.savez("objects", x=np.array([None]))
+    (tmp_path / "pointer.mlir").write_text("version https://git-lfs.github.com/spec/v1\n")
     (tmp_path / "cut.npz").write_bytes((tmp_path / "keys.npz").read_bytes()[:200])
     assert message in command(line, 1)
 
@@ -122,6 +145,9 @@ def test_the_forms_of_a_stack(tmp_path, shape, given, count):
         (TensorInfo("x", "int8", (1, 4, 4, 3), 0.01, 50), (-1, 1), [127, -10, -50]),
         (TensorInfo("x", "float32", (1, 3, 4, 4)), None, [1, 0.2, 0]),
         (TensorInfo("x", "float32", (4, 4, 3)), (0, 255), [255, 51, 0]),
+        (TensorInfo("x", "float32", (4, 4, 3), levels=(0, 255, 1)), None, [255, 51, 0]),
+        (TensorInfo("x", "float32", (4, 4, 3), levels=(-1, 1, 2)), None, [1, -1, -1]),
+        (TensorInfo("x", "float32", (4, 4, 3), levels=(-8, 7, 1)), (-3, 9), [7, -1, -3]),
         (TensorInfo("x", "uint8", (1, 4, 4, 1)), None, [106]),
         (TensorInfo("x", "uint8", (1, 4, 4)), None, [106]),
     ],
@@ -144,6 +170,22 @@ def test_pictures_are_turned_upright_and_laid_on_white(tmp_path):
     assert read_samples([tmp_path], [info]).inputs[0][0].ravel().tolist() == [255, 30, 20, 10]
     with pytest.raises(TenfoldError, match="is not one picture"):
         read_samples([tmp_path], [TensorInfo("x", "uint8", (1, 640))])
+
+
+def test_the_values_of_an_annotated_input_are_kept_and_sampled(tmp_path):
+    net = OnnxNet(opset=13)
+    x = net.input(1, 40)
+    net.datatypes[x] = "BIPOLAR"
+    net.output(net.op("MatMul", x, net.bipolar(net.random.normal(size=(40, 3)))))
+    tenfold.load(net.save(tmp_path)).save(path := tmp_path / "net.mlir")
+    tenfold.load(path).compile().save(tmp_path / "net.tenfold")
+    (info,) = tenfold.load_compiled(tmp_path / "net.tenfold").inputs
+    assert info.levels == (-1, 1, 2)
+    assert str(info) == "x0: float32[1, 40], whole numbers from -1 to 1 in steps of 2"
+    assert_same(np.unique(random_samples([info], 2).inputs), np.float32([-1, 1]))
+    path.write_text(path.read_text().replace("array<i64: -1, 1, 2>", "array<i64: -1, 1, 0>"))
+    with pytest.raises(TenfoldError, match="lowest, highest, step"):
+        tenfold.load(path)
 
 
 def two_products():
@@ -213,6 +255,14 @@ def test_verify_says_when_the_reference_refuses_or_is_missing(command, tmp_path,
     assert "refuses 'model.tflite'" in command("verify model.tflite", 1)
     monkeypatch.setattr(runtimes, "find_spec", lambda _: None)
     assert "pip install tflite-micro" in command("verify model.tflite --match tflm", 1)
+
+
+def test_verify_agrees_with_tflm(command, tmp_path):
+    pytest.importorskip("tflite_micro")
+    classifier().save(tmp_path)
+    text = command("verify model.tflite --match tflm --samples 4")
+    assert text.startswith("equal to TensorFlow Lite Micro, bit for bit: the outputs and 13 layers")
+    assert "leave out --batch" in command("verify model.tflite --match tflm --batch 2", 1)
 
 
 def test_verify_agrees_with_onnxruntime(command):

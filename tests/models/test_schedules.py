@@ -19,6 +19,11 @@ from tests.models.support import Residual, assert_same, model_of, product, rando
 X, HOST = random(Residual.SHAPE), parse_target("llvm")
 
 
+def test_a_function_with_other_parameters_is_refused(residual):
+    with pytest.raises(TenfoldError, match=r"take \(schedule, output\)"):
+        residual.model.compile(schedules={"scores": lambda schedule: None})
+
+
 def test_layers_scheduled_by_hand(residual):
     def convolution(s, out):
         (sums,) = out.op.input_tensors

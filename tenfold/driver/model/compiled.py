@@ -77,8 +77,9 @@ class CompiledModel:
 
     @classmethod
     def _restore(cls, saved: Saved) -> Self:
-        def info(shape: list[int], **others: Any) -> TensorInfo:
-            return TensorInfo(shape=tuple(shape), **others)
+        def info(**fields: Any) -> TensorInfo:
+            tuples: dict[str, Any] = {k: tuple(v) for k, v in fields.items() if isinstance(v, list)}
+            return TensorInfo(**fields | tuples)
 
         inputs, outputs = ([info(**e) for e in saved.details[k]] for k in ("inputs", "outputs"))
         plan = MemoryPlan(**saved.details["plan"])

@@ -36,6 +36,7 @@ from tenfold.dialects.model_attributes import (
     FILE_ORDER,
     FILE_SHAPE,
     LAYER,
+    LEVELS,
     OPERATOR,
     SOURCE_TENSOR,
     Quantization,
@@ -147,7 +148,22 @@ def output_infos(function: func.FuncOp) -> tuple[TensorInfo, ...]:
 def _info(name: str, value: Value, attributes: Mapping[str, Attribute]) -> TensorInfo:
     type_, found = te.tensor_type(value), Quantization.of(attributes)
     info = TensorInfo(name, dtype_of(type_.element_type), type_.get_shape())
+    if LEVELS in attributes:
+        info = replace(info, levels=_levels(info, attributes[LEVELS]))
     return info if found is None else replace(info, scale=found.scale, zero_point=found.zero_point)
+
+
+def _levels(info: TensorInfo, attribute: Attribute) -> tuple[int, int, int]:
+    match attribute.get_values() if isinstance(attribute, DenseArrayBase) else ():
+        case (int(low), int(high), int(step)) if (
+            info.dtype == "float32" and step > 0 and -(2**24) <= low < high <= 2**24
+        ) and (high - low) % step == 0:
+            return low, high, step
+        case _:
+            raise TenfoldValueError(
+                f"{LEVELS} of {info.name!r} must be array<i64: lowest, highest, step>, "
+                "on a tensor of f32 that can hold those numbers"
+            )
 
 
 class FileLayout(NamedTuple):

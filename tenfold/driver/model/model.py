@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import difflib
+import inspect
 import os
 from collections.abc import Collection, Generator, Iterable, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
@@ -95,7 +97,7 @@ class Model:
         self, schedules: Mapping[str, LayerSchedule] | None
     ) -> Mapping[str, LayerSchedule]:
         schedules = {} if schedules is None else schedules
-        if not isinstance(schedules, Mapping) or not all(map(callable, schedules.values())):
+        if not isinstance(schedules, Mapping) or not all(map(_is_schedule, schedules.values())):
             raise TenfoldTypeError(
                 "schedules must map names of layers to functions that take (schedule, output)"
             )
@@ -138,6 +140,16 @@ def pieces_of(model: Model, request: Request) -> list[Piece]:
     """What there is to tune."""
     function = model_function(prepare_model(model._module, request))
     return find_pieces(function, parse_target(request.target))
+
+
+def _is_schedule(write: Any) -> bool:
+    try:
+        inspect.signature(write).bind("schedule", "output")
+    except TypeError:
+        return False
+    except ValueError:  # A built-in may have no signature to read.
+        pass
+    return True
 
 
 def _checked_name(name: object, known: Collection[str]) -> str:

@@ -57,6 +57,9 @@ def _tflm(path: Path, shapes: Sequence[tuple[int, ...]], sources: Sequence[Sourc
         data, arena_size=256 << 20, intrepreter_config=micro.InterpreterConfig.kPreserveAllTensors
     )
     count = import_module("tflite").Model.GetRootAs(data).Subgraphs(0).OutputsLength()
+    for position, shape in enumerate(shapes):
+        if tuple(interpreter.get_input_details(position)["shape"]) != shape:
+            raise ValueError("it runs only the file's own batch size; leave out --batch")
 
     def run(inputs: Sequence[Any]) -> Results:
         for position, array in enumerate(inputs):

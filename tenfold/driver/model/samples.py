@@ -110,6 +110,11 @@ def _keys(file: Path, names: list[str], infos: Sequence[TensorInfo]) -> list[str
 def _pixel_values(info: TensorInfo, pixels: PixelRange) -> Array:
     """What each of the 256 levels of a picture becomes."""
     levels, dtype = np.arange(256), np.dtype(info.dtype)
+    if info.levels is not None:
+        low, high, step = info.levels
+        black, white = pixels or (low, high)
+        steps = np.rint((black + (white - black) * levels / 255 - low) / step)
+        return np.clip(low + step * steps, low, high).astype(dtype)
     if dtype.kind == "f":
         low, high = pixels or (0, 1)
         return (low + (high - low) * levels / 255).astype(dtype)
@@ -149,12 +154,15 @@ def _as_stack(file: Path, array: Array, info: TensorInfo) -> Array:
 
 
 def random_samples(infos: Sequence[TensorInfo], count: int, seed: int = 0) -> Samples:
-    """Bytes cover their whole range, and floats are normal. Wider integers may be indices, so
-    they are 0."""
+    """Bytes and levels cover their whole range, and other floats are normal. Wider integers may be
+    indices, so they are 0."""
     generator = np.random.default_rng(seed)
 
     def draw(info: TensorInfo) -> Array:
         dtype = np.dtype(info.dtype)
+        if info.levels is not None:
+            low, high, step = info.levels
+            return np.asarray(generator.choice(np.arange(low, high + 1, step), info.shape), dtype)
         if dtype.kind == "f":
             return np.asarray(generator.standard_normal(info.shape), dtype)
         if dtype.kind == "b":

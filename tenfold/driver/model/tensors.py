@@ -20,9 +20,14 @@ class TensorInfo:
     shape: tuple[int, ...]
     scale: float | None = None
     zero_point: int | None = None
+    levels: tuple[int, int, int] | None = None
+    """The lowest, the highest and the step, for a float input that holds only whole numbers."""
 
     def __str__(self) -> str:
         text = f"{self.name}: {self.dtype}{list(self.shape)}"
+        if self.levels is not None:
+            low, high, step = self.levels
+            text += f", whole numbers from {low} to {high}" + f" in steps of {step}" * (step > 1)
         if self.scale is None:
             return text
         return f"{text}, scale {np.float32(self.scale)!s}, zero point {self.zero_point}"

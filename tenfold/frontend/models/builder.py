@@ -7,11 +7,26 @@ from typing import NamedTuple
 
 from xdsl import ir
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, ModuleOp, StringAttr, i64
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DenseArrayBase,
+    DictionaryAttr,
+    IntegerAttr,
+    ModuleOp,
+    StringAttr,
+    i64,
+)
 from xdsl.ir import Attribute, Region
 
 from tenfold.dialects.conventions import NAME
-from tenfold.dialects.model_attributes import LAYER, MATCH, OPERATOR, SOURCE_TENSOR, Quantization
+from tenfold.dialects.model_attributes import (
+    LAYER,
+    LEVELS,
+    MATCH,
+    OPERATOR,
+    SOURCE_TENSOR,
+    Quantization,
+)
 from tenfold.frontend.te import ConstantOp, Graph, PlaceholderOp, Tensor, compute, placeholder
 from tenfold.frontend.te.traversal import postorder
 
@@ -24,9 +39,13 @@ class Port(NamedTuple):
     name: str
     tensor: Tensor
     quantization: Quantization | None = None
+    levels: tuple[int, int, int] | None = None
 
     def attributes(self) -> DictionaryAttr:
-        return DictionaryAttr({NAME: StringAttr(self.name), **_quantized(self.quantization)})
+        attributes = {NAME: StringAttr(self.name), **_quantized(self.quantization)}
+        if self.levels is not None:
+            attributes[LEVELS] = DenseArrayBase.from_list(i64, self.levels)
+        return DictionaryAttr(attributes)
 
 
 class ModelBuilder:
@@ -49,11 +68,16 @@ class ModelBuilder:
         return name
 
     def input(
-        self, name: str, shape: Sequence[int], dtype: str, quantization: Quantization | None = None
+        self,
+        name: str,
+        shape: Sequence[int],
+        dtype: str,
+        quantization: Quantization | None = None,
+        levels: tuple[int, int, int] | None = None,
     ) -> Tensor:
         """The next argument of the model. `name` comes from `unique_name`."""
         tensor = placeholder(shape, dtype, name)
-        self._inputs.append(Port(name, tensor, quantization))
+        self._inputs.append(Port(name, tensor, quantization, levels))
         return tensor
 
     def layer(
@@ -84,7 +108,7 @@ class ModelBuilder:
     def finish(self, outputs: Sequence[Port]) -> ModuleOp:
         """The module. Layers that no output needs are left out."""
         results: list[Tensor] = []
-        for name, tensor, _ in outputs:  # Each result is a buffer of its own, that an op writes.
+        for name, tensor, *_ in outputs:  # Each result is a buffer of its own, that an op writes.
             results.append(_copy(tensor, name) if _is_leaf(tensor) or tensor in results else tensor)
         needed = set(
             postorder([each.op for each in results], lambda op: (t.op for t in op.input_tensors))

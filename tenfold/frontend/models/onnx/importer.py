@@ -77,7 +77,8 @@ class _Importer:
         shape = checks.checked_shape(sizes, declared.name)
         name = self._builder.unique_name(declared.name, "input")
         quantization = self._input_quantization(declared)
-        tensor = self._builder.input(name, shape, declared.dtype, quantization)
+        levels = self._input_levels(declared)
+        tensor = self._builder.input(name, shape, declared.dtype, quantization, levels)
         self._known.add(tensor)
         self._ports[declared.name] = Port(name, tensor, quantization)
         value = Activation(View.of(tensor), quantization=quantization)
@@ -96,6 +97,11 @@ class _Importer:
                         float(np.float32(scale.item())), sum(z.item() for z in zero)
                     )
         return None
+
+    def _input_levels(self, declared: Input) -> tuple[int, int, int] | None:
+        datatype = self._file.datatypes.get(declared.name, "")
+        ends = declared_range(datatype) if declared.dtype == "float32" else None
+        return ends and (*ends, 2 if datatype == "BIPOLAR" else 1)
 
     def _annotated(self, name: str, value: Activation) -> Activation:
         datatype = self._file.datatypes.get(name, "")
