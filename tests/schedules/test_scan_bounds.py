@@ -63,8 +63,13 @@ def factored_inner(s):
     s.cache_write(partial, "local")
 
 
+def straddling(s):
+    s[SUM].split(s[SUM].fuse(t, j), factor=4)
+    s.cache_write(SUM, "local")
+
+
 @pytest.mark.parametrize(
-    "steps", [reordered, fused, attached, cached, factored_outer, factored_inner]
+    "steps", [reordered, fused, attached, cached, factored_outer, factored_inner, straddling]
 )
 def test_rearranging_it_keeps_the_values(steps):
     s = te.create_schedule(SCAN.op)
@@ -84,3 +89,20 @@ def test_a_cache_whose_elements_depend_on_the_extent_is_refused():
     s.cache_write(partial, "local")
     with pytest.raises(tenfold.TenfoldError, match="Call cache_write before fuse"):
         tenfold.lower(s, [A, SCAN])
+
+
+@pytest.mark.parametrize("cached", ["step", "update"])
+def test_a_cache_that_straddles_two_steps_follows_no_index_in_an_unwritten_row(cached):
+    step = te.compute((5, 7), lambda t, j: A[t, STATE[t - 1, j]], "step")
+    update = te.compute((5, 7), lambda t, j: step[t, j] % 7, "update")
+    walk = te.scan(te.compute((1, 7), lambda t, j: j), update, STATE)
+    s = te.create_schedule(walk.op)
+    tensor = {"step": step, "update": update}[cached]
+    s[tensor].split(s[tensor].fuse(*tensor.op.axis), factor=4)
+    s.cache_write(tensor, "local")
+    s[walk].split(walk.op.scan_axis, factor=3)
+    a, expected = integers(5, 7), integers(5, 7)
+    expected[0] = range(7)
+    for row in range(1, 5):
+        expected[row] = a[row, expected[row - 1]] % 7
+    check(s, [A, walk], [a], expected, check_bounds=True)

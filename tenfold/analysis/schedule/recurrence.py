@@ -2,6 +2,8 @@
 
 Such a stage is declared for every step, but the first rows of a scan come from its init. For
 those rows `state[t - 1]` does not exist, so no schedule may compute them, even needlessly.
+Nor may one step compute the elements of a later one, whose state is not yet written: an index or a
+bound taken from it could be anything.
 """
 
 from __future__ import annotations
@@ -10,9 +12,21 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from tenfold.analysis.index import Facts, IndexExpr, Interval, as_index, maximum, minimum, relax
-from tenfold.analysis.schedule.axes import bind
+from tenfold.analysis.index import (
+    Facts,
+    IndexExpr,
+    Interval,
+    Var,
+    as_index,
+    maximum,
+    minimum,
+    relax,
+)
+from tenfold.analysis.schedule.axes import Axis, AxisKind, bind
 from tenfold.analysis.schedule.stage import Access, Stage
+
+_Box = dict[Axis, tuple[IndexExpr, IndexExpr]]
+"""The first and the last index along each axis."""
 
 
 def restrict_steps(
@@ -28,32 +42,60 @@ def restrict_steps(
         if any(access.tensor.stage in dependent for access in accesses(stage)):
             dependent[stage] = None
 
+    (step,) = scan.axes
+    order, now = [scan, *reversed(dependent)], facts.within(step.var, 0, step.extent)
+    in_all_steps = _boxes(order, accesses, facts, frozenset())
+    in_one_step = _boxes(order, accesses, now, frozenset([step.var]))
+    for stage in dependent:
+        if (formula := stage.formula) is None:
+            continue
+        domain = (*formula.domain, *_inside(in_all_steps[stage]))
+        moving = (guard for guard in _inside(in_one_step[stage]) if step.var in guard.variables)
+        stage.formula = replace(formula, domain=domain, in_step=(*formula.in_step, *moving))
+        if (definition := formula.definition) is not None:
+            point = bind(stage.axes, [var.expr for var in definition.point])
+            definition.domain = [guard.substitute(point) for guard in domain]
+
+
+def _boxes(
+    stages: Sequence[Stage],
+    accesses: Callable[[Stage], list[Access]],
+    facts: Facts,
+    fixed: frozenset[Var],
+) -> dict[Stage, _Box]:
+    """What these stages, readers first, read of each other while the `fixed` axes stand still."""
+    boxes: dict[Stage, _Box] = {}
     needed: dict[tuple[Stage, int], list[Interval]] = defaultdict(list)
-    for stage in (scan, *reversed(dependent)):
-        axes = (*stage.axes, *stage.reduce_axes)
+    for stage in stages:
+        axes = (axis for axis in (*stage.axes, *stage.reduce_axes) if axis.var not in fixed)
         ranges = {axis.var: Interval(as_index(0), axis.extent - 1) for axis in axes}
         if stage.formula is not None:
-            domain = list(stage.formula.domain)
+            box = boxes[stage] = {}
             for dimension, axis in enumerate(stage.axes):
-                low, high = _hull(needed[stage, dimension], axis.extent, facts)
-                ranges[axis.var] = Interval(low, high)
-                domain += [axis.var.expr - low] * (low != 0)
-                domain += [high - axis.var] * (high != axis.extent - 1)
-            stage.formula = replace(stage.formula, domain=tuple(domain))
-            if (definition := stage.formula.definition) is not None:
-                point = bind(stage.axes, [var.expr for var in definition.point])
-                definition.domain = [guard.substitute(point) for guard in domain]
+                is_whole = fixed and axis.kind is AxisKind.OPAQUE
+                box[axis] = _hull([] if is_whole else needed[stage, dimension], axis.extent, facts)
+                ranges[axis.var] = Interval(*box[axis])
         for access in accesses(stage):
-            sizes = {var for size in access.tensor.shape for var in size.variables}
+            known = fixed.union(*(size.variables for size in access.tensor.shape))
             for dimension, index in enumerate(access.subscripts):
                 interval = Interval()
                 if index is not None:
-                    data = dict.fromkeys(index.variables - sizes, interval)
+                    data = dict.fromkeys(index.variables - known, interval)
                     interval = relax(index, data | ranges, facts)
                 usable = (
-                    end if end is not None and end.variables <= sizes else None for end in interval
+                    end if end is not None and end.variables <= known else None for end in interval
                 )
                 needed[access.tensor.stage, dimension].append(Interval(*usable))
+    return boxes
+
+
+def _inside(box: _Box) -> list[IndexExpr]:
+    """The guards that keep a stage's axes in a box."""
+    guards: list[IndexExpr] = []
+    for axis, (low, high) in box.items():
+        guards += [axis.var.expr - low] * (low != 0)
+        guards += [high - axis.var] * (high != axis.extent - 1)
+    return guards
 
 
 def _hull(

@@ -64,9 +64,12 @@ class Formula:
     """All non-negative for the terms that count."""
     start: Part = Part.INIT
     """What the accumulators start from. Partial results start from the identity."""
+    in_step: tuple[IndexExpr, ...] = ()
+    """All non-negative for the elements that a scan's current step may need. These also use the
+    variable of the scan's axis."""
 
     def substitute(self, values: Mapping[Var, IndexExpr]) -> Formula:
-        fields = ("point", "offsets", "subscripts", "domain", "guards")
+        fields = ("point", "offsets", "subscripts", "domain", "guards", "in_step")
         changes = {f: tuple(e.substitute(values) for e in getattr(self, f)) for f in fields}
         return replace(self, **changes)
 

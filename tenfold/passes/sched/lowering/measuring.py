@@ -55,6 +55,6 @@ def _sweep_region(evaluator: Evaluator, loops: OpenLoops, nest: Nest) -> Frame:
     for (axis, span), index in zip(spans.items(), point, strict=True):
         loops.require([index, axis.extent - 1 - index, index - span.first, span.last - index])
     values = bind(spans, point)
-    domain = (guard for guard in stage.formula.domain if unknown.isdisjoint(guard.variables))
-    loops.require(guard.substitute(values) for guard in domain)
+    domain = (*stage.formula.domain, *nest.in_step)
+    loops.require(g.substitute(values) for g in domain if unknown.isdisjoint(g.variables))
     return evaluator.frame(stage, values)

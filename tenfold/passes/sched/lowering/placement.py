@@ -293,7 +293,7 @@ def _depths(program: Program, stage: Stage) -> Depths:
     # Bounds that depend on data are read once the indices that they use are known and in range.
     used = definition.variables(definition.operations(Part.BOUNDS), definition.bounds)
     needed = {var for source in used for var in formula.bindings[source].variables}
-    for guard in formula.domain:
+    for guard in (*formula.domain, *formula.in_step):
         needed |= guard.variables if needed else set()
     deciding = descendants(stage.relations, (axis for axis in stage.axes if axis.var in needed))
     bounds = max([start, *(n + 1 for n, loop in enumerate(loops[:term]) if loop in deciding)])

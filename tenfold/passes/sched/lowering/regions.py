@@ -77,6 +77,8 @@ class Nest:
     facts: list[Facts]
     """What holds inside none of the loops, inside one, and so on."""
     rolling: Rolling | None = None
+    in_step: Sequence[IndexExpr] = ()
+    """`Formula.in_step` for the scans around the stage, in terms of their loops."""
 
     def loop_values(self, loops: Sequence[Axis]) -> dict[Axis, IndexExpr]:
         return {loop: as_index(self.variables.get(loop, 0)) for loop in loops}
@@ -98,7 +100,7 @@ class Nest:
             if span != Span.whole(axis.extent):
                 domain += [index, axis.extent - 1 - index, index - span.first, span.last - index]
         if (formula := self.stage.formula) is not None:
-            domain += [guard.substitute(values) for guard in formula.domain]
+            domain += [guard.substitute(values) for guard in (*formula.domain, *self.in_step)]
             terms += [guard.substitute(values) for guard in formula.guards]
         return Point(values, domain, terms)
 
@@ -142,7 +144,18 @@ class Regions:
                 )
         if stage.rolling:
             nest.rolling = self._rolling(nest)
+        nest.in_step = self._in_step(stage)
         return nest
+
+    def _in_step(self, stage: Stage) -> list[IndexExpr]:
+        guards: list[IndexExpr] = []
+        for site in self.placement.around(stage) if self.placement.scans[stage] else ():
+            scan, nest = site.stage, self.nests[site.stage]
+            if stage.formula and scan in self.placement.scans[stage] and site.position == 0:
+                now = nest.point(nest.loop_values(scan.loops), scan.relations).values
+                own = (g for g in stage.formula.in_step if scan.axes[0].var in g.variables)
+                guards += [guard.substitute(now) for guard in own]
+        return guards
 
     def facts_at(self, site: Site) -> Facts:
         return self.nests[site.stage].facts[site.position + 1]

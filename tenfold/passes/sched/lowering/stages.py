@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from math import prod
 from typing import Any
 
@@ -201,7 +202,7 @@ class StageWriter:
         spatial, relations = unmixed(stage, reducing=False)
         inner = [loop for loop in spatial if loop not in stage.loops[: depths.start]]
         variables = {loop: Var(loop.name) for loop in inner if loop not in stage.loops}
-        nest = Nest(stage, nest.spans, nest.extents, nest.variables | variables, nest.facts)
+        nest = replace(nest, variables=nest.variables | variables)
         point = nest.point(nest.loop_values(spatial), relations)
         resets = tile is not None and tile.resets
         with OpenLoops(self.writer, nest.ranges(inner)) as loops:
