@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tenfold.driver.load import load
 from tenfold.driver.network import CompiledNetwork
-from tenfold.errors import TenfoldIndexError, TenfoldValueError
+from tenfold.errors import TenfoldIndexError, TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath
 from tenfold.frontend.arrays import parse_cifar, read_unzipped, unreadable
 from tenfold.frontend.images import fit_picture, read_images
@@ -44,6 +44,10 @@ def available_params(network: str, *, root: StrPath | None = None) -> list[str]:
 
 
 def _find_parameters(network: str, params: StrPath, root: StrPath | None) -> Path:
+    if not isinstance(params, str | os.PathLike) or not isinstance(network, str):
+        raise TenfoldTypeError(
+            f"give an overlay's name, and a data set or a folder, not {network!r} and {params!r}"
+        )
     for folder in (_root(root) / "params" / params / network, Path(params, network), Path(params)):
         if os.path.isdir(folder):
             return folder

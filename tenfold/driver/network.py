@@ -14,7 +14,7 @@ from typing import Any, Self, TextIO
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.dialects.builtin import DYNAMIC_INDEX, ModuleOp, StringAttr, TensorType
 from xdsl.passes import ModulePass
 
 from tenfold.analysis.dataflow import Chain, network_function, read_chain
@@ -53,9 +53,13 @@ class Network:
     """
 
     def __init__(self, module: ModuleOp, chain: Chain | None = None) -> None:
-        self._module = module
-        self.chain = chain or read_chain(network_function(module))
+        function = network_function(module)
+        self.chain = chain or read_chain(function)
         """Internal: the module, as an overlay and its parameters."""
+        # A network takes any batch on every target, even if its text names one size.
+        words = function.args[0].type
+        is_open = isinstance(words, TensorType) and words.get_shape()[0] == DYNAMIC_INDEX
+        self._module = module if is_open else build_module(self.chain)
 
     @classmethod
     def from_chain(cls, chain: Chain) -> Self:

@@ -188,3 +188,16 @@ def lfc_of(*specs, shape=(784,)):
 def test_a_network_that_cannot_fit(overlay, make, message):
     with pytest.raises(TenfoldError, match=message):
         make().fit(overlay)
+
+
+@pytest.mark.parametrize(
+    ("attempt", "cause"),
+    [
+        (lambda: bnn.Builder(3, np.zeros(2)), "'bit' or 'int8'"),
+        (lambda: bnn.Builder(1).dense([[1]]).build(["\udc80"]), "not valid Unicode"),
+        (lambda: bnn.LfcClassifier("lfcW1A1", None, bnn.RUNTIME_SW), "a data set or a folder"),
+    ],
+)
+def test_names_that_are_not_text(attempt, cause):
+    with pytest.raises(TenfoldError, match=cause):
+        attempt()

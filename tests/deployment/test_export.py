@@ -205,3 +205,17 @@ def test_what_needs_a_runtime_is_refused(tmp_path):
     B = te.extern((4,), [A], lambda ins, outs: te.call_packed("f", ins[0], outs[0]), name="B")
     with pytest.raises(TenfoldError, match="calls Python"):
         tenfold.export(tenfold.lower(te.create_schedule(B.op), [A, B]), tmp_path, "k")
+
+
+def test_a_network_whose_text_fixes_the_batch_still_takes_any(tmp_path):
+    model = small_dense()
+    (tmp_path / "n.mlir").write_text(str(model.network()).replace("?x", "5x"))
+    network, images = tenfold.load(tmp_path / "n.mlir"), model.images(3)
+    scores = network.compile(form="portable").scores(images)
+    np.testing.assert_array_equal(scores, model.scores(images))
+    options = {"target": "cortex-m4", "self_test": [network.pack(images[:1])]}
+    tenfold.export(network, tmp_path, "n", **options)
+    run_self_test("cortex-m4", tmp_path, "n")
+    for sample, cause in (([network.pack(images)], "one image"), ([[[1], [2, 3]]], "an array")):
+        with pytest.raises(TenfoldError, match=cause):
+            tenfold.export(network, tmp_path, "n", **options | {"self_test": sample})

@@ -19,6 +19,7 @@ from tenfold.backend.export.self_test import Trial
 from tenfold.backend.jit import compile_module
 from tenfold.dialects.arena import MemoryPlan
 from tenfold.driver.build import set_target
+from tenfold.driver.coding import checked_words
 from tenfold.driver.lowered import LoweredModule
 from tenfold.driver.model.lowering import Request
 from tenfold.driver.model.model import Model, lowering
@@ -112,9 +113,11 @@ def network_subject(network: Network, name: str, target: Target) -> Subject:
     def trial(sample: Sample) -> Trial:
         if sample is None and len(functions) > 2:
             sample = [network.pack(*_random([((1, *network.image_shape), "uint8")]))]
-        if sample is None or len(sample) != 1 or np.shape(sample[0])[:1] != (1,):
+        chain = network.chain
+        given = [checked_words(chain, x, "input", chain.overlay.input_words) for x in sample or ()]
+        if list(map(len, given)) != [1]:
             raise TenfoldValueError("give the words of one image, as in self_test=[words[:1]]")
-        words = np.asarray(sample[0])
+        (words,) = given
         return Trial([words, None], [words, network.compile()(words)])
 
     summary = (

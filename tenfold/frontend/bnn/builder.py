@@ -41,7 +41,7 @@ class ChainBuilder:
     def __init__(
         self, image_shape: Sequence[int] | int, input: Literal["bit", "int8"] = "bit"
     ) -> None:
-        if input not in ("bit", "int8"):
+        if not isinstance(input, str) or input not in ("bit", "int8"):
             raise TenfoldValueError(f"the input must be 'bit' or 'int8', not {input!r}")
         self._image_shape = _integers("the image shape", image_shape, least=1)
         self._input = Values(input)
@@ -128,6 +128,9 @@ class ChainBuilder:
             names = tuple(map(str, classes))
         else:
             raise TenfoldTypeError(f"classes must be a list of names, not {classes!r}")
+        for name in names:  # Such as a file's name, in another encoding than the locale's.
+            if name.encode(errors="ignore").decode() != name:
+                raise TenfoldValueError(f"the class name {name!a} is not valid Unicode; rename it")
         image_shape = first.input_shape if first.window else self._image_shape
         return Chain(overlay, tuple(self._parameters), names, image_shape)
 
