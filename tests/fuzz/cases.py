@@ -13,7 +13,7 @@ from xdsl.parser import Parser
 
 import tenfold
 from tenfold import te
-from tenfold.errors import ScheduleError, TenfoldValueError
+from tenfold.errors import ScheduleError
 from tenfold.target.cpu import parse_target
 from tenfold.universe import UNIVERSE
 from tests.fuzz import reference
@@ -130,11 +130,6 @@ def check(case):
         if error.rule not in verdict.must | verdict.may:
             raise
         return error.rule
-    except TenfoldValueError as error:
-        asked = any(".unroll(" in line and rule is None for line, rule in statements)
-        if not (asked and "the limit is 100,000" in str(error)):
-            raise
-        return "the limit on unrolling"
     assert not verdict.must, f"the build should have been refused for {sorted(verdict.must)}"
     for run in range(RUNS if case.program.sizes else 1):
         _check_values(case, model, function, {s.text: s.values[run] for s in case.program.sizes})

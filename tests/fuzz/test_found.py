@@ -172,3 +172,16 @@ def test_an_extern_and_its_producer_share_a_loop():
         s[tensor].compute_at(s[D], D.op.axis[0])
     a = integers(6)
     check(s, [A, D], [a], (a[::-1] + 1) * 2, check_bounds=True)
+
+
+def test_many_copies_of_a_body_with_loops_stay_a_loop():
+    a = te.placeholder((600, 9), "int32", name="A")
+    k = te.reduce_axis((0, 9))
+    b = te.compute((600,), lambda i: te.sum(a[i, k], axis=k, where=a[i, k] > 0), name="B")
+    s = te.create_schedule(b.op)
+    s[b].unroll(b.op.axis[0])
+    with pytest.warns(UserWarning, match="loop 'i' is not unrolled"):
+        f = tenfold.build(s, [a, b])
+    values, result = np.arange(5400, dtype="int32").reshape(600, 9) % 7 - 3, np.empty(600, "int32")
+    f(values, result)
+    np.testing.assert_array_equal(result, values.clip(0).sum(axis=1))

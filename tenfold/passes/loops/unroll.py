@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from xdsl.context import Context
-from xdsl.dialects import func
+from xdsl.dialects import cf, func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
@@ -18,11 +18,14 @@ from tenfold.passes.loops.condition import Condition
 from tenfold.passes.loops.extents import NestReader, possible_extents
 from tenfold.passes.loops.held import Held
 from tenfold.passes.loops.rebuilder import Range, Rebuilder
-from tenfold.passes.loops.structure import counter, is_marked
+from tenfold.passes.loops.structure import counter, is_marked, walk
 from tenfold.target.cpu import Target
 
 _MOST_UNROLLED_OPS = 100_000
 """More than this from one loop would take minutes to compile."""
+
+_BRANCH_OPS = 100
+"""What a loop, branch or check counts as: LLVM's time grows faster than the number of blocks."""
 
 _MOST_GUARDED_COPIES = 16
 
@@ -79,7 +82,8 @@ class Unroller(Rebuilder):
     def _fits(self, whole: Range, copies: int) -> bool:
         loop = whole.loop
         if loop not in self._body_sizes:
-            self._body_sizes[loop] = sum(map(self.reader.unrolled_size, loop.body.block.ops))
+            size = sum(map(self.reader.unrolled_size, loop.body.block.ops))
+            self._body_sizes[loop] = size + _BRANCH_OPS * sum(map(_branches, walk(loop)))
         if (size := copies * self._body_sizes[loop]) <= _MOST_UNROLLED_OPS:
             return True
         name, at = (
@@ -87,9 +91,14 @@ class Unroller(Rebuilder):
             source_location(loop) or SourceLocation("<ir>", 0),
         )
         message = (
-            f"loop '{name}' is not unrolled: its {copies:,} iterations would make about "
+            f"loop '{name}' is not unrolled: its {copies:,} iterations would count as "
             f"{size:,} operations, and the limit is {_MOST_UNROLLED_OPS:,}. Split it, for "
             f"example split({name}, factor=8), and unroll only the inner axis"
         )
         warnings.warn_explicit(message, UserWarning, at.file, at.line)
         return False
+
+
+def _branches(op: Operation) -> bool:
+    is_written_out = is_marked(op, LoopKind.UNROLL, LoopKind.VECTORIZE)
+    return isinstance(op, cf.AssertOp) or (bool(op.regions) and not is_written_out)
