@@ -99,8 +99,9 @@ def test_selection():
         return {benchmark.name for benchmark in suites.select(words)}
 
     assert {"hand/blur", "auto/blur"} <= names("blur") < names()
-    assert "tune/blur" not in names("blur")
-    assert names("tune/blur", "hand/conv") == {"tune/blur", "hand/conv"}
+    slow = suites.select(["cache/"])[0].name
+    assert slow not in names()
+    assert names(slow, "hand/conv") == {slow, "hand/conv"}
     with pytest.raises(TenfoldError, match="no benchmark has 'blurr'"):
         names("blurr")
 

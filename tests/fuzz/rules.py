@@ -271,7 +271,7 @@ class Model:
         extents = [loop.extent for loop in stage.loops if not loop.reduces]
         reducing = [loop for loop in stage.loops if loop.reduces]
         cache = self._add(self.stages.index(stage), stage.tensors, extents, reducing, stage.reads)
-        cache.factored = stage.factored
+        cache.factored, stage.factored = stage.factored, False
         stage.reads = {(tensor, "term") for tensor in cache.tensors}
         self._restart(stage, [])
         return f"{names(cache.tensors)} = {{}}; {self._lookup(cache)}; {self._lookup(stage)}"
