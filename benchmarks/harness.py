@@ -110,6 +110,7 @@ def aligned_copy(array: Array) -> Array:
 
 _SAMPLE_SECONDS = 200e-6  # Long enough to hide the clock.
 _ROUND_SECONDS = 30e-3  # Short enough that a slow spell of the machine falls on every side.
+_LONG_SECONDS = 0.5  # A call this long gains nothing from warming up.
 _HEATS = 3
 
 
@@ -130,7 +131,8 @@ def _take_turns(sides: Sequence[Side], rounds: int) -> list[Timing]:
     for _ in range(rounds):
         for side, count, seconds in zip(sides, calls, samples, strict=True):
             _wait_for_other_threads()
-            _sample(side, count)  # Wakes this side's threads and refills the caches.
+            if min(seconds, default=0) < _LONG_SECONDS:
+                _sample(side, count)  # Wakes this side's threads and refills the caches.
             end = time.perf_counter() + _ROUND_SECONDS
             seconds.append(_sample(side, count))
             while time.perf_counter() < end:
@@ -143,7 +145,9 @@ def _take_turns(sides: Sequence[Side], rounds: int) -> list[Timing]:
 
 def _calls_per_sample(side: Side) -> int:
     count = 1
-    while min(_sample(side, count) for _ in range(2)) * count < _SAMPLE_SECONDS:
+    while (once := _sample(side, count)) < _LONG_SECONDS:
+        if min(once, _sample(side, count)) * count >= _SAMPLE_SECONDS:
+            break
         count *= 4
     return count
 

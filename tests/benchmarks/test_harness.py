@@ -94,14 +94,16 @@ def test_numpy_is_timed_at_full_strength(monkeypatch):
     assert avx2["OPENBLAS_CORETYPE"] == "Haswell"
 
 
-def test_selection():
+def test_selection(monkeypatch):
     def names(*words):
         return {benchmark.name for benchmark in suites.select(words)}
 
     assert {"hand/blur", "auto/blur"} <= names("blur") < names()
-    slow = suites.select(["cache/"])[0].name
-    assert slow not in names()
-    assert names(slow, "hand/conv") == {slow, "hand/conv"}
+    slow = Benchmark("long/blur", harness.NO_GOAL, lambda setting: [], slow=True)
+    rows = suites.all_benchmarks() | {slow.name: slow}
+    monkeypatch.setattr(suites, "all_benchmarks", lambda: rows)
+    assert "long/blur" not in names("blur")
+    assert names("long/blur", "hand/conv") == {"long/blur", "hand/conv"}
     with pytest.raises(TenfoldError, match="no benchmark has 'blurr'"):
         names("blurr")
 
