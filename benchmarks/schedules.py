@@ -82,15 +82,16 @@ def gemm(tensors: Sequence[Tensor], cpu: Target) -> Schedule:
 
 
 def blur(tensors: Sequence[Tensor], cpu: Target) -> Schedule:
-    """Four output rows at a time, from six horizontal sums held in registers."""
+    """Six output rows at a time, from eight horizontal sums held in registers."""
     out = tensors[-1]
-    (across,) = out.op.input_tensors
+    image, (across,) = tensors[0], out.op.input_tensors
     s = te.create_schedule(out.op)
-    yo, xo, yi, xi = s[out].tile(*out.op.axis, 4, _lanes(cpu, 16))
-    strip, _ = s[out].split(yo, factor=16)
+    yo, xo, yi, xi = s[out].tile(*out.op.axis, 6, 2 * _lanes(cpu, 16))
+    strip, _ = s[out].split(yo, factor=12)
     s[out].parallel(strip)
     s[out].unroll(yi)
     s[out].vectorize(xi)
+    s[out].prefetch(image, xo, 4)
     s[across].compute_at(s[out], xo)
     s[across].unroll(across.op.axis[0])
     s[across].vectorize(across.op.axis[1])

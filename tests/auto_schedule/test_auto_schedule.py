@@ -227,3 +227,13 @@ def test_a_total_is_computed_once_and_not_for_each_strip():
     out = te.compute(a.shape, lambda i: a[i] - total(), name="out")
     printed = check([a], out, arrays, arrays[0] - arrays[0].sum())
     assert "s[total].compute_at" not in printed
+
+
+def test_a_large_stencil_shares_rows_and_prefetches():
+    (x,) = data((1203, 1001), dtype="int32")
+    (a,) = inputs_for([x])
+    across = te.compute((1203, 1000), lambda i, j: a[i, j] + a[i, j + 1], name="across")
+    out = te.compute((1202, 1000), lambda i, j: across[i, j] - across[i + 1, j], name="out")
+    printed = check([a], out, [x], -np.diff(x[:, :-1] + x[:, 1:], axis=0))
+    assert "s[across].compute_inline()" in printed
+    assert "s[out].prefetch(A" in printed

@@ -140,7 +140,7 @@ class Body:
         while len(loops) > 1 and self._is_one_run(loops[-2:], axes[-2:], extents[-1]):
             loops[-2:], extents[-2:] = [editor.fuse(stage, loops[-2:])], [extents[-2] * extents[-1]]
             del axes[-2]
-        rows = 1
+        rows, is_stencil = 1, False
         if len(loops) > 1:
             reads = summary.accesses
             is_stencil = axes[-2] in row_window(reads, axes) and summary.cost <= 64
@@ -153,13 +153,24 @@ class Body:
             elif transposes:  # A square block uses all of each cache line that it touches.
                 rows = editor.lanes(summary.widest_bits)
             rows = min(rows, power_of_two_below(extents[-2]))
-        vectors = 2 if summary.cost <= 32 and rows == 1 else 1
+        vectors = 2 if summary.cost <= 32 and (rows == 1 or is_stencil) else 1
         outer, inner = editor.split(stage, loops[-1], self._width(extents[-1], vectors))
         if rows > 1:
             _, row = editor.split(stage, loops[-2], rows)
             editor.reorder(stage, [outer, row, inner])
             editor.unroll(stage, row)
+            if is_stencil:
+                self._prefetch(outer, axes[-1])
         editor.vectorize(stage, inner)
+
+    def _prefetch(self, loop: Axis, column: Axis) -> None:
+        """Many rows at once are more streams than the hardware follows well."""
+        editor, survey = self.editor, self.editor.survey
+        streams = (a.tensor for a in self.summary.accesses if survey.stride(a, column) == 1)
+        large = [t for t in dict.fromkeys(streams) if survey.bytes_of(t) > editor.target.l2_bytes]
+        if large and (steps := editor.pick(self.summary, "prefetch", 4, (0, 2, 8, 16))):
+            for tensor in large:
+                editor.prefetch(self.stage, loop, tensor, steps)
 
     def _is_one_run(self, loops: Sequence[Axis], axes: Sequence[Axis], inner_extent: int) -> bool:
         """Whether two loops are better as one: rows are short or ragged, and follow each other."""

@@ -75,6 +75,9 @@ class Editor:
         self.script.apply(sched.ParallelOp, stage, fused)
         return [*loops[:first], *[fused] * (last + 1 - first), *loops[last + 1 :]]
 
+    def prefetch(self, stage: Stage, loop: Axis, tensor: Tensor, offset: int) -> None:
+        self.script.apply(sched.PrefetchOp, stage, loop, tensor, offset=offset)
+
     def inline(self, stage: Stage) -> None:
         self.script.apply(sched.ComputeInlineOp, stage)
 
