@@ -34,7 +34,7 @@ from tenfold.frontend.bnn.builder import ChainBuilder
 from tenfold.frontend.bnn.fit import fit_chain
 from tenfold.frontend.bnn.folder import read_overlay, write_parameters
 from tenfold.frontend.bnn.module import build_module
-from tenfold.frontend.mlir import parse_module
+from tenfold.frontend.mlir import module_text, parse_module
 from tenfold.passes.bnn.fold import FoldPass
 from tenfold.passes.bnn.pipelines import DRIVERS, network_to_native
 from tenfold.target.cpu import Target, parse_target
@@ -108,7 +108,7 @@ class Network:
         if not isinstance(path, str | os.PathLike):
             raise TenfoldTypeError(f"save takes a path, not {type(path).__name__}")
         if Path(path).suffix.lower() == ".mlir":
-            write_file(path, f"{self}\n")
+            write_file(path, module_text(self._module))
         else:
             write_parameters(self.chain, path)
 

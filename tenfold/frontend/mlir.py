@@ -1,7 +1,12 @@
-"""Reads a .mlir file in tenfold's dialects and xDSL's."""
+"""The .mlir file: a module in tenfold's dialects and xDSL's, under a line with its version.
+
+That line is a comment, so other tools pass over it and it can be read where the rest cannot be
+parsed. A file without it, such as one written by hand, has version 1.
+"""
 
 from __future__ import annotations
 
+import re
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -17,6 +22,9 @@ from tenfold.dialects import DIALECTS
 from tenfold.dialects.conventions import set_source_location, source_location
 from tenfold.errors import SourceLocation, TenfoldValueError
 from tenfold.files import read_text
+
+VERSION = 1
+_VERSION_LINE = re.compile(r"\s*// tenfold IR, version ([0-9]{1,9})\b")
 
 
 class _LocatingParser(Parser):
@@ -34,8 +42,19 @@ class _LocatingParser(Parser):
         return op
 
 
+def module_text(module: ModuleOp) -> str:
+    """The contents of a .mlir file."""
+    return f"// tenfold IR, version {VERSION}\n{module!s}\n"
+
+
 def read_module(path: Path) -> ModuleOp:
-    return parse_module(read_text(path), path, _LocatingParser)
+    text = read_text(path)
+    if (line := _VERSION_LINE.match(text)) and int(line[1]) > VERSION:
+        raise TenfoldValueError(
+            f"cannot load '{path}': its IR has version {line[1]}, and this tenfold reads up to "
+            f"version {VERSION}; upgrade tenfold"
+        )
+    return parse_module(text, path, _LocatingParser)
 
 
 def parse_module(text: str, path: Path | str, parser: type[Parser] = Parser) -> ModuleOp:

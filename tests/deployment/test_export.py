@@ -10,6 +10,7 @@ import pytest
 import tenfold
 from tenfold import TenfoldError, te
 from tenfold.cli import main
+from tenfold.frontend.mlir import read_module
 from tenfold.target.cpu import PRESETS, parse_target
 from tests.bnn.models import small_dense
 from tests.deployment.machines import ARM, call, link, run_self_test, symbols
@@ -169,8 +170,10 @@ def test_the_command_is_reproducible(tmp_path, capsys, monkeypatch):
 
 
 def test_other_forms(tmp_path):
-    for emit, text in (("mlir", "func.func"), ("llvm", "@k_run("), ("asm", "k_run:")):
+    for emit, text in (("llvm", "@k_run("), ("asm", "k_run:")):
         assert text in tenfold.export(kernel(), tmp_path, "k", emit=emit).files[0].read_text()
+    module = read_module(tenfold.export(kernel(), tmp_path, "k", emit="mlir").files[0])
+    assert "func.func" in [op.name for op in module.ops]
     library, _, test = tenfold.export(kernel(), tmp_path, "k", emit="shared", self_test=True).files
     assert call(*link("llvm", tmp_path, test, library)) == "k: ok\n"
 

@@ -27,6 +27,7 @@ from tenfold.driver.network import DEFAULT_DRIVERS, Network
 from tenfold.driver.passes import few_collections
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath, write_folder
+from tenfold.frontend.mlir import module_text
 from tenfold.target.boards import board_named
 from tenfold.target.cpu import Target, parse_target
 
@@ -145,7 +146,7 @@ def _emitted(subject: Subject, code: Code, emit: str) -> bytes | str:
             linker = choose_linker(target, None, None, ["-pthread"])
             return link_objects({"code.o": code.object_code}, linker)
         case "mlir":
-            return f"{subject.module}\n"
+            return module_text(subject.module)
         case "llvm":
             return machine.optimized_ir(code.text, target)
         case "asm":

@@ -24,6 +24,7 @@ from tenfold.driver.passes import Dump
 from tenfold.driver.progress import Progress
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath, write_file
+from tenfold.frontend.mlir import module_text
 from tenfold.target.cpu import Target, parse_target
 
 _QUIET_SECONDS = 1.0
@@ -109,7 +110,7 @@ class Model:
             raise TenfoldTypeError(f"save takes a path, not {type(path).__name__}")
         if not os.fspath(path).lower().endswith(".mlir"):
             raise TenfoldValueError(f"a model is saved as MLIR, so '{path}' must end in .mlir")
-        write_file(path, f"{self}\n")
+        write_file(path, module_text(self._module))
 
     def __str__(self) -> str:
         return str(self._module)
