@@ -5,6 +5,7 @@
 #   make lint     check style, types and the layering of imports
 #   make bench    compare speed with NumPy and Halide, for example ARGS="gemm --threads 1"
 #   make fuzz     try random programs under random schedules; ARGS=--help lists the options
+#   make reference  rewrite the pages on ops and passes, and the snapshot of the interface
 
 PYTHON ?= python3
 VENV ?= .venv
@@ -12,7 +13,7 @@ ARGS ?=
 
 BIN := $(VENV)/bin
 
-.PHONY: demo test pytest lit lint bench fuzz clean
+.PHONY: demo test pytest lit lint bench fuzz reference clean
 
 demo: $(VENV)/.installed-core
 	@$(BIN)/tenfold demo
@@ -36,6 +37,9 @@ bench: $(VENV)/.installed-bench
 
 fuzz: $(VENV)/.installed-test
 	$(BIN)/python -m tests.fuzz $(ARGS)
+
+reference: $(VENV)/.installed-test
+	$(BIN)/python -m tests.interface
 
 clean:
 	rm -rf build dist .hypothesis .import_linter_cache .pytest_cache .ruff_cache

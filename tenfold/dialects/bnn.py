@@ -73,16 +73,22 @@ _TYPES = "attr-dict `:` type($input) `->` type($result)"
 
 @irdl_attr_definition
 class ValuesAttr(EnumAttribute[Values], SpacedOpaqueSyntaxAttribute):
+    """What the elements of a tensor stand for: `bit`, `ternary`, `int8` or `int16`."""
+
     name = "bnn.values"
 
 
 @irdl_attr_definition
 class MacAttr(EnumAttribute[Mac], SpacedOpaqueSyntaxAttribute):
+    """How a unit multiplies and adds: `xnor_popcount` or `dot`."""
+
     name = "bnn.mac"
 
 
 @irdl_attr_definition
 class ThresholdTypeAttr(EnumAttribute[ThresholdType], SpacedOpaqueSyntaxAttribute):
+    """What a threshold memory keeps of a word: `u16`, `s16`, `s24` or `s32`."""
+
     name = "bnn.threshold_type"
 
 

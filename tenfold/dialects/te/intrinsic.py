@@ -45,6 +45,8 @@ ANY_STRIDE = -1
 
 @irdl_attr_definition
 class IntrinsicType(ParametrizedAttribute, TypeAttribute):
+    """What a `te.intrinsic` gives, for `te.apply` and `sched.tensorize` to name."""
+
     name = "te.intrinsic"
 
 
