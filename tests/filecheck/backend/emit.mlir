@@ -21,7 +21,7 @@ builtin.module attributes {tenfold.target = "x86-64-v3"} {
 // -----
 
 // A microcontroller has 32-bit indices, and runs a parallel loop itself.
-// CHECK-LABEL: target triple = "thumbv7em-none-eabihf"
+// CHECK-LABEL: target triple = "thumbv7em-unknown-none-gnueabihf"
 // CHECK:       call i32 @kernel.body(i32 0, i32 %n.0)
 // CHECK-NOT:   tenfold_parallel_for
 builtin.module attributes {tenfold.target = "cortex-m4"} {
