@@ -1,0 +1,34 @@
+"""The limits on a program that the builders, the importers and the passes share.
+
+docs/limits.md lists them, with those that have a single check.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+
+from tenfold.errors import SourceLocation, TenfoldValueError
+
+MAX_RANK = 32
+"""The most axes that an array has in every version of NumPy."""
+
+MAX_ELEMENTS = 2**40
+"""Of one tensor. No offset into it, in bytes, comes near the end of 64 bits."""
+
+
+def check_shape(
+    name: str, sizes: Sequence[int | None], location: SourceLocation | None = None
+) -> None:
+    """Refuse a tensor that is too large. `None` is a size that is known only at run time."""
+    if len(sizes) > MAX_RANK:
+        raise TenfoldValueError(
+            f"{name!r} has {len(sizes):,} axes, and the limit is {MAX_RANK}; merge some of them",
+            location,
+        )
+    if (count := prod(size or 1 for size in sizes)) > MAX_ELEMENTS:
+        raise TenfoldValueError(
+            f"the sizes of {name!r} multiply to {count:,}, and the limit is {MAX_ELEMENTS:,} "
+            "elements; work on the data in parts",
+            location,
+        )
