@@ -14,15 +14,21 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from tenfold.errors import TenfoldError, TenfoldValueError
+from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
 
 StrPath = str | os.PathLike[str]
+
+
+def checked_path(path: StrPath) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise TenfoldTypeError(f"expected a path, as a string or a Path, not {path!r:.80}")
+    return os.fspath(path)
 
 
 @contextmanager
 def os_errors(action: str, path: StrPath) -> Generator[None]:
     """Reports an `OSError` in the block as "cannot `action` `path`"."""
-    if "\0" in os.fspath(path):
+    if "\0" in checked_path(path):
         raise TenfoldValueError(f"cannot {action} {os.fspath(path)!r}: a path cannot hold a NUL")
     try:
         yield
