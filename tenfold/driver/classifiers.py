@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tenfold.driver.load import load
 from tenfold.driver.network import CompiledNetwork
 from tenfold.errors import TenfoldIndexError, TenfoldTypeError, TenfoldValueError
-from tenfold.files import StrPath
+from tenfold.files import StrPath, checked_path
 from tenfold.frontend.arrays import parse_cifar, read_unzipped, unreadable
 from tenfold.frontend.images import fit_picture, read_images
 from tenfold.target.boards import board_named
@@ -34,11 +34,13 @@ _Integers = NDArray[np.int32]
 
 def _root(root: StrPath | None) -> Path:
     """The folder that has BNN-PYNQ's `params` and `bitstreams` in it."""
-    return Path(root or os.environ.get("TENFOLD_BNN_ROOT") or ".")
+    return Path(os.environ.get("TENFOLD_BNN_ROOT", ".") if root is None else checked_path(root))
 
 
 def available_params(network: str, *, root: StrPath | None = None) -> list[str]:
     """The data sets that have a folder `params/<data set>/<network>`."""
+    if not isinstance(network, str):
+        raise TenfoldTypeError(f"give an overlay's name, such as NETWORK_LFCW1A1, not {network!r}")
     datasets = _root(root).glob("params/*")
     return sorted(dataset.name for dataset in datasets if (dataset / network).is_dir())
 
@@ -77,7 +79,7 @@ class PynqBNN:
         root: StrPath | None = None,
         bitstream: StrPath | None = None,
     ) -> None:
-        if runtime not in _TARGETS:
+        if not isinstance(runtime, str) or runtime not in _TARGETS:
             raise TenfoldValueError(f"unknown runtime {runtime!r}; use RUNTIME_HW or RUNTIME_SW")
         if runtime == RUNTIME_HW and not load_overlay:
             raise TenfoldValueError(
@@ -94,7 +96,7 @@ class PynqBNN:
 
     def load_parameters(self, params: StrPath) -> None:
         """`params` is a folder, which may be relative to `params` in the root."""
-        within_root = _root(self._root) / "params" / params
+        within_root = _root(self._root) / "params" / checked_path(params)
         network = load(within_root if within_root.is_dir() else params, overlay=self._network)
         if self._compiled is not None:
             self._compiled.close()
@@ -114,6 +116,8 @@ class PynqBNN:
         return self._answer(self._read(path))[1]
 
     def class_name(self, index: int) -> str:
+        if not isinstance(index, int | np.integer):
+            raise TenfoldTypeError(f"a class's index is one integer, not {index!r:.80}")
         if not 0 <= index < len(self.classes):
             raise TenfoldIndexError(f"there is no class {index} among {len(self.classes)}")
         return self.classes[index]
@@ -124,7 +128,7 @@ class PynqBNN:
         return self._compiled
 
     def _read(self, path: StrPath) -> NDArray[Any]:
-        shape, file = self._loaded().network.image_shape, Path(path)
+        shape, file = self._loaded().network.image_shape, Path(checked_path(path))
         if shape == _CIFAR_SHAPE:  # Whatever the file is called: it is often a temporary one.
             images = parse_cifar(file, read_unzipped(file)).array
         else:
@@ -196,7 +200,7 @@ class CnvClassifier(_Classifier):
         return self._answer(fit_picture(img, _CIFAR_SHAPE) for img in imgs)[0]
 
     def classify_paths(self, paths: Iterable[StrPath]) -> _Integers:
-        return self._answer(read_images(Path(path), _CIFAR_SHAPE)[0] for path in paths)[0]
+        return self._answer(read_images(Path(checked_path(p)), _CIFAR_SHAPE)[0] for p in paths)[0]
 
     def classify_cifars(self, path: StrPath) -> _Integers:
         return self.bnn.inference_multiple(path)
