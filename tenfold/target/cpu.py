@@ -24,6 +24,8 @@ PRESETS = {
 }
 
 _OPTIONS = ("mtriple", "mcpu", "mattr", "num-cores")
+_LABELS = ("keys", "device", "model", "link-params")
+"""Options of classic TVM that change no result there, and nothing here."""
 _BASELINE_CPU = {"x86_64": "x86-64", "aarch64": "generic", "arm": "generic"}
 _REQUIRED_FEATURES = {"x86_64": {"sse2"}, "aarch64": {"neon", "fp-armv8"}, "arm": set[str]()}
 _ARCHITECTURE = {
@@ -220,6 +222,8 @@ def _options(words: list[str]) -> dict[str, str]:
     options: dict[str, str] = {}
     for word in words:
         key, _, value = word.lstrip("-").partition("=")
+        if word.startswith("-") and key in _LABELS:
+            continue
         if not word.startswith("-") or key not in _OPTIONS:
             raise _unknown("target option", word.partition("=")[0], [f"-{o}" for o in _OPTIONS])
         if not value:
