@@ -32,7 +32,7 @@ def loops_to_native(check_bounds: bool = False, arena: bool = False) -> list[Mod
     """From marked loops to what the LLVM emitter takes."""
     return [
         *_passes(*LOOP_PIPELINE),
-        *_passes(*["loops-check-accesses"] * check_bounds),  # Last, so that it checks all others.
+        *_passes(*["loops-check-accesses"] * bool(check_bounds)),  # Last, to check all others.
         *_passes(*["model-plan-arena"] * arena),  # While parallel loops can still be split.
         *_passes("qnn-select-instructions", "native-expand-math", "native-outline-parallel"),
     ]
