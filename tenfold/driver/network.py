@@ -35,6 +35,7 @@ from tenfold.frontend.bnn.fit import fit_chain
 from tenfold.frontend.bnn.folder import read_overlay, write_parameters
 from tenfold.frontend.bnn.module import build_module
 from tenfold.frontend.mlir import module_text, parse_module
+from tenfold.frontend.mlir_printer import ir_text
 from tenfold.passes.bnn.fold import FoldPass
 from tenfold.passes.bnn.pipelines import DRIVERS, network_to_native
 from tenfold.target.cpu import Target, parse_target
@@ -187,7 +188,7 @@ class Network:
         return module
 
     def __str__(self) -> str:
-        return str(self._module)
+        return ir_text(self._module)
 
     def __repr__(self) -> str:
         return f"<network of {len(self.layers)} layers for overlay '{self.overlay}'>"

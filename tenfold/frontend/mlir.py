@@ -22,6 +22,7 @@ from tenfold.dialects import DIALECTS
 from tenfold.dialects.conventions import set_source_location, source_location
 from tenfold.errors import SourceLocation, TenfoldValueError
 from tenfold.files import read_text
+from tenfold.frontend.mlir_printer import ir_text
 
 VERSION = 1
 _VERSION_LINE = re.compile(r"\s*// tenfold IR, version ([0-9]{1,9})\b")
@@ -44,7 +45,7 @@ class _LocatingParser(Parser):
 
 def module_text(module: ModuleOp) -> str:
     """The contents of a .mlir file."""
-    return f"// tenfold IR, version {VERSION}\n{module!s}\n"
+    return f"// tenfold IR, version {VERSION}\n{ir_text(module)}\n"
 
 
 def read_module(path: Path) -> ModuleOp:

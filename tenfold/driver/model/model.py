@@ -25,6 +25,7 @@ from tenfold.driver.progress import Progress
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath, write_file
 from tenfold.frontend.mlir import module_text
+from tenfold.frontend.mlir_printer import ir_text
 from tenfold.target.cpu import Target, parse_target
 
 _QUIET_SECONDS = 1.0
@@ -113,7 +114,7 @@ class Model:
         write_file(path, module_text(self._module))
 
     def __str__(self) -> str:
-        return str(self._module)
+        return ir_text(self._module)
 
     def __repr__(self) -> str:
         inputs, outputs = ("; ".join(map(str, each)) for each in (self.inputs, self.outputs))
