@@ -1,9 +1,9 @@
 """Classic TVM's names. `import tenfold.tvm as tvm` is the only change that a script needs."""
 
 from tenfold.backend.packed import get_global_func
-from tenfold.driver.build import lower
 from tenfold.tvm import (
     contrib,
+    driver,
     error,
     ir,
     nd,
@@ -16,7 +16,8 @@ from tenfold.tvm import (
     topi,
     transform,
 )
-from tenfold.tvm.driver import build
+from tenfold.tvm.absent import refuse_others
+from tenfold.tvm.driver import build, lower
 from tenfold.tvm.error import TVMError
 from tenfold.tvm.ir import IRModule
 from tenfold.tvm.runtime import cpu, device
@@ -29,6 +30,7 @@ __all__ = [
     "contrib",
     "cpu",
     "device",
+    "driver",
     "error",
     "get_global_func",
     "ir",
@@ -44,3 +46,13 @@ __all__ = [
     "topi",
     "transform",
 ]
+
+__getattr__ = refuse_others(
+    __name__,
+    "docs/moving-from-tvm.md lists what to use instead",
+    dict.fromkeys(("cuda", "gpu", "opencl", "rocm", "metal", "vulkan"), "use tvm.cpu()")
+    | dict.fromkeys(
+        ("autotvm", "auto_scheduler", "meta_schedule"), "use tenfold.auto_schedule or tenfold.tune"
+    )
+    | {"script": "write the program with te.compute, or as a .mlir file"},
+)

@@ -9,7 +9,7 @@ from typing import Self
 from tenfold.errors import TenfoldValueError
 from tenfold.target.cpu import parse_target
 
-__all__ = ["Target"]
+__all__ = ["Target", "create"]
 
 _ENTERED: ContextVar[tuple[Target, ...]] = ContextVar("targets", default=())
 
@@ -38,3 +38,8 @@ class Target(str):
         if not entered and not allow_none:
             raise TenfoldValueError("no target is set; enter one with `with Target('llvm'):`")
         return entered[-1] if entered else None
+
+
+def create(target: str) -> Target:
+    """How scripts up to TVM 0.7 spell `Target(target)`."""
+    return Target(target)

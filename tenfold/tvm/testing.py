@@ -5,7 +5,15 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-__all__ = ["assert_allclose"]
+from tenfold.tvm.runtime.devices import Device, cpu
+from tenfold.tvm.runtime.devices import enabled as device_enabled
+
+__all__ = ["assert_allclose", "device_enabled", "enabled_targets"]
+
+
+def enabled_targets() -> list[tuple[str, Device]]:
+    """The targets that a test can run on here, each with its device."""
+    return [("llvm", cpu())]
 
 
 def assert_allclose(

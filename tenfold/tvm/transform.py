@@ -29,6 +29,8 @@ class PassContext:
             raise TenfoldTypeError(f"opt_level must be an integer, not {opt_level!r}")
         if instruments:
             raise TenfoldValueError("pass instruments are not supported; leave them out")
+        if not isinstance(config, Mapping | None):
+            raise TenfoldTypeError(f"config must be a dict, not {config!r}")
         self.opt_level, self.config = opt_level, dict(config or {})
         self.required_pass = _names(required_pass, "required_pass")
         self.disabled_pass = _names(disabled_pass, "disabled_pass")
@@ -48,14 +50,23 @@ class PassContext:
 def _names(given: Iterable[str] | None, what: str) -> list[str]:
     if isinstance(given, str) or not isinstance(given, Iterable | None):
         raise TenfoldTypeError(f"{what} must be a list or set of names, not {given!r}")
-    return list(given or ())
+    return [] if given is None else list(given)
 
 
 class Sequential:
-    """A pass that runs others in order."""
+    """A pass that runs others in order. As in `PassContext`, the options change nothing."""
 
-    def __init__(self, passes: Iterable[Callable[[Any], Any]] = ()) -> None:
-        self.passes = list(passes)
+    def __init__(
+        self,
+        passes: Iterable[Callable[[Any], Any]] = (),
+        opt_level: int = 0,
+        name: str = "sequential",
+    ) -> None:
+        self.passes = list(passes) if isinstance(passes, Iterable) else []
+        if not isinstance(passes, Iterable) or not all(map(callable, self.passes)):
+            raise TenfoldTypeError(
+                f"Sequential takes a list of passes, such as [InferType()], not {passes!r}"
+            )
 
     def __call__(self, mod: Any) -> Any:
         for each in self.passes:

@@ -110,3 +110,58 @@ def test_refusals():
         tvm.device("cuda")
     with pytest.raises(AssertionError, match="shapes differ"):
         tvm.testing.assert_allclose(np.zeros(3), 0)
+
+
+def test_a_script_that_asks_what_is_there():
+    assert [tvm.runtime.enabled(name) for name in ("llvm", "cuda")] == [True, False]
+    assert not tvm.testing.device_enabled("opencl")
+    ((name, device),) = tvm.testing.enabled_targets()
+    target = tvm.target.create(f"{name} -keys=cpu -device=arm_cpu -model=unknown -link-params=0")
+    A = te.placeholder((3,), name="A")
+    B = te.compute((4,), lambda i: te.if_then_else(tir.likely(i < 3), A[i], -1.0))
+    f = tvm.driver.build(te.create_schedule(B.op), [A, B], target)
+    f(tvm.nd.array(np.float32([1, 2, 3]), device), tvm.nd.from_dlpack(b := np.empty(4, "float32")))
+    assert b.tolist() == [1, 2, 3, -1]
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "way_out"),
+    [
+        (tvm, "cuda", "tvm.cpu"),
+        (tvm, "autotvm", "tenfold.tune"),
+        (tvm.topi, "sum", "te.compute"),
+        (tvm.relay, "frontend", "tenfold.load"),
+        (tvm.relay.nn, "conv2d", "relay.qnn.conv2d"),
+        (tvm.relay.transform, "FoldConstant", "leave the pass out"),
+    ],
+)
+def test_a_name_that_is_not_there_has_a_way_out(module, name, way_out):
+    assert not hasattr(module, name)
+    with pytest.raises(tenfold.TenfoldError, match=f"has no '{name}'.*{way_out}"):
+        getattr(module, name)
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: tvm.nd.array([[1], [1, 2]]), "array of numbers"),
+        (lambda: tvm.nd.empty((2,)).copyfrom(["1", "a"]), "array of numbers"),
+        (lambda: tvm.nd.empty((1.5,)), "must be integers"),
+        (lambda: tvm.nd.NDArray([1]), "tvm.nd.array"),
+        (lambda: tvm.nd.from_dlpack([1]), "__dlpack__"),
+        (lambda: tvm.cpu("0"), "id is an integer"),
+        (lambda: tvm.contrib.utils.tempdir(3), "expected a path"),
+        (lambda: tvm.transform.PassContext(config=["a"]), "must be a dict"),
+        (lambda: tvm.transform.Sequential(["InferType"]), "list of passes"),
+        (lambda: tvm.IRModule()[[]], "no function"),
+        (lambda: tvm.relay.TupleType(None), "list of Relay types"),
+        (lambda: tvm.relay.Tuple([])["0"], "must be an integer"),
+        (lambda: 2 * tvm.relay.const(1), "relay.const"),
+        (lambda: np.ones(2) + tvm.relay.const(1), "not ndarray.*relay.const"),
+        (lambda: tenfold.bnn.available_params("lfcW1A1", root=3), "expected a path"),
+        (lambda: tenfold.bnn.PynqBNN("python_sw", "lfcW1A1").class_name("0"), "one integer"),
+    ],
+)
+def test_arguments_of_the_wrong_type(call, cause):
+    with pytest.raises(tenfold.TenfoldError, match=cause):
+        call()

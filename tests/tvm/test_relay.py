@@ -308,3 +308,18 @@ def test_a_temporary_folder_goes_with_its_object():
     assert (folder.listdir(), os.path.exists(path)) == (["a"], True)
     del folder
     assert not os.path.exists(os.path.dirname(path))
+
+
+def test_a_script_for_tvm_0_7():
+    x = relay.var("x", shape=(1, 2, 2), dtype="int32")
+    mod = tvm.IRModule.from_expr(
+        relay.nn.batch_flatten(relay.minimum(relay.maximum(x, const(-1)), const([2, 3])))
+    )
+    mod = tvm.transform.Sequential([relay.transform.InferType()], opt_level=3)(mod)
+    assert "-> Tensor[(1, 4), int32]" in mod.astext(show_meta_data=False)
+    with relay.build_config(opt_level=3):
+        graph, lib, params = relay.build(mod, "llvm")
+    module = tvm.contrib.graph_runtime.create(graph, lib, tvm.cpu())
+    module.set_input("x", [[[-5, 0], [9, 9]]], **params)
+    assert len(module.benchmark(tvm.cpu(), repeat=2, number=1).results) == 2
+    assert module.get_output(0).numpy().tolist() == [[-1, 0, 2, 3]]

@@ -10,21 +10,26 @@ from tenfold.frontend.operators.elementwise import (
     cast,
     clip,
     copy,
+    maximum,
+    minimum,
     multiply,
     relu,
     subtract,
 )
 from tenfold.frontend.operators.pooling import avg_pool2d, max_pool2d
-from tenfold.frontend.operators.shapes import reshape, transpose
+from tenfold.frontend.operators.shapes import batch_flatten, reshape, transpose
 
 __all__ = [
     "add",
     "avg_pool2d",
+    "batch_flatten",
     "bias_add",
     "cast",
     "clip",
     "copy",
     "max_pool2d",
+    "maximum",
+    "minimum",
     "multiply",
     "relu",
     "reshape",

@@ -27,7 +27,7 @@ def cast(data: Tensor, dtype: Any, name: str = "cast") -> Tensor:
 
 
 def add(lhs: Tensor, rhs: Tensor, name: str = "add") -> Tensor:
-    """The operands have one dtype, and broadcast as in NumPy. So for `subtract` and `multiply`."""
+    """The operands have one dtype, and broadcast as in NumPy. So for the next four."""
     return _binary("+", lhs, rhs, name)
 
 
@@ -37,6 +37,14 @@ def subtract(lhs: Tensor, rhs: Tensor, name: str = "subtract") -> Tensor:
 
 def multiply(lhs: Tensor, rhs: Tensor, name: str = "multiply") -> Tensor:
     return _binary("*", lhs, rhs, name)
+
+
+def maximum(lhs: Tensor, rhs: Tensor, name: str = "maximum") -> Tensor:
+    return _binary("max", lhs, rhs, name)
+
+
+def minimum(lhs: Tensor, rhs: Tensor, name: str = "minimum") -> Tensor:
+    return _binary("min", lhs, rhs, name)
 
 
 def bias_add(data: Tensor, bias: Tensor, axis: int = 1, name: str = "bias_add") -> Tensor:
@@ -86,7 +94,9 @@ def _binary(operator: str, lhs: Tensor, rhs: Tensor, name: str) -> Tensor:
     try:
         shape = np.broadcast_shapes(*shapes)
     except ValueError:
-        raise TenfoldValueError(f"shapes {shapes[0]} and {shapes[1]} do not broadcast") from None
+        raise TenfoldValueError(
+            f"shapes {shapes[0]} and {shapes[1]} do not broadcast; reshape one of them"
+        ) from None
     return stage(shape, lambda *i: arithmetic(operator, _spread(lhs, i), _spread(rhs, i)), name)
 
 

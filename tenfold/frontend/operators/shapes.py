@@ -38,10 +38,20 @@ def reshape(
     old, given = shape_of(data), integers(newshape, "newshape")
     new = _resolve(old, given, allowzero)
     if new is None:
-        raise TenfoldValueError(f"cannot reshape {old} to {list(given)}")
+        raise TenfoldValueError(
+            f"cannot reshape {old} to {list(given)}; the new shape must hold its "
+            f"{math.prod(old)} elements"
+        )
     if 0 in old:
         return stage(new, lambda *_: const(0, data.dtype), name)
     return stage(new, lambda *i: data(*_source(old, new, i)), name)
+
+
+def batch_flatten(data: Tensor, name: str = "batch_flatten") -> Tensor:
+    """Merges all axes but the first."""
+    if not (shape := shape_of(data)):
+        raise TenfoldValueError("a scalar has no batch axis; use reshape")
+    return reshape(data, (shape[0], math.prod(shape[1:])), allowzero=True, name=name)
 
 
 def _resolve(old: Sequence[int], given: Sequence[int], allowzero: bool) -> list[int] | None:

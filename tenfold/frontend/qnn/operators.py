@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from tenfold.dialects import qnn
@@ -290,5 +291,6 @@ def _factors(
 
 
 def _repeated(given: Any, count: int) -> list[Any]:
-    items = list(given) if isinstance(given, list | tuple) or getattr(given, "ndim", 0) else [given]
+    given = given.tolist() if isinstance(given, np.ndarray) else given
+    items = list(given) if isinstance(given, list | tuple) else [given]
     return items * (count // len(items)) if len(items) in (1, 2) else items

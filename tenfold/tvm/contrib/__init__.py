@@ -1,5 +1,5 @@
 """`tvm.contrib`."""
 
-from tenfold.tvm.contrib import graph_executor, utils
+from tenfold.tvm.contrib import graph_executor, graph_runtime, utils
 
-__all__ = ["graph_executor", "utils"]
+__all__ = ["graph_executor", "graph_runtime", "utils"]

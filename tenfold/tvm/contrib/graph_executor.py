@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from tenfold.backend.signature import Parameter
+from tenfold.backend.abi import Parameter
+from tenfold.backend.timing import BenchmarkResult
 from tenfold.errors import TenfoldIndexError, TenfoldTypeError, TenfoldValueError
 from tenfold.tvm.runtime import ndarray
 from tenfold.tvm.runtime.devices import Device
@@ -29,7 +30,7 @@ class GraphModule:
         self._library, self._device = module.library, module.device
         parameters, count = self._library.function.signature.parameters, self._library.num_inputs
         self._inputs, self._outputs = parameters[:count], parameters[count:]
-        self._arrays = [np.empty(_shape(each), each.dtype) for each in parameters]
+        self._arrays = [np.asarray(ndarray.empty(_shape(each), each.dtype)) for each in parameters]
         self._unset = set(range(count))
         self._has_run = False
 
@@ -41,11 +42,26 @@ class GraphModule:
 
     def run(self, /, **input_dict: Any) -> None:
         """Sets these inputs and runs. The others keep their values."""
-        self._set(input_dict.items())
+        self._set(list(input_dict.items()))
         self._require(self._unset)
         self._has_run = False
         self._library.function(*self._arrays)
         self._has_run = True
+
+    def benchmark(
+        self,
+        device: Device | None = None,
+        *,
+        repeat: int = 5,
+        number: int = 5,
+        min_repeat_ms: float | None = None,
+    ) -> BenchmarkResult:
+        """The seconds that a run takes, on the inputs that are set."""
+        self.run()
+        timer = self._library.function.time_evaluator(
+            None, device, number, repeat, min_repeat_ms or 0
+        )
+        return timer(*self._arrays)
 
     def get_num_inputs(self) -> int:
         return len(self._inputs)
@@ -81,11 +97,11 @@ class GraphModule:
             raise TenfoldTypeError(f"out must be a tvm.nd array of dtype {array.dtype}")
         return out.copyfrom(array)
 
-    def _set(self, items: Iterable[tuple[str | int, Any]]) -> None:
+    def _set(self, items: Sequence[tuple[str | int, Any]]) -> None:
         """All are checked before any is stored."""
-        given = dict(items)
         checked: dict[int, Any] = {}
-        for position, value in zip(self._positions(given), given.values(), strict=True):
+        positions = self._positions([key for key, _ in items])
+        for position, (_, value) in zip(positions, items, strict=True):
             wanted = self._inputs[position]
             what = f"the input {wanted.name!r}"
             checked[position] = ndarray.conforming(value, _shape(wanted), wanted.dtype, what)
@@ -93,7 +109,7 @@ class GraphModule:
             np.copyto(self._arrays[position], value)
             self._unset.discard(position)
 
-    def _positions(self, keys: Iterable[str | int]) -> list[int]:
+    def _positions(self, keys: Sequence[str | int]) -> list[int]:
         names = [each.name for each in self._inputs]
         named = [key for key in keys if isinstance(key, str)]
         if unknown := [key for key in named if key not in names]:

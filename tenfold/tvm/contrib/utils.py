@@ -9,7 +9,7 @@ import weakref
 from pathlib import Path
 from typing import Self
 
-from tenfold.files import StrPath, os_errors
+from tenfold.files import StrPath, checked_path, os_errors
 
 __all__ = ["TempDirectory", "tempdir"]
 
@@ -18,7 +18,8 @@ class TempDirectory:
     """A new folder. It is removed with this object, or at the end of a `with`."""
 
     def __init__(self, custom_path: StrPath | None = None) -> None:
-        with os_errors("create the folder", custom_path or tempfile.gettempdir()):
+        place = tempfile.gettempdir() if custom_path is None else custom_path
+        with os_errors("create the folder", place):
             if custom_path is not None:
                 os.mkdir(custom_path)
             self.temp_dir = os.path.abspath(custom_path or tempfile.mkdtemp())
@@ -30,10 +31,10 @@ class TempDirectory:
 
     def relpath(self, name: StrPath) -> str:
         """The path of `name` in the folder."""
-        return os.path.join(self.temp_dir, name)
+        return os.path.join(self.temp_dir, checked_path(name))
 
     def __truediv__(self, name: StrPath) -> Path:
-        return self.path / name
+        return self.path / checked_path(name)
 
     def listdir(self) -> list[str]:
         return os.listdir(self.temp_dir)

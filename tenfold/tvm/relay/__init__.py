@@ -1,5 +1,6 @@
 """`tvm.relay`: graphs of quantised and plain operators. See docs/relay.md."""
 
+from tenfold.tvm.absent import refuse_others
 from tenfold.tvm.relay import analysis, build_module, expr, nn, op, qnn, transform, ty
 from tenfold.tvm.relay.build_module import build, create_executor
 from tenfold.tvm.relay.expr import (
@@ -18,12 +19,15 @@ from tenfold.tvm.relay.op import (
     cast,
     clip,
     fixed_point_multiply,
+    maximum,
+    minimum,
     multiply,
     reshape,
     subtract,
     transpose,
 )
 from tenfold.tvm.relay.ty import TensorType, TupleType, Type
+from tenfold.tvm.transform import PassContext as build_config
 
 __all__ = [
     "Call",
@@ -39,6 +43,7 @@ __all__ = [
     "add",
     "analysis",
     "build",
+    "build_config",
     "build_module",
     "cast",
     "clip",
@@ -46,6 +51,8 @@ __all__ = [
     "create_executor",
     "expr",
     "fixed_point_multiply",
+    "maximum",
+    "minimum",
     "multiply",
     "nn",
     "op",
@@ -57,3 +64,9 @@ __all__ = [
     "ty",
     "var",
 ]
+
+__getattr__ = refuse_others(
+    __name__,
+    "docs/relay.md lists what there is, and te.compute can write any other operator",
+    {"frontend": "tenfold.load reads .tflite and .onnx files"},
+)

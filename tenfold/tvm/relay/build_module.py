@@ -18,6 +18,7 @@ from tenfold.tvm.relay.expr import Expr, Function, Var
 from tenfold.tvm.relay.module import IRModule
 from tenfold.tvm.relay.translate import Value, flattened, translate
 from tenfold.tvm.runtime import Device, cpu, ndarray
+from tenfold.tvm.runtime.devices import checked_device
 from tenfold.tvm.runtime.module import GraphLibrary
 from tenfold.tvm.target import Target
 
@@ -92,20 +93,20 @@ def _bind(function: Function, params: Params) -> dict[Var, NDArray[Any]]:
 
 @dataclass(frozen=True)
 class Executor:
-    mod: IRModule
-    device: Device
-    target: str | None
-    params: Params
+    _mod: IRModule
+    _device: Device
+    _target: str | None
+    _params: Params
 
     def evaluate(self, expr: Expr | None = None) -> Any:
         """Builds a function, by default `"main"`, and returns a callable. Any other expression
         is run at once. A result is an `NDArray`, or a list for a tuple."""
-        expr = self.mod["main"] if expr is None else expr
+        expr = self._mod["main"] if expr is None else expr
         function = IRModule.from_expr(expr)["main"]
-        library, result = _build(function, self.target, None, self.params, "default")
+        library, result = _build(function, self._target, None, self._params, "default")
 
         def run(*args: Any, **kwargs: Any) -> Any:
-            graph = GraphModule(library["default"](self.device))
+            graph = GraphModule(library["default"](self._device))
             if len(args) > library.num_inputs:
                 raise TenfoldTypeError(
                     f"the function takes {library.num_inputs} input(s), not {len(args)}"
@@ -136,4 +137,5 @@ def create_executor(
         raise TenfoldValueError(f"unknown executor {kind!r}; use one of {', '.join(_KINDS)}")
     if not isinstance(mod, IRModule | None):
         raise TenfoldTypeError(f"mod must be an IRModule, not {type(mod).__name__}")
-    return Executor(IRModule() if mod is None else mod, device or cpu(), target, params)
+    chosen = cpu() if device is None else checked_device(device)
+    return Executor(IRModule() if mod is None else mod, chosen, target, params)

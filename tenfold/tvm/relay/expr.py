@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -62,10 +62,34 @@ class Expr:
     def __mul__(self, other: Expr) -> Call:
         return Call(Op("multiply", operators.multiply), [self, other])
 
-    def __repr__(self) -> str:
+    def __radd__(self, other: Any) -> NoReturn:
+        raise _not_an_expression("Relay's arithmetic", other)
+
+    __rsub__ = __rmul__ = __radd__
+    __array_ufunc__ = None
+    """Makes NumPy leave `array + expression` to `__radd__`."""
+
+    def astext(self, show_meta_data: bool = True) -> str:
+        """The text form. The values of large constants are never shown."""
         from tenfold.tvm.relay.printer import as_text  # It imports this module.
 
         return as_text(self)
+
+    def __repr__(self) -> str:
+        return self.astext()
+
+
+def _not_an_expression(user: str, given: object) -> TenfoldTypeError:
+    return TenfoldTypeError(
+        f"{user} takes Relay expressions, not {type(given).__name__}; "
+        "wrap a number or an array in relay.const"
+    )
+
+
+def _field_number(index: object) -> int:
+    if not isinstance(index, int | np.integer):
+        raise TenfoldTypeError(f"the index of a field must be an integer, not {index!r}")
+    return int(index)
 
 
 def expressions(given: Iterable[Any], user: str) -> Array[Expr]:
@@ -74,10 +98,7 @@ def expressions(given: Iterable[Any], user: str) -> Array[Expr]:
     items = Array(given)
     for item in items:
         if not isinstance(item, Expr) or isinstance(item, Function):
-            raise TenfoldTypeError(
-                f"{user} takes Relay expressions, not {type(item).__name__}; "
-                "wrap a number or an array in relay.const"
-            )
+            raise _not_an_expression(user, item)
     return items
 
 
@@ -102,7 +123,7 @@ class Constant(Expr):
 
 class Call(Expr):
     def __init__(self, op: Op, args: Iterable[Expr], **attrs: Any) -> None:
-        self.op, self.operands, self.location = op, expressions(args, op.name), caller_location()
+        self.op, self.operands, self._location = op, expressions(args, op.name), caller_location()
         self.attrs: Mapping[str, Any] = MappingProxyType({k: _plain(v) for k, v in attrs.items()})
 
     @property
@@ -134,16 +155,15 @@ class Tuple(Expr):
         return iter(self.operands)
 
     def __getitem__(self, index: int) -> Expr:
-        if not -len(self) <= index < len(self):
+        if not -len(self) <= _field_number(index) < len(self):
             raise TenfoldIndexError(f"a tuple of {len(self)} has no field {index}")
         return self.operands[index]
 
 
 class TupleGetItem(Expr):
     def __init__(self, tuple_value: Expr, index: int) -> None:
-        if not isinstance(index, int | np.integer):
-            raise TenfoldTypeError(f"the index of a field must be an integer, not {index!r}")
-        self.operands, self.index = expressions([tuple_value], "relay.TupleGetItem"), int(index)
+        self.index = _field_number(index)
+        self.operands = expressions([tuple_value], "relay.TupleGetItem")
 
     @property
     def tuple_value(self) -> Expr:
@@ -156,7 +176,9 @@ class Function(Expr):
         self.params = Array(each for each in given if isinstance(each, Var))
         if len(set(self.params)) != len(given):
             raise TenfoldTypeError("the parameters of a function must be distinct relay.vars")
-        (self.body,), self.ret_type = expressions([body], "relay.Function"), ret_type
+        if not isinstance(ret_type, Type | None):
+            raise TenfoldTypeError(f"ret_type must be a Relay type or None, not {ret_type!r}")
+        self.body, self.ret_type = expressions([body], "relay.Function")[0], ret_type
         self.operands = (*self.params, self.body)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.frontend.te.expr import checked_name
 from tenfold.tvm.relay.analysis import free_vars
 from tenfold.tvm.relay.expr import Expr, Function
 from tenfold.tvm.relay.printer import module_text
@@ -27,12 +28,13 @@ class IRModule:
         return IRModule({"main": main})
 
     def __getitem__(self, name: str) -> Function:
-        if name not in self.functions:
+        if name not in self:
             names = ", ".join(map(repr, self.functions)) or "none"
             raise TenfoldValueError(f"the module has no function {name!r}; it has {names}")
         return self.functions[name]
 
     def __setitem__(self, name: str, function: Function) -> None:
+        checked_name(name)
         if not isinstance(function, Function):
             raise TenfoldTypeError(
                 f"{name!r} must be a relay.Function, not {type(function).__name__}"
@@ -40,10 +42,14 @@ class IRModule:
         self.functions[name] = function
 
     def __contains__(self, name: object) -> bool:
-        return name in self.functions
+        return isinstance(name, str) and name in self.functions
+
+    def astext(self, show_meta_data: bool = True) -> str:
+        """The text form. The values of large constants are never shown."""
+        return module_text(self.functions)
 
     def show(self) -> None:
         print(self)
 
     def __repr__(self) -> str:
-        return module_text(self.functions)
+        return self.astext()

@@ -1,5 +1,5 @@
 """`relay.nn`, which is also `relay.op.nn`."""
 
-from tenfold.tvm.relay.op.nn import avg_pool2d, bias_add, max_pool2d, relu
-
-__all__ = ["avg_pool2d", "bias_add", "max_pool2d", "relu"]
+from tenfold.tvm.relay.op.nn import *  # noqa: F403
+from tenfold.tvm.relay.op.nn import __all__ as __all__
+from tenfold.tvm.relay.op.nn import __getattr__ as __getattr__

@@ -32,11 +32,12 @@ def as_text(expr: Expr) -> str:
 class _Printer:
     def __init__(self) -> None:
         self._names: dict[Expr, str] = {}
-        self._taken = set[str]()
+        self._taken: dict[str, int] = {}
+        """Each name in use, with the last number that was put after it."""
         self._constants: dict[Expr, int] = {}
 
     def function(self, start: str, function: Function) -> str:
-        self._names, self._taken = {}, set()
+        self._names, self._taken = {}, {}
         params = ", ".join(map(self._declare, function.params))
         result = "" if function.ret_type is None else f" -> {function.ret_type}"
         return f"{start}({params}){result} {{\n{self.body(function.body, '  ')}\n}}"
@@ -58,10 +59,11 @@ class _Printer:
 
     def _declare(self, var: Var) -> str:
         stem = var.name_hint if var.name_hint[:1].isalpha() else f"v{var.name_hint}"
-        name, number = stem, 0
+        name = stem
         while name in self._taken:
-            name = f"{stem}{(number := number + 1)}"
-        self._taken.add(name)
+            self._taken[stem] += 1
+            name = f"{stem}{self._taken[stem]}"
+        self._taken[name] = 0
         self._names[var] = f"%{name}"
         annotation = "" if var.type_annotation is None else f": {var.type_annotation}"
         return f"%{name}{annotation}{_note(var)}"

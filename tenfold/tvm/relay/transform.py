@@ -6,11 +6,14 @@ from copy import copy
 
 from tenfold.errors import TenfoldTypeError
 from tenfold.frontend.te import Array
+from tenfold.tvm.absent import refuse_others
 from tenfold.tvm.relay.expr import Expr, Function, Var
 from tenfold.tvm.relay.module import IRModule
 from tenfold.tvm.relay.translate import translate, type_of
 
 __all__ = ["InferType"]
+
+__getattr__ = refuse_others(__name__, "leave the pass out: every build is fully optimised")
 
 
 class InferType:

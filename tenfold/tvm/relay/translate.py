@@ -91,7 +91,7 @@ def _call(call: Call, operands: list[Value], types_only: bool) -> te.Tensor:
     except TenfoldError as error:
         named = error.message.startswith(op.name)
         message = error.message if named else f"{op.name}: {error.message}"
-        raise type(error)(message, location=call.location) from None
+        raise type(error)(message, location=call._location) from None
 
 
 def _known(value: Value, types_only: bool) -> Value:

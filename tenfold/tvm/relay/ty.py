@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from tenfold.errors import TenfoldValueError
-from tenfold.frontend.operators.common import integers
+from tenfold.errors import TenfoldTypeError
 from tenfold.frontend.te import Array
 from tenfold.frontend.te.dtypes import scalar_dtype
+from tenfold.tvm.runtime.ndarray import constant_shape
 
 __all__ = ["TensorType", "TupleType", "Type"]
 
@@ -24,10 +24,7 @@ class TensorType(Type):
     dtype: str
 
     def __init__(self, shape: Iterable[Any], dtype: Any = "float32") -> None:
-        sizes = integers(shape, "the sizes of a Relay tensor")
-        if min(sizes, default=0) < 0:
-            raise TenfoldValueError(f"the sizes of a Relay tensor are 0 or more, not {sizes}")
-        object.__setattr__(self, "shape", Array(sizes))
+        object.__setattr__(self, "shape", Array(constant_shape(shape, "a Relay tensor")))
         object.__setattr__(self, "dtype", scalar_dtype(dtype, "a Relay tensor"))
 
     @property
@@ -44,7 +41,10 @@ class TupleType(Type):
     fields: Array[Type]
 
     def __init__(self, fields: Iterable[Type]) -> None:
-        object.__setattr__(self, "fields", Array(fields))
+        types = Array(fields) if isinstance(fields, Iterable) else None
+        if types is None or not all(isinstance(each, Type) for each in types):
+            raise TenfoldTypeError(f"TupleType takes a list of Relay types, not {fields!r}")
+        object.__setattr__(self, "fields", types)
 
     def __repr__(self) -> str:
         return repr(tuple(self.fields))

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import ClassVar
 
-from tenfold.errors import TenfoldValueError
+from tenfold.errors import TenfoldTypeError, TenfoldValueError
 
 
 @dataclass(frozen=True, repr=False)
@@ -16,6 +17,10 @@ class Device:
     device_type: ClassVar[int] = 1
     exist: ClassVar[bool] = True
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.device_id, Integral):
+            raise TenfoldTypeError(f"a device's id is an integer, not {self.device_id!r}")
+
     def sync(self) -> None:
         """There is nothing to wait for: a call returns when its work is done."""
 
@@ -23,14 +28,25 @@ class Device:
         return f"cpu({self.device_id})"
 
 
+def checked_device(given: object) -> Device:
+    if not isinstance(given, Device):
+        raise TenfoldTypeError(f"expected a device such as tvm.cpu(), not {given!r}")
+    return given
+
+
 def cpu(dev_id: int = 0) -> Device:
     return Device(dev_id)
+
+
+def enabled(target: str) -> bool:
+    """Whether there is a device for a target string: only for `"llvm"` and `"cpu"`."""
+    return str(target).split()[:1] in (["llvm"], ["cpu"])
 
 
 def device(dev_type: str | int | Device, dev_id: int = 0) -> Device:
     """The device of a target string such as `"llvm"`."""
     if isinstance(dev_type, Device):
         return dev_type
-    if dev_type != Device.device_type and str(dev_type).split()[:1] not in (["llvm"], ["cpu"]):
+    if not (dev_type == Device.device_type if isinstance(dev_type, int) else enabled(dev_type)):
         raise TenfoldValueError(f"there is no device {dev_type!r}; tenfold runs on 'llvm' or 'cpu'")
     return Device(dev_id)

@@ -9,9 +9,9 @@ from typing import Any, Literal
 from tenfold.backend.jit import CompiledFunction
 from tenfold.backend.library.format import Library, read_library, write_library
 from tenfold.backend.library.linker import Linker, choose_linker
-from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
+from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.files import StrPath
-from tenfold.tvm.runtime.devices import Device
+from tenfold.tvm.runtime.devices import Device, checked_device
 
 
 class GraphLibrary:
@@ -61,9 +61,7 @@ class GraphInstance:
     """A graph on a device."""
 
     def __init__(self, library: GraphLibrary, device: Device) -> None:
-        if not isinstance(device, Device):
-            raise TenfoldTypeError(f"expected a device such as tvm.cpu(), not {device!r}")
-        self.library, self.device = library, device
+        self.library, self.device = library, checked_device(device)
 
 
 def load_module(path: StrPath) -> Any:

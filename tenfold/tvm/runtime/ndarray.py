@@ -8,9 +8,11 @@ from typing import Any, Self
 import numpy as np
 import numpy.typing as npt
 
-from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.analysis.limits import check_shape
+from tenfold.errors import TenfoldMemoryError, TenfoldTypeError, TenfoldValueError
+from tenfold.frontend.operators.common import integers
 from tenfold.frontend.te.dtypes import scalar_dtype
-from tenfold.tvm.runtime.devices import Device
+from tenfold.tvm.runtime.devices import Device, checked_device
 
 _CPU = Device()
 
@@ -19,9 +21,9 @@ class NDArray:
     """Make one with `array` or `empty`. Its values come out through `numpy()`."""
 
     def __init__(self, data: npt.NDArray[Any], device: Device = _CPU) -> None:
-        if not isinstance(device, Device):
-            raise TenfoldTypeError(f"expected a device such as tvm.cpu(), not {device!r}")
-        self._data, self.device = data, device
+        if not isinstance(data, np.ndarray):
+            raise TenfoldTypeError(f"make an NDArray from {data!r:.80} with tvm.nd.array")
+        self._data, self.device = data, checked_device(device)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -39,11 +41,13 @@ class NDArray:
 
     def copyfrom(self, source_array: npt.ArrayLike) -> Self:
         """Take the values of an array of the same shape, converted to this dtype."""
-        source = np.asarray(source_array)
+        source = numbers(source_array, "the source")
         if source.shape != self.shape:
             raise TenfoldValueError(f"cannot copy shape {source.shape} into shape {self.shape}")
         if not self._data.flags.writeable:
-            raise TenfoldValueError("cannot copy into an input of the running function")
+            raise TenfoldValueError(
+                "cannot copy into a read-only array, such as an input of the running function"
+            )
         np.copyto(self._data, source, casting="unsafe")
         return self
 
@@ -69,26 +73,52 @@ class NDArray:
 
 def array(arr: npt.ArrayLike, device: Device = _CPU) -> NDArray:
     """A contiguous copy, with NumPy's dtype and rank."""
-    source = np.asarray(arr)
+    source = _as_array(arr, "the source")
     return empty(source.shape, source.dtype, device).copyfrom(source)
 
 
 def empty(shape: Iterable[Any], dtype: Any = "float32", device: Device = _CPU) -> NDArray:
     """An array whose values are not set."""
-    sizes = list(shape) if isinstance(shape, Iterable) else [shape]
-    if not all(hasattr(size, "__index__") and int(size) >= 0 for size in sizes):
-        raise TenfoldValueError(f"the shape of an array is constant integers from 0, not {shape}")
-    return NDArray(np.empty([int(size) for size in sizes], scalar_dtype(dtype, "an array")), device)
+    sizes, name = constant_shape(shape, "an array"), scalar_dtype(dtype, "an array")
+    try:
+        return NDArray(np.empty(sizes, name), device)
+    except MemoryError:
+        raise TenfoldMemoryError(
+            f"out of memory for an array of {name}{list(sizes)}; use a smaller one"
+        ) from None
+
+
+def from_dlpack(dltensor: Any) -> NDArray:
+    """An array that shares its memory with a CPU array that has `__dlpack__`."""
+    try:
+        return NDArray(np.from_dlpack(dltensor))
+    except (AttributeError, ValueError, TypeError, BufferError, RuntimeError) as error:
+        raise TenfoldTypeError(
+            f"from_dlpack takes a CPU array that has __dlpack__ ({error}); "
+            "or copy the values with tvm.nd.array"
+        ) from None
+
+
+def constant_shape(shape: Iterable[Any], what: str) -> tuple[int, ...]:
+    sizes = integers(shape, f"the sizes of {what}")
+    if min(sizes, default=0) < 0:
+        raise TenfoldValueError(f"the sizes of {what} are 0 or more, not {sizes}")
+    check_shape(what, sizes)
+    return sizes
+
+
+def _as_array(value: Any, what: str) -> npt.NDArray[Any]:
+    try:
+        if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+            value = np.from_dlpack(value)
+        return np.asarray(value)
+    except (ValueError, TypeError, BufferError) as error:
+        raise TenfoldTypeError(f"{what} must be an array of numbers: {error}") from None
 
 
 def numbers(value: Any, what: str) -> npt.NDArray[Any]:
     """`value` as a NumPy array of bools, integers or floats."""
-    try:
-        if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
-            value = np.from_dlpack(value)
-        result = np.asarray(value)
-    except (ValueError, TypeError, BufferError) as error:
-        raise TenfoldTypeError(f"{what} must be an array of numbers: {error}") from None
+    result = _as_array(value, what)
     if result.dtype.kind not in "biuf":
         raise TenfoldTypeError(f"{what} must be an array of numbers, not {value!r:.80}")
     return result

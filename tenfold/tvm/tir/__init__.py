@@ -1,7 +1,7 @@
 """`tvm.tir`: expressions, buffers and calls."""
 
 from tenfold.frontend.te.expr import Expr as PrimExpr
-from tenfold.frontend.te.expr import FloatImm, IntImm, SizeVar, const
+from tenfold.frontend.te.expr import ExprLike, FloatImm, IntImm, SizeVar, as_condition, const
 from tenfold.frontend.te.operators import cast as Cast
 from tenfold.frontend.te.reduction import Reduce
 from tenfold.frontend.te.statements import Stmt
@@ -73,6 +73,12 @@ from tenfold.tvm.tir import ir_builder
 
 call_pure_extern, call_llvm_pure_intrin = call_extern, call_llvm_intrin
 
+
+def likely(cond: ExprLike) -> PrimExpr:
+    """The condition itself. Loops are split at their conditions without the hint."""
+    return as_condition(cond, "the operand of tir.likely")
+
+
 __all__ = [
     "Broadcast",
     "Buffer",
@@ -123,6 +129,7 @@ __all__ = [
     "isfinite",
     "isinf",
     "isnan",
+    "likely",
     "log",
     "log2",
     "log10",

@@ -1,5 +1,8 @@
 """`tvm.topi`, of which only the tags exist."""
 
+from tenfold.tvm.absent import refuse_others
 from tenfold.tvm.topi import tag
 
 __all__ = ["tag"]
+
+__getattr__ = refuse_others(__name__, "write the operator with te.compute")

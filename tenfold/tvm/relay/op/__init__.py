@@ -16,6 +16,8 @@ __all__ = [
     "cast",
     "clip",
     "fixed_point_multiply",
+    "maximum",
+    "minimum",
     "multiply",
     "nn",
     "reshape",
@@ -34,6 +36,14 @@ def subtract(lhs: Expr, rhs: Expr) -> Call:
 
 def multiply(lhs: Expr, rhs: Expr) -> Call:
     return Call(Op("multiply", operators.multiply), [lhs, rhs])
+
+
+def maximum(lhs: Expr, rhs: Expr) -> Call:
+    return Call(Op("maximum", operators.maximum), [lhs, rhs])
+
+
+def minimum(lhs: Expr, rhs: Expr) -> Call:
+    return Call(Op("minimum", operators.minimum), [lhs, rhs])
 
 
 def cast(data: Expr, dtype: Any) -> Call:

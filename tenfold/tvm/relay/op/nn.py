@@ -9,13 +9,24 @@ from tenfold.errors import TenfoldValueError
 from tenfold.frontend import operators
 from tenfold.frontend.operators.pooling import Sizes
 from tenfold.frontend.te import Tensor
+from tenfold.tvm.absent import refuse_others
 from tenfold.tvm.relay.expr import Call, Expr, Op
 
-__all__ = ["avg_pool2d", "bias_add", "max_pool2d", "relu"]
+__all__ = ["avg_pool2d", "batch_flatten", "bias_add", "max_pool2d", "relu"]
+
+__getattr__ = refuse_others(
+    "tenfold.tvm.relay.nn",
+    "docs/relay.md lists its operators, and te.compute can write any other",
+    {name: f"use relay.qnn.{name}, or te.compute for floats" for name in ("conv2d", "dense")},
+)
 
 
 def bias_add(data: Expr, bias: Expr, axis: int = 1) -> Call:
     return Call(Op("nn.bias_add", operators.bias_add), [data, bias], axis=axis)
+
+
+def batch_flatten(data: Expr) -> Call:
+    return Call(Op("nn.batch_flatten", operators.batch_flatten), [data])
 
 
 def relu(data: Expr) -> Call:
