@@ -219,3 +219,11 @@ def test_a_long_compile_shows_progress_only_on_a_terminal(monkeypatch, tmp_path)
         model.compile()
         assert ("generating code" in stream.getvalue()) == is_terminal
     assert stream.getvalue().endswith("\n")
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int32", "float16", "float64"])
+@pytest.mark.parametrize("spread", [0, 3])
+def test_large_constants_print_as_xdsl_prints_them(dtype, spread):
+    table = te.constant((1 + np.arange(202).reshape(2, 101) * spread % 5 - spread).astype(dtype))
+    model = model_of([], [te.compute(table.shape, lambda *i: table[i], "y")])
+    assert str(model) == str(model._module)

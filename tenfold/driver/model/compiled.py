@@ -23,7 +23,8 @@ def new_arena(plan: MemoryPlan) -> NDArray[np.int8]:
         block = np.empty(plan.arena_bytes + plan.arena_alignment, np.int8)
     except MemoryError:
         raise TenfoldMemoryError(
-            f"out of memory for the model's arena of {plan.arena_bytes:,} bytes"
+            f"out of memory for the model's arena of {plan.arena_bytes:,} bytes; "
+            "use a smaller batch"
         ) from None
     start = -block.ctypes.data % plan.arena_alignment
     return block[start : start + plan.arena_bytes]
@@ -103,6 +104,11 @@ class CompiledModel:
             return result
         except TenfoldError as error:
             failure = error
+        except MemoryError:
+            outputs = "; ".join(map(str, self.outputs))
+            raise TenfoldMemoryError(
+                f"out of memory for the model's outputs ({outputs}); use a smaller batch"
+            ) from None
         finally:
             self._arenas.append(arena)
         checked = self._checked(inputs, {})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from tenfold.analysis.layers import (
     returned,
     used_by,
 )
+from tenfold.analysis.limits import check_shape
 from tenfold.analysis.schedule.definition import is_index, is_tensor
 from tenfold.analysis.schedule.program import argument_name
 from tenfold.dialects import bnn, sched, te
@@ -43,8 +45,6 @@ from tenfold.dialects.model_attributes import (
 )
 from tenfold.driver.model.tensors import TensorInfo
 from tenfold.errors import TenfoldValueError
-
-_LARGEST_TENSOR = 2**40
 
 
 @dataclass(frozen=True)
@@ -75,16 +75,16 @@ def check_model(function: func.FuncOp) -> None:
     defined = [*function.args, *(result for op in function.body.ops for result in op.results)]
     for value in filter(is_tensor, defined):
         type_ = te.tensor_type(value)
-        if not type_.has_static_shape() or type_.element_count() > _LARGEST_TENSOR:
+        if not type_.has_static_shape():
             raise TenfoldValueError(
-                f"a model has fixed shapes of at most 2**40 elements, but %{value.name_hint} is a "
-                f"{type_}; write the sizes out"
+                f"a model has fixed shapes, but %{value.name_hint} is a {type_}; "
+                "write the sizes out"
             )
+        check_shape(f"%{value.name_hint}", type_.get_shape())
     marks = [name for op in function.body.ops if (name := layer_name(op))]
     for kind, names in (("layers", marks), ("inputs", list(map(argument_name, function.args)))):
-        if len(set(names)) < len(names):
-            twice = next(name for name in names if names.count(name) > 1)
-            raise TenfoldValueError(f"two {kind} are named {twice!r}; rename one")
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
+            raise TenfoldValueError(f"two {kind} are named {twice[0]!r}; rename one")
     for op in function.body.ops:
         if LAYER in op.attributes and not (layer_name(op) and _is_computed(op)):
             message = f"{LAYER} must be a name, on an op that computes a tensor"
@@ -112,7 +112,7 @@ def mark_layers(function: func.FuncOp) -> None:
     """Where a file names no layers, each op is one, except for the steps of a scan."""
     if marked_layers(function):
         return
-    taken = set(map(argument_name, function.args))
+    taken, numbers = set(map(argument_name, function.args)), Counter[str]()
     in_scan: set[Operation] = set()
     for op in function.body.ops:
         feeds_on_state = any(value.owner in in_scan for value in used_by(op))
@@ -120,9 +120,9 @@ def mark_layers(function: func.FuncOp) -> None:
             in_scan.add(op)
         elif _is_computed(op):
             name = stem = (op.label.data if isinstance(op, te.TensorOp) else "") or op.name
-            number = 1
             while name in taken:
-                name, number = f"{stem}_{number}", number + 1
+                numbers[stem] += 1
+                name = f"{stem}_{numbers[stem]}"
             taken.add(name)
             op.attributes[LAYER] = StringAttr(name)
 

@@ -128,9 +128,10 @@ def _select_outputs(function: func.FuncOp, names: Sequence[str]) -> None:
     known: dict[str, tuple[Value, Quantization | None]] = {}
     for info, value in zip(output_infos(function), returned(function), strict=True):
         known[info.name] = value, _quantization(info)
-    for name, op in marked_layers(function).items():
-        if name in names and name not in known:
-            known[name] = _as_in_file(op), Quantization.of(op.attributes)
+    layers = marked_layers(function)
+    for name in names:
+        if name not in known:
+            known[name] = _as_in_file(layers[name]), Quantization.of(layers[name].attributes)
     values = [known[name][0] for name in names]
     return_op(function).operands = values
     function.function_type = FunctionType.from_lists(
@@ -139,7 +140,8 @@ def _select_outputs(function: func.FuncOp, names: Sequence[str]) -> None:
     function.res_attrs = ArrayAttr(_port(name, known[name][1]) for name in names)
     # An output is stored whole and row-major, whatever the file's schedule did with it.
     placing = sched.ComputeAtOp | sched.ComputeInlineOp | sched.RollingBufferOp
-    drop_steps(function, lambda step: isinstance(step, placing) and step.stage in values)
+    whole = set(values)
+    drop_steps(function, lambda step: isinstance(step, placing) and step.stage in whole)
 
 
 def _as_in_file(layer: Operation) -> Value:

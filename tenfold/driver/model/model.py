@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import difflib
 import inspect
-import os
 from collections.abc import Collection, Generator, Iterable, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -23,7 +22,7 @@ from tenfold.driver.model.tuning import Piece, find_pieces, from_log
 from tenfold.driver.passes import Dump
 from tenfold.driver.progress import Progress
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
-from tenfold.files import StrPath, write_file
+from tenfold.files import StrPath, checked_path, write_file
 from tenfold.frontend.mlir import module_text
 from tenfold.frontend.mlir_printer import ir_text
 from tenfold.target.cpu import Target, parse_target
@@ -107,9 +106,7 @@ class Model:
 
     def save(self, path: StrPath) -> None:
         """Writes the model as a .mlir file, which `tenfold.load` reads."""
-        if not isinstance(path, str | os.PathLike):
-            raise TenfoldTypeError(f"save takes a path, not {type(path).__name__}")
-        if not os.fspath(path).lower().endswith(".mlir"):
+        if not checked_path(path).lower().endswith(".mlir"):
             raise TenfoldValueError(f"a model is saved as MLIR, so '{path}' must end in .mlir")
         write_file(path, module_text(self._module))
 

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from tenfold.driver.model.tensors import TensorInfo, as_input
 from tenfold.errors import TenfoldError, TenfoldValueError
-from tenfold.frontend.arrays import parse_array, parse_npz, read_unzipped, unreadable
+from tenfold.files import unreadable
+from tenfold.frontend.arrays import parse_array, parse_npz, read_unzipped
 from tenfold.frontend.images import decode_picture, fill_picture, image_files
 
 Array = NDArray[Any]

@@ -52,7 +52,7 @@ class BnnToExternPass(ModulePass):
     form: str = "auto"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        form = form_named(self.form)
+        form, unit = form_named(self.form), Unit(op, "bnn")
         for first in [each for each in op.walk() if isinstance(each, bnn.LayerOp)]:
             if first.parent is None:
                 continue
@@ -61,8 +61,8 @@ class BnnToExternPass(ModulePass):
                     "binarised layers among other tensor ops need a fixed batch size",
                     source_location(first),
                 )
-            unit, chain = Unit(op, "bnn"), _read_chain(first)
-            if chain.stages:
+            unit.functions.clear()  # Every chain numbers its layers from 0.
+            if (chain := _read_chain(first)).stages:
                 _replace_chain(chain, unit, form)
             else:
                 _replace_alone(first, unit)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FunctionType, ModuleOp
@@ -44,6 +44,11 @@ def add_argument(
     block = function.body.block
     table = [argument_attributes(function, argument.index) for argument in block.args]
     argument = block.insert_arg(type_, len(block.args))
-    function.arg_attrs = ArrayAttr(map(DictionaryAttr, [*table, attributes]))
-    function.function_type = FunctionType.from_lists(block.arg_types, ())
+    declare_arguments(function, [*table, attributes])
     return argument
+
+
+def declare_arguments(function: func.FuncOp, table: Sequence[Mapping[str, Attribute]]) -> None:
+    """Makes the function's type that of its block, whose arguments get these attributes."""
+    function.arg_attrs = ArrayAttr(map(DictionaryAttr, table)) if table else None
+    function.function_type = FunctionType.from_lists(function.body.block.arg_types, ())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from xdsl.context import Context
@@ -12,15 +12,16 @@ from xdsl.dialects.builtin import ArrayAttr, MemRefType, ModuleOp, StringAttr, U
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
-from xdsl.traits import SymbolTable
 
 from tenfold.dialects import native
 from tenfold.dialects.arena import LAYER_NAMES
 from tenfold.dialects.conventions import NAME, OUTPUT, argument_attributes, name_hint
 from tenfold.dialects.model_attributes import LAYER
-from tenfold.passes.loops.structure import READS, Value, constant_bytes, is_pure, walk
-from tenfold.passes.model.calls import NO_ALIAS, add_argument, entries
+from tenfold.passes.loops.structure import READS, Value, constant_bytes, functions, is_pure, walk
+from tenfold.passes.model.calls import NO_ALIAS, declare_arguments, entries
 from tenfold.passes.model.scratch import SCRATCH_LIMIT
+
+_Functions = Mapping[str, func.FuncOp]
 
 _VIEWS = (memref.ReinterpretCastOp, memref.CastOp, memref.ViewOp, native.AddressOp)
 _READERS = (*READS, native.PrefetchOp, memref.DimOp, *_VIEWS[:-1])
@@ -40,8 +41,9 @@ class OutlineLayersPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         taken = {str(getattr(each.properties.get("sym_name"), "data", "")) for each in op.ops}
+        defined = {each.sym_name.data: each for each in functions(op)}
         for function in entries(op):
-            _Outliner(function, taken).run()
+            _Outliner(function, taken, defined).run()
 
 
 @dataclass
@@ -55,19 +57,19 @@ class _Group:
 
 
 class _Outliner:
-    def __init__(self, function: func.FuncOp, taken: set[str]) -> None:
+    def __init__(self, function: func.FuncOp, taken: set[str], defined: _Functions) -> None:
+        self.defined = defined
         self.function, self.block, self.taken = function, function.body.block, taken
         self.repeated: set[Operation] = set()
         """The constants and views, which each layer makes again for itself."""
         self.work: list[Operation] = []
+        self.releases: dict[Value, list[Operation]] = {}
         for op in self.block.ops:
             if self._is_repeatable(op):
                 self.repeated.add(op)
-            elif not (
-                isinstance(op, func.ReturnOp)
-                or _is_fixed_allocation(op)
-                or (isinstance(op, memref.DeallocOp) and _is_fixed_allocation(op.memref.owner))
-            ):
+            elif isinstance(op, memref.DeallocOp) and _is_fixed_allocation(op.memref.owner):
+                self.releases.setdefault(op.memref, []).append(op)
+            elif not (isinstance(op, func.ReturnOp) or _is_fixed_allocation(op)):
                 self.work.append(op)
 
     def _is_repeatable(self, op: Operation) -> bool:
@@ -127,7 +129,7 @@ class _Outliner:
                 while isinstance(value.owner, _VIEWS):
                     value = value.owner.operands[0]
                 if self._is_buffer(value):
-                    writes = _may_write(op, position) and (
+                    writes = _may_write(op, position, self.defined) and (
                         not isinstance(value, BlockArgument)
                         or OUTPUT in argument_attributes(self.function, value.index)
                     )
@@ -173,7 +175,7 @@ class _Outliner:
                 releases.extend([memref.DeallocOp.get(copy)] if value in local else [])
             else:
                 passed.append(value)
-                inner[value] = add_argument(layer, value.type, self._attributes(value, group))
+                inner[value] = body.insert_arg(value.type, len(body.args))
             inner[value].name_hint = value.name_hint
             return inner[value]
 
@@ -184,6 +186,7 @@ class _Outliner:
                 owner = value.owner
                 if (owner if isinstance(owner, Block) else owner.parent) is self.block:
                     op.operands[position] = bring_in(value)
+        declare_arguments(layer, [self._attributes(value, group) for value in passed])
         Rewriter.insert_op([*group.ops, *releases], end)
         Rewriter.insert_op(layer, InsertPoint.before(self.function))
         assert after is not None
@@ -198,19 +201,19 @@ class _Outliner:
     def _call(self, call: func.CallOp, before: Operation) -> None:
         """Puts the call where the group ended, and frees none of its buffers before it."""
         Rewriter.insert_op(call, InsertPoint.before(before))
-        for use in [use for value in call.operands for use in value.uses]:
-            if isinstance(release := use.operation, memref.DeallocOp):
+        for value in call.operands:
+            for release in self.releases.get(value, ()):
                 release.detach()
                 Rewriter.insert_op(release, InsertPoint.after(call))
 
 
-def _may_write(user: Operation, position: int) -> bool:
+def _may_write(user: Operation, position: int, defined: _Functions) -> bool:
     """Whether an op may write that operand. Calls are followed, and anything unknown may."""
     pending, seen = [(user, position)], set[Value]()
     while pending:
         op, position = pending.pop()
-        callee = SymbolTable.lookup_symbol(op, op.callee) if isinstance(op, func.CallOp) else None
-        if isinstance(callee, func.FuncOp) and not callee.is_declaration:
+        callee = defined.get(op.callee.root_reference.data) if isinstance(op, func.CallOp) else None
+        if callee is not None and not callee.is_declaration:
             reached: Value = callee.args[position]
         elif isinstance(op, _VIEWS) and op is not user:
             reached = op.results[0]

@@ -28,6 +28,9 @@ from tenfold.passes.model.scratch import (
 )
 from tenfold.target.cpu import Target, parse_target
 
+ARENA_LIMITS = {32: 2**31, 64: 2**47}
+"""By the bits of an index. An arena must have fewer bytes."""
+
 
 @dataclass(frozen=True)
 class PlanArenaPass(ModulePass):
@@ -82,10 +85,10 @@ def _plan(entry: func.FuncOp, target: Target, scratch_bytes: int) -> MemoryPlan:
     allocations = [op for op in steps if type(op) in ALLOCATIONS]
     alignment = 64 if target.has_os else 8
     offsets, size = pack([_lifetime(op, steps) for op in allocations], alignment)
-    if size >= 2 ** (min(target.index_bits, 48) - 1):
+    if size >= ARENA_LIMITS[target.index_bits]:
         raise TenfoldValueError(
             f"the model needs an arena of {size:,} bytes, more than '{target}' can address; "
-            "use a smaller batch"
+            f"the limit is {ARENA_LIMITS[target.index_bits] - 1:,}. Use a smaller batch"
         )
     attributes = {NAME: StringAttr("arena"), OUTPUT: UnitAttr()}
     arena = named(add_argument(entry, bytes_type(size), attributes), "arena")

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tenfold.analysis.dot_intrinsic import native_packing
 from tenfold.analysis.index import IndexExpr
 from tenfold.dialects import qnn
 from tenfold.dialects.qnn import Packing
 from tenfold.passes.qnn.arithmetic import power_of_two_above
-from tenfold.passes.qnn.convolution import Convolution
+from tenfold.passes.qnn.convolution import Convolution, Weights
 from tenfold.passes.sched.auto import Choices
 from tenfold.passes.sched.auto.editor import ceil_div
 from tenfold.target.cpu import Target
@@ -47,13 +46,11 @@ class Factors(NamedTuple):
         return self.packing.depth if self.packing else 1
 
 
-def _fits(values: NDArray[np.int64], dtype: str) -> bool:
+def _fits(values: Weights, dtype: str) -> bool:
     return np.iinfo(dtype).min <= values.min() and values.max() <= np.iinfo(dtype).max
 
 
-def choose_factors(
-    conv: Convolution, weights: NDArray[np.int64] | None, target: Target
-) -> Factors | None:
+def choose_factors(conv: Convolution, weights: Weights | None, target: Target) -> Factors | None:
     """`None` if the factors do not fit 16 bits. `weights` are `conv.known_weights()`."""
     if conv.op.result.dtype != "int32" or conv.data_dtype not in ("int8", "uint8"):
         return None

@@ -15,6 +15,8 @@ from tenfold.dialects.qnn.products import by_letter
 from tenfold.passes.qnn.arithmetic import Value
 from tenfold.passes.qnn.computes import Formula, Replacement, known_value, scalar_type
 
+Weights = NDArray[np.signedinteger[Any]]
+
 
 class Window(NamedTuple):
     """How a kernel slides along the rows, or along the columns."""
@@ -106,15 +108,16 @@ class Convolution:
         values = self.op.options["kernel_zero_point"].astype(np.int64)
         return np.broadcast_to(values, (self.channels,))
 
-    def known_weights(self) -> NDArray[np.int64] | None:
-        """As OHWI, less their zero points."""
+    def known_weights(self) -> Weights | None:
+        """As OHWI, less their zero points. They take 16 bits each if that is sure to hold them."""
         if (weights := known_value(self.op.inputs[1])) is None:
             return None
         order = [self.kernel_layout.index(c) for c in "OHWI" if c in self.kernel_layout]
         shape = (self.channels, self.rows.taps, self.columns.taps, self.inputs)
-        return weights.transpose(order).reshape(shape) - self.kernel_zero_points.reshape(
-            -1, 1, 1, 1
-        )
+        zeros = self.kernel_zero_points.reshape(-1, 1, 1, 1)
+        if weights.itemsize == 1 and np.abs(zeros).max() < 2**14:
+            zeros = zeros.astype(np.int16)
+        return weights.transpose(order).reshape(shape) - zeros
 
     def place(self, point: Sequence[IndexExpr]) -> list[IndexExpr]:
         """The image, row, column and channel of an element of the result."""

@@ -23,10 +23,9 @@ from tenfold.dialects import qnn
 from tenfold.passes.qnn.arithmetic import Value
 from tenfold.passes.qnn.blocking import Blocker, Blocking, Factors
 from tenfold.passes.qnn.computes import Formula, Replacement, Slice, known_value, scalar_type
-from tenfold.passes.qnn.convolution import Convolution
+from tenfold.passes.qnn.convolution import Convolution, Weights
 from tenfold.passes.sched.auto.editor import ceil_div
 
-Weights = NDArray[np.int64]
 _SHORT_PIXEL = 16
 """A pixel of fewer channels is too short a vector, so rows of them are staged as one run."""
 
@@ -210,7 +209,7 @@ def _completed(
     """A sum with its bias, and without what the staged zero point added to it."""
     excess = np.zeros(conv.channels, np.int64)
     if weights is not None:
-        excess += (conv.zero_point + offset) * weights.sum(axis=(1, 2, 3))
+        excess += (conv.zero_point + offset) * weights.sum((1, 2, 3), np.int64)
     for bias in conv.op.inputs[2:]:
         if (known := known_value(bias)) is None:
             total = f.plus(total, f.read(bias, [f.point[conv.channel_axis]]))

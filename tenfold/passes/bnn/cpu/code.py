@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Hashable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -195,9 +196,10 @@ class Unit:
         self.target = parse_target(target_string(module))
         self.functions: dict[Hashable, str] = {}
         self._taken = {getattr(op.properties.get("sym_name"), "data", None) for op in module.ops}
+        self._numbers = defaultdict[str, Iterator[int]](count)
 
     def symbol(self, name: str) -> str:
-        names = (f"{self.prefix}_{name}" + f"_{n}" * bool(n) for n in count())
+        names = (f"{self.prefix}_{name}" + f"_{n}" * bool(n) for n in self._numbers[name])
         self._taken.add(symbol := next(each for each in names if each not in self._taken))
         return symbol
 
