@@ -12,6 +12,11 @@ from typing import NamedTuple
 from tenfold import errors
 from tenfold.errors import SourceLocation, TenfoldError
 
+PARALLEL_FOR = "tenfold_parallel_for"
+"""`i32 (ptr task, ptr closure, index count)`, where a task is `i32 (ptr closure, begin, end)`."""
+CALL_PACKED = "tenfold_call_packed"
+"""`i32 (ptr description, ptr slots)`, where the description is an encoded `PackedCall`."""
+
 
 @dataclass(frozen=True)
 class Parameter:

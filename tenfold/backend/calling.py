@@ -6,14 +6,14 @@ import ctypes
 import struct
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
-from tenfold.backend.abi import Failure, Parameter, Signature
+from tenfold.backend.abi import CALL_PACKED, Failure, Parameter, Signature
 from tenfold.backend.arguments import integer_range, prepare
 from tenfold.backend.llvm import machine
-from tenfold.backend.packed import take_exception
+from tenfold.backend.packed import python_callback, take_exception
 from tenfold.backend.runtime import runtime_source
 from tenfold.errors import TenfoldError, TenfoldTypeError
 from tenfold.target.cpu import host_target
@@ -26,10 +26,22 @@ _new_builtin = ctypes.PYFUNCTYPE(
 )(("PyCFunction_NewEx", ctypes.pythonapi))
 
 
+@machine.exclusively()
+def _shim_address(name: str) -> int:
+    return _shim()[name]
+
+
 @cache
-def _shim() -> Any:
+def _shim() -> machine.LoadedObject:
     code = machine.object_code(runtime_source("call.ll"), host_target(), optimize=False)
-    return machine.load_object(code, ["tenfold_method"], {})
+    callback = ctypes.cast(python_callback, ctypes.c_void_p).value or 0
+    exports = ("tenfold_method", CALL_PACKED)
+    return machine.LoadedObject(code, exports, {"tenfold_python_callback": callback})
+
+
+def call_packed_address() -> int:
+    """The address of `tenfold_call_packed`."""
+    return _shim_address(CALL_PACKED)
 
 
 def _row(parameter: Parameter, sizes_address: int) -> list[int]:
@@ -61,13 +73,12 @@ def make_callable(
     for parameter, shape in zip(signature.parameters, shapes, strict=True):
         words += _row(parameter, shape.ctypes.data)
     table = struct.pack(f"{len(words)}q", *words)
+    method = _shim_address("tenfold_method")
 
     def fail(status: int) -> NoReturn:
         raise take_exception(status) if status < 0 else failures[status - 1].exception()
 
     def builtin(on_unusual: Callable[..., None]) -> Callable[..., None]:
-        with machine.LLVM_LOCK:
-            method = _shim()["tenfold_method"]
         return _new_builtin(method, (table, on_unusual, fail, shapes, owner), None)
 
     def changed(*_: object) -> NoReturn:

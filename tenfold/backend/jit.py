@@ -9,15 +9,14 @@ from collections.abc import Callable, Sequence
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
 
-from tenfold.backend.abi import Signature
+from tenfold.backend.abi import CALL_PACKED, PARALLEL_FOR, Signature
 from tenfold.backend.arguments import prepare
 from tenfold.backend.artifact import Artifact
-from tenfold.backend.calling import make_callable
+from tenfold.backend.calling import call_packed_address, make_callable
 from tenfold.backend.library.format import Library, write_library
 from tenfold.backend.library.linker import Linker, choose_linker
 from tenfold.backend.library.loader import OpenLibrary
 from tenfold.backend.llvm import machine
-from tenfold.backend.packed import call_packed_address
 from tenfold.backend.saved import Saved
 from tenfold.backend.threads import parallel_for_address
 from tenfold.backend.timing import BenchmarkResult, measure
@@ -30,29 +29,24 @@ if TYPE_CHECKING:
 
 __all__ = ["CompiledFunction", "compile_module"]
 
-_RUNTIME = {
-    "tenfold_parallel_for": parallel_for_address,
-    "tenfold_call_packed": call_packed_address,
-}
+_Loaded = OpenLibrary | machine.LoadedObject
+_RUNTIME = {PARALLEL_FOR: parallel_for_address, CALL_PACKED: call_packed_address}
 
 
-def compile_artifact(module: ModuleOp) -> Artifact:
-    """Object code for the module's `tenfold.target`, which need not be this machine."""
+def compile_module(module: ModuleOp, entry: str) -> CompiledFunction:
+    """The public function `entry` of a module of the loop level, for the module's
+    `tenfold.target`, which need not be this machine."""
     from tenfold.backend.llvm.module import emit_module  # Loading saved code needs no xDSL.
 
     emitted = emit_module(module)
     code = machine.object_code(emitted.text, emitted.target)
-    return Artifact(
+    artifact = Artifact(
         emitted.target, code, emitted.signatures, emitted.failures, emitted.imports, emitted.text
     )
+    return CompiledFunction(artifact, entry)
 
 
-def compile_module(module: ModuleOp, entry: str) -> CompiledFunction:
-    """The public function `entry` of a module of the loop level."""
-    return CompiledFunction(compile_artifact(module), entry)
-
-
-def _load(artifact: Artifact) -> Any:
+def _load(artifact: Artifact) -> _Loaded:
     addresses = {name: _RUNTIME[name]() for name in artifact.imports if name in _RUNTIME}
     if artifact.linked:
         return OpenLibrary(artifact.object_code, addresses)
@@ -68,7 +62,7 @@ def _load(artifact: Artifact) -> Any:
                 "library with ctypes.CDLL(path, ctypes.RTLD_GLOBAL)"
             ) from None
     symbols = [signature.symbol for signature in artifact.signatures.values()]
-    return machine.load_object(artifact.object_code, symbols, addresses)
+    return machine.LoadedObject(artifact.object_code, symbols, addresses)
 
 
 class CompiledFunction(functools.partial[None]):
@@ -80,9 +74,9 @@ class CompiledFunction(functools.partial[None]):
 
     artifact: Artifact
     signature: Signature
-    _library: Any
+    _library: _Loaded | None
 
-    def __new__(cls, artifact: Artifact, entry: str, _library: Any = None) -> Self:
+    def __new__(cls, artifact: Artifact, entry: str, _library: _Loaded | None = None) -> Self:
         signature, target = artifact.signature(entry), artifact.target
 
         def refuse(*_: object, **__: object) -> NoReturn:
@@ -131,7 +125,7 @@ class CompiledFunction(functools.partial[None]):
     def get_source(self, fmt: str = "ll") -> str:
         """The optimised LLVM IR (`"ll"`) or the assembly (`"asm"`)."""
         if not self.artifact.llvm_ir:
-            raise TenfoldError("a loaded library has no source; ask the function that was built")
+            raise TenfoldError("loaded code has no source; ask the function that was built")
         if fmt in ("ll", ""):
             return machine.optimized_ir(self.artifact.llvm_ir, self.target)
         if fmt in ("asm", "s"):

@@ -123,7 +123,8 @@ def _run(call: PackedCall, slots: Any) -> None:
 
 
 @ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_char_p, ctypes.POINTER(ctypes.c_int64))
-def _call_packed(description: bytes, slots: Any) -> int:
+def python_callback(description: bytes, slots: Any) -> int:
+    """What `tenfold_call_packed` of `runtime/call.ll` leads to."""
     try:
         _run(_decode(description), slots)
     except BaseException as exception:
@@ -133,8 +134,3 @@ def _call_packed(description: bytes, slots: Any) -> int:
         _exceptions[status] = exception
         return status
     return 0
-
-
-def call_packed_address() -> int:
-    """The address of `tenfold_call_packed`."""
-    return ctypes.cast(_call_packed, ctypes.c_void_p).value or 0

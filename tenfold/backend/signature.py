@@ -9,7 +9,7 @@ from xdsl.dialects import func, memref, vector
 from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, MemRefType, StringAttr
 from xdsl.ir import Attribute, SSAValue
 
-from tenfold.backend.abi import Failure, PackedArgument, PackedCall, Parameter, Signature
+from tenfold.backend.abi import Parameter, Signature
 from tenfold.dialects import native, vec
 from tenfold.dialects.conventions import (
     DTYPE,
@@ -23,18 +23,6 @@ from tenfold.dialects.conventions import (
 )
 from tenfold.errors import TenfoldTypeError
 from tenfold.target.cpu import Target
-
-__all__ = [
-    "Failure",
-    "PackedArgument",
-    "PackedCall",
-    "Parameter",
-    "Signature",
-    "default_dtype",
-    "is_public",
-    "is_written",
-    "signature_of",
-]
 
 
 def is_public(function: func.FuncOp) -> bool:

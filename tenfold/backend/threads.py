@@ -5,8 +5,8 @@ from __future__ import annotations
 import ctypes
 import os
 from numbers import Integral
-from typing import Any
 
+from tenfold.backend.abi import PARALLEL_FOR
 from tenfold.backend.llvm import machine
 from tenfold.backend.runtime import runtime_source
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
@@ -20,7 +20,7 @@ _VARIABLE = "TENFOLD_NUM_THREADS"
 _SPIN_HINTS = {"x86_64": "@llvm.x86.sse2.pause()", "aarch64": "@llvm.aarch64.isb(i32 15)"}
 
 _threads: int | None = None
-_pool: Any = None
+_pool: machine.LoadedObject | None = None
 """Loaded for the first parallel kernel and never unloaded, since its workers outlive Python."""
 
 
@@ -36,7 +36,7 @@ def set_num_threads(count: int) -> None:
         raise TenfoldTypeError(f"the number of threads must be an int, not {count!r}")
     if not 1 <= count <= MAX_THREADS:
         raise TenfoldValueError(f"the number of threads must be 1 to {MAX_THREADS}, not {count}")
-    with machine.LLVM_LOCK:
+    with machine.exclusively():
         _threads = int(count)
         if _pool is not None:
             ctypes.CFUNCTYPE(None, ctypes.c_int64)(_pool["tenfold_pool_resize"])(_threads)
@@ -54,14 +54,14 @@ def _default_threads() -> int:
 def parallel_for_address() -> int:
     """The address of `tenfold_parallel_for`."""
     global _pool
-    with machine.LLVM_LOCK:
+    with machine.exclusively():
         if _pool is None:
             count, target = get_num_threads(), host_target()
             text = runtime_source("pool.ll") + (
                 f"define internal void @relax() {{ call void {_SPIN_HINTS[target.arch]} ret void }}"
             )
-            exports = ("tenfold_parallel_for", "tenfold_pool_reset", "tenfold_pool_resize")
-            pool = machine.load_object(
+            exports = (PARALLEL_FOR, "tenfold_pool_reset", "tenfold_pool_resize")
+            pool = machine.LoadedObject(
                 machine.object_code(text, target, optimize=False), exports, {}
             )
             reset = ctypes.PYFUNCTYPE(None)(pool["tenfold_pool_reset"])
@@ -69,4 +69,4 @@ def parallel_for_address() -> int:
             os.register_at_fork(after_in_child=reset)
             _pool = pool
             set_num_threads(count)
-        return _pool["tenfold_parallel_for"]
+        return _pool[PARALLEL_FOR]

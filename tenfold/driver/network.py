@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import os
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from math import prod
@@ -23,6 +22,7 @@ from tenfold.backend.device.interface import Device
 from tenfold.backend.device.session import Session
 from tenfold.backend.device.simulator import Simulator
 from tenfold.backend.device.trace import TracedDevice
+from tenfold.backend.forking import fork_safe_lock
 from tenfold.backend.jit import CompiledFunction, compile_module
 from tenfold.backend.saved import Saved
 from tenfold.dialects.conventions import TARGET
@@ -43,7 +43,7 @@ from tenfold.target.cpu import Target, parse_target
 DEFAULT_DRIVERS = {"sim": "minimal", "pynq": "upstream"}
 """For each target. Only BNN-PYNQ's own sequence is known to work on hardware."""
 
-_FPGA = threading.Lock()
+_FPGA = fork_safe_lock()
 _WORD, _PIXEL = np.dtype(np.uint64), np.dtype(np.uint8)
 
 
@@ -153,7 +153,7 @@ class Network:
         if target == "pynq":
             device, lock = PynqDevice(overlay, bitstream, board), _FPGA
         elif bitstream is None and board is None:
-            device, lock = Simulator(overlay), threading.Lock()
+            device, lock = Simulator(overlay), fork_safe_lock()
         else:
             raise TenfoldValueError("a bitstream and a board are for the target 'pynq' only")
         if trace is not None:

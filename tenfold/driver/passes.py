@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import os
 import sys
+import threading
 from collections.abc import Generator, Iterable
 from contextlib import contextmanager
 from typing import TextIO
@@ -18,17 +19,37 @@ from tenfold.errors import TenfoldTypeError
 Dump = bool | TextIO
 """Where the IR goes after each pass: nowhere, to standard error, or to an open text file."""
 
+_pausers: set[int] = set()
+"""The threads that turned the collector off."""
+
 
 @contextmanager
 def few_collections() -> Generator[None]:
-    """Building IR makes many small cycles, and scanning them again and again is slow."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    """Building IR makes many small cycles, and scanning them again and again is slow.
+
+    The switch belongs to the process. The thread that turned it off turns it on again without
+    waiting for the others, or builds that overlap would never be collected.
+    """
+    if not gc.isenabled():
+        yield
+        return
     try:
+        _pausers.add(threading.get_ident())
+        gc.disable()
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()
+        _pausers.discard(threading.get_ident())
+
+
+def _resume_in_child() -> None:
+    """A fork leaves behind the threads that would have turned the collector on."""
+    if _pausers:
+        _pausers.clear()
+        gc.enable()
+
+
+os.register_at_fork(after_in_child=_resume_in_child)
 
 
 def run_passes(module: ModuleOp, passes: Iterable[ModulePass], dump_ir: Dump = False) -> None:

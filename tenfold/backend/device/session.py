@@ -34,7 +34,7 @@ class Session:
         device: Device,
         program: ModuleOp,
         overlay: Overlay,
-        lock: threading.Lock,
+        lock: threading.RLock,
         max_batch: int | None = None,
     ) -> None:
         self._device, self._overlay, self._lock = device, overlay, lock

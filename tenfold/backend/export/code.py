@@ -8,10 +8,10 @@ from functools import cached_property
 
 from xdsl.dialects.builtin import ModuleOp
 
+from tenfold.backend.abi import CALL_PACKED, PARALLEL_FOR
 from tenfold.backend.export.footprint import flash_bytes, stack_bytes
 from tenfold.backend.export.interface import Argument, Entry, Interface
 from tenfold.backend.llvm import machine
-from tenfold.backend.llvm.calls import CALL_PACKED, PARALLEL_FOR
 from tenfold.backend.llvm.module import LLVMModule, emit_module
 from tenfold.backend.runtime import runtime_source
 from tenfold.errors import TenfoldValueError

@@ -6,6 +6,8 @@ import re
 import struct
 from functools import cache
 
+from tenfold.backend.abi import PARALLEL_FOR
+
 _ALLOCATED, _NO_BITS = 0x2, 8
 _FUNCTION = re.compile(r"^\s*\.type\s+([\w.$]+),[@%]function$(.*?)^\.Lfunc_end", re.M | re.S)
 _REALIGNMENT = 64
@@ -42,7 +44,7 @@ def stack_bytes(assembly: str, arch: str) -> int:
         return frame(bodies[name]) + max(map(depth, mentions[name]), default=0)
 
     # A task is called through a pointer, below the frames that share a loop out.
-    sharing = depth("tenfold_parallel_for") if "tenfold_parallel_for" in bodies else 0
+    sharing = depth(PARALLEL_FOR) if PARALLEL_FOR in bodies else 0
     red_zone = 128 if arch == "x86_64" else 0
     return max(map(depth, bodies)) + sharing + red_zone
 

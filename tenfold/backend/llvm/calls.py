@@ -10,18 +10,14 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
 from xdsl.ir import SSAValue
 
+from tenfold.backend.abi import CALL_PACKED, PARALLEL_FOR, PackedArgument, PackedCall
 from tenfold.backend.llvm.builder import Builder
 from tenfold.backend.llvm.emitter import FunctionEmitter, UnsupportedError, handles
 from tenfold.backend.llvm.intrinsics import check_intrinsic
 from tenfold.backend.llvm.slots import from_slot, slot_address, to_slot
 from tenfold.backend.llvm.values import I32, PTR, VOID, Value, byte_string, constant
-from tenfold.backend.signature import PackedArgument, PackedCall, default_dtype
+from tenfold.backend.signature import default_dtype
 from tenfold.dialects import native
-
-PARALLEL_FOR = "tenfold_parallel_for"
-"""`i32 (ptr task, ptr closure, index count)`, where a task is `i32 (ptr closure, begin, end)`."""
-CALL_PACKED = "tenfold_call_packed"
-"""`i32 (ptr description, ptr slots)`, where the description is an encoded `PackedCall`."""
 
 
 def _flatten(e: FunctionEmitter, operands: Iterable[SSAValue[Any]]) -> list[Value]:

@@ -15,9 +15,9 @@ from xdsl.dialects import builtin, func
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, NoneAttr, Signedness, VectorType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
+from tenfold.backend.abi import Failure
 from tenfold.backend.llvm.builder import Builder
 from tenfold.backend.llvm.values import I32, PTR, Buffer, Type, Value, constant, identifier
-from tenfold.backend.signature import Failure
 from tenfold.dialects import native
 from tenfold.dialects.conventions import source_location
 from tenfold.errors import TenfoldError

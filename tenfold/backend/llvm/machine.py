@@ -2,34 +2,46 @@
 
 from __future__ import annotations
 
+import atexit
 import itertools
-import os
-import threading
-from collections.abc import Generator, Iterable, Mapping
+import weakref
+from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import contextmanager
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import llvmlite.binding as llvm
 from llvmlite.binding.newpassmanagers import NewPassManager
 
+from tenfold.backend.forking import fork_safe_lock
+from tenfold.backend.interrupts import uninterrupted
 from tenfold.errors import TenfoldError
 from tenfold.target.cpu import Target
-
-# llvmlite runs one call at a time anyway. Holding this across a fork keeps a child from
-# inheriting LLVM in the middle of another thread's build.
-LLVM_LOCK = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=LLVM_LOCK.acquire,
-        after_in_parent=LLVM_LOCK.release,
-        after_in_child=LLVM_LOCK.release,
-    )
 
 ALREADY_OPTIMIZED = "; already optimized\n"
 """A text that starts with this is only tidied, which is much quicker on large adder trees."""
 
+_Result = TypeVar("_Result")
+
+_lock = fork_safe_lock()
+atexit.register(_lock.acquire)  # No daemon thread may be in LLVM while its statics are destroyed.
 _library_numbers = itertools.count()
+_dropped: list[Any] = []
+"""Code that nothing calls any more, and that is yet to be unloaded."""
+
+
+@contextmanager
+def exclusively() -> Generator[None]:
+    """Surrounds all use of LLVM, which llvmlite runs one call at a time anyway.
+
+    An interrupt between two of its calls could leave its own lock taken, or a module to be freed
+    after its context.
+    """
+    with _lock, uninterrupted():
+        try:
+            yield
+        finally:
+            _unload_dropped()
 
 
 @cache
@@ -50,10 +62,12 @@ def _machine(target: Target) -> Any:
     )
 
 
-@contextmanager
-def _parsed(text: str, target: Target, optimize: bool) -> Generator[tuple[Any, Any]]:
-    with LLVM_LOCK, llvm.create_context() as context:
-        machine = _machine(target)
+def _compile(
+    text: str, target: Target, optimize: bool, emit: Callable[[Any, Any], _Result]
+) -> _Result:
+    """What `emit` makes of the target machine and the module."""
+    machine = _machine(target)
+    with llvm.create_context() as context:
         try:
             module = llvm.parse_assembly(text, context)
         except RuntimeError as error:
@@ -67,7 +81,7 @@ def _parsed(text: str, target: Target, optimize: bool) -> Generator[tuple[Any, A
                 raise _rejection(error) from None
             if optimize:
                 _optimize(module, machine, tidy_only=text.startswith(ALREADY_OPTIMIZED))
-            yield module, machine
+            return emit(machine, module)
 
 
 def _rejection(error: RuntimeError) -> TenfoldError:
@@ -98,19 +112,19 @@ def _optimize(module: Any, machine: Any, tidy_only: bool) -> None:
             passes.detach()
 
 
+@exclusively()
 def optimized_ir(text: str, target: Target) -> str:
-    with _parsed(text, target, optimize=True) as (module, _):
-        return str(module)
+    return _compile(text, target, True, lambda _, module: str(module))
 
 
+@exclusively()
 def assembly(text: str, target: Target) -> str:
-    with _parsed(text, target, optimize=True) as (module, machine):
-        return machine.emit_assembly(module)
+    return _compile(text, target, True, llvm.TargetMachine.emit_assembly)
 
 
+@exclusively()
 def object_code(text: str, target: Target, *, optimize: bool = True) -> bytes:
-    with _parsed(text, target, optimize) as (module, machine):
-        return machine.emit_object(module)
+    return _compile(text, target, optimize, llvm.TargetMachine.emit_object)
 
 
 @cache
@@ -119,16 +133,39 @@ def _jit() -> Any:
     return llvm.create_lljit_compiler()
 
 
-def load_object(code: bytes, exports: Iterable[str], imports: Mapping[str, int]) -> Any:
-    """Links host code into this process. The result maps each export to its address, and the
-    code is unloaded once it is dropped."""
-    builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
-    for name in exports:
-        builder.export_symbol(name)
-    for name, address in imports.items():
-        builder.import_symbol(name, address)
-    with LLVM_LOCK:
-        try:
-            return builder.link(_jit(), f"tenfold{next(_library_numbers)}")
-        except RuntimeError as error:
-            raise TenfoldError(f"cannot load the compiled code: {error}") from None
+class LoadedObject:
+    """Host code, linked into this process. It maps each export to its address, and the code is
+    unloaded once it is dropped."""
+
+    def __init__(self, code: bytes, exports: Iterable[str], imports: Mapping[str, int]) -> None:
+        builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+        for name in exports:
+            builder.export_symbol(name)
+        for name, address in imports.items():
+            builder.import_symbol(name, address)
+        with exclusively():
+            try:
+                self._tracker = builder.link(_jit(), f"tenfold{next(_library_numbers)}")
+            except RuntimeError as error:
+                raise TenfoldError(f"cannot load the compiled code: {error}") from None
+            # At exit a daemon thread may still be running the code.
+            weakref.finalize(self, _drop, self._tracker).atexit = False
+
+    def __getitem__(self, name: str) -> int:
+        return self._tracker[name]
+
+
+def _drop(tracker: Any) -> None:
+    """The collector calls this at any point, with any lock held, so it must never wait."""
+    _dropped.append(tracker)
+    with uninterrupted():
+        if _lock.acquire(blocking=False):
+            try:
+                _unload_dropped()
+            finally:
+                _lock.release()
+
+
+def _unload_dropped() -> None:
+    while _dropped:
+        _dropped.pop().close()

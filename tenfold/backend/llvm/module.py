@@ -17,6 +17,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Operation
 
+from tenfold.backend.abi import Failure, Signature
 from tenfold.backend.llvm import accesses, calls, control, floats, integers, memory, mmio, vectors
 from tenfold.backend.llvm.builder import Builder
 from tenfold.backend.llvm.emitter import FunctionEmitter, ModuleState, UnsupportedError, refusal
@@ -24,7 +25,7 @@ from tenfold.backend.llvm.machine import ALREADY_OPTIMIZED
 from tenfold.backend.llvm.slots import from_slot
 from tenfold.backend.llvm.values import I32, PTR, Value
 from tenfold.backend.runtime import runtime_source
-from tenfold.backend.signature import Failure, Signature, is_public, signature_of
+from tenfold.backend.signature import is_public, signature_of
 from tenfold.dialects import native
 from tenfold.dialects.conventions import OPTIMIZED, argument_attributes, target_string
 from tenfold.target.cpu import Target, parse_target

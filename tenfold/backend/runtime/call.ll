@@ -1,6 +1,6 @@
 ; The way from a Python call to a kernel, with no Python frame. `backend/calling.py` builds the
 ; tables. This code only decides whether the arguments can be used as they are; if not, Python
-; converts them or says what is wrong.
+; converts them or says what is wrong. The way back, from a kernel to Python, is at the end.
 
 ; What follows the object header in NumPy's C interface, which is stable across releases.
 %Array = type { ptr, i32, ptr, ptr, ptr, ptr, i32 }    ; data, rank, sizes, strides, base, dtype, flags
@@ -41,6 +41,8 @@ declare void @PyEval_RestoreThread(ptr)
 declare ptr @PyObject_Vectorcall(ptr, ptr, i64, ptr)
 declare ptr @PyObject_CallFunction(ptr, ptr, ...)
 declare void @Py_IncRef(ptr)
+declare i32 @Py_IsInitialized()
+declare i32 @tenfold_python_callback(ptr, ptr)
 
 @int_format = private constant [2 x i8] c"i\00"
 
@@ -283,4 +285,19 @@ float:
   %number = call double @PyFloat_AsDouble(ptr %object)
   store double %number, ptr %slot
   ret i1 true
+}
+
+; A daemon thread's kernel may outlive the interpreter, and a call into that would crash.
+define i32 @tenfold_call_packed(ptr %description, ptr %slots) {
+entry:
+  %initialized = call i32 @Py_IsInitialized()
+  %alive = icmp ne i32 %initialized, 0
+  br i1 %alive, label %call, label %fail
+
+call:
+  %status = call i32 @tenfold_python_callback(ptr %description, ptr %slots)
+  ret i32 %status
+
+fail:
+  ret i32 -1
 }
