@@ -15,8 +15,10 @@ import sys
 import tempfile
 import threading
 import time
+from collections import deque
 from contextlib import suppress
 
+from tenfold.backend.interrupts import uninterrupted
 from tenfold.driver.tuning.messages import NEEDS_JOB, READY, REFUSED, Reply, Request
 
 IDLE_SECONDS = 30.0
@@ -78,6 +80,8 @@ class _Process:
 
 _lock = threading.Lock()
 _processes: list[_Process] = []
+_released: deque[str] = deque(maxlen=1024)
+"""The latest jobs to end. A request of theirs that was under way must not start a process."""
 
 
 def _disown() -> None:
@@ -100,9 +104,13 @@ def deliver(token: str, serial: int, request: bytes, job: bytes | None) -> Reply
         if process is None:
             if job is None:
                 return Reply(NEEDS_JOB)
-            process = _Process(token)
-            with _lock:
-                _processes.append(process)
+            with _lock, uninterrupted():
+                if token in _released:
+                    return Reply(REFUSED, "the search is over")
+                try:
+                    _processes.append(process := _Process(token))
+                except OSError as error:
+                    return Reply(REFUSED, f"a worker process cannot be started: {error}")
             loaded = process.ask(job, max(LOAD_SECONDS, asked.timeout))
             if loaded.status != READY:
                 return Reply(REFUSED, loaded.detail)
@@ -116,11 +124,13 @@ def deliver(token: str, serial: int, request: bytes, job: bytes | None) -> Reply
 
 def release(token: str, serial: int = 0) -> None:
     """Ends the processes that this one has started for a job, even in the middle of a trial."""
-    with _lock:
+    with _lock, uninterrupted():
+        _released.append(token)
         for process in [each for each in _processes if each.token == token]:
             _processes.remove(process)
-            if process.busy:
-                process.child.kill()  # The thread that waits for it does the rest.
+            if process.busy:  # The thread that waits for it does the rest.
+                process.child.kill()
+                process.child.wait()
             else:
                 _wake(process)
                 process.close()
@@ -143,6 +153,7 @@ def _wake(process: _Process) -> None:
         process.expiry.cancel()
 
 
+@uninterrupted()
 def _put_back(process: _Process, reusable: bool) -> None:
     with _lock:
         if reusable and process in _processes:

@@ -121,15 +121,15 @@ class _Session:
         try:
             self.progress.show(0, "building the untuned schedule")
             self._time_start()
-            self._try_candidates()
-            winner = self._play_off()
-        finally:
             try:
+                self._try_candidates()
+            finally:
                 for candidate, reply in self.dispatcher.arrived():
                     self._note(candidate, reply)
-            finally:
-                self.dispatcher.close()
-                self.progress.close()
+            winner = self._play_off()
+        finally:
+            self.dispatcher.close()
+            self.progress.close()
         self._warn()
         return winner.choices
 

@@ -14,8 +14,8 @@ from multiprocessing.connection import Connection
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
+from tenfold.backend.abi import CALL_PACKED
 from tenfold.backend.jit import CompiledFunction, compile_module
-from tenfold.backend.llvm.calls import CALL_PACKED
 from tenfold.backend.threads import set_num_threads
 from tenfold.dialects.conventions import TARGET
 from tenfold.driver.passes import few_collections, run_passes
@@ -52,7 +52,7 @@ class Bench:
         self._target = parse_target(job.target)
         check_cpu(self._target)
         set_num_threads(job.threads)
-        self._module = _parse(job.module)
+        self._module = parse_module(job.module, "<program to tune>")
         self._module.attributes[TARGET] = StringAttr(job.target)
         # The finalists are usually among the recent candidates.
         self._build = lru_cache(maxsize=8)(self._compile)
@@ -92,10 +92,6 @@ class Bench:
         with few_collections():
             laps = race(runs, request.rounds, request.bar)
         return Reply(Status.OK.value, laps=laps, build_seconds=self._build_seconds)
-
-
-def _parse(text: str) -> ModuleOp:
-    return parse_module(text, "<program to tune>")
 
 
 def _native(module: ModuleOp, check_bounds: bool = False) -> CompiledFunction:
