@@ -152,6 +152,8 @@ def test_past_a_limit_the_refusal_is_quick():
         stored = {"wide": lambda s, out: s[out].split(out.op.axis[1], factor=4)}
         with refused("arena of 2,147,483,648 bytes.*limit is 2,147,483,647"):
             model.compile("cortex-a9", schedules=stored)
+        with refused("input or output of 2,147,483,648 bytes"):
+            model.compile("cortex-a9", outputs=["wide"])
         with refused("out of memory for the model's arena"):
             model.compile(schedules=stored)(np.int8([0]))
         with refused("out of memory for the model's outputs"):

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.backend.jit import CompiledFunction
+from tenfold.backend.records import from_json
 from tenfold.backend.saved import Saved
 from tenfold.dialects.arena import MemoryPlan
 from tenfold.driver.model.tensors import TensorInfo, as_input
@@ -78,12 +79,9 @@ class CompiledModel:
 
     @classmethod
     def _restore(cls, saved: Saved) -> Self:
-        def info(**fields: Any) -> TensorInfo:
-            tuples: dict[str, Any] = {k: tuple(v) for k, v in fields.items() if isinstance(v, list)}
-            return TensorInfo(**fields | tuples)
-
-        inputs, outputs = ([info(**e) for e in saved.details[k]] for k in ("inputs", "outputs"))
-        plan = MemoryPlan(**saved.details["plan"])
+        inputs = from_json(tuple[TensorInfo, ...], saved.details["inputs"])
+        outputs = from_json(tuple[TensorInfo, ...], saved.details["outputs"])
+        plan = from_json(MemoryPlan, saved.details["plan"])
         return cls(CompiledFunction._restore(saved), inputs, outputs, plan)
 
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:

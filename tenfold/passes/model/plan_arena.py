@@ -15,7 +15,7 @@ from tenfold.dialects import native
 from tenfold.dialects.arena import MemoryPlan
 from tenfold.dialects.conventions import NAME, OUTPUT, named, target_string
 from tenfold.errors import TenfoldValueError
-from tenfold.passes.loops.structure import ALLOCATIONS, buffer_users, functions, walk
+from tenfold.passes.loops.structure import ALLOCATIONS, buffer_users, element_bytes, functions, walk
 from tenfold.passes.model.calls import NO_ALIAS, add_argument, entries
 from tenfold.passes.model.packing import Lifetime, pack
 from tenfold.passes.model.scratch import (
@@ -28,8 +28,8 @@ from tenfold.passes.model.scratch import (
 )
 from tenfold.target.cpu import Target, parse_target
 
-ARENA_LIMITS = {32: 2**31, 64: 2**47}
-"""By the bits of an index. An arena must have fewer bytes."""
+MAX_BYTES = {32: 2**31 - 1, 64: 2**47 - 1}
+"""Of an arena, an input or an output, by the bits of the target's index."""
 
 
 @dataclass(frozen=True)
@@ -85,16 +85,24 @@ def _plan(entry: func.FuncOp, target: Target, scratch_bytes: int) -> MemoryPlan:
     allocations = [op for op in steps if type(op) in ALLOCATIONS]
     alignment = 64 if target.has_os else 8
     offsets, size = pack([_lifetime(op, steps) for op in allocations], alignment)
-    if size >= ARENA_LIMITS[target.index_bits]:
-        raise TenfoldValueError(
-            f"the model needs an arena of {size:,} bytes, more than '{target}' can address; "
-            f"the limit is {ARENA_LIMITS[target.index_bits] - 1:,}. Use a smaller batch"
-        )
+    _check_bytes("an arena", size, target)
+    for argument in entry.args:
+        if isinstance(type_ := argument.type, MemRefType) and type_.has_static_shape():
+            needed = type_.element_count() * element_bytes(type_.element_type)
+            _check_bytes("an input or output", needed, target)
     attributes = {NAME: StringAttr("arena"), OUTPUT: UnitAttr()}
     arena = named(add_argument(entry, bytes_type(size), attributes), "arena")
     for op, offset in zip(allocations, offsets, strict=True):
         replace_by_view(op, arena, index_constant(offset))
     return MemoryPlan(size, alignment, scratch_bytes)
+
+
+def _check_bytes(what: str, size: int, target: Target) -> None:
+    if size > (most := MAX_BYTES[target.index_bits]):
+        raise TenfoldValueError(
+            f"the model needs {what} of {size:,} bytes, more than '{target}' can address; "
+            f"the limit is {most:,}. Use a smaller batch"
+        )
 
 
 def _lifetime(allocation: Operation, steps: dict[Operation, int]) -> Lifetime:
