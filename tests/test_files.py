@@ -1,6 +1,8 @@
+import errno
 import os
 import stat
 import threading
+from unittest.mock import Mock
 
 import pytest
 
@@ -21,16 +23,31 @@ def test_a_write_replaces_the_file_and_keeps_its_permissions(tmp_path):
     assert stat.S_IMODE(path.stat().st_mode) == 0o750
 
 
-def test_an_interrupted_write_leaves_the_old_file(tmp_path):
-    def interrupted():
-        with files.atomic_writer(tmp_path / "a") as stream:
-            stream.write(b"new")
-            raise KeyboardInterrupt
+@pytest.mark.parametrize("links", [True, False])
+@pytest.mark.parametrize("step", ["fsync", "replace"])
+@pytest.mark.parametrize(
+    ("fault", "raised"),
+    [(OSError(errno.ENOSPC, "full"), TenfoldError), (KeyboardInterrupt(), KeyboardInterrupt)],
+)
+def test_a_fault_at_any_step_leaves_the_old_set(tmp_path, monkeypatch, links, step, fault, raised):
+    old, real, faults = {"a": b"old", "c": b"old"}, getattr(os, step), []
+    files.write_folder(tmp_path, old)
 
-    files.write_file(tmp_path / "a", b"old")
-    with pytest.raises(KeyboardInterrupt):
-        interrupted()
-    assert contents(tmp_path) == {"a": b"old"}
+    def failing(*arguments):
+        if faults and faults.pop():
+            raise fault
+        real(*arguments)
+
+    monkeypatch.setattr(os, step, failing)
+    if not links:
+        monkeypatch.setattr(os, "link", Mock(side_effect=PermissionError))
+    for successes in range(3):
+        faults[:] = [True] + [False] * successes
+        with pytest.raises(raised):
+            files.write_folder(tmp_path, dict.fromkeys("abc", "new"))
+        assert contents(tmp_path) == old
+    files.write_folder(tmp_path, dict.fromkeys("abc", "new"))
+    assert contents(tmp_path) == dict.fromkeys("abc", b"new")
 
 
 def test_a_write_follows_a_link(tmp_path):
@@ -58,7 +75,7 @@ def test_the_longest_name_can_be_written(tmp_path):
 
 @pytest.mark.parametrize(
     ("path", "reason"),
-    [("missing/a", "No such file"), (".", "Is a directory"), ("", "a"), ("a\0b", "NUL")],
+    [("missing/a", "No such file"), (".", "Is a directory"), ("", "directory"), ("a\0b", "NUL")],
 )
 @pytest.mark.parametrize("action", ["read", "write"])
 def test_a_bad_path_is_refused_by_name(tmp_path, monkeypatch, action, path, reason):
@@ -73,9 +90,10 @@ def test_text_loses_its_byte_order_mark_and_carriage_returns(tmp_path):
     assert files.read_text(tmp_path / "a") == "a\nb\n"
 
 
-def test_text_that_is_not_utf8_is_refused(tmp_path):
-    (tmp_path / "a").write_bytes(b"a\xff")
-    with pytest.raises(TenfoldError, match="not UTF-8"):
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
+def test_text_that_would_be_misread_is_refused(tmp_path, encoding):
+    (tmp_path / "a").write_bytes("a\nb\n".encode(encoding))
+    with pytest.raises(TenfoldError, match="save it as UTF-8"):
         files.read_text(tmp_path / "a")
 
 

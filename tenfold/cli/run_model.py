@@ -21,9 +21,8 @@ from tenfold.cli.models import compile_request, given_samples, print_report, pri
 from tenfold.driver.model.compiled import CompiledModel
 from tenfold.driver.model.tensors import TensorInfo
 from tenfold.errors import TenfoldValueError
-from tenfold.files import read_bytes, write_file
+from tenfold.files import read_text, write_file
 from tenfold.frontend.images import read_labels
-from tenfold.frontend.text import decode_text
 
 if TYPE_CHECKING:
     from tenfold.driver.model.model import Model
@@ -109,7 +108,7 @@ def _class_names(output: TensorInfo, args: argparse.Namespace) -> list[str]:
         count = 0
     if args.classes is None:
         return [str(number) for number in range(count)]
-    lines = decode_text(read_bytes(args.classes)).split("\n")
+    lines = read_text(args.classes).split("\n")
     names = [line.strip() for line in lines if line.strip()]
     if not names or (len(names) != count and not _is_index(output)):
         needed = "" if _is_index(output) else f", but the model has {count}"

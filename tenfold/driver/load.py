@@ -18,7 +18,6 @@ from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath, os_errors
 from tenfold.frontend.bnn.folder import read_folder
 from tenfold.frontend.mlir import read_module
-from tenfold.frontend.models.checks import read_model_file
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,6 @@ def _load_folder(path: Path, overlay: StrPath | None = None) -> Network:
 
 def _load_mlir(path: Path) -> Model | Network:
     """A function that takes or gives the hardware's packed words is a binarised network."""
-    read_model_file(path)  # Refuses what a failed download leaves, as for the other formats.
     module = read_module(path)
     packs = any(isinstance(op, bnn.UnpackOp | bnn.PackOp) for op in module.walk())
     try:

@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import gzip
 import io
+import warnings
 import zipfile
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from tenfold.errors import TenfoldError, TenfoldValueError
-from tenfold.files import read_bytes
+from tenfold.errors import TenfoldError
+from tenfold.files import MAX_FILE_BYTES, read_bytes, unreadable
 
 CIFAR_RECORD_BYTES = 1 + 3 * 32 * 32
-MAX_UNPACKED_BYTES = 4 << 30
+MAX_GUNZIPPED_BYTES = 1 << 30
+_CHUNK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,14 @@ def read_unzipped(path: Path) -> bytes:
     if not data.startswith(b"\x1f\x8b\x08") or _is_cifar(path, data):
         return data
     try:
-        return gzip.decompress(data)
+        with gzip.open(io.BytesIO(data)) as stream:
+            while stream.read(_CHUNK_BYTES):  # Only unpacking tells the size, so keep none yet.
+                if stream.tell() > MAX_GUNZIPPED_BYTES:
+                    limit = f"the limit of {MAX_GUNZIPPED_BYTES >> 20:,} MiB"
+                    raise unreadable(path, f"it unpacks to more than {limit}; gunzip it first")
+            size = stream.tell()
+            stream.seek(0)
+            return stream.read(size)
     except (OSError, EOFError, zlib.error) as error:
         raise unreadable(path, f"the gzip data is truncated or damaged ({error})") from error
 
@@ -93,12 +102,29 @@ def _parse_idx(path: Path, data: bytes) -> NDArray[np.uint8]:
 
 
 def _parse_npy(path: Path, data: bytes) -> NDArray[Any]:
+    """A view of `data`. `np.load` would first allocate whatever the header promises."""
+    stream = io.BytesIO(data)
     try:
-        return np.load(io.BytesIO(data), allow_pickle=False)
-    except (ValueError, TypeError, EOFError, OverflowError, SyntaxError, TokenError) as error:
-        raise unreadable(path, f"it is truncated, damaged or not numbers ({error})") from error
-    except MemoryError as error:
-        raise unreadable(path, f"its header promises too large an array ({error})") from error
+        is_first_version = npy.read_magic(stream) == (1, 0)
+        read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+        with warnings.catch_warnings(action="ignore"):  # Of Python 2's headers, and odd dtypes.
+            shape, is_fortran, dtype = read_header(stream)
+    except Exception as error:  # The header is Python, and its parser raises almost anything.
+        cause = str(error).partition("\n")[0][:100]
+        raise unreadable(path, f"its .npy header is truncated or damaged ({cause})") from error
+    if dtype.kind not in "biuf":
+        raise unreadable(path, f"it holds {dtype.name}, not numbers; save an array of numbers")
+    promised = f"its header promises {dtype.name}{list(shape)[:8]}"
+    try:
+        if min(shape, default=0) >= 0:
+            array = np.frombuffer(data, dtype, prod(shape), stream.tell())
+            return array.reshape(shape, order="F" if is_fortran else "C")
+    except (ValueError, TypeError, OverflowError):
+        pass
+    raise unreadable(
+        path,
+        f"it is truncated or damaged: {promised}, and {len(data) - stream.tell()} bytes follow",
+    )
 
 
 def parse_npz(
@@ -109,9 +135,16 @@ def parse_npz(
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             members = {m.filename.removesuffix(".npy"): m for m in archive.infolist()}
             chosen = [members[name] for name in wanted(list(members))]
-            if (size := sum(member.file_size for member in chosen)) > MAX_UNPACKED_BYTES:
-                raise unreadable(path, f"it unpacks to {size:,} bytes; split it into smaller files")
-            contents = [archive.read(member) for member in chosen]
+            if (size := sum(member.file_size for member in chosen)) > MAX_FILE_BYTES:
+                raise unreadable(
+                    path,
+                    f"it unpacks to {size:,} bytes, and the limit is {MAX_FILE_BYTES >> 20:,} MiB; "
+                    "split it into smaller files",
+                )
+            # zipfile unpacks the other methods, and any unsized read, past the size they declare.
+            if {m.compress_type for m in chosen} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+                raise unreadable(path, "it is not compressed as NumPy does it; use numpy.savez")
+            contents = [archive.open(member).read(member.file_size) for member in chosen]
     except TenfoldError:
         raise
     except Exception as error:  # zipfile lets out whatever its decompressors raise.
@@ -119,7 +152,3 @@ def parse_npz(
     if not all(content.startswith(b"\x93NUMPY") for content in contents):
         raise unreadable(path, "it is a zip archive, but not of NumPy arrays")
     return [_parse_npy(path, content) for content in contents]
-
-
-def unreadable(path: Path, cause: str) -> TenfoldValueError:
-    return TenfoldValueError(f"cannot read '{path}': {cause}")

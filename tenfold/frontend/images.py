@@ -14,9 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
-from tenfold.files import os_errors
-from tenfold.frontend.arrays import parse_array, read_unzipped, unreadable
-from tenfold.frontend.text import decode_text
+from tenfold.files import MAX_TEXT_BYTES, decode_text, os_errors, unreadable
+from tenfold.frontend.arrays import parse_array, read_unzipped
+
+MAX_PIXELS = 1 << 27
+"""Of one picture, as it is stored."""
 
 _PICTURE_SUFFIXES = "bmp|gif|jpe?g|p[bgnp]m|png|tiff?|webp"
 _IMAGE_FILE = re.compile(
@@ -53,18 +55,22 @@ def decode_picture(
     pillow = _pillow(f"'{path}' is not an idx, CIFAR or .npy file, and to read it as a picture")
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("error", pillow.DecompressionBombWarning)
+            warnings.simplefilter("ignore", pillow.DecompressionBombWarning)
             # Pillow's EPS reader would run the file through Ghostscript.
             pillow.init()
             formats = [name for name in pillow.ID if name != "EPS"]
             with pillow.open(io.BytesIO(data), formats=formats) as picture:
-                return fit(picture)
+                if picture.width * picture.height <= MAX_PIXELS:
+                    return fit(picture)
+    except pillow.DecompressionBombError:  # Pillow's own limit, which is above ours.
+        pass
     except pillow.UnidentifiedImageError:
         raise unreadable(path, "it is not a picture, nor an idx, CIFAR or .npy file") from None
     except TenfoldError as error:
         raise unreadable(path, str(error)) from error
     except Exception as error:  # Pillow's decoders raise almost anything on bad data.
         raise unreadable(path, f"the picture is truncated or damaged ({error})") from error
+    raise unreadable(path, f"the picture is over the limit of {MAX_PIXELS:,} pixels; shrink it")
 
 
 def fit_picture(picture: Any, shape: tuple[int, ...]) -> NDArray[np.uint8]:
@@ -132,8 +138,12 @@ def read_labels(path: Path, classes: Sequence[str]) -> NDArray[np.int64]:
     data = read_unzipped(path)
     if parsed := parse_array(path, data):
         labels = parsed.array if parsed.labels is None else parsed.labels
+    elif len(data) > MAX_TEXT_BYTES:
+        raise unreadable(
+            path, f"text is limited to {MAX_TEXT_BYTES >> 20} MiB; give the labels in a .npy file"
+        )
     else:
-        labels = _parse_text_labels(path, decode_text(data), classes)
+        labels = _parse_text_labels(path, decode_text(path, data), classes)
     if labels.shape[1:] == (1,):
         labels = labels[:, 0]
     if labels.ndim != 1 or labels.dtype.kind not in "iu":

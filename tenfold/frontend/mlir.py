@@ -8,27 +8,80 @@ from __future__ import annotations
 
 import re
 from functools import partial
+from math import prod
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects import get_all_dialects
-from xdsl.dialects.builtin import ModuleOp, UnknownLoc
-from xdsl.ir import Operation
+from xdsl.dialects.builtin import (
+    BytesAttr,
+    DenseIntOrFPElementsAttr,
+    IntegerType,
+    ModuleOp,
+    TensorType,
+    UnknownLoc,
+)
+from xdsl.ir import Operation, TypeAttribute
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import ParseError
 
 from tenfold.dialects import DIALECTS
 from tenfold.dialects.conventions import set_source_location, source_location
 from tenfold.errors import SourceLocation, TenfoldValueError
-from tenfold.files import read_text
+from tenfold.files import decode_text
 from tenfold.frontend.mlir_printer import ir_text
+from tenfold.frontend.models.checks import read_model_file
 
 VERSION = 1
+MAX_NESTING = 100
+"""Of brackets of all kinds. xDSL parses, prints and verifies by recursion."""
+MAX_REPEATED_ELEMENTS = 1 << 26
+MAX_INTEGER_BITS = 1024
+
 _VERSION_LINE = re.compile(r"\s*// tenfold IR, version ([0-9]{1,9})\b")
+_ONE_VALUE = re.compile(r"<[-+.\w]+>\s*:", re.ASCII)
+_BRACKET = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|//.*|->|[<>]=|([<({[])|([]})>])')
 
 
-class _LocatingParser(Parser):
+class _BoundedParser(Parser):
+    """Refuses the few short texts that would take xDSL unbounded time or memory."""
+
+    _constant_elements = 0
+
+    def _parse_optional_integer_or_float_type(self) -> TypeAttribute | None:
+        start, type_ = self.pos, super()._parse_optional_integer_or_float_type()
+        if isinstance(type_, IntegerType) and type_.bitwidth > MAX_INTEGER_BITS:
+            self.raise_error(f"an integer type is limited to {MAX_INTEGER_BITS:,} bits", start)
+        return type_
+
+    def _parse_dense_literal_type(self) -> Any:
+        start, type_ = self.pos, super()._parse_dense_literal_type()
+        self._constant_elements += prod(type_.get_shape())
+        if self._constant_elements > len(self.lexer.input.content) + MAX_REPEATED_ELEMENTS:
+            self.raise_error(
+                f"constants that repeat one value are limited to {MAX_REPEATED_ELEMENTS:,} "
+                "elements in all; write this one as a te.compute",
+                start,
+            )
+        return type_
+
+    def parse_dense_int_or_fp_elements_attr(self, type: Any) -> DenseIntOrFPElementsAttr:
+        """xDSL would convert a repeated value once for each element."""
+        start = self.pos
+        if type is not None or not _ONE_VALUE.match(self.lexer.input.content, start):
+            return super().parse_dense_int_or_fp_elements_attr(type)
+        while self._consume_token().text != ":":
+            pass
+        type, end = self._parse_dense_literal_type(), self.pos
+        self._resume_from(start)
+        one = super().parse_dense_int_or_fp_elements_attr(TensorType(type.element_type, ()))
+        self._resume_from(end)
+        return DenseIntOrFPElementsAttr(type, BytesAttr(one.data.data * prod(type.get_shape())))
+
+
+class _LocatingParser(_BoundedParser):
     """Gives each op that has no `loc` its own line, for later refusals to point at."""
 
     _position, _line = 0, 1
@@ -49,28 +102,48 @@ def module_text(module: ModuleOp) -> str:
 
 
 def read_module(path: Path) -> ModuleOp:
-    text = read_text(path)
+    text = decode_text(path, read_model_file(path))
     if (line := _VERSION_LINE.match(text)) and int(line[1]) > VERSION:
         raise TenfoldValueError(
             f"cannot load '{path}': its IR has version {line[1]}, and this tenfold reads up to "
             f"version {VERSION}; upgrade tenfold"
         )
+    _check_nesting(text, path)
     return parse_module(text, path, _LocatingParser)
 
 
-def parse_module(text: str, path: Path | str, parser: type[Parser] = Parser) -> ModuleOp:
+def _check_nesting(text: str, path: Path) -> None:
+    depth = 0
+    for token in _BRACKET.finditer(text):
+        depth = max(depth + bool(token[1]) - bool(token[2]), 0)
+        if depth > MAX_NESTING:
+            raise TenfoldValueError(
+                f"brackets are nested beyond the limit of {MAX_NESTING}; "
+                "compute the inner part as a tensor of its own",
+                _location(text, token.start(), path),
+            )
+
+
+def _location(text: str, position: int, path: Path | str) -> SourceLocation:
+    return SourceLocation(str(path), text.count("\n", 0, position) + 1)
+
+
+def parse_module(text: str, path: Path | str, parser: type[Parser] = _BoundedParser) -> ModuleOp:
     """The verified module. An error gives the line or the op, and never prints the weights."""
     context = Context()
     ours = {name: partial(resolve_name, home) for name, home in DIALECTS.items()}
     for name, factory in (get_all_dialects() | ours).items():
         context.register_dialect(name, factory)
+    reader = None
     try:
-        module = parser(context, text, str(path)).parse_module()
+        reader = parser(context, text, str(path))
+        module = reader.parse_module()
     except ParseError as error:
-        line = text.count("\n", 0, error.span.start) + 1
-        raise TenfoldValueError(_brief(error.msg), SourceLocation(str(path), line)) from None
+        location = _location(text, error.span.start, path)
+        raise TenfoldValueError(_brief(error.msg), location) from None
     except Exception as error:  # xDSL's parser lets other classes out, for odd literals.
-        raise TenfoldValueError(f"cannot parse '{path}': {_brief(error)}") from None
+        location = _location(text, reader.pos if reader else 0, path)
+        raise TenfoldValueError(f"cannot parse this: {_brief(error)}", location) from None
     for op in module.walk(region_first=True):
         try:
             op.verify(verify_nested_ops=False)

@@ -57,8 +57,9 @@ def parse_config(text: str, name: str) -> Config:
 def _number(name: str, key: str, text: str) -> int:
     # C would read a leading zero as octal.
     if not (match := re.fullmatch(r"\(?\s*(0|[1-9][0-9]{0,8})\s*\)?", text.strip())):
+        shown = text.strip()[:40]
         raise TenfoldValueError(
-            f"overlay '{name}': {key} must be a decimal number below 10^9, not '{text.strip()}'"
+            f"overlay '{name}': {key} must be a decimal number below 10^9, not {shown!r}"
         )
     return int(match[1])
 

@@ -20,9 +20,8 @@ from tenfold.analysis.dataflow import (
     unfold_weights,
 )
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
-from tenfold.files import StrPath, os_errors, read_bytes, write_folder
+from tenfold.files import StrPath, os_errors, read_bytes, read_text, write_folder
 from tenfold.frontend.bnn.config import Config, format_config, parse_config
-from tenfold.frontend.text import decode_text
 from tenfold.target.layers import Values
 from tenfold.target.overlays import OVERLAYS, Overlay, stock_overlay
 
@@ -40,12 +39,12 @@ def read_overlay(overlay: StrPath) -> Config:
         )
     if isinstance(overlay, str) and (stock := stock_overlay(overlay)):
         return Config(stock)
-    if not os.path.isfile(overlay):
+    if not os.path.exists(overlay) or os.path.isdir(overlay):
         raise TenfoldValueError(
             f"unknown overlay '{os.fspath(overlay)}': it is not a file, "
             f"nor one of {', '.join(OVERLAYS)}"
         )
-    return parse_config(decode_text(read_bytes(overlay)), os.fspath(overlay))
+    return parse_config(read_text(overlay), os.fspath(overlay))
 
 
 def read_folder(folder: Path, overlay: StrPath | None = None) -> Chain:
@@ -192,7 +191,7 @@ def _read_memories(
 
 def _read_classes(path: Path) -> tuple[str, ...]:
     """A blank line is a class too, as it is to BNN-PYNQ."""
-    text = decode_text(read_bytes(path))
+    text = read_text(path)
     return tuple(line.strip() for line in text.removesuffix("\n").split("\n")) if text else ()
 
 

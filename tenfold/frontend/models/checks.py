@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import importlib
-import math
 import os
 from collections.abc import Collection, Generator, Iterable, Sequence
 from contextlib import contextmanager
 from numbers import Integral
 from types import ModuleType
 
+from tenfold.analysis.limits import check_shape
 from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.files import StrPath, read_bytes
-
-MAX_RANK = 8
-MAX_ELEMENTS = 2**31 - 1
-"""Of one tensor, so that an offset into it fits the index of a 32-bit target."""
 
 _LISTED_LAYERS = 10
 
@@ -69,17 +65,12 @@ def checked_batch(batch: object) -> int | None:
 
 def checked_shape(shape: Collection[int], name: str) -> tuple[int, ...]:
     """The shape of tensor `name`, if code can be generated for it."""
-    if len(shape) > MAX_RANK:
-        raise TenfoldValueError(f"tensor {name!r} has {len(shape)} axes; the limit is {MAX_RANK}")
     sizes = tuple(map(int, shape))
+    check_shape(name, sizes)
     if any(size < 1 for size in sizes):
         raise TenfoldValueError(
             f"tensor {name!r} has the shape {list(sizes)}, but every size must be at least 1; "
             "export the model again with fixed sizes"
-        )
-    if math.prod(sizes) > MAX_ELEMENTS:
-        raise TenfoldValueError(
-            f"tensor {name!r} has the shape {list(sizes)}; the limit is {MAX_ELEMENTS:,} elements"
         )
     return sizes
 

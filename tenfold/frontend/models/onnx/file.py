@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.errors import TenfoldValueError
-from tenfold.files import os_errors
+from tenfold.files import MAX_FILE_BYTES, os_errors
 from tenfold.frontend.models import checks
 
 DTYPES = {
@@ -121,6 +121,11 @@ class ModelFile:
                     )
                 if length != size or not 0 <= offset <= path.stat().st_size - size:
                     raise damaged(f"{location!r} does not hold the {size:,} bytes of {name!r}")
+                if size > MAX_FILE_BYTES:
+                    raise TenfoldValueError(
+                        f"tensor {name!r} has {size:,} bytes, and the limit is "
+                        f"{MAX_FILE_BYTES >> 20:,} MiB; split the layer"
+                    )
                 stream.seek(offset)
                 return stream.read(size)
 
