@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from tenfold.backend.abi import Failure, Parameter, Signature
-from tenfold.errors import SourceLocation, TenfoldValueError
+from tenfold.backend.abi import Failure, Signature
+from tenfold.backend.records import from_json
+from tenfold.errors import TenfoldValueError
 from tenfold.target.cpu import Target, parse_target
 
 
@@ -42,19 +43,17 @@ class Artifact:
     @staticmethod
     def described(description: dict[str, Any], code: bytes, *, linked: bool) -> Artifact:
         """The inverse of `describe`."""
-        signatures = {each["name"]: _signature(**each) for each in description["functions"]}
-        failures = tuple(_failure(**each) for each in description["failures"])
-        target, imports = parse_target(description["target"]), tuple(description["imports"])
-        return Artifact(target, code, signatures, failures, imports, "", linked)
-
-
-def _signature(name: str, parameters: list[dict[str, Any]], symbol: str) -> Signature:
-    return Signature(name, tuple(_parameter(**each) for each in parameters), symbol)
-
-
-def _parameter(name: str, dtype: str, shape: list[int | None] | None, output: bool) -> Parameter:
-    return Parameter(name, dtype, None if shape is None else tuple(shape), output)
-
-
-def _failure(error: str, message: str, location: dict[str, Any] | None) -> Failure:
-    return Failure(error, message, None if location is None else SourceLocation(**location))
+        signatures = from_json(tuple[Signature, ...], description["functions"])
+        imports = from_json(tuple[str, ...], description["imports"])
+        for symbol in (*imports, *(signature.symbol for signature in signatures)):
+            if not symbol or "\0" in symbol:  # LLVM would abort.
+                raise ValueError(f"{symbol!r} is no symbol")
+        return Artifact(
+            parse_target(from_json(str, description["target"])),
+            code,
+            {signature.name: signature for signature in signatures},
+            from_json(tuple[Failure, ...], description["failures"]),
+            imports,
+            "",
+            linked,
+        )

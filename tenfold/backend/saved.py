@@ -20,6 +20,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tenfold.backend.artifact import Artifact
+from tenfold.backend.records import from_json
 from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath, os_errors, read_bytes, write_file
 
@@ -69,7 +70,8 @@ class Saved:
         with reading_description():
             found = json.loads(data[start:end])
             artifact = Artifact.described(found, data[end:], linked=found["linked"])
-            return Saved(found["kind"], artifact, found["entry"], found["details"])
+            kind, entry = from_json(tuple[str, str], [found["kind"], found["entry"]])
+            return Saved(kind, artifact, entry, found["details"])
 
     @staticmethod
     def read(path: StrPath) -> Saved:
@@ -103,7 +105,7 @@ def reading_description() -> Generator[None]:
         yield
     except TenfoldError:
         raise
-    except (ValueError, TypeError, LookupError) as error:
+    except (ValueError, TypeError, LookupError, SyntaxError, RecursionError) as error:
         raise TenfoldValueError(f"its description is damaged ({error!r})") from None
 
 
