@@ -1,5 +1,6 @@
 """Random networks, each with the float64 model that the builder's documentation defines."""
 
+import io
 from dataclasses import dataclass, field
 from math import prod
 
@@ -124,6 +125,11 @@ def narrow_cnv(activation="bit", weight_bits=1):
 def simulate(network, images, **options):
     with network.compile("sim", **options) as compiled:
         return compiled.scores(images)
+
+
+def npy_bytes(array):
+    np.save(stream := io.BytesIO(), array)
+    return stream.getvalue()
 
 
 def idx_bytes(array):

@@ -13,17 +13,12 @@ from PIL import Image
 from tenfold import TenfoldError
 from tenfold.cli import main
 from tenfold.frontend.images import fit_picture, read_images, read_labels
-from tests.bnn.models import Spec, cifar_bytes, idx_bytes, random_model
+from tests.bnn.models import Spec, cifar_bytes, idx_bytes, npy_bytes, random_model
 
 NAMES = ["ant", "bee", "cow", "dog"]
 GREY = random_model((28, 28), "bit", [Spec(24), Spec(4, None)])
 COLOUR = random_model((32, 32, 3), "int8", [Spec(2, kernel=(3, 3)), Spec(4, None)])
 DIGITS, PHOTOS = GREY.images(6), COLOUR.images(6)
-
-
-def npy_bytes(array):
-    np.save(stream := io.BytesIO(), array)
-    return stream.getvalue()
 
 
 def png_bytes(array):

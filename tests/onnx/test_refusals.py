@@ -1,6 +1,5 @@
 """Bad files get their cause and a way out, and nothing but a TenfoldError."""
 
-import contextlib
 import sys
 
 import numpy as np
@@ -9,7 +8,6 @@ import pytest
 
 from tenfold import TenfoldError
 from tenfold.frontend.models.onnx import read_onnx
-from tests.onnx.mutations import mutated, samples
 from tests.onnx.support import Net, classifier
 
 
@@ -85,7 +83,7 @@ def conv(net, x=None, scale=0.5, axis=0, **options):
 
 
 CASES = {
-    "limit is 2,147,483,647 elements": lambda n: image(n, 2**20, 2**20),
+    "limit is 1,099,511,627,776 elements": lambda n: image(n, 2**20, 2**21),
     "out of all proportion": lambda n: n.op("ConstantOfShape", [2**15, 2**15]),
     "out of all proportion ": lambda n: n.op("Add", np.ones((9000, 1)), np.ones(9000)),
     "index is outside": lambda n: n.op("Gather", [1, 2], [2]),
@@ -142,12 +140,3 @@ def test_external_data_stays_in_the_models_folder(tmp_path):
         "pointer": "git lfs pull",
     }.items():
         assert cause in refusal(net.save(folder))
-
-
-def test_mutated_files_are_refused_or_valid(tmp_path):
-    random, path = np.random.default_rng(10), tmp_path / "mutant.onnx"
-    for model in samples():
-        for _ in range(50):
-            path.write_bytes(mutated(model, random))
-            with contextlib.suppress(TenfoldError):
-                read_onnx(path).verify()

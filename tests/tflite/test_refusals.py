@@ -1,7 +1,6 @@
 """A file that cannot be used gets its cause and a way out, and never another kind of error."""
 
 import sys
-from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -99,7 +98,7 @@ FAULTS = [
     (lambda n: named(n, "image"), "shapeSignature", [-1, -1, -1, 3], "axis 1 and 2 open"),
     (lambda n: named(n, "image"), "shape", [1, 0, 6, 3], "at least 1"),
     (lambda n: named(n, "image"), "shape", [1, 2**30, 2**30, 3], "the limit is"),
-    (lambda n: named(n, "image"), "shape", [1] * 9, "9 axes"),
+    (lambda n: named(n, "image"), "shape", [1] * 33, "33 axes"),
     (lambda n: named(n, "image"), "type", schema.TensorType.STRING, "is string"),
     (lambda n: named(n, "conv"), "shape", [1, 6, 6, 5], "'conv' .CONV_2D.*is declared"),
     (lambda n: named(n, "conv"), "type", schema.TensorType.INT16, "must be int8"),
@@ -148,32 +147,6 @@ def test_operators_out_of_order(tmp_path):
     net = classifier()
     net.graph.operators.reverse()
     assert "nothing before computes it" in refusal(net.save(tmp_path))
-
-
-def mutants(data, rng, count):
-    """Cut short, or with a byte or an aligned word changed."""
-    words = [0, 1, 2, 3, 7, 127, 128, 2**16, 2**31 - 1, 2**31, 2**32 - 1, 2**32 - 2, 0x7F800000]
-    for _ in range(count):
-        mutant, at = bytearray(data), int(rng.integers(len(data)))
-        kind = rng.integers(10)
-        if kind == 0:
-            del mutant[at:]
-        elif kind < 5:
-            mutant[at] = rng.integers(256)
-        else:
-            mutant[at & ~3 : (at & ~3) + 4] = int(rng.choice(words)).to_bytes(4, "little")
-        yield mutant
-
-
-@pytest.mark.filterwarnings("error")
-def test_mutated_files_are_refused_or_valid(tmp_path):
-    path, accepted = tmp_path / "mutant.tflite", 0
-    for mutant in mutants(classifier().bytes(), np.random.default_rng(0), 200):
-        path.write_bytes(mutant)
-        with suppress(TenfoldError):
-            read_tflite(path).verify()
-            accepted += 1
-    assert 10 < accepted < 150
 
 
 @pytest.mark.filterwarnings("error")

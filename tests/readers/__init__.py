@@ -1,0 +1,1 @@
+"""A mutation fuzzer for everything that tenfold reads. See docs/fuzzing.md."""

@@ -1,0 +1,143 @@
+""".tflite and .onnx files. Most changes are to fields, so that they reach the operators."""
+
+import numpy as np
+import onnx
+
+import tenfold
+from tenfold.frontend.models.onnx.converters import CONVERTERS, FOLDERS
+from tenfold.frontend.models.tflite.importer import CONVERTERS as TFLITE_CONVERTERS
+from tests.onnx import oracle
+from tests.onnx.support import MICROSOFT, Net, binarised, classifier
+from tests.readers.mutations import INTEGERS, REALS, mutate_bytes
+from tests.readers.reader import Reader, each_file
+from tests.tflite import support as lite
+
+_ATTRIBUTES = "axis axes perm pads strides dilations kernel_shape group alpha ceil_mode to k"
+_SMALL = [n for n in INTEGERS if abs(n) < 2**31]
+
+
+def _read(path):
+    model = tenfold.load(path)
+    model._module.verify()
+    for name in model.layers:
+        model.layer(name)
+
+
+def _tflite_assortment():
+    net = lite.Net()
+
+    def op(kind, inputs, shape, scale=0.1, zero_point=0, **options):
+        return net.op(kind, inputs, net.tensor(shape, "int8", scale, zero_point), **options)
+
+    x = op("TRANSPOSE", [net.input([2, 3], "int8", 0.1), net.constant([1, 0])], [3, 2])
+    x = op("EXPAND_DIMS", [op("RELU6", [x], [3, 2]), net.constant([0])], [1, 3, 2])
+    x = op("MUL", [op("SQUEEZE", [x], [3, 2], squeezeDims=[0]), net.random([2], "int8", 1)], [3, 2])
+    x = op("SUB", [op("TANH", [x], [3, 2], 1 / 128), x], [3, 2])
+    x = op("PADV2", [x, net.constant([[0, 1], [1, 0]]), net.random([1], "int8", 0.1)], [4, 3])
+    net.graph.outputs = [op("LOGISTIC", [x], [4, 3], 1 / 256, -128)]
+    return net
+
+
+def _mutate_tflite(data, random):
+    if random.random() < 0.4:
+        return mutate_bytes(data, random)
+    net, pick = lite.Net(), random.choice
+    net.model = lite.schema.ModelT.InitFromPackedBuf(bytearray(data))
+    graph = net.model.subgraphs[0]
+    for _ in range(random.randint(1, 2)):
+        tensor, operator = pick(graph.tensors), pick(graph.operators)
+        match random.randrange(8):
+            case 0:
+                code = net.model.operatorCodes[operator.opcodeIndex]
+                code.builtinCode = getattr(lite.schema.BuiltinOperator, pick([*TFLITE_CONVERTERS]))
+                code.deprecatedBuiltinCode = 0
+            case 1:
+                inputs, at = list(operator.inputs), random.randint(0, len(operator.inputs))
+                inputs[at : at + 1] = pick([[], [-1], [random.randrange(len(graph.tensors))]])
+                operator.inputs = inputs
+            case 2 if (options := operator.builtinOptions) and vars(options):
+                name, old = pick([each for each in vars(options).items() if each[1] is not None])
+                values = {float: REALS, bool: [False, True]}.get(type(old), range(6))
+                values = _SMALL if name.startswith(("stride", "filter", "dil", "axis")) else values
+                setattr(options, name, [pick(_SMALL)] if name == "squeezeDims" else pick(values))
+            case 3:
+                shape, at = list(tensor.shape), random.randint(0, len(tensor.shape))
+                shape[at : at + pick([0, 1, 1])] = pick([[], [pick(_SMALL)], [pick(_SMALL)]])
+                tensor.shape = shape
+            case 4:
+                tensor.type = random.randrange(19)
+            case 5 if grid := tensor.quantization:
+                field, values = pick([("scale", REALS), ("zeroPoint", INTEGERS)])
+                setattr(grid, field, [pick(values)] * pick([0, 1, 1, len(grid.scale)]))
+            case 6 if tensor.buffer and not len(net.model.buffers[tensor.buffer].data) % 4:
+                words = net.model.buffers[tensor.buffer].data.view(np.int32)
+                words[random.randrange(len(words))] = pick(_SMALL)
+            case _:  # With no declared shapes to disagree, a changed size flows on.
+                for each in graph.operators:
+                    graph.tensors[each.outputs[0]].shape = []
+    return net.bytes()
+
+
+def tflite(scratch):
+    nets = [lite.classifier(), lite.classifier("uint8"), _tflite_assortment()]
+    return Reader([{"a.tflite": net.bytes()} for net in nets], each_file(_mutate_tflite), _read)
+
+
+def _onnx_assortment():
+    net = Net()
+    x, grid = net.input(2, 4, 5, 6, dtype="uint8"), net.grid(0.1, "uint8")
+    weights = net.integers((4, 2, 2, 2)), net.scales(0.01, 4), np.int8(0)
+    x = net.op("QLinearConv", x, *grid, *weights, *grid, np.int32([1, 2, 3, 4]), group=2)
+    x = net.op("QLinearAveragePool", x, *grid, *grid, domain=MICROSOFT, kernel_shape=[2, 2])
+    x = net.op("Pad", net.dequantize(x, grid), [0, 0, 1, 1, 0, 0, 1, 1])
+    a, b = net.op("Split", net.op("Slice", x, [1], [9], [3], [2]), [2, 2], axis=1, results=2)
+    x = net.op("Concat", net.op("MatMul", a, net.op("Transpose", b, perm=[0, 1, 3, 2])), b, axis=3)
+    x = net.thresholds(net.op("ReduceMean", net.op("Clip", x, 0.0, 6.0), [2]), np.ones((2, 9)))
+    rows = net.op("Concat", net.op("Gather", net.op("Shape", x), [0]), [-1], axis=0)
+    x = net.op("Softmax", net.op("Reshape", x, rows))
+    return net.output(*net.op("TopK", x, [2], results=2), net.op("ArgMax", x, axis=1))
+
+
+def _mutate_onnx(data, random):
+    if random.random() < 0.15:
+        return mutate_bytes(data, random)
+    model, pick = onnx.ModelProto.FromString(data), random.choice
+    graph = model.graph
+    for _ in range(random.randint(1, 2)):
+        node, tensor = pick(graph.node), pick(graph.initializer)
+        array = onnx.numpy_helper.to_array(tensor)
+        match random.randrange(9):
+            case 0:
+                domain, _, node.op_type = pick([*CONVERTERS, *FOLDERS]).rpartition(".")
+                node.domain = oracle.QONNX if domain == "qonnx" else domain
+            case 1 if node.input:
+                other = pick(["", tensor.name, pick(graph.node).output[0], graph.input[0].name])
+                node.input[random.randrange(len(node.input))] = other
+            case 2:
+                del node.input[random.randint(0, len(node.input)) :]
+            case 3:
+                name = pick([each.name for each in node.attribute] + [pick(_ATTRIBUTES.split())])
+                integers = random.choices(INTEGERS, k=random.randint(1, 4))
+                value = pick([pick(INTEGERS), integers, integers, pick(REALS), "text"])
+                node.attribute.append(onnx.helper.make_attribute(name, value))
+            case 4:
+                pick(graph.input[0].type.tensor_type.shape.dim).dim_value = pick(INTEGERS)
+            case 5:
+                array = np.resize(array, random.choices([0, 1, 1, 2, 5], k=random.randrange(5)))
+            case 6 if array.size:
+                array = array.copy()
+                value = pick(REALS if array.dtype.kind == "f" else INTEGERS)
+                array.flat[random.randrange(array.size)] = np.array(value).astype(array.dtype)
+            case 7:
+                with np.errstate(all="ignore"):
+                    array = array.astype(pick(["int8", "int32", "int64", "float32", "bool"]))
+            case _:
+                graph.output.add(name=node.output[0])
+        tensor.CopyFrom(onnx.numpy_helper.from_array(array, tensor.name))
+    return model.SerializeToString()
+
+
+def onnx_files(scratch):
+    nets = [classifier(), binarised(), binarised(4), _onnx_assortment()]
+    samples = [{"a.onnx": net.model().SerializeToString()} for net in nets]
+    return Reader(samples, each_file(_mutate_onnx), _read)

@@ -1,0 +1,152 @@
+"""Reads damaged files in a child process, so that a crash, a hang or a blow-up costs one case."""
+
+import itertools
+import multiprocessing
+import os
+import resource
+import signal
+import tempfile
+import time
+import traceback
+import warnings
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from pkgutil import resolve_name
+from random import Random
+
+from tenfold.errors import TenfoldError
+
+READERS = {
+    "config": "networks:config",
+    "folder": "networks:folder",
+    "idx": "inputs:idx",
+    "cifar": "inputs:cifar",
+    "arrays": "inputs:arrays",
+    "pictures": "inputs:pictures",
+    "target": "stored:target",
+    "saved": "stored:saved",
+    "log": "stored:log",
+    "mlir": "stored:mlir",
+    "tflite": "models:tflite",
+    "onnx": "models:onnx_files",
+}
+
+CPU_SECONDS = 10
+MEMORY_BYTES = 2 << 30
+WALL_SECONDS = 600
+"""Only a case that is blocked waits this long, however busy the machine is."""
+
+
+@dataclass
+class Report:
+    outcomes: Counter = field(default_factory=Counter)
+    """How many cases were "accepted", "refused" and "failed"."""
+    failures: dict = field(default_factory=dict)
+    """For each cause, the number and the traceback of its first case."""
+    cpu_seconds: float = 0.0
+    slowest: float = 0.0
+
+
+def make_reader(name, scratch):
+    return resolve_name(f"{__package__}.{READERS[name]}")(scratch)
+
+
+def make_case(reader, seed, number):
+    """The first cases are the samples as they are."""
+    if number < len(reader.samples):
+        return reader.samples[number]
+    random = Random(f"{seed} {number}")
+    return reader.mutate(random.choice(reader.samples), random)
+
+
+def write_case(files, folder):
+    """Gives the path of the first file."""
+    for name, data in files.items():
+        (folder / name).write_bytes(data)
+    return folder / next(iter(files))
+
+
+def _outcome(reader, path, is_damaged):
+    """What became of a case and, if it failed, the cause and the traceback."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")
+            warnings.simplefilter("ignore", UserWarning)
+            reader.read(path)
+    except Exception as error:
+        root = error
+        while root.__context__ is not None:
+            root = root.__context__
+        exhausted = isinstance(root, MemoryError)  # However politely that was reported.
+        if isinstance(error, TenfoldError) and is_damaged and not exhausted:
+            return "refused", None, None
+        place = traceback.extract_tb(root.__traceback__)[-1]
+        cause = f"{type(root).__name__} in {Path(place.filename).name}:{place.lineno}"
+        return "failed", cause, "".join(traceback.format_exception(root, limit=-6))[-3000:]
+    return "accepted", None, None
+
+
+def _serve(connection, name, seed, numbers, scratch):
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Each thread's buffer would count against the cap.
+    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    reader = make_reader(name, Path(tempfile.mkdtemp(dir=scratch)))
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    connection.send("ready")
+    for number in numbers:
+        files, began = make_case(reader, seed, number), time.process_time()
+        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
+        outcome = _outcome(reader, write_case(files, folder), number >= len(reader.samples))
+        connection.send((*outcome, time.process_time() - began))
+        for name in files:
+            (folder / name).unlink()
+
+
+def _outcomes(name, seed, numbers, scratch):
+    """Those of one child, which end with its death if it dies."""
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe(duplex=False)
+    child = context.Process(target=_serve, args=(theirs, name, seed, numbers, scratch), daemon=True)
+    child.start()
+    theirs.close()
+    try:
+        ours.recv()
+        for _ in numbers:
+            try:
+                if not ours.poll(WALL_SECONDS):
+                    yield "failed", "blocked", "", 0
+                    return
+                yield ours.recv()
+            except EOFError:
+                child.join()
+                if child.exitcode == -signal.SIGPROF:
+                    yield "failed", "out of time", "", CPU_SECONDS
+                else:
+                    yield "failed", f"exit code {child.exitcode}", "", 0
+                return
+    finally:
+        child.kill()
+        child.join()
+        ours.close()
+
+
+def fuzz(name, seed, numbers=range(2**62), seconds=float("inf"), on_failure=None):
+    """Runs the cases with these numbers, or as many of them as `seconds` of wall time allow."""
+    report, end = Report(), float("inf")
+    with tempfile.TemporaryDirectory() as scratch:
+        while (left := numbers[report.outcomes.total() :]) and time.monotonic() < end:
+            outcomes = _outcomes(name, seed, left, scratch)
+            for number, (outcome, cause, details, took) in zip(itertools.count(left[0]), outcomes):
+                end = min(end, time.monotonic() + seconds)  # The clock starts with the cases.
+                report.outcomes[outcome] += 1
+                report.cpu_seconds += took
+                report.slowest = max(report.slowest, took)
+                cause = cause if details or not cause else f"{cause} in case {number}"
+                if cause and cause not in report.failures:
+                    report.failures[cause] = number, details
+                    if on_failure:
+                        on_failure(number, cause, details)
+                if time.monotonic() >= end:
+                    outcomes.close()
+    return report
