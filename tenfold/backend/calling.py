@@ -13,7 +13,7 @@ import numpy as np
 from tenfold.backend.abi import CALL_PACKED, Failure, Parameter, Signature
 from tenfold.backend.arguments import integer_range, prepare
 from tenfold.backend.llvm import machine
-from tenfold.backend.packed import python_callback, take_exception
+from tenfold.backend.packed import EXCEPTIONS, run_call, take_exception
 from tenfold.backend.runtime import runtime_source
 from tenfold.errors import TenfoldError, TenfoldTypeError
 from tenfold.target.cpu import host_target
@@ -34,9 +34,8 @@ def _shim_address(name: str) -> int:
 @cache
 def _shim() -> machine.LoadedObject:
     code = machine.object_code(runtime_source("call.ll"), host_target(), optimize=False)
-    callback = ctypes.cast(python_callback, ctypes.c_void_p).value or 0
-    exports = ("tenfold_method", CALL_PACKED)
-    return machine.LoadedObject(code, exports, {"tenfold_python_callback": callback})
+    imports = {"tenfold_run_call": id(run_call), "tenfold_exceptions": id(EXCEPTIONS)}
+    return machine.LoadedObject(code, ("tenfold_method", CALL_PACKED), imports)
 
 
 def call_packed_address() -> int:

@@ -24,11 +24,9 @@ ArrayWrapper = Callable[[NDArray[Any]], Any]
 _registry: dict[str, tuple[Function, ArrayWrapper | None]] = {}
 _default_wrapper: ArrayWrapper | None = None
 
-# An exception travels back through compiled code as a negative status. When several threads of
-# one loop fail, only one status arrives, and the others stay until their numbers are reused.
-_exceptions: dict[int, BaseException] = {}
-_tickets = itertools.count()
-_MAX_EXCEPTIONS = 1024
+EXCEPTIONS: list[BaseException | None] = [None] * 1024
+"""An exception travels back through compiled code as the status `~place`. When several threads
+of one loop fail, only one status arrives, and the others stay until their places are reused."""
 
 
 def register_func(
@@ -80,7 +78,8 @@ def _unregistered(name: str) -> TenfoldValueError:
 
 def take_exception(status: int) -> BaseException:
     """The exception that made a kernel return a negative status."""
-    return _exceptions.pop(status, None) or TenfoldError("a registered function failed")
+    exception, EXCEPTIONS[~status] = EXCEPTIONS[~status], None
+    return TenfoldError("a registered function failed") if exception is None else exception
 
 
 _decode = lru_cache(maxsize=1024)(PackedCall.decode)
@@ -122,15 +121,11 @@ def _run(call: PackedCall, slots: Any) -> None:
         ) from None
 
 
-@ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_char_p, ctypes.POINTER(ctypes.c_int64))
-def python_callback(description: bytes, slots: Any) -> int:
+def run_call(description: bytes, slots: int) -> None:
     """What `tenfold_call_packed` of `runtime/call.ll` leads to."""
     try:
-        _run(_decode(description), slots)
+        _run(_decode(description), ctypes.cast(slots, ctypes.POINTER(ctypes.c_int64)))
     except BaseException as exception:
-        status = -1 - next(_tickets) % _MAX_EXCEPTIONS
         # The frames hold arrays over memory that the kernel is about to free.
         traceback.clear_frames(exception.__traceback__)
-        _exceptions[status] = exception
-        return status
-    return 0
+        raise

@@ -41,8 +41,15 @@ declare void @PyEval_RestoreThread(ptr)
 declare ptr @PyObject_Vectorcall(ptr, ptr, i64, ptr)
 declare ptr @PyObject_CallFunction(ptr, ptr, ...)
 declare void @Py_IncRef(ptr)
+declare void @Py_DecRef(ptr)
 declare i32 @Py_IsInitialized()
-declare i32 @tenfold_python_callback(ptr, ptr)
+declare i32 @PyGILState_Ensure()
+declare void @PyGILState_Release(i32)
+declare void @PyErr_Fetch(ptr, ptr, ptr)
+declare void @PyErr_NormalizeException(ptr, ptr, ptr)
+declare i32 @PyException_SetTraceback(ptr, ptr)
+declare i64 @PyList_Size(ptr)
+declare i32 @PyList_SetItem(ptr, i64, ptr)
 
 @int_format = private constant [2 x i8] c"i\00"
 
@@ -287,17 +294,61 @@ float:
   ret i1 true
 }
 
-; A daemon thread's kernel may outlive the interpreter, and a call into that would crash.
+; `run_call` and `EXCEPTIONS` of `backend/packed.py`.
+@tenfold_run_call = external global i8
+@tenfold_exceptions = external global i8
+@call_format = private constant [3 x i8] c"yn\00"
+@failures = internal global i64 0
+
+; A callback of ctypes would not do. It discards a Ctrl-C that is raised as its function begins,
+; and it crashes in a daemon thread's kernel that has outlived the interpreter.
 define i32 @tenfold_call_packed(ptr %description, ptr %slots) {
 entry:
   %initialized = call i32 @Py_IsInitialized()
   %alive = icmp ne i32 %initialized, 0
-  br i1 %alive, label %call, label %fail
+  br i1 %alive, label %call, label %too_late
 
 call:
-  %status = call i32 @tenfold_python_callback(ptr %description, ptr %slots)
+  %gil = call i32 @PyGILState_Ensure()
+  %result = call ptr (ptr, ptr, ...) @PyObject_CallFunction(ptr @tenfold_run_call, ptr @call_format, ptr %description, ptr %slots)
+  %raised = icmp eq ptr %result, null
+  br i1 %raised, label %keep, label %leave
+
+keep:
+  %kept = call i32 @keep_exception()
+  br label %leave
+
+leave:
+  %status = phi i32 [0, %call], [%kept, %keep]
+  call void @Py_DecRef(ptr %result)
+  call void @PyGILState_Release(i32 %gil)
   ret i32 %status
 
-fail:
+too_late:
   ret i32 -1
+}
+
+; Moves the thread's exception to the next place in the list, and gives that place, inverted.
+define internal i32 @keep_exception() {
+  %type_at = alloca ptr
+  %value_at = alloca ptr
+  %traceback_at = alloca ptr
+  call void @PyErr_Fetch(ptr %type_at, ptr %value_at, ptr %traceback_at)
+  call void @PyErr_NormalizeException(ptr %type_at, ptr %value_at, ptr %traceback_at)
+  %type = load ptr, ptr %type_at
+  %value = load ptr, ptr %value_at
+  %traceback = load ptr, ptr %traceback_at
+  %absent = icmp eq ptr %traceback, null
+  %traceback_or_none = select i1 %absent, ptr @_Py_NoneStruct, ptr %traceback
+  call i32 @PyException_SetTraceback(ptr %value, ptr %traceback_or_none)
+  call void @Py_DecRef(ptr %type)
+  call void @Py_DecRef(ptr %traceback)
+
+  %number = atomicrmw add ptr @failures, i64 1 monotonic
+  %places = call i64 @PyList_Size(ptr @tenfold_exceptions)
+  %place = urem i64 %number, %places
+  call i32 @PyList_SetItem(ptr @tenfold_exceptions, i64 %place, ptr %value)
+  %narrow = trunc i64 %place to i32
+  %status = xor i32 %narrow, -1
+  ret i32 %status
 }
