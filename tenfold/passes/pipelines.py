@@ -34,7 +34,8 @@ def loops_to_native(check_bounds: bool = False, arena: bool = False) -> list[Mod
         *_passes(*LOOP_PIPELINE),
         *_passes(*["loops-check-accesses"] * bool(check_bounds)),  # Last, to check all others.
         *_passes(*["model-plan-arena"] * arena),  # While parallel loops can still be split.
-        *_passes("qnn-select-instructions", "native-expand-math", "native-outline-parallel"),
+        *_passes("qnn-select-instructions", "native-expand-math"),
+        *_passes("native-outline-parallel", "native-outline-parts"),
     ]
 
 

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from xdsl.dialects import affine, func, memref, scf, vector
-from xdsl.dialects.builtin import IndexType, MemRefType, ModuleOp, NoneAttr, VectorType
+from xdsl.dialects.builtin import IndexType, MemRefType, ModuleOp, NoneAttr, StringAttr, VectorType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.traits import IsTerminator, NoMemoryEffect
 
@@ -29,6 +29,12 @@ def functions(module: ModuleOp) -> Iterator[func.FuncOp]:
         if is_defined and not any(op.successors for op in walk(function)):
             assert isinstance(function, func.FuncOp)
             yield function
+
+
+def symbols(module: ModuleOp) -> set[str]:
+    """The names of its functions and globals."""
+    names = (op.properties.get("sym_name") for op in module.ops)
+    return {name.data for name in names if isinstance(name, StringAttr)}
 
 
 def walk(root: Operation) -> list[Operation]:

@@ -3,24 +3,19 @@
 from __future__ import annotations
 
 import functools
-import itertools
 from dataclasses import dataclass
 from typing import Any
 
 from xdsl.builder import Builder
 from xdsl.context import Context
-from xdsl.dialects import affine, arith, func, memref, scf, vector
+from xdsl.dialects import affine, arith, func, memref, scf
 from xdsl.dialects.builtin import (
     AffineMapAttr,
-    ArrayAttr,
-    DictionaryAttr,
-    IndexType,
     IntegerAttr,
     MemRefType,
     ModuleOp,
-    UnitAttr,
 )
-from xdsl.ir import Block, BlockArgument, Operation, OpResult, Region, SSAValue
+from xdsl.ir import Block, Operation, OpResult, Region
 from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -28,29 +23,15 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from tenfold.dialects import native
 from tenfold.dialects.conventions import (
     LoopKind,
-    argument_attributes,
     loop_kind,
     named,
     set_loop_kind,
     source_location,
 )
 from tenfold.errors import TenfoldError
-
-Loop = affine.ForOp | scf.ForOp
-Value = SSAValue[Any]
-
-_INDEX = IndexType()
-# Repeating these in the outlined function keeps constants constant, and leaves only whole
-# buffers to capture, which cannot alias.
-_REPEATED = (
-    arith.ConstantOp,
-    vector.BroadcastOp,
-    memref.GetGlobalOp,
-    memref.ReinterpretCastOp,
-    memref.ViewOp,
-    memref.CastOp,
-    native.AddressOp,
-)
+from tenfold.passes.loops.structure import Loop, Value, symbols
+from tenfold.passes.native.outlining import fresh_symbols, outline
+from tenfold.passes.writer import INDEX
 
 
 @dataclass(frozen=True)
@@ -65,13 +46,11 @@ class OutlineParallelPass(ModulePass):
     name = "native-outline-parallel"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        taken = {str(getattr(each.properties.get("sym_name"), "data", "")) for each in op.ops}
+        taken = symbols(op)
         for function in [each for each in op.ops if isinstance(each, func.FuncOp)]:
-            names = (f"{function.sym_name.data}_parallel_{n}" for n in itertools.count())
+            names = fresh_symbols(f"{function.sym_name.data}_parallel", taken)
             for loop in _outermost_parallel_loops(function):
-                name = next(name for name in names if name not in taken)
-                taken.add(name)
-                Rewriter.insert_op(_outline(loop, function, name), InsertPoint.before(function))
+                _outline(loop, function, next(names))
 
 
 def _outermost_parallel_loops(function: func.FuncOp) -> list[Loop]:
@@ -85,14 +64,14 @@ def _outermost_parallel_loops(function: func.FuncOp) -> list[Loop]:
     return loops
 
 
-def _outline(loop: Loop, parent: func.FuncOp, name: str) -> func.FuncOp:
+def _outline(loop: Loop, parent: func.FuncOp, name: str) -> None:
     if loop.results:
         raise TenfoldError(
             "a parallel loop cannot carry values from one iteration to the next; "
             "make it serial, or use rfactor",
             source_location(loop),
         )
-    entry = Block(arg_types=[_INDEX, _INDEX])
+    entry = Block(arg_types=[INDEX, INDEX])
     begin, end = named(entry.args[0], "begin"), named(entry.args[1], "end")
     outside = Builder(InsertPoint.before(loop))
     body = loop.body.detach_block(loop.body.block)
@@ -111,21 +90,14 @@ def _outline(loop: Loop, parent: func.FuncOp, name: str) -> func.FuncOp:
     ranged.location = loop.location
     entry.add_ops([ranged, func.ReturnOp()])
     _hoist_allocations(ranged)
-    captured = _capture(entry)
-
+    outlined, captured = outline(entry, name, parent)
+    outlined.location = loop.location
     outside.insert(native.ParallelForOp(name, count, captured)).location = loop.location
     Rewriter.erase_op(loop)
-    outlined = func.FuncOp(name, (entry.arg_types, ()), Region(entry), visibility="private")
-    alone = [False, False, *(_is_unaliased(value, parent) for value in captured)]
-    outlined.arg_attrs = ArrayAttr(
-        DictionaryAttr({"llvm.noalias": UnitAttr()} if flag else {}) for flag in alone
-    )
-    outlined.location = loop.location
-    return outlined
 
 
 def _index(number: int) -> IntegerAttr[Any]:
-    return IntegerAttr(number, _INDEX)
+    return IntegerAttr(number, INDEX)
 
 
 def _count_from_zero(loop: Loop, body: Block, outside: Builder) -> Value:
@@ -135,9 +107,9 @@ def _count_from_zero(loop: Loop, body: Block, outside: Builder) -> Value:
         return outside.insert(arith.ConstantOp(_index(number))).result
 
     def as_index(value: Value) -> Value:
-        if value.type == _INDEX:
+        if value.type == INDEX:
             return value
-        return outside.insert(arith.IndexCastOp(value, _INDEX)).result
+        return outside.insert(arith.IndexCastOp(value, INDEX)).result
 
     def bound(map_: AffineMap, operands: Any, combine: Any) -> Value:
         values = [
@@ -158,13 +130,13 @@ def _count_from_zero(loop: Loop, body: Block, outside: Builder) -> Value:
         lower = bound(loop.lowerBoundMap.data, loop.lowerBoundOperands, arith.MaxSIOp)
         step = constant(stride)
         position = AffineMap(2, 0, (AffineExpr.dimension(0) * stride + AffineExpr.dimension(1),))
-        number = body.insert_arg(_INDEX, 0)
+        number = body.insert_arg(INDEX, 0)
         recover: list[Operation] = [affine.ApplyOp([number, lower], AffineMapAttr(position))]
     else:
         lower, upper, step = map(as_index, (loop.lb, loop.ub, loop.step))
-        number = body.insert_arg(_INDEX, 0)
+        number = body.insert_arg(INDEX, 0)
         recover = [scaled := arith.MuliOp(number, step), arith.AddiOp(scaled, lower)]
-        if loop.lb.type != _INDEX:
+        if loop.lb.type != INDEX:
             recover.append(arith.IndexCastOp(recover[-1], loop.lb.type))
     Rewriter.insert_op(recover, InsertPoint.at_start(body))
     counter = body.args[1]
@@ -219,42 +191,3 @@ def _deallocations(op: Operation) -> list[Operation]:
             user = use.operation
             found += [user] if isinstance(user, memref.DeallocOp) else _deallocations(user)
     return found
-
-
-def _capture(entry: Block) -> list[Value]:
-    """Closes `entry` over what it uses from outside, and gives the values to pass it."""
-    ops = list(entry.walk())
-    inside: set[Operation | Block] = {entry, *ops}
-    inside.update(block for op in ops for region in op.regions for block in region.blocks)
-    start = InsertPoint.before(ops[0])
-    captured: list[Value] = []
-    local: dict[Value, Value] = {}
-
-    def bring_in(value: Value) -> Value:
-        if value in local:
-            return local[value]
-        if isinstance(value.owner, _REPEATED):
-            copy = value.owner.clone({each: bring_in(each) for each in value.owner.operands})
-            Rewriter.insert_op(copy, start)
-            local[value] = copy.results[0]
-        else:
-            captured.append(value)
-            local[value] = entry.insert_arg(value.type, len(entry.args))
-        local[value].name_hint = value.name_hint
-        return local[value]
-
-    for op in ops:
-        for position, value in enumerate(op.operands):
-            if value.owner not in inside:
-                op.operands[position] = bring_in(value)
-    return captured
-
-
-def _is_unaliased(value: Value, parent: func.FuncOp) -> bool:
-    """Whether `value` is a whole buffer, which no other captured value can overlap."""
-    if isinstance(value, BlockArgument):
-        public = parent.sym_visibility is None or parent.sym_visibility.data == "public"
-        if value.block is not parent.body.block or not isinstance(value.type, MemRefType):
-            return False
-        return public or "llvm.noalias" in argument_attributes(parent, value.index)
-    return isinstance(value.owner, memref.AllocOp | memref.AllocaOp)
