@@ -98,7 +98,9 @@ def build(
             )
             module = lowered.module
         run_passes(module, loops_to_native(lowered.check_bounds), dump_ir)
-        return compile_module(module, lowered.name)
+        function = compile_module(module, lowered.name)
+        del lowered, module  # The first collection then frees the IR, and no later one scans it.
+    return function
 
 
 def set_target(module: ModuleOp, target: str | Target) -> None:
