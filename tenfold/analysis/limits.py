@@ -16,6 +16,12 @@ MAX_RANK = 32
 MAX_ELEMENTS = 2**40
 """Of one tensor. No offset into it, in bytes, comes near the end of 64 bits."""
 
+MAX_LOOPS = 64
+"""Of one stage. The time to find their bounds grows with a power of their number."""
+
+MAX_NESTING = 256
+"""Of loops and branches, over all the stages that run inside each other. The passes recurse."""
+
 
 def check_shape(
     name: str, sizes: Sequence[int | None], location: SourceLocation | None = None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from tenfold.analysis import schedule as model
+from tenfold.driver.nesting import room_to_nest
 from tenfold.driver.passes import few_collections
 from tenfold.driver.tuning.fingerprint import fingerprint
 from tenfold.driver.tuning.log import Key, logged_choices
@@ -27,7 +28,7 @@ def auto_schedule(
     there is a warning and the schedule is the untuned one.
     """
     cpu = parse_target(target)
-    with few_collections():
+    with few_collections(), room_to_nest():
         schedule, choices = Schedule(as_operations(outputs)), {}
         if tuning is not None:
             values = [tensor.value for tensor in _results(schedule) if tensor.value is not None]
@@ -43,4 +44,4 @@ def plan_schedule(schedule: Schedule, target: Target, choices: Mapping[str, int]
 
 def _results(schedule: Schedule) -> list[model.Tensor]:
     computed = [op for op in schedule.outputs if not isinstance(op, PlaceholderOp)]
-    return [tensor for op in computed for tensor in schedule._views.stage(op).tensors]
+    return [tensor for op in computed for tensor in schedule.model_stage(op).tensors]

@@ -6,6 +6,7 @@ chain of 200 stages, each attached inside the next, needs more than Python's def
 
 from __future__ import annotations
 
+import os
 import sys
 import threading
 from collections.abc import Generator
@@ -27,6 +28,9 @@ class _Shared:
 
 
 _lock, _shared = threading.Lock(), _Shared()
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+)
 
 
 @contextmanager
@@ -40,8 +44,8 @@ def room_to_nest() -> Generator[None]:
         yield
     except RecursionError:
         raise TenfoldValueError(
-            "the loops are nested too deeply to compile; give some of the attached stages "
-            "compute_root"
+            "the program is nested too deeply to compile; split it over several stages, and give "
+            "those compute_root"
         ) from None
     finally:
         with _lock:

@@ -14,6 +14,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from tenfold.driver.nesting import room_to_nest
 from tenfold.errors import TenfoldTypeError
 
 Dump = bool | TextIO
@@ -52,6 +53,7 @@ def _resume_in_child() -> None:
 os.register_at_fork(after_in_child=_resume_in_child)
 
 
+@room_to_nest()
 def run_passes(module: ModuleOp, passes: Iterable[ModulePass], dump_ir: Dump = False) -> None:
     """With `TENFOLD_VERIFY_IR=1`, as in the tests, the module is verified around every pass."""
     stream = sys.stderr if dump_ir is True else dump_ir or None

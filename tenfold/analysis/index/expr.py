@@ -9,18 +9,40 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from itertools import count
-from math import gcd
+from math import gcd, prod
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
+from tenfold.errors import TenfoldValueError
+
 IndexLike: TypeAlias = "IndexExpr | Var | int"
+
+MAX_TERMS = 1000
+MAX_STEPS, MAX_DEPTH = 10_000, 128
+"""Of non-linear steps. Expressions are trees, so a shared step counts each time that it is used."""
+
+_MOST_CASES = 256
+_LONGEST_CHAIN = 16
+
+
+def _too_complex(excess: str) -> TenfoldValueError:
+    return TenfoldValueError(
+        f"an index, a bound or a size has {excess}; store a stage that is inlined, fuse and split "
+        "less, or compute the index in a tensor of its own"
+    )
+
+
+def _check_terms(count: int) -> None:
+    if count > MAX_TERMS:
+        raise _too_complex(f"more than {MAX_TERMS:,} terms once it is multiplied out")
 
 
 class Atom:
     """A factor that the sum cannot see into: a variable, or a non-linear operation."""
 
-    __slots__ = ("key", "variables")
+    __slots__ = ("depth", "key", "variables")
+    depth: int
 
     key: tuple[Any, ...]
     """A total order, in which an atom comes after its parts and after all older variables."""
@@ -42,7 +64,7 @@ class Var(Atom):
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.key = (next(self._serials), 0)
+        self.key, self.depth = (next(self._serials), 0), 0
         self.variables = frozenset((self,))
 
     def __hash__(self) -> int:
@@ -61,9 +83,15 @@ class Binary(Atom):
     def __init__(self, lhs: IndexExpr, rhs: IndexExpr) -> None:
         self.lhs, self.rhs = lhs, rhs
         self.variables = lhs.variables | rhs.variables
-        parts = [atom.key for side in (lhs, rhs) for atom, _ in side.terms]
-        size = 1 + sum(key[1] for key in parts)
-        self.key = (max(parts)[0], size, self.template, lhs.key, rhs.key)
+        parts = [atom for side in (lhs, rhs) for atom, _ in side.terms]
+        size = 1 + sum(atom.key[1] for atom in parts)
+        self.depth = 1 + max(atom.depth for atom in parts)
+        if size > MAX_STEPS or self.depth > MAX_DEPTH:
+            raise _too_complex(
+                f"more than {MAX_STEPS:,} divisions, products and extremes, or more than "
+                f"{MAX_DEPTH} inside each other"
+            )
+        self.key = (max(atom.key[0] for atom in parts), size, self.template, lhs.key, rhs.key)
         self._hash = hash((self.template, lhs, rhs))
 
     @staticmethod
@@ -179,6 +207,7 @@ class IndexExpr:
             for atom, weight in part.terms:
                 weights[atom] = weights.get(atom, 0) + weight * scale
         terms = sorted((term for term in weights.items() if term[1]), key=lambda t: t[0].key)
+        _check_terms(len(terms))
         return IndexExpr(tuple(terms), constant)
 
     @property
@@ -209,6 +238,11 @@ class IndexExpr:
         return sum(1 + 2 * atom.key[1] for atom, _ in self.terms)
 
     @property
+    def steps(self) -> int:
+        """The number of non-linear operations."""
+        return sum(atom.key[1] for atom, _ in self.terms)
+
+    @property
     def is_affine(self) -> bool:
         """Whether an affine map can say it."""
         return all(
@@ -230,12 +264,25 @@ class IndexExpr:
         return None if var in rest.variables else (self.weight(var), rest)
 
     def cases(self, kind: type[Min | Max]) -> list[IndexExpr]:
-        """Expressions of which this one is the minimum, or the maximum."""
+        """Expressions of which this one is the minimum, or the maximum.
+
+        Each extreme in a sum doubles their number. If they would be too many, this one stays whole.
+        """
+        return self._cases(kind) if 1 < self._count_cases(kind is Min) <= _MOST_CASES else [self]
+
+    def _count_cases(self, of_minimum: bool) -> int:
+        return prod(
+            sum(side._count_cases(isinstance(atom, Min)) for side in (atom.lhs, atom.rhs))
+            for atom, weight in self.terms
+            if isinstance(atom, Min if of_minimum == (weight > 0) else Max)
+        )
+
+    def _cases(self, kind: type[Min | Max]) -> list[IndexExpr]:
         for atom, weight in self.terms:
             if isinstance(atom, Min | Max) and isinstance(atom, kind) == (weight > 0):
                 rest = self - atom.expr * weight
                 sides = (rest + side * weight for side in (atom.lhs, atom.rhs))
-                return list(dict.fromkeys(case for side in sides for case in side.cases(kind)))
+                return list(dict.fromkeys(case for side in sides for case in side._cases(kind)))
         return [self]
 
     def substitute(self, values: Mapping[Var, IndexExpr]) -> IndexExpr:
@@ -292,6 +339,7 @@ class IndexExpr:
             return self * other.constant
         if not self.terms:
             return other * self.constant
+        _check_terms(len(self.terms) * len(other.terms))
         parts = [(_multiply([a, b]), v * w) for a, v in self.terms for b, w in other.terms]
         return IndexExpr.sum(
             [*parts, (self, other.constant), (other, self.constant)],
@@ -422,7 +470,15 @@ def _extremum(kind: type[Min | Max], sign: int, operands: Iterable[IndexLike]) -
             known = best.setdefault(case.terms, case)
             if case.constant * sign < known.constant * sign:
                 best[case.terms] = case
-    result, *rest = sorted(best.values(), key=lambda case: case.key)
+    return _joined(kind, sorted(best.values(), key=lambda case: case.key))
+
+
+def _joined(kind: type[Min | Max], cases: list[IndexExpr]) -> IndexExpr:
+    """A long list is halved, to keep the tree shallow."""
+    if len(cases) > _LONGEST_CHAIN:
+        half = len(cases) // 2
+        return kind(_joined(kind, cases[:half]), _joined(kind, cases[half:])).expr
+    result, *rest = cases
     for case in rest:
         result = kind(result, case).expr
     return result

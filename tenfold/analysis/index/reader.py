@@ -21,6 +21,9 @@ from xdsl.ir.affine import (
 from tenfold.analysis.index.expr import IndexExpr, Var, as_index, maximum, minimum
 from tenfold.analysis.index.facts import rejoin
 
+MOST_CLAUSES = 256
+"""No more of one condition is looked at, since each of a chain of conditions holds all before."""
+
 _Rule = Callable[[IndexExpr, IndexExpr], IndexExpr]
 
 
@@ -133,7 +136,7 @@ class IndexReader:
         found: list[IndexExpr] = []
         whole = True
         pending, seen = [(value, holds)], {(value, holds)}
-        while pending:
+        while pending and len(seen) <= MOST_CLAUSES:
             current, wanted = pending.pop()
             op = current.owner
             parts: list[tuple[SSAValue[Any], bool]] = []
@@ -149,7 +152,7 @@ class IndexReader:
                 whole &= constant_truth(current) is wanted
             pending += [part for part in parts if part not in seen]
             seen.update(parts)
-        return found, whole
+        return found, whole and not pending
 
 
 def constant_truth(value: SSAValue[Any]) -> bool | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tenfold.analysis.index import IndexExpr, as_index
+from tenfold.analysis.index import IndexExpr
 from tenfold.analysis.schedule.axes import Axis, AxisKind, Relation, bind, derive_values
 from tenfold.analysis.schedule.definition import Part
 from tenfold.analysis.schedule.loop_primitives import check_loop, listed
@@ -178,7 +178,7 @@ def rfactor(program: Program, stage: Stage, axis: Axis, factor_axis: int) -> Sta
     )
     partial.redirects = dict(stage.redirects)
 
-    across = Axis(f"{axis.name}.v", AxisKind.REDUCTION, as_index(axis.extent))
+    across = Axis(f"{axis.name}.v", AxisKind.REDUCTION, axis.extent)
     subscripts = [old.var.expr for old in stage.axes]
     subscripts.insert(position, across.var.expr)
     combined = replace(

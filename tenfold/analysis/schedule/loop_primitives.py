@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import reduce
 
 from tenfold.analysis.index import IndexExpr, as_index
+from tenfold.analysis.limits import MAX_LOOPS
 from tenfold.analysis.schedule.axes import (
     Axis,
     AxisKind,
@@ -21,6 +22,9 @@ from tenfold.analysis.schedule.rules import Rule
 from tenfold.analysis.schedule.stage import Marked, Stage, StageKind
 from tenfold.dialects.conventions import LoopKind
 from tenfold.errors import SourceLocation
+
+_LONGEST_NAME = 200
+"""Fusing the parts of a split doubles the length of a name."""
 
 
 def listed(axes: Sequence[Axis]) -> str:
@@ -51,6 +55,13 @@ def check_free_loop(program: Program, stage: Stage, axis: Axis, verb: str) -> st
     return cannot
 
 
+def _check_room(stage: Stage, more_loops: int, cannot: str) -> None:
+    if len(stage.loops) + more_loops > MAX_LOOPS:
+        raise Rule.UNSUPPORTED.error(
+            f"{cannot}: a stage can have at most {MAX_LOOPS} loops. Fuse some of them."
+        )
+
+
 def _relate(program: Program, stage: Stage, relation: Relation, position: int) -> None:
     """Put the children in place of the parents. What was said about the parents lapses."""
     before = [loop for loop in stage.loops[:position] if loop not in relation.parents]
@@ -72,6 +83,7 @@ def split(
     message = f"{cannot}: {'nparts' if fixes_outer else 'factor'} {size} is not positive."
     if size.value is not None and size.value < 1:
         raise Rule.SPLIT_FACTOR.error(message)
+    _check_room(stage, 1, cannot)
     program.require(size - 1, message)
     outer, inner = (Axis(f"{axis.name}.{part}", axis.kind, size) for part in ("outer", "inner"))
     relation = Split((axis,), (outer, inner), size, fixes_outer, guarded)
@@ -90,6 +102,7 @@ def tile(
         if x is y:
             raise Rule.NOT_A_LOOP.error(f"{cannot} with itself. Give two different loops.")
         _check_unordered(axis, cannot)
+        _check_room(stage, 2, cannot)
     x_outer, x_inner = split(program, stage, x, x_factor)
     y_outer, y_inner = split(program, stage, y, y_factor)
     reorder(program, stage, [x_outer, y_outer, x_inner, y_inner])
@@ -102,6 +115,7 @@ def fuse(program: Program, stage: Stage, axes: Sequence[Axis]) -> Axis:
             raise Rule.OPAQUE_STAGE.error(
                 f"stage {stage.name!r} is {stage.kind.value}: it has no loops."
             )
+        _check_room(stage, 1, f"cannot add a loop to stage {stage.name!r}")
         kind = AxisKind.SCAN if stage.kind is StageKind.SCAN else AxisKind.SPATIAL
         single = Axis("singleton", kind, as_index(1))
         _relate(program, stage, Fuse((), (single,)), 0)
@@ -120,7 +134,7 @@ def fuse(program: Program, stage: Stage, axes: Sequence[Axis]) -> Axis:
 
     def fuse_two(a: Axis, b: Axis) -> Axis:
         outer, inner = sorted((a, b), key=stage.loops.index)
-        name = f"{outer.name}.{inner.name}.fused"
+        name = f"{outer.name}.{inner.name}"[:_LONGEST_NAME] + ".fused"
         fused = Axis(name, max(outer.kind, inner.kind), outer.extent * inner.extent)
         _relate(program, stage, Fuse((outer, inner), (fused,)), stage.loops.index(outer))
         return fused
@@ -175,6 +189,7 @@ def transform_layout(program: Program, stage: Stage, forward: Sequence[IndexExpr
         raise Rule.OPAQUE_STAGE.error(
             f"{cannot}: it is {stage.kind.value}. Transform a cache_read of it instead."
         )
+    _check_room(stage, len(forward) - len(parents) * stage.is_computed, cannot)
     kept = {axis.var.expr: axis.name for axis in parents}
     names = [kept.get(expr, f"axis{position}") for position, expr in enumerate(forward)]
     children = [Axis(name, AxisKind.SPATIAL, as_index(0)) for name in names]

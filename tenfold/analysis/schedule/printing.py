@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import keyword
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from xdsl.dialects import arith
@@ -24,13 +24,14 @@ from tenfold.dialects.te.base import terminator
 _Value = SSAValue[Any]
 _RESERVED = frozenset(("s", "te", "schedule", "min", "max", *keyword.kwlist))
 _CONNECTIVES: dict[type[Operation], str] = {arith.AndIOp: "&", arith.OrIOp: "|", arith.XOrIOp: "^"}
+_MOST_CLAUSES = 100
 
 
 def as_python(script: Script, outputs: Sequence[Stage]) -> str:
     """`def schedule(outputs...)`, which returns the schedule.
 
     What only the user can name becomes a further parameter: a tensor intrinsic, a variable in a
-    split factor or an index map, and a store predicate that is more than comparisons of indices.
+    split factor or an index map, and a store predicate that is more than a few tests of indices.
     """
     return _Printer(script).function(outputs)
 
@@ -175,15 +176,17 @@ class _Printer:
             # The region counts a reduction axis from zero, and the user from its start.
             offset = f"({name} - {name}.dom.min)" if self.script.axes[axis].reduces else name
             self.names[self.program.reader.variable(argument)] = offset
-        condition = self.condition(terminator(block).values[0])
+        condition = self.condition(terminator(block).values[0], iter(range(_MOST_CLAUSES)))
         return condition or f"{self.name(op, 'predicate', is_parameter=True)}({', '.join(names)})"
 
-    def condition(self, value: _Value) -> str | None:
+    def condition(self, value: _Value, budget: Iterator[int]) -> str | None:
         op = value.owner
+        if next(budget, None) is None:
+            return None
         if isinstance(op, arith.ConstantOp) and isinstance(op.value, IntegerAttr):
             return f'te.const({bool(op.value.value.data)}, "bool")'
         if isinstance(op, Operation) and type(op) in _CONNECTIVES:
-            sides = [self.condition(operand) for operand in op.operands]
+            sides = [self.condition(operand, budget) for operand in op.operands]
             return (
                 None
                 if None in sides

@@ -11,6 +11,7 @@ from xdsl.ir import Attribute, Block, BlockArgument, Operation, SSAValue
 
 from tenfold.analysis.dominance import check_dominance
 from tenfold.analysis.index import Facts, IndexExpr, Interval, Var, as_index, relax
+from tenfold.analysis.limits import MAX_LOOPS, check_shape
 from tenfold.analysis.schedule.axes import Axis, AxisKind
 from tenfold.analysis.schedule.definition import Definition, SizeReader, is_tensor
 from tenfold.analysis.schedule.recurrence import restrict_steps
@@ -115,6 +116,7 @@ class Program:
         for label, value, shape in zip(
             _tensor_names(name, len(values)), values, shapes, strict=True
         ):
+            check_shape(label, [extent.value for extent in shape], op and source_location(op))
             tensor = Tensor(label, stage, te.tensor_type(value).element_type, shape, value)
             stage.tensors.append(self.tensors.setdefault(value, tensor))
             for extent in shape:
@@ -153,6 +155,12 @@ class Program:
         stage = self._add(
             name, StageKind.COMPUTE, op, op.results, [definition.shape] * len(op.results)
         )
+        if (loops := len(definition.shape) + len(definition.offsets)) > MAX_LOOPS:
+            raise TenfoldValueError(
+                f"{name!r} has {loops:,} loops, and the limit is {MAX_LOOPS}; merge some of its "
+                "axes, or reduce in two stages",
+                source_location(op),
+            )
         free = op.leading_rank if isinstance(op, te.TensorComputeOp) else len(definition.shape)
         stage.axes = [
             Axis(label, AxisKind.SPATIAL if position < free else AxisKind.OPAQUE, extent)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from xdsl.ir import Block
@@ -27,6 +28,9 @@ from tenfold.frontend.te.tags import current_tag
 from tenfold.frontend.te.tensor import Array, Operation, Tensor, as_shape, tensors_read
 from tenfold.frontend.te.tensor_compute import IntrinsicCall, TensorComputeOp
 
+MAX_NODES = 250_000
+"""Of a formula, in which a shared part counts once. Its depth has no limit of its own."""
+
 
 class ComputeOp(Operation):
     """Tensors of one shape. The element of output n at `axis` is `body[n]`."""
@@ -43,12 +47,18 @@ class ComputeOp(Operation):
         body: Sequence[Any],
     ) -> None:
         self.axis, self.body = Array(axis), Array(map(as_expr, body))
+        nodes = list(islice(traversal.postorder(self.body), MAX_NODES + 1))
+        if len(nodes) > MAX_NODES:
+            raise TenfoldValueError(
+                f"compute '{name}' has more than {MAX_NODES:,} operations; use te.sum over a "
+                "reduce axis in place of a Python loop, or split it over several computes"
+            )
         self.reduction = _reduction(name, self.body)
         self.reduce_axis: Array[IterVar] = (
             Array() if self.reduction is None else self.reduction.axis
         )
         self._inputs = tensors_read(*self.body)
-        if any(is_vector(node.dtype) for node in traversal.postorder(self.body)):
+        if any(is_vector(node.dtype) for node in nodes):
             raise TenfoldTypeError(
                 f"compute '{name}' uses a vector dtype; write it on scalars and vectorize its "
                 "stage, or use te.extern or a tensor intrinsic"

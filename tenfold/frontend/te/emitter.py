@@ -1,7 +1,6 @@
 """Turns expressions into the ops of a region.
 
-The steps are generators that yield the steps whose values they need, and `run` drives them from
-a list, so the depth of an expression is not bound by Python's stack.
+The steps are tasks, so the depth of an expression is not bound by Python's stack.
 """
 
 from __future__ import annotations
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from xdsl.dialects import scf
 from xdsl.ir import Block, Region
 
+from tenfold.analysis.tasks import Task, run
 from tenfold.dialects import native, te
 from tenfold.dialects.conventions import named, set_source_location
 from tenfold.errors import TenfoldValueError
@@ -25,25 +25,14 @@ from tenfold.frontend.te.tensor import Read
 if TYPE_CHECKING:
     from tenfold.frontend.te.graph import Graph
 
-Step: TypeAlias = "Generator[Step, Any, Any]"
+Step: TypeAlias = Task[Any]
 
-MAX_NESTING = 100
-"""How deep guarded reads may lie. The passes recurse over nested regions."""
+MAX_BLOCKS = 100
+"""How deep the branches and loops of one stage may lie: xDSL can still print and copy that within
+Python's usual limit on recursion."""
 _MAX_REPEATS = 50_000
 _FLATTEN_FROM = 5
 """Conditionals nested this deep become selects, if nothing in them needs its guard."""
-
-
-def run(step: Step) -> Any:
-    pending, result = [step], None
-    while pending:
-        try:
-            pending.append(pending[-1].send(result))
-            result = None
-        except StopIteration as done:
-            pending.pop()
-            result = done.value
-    return result
 
 
 class Emitter:
@@ -256,9 +245,9 @@ class Emitter:
         return (yield from self._branch(test, sides[:1], sides[1:]))[0]
 
     def _branch(self, test: Value, *sides: Sequence[Expr]) -> Step:
-        if self.ops.depth > MAX_NESTING:
+        if self.ops.depth > MAX_BLOCKS:
             raise TenfoldValueError(
-                f"guarded reads are nested more than {MAX_NESTING} deep; "
+                f"guarded reads are nested more than {MAX_BLOCKS} deep; "
                 "split the expression over several computes"
             )
         regions: list[Region] = []

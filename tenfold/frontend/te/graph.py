@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -145,7 +146,7 @@ class Graph:
         return op
 
 
-def _attribute(value: Any) -> Attribute:
+def _attribute(value: Any, levels: int = 16) -> Attribute:
     """An annotation in the IR. What the IR has no form for is kept as its text."""
     if isinstance(value, Const):
         value = value.value
@@ -155,8 +156,10 @@ def _attribute(value: Any) -> Attribute:
         return IntegerAttr(value, i64)
     if isinstance(value, float):
         return FloatAttr(value, f64)
+    if isinstance(value, list | tuple | dict) and not levels:
+        return StringAttr(reprlib.repr(value))
     if isinstance(value, list | tuple):
-        return ArrayAttr(map(_attribute, value))
+        return ArrayAttr(_attribute(each, levels - 1) for each in value)
     if isinstance(value, dict):
-        return DictionaryAttr({str(key): _attribute(each) for key, each in value.items()})
+        return DictionaryAttr({str(k): _attribute(each, levels - 1) for k, each in value.items()})
     return StringAttr(str(value))

@@ -10,6 +10,7 @@ from typing import Any
 from tenfold.dialects.conventions import LoopKind
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.frontend.te.buffer import Buffer, decl_buffer
+from tenfold.frontend.te.emitter import MAX_BLOCKS
 from tenfold.frontend.te.expr import (
     SPATIAL,
     Expr,
@@ -59,6 +60,11 @@ class IRBuilder:
 
     @contextmanager
     def _nested(self) -> Generator[list[Stmt]]:
+        if len(self._open) > MAX_BLOCKS:
+            raise TenfoldValueError(
+                f"loops and branches are nested more than {MAX_BLOCKS} deep; join the conditions "
+                "with te.all, or split the statement over several externs"
+            )
         self._open.append([])
         try:
             yield self._open[-1]

@@ -12,13 +12,14 @@ from xdsl.dialects import memref, scf, vector
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, StringAttr
 from xdsl.ir import Operation, Region
 
+from tenfold.analysis.tasks import run
 from tenfold.dialects import native, te, vec
 from tenfold.dialects.conventions import NAME, named, set_loop_kind, set_source_location
 from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.frontend.te import dtypes, nodes, statements
 from tenfold.frontend.te.buffer import Address, Buffer, BufferUse, Load, WholeBuffer
 from tenfold.frontend.te.calls import PackedCall
-from tenfold.frontend.te.emitter import Emitter, Step, run
+from tenfold.frontend.te.emitter import Emitter, Step
 from tenfold.frontend.te.exact import constant_value
 from tenfold.frontend.te.expr import Expr, IntImm, Var, const
 from tenfold.frontend.te.graph import static_shape

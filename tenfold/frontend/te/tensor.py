@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar, overload
 
+from tenfold.analysis.limits import check_shape
 from tenfold.errors import (
     SourceLocation,
     TenfoldIndexError,
@@ -19,6 +20,7 @@ from tenfold.frontend.te.exact import constant_value
 from tenfold.frontend.te.expr import (
     Const,
     Expr,
+    IntImm,
     Operand,
     Var,
     as_expr,
@@ -75,7 +77,9 @@ def as_shape(shape: Any, name: str) -> Array[Expr]:
         raise TenfoldTypeError(
             f"the shape of '{name}' must be a sequence such as (4,) or (n, 4), not {shape!r}"
         )
-    return Array(_as_extent(size, name) for size in shape)
+    sizes = Array(_as_extent(size, name) for size in shape)
+    check_shape(name, [size.value if isinstance(size, IntImm) else None for size in sizes])
+    return sizes
 
 
 def _as_extent(size: Any, name: str) -> Expr:
@@ -209,6 +213,8 @@ class TensorSlice(Operand):
 
     def __getitem__(self, indices: Any) -> TensorSlice:
         more = tuple(indices) if isinstance(indices, tuple | list) else (indices,)
+        # Reading now keeps `A[A[A[...]]]` from being unwound by recursion later.
+        more = tuple(each.as_expr() if isinstance(each, TensorSlice) else each for each in more)
         return TensorSlice(self.tensor, self.indices + more, caller_location())
 
     __iter__ = None

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 from tenfold.analysis.index import Facts, IndexExpr
 
+MOST_TERMS = 64
+"""A longer test is computed, since each clause that joins it looks at all its terms again."""
+
 
 @dataclass(frozen=True)
 class Condition:
@@ -31,9 +34,10 @@ class Condition:
 
     def both(self, other: Condition) -> Condition | None:
         """The conjunction, if it has this form."""
-        if self.negated or other.negated:
+        terms = tuple(dict.fromkeys(self.terms + other.terms))
+        if self.negated or other.negated or len(terms) > MOST_TERMS:
             return None
-        return Condition(tuple(dict.fromkeys(self.terms + other.terms)))
+        return Condition(terms)
 
     def either(self, other: Condition) -> Condition | None:
         """The disjunction, if it has this form."""

@@ -27,7 +27,7 @@ from tenfold.analysis.index.reader import (
     is_index_arithmetic,
 )
 from tenfold.dialects.conventions import LoopKind, loop_kind, set_loop_kind, target_string
-from tenfold.passes.loops.condition import FALSE, TRUE, Condition
+from tenfold.passes.loops.condition import FALSE, MOST_TERMS, TRUE, Condition
 from tenfold.passes.loops.extents import loop_bounds, possible_extents
 from tenfold.passes.loops.held import Buffer, Held, HeldWriter
 from tenfold.passes.loops.structure import (
@@ -250,7 +250,7 @@ class Rebuilder(HeldWriter):
         self.copy(op)
         if is_and and op.result.type == i1:
             implied = (*self._consequences(lhs), *self._consequences(rhs))
-            self._conjuncts[self.value(op.result)] = implied
+            self._conjuncts[self.value(op.result)] = tuple(dict.fromkeys(implied))[-MOST_TERMS:]
 
     def _consequences(self, condition: Held) -> tuple[IndexExpr, ...]:
         if isinstance(condition, Condition):

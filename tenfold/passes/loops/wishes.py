@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import IndexType, i1
 from xdsl.ir import Operation
 
 from tenfold.analysis.index import Facts, IndexExpr, Interval, Max, Min, Var, as_index, relax
-from tenfold.analysis.index.reader import inequalities
+from tenfold.analysis.index.reader import MOST_CLAUSES, inequalities
 from tenfold.dialects.conventions import LoopKind
 from tenfold.passes.loops.extents import NestReader
 from tenfold.passes.loops.structure import (
@@ -102,7 +102,7 @@ class Wishes(NestReader):
     def _comparisons(self, condition: Value) -> Iterator[IndexExpr]:
         """Expressions on whose signs `condition` depends."""
         pending, seen = [condition], {condition}
-        while pending:
+        while pending and len(seen) <= MOST_CLAUSES:
             op = pending.pop().owner
             if isinstance(op, arith.CmpiOp) and isinstance(op.lhs.type, IndexType):
                 sides = self.read(op.lhs), self.read(op.rhs)

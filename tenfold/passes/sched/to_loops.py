@@ -1,3 +1,5 @@
+"""sched-to-loops: applies schedules, by the steps in `lowering/`."""
+
 from __future__ import annotations
 
 from dataclasses import dataclass

@@ -1,3 +1,5 @@
+"""te-check-reads: refuses reads that are certain to be out of bounds."""
+
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence

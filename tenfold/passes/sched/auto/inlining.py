@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterable
 
-from tenfold.analysis.schedule import Stage
+from tenfold.analysis.schedule import Access, Stage
 from tenfold.passes.sched.auto.editor import Editor
 from tenfold.passes.sched.auto.survey import Summary, row_window
 
@@ -15,9 +16,15 @@ _SPARE = 6
 _SHARED_ROWS = 14
 """The cost up to which the rows of a stencil are shared by unrolling, rather than by storing."""
 
+_MOST_ADDED = 10_000
+"""The cost that inlining may add to one reader, however many producers and reads that has."""
+
+_MOST_INDEX_STEPS = 100
+"""Indices are taken to cost nothing, but those of a chain of permutations double at each link."""
+
 
 def inline_cheap_stages(editor: Editor, outputs: Collection[Stage]) -> None:
-    survey = editor.survey
+    survey, added = editor.survey, Counter[Stage]()
     for stage in list(survey.program.stages):
         summary = survey.summarise(stage)
         readers = survey.direct_readers[stage]
@@ -25,14 +32,25 @@ def inline_cheap_stages(editor: Editor, outputs: Collection[Stage]) -> None:
             continue
         if summary.cost > _LARGEST or any(reader not in survey.free for reader in readers):
             continue
+        costs = {reader: len(accesses) * summary.cost for reader, accesses in readers.items()}
+        if any(added[reader] + cost > _MOST_ADDED for reader, cost in costs.items()):
+            continue
+        if _steps(summary.accesses) * max(map(_steps, readers.values())) > _MOST_INDEX_STEPS:
+            continue
         evaluations = sum(survey.iterations(r) * len(accesses) for r, accesses in readers.items())
         reuse = evaluations / max(survey.iterations(stage), 1)
         pays = (reuse - 1) * summary.cost <= _SPARE or _shares_rows(editor, summary)
         in_doubt = 1 < reuse <= 9 and summary.cost * reuse <= _LARGEST
         if editor.pick(summary, "inline", int(pays), (0, 1) if in_doubt else ()):
             summary.inlined = True
+            added.update(costs)
             editor.inline(stage)
     survey.link_readers()
+
+
+def _steps(accesses: Iterable[Access]) -> int:
+    """One more than the non-linear steps of the most intricate subscript."""
+    return 1 + max((index.steps for a in accesses for index in a.subscripts if index), default=0)
 
 
 def _shares_rows(editor: Editor, summary: Summary) -> bool:

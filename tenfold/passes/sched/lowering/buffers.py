@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp, StringAtt
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from tenfold.analysis.index import Facts, IndexExpr, Var, as_index, product
+from tenfold.analysis.limits import check_shape
 from tenfold.analysis.schedule import Stage, Tensor
 from tenfold.analysis.schedule.axes import Remap
 from tenfold.dialects import te
@@ -24,10 +26,15 @@ from tenfold.dialects.conventions import (
     named,
     signless,
 )
+from tenfold.errors import TenfoldValueError
+from tenfold.passes.loops.structure import symbols
 from tenfold.passes.sched.lowering.regions import Span
 from tenfold.passes.writer import LoopWriter
 
 _Value = SSAValue[Any]
+
+MAX_PADDING = 1 << 28
+"""The elements that a schedule may add to a constant, which is laid out while compiling."""
 
 
 @dataclass
@@ -138,13 +145,14 @@ def free_after_last_use(buffers: Sequence[_Value]) -> None:
         block = alloc.parent
         if block not in positions:
             positions[block] = {op: position for position, op in enumerate(block.ops)}
-        users, pending = [alloc], [buffer]
+        users, pending = {alloc}, [buffer]
         while pending:
-            for use in pending.pop().uses:
-                users.append(block.find_ancestor_op_in_block(use.operation) or alloc)
-                if not isinstance(use.operation, memref.LoadOp):
-                    pending += use.operation.results
-        last = max(users, key=positions[block].__getitem__)
+            for user in {use.operation for use in pending.pop().uses} - users:
+                users.add(user)
+                if not isinstance(user, memref.LoadOp):
+                    pending += user.results
+        tops = (block.find_ancestor_op_in_block(user) or alloc for user in users)
+        last = max(tops, key=positions[block].__getitem__)
         block.insert_op_after(memref.DeallocOp.get(buffer), last)
 
 
@@ -153,8 +161,7 @@ class Globals:
 
     def __init__(self, module: ModuleOp) -> None:
         self._block = module.body.block
-        names = (op.properties.get("sym_name") for op in module.ops)
-        self._taken = {name.data for name in names if isinstance(name, StringAttr)}
+        self._taken = symbols(module)
 
     def add(self, name: str, data: NDArray[Any], type_: MemRefType[Attribute]) -> Operation:
         """The op that fetches the new global."""
@@ -186,7 +193,7 @@ def known_data(stage: Stage) -> NDArray[Any]:
         assert isinstance(stage.op, te.ConstantOp)
         return dense_array(stage.op.value)
     source = known_data(stage.resolve(stage.formula.sources[0]).stage)
-    shape = [size.constant for size in stage.tensors[0].shape]
+    shape = _padded_shape(stage.name, stage.tensors[0].shape, source)
     if not source.size:
         return np.zeros(shape, source.dtype)
     grid = _grid([axis.var for axis in stage.axes], shape)
@@ -196,12 +203,23 @@ def known_data(stage: Stage) -> NDArray[Any]:
     return np.broadcast_to(source[indices], shape)
 
 
-def laid_out(data: NDArray[Any], layout: Layout) -> NDArray[Any]:
+def _padded_shape(name: str, sizes: Sequence[IndexExpr], data: NDArray[Any]) -> list[int]:
+    shape = [size.constant for size in sizes]
+    check_shape(name, shape)
+    if prod(shape) - data.size > MAX_PADDING:
+        raise TenfoldValueError(
+            f"the schedule pads the constant {name!r} to {shape}, which adds more than "
+            f"{MAX_PADDING:,} elements; use smaller factors"
+        )
+    return shape
+
+
+def laid_out(name: str, data: NDArray[Any], layout: Layout) -> NDArray[Any]:
     if not layout.remaps and not layout.strides:
         return data
     variables = [Var("index") for _ in data.shape]
     grid = _grid(variables, data.shape)
-    stored = np.zeros([size.constant for size in layout.shape], data.dtype)
+    stored = np.zeros(_padded_shape(name, layout.shape, data), data.dtype)
     offsets = layout.offset([var.expr for var in variables]).evaluate(grid)
     stored.reshape(-1)[np.broadcast_to(offsets, data.shape)] = data
     return stored

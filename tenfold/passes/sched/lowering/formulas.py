@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -11,36 +11,25 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 
 from tenfold.analysis.index import IndexExpr, Var
 from tenfold.analysis.index.reader import index_result, is_index_arithmetic
+from tenfold.analysis.limits import MAX_NESTING
 from tenfold.analysis.schedule import Definition, Part, Stage, Tensor
 from tenfold.analysis.schedule.axes import bind
 from tenfold.analysis.schedule.definition import backward_slice, is_index
+from tenfold.analysis.tasks import Task, run
 from tenfold.dialects import te
 from tenfold.dialects.conventions import named, source_location
 from tenfold.errors import TenfoldValueError
 from tenfold.passes.sched.lowering.buffers import Buffer
-from tenfold.passes.sched.lowering.placement import Placement
+from tenfold.passes.sched.lowering.placement import MAX_INLINED, Placement, too_much_inlined
 from tenfold.passes.writer import LoopWriter
 
 _Value = SSAValue[Any]
+_T = TypeVar("_T")
 Result = _Value | IndexExpr
 """An index stays an expression until something needs its value."""
 
-_T = TypeVar("_T")
-_Task = Generator["_Task[Any]", Any, _T]
-"""A step that yields the steps it needs, so that inlining a long chain needs no deep stack."""
-
-
-def _run(task: _Task[_T]) -> _T:
-    stack: list[_Task[Any]] = [task]
-    result: Any = None
-    while stack:
-        try:
-            stack.append(stack[-1].send(result))
-            result = None
-        except StopIteration as done:
-            stack.pop()
-            result = done.value
-    return result
+_BRANCH_OPERATIONS = 5
+"""What a side of a branch counts as, toward `MAX_INLINED`."""
 
 
 @dataclass(eq=False)
@@ -64,6 +53,8 @@ class Evaluator:
         self.buffer, self.check_bounds = buffer, check_bounds
         self.top = Frame(None, None, {})
         self._slices: dict[tuple[_Value, ...], list[Operation]] = {}
+        self._inlined = 0
+        """The operations of inlined stages in the formula that is being written."""
 
     def frame(self, stage: Stage, values: Mapping[Var, IndexExpr]) -> Frame:
         """A frame for a stage's definition at an element. It has no reduction axes yet."""
@@ -84,17 +75,17 @@ class Evaluator:
         return [(start, stop - start) for start, stop in zip(ends[::2], ends[1::2], strict=True)]
 
     def values(self, frame: Frame, values: Iterable[_Value]) -> list[_Value]:
-        return [self._value(result) for result in _run(self._evaluate(frame, tuple(values)))]
+        return [self._value(result) for result in self._run(self._evaluate(frame, tuple(values)))]
 
     def indices(self, frame: Frame, values: Iterable[_Value]) -> list[IndexExpr]:
-        return [_index(result) for result in _run(self._evaluate(frame, tuple(values)))]
+        return [_index(result) for result in self._run(self._evaluate(frame, tuple(values)))]
 
     def term(self, frame: Frame, values: Mapping[Var, IndexExpr]) -> list[_Value]:
         """What the frame's stage gives at these values of its axes."""
-        return [self._value(result) for result in _run(self._term(frame, values))]
+        return [self._value(result) for result in self._run(self._term(frame, values))]
 
     def load(self, tensor: Tensor, subscripts: Sequence[IndexExpr]) -> _Value:
-        return _run(self._load(tensor, subscripts))
+        return self._run(self._load(tensor, subscripts))
 
     def write_top(self, op: Operation) -> None:
         """Write a scalar op of the function's own body."""
@@ -103,7 +94,7 @@ class Evaluator:
                 "a tensor can be read only inside a compute; shapes cannot depend on data",
                 source_location(op),
             )
-        _run(self._write(self.top, op))
+        self._run(self._write(self.top, op))
 
     def splice(self, block: Block, arguments: Mapping[_Value, _Value]) -> None:
         """Copy the statements of an extern or an intrinsic."""
@@ -115,6 +106,17 @@ class Evaluator:
         for op in block.ops:
             if op is not block.last_op:
                 self.writer.add(op.clone(mapping))
+
+    def _run(self, task: Task[_T]) -> _T:
+        self._inlined = 0
+        return run(task)
+
+    def _count_inlined(self, stage: Stage, op: Operation) -> None:
+        self._inlined += 1 + _BRANCH_OPERATIONS * len(op.regions)
+        if self._inlined > MAX_INLINED:
+            raise too_much_inlined(stage)
+        if op.regions and len(self.writer.scopes) > MAX_NESTING:
+            raise too_much_inlined(stage, f"whose branches are nested more than {MAX_NESTING} deep")
 
     def _value(self, result: Result) -> _Value:
         return self.writer.index(result) if isinstance(result, IndexExpr) else result
@@ -129,7 +131,7 @@ class Evaluator:
             source_location(frame.owner) if frame.owner else None,
         )
 
-    def _evaluate(self, frame: Frame, values: tuple[_Value, ...]) -> _Task[list[Result]]:
+    def _evaluate(self, frame: Frame, values: tuple[_Value, ...]) -> Task[list[Result]]:
         if frame.owner is not None:
             if values not in self._slices:
                 self._slices[values] = backward_slice(values, frame.owner)
@@ -138,7 +140,7 @@ class Evaluator:
                     yield self._write(frame, op)
         return [self._result(frame, value) for value in values]
 
-    def _term(self, frame: Frame, values: Mapping[Var, IndexExpr]) -> _Task[list[Result]]:
+    def _term(self, frame: Frame, values: Mapping[Var, IndexExpr]) -> Task[list[Result]]:
         stage = frame.stage
         assert stage is not None
         assert stage.formula is not None
@@ -151,7 +153,7 @@ class Evaluator:
             results.append((yield self._load(stage.resolve(source), subscripts)))
         return results
 
-    def _load(self, tensor: Tensor, subscripts: Sequence[IndexExpr]) -> _Task[_Value]:
+    def _load(self, tensor: Tensor, subscripts: Sequence[IndexExpr]) -> Task[_Value]:
         writer, stage = self.writer, tensor.stage
         subscripts = tuple(writer.facts.simplify(index) for index in subscripts)
         if stage in self.placement.inlined:
@@ -162,8 +164,10 @@ class Evaluator:
             return results[stage.tensors.index(tensor)]
         return named(self.buffer(tensor).load(writer, subscripts), f"{tensor.name}_value")
 
-    def _write(self, frame: Frame, op: Operation) -> _Task[None]:
+    def _write(self, frame: Frame, op: Operation) -> Task[None]:
         writer = self.writer
+        if frame.stage is not None and frame.stage.inlined:
+            self._count_inlined(frame.stage, op)
         operands = [
             self._result(frame, operand) for operand in op.operands[isinstance(op, te.ReadOp) :]
         ]
@@ -203,7 +207,7 @@ class Evaluator:
         for value, result in zip(op.results, results, strict=True):
             writer.remember((frame, value), result)
 
-    def _branch(self, frame: Frame, region: Region) -> _Task[Region]:
+    def _branch(self, frame: Frame, region: Region) -> Task[Region]:
         if not region.blocks:
             return Region()
         with self.writer.block() as block:

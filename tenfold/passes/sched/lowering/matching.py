@@ -12,15 +12,18 @@ from xdsl.ir import Attribute, BlockArgument, Operation, OpResult, SSAValue
 from xdsl.traits import Commutative
 
 from tenfold.analysis.index import Facts, IndexExpr, Var
-from tenfold.analysis.schedule import Definition, Part, Stage, Tensor
+from tenfold.analysis.schedule import Definition, Part, Rule, Stage, Tensor
 from tenfold.analysis.schedule.axes import bind
 from tenfold.analysis.schedule.definition import backward_slice, is_index
 from tenfold.dialects import te
-from tenfold.dialects.conventions import dtype_of
+from tenfold.dialects.conventions import dtype_of, source_location
 from tenfold.passes.sched.lowering.placement import Placement
 from tenfold.passes.writer import constant_key
 
 _Value = SSAValue[Any]
+
+MAX_COMPARISONS = 10_000
+"""Formulas are compared as trees, and a commutative op in both orders."""
 
 
 class MismatchError(Exception):
@@ -68,6 +71,7 @@ class Matcher:
     ) -> None:
         self.placement, self.pattern, self.sizes, self.facts = placement, pattern, sizes, facts
         self.moving = {*pattern.point, *pattern.offsets}
+        self._comparisons = 0
 
     def match(self, stage: Stage, axes: Mapping[Var, IndexExpr]) -> Match:
         pattern, formula = self.pattern, stage.formula
@@ -139,6 +143,13 @@ class Matcher:
 
     def _one(self, wanted: _Value, real: Node | Element, match: Match) -> Match:
         owner = wanted.owner
+        self._comparisons += 1
+        if self._comparisons > MAX_COMPARISONS:
+            raise Rule.TENSORIZE.error(
+                f"cannot tensorize: matching the pattern takes more than {MAX_COMPARISONS:,} "
+                "comparisons. Call the intrinsic from the compute instead.",
+                source_location(self.pattern.op),
+            )
         if isinstance(real, Node) and owner is self.pattern.reader.block:
             return self._scalar(wanted, real, match)
         if isinstance(real, Node) and is_index(wanted) and is_index(real.value):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tenfold.analysis.index import Var
+from tenfold.analysis.limits import MAX_NESTING
 from tenfold.analysis.schedule import (
     Access,
     Axis,
@@ -22,7 +23,21 @@ from tenfold.analysis.schedule.axes import Fuse, Split, bind, descendants
 from tenfold.analysis.schedule.stage import substituted
 from tenfold.dialects import te
 from tenfold.dialects.conventions import LoopKind, source_location
-from tenfold.errors import TenfoldValueError
+from tenfold.errors import ScheduleError, TenfoldValueError
+
+MAX_INLINED = 100_000
+"""The operations that inlined stages may add to one formula. A chain of stencils grows with a
+power of its length, or doubles with each stage."""
+
+
+def too_much_inlined(
+    stage: Stage, excess: str = f"of more than {MAX_INLINED:,} operations"
+) -> ScheduleError:
+    return Rule.UNSUPPORTED.error(
+        f"cannot inline stage {stage.name!r}: with the other inlined stages it makes a formula "
+        f"{excess}. Store some of them, with compute_root or compute_at.",
+        stage.placed,
+    )
 
 
 class Site(NamedTuple):
@@ -75,6 +90,9 @@ class Placement:
         self.attached: dict[Site | None, list[Stage]] = defaultdict(list)
         """What runs at each site, and under `None` at the top of the function, in order."""
 
+        self._inlined_steps: Counter[Stage] = Counter()
+        """About the least that its inlined producers add to each stage's formula."""
+
         read = {tensor.stage for stage in program.stages for tensor in program.inputs(stage)}
         for stage in program.stages:
             if stage.inlined:
@@ -108,17 +126,23 @@ class Placement:
 
     def _find_accesses(self, stage: Stage) -> None:
         found: dict[Access, None] = {}
+        inherited = steps = 0
         for access in self.program.accesses(stage):
             producer = access.tensor.stage
             if producer in self.inlined:
                 subscripts = [expr for expr in access.subscripts if expr is not None]
                 values = bind(producer.axes, subscripts)
+                inherited = max(inherited, self._inlined_steps[producer])
                 for inner in self.accesses[producer]:
                     subscripts = substituted(inner.subscripts, values)
-                    found[Access(inner.tensor, subscripts, access.part)] = None
+                    if (seen := Access(inner.tensor, subscripts, access.part)) not in found:
+                        found[seen] = None
+                        steps += 1 + sum(index.steps for index in subscripts if index)
+                    if inherited + steps > MAX_INLINED:
+                        raise too_much_inlined(producer)
             else:
                 found[access] = None
-        self.accesses[stage] = list(found)
+        self.accesses[stage], self._inlined_steps[stage] = list(found), inherited + steps
         self.scans[stage] = {self._scan_of(stage)} if stage.kind is StageKind.STATE else set()
         for access in found:
             self.scans[stage] |= self.scans[access.tensor.stage] - {stage}
@@ -239,10 +263,15 @@ class Placement:
 
     def _check_nesting(self, stage: Stage) -> None:
         rules = {LoopKind.VECTORIZE: Rule.VECTORIZE_NESTED, LoopKind.PARALLEL: Rule.PARALLEL_NESTED}
-        if not stage.loop_kinds:
-            return
+        around = self.around(stage, Part.TERM)
+        if len(around) > MAX_NESTING:
+            raise Rule.UNSUPPORTED.error(
+                f"cannot compute stage {stage.name!r} there: its loops would be nested more than "
+                f"{MAX_NESTING} deep. Give it, or a stage around it, compute_root.",
+                stage.placed,
+            )
         outer: dict[LoopKind, Site] = {}
-        for site in self.around(stage, Part.TERM):
+        for site in around if stage.loop_kinds else ():
             kind = site.stage.loop_kind(site.loop)
             if kind in rules and (first := outer.setdefault(kind, site)) != site:
                 raise rules[kind].error(

@@ -60,7 +60,7 @@ class Storage:
             assert self.is_folded(stage), "a stage is stored before it is read"
             plain = read_by_extern(self._placement, stage)
             layout = Layout.of(stage, whole_spans(tensor), self._writer.facts, plain)
-            data = laid_out(known_data(stage), layout)
+            data = laid_out(tensor.name, known_data(stage), layout)
             fetch = self._constants.add(tensor.name, data, layout.type(tensor))
             self._writer.scopes[0].block.add_op(fetch)
             self.buffers[tensor] = Buffer(named(fetch.results[0], tensor.name), layout)
