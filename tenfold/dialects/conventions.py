@@ -23,10 +23,10 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from tenfold.dialects.utf8 import lex_utf8_as_strings
+from tenfold.dialects.xdsl_fixes import fix_xdsl
 from tenfold.errors import SourceLocation, TenfoldTypeError
 
-lex_utf8_as_strings()  # Every dialect, pass and reader of ours imports this module first.
+fix_xdsl()  # Every dialect, pass and reader of ours imports this module first.
 
 TARGET = "tenfold.target"
 """On the module: the target string that the passes and the emitter work for."""
