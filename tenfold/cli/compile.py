@@ -12,9 +12,11 @@ from tenfold.cli.models import add_model_arguments, add_tuning_argument, print_r
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_model_arguments(parser, ", such as cortex-a9, cortex-a53, cortex-a76 or cortex-m4")
-    (threads,) = (action for action in parser._actions if action.dest == "threads")
-    threads.help = "for Linux targets: the threads that the object uses (default: 1, the caller)"
+    add_model_arguments(
+        parser,
+        ", such as cortex-a9, cortex-a53, cortex-a76 or cortex-m4",
+        "for Linux targets: the threads that the object uses (default: 1, the caller)",
+    )
     add_tuning_argument(parser)
     parser.add_argument("--name", help="begins each file and C symbol (default: from MODEL)")
     parser.add_argument(

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import json
 from typing import TYPE_CHECKING, Any
 
 from tenfold.cli import DONE
-from tenfold.cli.models import printable
+from tenfold.cli.models import print_report, printable, table
 from tenfold.target.boards import BOARDS
 
 if TYPE_CHECKING:
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
 
 def inspect_network(network: Network, args: argparse.Namespace) -> int:
     report = _describe(network if args.cycles is None else network.refold(args.cycles))
-    print(json.dumps(report) if args.json else _as_text(report))
+    print_report(args, report, _as_text)
     return DONE
 
 
@@ -63,10 +62,8 @@ def _describe_layer(name: str, layer: Layer) -> dict[str, Any]:
 def _as_text(report: dict[str, Any]) -> str:
     from tenfold.target.overlays import shape_text
 
-    table = [
-        ["layer", "kind", "input", "output", "matrix", "bits", "PE", "SIMD", "bytes", "cycles"]
-    ]
-    table += [
+    rows = [["layer", "kind", "input", "output", "matrix", "bits", "PE", "SIMD", "bytes", "cycles"]]
+    rows += [
         [
             layer["name"],
             layer["kind"],
@@ -77,8 +74,6 @@ def _as_text(report: dict[str, Any]) -> str:
         ]
         for layer in report["layers"]
     ]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    layout = "  ".join(f"{{:{'<' if n < 4 else '>'}{width}}}" for n, width in enumerate(widths))
     estimates = [
         f"  {rate:>11,.0f} on {name} at {BOARDS[name].clock_hz // 10**6} MHz"
         for name, rate in report["images_per_second"].items()
@@ -88,7 +83,7 @@ def _as_text(report: dict[str, Any]) -> str:
             f"overlay {printable(report['overlay'])}, {report['register_map']} register map, "
             f"{len(report['classes'])} classes",
             "",
-            *(layout.format(*row) for row in table),
+            *table(rows, left=4),
             "",
             f"total: {report['lanes']:,} lanes, {report['memory_bytes']:,} bytes of memory",
             f"bottleneck: {', '.join(report['bottleneck'])} ({report['cycles']:,} cycles an image)",

@@ -22,7 +22,11 @@ if TYPE_CHECKING:
     from tenfold.driver.network import Network
 
 
-def add_model_arguments(parser: argparse.ArgumentParser, targets: str = "") -> None:
+def add_model_arguments(
+    parser: argparse.ArgumentParser,
+    targets: str = "",
+    threads: str = "default: all that the process may use",
+) -> None:
     parser.add_argument(
         "model",
         metavar="MODEL",
@@ -47,9 +51,7 @@ def add_model_arguments(parser: argparse.ArgumentParser, targets: str = "") -> N
         help="for a parameter folder: a name such as lfcW1A1, or the path of a config.h "
         "(default: from the folder's config.h, then its name, then its files' sizes)",
     )
-    parser.add_argument(
-        "--threads", type=positive(int), metavar="N", help="default: all that the process may use"
-    )
+    parser.add_argument("--threads", type=positive(int), metavar="N", help=threads)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
@@ -107,7 +109,7 @@ def load_model(args: argparse.Namespace) -> Model | Network:
 def refuse_options(args: argparse.Namespace, kind: str, *names: str) -> None:
     """For options that mean nothing to this kind of model."""
     for name in names:
-        if getattr(args, name) not in (None, False):
+        if (value := getattr(args, name)) is not None and value is not False:
             raise TenfoldValueError(
                 f"'{args.model}' is {kind}, which takes no --{name.replace('_', '-')}; "
                 "leave that out"

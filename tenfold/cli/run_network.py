@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import io
-import json
 import time
 from collections.abc import Generator
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from tenfold.cli import DONE
-from tenfold.cli.models import printable
+from tenfold.cli.models import print_report, printable
 from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.files import write_file
 
@@ -56,7 +55,7 @@ def run_network(network: Network, args: argparse.Namespace) -> int:
     if labels is not None:
         correct = int((classes == labels).sum())
         report |= {"correct": correct, "accuracy": correct / len(labels)}
-    print(json.dumps(report) if args.json else _as_text(report))
+    print_report(args, report, _as_text)
     return DONE
 
 
@@ -83,7 +82,7 @@ def read_inputs(network: Network, inputs: list[str]) -> tuple[list[str], NDArray
 
     sources: list[str] = []
     batches: list[NDArray[Any]] = []
-    packed = (np.uint64, (network.chain.overlay.input_words,))
+    packed = ("uint64", (network.chain.overlay.input_words,))
     for file in (file for path in inputs for file in image_files(Path(path))):
         try:
             images = read_images(file, network.image_shape)
@@ -92,7 +91,8 @@ def read_inputs(network: Network, inputs: list[str]) -> tuple[list[str], NDArray
         if images.ndim == 1:  # One image's pixels or words, in a row.
             images = images[None]
         try:
-            words = images if (images.dtype, images.shape[1:]) == packed else network.pack(images)
+            is_packed = (images.dtype.name, images.shape[1:]) == packed
+            words = images if is_packed else network.pack(images)
         except TenfoldError as error:
             raise TenfoldValueError(f"cannot classify '{file}': {error}") from error
         if not len(words):

@@ -49,6 +49,7 @@ from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
 from tenfold.dialects.conventions import ELEMENT_TYPES, dense_array, dense_attribute
+from tenfold.dialects.te.base import require, tensor_type
 from tenfold.target.layers import Mac, ThresholdType, Values, Window, folding_fault
 
 GENERATION = "bnn.generation"
@@ -92,15 +93,6 @@ class ThresholdTypeAttr(EnumAttribute[ThresholdType], SpacedOpaqueSyntaxAttribut
     name = "bnn.threshold_type"
 
 
-def _tensor(value: SSAValue[Any]) -> TensorType[Attribute]:
-    return value.type
-
-
-def _require(condition: object, rule: str) -> None:
-    if not condition:
-        raise VerifyException(rule)
-
-
 class LayerOp(IRDLOperation):
     """An op from one batch to another, whose result type follows from the rest of it."""
 
@@ -116,21 +108,21 @@ class LayerOp(IRDLOperation):
         shape: Sequence[int],
         **properties: Attribute | None,
     ) -> None:
-        result = TensorType(element, (_tensor(input).get_shape()[0], *shape))
+        result = TensorType(element, (tensor_type(input).get_shape()[0], *shape))
         super().__init__(operands=[input], result_types=[result], properties=properties)
 
     @property
     def input_shape(self) -> tuple[int, ...]:
         """Without the batch."""
-        return _tensor(self.input).get_shape()[1:]
+        return tensor_type(self.input).get_shape()[1:]
 
     @property
     def result_shape(self) -> tuple[int, ...]:
-        return _tensor(self.result).get_shape()[1:]
+        return tensor_type(self.result).get_shape()[1:]
 
     @property
     def input_element(self) -> Attribute:
-        return _tensor(self.input).element_type
+        return tensor_type(self.input).element_type
 
     def infer(self) -> tuple[Attribute, Sequence[int]]:
         """Checks the op's own rules, and gives the element and the shape of its result."""
@@ -138,22 +130,22 @@ class LayerOp(IRDLOperation):
 
     def verify_(self) -> None:
         for shape in (self.input_shape, self.result_shape):
-            _require(shape, "a tensor needs a batch axis and at least one more")
-            _require(DYNAMIC_INDEX not in shape, "only the batch axis may be dynamic")
-            _require(min(shape) > 0, "only the batch axis may be empty")
+            require(shape, "a tensor needs a batch axis and at least one more")
+            require(DYNAMIC_INDEX not in shape, "only the batch axis may be dynamic")
+            require(min(shape) > 0, "only the batch axis may be empty")
         element, shape = self.infer()
-        expected = TensorType(element, (_tensor(self.input).get_shape()[0], *shape))
-        _require(self.result.type == expected, f"the result must be {expected}")
+        expected = TensorType(element, (tensor_type(self.input).get_shape()[0], *shape))
+        require(self.result.type == expected, f"the result must be {expected}")
 
-    def _require_values(self, values: Values) -> None:
-        _require(
+    def _check_values(self, values: Values) -> None:
+        require(
             self.input_element == ELEMENTS[values],
             f"{values} values are {ELEMENTS[values]}, not {self.input_element}",
         )
 
-    def _require_feature_map(self) -> None:
-        _require(len(self.input_shape) == 3, "the input must be [batch, y, x, channel]")
-        _require(self.input_element in (i1, i8), "the input's elements must be i1 or i8")
+    def _check_feature_map(self) -> None:
+        require(len(self.input_shape) == 3, "the input must be [batch, y, x, channel]")
+        require(self.input_element in (i1, i8), "the input's elements must be i1 or i8")
 
 
 @irdl_op_definition
@@ -176,7 +168,7 @@ class UnpackOp(LayerOp):
 
     def infer(self) -> tuple[Attribute, Sequence[int]]:
         values, count = self.values.data, prod(self.result_shape)
-        _require(
+        require(
             (self.input_element, self.input_shape) == (WORD, (values.words(count),)),
             f"{count} {values} values are packed in {values.words(count)} ui64 words an image",
         )
@@ -197,11 +189,11 @@ class PackOp(LayerOp):
     assembly_format = f"$values $input {_TYPES}"
 
     def __init__(self, input: SSAValue[Any], values: Values) -> None:
-        words = values.words(prod(_tensor(input).get_shape()[1:]))
+        words = values.words(prod(tensor_type(input).get_shape()[1:]))
         super().__init__(input, WORD, (words,), values=ValuesAttr(values))
 
     def infer(self) -> tuple[Attribute, Sequence[int]]:
-        self._require_values(self.values.data)
+        self._check_values(self.values.data)
         return WORD, (self.values.data.words(prod(self.input_shape)),)
 
 
@@ -217,7 +209,7 @@ class FlattenOp(LayerOp):
     assembly_format = f"$input {_TYPES}"
 
     def __init__(self, input: SSAValue[Any]) -> None:
-        type_ = _tensor(input)
+        type_ = tensor_type(input)
         super().__init__(input, type_.element_type, (prod(type_.get_shape()[1:]),))
 
     def infer(self) -> tuple[Attribute, Sequence[int]]:
@@ -246,7 +238,7 @@ class WindowOp(LayerOp):
     def __init__(self, input: SSAValue[Any], window: Window) -> None:
         super().__init__(
             input,
-            i8 if any(window.padding) else _tensor(input).element_type,
+            i8 if any(window.padding) else tensor_type(input).element_type,
             (*window.positions, window.columns),
             kernel=DenseArrayBase.from_list(i64, window.kernel),
             stride=DenseArrayBase.from_list(i64, window.stride),
@@ -263,17 +255,17 @@ class WindowOp(LayerOp):
         return [tuple(array.get_values()) for array in (self.kernel, self.stride, self.padding)]
 
     def infer(self) -> tuple[Attribute, Sequence[int]]:
-        self._require_feature_map()
+        self._check_feature_map()
         kernel, stride, padding = self._geometry()
-        _require(
+        require(
             len(kernel) == len(stride) == 2 and min(*kernel, *stride) > 0,
             "kernel and stride must each be two positive numbers",
         )
-        _require(
+        require(
             len(padding) == 4 and min(padding) >= 0, "padding must be four numbers, none negative"
         )
         window = self.window
-        _require(min(window.positions) > 0, "the kernel is larger than the padded input")
+        require(min(window.positions) > 0, "the kernel is larger than the padded input")
         return i8 if any(padding) else self.input_element, (*window.positions, window.columns)
 
 
@@ -325,7 +317,7 @@ class MatvecOp(LayerOp):
         super().__init__(
             input,
             i32,
-            (*_tensor(input).get_shape()[1:-1], len(weights)),
+            (*tensor_type(input).get_shape()[1:-1], len(weights)),
             mac=MacAttr(mac),
             values=ValuesAttr(values),
             weight_bits=IntegerAttr(weight_bits, i64),
@@ -337,28 +329,28 @@ class MatvecOp(LayerOp):
 
     def infer(self) -> tuple[Attribute, Sequence[int]]:
         values, bits, columns = self.values.data, self.weight_bits.value.data, self.input_shape[-1]
-        _require(values is not Values.INT16, "the input must be bit, ternary or int8")
-        self._require_values(values)
+        require(values is not Values.INT16, "the input must be bit, ternary or int8")
+        self._check_values(values)
         shape = self.weights.get_shape()
-        _require(
+        require(
             self.weights.get_element_type() == i8 and shape[1:] == (columns,),
             f"the weights must be i8, [rows, {columns}]",
         )
         rows = shape[0]
         if fault := folding_fault(rows, columns, self.pe.value.data, self.simd.value.data, bits):
             raise VerifyException(fault)
-        _require(
+        require(
             self.mac.data is Mac.DOT or (values is Values.BIT and bits == 1),
             "xnor_popcount needs bit inputs and 1-bit weights",
         )
-        _require(columns * bits * values.magnitude < 1 << 31, "the sums could overflow i32")
+        require(columns * bits * values.magnitude < 1 << 31, "the sums could overflow i32")
         weights = dense_array(self.weights)
         if bits == 1:
-            _require((np.abs(weights) == 1).all(), "a 1-bit weight must be -1 or 1")
+            require((np.abs(weights) == 1).all(), "a 1-bit weight must be -1 or 1")
         else:
-            _require(weights.min() >= -2 and weights.max() <= 1, "a 2-bit weight must be -2 to 1")
+            require(weights.min() >= -2 and weights.max() <= 1, "a 2-bit weight must be -2 to 1")
         unused = TensorType(i64, (rows, 1))
-        _require(
+        require(
             self.unused_thresholds is None or self.unused_thresholds.type == unused,
             f"unused_thresholds must be {unused}",
         )
@@ -391,7 +383,7 @@ class ThresholdOp(LayerOp):
         super().__init__(
             sums,
             i1 if thresholds.shape[1] == 1 else i8,
-            _tensor(sums).get_shape()[1:],
+            tensor_type(sums).get_shape()[1:],
             threshold_type=ThresholdTypeAttr(threshold_type),
             thresholds=dense_attribute(thresholds),
         )
@@ -401,9 +393,9 @@ class ThresholdOp(LayerOp):
         return threshold_limits(dense_array(self.thresholds), self.threshold_type.data)
 
     def infer(self) -> tuple[Attribute, Sequence[int]]:
-        _require(self.input_element == i32, "the input must be i32 sums")
+        require(self.input_element == i32, "the input must be i32 sums")
         channels, shape = self.input_shape[-1], self.thresholds.get_shape()
-        _require(
+        require(
             self.thresholds.get_element_type() == i64 and shape in ((channels, 1), (channels, 2)),
             f"the thresholds must be i64, [{channels}, 1] or [{channels}, 2]",
         )
@@ -432,14 +424,14 @@ class MaxPoolOp(LayerOp):
     assembly_format = f"$input `size` $size {_TYPES}"
 
     def __init__(self, input: SSAValue[Any], size: int) -> None:
-        _, height, width, channels = _tensor(input).get_shape()
+        _, height, width, channels = tensor_type(input).get_shape()
         shape = (height // size, width // size, channels)
-        super().__init__(input, _tensor(input).element_type, shape, size=IntegerAttr(size, i64))
+        super().__init__(input, tensor_type(input).element_type, shape, size=IntegerAttr(size, i64))
 
     def infer(self) -> tuple[Attribute, Sequence[int]]:
-        self._require_feature_map()
+        self._check_feature_map()
         (height, width, channels), size = self.input_shape, self.size.value.data
-        _require(0 < size <= min(height, width), f"the size must be 1 to {min(height, width)}")
+        require(0 < size <= min(height, width), f"the size must be 1 to {min(height, width)}")
         return self.input_element, (height // size, width // size, channels)
 
 

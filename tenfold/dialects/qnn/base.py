@@ -28,11 +28,10 @@ from xdsl.irdl import (
     var_operand_def,
 )
 from xdsl.traits import Pure
-from xdsl.utils.exceptions import VerifyException
 
 from tenfold.dialects import te
 from tenfold.dialects.conventions import ELEMENT_TYPES, dense_array, dense_attribute, dtype_of
-from tenfold.dialects.te.base import verify_tensors
+from tenfold.dialects.te.base import require, verify_tensors
 
 Options = Mapping[str, Any]
 """An op's properties as Python values: text, an integer, a tuple of integers, or an array."""
@@ -172,11 +171,6 @@ def _option(attribute: Any) -> Any:
     if isinstance(attribute, IntegerAttr):
         return attribute.value.data
     return attribute and attribute.data
-
-
-def require(holds: object, message: str) -> None:
-    if not holds:
-        raise VerifyException(message)
 
 
 def one_of(value: object, allowed: Iterable[str], what: str) -> None:

@@ -32,10 +32,10 @@ from tenfold.dialects.qnn.base import (
     checked_axis,
     counted,
     one_of,
-    require,
     same_extent,
     same_shape,
 )
+from tenfold.dialects.te.base import require
 
 _QUANTISED = ("int8", "uint8", "int16", "int32")
 _STORED = ("int8", "uint8", "int16", "uint16", "int32")

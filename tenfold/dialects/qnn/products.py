@@ -24,10 +24,10 @@ from tenfold.dialects.qnn.base import (
     check_parameters,
     counted,
     one_of,
-    require,
     same_extent,
     same_shape,
 )
+from tenfold.dialects.te.base import require
 
 _FACTORS = ("int8", "uint8", "int16", "uint16")
 _ONES = DenseArrayBase.from_list(i64, [1, 1])

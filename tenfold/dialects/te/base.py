@@ -111,6 +111,11 @@ def set_axis_names(op: Operation, axes: Sequence[SSAValue[Any]], names: Sequence
         op.attributes[AXIS_NAMES] = ArrayAttr(StringAttr(name) for name in names)
 
 
+def require(holds: object, message: str) -> None:
+    if not holds:
+        raise VerifyException(message)
+
+
 def verify_tensors(tensors: Iterable[SSAValue[Any]], sizes: Sequence[SSAValue[Any]]) -> None:
     """Elements are of a known dtype, and `sizes` has a value for each `?` of each tensor."""
     unknown = 0

@@ -13,6 +13,12 @@ from tenfold.analysis.limits import check_shape
 from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.files import StrPath, read_bytes
 
+BYTES = ("int8", "uint8")
+"""The dtypes that quantised arithmetic works on."""
+
+MAX_TERMS = 2**23
+"""More bytes than this could overflow an int32 sum."""
+
 _LISTED_LAYERS = 10
 
 
@@ -63,6 +69,14 @@ def checked_batch(batch: object) -> int | None:
     return int(batch)
 
 
+def check_batch_applies(batch: int | None, input_shapes: Iterable[Sequence[int]]) -> None:
+    if batch is not None and not any(batch in shape[:1] for shape in input_shapes):
+        raise TenfoldValueError(
+            f"no input has an open batch axis, so batch={batch} cannot apply; "
+            "leave it out, or export the model with that batch size or an open one"
+        )
+
+
 def checked_shape(shape: Collection[int], name: str) -> tuple[int, ...]:
     """The shape of tensor `name`, if code can be generated for it."""
     sizes = tuple(map(int, shape))
@@ -82,7 +96,7 @@ def open_axes_error(name: str, axes: Sequence[int]) -> TenfoldValueError:
     )
 
 
-def by_operator(uses: Iterable[tuple[str, str]]) -> str:
+def _by_operator(uses: Iterable[tuple[str, str]]) -> str:
     """An indented line for each operator among the (operator, layer name) pairs."""
     layers: dict[str, list[str]] = {}
     for operator, layer in uses:
@@ -95,11 +109,25 @@ def by_operator(uses: Iterable[tuple[str, str]]) -> str:
     return "\n".join(lines)
 
 
+def float_model_error(
+    floats: Sequence[tuple[str, str]],
+    unsupported: Sequence[tuple[str, str]],
+    is_hybrid: bool,
+    advice: str,
+) -> TenfoldValueError:
+    """For the (operator, layer name) pairs that compute in floats. It lists the others too."""
+    kind = "hybrid model, with integer weights and" if is_hybrid else "float model, with"
+    also = f"\nNor are these supported:\n{_by_operator(unsupported)}" if unsupported else ""
+    return TenfoldValueError(
+        f"it is a {kind} float activations in:\n{_by_operator(floats)}\n{advice}.{also}"
+    )
+
+
 def refuse_unsupported(uses: Sequence[tuple[str, str]], supported: Iterable[str]) -> None:
     """Refuses all the (operator, layer name) pairs in one message, if there are any."""
     if uses:
         raise TenfoldValueError(
-            f"these operators are not supported:\n{by_operator(uses)}\n"
+            f"these operators are not supported:\n{_by_operator(uses)}\n"
             "Replace them, or export the part of the model without them. "
             f"Supported: {', '.join(sorted(supported))}"
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from tenfold.errors import TenfoldValueError
+from tenfold.target.layers import window_positions
 
 MAX_SPAN = 2**16
 """Of a window, a stride or a border."""
@@ -40,7 +41,7 @@ class Window:
         padded = self.before + self.size + self.after
         if padded < self.span:
             raise TenfoldValueError(f"its window of {self.span} does not fit an axis of {padded}")
-        return (padded - self.span) // self.stride + 1
+        return window_positions(padded, self.span, self.stride)
 
     def same(self, odd_first: bool = False) -> Window:
         """Padded to give ceil(size / stride) positions. An odd cell goes last by default."""

@@ -10,25 +10,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tenfold.dialects.model_attributes import Quantization
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend import operators
 from tenfold.frontend.models import checks
+from tenfold.frontend.models.checks import BYTES
 from tenfold.frontend.models.onnx import folding, formulas, linear
 from tenfold.frontend.models.onnx.call import FLOAT, Call, along, broadcast
 from tenfold.frontend.models.onnx.file import damaged, dtype_named
 from tenfold.frontend.models.onnx.formulas import Formula, Numbers, Step
 from tenfold.frontend.models.onnx.movement import common_axes
-from tenfold.frontend.models.onnx.values import BYTES, Activation, Coding, Constant, Grid, Value
+from tenfold.frontend.models.onnx.values import Activation, Coding, Constant, Grid, Value
 from tenfold.frontend.models.onnx.view import View
 from tenfold.frontend.operators.common import shape_of, stage
 from tenfold.frontend.qnn import operators as qnn
 from tenfold.frontend.te import Expr, Tensor
-
-
-class _Side(NamedTuple):
-    tensor: Tensor
-    given: Quantization
 
 
 class Arithmetic(NamedTuple):
@@ -41,23 +36,6 @@ def _divide(_: Any, x: Any, y: Any) -> Any:
     if isinstance(x, np.ndarray) and x.dtype.kind in "iu":
         return (x - np.fmod(x, y)) // y
     return x / y
-
-
-def _between_bytes(operator: qnn.Binary, lhs: _Side, rhs: _Side, grid: Grid, name: str) -> Tensor:
-    a, b = lhs.given, rhs.given
-    return operator(
-        lhs.tensor,
-        rhs.tensor,
-        a.scale,
-        a.zero_point,
-        b.scale,
-        b.zero_point,
-        grid.scale,
-        grid.zero_point,
-        rounding=linear.ROUNDING,
-        clip=grid.clip,
-        name=name,
-    )
 
 
 ADD = Arithmetic(formulas.add, qnn.add)
@@ -95,7 +73,8 @@ def binary(kind: Arithmetic, call: Call) -> Value:
         if {grid.dtype} != dtypes:
             return linear.quantized(result, grid, name).view.stored
         a, b = (_ranked(side, shape).view.arranged(axes) for side in sides)
-        return _between_bytes(kernel, _Side(a, left), _Side(b, right), grid, name)
+        parameters: list[Any] = [n for at in (left, right, grid) for n in (at.scale, at.zero_point)]
+        return kernel(a, b, *parameters, rounding=linear.ROUNDING, clip=grid.clip, name=name)
 
     return replace(result, fused=fused, origin=call.node.operator)
 

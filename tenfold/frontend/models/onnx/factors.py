@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.errors import TenfoldValueError
+from tenfold.frontend.models.checks import BYTES
 from tenfold.frontend.models.onnx import formulas
-from tenfold.frontend.models.onnx.values import BYTES, Activation, Codes, Coding, Constant
+from tenfold.frontend.models.onnx.values import Activation, Codes, Coding, Constant
 from tenfold.frontend.models.onnx.view import View, compact
 from tenfold.frontend.operators.common import shape_of, stage
 from tenfold.frontend.te import Expr

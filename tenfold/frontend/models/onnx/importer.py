@@ -15,12 +15,13 @@ from tenfold.errors import TenfoldValueError
 from tenfold.files import StrPath
 from tenfold.frontend.models import checks
 from tenfold.frontend.models.builder import ModelBuilder, Port
+from tenfold.frontend.models.checks import BYTES
 from tenfold.frontend.models.onnx.call import Budget, Call
 from tenfold.frontend.models.onnx.converters import CONVERTERS, FOLDERS
 from tenfold.frontend.models.onnx.factors import declared_range
 from tenfold.frontend.models.onnx.file import QONNX, Input, ModelFile, Node, parse
 from tenfold.frontend.models.onnx.survey import check_operators
-from tenfold.frontend.models.onnx.values import BYTES, Activation, Constant, Value
+from tenfold.frontend.models.onnx.values import Activation, Constant, Value
 from tenfold.frontend.models.onnx.view import View
 from tenfold.frontend.te import Tensor, constant
 
@@ -54,12 +55,7 @@ class _Importer:
     def module(self) -> ModuleOp:
         for declared in self._file.inputs:
             self._add_input(declared)
-        sizes = [size for each in self._file.inputs for size in self._value(each.name).shape[:1]]
-        if self._batch is not None and self._batch not in sizes:
-            raise TenfoldValueError(
-                f"no input has an open batch axis, so batch={self._batch} cannot apply; "
-                "leave it out, or export the model with that batch size or an open one"
-            )
+        checks.check_batch_applies(self._batch, (value.shape for value in self._values.values()))
         for node in self._file.nodes:
             with checks.refusing(f"layer {node.label!r} ({node.operator})"):
                 self._add_node(node)

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from tenfold.dialects.model_attributes import Quantization
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend import operators
+from tenfold.frontend.models.checks import BYTES
 from tenfold.frontend.models.onnx import formulas
 from tenfold.frontend.models.onnx.call import FLOAT, Call, along
 from tenfold.frontend.models.onnx.file import damaged, dtype_named
 from tenfold.frontend.models.onnx.formulas import Numbers, Step
-from tenfold.frontend.models.onnx.values import BYTES, Activation, Coding, Constant, Grid, Value
+from tenfold.frontend.models.onnx.values import Activation, Coding, Constant, Grid, Value
 from tenfold.frontend.operators.common import shape_of, stage
 from tenfold.frontend.qnn import operators as qnn
 from tenfold.frontend.te import Expr, Tensor, constant, functions

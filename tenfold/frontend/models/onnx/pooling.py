@@ -16,19 +16,18 @@ from numpy.typing import NDArray
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend import operators
 from tenfold.frontend.models import checks, layout
+from tenfold.frontend.models.checks import BYTES, MAX_TERMS
 from tenfold.frontend.models.onnx import bits, linear
 from tenfold.frontend.models.onnx.call import FLOAT, Call
 from tenfold.frontend.models.onnx.file import damaged
 from tenfold.frontend.models.onnx.movement import distinct_axes
-from tenfold.frontend.models.onnx.values import BYTES, Activation, Coding, Grid
+from tenfold.frontend.models.onnx.values import Activation, Coding, Grid
 from tenfold.frontend.models.onnx.view import MAX_TABLE, View
 from tenfold.frontend.models.windows import Window
 from tenfold.frontend.operators.common import shape_of, stage
 from tenfold.frontend.te import Expr, Tensor, const, reduction
 
 _NCHW = (0, 3, 1, 2)
-_MOST_TERMS = 2**23
-"""More bytes than this could overflow an int32 sum."""
 _MOST_ORDERED_TERMS = 64
 """A window of up to this many floats is added in a fixed order, which no schedule changes."""
 
@@ -157,7 +156,7 @@ def _mean(data: Activation, axes: Sequence[int], keeps_rank: bool, name: str) ->
     """Bytes are summed exactly, as integers."""
     data, count = data.without_bits(), math.prod(data.shape[axis] for axis in axes)
     given = data.byte_quantization
-    if given is None or count > _MOST_TERMS or abs(given.zero_point) > 255:
+    if given is None or count > MAX_TERMS or abs(given.zero_point) > 255:
         data, given = data.evaluated(), None
     order, tensor = data.view.axes, data.view.arranged(data.view.axes)
     terms = {axis: reduction.reduce_axis((0, data.shape[axis]), f"k{axis}") for axis in axes}

@@ -7,9 +7,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tenfold.frontend.models.checks import BYTES
 from tenfold.frontend.models.onnx import linear, movement, products
 from tenfold.frontend.models.onnx.call import Call
-from tenfold.frontend.models.onnx.values import BYTES, Activation, Constant, Value
+from tenfold.frontend.models.onnx.values import Activation, Constant, Value
 
 Convert = Callable[[Call], Value]
 

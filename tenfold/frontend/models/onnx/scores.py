@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from tenfold.errors import TenfoldValueError
+from tenfold.frontend.models.checks import BYTES
 from tenfold.frontend.models.onnx import linear
 from tenfold.frontend.models.onnx.call import FLOAT, Call
-from tenfold.frontend.models.onnx.values import BYTES, Activation, Grid, Value
+from tenfold.frontend.models.onnx.values import Activation, Grid, Value
 from tenfold.frontend.models.onnx.view import View
 from tenfold.frontend.operators.common import axis_number, shape_of, stage
 from tenfold.frontend.te import Expr, Tensor, const, constant, functions, placeholder, reduction

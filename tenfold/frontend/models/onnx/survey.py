@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models import checks
 from tenfold.frontend.models.onnx.converters import CONVERTERS, FOLDERS
 from tenfold.frontend.models.onnx.factors import QUANTISE, declared_range
@@ -34,12 +33,7 @@ def check_operators(file: ModelFile) -> None:
     quantised_weights = any(quantised.intersection(node.inputs[1:2]) for node in floats)
     if floats:
         hybrid = quantised_weights or any(node.operator in _DYNAMIC for node in floats)
-        cause = "hybrid model, with integer weights and" if hybrid else "float model, with"
-        also = f"\nNor are these supported:\n{checks.by_operator(_uses(unsupported))}"
-        raise TenfoldValueError(
-            f"it is a {cause} float activations in:\n{checks.by_operator(_uses(floats))}\n"
-            f"{QUANTISE}.{also if unsupported else ''}"
-        )
+        raise checks.float_model_error(_uses(floats), _uses(unsupported), hybrid, QUANTISE)
     checks.refuse_unsupported(_uses(unsupported), CONVERTERS)
 
 

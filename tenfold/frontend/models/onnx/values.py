@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.dialects.model_attributes import Quantization
+from tenfold.frontend.models.checks import BYTES
 from tenfold.frontend.models.onnx.formulas import Expressions, Formula, Math, Numbers, Step
 from tenfold.frontend.models.onnx.view import View
 from tenfold.frontend.operators.common import shape_of, stage
@@ -21,7 +22,6 @@ from tenfold.frontend.qnn import operators as qnn
 from tenfold.frontend.te import Expr, Tensor, const, constant
 from tenfold.frontend.te.nodes import Select
 
-BYTES = ("int8", "uint8")
 _MOST_STEPS = 32
 """A longer recipe is run, so that a chain of any length takes time in proportion."""
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from tenfold.frontend.models.checks import BYTES
 from tenfold.frontend.models.tflite.layer import (
     ACTIVATIONS,
-    BYTES,
     TWO_ROUNDINGS,
     Layer,
     Operand,

@@ -96,7 +96,7 @@ class _Importer:
         _check_operators(operators)
         for tensor in self._file.inputs:
             self._add_input(tensor)
-        self._check_batch()
+        checks.check_batch_applies(self._batch, (shape_of(p.tensor) for p in self._ports.values()))
         for operator in operators:
             name = self._name(operator.outputs[0])
             with checks.refusing(f"layer {name!r} ({operator.kind})"):
@@ -121,14 +121,6 @@ class _Importer:
         quantization = declared_quantization(declared)
         tensor = self._builder.input(name, shape, dtype, quantization)
         self._define(declared, Port(name, tensor, quantization))
-
-    def _check_batch(self) -> None:
-        sizes = [size for port in self._ports.values() for size in shape_of(port.tensor)[:1]]
-        if self._batch is not None and self._batch not in sizes:
-            raise TenfoldValueError(
-                f"no input has an open batch axis, so batch={self._batch} cannot apply; "
-                "leave it out, or convert the model with that batch size or an open one"
-            )
 
     def _add_layer(self, name: str, operator: FileOperator) -> None:
         if len(operator.outputs) != 1:
@@ -193,13 +185,11 @@ def _check_operators(operators: Sequence[FileOperator]) -> None:
     if floats:
         constants = [t for each in floats for t in each.inputs[1:2] if t and t.data.size]
         hybrid = any(tensor.dtype in ("int4", "int8", "uint8") for tensor in constants)
-        cause = "hybrid model, with integer weights and" if hybrid else "float model, with"
-        also = f"\nNor are these supported:\n{checks.by_operator(unsupported)}"
-        raise TenfoldValueError(
-            f"it is a {cause} float activations in:\n{checks.by_operator(uses(floats))}\n"
+        advice = (
             "Convert it with full integer quantisation: give the converter a "
-            f"representative_dataset, and TFLITE_BUILTINS_INT8.{also if unsupported else ''}"
+            "representative_dataset, and TFLITE_BUILTINS_INT8"
         )
+        raise checks.float_model_error(uses(floats), unsupported, hybrid, advice)
     checks.refuse_unsupported(unsupported, CONVERTERS)
 
 

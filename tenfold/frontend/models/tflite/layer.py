@@ -16,9 +16,6 @@ from tenfold.frontend.models.windows import Window
 from tenfold.frontend.operators.common import shape_of
 from tenfold.frontend.te import ConstantOp, Tensor
 
-BYTES = ("int8", "uint8")
-"""The dtypes that quantised arithmetic works on."""
-
 TWO_ROUNDINGS = "TFLITE_DOUBLE"
 """How every operator rounds, but for LiteRT's FULLY_CONNECTED."""
 

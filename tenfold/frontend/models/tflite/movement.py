@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend import operators
 from tenfold.frontend.models import layout
-from tenfold.frontend.models.checks import checked_shape
+from tenfold.frontend.models.checks import BYTES, checked_shape
 from tenfold.frontend.models.tflite import tables
 from tenfold.frontend.models.tflite.file import damaged
-from tenfold.frontend.models.tflite.layer import BYTES, Layer, Operand, declared_quantization
+from tenfold.frontend.models.tflite.layer import Layer, Operand, declared_quantization
 from tenfold.frontend.operators.common import axis_number
 from tenfold.frontend.te import Tensor, const
 
@@ -56,7 +56,7 @@ def transpose(layer: Layer) -> Tensor:
 def pad(layer: Layer) -> Tensor:
     """PAD fills with the zero point, and PADV2 with its third input."""
     data, sizes = layer.input(0), layer.integers(1, "padding")
-    if len(sizes) != 2 * len(data.shape) or min(sizes) < 0:
+    if len(sizes) != 2 * len(data.shape) or min(sizes, default=0) < 0:
         raise damaged(f"{sizes} is no padding for the shape {list(data.shape)}")
     given = layer.optional_input(2, [data.dtype])
     if given is None:

@@ -11,16 +11,14 @@ import numpy as np
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend import operators
 from tenfold.frontend.models import layout
+from tenfold.frontend.models.checks import BYTES, MAX_TERMS
 from tenfold.frontend.models.tflite.fixed import clamped, quantized_multiplier
-from tenfold.frontend.models.tflite.layer import BYTES, TWO_ROUNDINGS, Layer, Operand
+from tenfold.frontend.models.tflite.layer import TWO_ROUNDINGS, Layer, Operand
 from tenfold.frontend.models.windows import Window
 from tenfold.frontend.operators.common import axis_number
 from tenfold.frontend.qnn import operators as qnn
 from tenfold.frontend.te import Expr, Tensor, compute, const, constant, functions, reduction
 from tenfold.frontend.te.nodes import Select
-
-_MOST_TERMS = 2**23
-"""More bytes than this could overflow an int32 sum, in the runtimes too."""
 
 
 def max_pool_2d(layer: Layer) -> Tensor:
@@ -157,8 +155,8 @@ def _sum(data: Operand, axes: Sequence[int], keeps_rank: bool, name: str) -> Ten
 
 
 def _check_terms(count: int) -> None:
-    if count > _MOST_TERMS:
+    if count > MAX_TERMS:
         raise TenfoldValueError(
             f"it averages {count:,} values, whose sum could overflow; "
-            f"average at most {_MOST_TERMS:,} at a time"
+            f"average at most {MAX_TERMS:,} at a time"
         )

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend import operators
+from tenfold.frontend.models.checks import BYTES
 from tenfold.frontend.models.tflite.file import damaged
 from tenfold.frontend.models.tflite.layer import (
-    BYTES,
     TWO_ROUNDINGS,
     Layer,
     Operand,

@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.errors import TenfoldValueError
+from tenfold.frontend.models.checks import BYTES
 from tenfold.frontend.models.tflite import fixed
-from tenfold.frontend.models.tflite.layer import BYTES, Layer
+from tenfold.frontend.models.tflite.layer import Layer
 from tenfold.frontend.qnn.expressions import q_multiply_shift
 from tenfold.frontend.te import Expr, Tensor, compute, const, constant, reduction
 from tenfold.frontend.te.operators import arithmetic

@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.dialects.model_attributes import Quantization
+from tenfold.frontend.models.checks import BYTES
 from tenfold.frontend.models.tflite import fixed
 from tenfold.frontend.models.tflite.fixed import ONE, Integers
-from tenfold.frontend.models.tflite.layer import BYTES, Layer, Operand, away
+from tenfold.frontend.models.tflite.layer import Layer, Operand, away
 from tenfold.frontend.te import Tensor, compute, constant
 
 Floats = NDArray[np.float32]
