@@ -20,6 +20,8 @@ from tenfold.frontend.arrays import parse_array, read_unzipped
 MAX_PIXELS = 1 << 27
 """Of one picture, as it is stored."""
 
+_SHORTS_AS_I = ("PNG", "PPM")
+"""The formats whose 16-bit grey Pillow may open in its 32-bit mode."""
 _PICTURE_SUFFIXES = "bmp|gif|jpe?g|p[bgnp]m|png|tiff?|webp"
 _IMAGE_FILE = re.compile(
     rf"[^.].*(\.({_PICTURE_SUFFIXES}|npy|bin)|idx[34]-ubyte)(\.gz)?", re.IGNORECASE | re.DOTALL
@@ -104,7 +106,7 @@ def fill_picture(picture: Any, height: int, width: int, channels: int) -> NDArra
     What is transparent shows white.
     """
     pillow = _pillow("to use pictures")
-    picture = _filterable(_upright(picture))
+    picture = _upright(_filterable(picture))
     if picture.mode == "RGBA" or "transparency" in picture.info:
         white = pillow.new("RGBA", picture.size, "white")
         picture = pillow.alpha_composite(white, picture.convert("RGBA"))
@@ -115,8 +117,14 @@ def fill_picture(picture: Any, height: int, width: int, channels: int) -> NDArra
 
 def _filterable(picture: Any) -> Any:
     """The picture in one of the modes that Pillow resamples with a filter."""
-    if picture.mode.startswith("I;16"):
-        return _pillow("to use pictures").fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    if picture.mode.startswith("I;16") or (picture.mode == "I" and picture.format in _SHORTS_AS_I):
+        narrow = _pillow("to use pictures").fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+        narrow.info["exif"] = picture.getexif().tobytes()
+        return narrow
+    if picture.mode in ("I", "F"):
+        raise TenfoldValueError(
+            "the picture has 32-bit pixels, whose range is unknown; save it with 8 or 16 bits"
+        )
     return picture if picture.mode in ("RGB", "RGBA", "L") else picture.convert("RGBA")
 
 

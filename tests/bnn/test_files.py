@@ -43,7 +43,8 @@ def test_a_folder_written_out_by_hand(tmp_path):
     write_words(tmp_path / "0-1-weights.bin", [0b1111, 0b1111, 0, 0b0100])
     write_words(tmp_path / "0-0-thres.bin", [0, 2, -2, 0x7_0001])
     write_words(tmp_path / "0-1-thres.bin", [3, -4, 65535, 32767])
-    network = tenfold.load(tmp_path)
+    with pytest.warns(UserWarning, match="line 3 of .*classes.txt' is blank"):
+        network = tenfold.load(tmp_path)
     assert network.classes == ("café", "b", "", "d")
     # The sums are 4 -4 -2 1, then -4 4 2 -1, then 2 -2 2 1.
     words = network.compile("sim")(np.array([[0b1111], [0], [0b1110]], np.uint64))

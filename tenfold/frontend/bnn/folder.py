@@ -192,7 +192,14 @@ def _read_memories(
 def _read_classes(path: Path) -> tuple[str, ...]:
     """A blank line is a class too, as it is to BNN-PYNQ."""
     text = read_text(path)
-    return tuple(line.strip() for line in text.removesuffix("\n").split("\n")) if text else ()
+    names = tuple(line.strip() for line in text.removesuffix("\n").split("\n")) if text else ()
+    if "" in names and any(names[(blank := names.index("")) :]):
+        warnings.warn(
+            f"line {blank + 1} of '{path}' is blank, and counts as a class, as it does to "
+            "BNN-PYNQ. If it is none, delete it: the names after it are out of step",
+            stacklevel=4,
+        )
+    return names
 
 
 def write_parameters(chain: Chain, folder: StrPath) -> None:

@@ -1,0 +1,157 @@
+"""Files as people save them give what clean ones give, or a message with the cause."""
+
+import io
+import json
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import tenfold
+from tenfold import TenfoldError
+from tenfold.cli import main
+from tenfold.cli.run_network import read_inputs
+from tenfold.driver.model.samples import read_samples
+from tenfold.driver.model.tensors import TensorInfo
+from tenfold.driver.tuning.log import read_log
+from tenfold.frontend.images import read_images, read_labels
+from tests.bnn.models import npy_bytes
+from tests.onnx import support as onnx_support
+from tests.support.environment import ROOT
+from tests.tflite import support as tflite_support
+
+FOLDER = ROOT / "tests/interface/parameter_folder"
+MODEL = ROOT / "tests/interface/ir_version_1/model.mlir"
+LOG = ROOT / "tests/tuning/version1.jsonl"
+
+EDITORS = {
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
+    "spaces": lambda text: text.replace("\n", " \t\n").encode(),
+    "no last newline": lambda text: text.rstrip().encode(),
+    "blank lines at the end": lambda text: (text + "\n \n").encode(),
+    "blank lines": lambda text: ("\n" + text.replace("\n", "\n\n")).encode(),
+    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16-be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
+}
+
+
+@pytest.fixture(params=EDITORS)
+def editor(request):
+    return request.param
+
+
+def test_a_header_and_its_classes(tmp_path, editor):
+    folder = shutil.copytree(FOLDER, tmp_path / "mes réseaux")
+    for name in ("config.h", "classes.txt"):
+        (folder / name).write_bytes(EDITORS[editor]((FOLDER / name).read_text()))
+    if editor == "blank lines":  # BNN-PYNQ takes each for a class.
+        with pytest.warns(UserWarning, match="line 1 of"), pytest.raises(TenfoldError):
+            tenfold.load(folder)
+        shutil.copy(FOLDER / "classes.txt", folder)
+    assert str(tenfold.load(folder)) == str(tenfold.load(FOLDER))
+
+
+def test_labels(tmp_path, editor):
+    (tmp_path / "labels").write_bytes(EDITORS[editor]("café\nt shirt\ncafé\n"))
+    assert read_labels(tmp_path / "labels", ["t shirt", "café"]).tolist() == [1, 0, 1]
+
+
+def test_mlir(tmp_path, editor):
+    (tmp_path / "a.mlir").write_bytes(EDITORS[editor](MODEL.read_text() + "// déjà vu\n"))
+    assert str(tenfold.load(tmp_path / "a.mlir")) == str(tenfold.load(MODEL))
+
+
+def test_a_tuning_log(tmp_path, editor):
+    (tmp_path / "log").write_bytes(EDITORS[editor](LOG.read_text()))
+    if editor.startswith("utf-16"):  # A tune would append UTF-8 to it.
+        with pytest.raises(TenfoldError, match="save the tuning log as UTF-8"):
+            read_log(tmp_path / "log")
+    else:
+        assert read_log(tmp_path / "log") == read_log(LOG)
+
+
+@pytest.mark.parametrize("support", [onnx_support, tflite_support], ids=["onnx", "tflite"])
+def test_a_model_under_any_name(tmp_path, support):
+    path = support.classifier().save(tmp_path)
+    renamed = shutil.copy(path, tmp_path / f"Modèle (2){path.suffix.upper()}")
+    assert str(tenfold.load(renamed)) == str(tenfold.load(path))
+
+
+def test_a_command_with_spaces_accents_and_capitals(tmp_path, capsys):
+    (folder := tmp_path / "mes données").mkdir()
+    x = (np.arange(12).reshape(2, 6) * 41 % 256 - 128).astype(np.int8)
+    (folder / "entrée 1.NPY").write_bytes(npy_bytes(x))
+    model, output = shutil.copy(MODEL, folder / "modèle.MLIR"), folder / "résultat.NPZ"
+    assert main(["run", str(model), str(folder), "-o", str(output), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["inputs"] == [str(folder / "entrée 1.NPY")]
+    with np.load(output) as saved:
+        np.testing.assert_array_equal(saved["y"], tenfold.load(MODEL).compile()(x))
+
+
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("ends", ["<", ">"])
+def test_arrays(tmp_path, version, order, ends):
+    def saved(array):
+        stored = np.array(array, array.dtype.newbyteorder(ends), order=order)
+        np.lib.format.write_array(stream := io.BytesIO(), stored, version)
+        (tmp_path / "a.npy").write_bytes(stream.getvalue())
+        return tmp_path / "a.npy"
+
+    x = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+    ((found,),) = read_samples([saved(x)], [TensorInfo("x", "float32", x.shape)]).inputs
+    np.testing.assert_array_equal(found, x, strict=True)
+
+    network, pixels = tenfold.load(FOLDER), x.reshape(3, 2, 4).astype(np.int16) * 41 % 256
+    for given in (pixels, words := network.pack(pixels)):
+        np.testing.assert_array_equal(read_inputs(network, [saved(given)])[1], words, strict=True)
+
+
+GREY = np.arange(48, dtype=np.uint8).reshape(6, 8) * 5
+DEEP = GREY.astype(np.uint16) * 257
+PICTURES = {
+    "grey.png": Image.fromarray(GREY),
+    "grey.pgm": Image.fromarray(GREY),
+    "rgb.bmp": Image.fromarray(GREY).convert("RGB"),
+    "rgba.png": Image.fromarray(GREY).convert("RGBA"),
+    "grey and alpha.png": Image.fromarray(GREY).convert("LA"),
+    "palette.png": Image.fromarray(GREY).convert("P"),
+    "palette.gif": Image.fromarray(GREY).convert("P"),
+    "cmyk.tiff": Image.fromarray(GREY).convert("CMYK"),
+    "deep.png": Image.fromarray(DEEP),
+    "deep.pgm": Image.fromarray(DEEP),
+    "deep.tiff": Image.fromarray(DEEP.astype(">u2")),
+}
+
+
+def assert_is_grey(path):
+    """To a network and to a model, that takes grey or colour."""
+    for channels in (1, 3):
+        expected = np.repeat(GREY[None, :, :, None], channels, axis=3)
+        np.testing.assert_array_equal(read_images(path, expected.shape[1:]), expected)
+        ((found,),) = read_samples([path], [TensorInfo("x", "uint8", expected.shape)]).inputs
+        np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("name", PICTURES)
+def test_pictures_of_every_mode(tmp_path, name):
+    PICTURES[name].save(tmp_path / name)
+    assert_is_grey(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["grey.png", "palette.png", "deep.png", "cmyk.tiff"])
+@pytest.mark.parametrize(("orientation", "turn"), [(3, "180"), (6, "90"), (8, "270")])
+def test_pictures_that_exif_turns(tmp_path, name, orientation, turn):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    PICTURES[name].transpose(Image.Transpose[f"ROTATE_{turn}"]).save(tmp_path / name, exif=exif)
+    assert_is_grey(tmp_path / name)
+
+
+def test_pixels_of_no_known_range_are_refused(tmp_path):
+    Image.fromarray(GREY / np.float32(255)).save(tmp_path / "a.tiff")
+    with pytest.raises(TenfoldError, match=r"a.tiff': .*32-bit pixels"):
+        read_images(tmp_path / "a.tiff", GREY.shape)
