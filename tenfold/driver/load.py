@@ -12,6 +12,7 @@ from typing import Any
 from tenfold.dialects import bnn
 from tenfold.dialects.model_attributes import LAYER
 from tenfold.driver.model.model import Model
+from tenfold.driver.nesting import room_to_nest
 from tenfold.driver.network import Network
 from tenfold.driver.passes import few_collections
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
@@ -92,7 +93,7 @@ def load(
                 raise TenfoldValueError(
                     f"'{path}' is {importer.kind}, which takes no {name}; leave that out"
                 )
-            with few_collections():
+            with few_collections(), room_to_nest():
                 return importer.load(Path(path), **options)
     *kinds, last = (importer.kind for importer in _IMPORTERS)
     raise TenfoldValueError(f"cannot load '{path}': it is not {', '.join(kinds)} or {last}")

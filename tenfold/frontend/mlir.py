@@ -35,8 +35,8 @@ from tenfold.frontend.mlir_printer import ir_text
 from tenfold.frontend.models.checks import read_model_file
 
 VERSION = 1
-MAX_NESTING = 100
-"""Of brackets of all kinds. xDSL parses, prints and verifies by recursion."""
+MAX_NESTING = 128
+"""Of brackets of all kinds: above what the builders allow, and within xDSL's recursion."""
 MAX_REPEATED_ELEMENTS = 1 << 26
 MAX_INTEGER_BITS = 1024
 
