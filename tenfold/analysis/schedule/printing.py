@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import keyword
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import count
 from typing import Any
 
 from xdsl.dialects import arith
@@ -36,12 +37,11 @@ def as_python(script: Script, outputs: Sequence[Stage]) -> str:
     return _Printer(script).function(outputs)
 
 
-def _identifier(hint: str, taken: Collection[str]) -> str:
-    name, count = name_hint(hint), 1
-    while name in taken or name in _RESERVED:
-        count += 1
-        name = f"{name_hint(hint)}_{count}"
-    return name
+def _identifiers(hint: str) -> Iterator[str]:
+    """The names that something may take, from the plainest on."""
+    stem = name_hint(hint)
+    yield from {stem} - _RESERVED
+    yield from (f"{stem}_{number}" for number in count(2))
 
 
 def _literal(value: object) -> str:
@@ -57,12 +57,14 @@ class _Printer:
         self.script, self.program = script, script.program
         self.names: dict[object, str] = {}
         self.taken: set[str] = set()
+        self.untried: dict[str, Iterator[str]] = {}
         self.parameters: list[str] = []
         self.used_axes = set(script.axes.values())
 
     def name(self, thing: object, hint: str, is_parameter: bool = False) -> str:
         if thing not in self.names:
-            name = self.names[thing] = _identifier(hint, self.taken)
+            untried = self.untried.setdefault(hint, _identifiers(hint))
+            name = self.names[thing] = next(each for each in untried if each not in self.taken)
             self.taken.add(name)
             self.parameters += [name] * is_parameter
         return self.names[thing]
@@ -165,7 +167,7 @@ class _Printer:
         sizes = {var for result in results for var in result.variables}.difference(indices)
         taken = [self.index(var.expr) for var in sorted(sizes, key=lambda var: var.key)]
         for var in indices:
-            self.names[var] = _identifier(var.name, taken)
+            self.names[var] = next(each for each in _identifiers(var.name) if each not in taken)
             taken.append(self.names[var])
         parameters = ", ".join(self.names[var] for var in indices)
         return f"lambda {parameters}: [{', '.join(map(self.index, results))}]"
@@ -196,9 +198,8 @@ class _Printer:
             lhs, rhs = map(self.program.reader.read, op.operands)
             known = self.program.reader.sizes | self.names.keys()
             if (lhs.variables | rhs.variables) <= known:
-                count = len(gaps := inequalities(op, lhs, rhs, True))
-                if count == 1:
+                if len(gaps := inequalities(op, lhs, rhs, True)) == 1:
                     return f"{self.index(gaps[0])} >= 0"
-                if count == 2 or inequalities(op, lhs, rhs, False):
-                    return f"{self.index(lhs)} {'==' if count else '!='} {self.index(rhs)}"
+                if gaps or inequalities(op, lhs, rhs, False):
+                    return f"{self.index(lhs)} {'==' if gaps else '!='} {self.index(rhs)}"
         return None
