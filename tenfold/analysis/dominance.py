@@ -7,16 +7,12 @@ from typing import Any
 
 from xdsl.ir import Block, Operation, SSAValue
 
-from tenfold.analysis.limits import MAX_NESTING
 from tenfold.dialects.conventions import source_location
 from tenfold.errors import TenfoldValueError
 
 
 def check_dominance(top: Block) -> None:
-    """Refuse a use of a value that is not defined above it, in its block or one around that.
-
-    Being the first walk over a program, it also refuses one that is too deep for the others.
-    """
+    """Refuse a use of a value that is not defined above it, in its block or one around that."""
     visible: set[SSAValue[Any]] = set()
 
     def visit(block: Block) -> Iterator[Block]:
@@ -32,11 +28,6 @@ def check_dominance(top: Block) -> None:
     while stack:
         if (inner := next(stack[-1], None)) is None:
             stack.pop()
-        elif len(stack) > MAX_NESTING:
-            raise TenfoldValueError(
-                f"regions are nested more than {MAX_NESTING} deep; split the op into several",
-                (op := inner.parent_op()) and source_location(op),
-            )
         else:
             stack.append(visit(inner))
 

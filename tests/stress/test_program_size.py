@@ -7,7 +7,6 @@ import pytest
 
 import tenfold
 from tenfold import te
-from tenfold.driver.nesting import room_to_nest
 from tenfold.driver.passes import run_passes
 from tenfold.frontend.mlir import parse_module
 from tenfold.frontend.te.nodes import Call
@@ -323,16 +322,4 @@ _DOUBLING = "%q{0} = arith.floordivsi %i{0}, %c : index\n%i{1} = arith.muli %q{0
 def test_the_limits_hold_for_mlir_too(shape, body, words):
     module = parse_module(_as_mlir(shape, body), "large.mlir")
     with pytest.raises(tenfold.TenfoldError, match=words):
-        run_passes(module, tensors_to_loops())
-
-
-def test_regions_nested_too_deeply_in_mlir_are_refused():
-    opening = "%v{} = scf.if %true -> (i32) {{\n"
-    closing = "scf.yield %v{} : i32\n}} else {{\nscf.yield %value : i32\n}}\n"
-    body = f"%true = arith.constant true\n{_READ.format(0)}\n"
-    body += "".join(map(opening.format, range(300))) + "%v300 = arith.constant 0 : i32\n"
-    body += "".join(map(closing.format, range(300, 0, -1)))
-    with room_to_nest():
-        module = parse_module(_as_mlir(4, body), "deep.mlir")
-    with pytest.raises(tenfold.TenfoldError, match="nested more than 256 deep"):
         run_passes(module, tensors_to_loops())
