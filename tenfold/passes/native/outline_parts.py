@@ -152,7 +152,7 @@ def _frees_a_view(op: Operation) -> bool:
 
 def _pass_on_stack(block: Block, parts: Sequence[_Part]) -> None:
     """Stores each value that is used beyond its part, and loads it again in each that uses it."""
-    part_of = {op: part for part in parts for op in part.moving}
+    part_of: dict[Operation | Block, _Part] = {op: part for part in parts for op in part.moving}
     slots: dict[Value, int] = {}
     sizes: Counter[Attribute] = Counter()
     for op in block.ops:
@@ -177,7 +177,7 @@ def _pass_on_stack(block: Block, parts: Sequence[_Part]) -> None:
         part, before, after = part_of.get(top), list[Operation](), list[Operation]()
         for op in walk(top):
             for position, value in enumerate(op.operands):
-                if value in slots and part_of[value.op] is not part:
+                if value in slots and part_of[value.owner] is not part:
                     if value not in loaded[part]:
                         before += access(value, stores=False)
                         loaded[part][value] = before[-1].results[0]
