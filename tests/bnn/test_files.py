@@ -184,6 +184,7 @@ def test_saving_over_another_folding_leaves_none_of_it(tmp_path):
         ((4, 4, 1), "int8", Spec(2, kernel=(2, 2), stride=(2, 2)), None, "has a stride"),
         ((5, 5, 1), "int8", Spec(2, kernel=(2, 2), pool=2), None, "pool 2"),
         ((4,), "bit", Spec(2), ["a\nb"], "cannot hold the class name"),
+        ((4,), "bit", Spec(2), ["a\0b"], "cannot hold the class name"),
     ],
 )
 def test_what_a_folder_cannot_say_is_not_written(shape, input, spec, classes, message, tmp_path):

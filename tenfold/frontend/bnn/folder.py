@@ -207,10 +207,10 @@ def write_parameters(chain: Chain, folder: StrPath) -> None:
     files: dict[str, bytes | str] = {}
     files[CONFIG] = format_config(Config(chain.overlay, chain.image_shape))
     for name in chain.classes:
-        if name != name.strip() or re.search(r"[\r\n]", name):
+        if name != name.strip() or re.search(r"[\r\n\0]|^\ufeff", name):
             raise TenfoldValueError(
                 f"{CLASSES} cannot hold the class name {name!r}: "
-                "remove its line breaks, and the spaces at its ends"
+                "remove its line breaks and NULs, and the spaces at its ends"
             )
     files[CLASSES] = "".join(f"{name}\n" for name in chain.classes)
     for number, layer in enumerate(chain.overlay.layers):
