@@ -11,18 +11,21 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
-import stat
 import struct
-from collections.abc import Generator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 from tenfold.backend.artifact import Artifact
+from tenfold.backend.code_files import (
+    check_runs_here,
+    check_seal,
+    loading,
+    read_regular_file,
+    reading_description,
+)
 from tenfold.backend.records import from_json
-from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
-from tenfold.files import StrPath, os_errors, read_bytes, write_file
+from tenfold.errors import TenfoldValueError
+from tenfold.files import StrPath, write_file
 
 VERSION = 1
 _MAGIC = b"\x89TENFOLD"
@@ -46,7 +49,7 @@ class Saved:
         return _START.pack(_MAGIC, VERSION, hashlib.sha256(body).digest()) + body
 
     def write(self, path: StrPath) -> None:
-        write_file(_checked(path), self.encode())
+        write_file(path, self.encode())
 
     @staticmethod
     def decode(data: bytes) -> Saved:
@@ -59,13 +62,7 @@ class Saved:
         if len(data) < start:
             raise TenfoldValueError("it is damaged, for it ends in its header; save it again")
         _, version, digest = _START.unpack_from(data)
-        if version > VERSION:
-            raise TenfoldValueError(
-                f"it has format {version}, and this tenfold reads up to format {VERSION}; "
-                "upgrade tenfold, or save it again with this one"
-            )
-        if version < 1 or hashlib.sha256(memoryview(data)[_START.size :]).digest() != digest:
-            raise TenfoldValueError("it is damaged, for its checksum does not match; save it again")
+        check_seal(memoryview(data)[_START.size :], digest, version, VERSION, "save")
         end = start + _SIZE.unpack_from(data, _START.size)[0]
         with reading_description():
             found = json.loads(data[start:end])
@@ -76,40 +73,7 @@ class Saved:
     @staticmethod
     def read(path: StrPath) -> Saved:
         """A file that is whole, and that this machine can run. None of its code has run yet."""
-        with os_errors("read", _checked(path)):
-            is_file = stat.S_ISREG(os.stat(path).st_mode)
         with loading(path):
-            if not is_file:
-                raise TenfoldValueError("it is not a regular file")
-            saved = Saved.decode(read_bytes(path))
-            if obstacle := saved.artifact.target.host_obstacle:
-                raise TenfoldValueError(
-                    f"it was built for '{saved.artifact.target}', and {obstacle}. "
-                    "Compile it again for this machine, or for a target that both can run"
-                )
+            saved = Saved.decode(read_regular_file(path))
+            check_runs_here(saved.artifact.target)
         return saved
-
-
-@contextmanager
-def loading(path: StrPath) -> Generator[None]:
-    """Puts the file's name in a refusal."""
-    try:
-        yield
-    except TenfoldValueError as error:
-        raise TenfoldValueError(f"cannot load '{os.fspath(path)}': {error.message}") from None
-
-
-@contextmanager
-def reading_description() -> Generator[None]:
-    try:
-        yield
-    except TenfoldError:
-        raise
-    except (ValueError, TypeError, LookupError, SyntaxError, RecursionError) as error:
-        raise TenfoldValueError(f"its description is damaged ({error!r})") from None
-
-
-def _checked(path: StrPath) -> StrPath:
-    if not isinstance(path, str | os.PathLike):
-        raise TenfoldTypeError(f"expected a path, not {type(path).__name__}")
-    return path

@@ -5,7 +5,8 @@ from __future__ import annotations
 from pkgutil import resolve_name
 from typing import Any
 
-from tenfold.backend.saved import Saved, loading, reading_description
+from tenfold.backend.code_files import loading, reading_description
+from tenfold.backend.saved import Saved
 from tenfold.errors import TenfoldValueError
 from tenfold.files import StrPath
 

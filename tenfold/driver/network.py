@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from math import prod
@@ -24,12 +23,13 @@ from tenfold.backend.device.simulator import Simulator
 from tenfold.backend.device.trace import TracedDevice
 from tenfold.backend.forking import fork_safe_lock
 from tenfold.backend.jit import CompiledFunction, compile_module
+from tenfold.backend.records import from_json
 from tenfold.backend.saved import Saved
 from tenfold.dialects.conventions import TARGET
 from tenfold.driver import coding
 from tenfold.driver.passes import few_collections, run_passes
 from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
-from tenfold.files import StrPath, write_file
+from tenfold.files import StrPath, checked_path, write_file
 from tenfold.frontend.bnn.builder import ChainBuilder
 from tenfold.frontend.bnn.fit import fit_chain
 from tenfold.frontend.bnn.folder import read_overlay, write_parameters
@@ -106,9 +106,7 @@ class Network:
 
     def save(self, path: StrPath) -> None:
         """Writes a parameter folder with its config.h, or the IR if `path` ends in .mlir."""
-        if not isinstance(path, str | os.PathLike):
-            raise TenfoldTypeError(f"save takes a path, not {type(path).__name__}")
-        if Path(path).suffix.lower() == ".mlir":
+        if Path(checked_path(path)).suffix.lower() == ".mlir":
             write_file(path, module_text(self._module))
         else:
             write_parameters(self.chain, path)
@@ -309,7 +307,8 @@ class CpuNetwork(CompiledNetwork):
 
     @classmethod
     def _restore(cls, saved: Saved) -> Self:
-        network = Network(parse_module(saved.details["network"], "<saved network>"))
+        text = from_json(str, saved.details["network"])
+        network = Network(parse_module(text, "<saved network>"))
         return cls(network, CompiledFunction._restore(saved))
 
     def _pixels(self, images: Any) -> NDArray[np.uint8] | None:

@@ -156,7 +156,7 @@ def test_any_batch_from_any_thread(compiled):
         (lambda c: c.network.compile("sim", max_batch=0), "max_batch must be a positive"),
         (lambda c: c.network.compile("sim", bitstream="a.bit"), "for the target 'pynq' only"),
         (lambda c: c.network.compile("sim", trace=io.BytesIO()), "an open text file"),
-        (lambda c: c.network.save(None), "takes a path"),
+        (lambda c: c.network.save(None), "expected a path"),
         (lambda c: c.network.compile("sim", trace="a.txt"), "an open text file"),
     ],
 )

@@ -12,16 +12,21 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
-import stat
 import struct
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from tenfold.backend.artifact import Artifact
+from tenfold.backend.code_files import (
+    check_runs_here,
+    check_seal,
+    loading,
+    read_regular_file,
+    reading_description,
+)
 from tenfold.backend.library.linker import Linker, link
-from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
-from tenfold.files import StrPath, os_errors, read_bytes, write_file
+from tenfold.errors import TenfoldValueError
+from tenfold.files import StrPath, checked_path, write_file
 
 VERSION = 1
 _MAGIC = b"\x89tenfold"
@@ -41,7 +46,7 @@ class Library:
 
 
 def write_library(path: StrPath, library: Library, linker: Linker) -> None:
-    _check_path(path)
+    checked_path(path)
     artifact = library.artifact
     image = artifact.object_code if artifact.linked else link(artifact, linker)
     write_file(path, seal(image, describe(library)))
@@ -60,20 +65,9 @@ def seal(image: bytes, description: dict[str, Any]) -> bytes:
 
 def read_library(path: StrPath) -> Library:
     """A library that is whole, and that this machine can run. None of its code has run yet."""
-    _check_path(path)
-    with os_errors("read", path):
-        is_file = stat.S_ISREG(os.stat(path).st_mode)
-    try:
-        if not is_file:
-            raise TenfoldValueError("it is not a regular file")
-        library = _parse(read_bytes(path))
-        if obstacle := library.artifact.target.host_obstacle:
-            raise TenfoldValueError(
-                f"it was built for '{library.artifact.target}', and {obstacle}. "
-                "Build it again for this machine, or for a target that both can run"
-            )
-    except TenfoldValueError as error:
-        raise TenfoldValueError(f"cannot load '{os.fspath(path)}': {error.message}") from None
+    with loading(path):
+        library = _parse(read_regular_file(path))
+        check_runs_here(library.artifact.target)
     return library
 
 
@@ -86,25 +80,10 @@ def _parse(data: bytes) -> Library:
         )
     body = memoryview(data)[: -_ENDING.size]
     digest, version, _ = _ENDING.unpack(data[-_ENDING.size :])
-    if version > VERSION:
-        raise TenfoldValueError(
-            f"it has format {version}, and this tenfold reads up to format {VERSION}; "
-            "upgrade tenfold, or export it again with this one"
-        )
-    if version < 1 or hashlib.sha256(body).digest() != digest:
-        raise TenfoldValueError("it is damaged, for its checksum does not match; export it again")
+    check_seal(body, digest, version, VERSION, "export")
     end = len(body) - _SIZE.size
     start = end - _SIZE.unpack(body[end:])[0]
-    try:
+    with reading_description():
         description = json.loads(data[start:end])
         artifact = Artifact.described(description, data[:start], linked=True)
         return Library(artifact, description["entry"], description["kind"], description["details"])
-    except TenfoldError as error:
-        raise TenfoldValueError(f"this tenfold does not know its target: {error}") from None
-    except (ValueError, TypeError, LookupError) as error:
-        raise TenfoldValueError(f"its description is damaged ({error!r})") from None
-
-
-def _check_path(path: object) -> None:
-    if not isinstance(path, str | os.PathLike):
-        raise TenfoldTypeError(f"a library's path is a string or a Path, not {path!r}")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -26,7 +25,7 @@ from tenfold.driver.nesting import room_to_nest
 from tenfold.driver.network import DEFAULT_DRIVERS, Network
 from tenfold.driver.passes import few_collections
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
-from tenfold.files import StrPath, write_folder
+from tenfold.files import StrPath, checked_path, write_folder
 from tenfold.frontend.mlir import module_text
 from tenfold.target.boards import board_named
 from tenfold.target.cpu import Target, parse_target
@@ -71,8 +70,7 @@ def export(
             "export takes a result of tenfold.load, or of tenfold.lower(schedule, args) for a "
             f"kernel, not a {type(program).__name__}"
         )
-    if not isinstance(folder, str | os.PathLike):
-        raise TenfoldTypeError(f"the folder must be a path, not {type(folder).__name__}")
+    checked_path(folder)
     if not isinstance(emit, str) or emit not in _SUFFIXES:
         raise TenfoldValueError(f"cannot emit {emit!r}; use one of {', '.join(_SUFFIXES)}")
     if not isinstance(self_test, bool | list | tuple):
