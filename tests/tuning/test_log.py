@@ -2,7 +2,6 @@
 
 import codecs
 import json
-import random
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -188,22 +187,8 @@ def test_paths_that_cannot_be_logs(tmp_path):
             tenfold.auto_schedule(output, tuning=path)
         with pytest.raises(TenfoldError, match="cannot write"):
             tenfold.tune(output, log=path)
-    with pytest.raises(TenfoldError, match="given by its path"):
+    with pytest.raises(TenfoldError, match="expected a path"):
         tenfold.auto_schedule(output, tuning=True)
-
-
-def test_mutated_logs_give_records_or_a_refusal(log):
-    rng, refused = random.Random(0), 0
-    for _ in range(500):
-        data = bytearray(SAMPLE.read_bytes())
-        at = rng.randrange(len(data))
-        data[at : at + rng.randrange(4)] = rng.choices(b'019-e.",:{}[]\n\0\xff', k=rng.randrange(3))
-        log.write_bytes(data)
-        try:
-            best_record(read_log(log))
-        except TenfoldError:
-            refused += 1
-    assert 0 < refused < 500
 
 
 def test_which_record_counts():

@@ -6,16 +6,14 @@ import os
 import shlex
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Literal
 
 from tenfold.backend.artifact import Artifact
 from tenfold.backend.llvm import machine
 from tenfold.backend.runtime import runtime_source
 from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
-from tenfold.files import StrPath, os_errors
+from tenfold.files import StrPath, temporary_folder
 from tenfold.target.cpu import Target, host_target
 
 Linker = Callable[[str, list[str]], object]
@@ -42,8 +40,7 @@ def link(artifact: Artifact, linker: Linker) -> bytes:
 
 
 def link_objects(objects: Mapping[str, bytes], linker: Linker) -> bytes:
-    with os_errors("link in", tempfile.gettempdir()), tempfile.TemporaryDirectory() as name:
-        folder = Path(name).absolute()
+    with temporary_folder("link") as folder:
         for file, code in objects.items():
             (folder / file).write_bytes(code)
         output = folder / "library.so"

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import ctypes
-import os
 import secrets
-import tempfile
 import weakref
 from collections.abc import Mapping
 
 from tenfold.errors import TenfoldError
-from tenfold.files import os_errors
+from tenfold.files import temporary_folder
 
 
 class OpenLibrary:
@@ -22,12 +20,11 @@ class OpenLibrary:
 
     def __init__(self, image: bytes, runtime: Mapping[str, int]) -> None:
         """`runtime` has the addresses for the hooks of `runtime/library.ll`."""
-        with os_errors("write in", tempfile.gettempdir()), tempfile.TemporaryDirectory() as folder:
-            path = os.path.join(folder, f"tenfold-{secrets.token_hex(8)}.so")
-            with open(path, "wb") as stream:
-                stream.write(image)
+        with temporary_folder("copy the library") as folder:
+            path = folder / f"tenfold-{secrets.token_hex(8)}.so"
+            path.write_bytes(image)
             try:
-                self._library = ctypes.CDLL(path)
+                self._library = ctypes.CDLL(str(path))
             except OSError as error:
                 raise TenfoldError(
                     f"the system cannot load the library: {str(error).removeprefix(f'{path}: ')}. "

@@ -13,11 +13,12 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from enum import StrEnum
+from io import FileIO
 from typing import Any, NamedTuple
 
 from tenfold.backend.threads import get_num_threads
-from tenfold.errors import SourceLocation, TenfoldTypeError, TenfoldValueError
-from tenfold.files import StrPath, os_errors, read_bytes
+from tenfold.errors import SourceLocation, TenfoldValueError
+from tenfold.files import StrPath, checked_path, os_errors, read_bytes
 from tenfold.target.cpu import Target
 
 FORMAT, VERSION = "tenfold-tuning", 1
@@ -68,7 +69,6 @@ class Record:
 
 def read_log(path: StrPath) -> list[Record]:
     """Every record, oldest first. A last line that a kill cut short is left out."""
-    _check_path(path)
     data = read_bytes(path).removeprefix(codecs.BOM_UTF8)
     lines = data[: len(data) - _torn_length(data)].splitlines()
     records: list[Record] = []
@@ -87,8 +87,7 @@ def read_log(path: StrPath) -> list[Record]:
 
 def open_log(path: StrPath) -> list[Record]:
     """The records so far, once it is certain that this is a log and that it can be written."""
-    _check_path(path)
-    records = read_log(path) if os.path.isfile(path) else []
+    records = read_log(path) if os.path.isfile(checked_path(path)) else []
     _append(path, b"")
     return records
 
@@ -134,30 +133,37 @@ def _setting(key: Key) -> str:
     return f"'{key.target}' with {key.threads} thread{'s' * (key.threads != 1)}"
 
 
-def _check_path(path: object) -> None:
-    if not isinstance(path, str | os.PathLike):
-        raise TenfoldTypeError(f"a tuning log is given by its path, not by {path!r}")
-
-
 def _append(path: StrPath, line: bytes) -> None:
     with os_errors("write", path), open(path, "a+b", buffering=0) as stream:
         if not stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
             raise TenfoldValueError(f"the tuning log '{os.fspath(path)}' must be a regular file")
-        with suppress(OSError):  # Some network file systems have no locks.
-            fcntl.flock(stream, fcntl.LOCK_EX)
-        size = stream.seek(0, os.SEEK_END)
-        stream.seek(max(size - 1, 0))
-        if stream.read(1) not in (b"", b"\n"):
-            stream.seek(0)
-            if torn := _torn_length(stream.readall().removeprefix(codecs.BOM_UTF8)):
-                stream.truncate(size - torn)
-            else:
-                line = b"\n" + line
+        try:
+            with suppress(OSError):  # Some network file systems have no locks.
+                fcntl.flock(stream, fcntl.LOCK_EX)
+            _write_at_end(stream, line)
+        finally:
+            with suppress(OSError):  # Closing is not enough if another thread has forked meanwhile.
+                fcntl.flock(stream, fcntl.LOCK_UN)
+
+
+def _write_at_end(stream: FileIO, line: bytes) -> None:
+    """Mends an unfinished end first. If the line does not fit, no part of it stays."""
+    size = stream.seek(0, os.SEEK_END)
+    stream.seek(max(size - 1, 0))
+    if stream.read(1) not in (b"", b"\n"):
+        stream.seek(0)
+        if torn := _torn_length(stream.readall().removeprefix(codecs.BOM_UTF8)):
+            size = stream.truncate(size - torn)
+        else:
+            line = b"\n" + line
+    try:
         while line:
             line = line[stream.write(line) :]
         os.fsync(stream.fileno())
-        with suppress(OSError):  # Closing is not enough if another thread has forked meanwhile.
-            fcntl.flock(stream, fcntl.LOCK_UN)
+    except OSError:
+        with suppress(OSError):
+            stream.truncate(size)
+        raise
 
 
 def _torn_length(data: bytes) -> int:
