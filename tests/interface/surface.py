@@ -29,16 +29,22 @@ MODULES = [
 
 RETURNED = [
     "tenfold.backend.jit:CompiledFunction",
+    "tenfold.backend.timing:BenchmarkResult",
     "tenfold.driver.export.api:Exported",
     "tenfold.driver.lowered:LoweredModule",
     "tenfold.driver.model.compiled:CompiledModel",
+    "tenfold.driver.model.description:LayerInfo",
     "tenfold.driver.model.model:Model",
+    "tenfold.driver.model.tensors:TensorInfo",
+    "tenfold.tvm.relay.build_module:Executor",
+    "tenfold.tvm.runtime.module:GraphLibrary",
 ]
 """Classes that users get as results, and never name."""
 
 RESULTS = re.compile(
     r"Op$|^(Operation|Expr|Tensor|TensorSlice|TensorIntrin|Buffer|BufferVar|Schedule|Stage|Stmt"
-    r"|Network|Model|Compiled\w+|LoweredModule|Exported|Call)$"
+    r"|Network|Model|Compiled\w+|LoweredModule|Exported|Call|BenchmarkResult|LayerInfo|TensorInfo"
+    r"|Executor|GraphLibrary)$"
 )
 """Classes whose instances come from functions, so that their constructors are internal."""
 
@@ -46,6 +52,7 @@ INTERNAL = re.compile(
     r"\.(artifact|as_expr|chain|contract|cpu_function|cpu_program|from_chain|inferred|is_axis|label"
     r"|model_stage|module|nesting|operands|reads|reduction|register_program|scalars|spelling|states"
     r"|type|with_operands)$|(Operation|TensorIntrin)\.emit$|Schedule\.script$"
+    r"|GraphLibrary\.(bound|function|num_inputs)$"
 )
 """Members that have no underscore because other layers of tenfold use them."""
 
