@@ -1,16 +1,12 @@
 """python -m tests.readers [READER...] --seconds S --seed N"""
 
 import argparse
+import os
 import sys
 import tempfile
-from functools import partial
 from pathlib import Path
 
 from tests.readers.runner import READERS, fuzz, make_case, make_reader, write_case
-
-
-def _show_failure(name, seed, number, cause, details):
-    print(f"FAILED {name} --seed {seed} --only {number}: {cause}\n{details}", flush=True)
 
 
 def _keep(name, seed, number, folder):
@@ -32,14 +28,13 @@ def main():
     if args.keep and args.only is None:
         parser.error("--keep needs --only")
 
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Each thread's buffer would count against the cap.
     failed = False
     numbers = range(2**62) if args.only is None else range(args.only, args.only + 1)
     for name in args.readers or READERS:
         if args.keep:
             _keep(name, args.seed, args.only, args.keep)
-        report = fuzz(
-            name, args.seed, numbers, args.seconds, partial(_show_failure, name, args.seed)
-        )
+        report = fuzz(name, args.seed, numbers, args.seconds)
         counts = report.outcomes
         print(
             f"{name}: {counts.total():,} cases, {counts['accepted']:,} accepted, "
@@ -47,7 +42,7 @@ def main():
             f"the slowest took {report.slowest:.2f} s",
             flush=True,
         )
-        failed |= bool(report.failures)
+        failed |= counts["failed"] > 0
     return int(failed)
 
 

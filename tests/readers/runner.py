@@ -1,8 +1,6 @@
 """Reads damaged files in a child process, so that a crash, a hang or a blow-up costs one case."""
 
-import itertools
 import multiprocessing
-import os
 import resource
 import signal
 import tempfile
@@ -42,8 +40,6 @@ WALL_SECONDS = 600
 class Report:
     outcomes: Counter = field(default_factory=Counter)
     """How many cases were "accepted", "refused" and "failed"."""
-    failures: dict = field(default_factory=dict)
-    """For each cause, the number and the traceback of its first case."""
     cpu_seconds: float = 0.0
     slowest: float = 0.0
 
@@ -87,43 +83,38 @@ def _outcome(reader, path, is_damaged):
     return "accepted", None, None
 
 
-def _serve(connection, name, seed, numbers, scratch):
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Each thread's buffer would count against the cap.
+def _serve(connection, reader, seed, numbers, scratch):
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    reader = make_reader(name, Path(tempfile.mkdtemp(dir=scratch)))
     folder = Path(tempfile.mkdtemp(dir=scratch))
-    connection.send("ready")
     for number in numbers:
         files, began = make_case(reader, seed, number), time.process_time()
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
         outcome = _outcome(reader, write_case(files, folder), number >= len(reader.samples))
-        connection.send((*outcome, time.process_time() - began))
+        connection.send((number, *outcome, time.process_time() - began))
         for name in files:
             (folder / name).unlink()
 
 
-def _outcomes(name, seed, numbers, scratch):
+def _outcomes(reader, seed, numbers, scratch):
     """Those of one child, which end with its death if it dies."""
-    context = multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("fork")
     ours, theirs = context.Pipe(duplex=False)
-    child = context.Process(target=_serve, args=(theirs, name, seed, numbers, scratch), daemon=True)
+    child = context.Process(target=_serve, args=(theirs, reader, seed, numbers, scratch))
     child.start()
     theirs.close()
     try:
-        ours.recv()
-        for _ in numbers:
+        for number in numbers:
+            if not ours.poll(WALL_SECONDS):
+                yield number, "failed", f"blocked in case {number}", "", 0
+                return
             try:
-                if not ours.poll(WALL_SECONDS):
-                    yield "failed", "blocked", "", 0
-                    return
                 yield ours.recv()
             except EOFError:
                 child.join()
-                if child.exitcode == -signal.SIGPROF:
-                    yield "failed", "out of time", "", CPU_SECONDS
-                else:
-                    yield "failed", f"exit code {child.exitcode}", "", 0
+                timed_out = child.exitcode == -signal.SIGPROF
+                death = "out of time" if timed_out else f"exit code {child.exitcode}"
+                yield number, "failed", f"{death} in case {number}", "", CPU_SECONDS * timed_out
                 return
     finally:
         child.kill()
@@ -131,22 +122,24 @@ def _outcomes(name, seed, numbers, scratch):
         ours.close()
 
 
-def fuzz(name, seed, numbers=range(2**62), seconds=float("inf"), on_failure=None):
-    """Runs the cases with these numbers, or as many of them as `seconds` of wall time allow."""
-    report, end = Report(), float("inf")
+def fuzz(name, seed, numbers, seconds=float("inf")):
+    """Runs the cases with these numbers, or as many of them as `seconds` of wall time allow.
+
+    It prints the first case of each cause of failure. It forks, so the caller must have no threads.
+    """
+    report, causes = Report(), set()
     with tempfile.TemporaryDirectory() as scratch:
+        reader, end = make_reader(name, Path(scratch)), time.monotonic() + seconds
         while (left := numbers[report.outcomes.total() :]) and time.monotonic() < end:
-            outcomes = _outcomes(name, seed, left, scratch)
-            for number, (outcome, cause, details, took) in zip(itertools.count(left[0]), outcomes):
-                end = min(end, time.monotonic() + seconds)  # The clock starts with the cases.
+            outcomes = _outcomes(reader, seed, left, scratch)
+            for number, outcome, cause, details, took in outcomes:
                 report.outcomes[outcome] += 1
                 report.cpu_seconds += took
                 report.slowest = max(report.slowest, took)
-                cause = cause if details or not cause else f"{cause} in case {number}"
-                if cause and cause not in report.failures:
-                    report.failures[cause] = number, details
-                    if on_failure:
-                        on_failure(number, cause, details)
+                if cause and cause not in causes:
+                    causes.add(cause)
+                    case = f"{name} --seed {seed} --only {number}"
+                    print(f"FAILED {case}: {cause}\n{details}", flush=True)
                 if time.monotonic() >= end:
                     outcomes.close()
     return report

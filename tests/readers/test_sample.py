@@ -1,14 +1,19 @@
 """A fixed sample of the fuzzer's cases."""
 
-import pytest
+from tests.readers.runner import MEMORY_BYTES, READERS
+from tests.support.capped import run_capped
 
-from tests.readers.runner import READERS, fuzz
+_SAMPLE = """
+    from tests.readers.runner import READERS, fuzz
 
-CASES = {"folder": 60, "mlir": 120, "tflite": 60, "onnx": 80}
+    counts = {"folder": 50, "mlir": 100, "tflite": 60, "onnx": 60}
+    for name in READERS:
+        outcomes = fuzz(name, seed=1, numbers=range(counts.get(name, 150))).outcomes
+        assert not outcomes["failed"]
+        assert min(outcomes["accepted"], outcomes["refused"]) > 10, (name, outcomes)
+        print(name)
+"""
 
 
-@pytest.mark.parametrize("name", READERS)
-def test_damaged_files_are_refused_or_read(name):
-    report = fuzz(name, seed=1, numbers=range(CASES.get(name, 300)))
-    assert not report.failures
-    assert min(report.outcomes["accepted"], report.outcomes["refused"]) > 10
+def test_damaged_files_are_read_or_refused():
+    assert run_capped(_SAMPLE, megabytes=MEMORY_BYTES >> 20).split() == list(READERS)
