@@ -42,9 +42,8 @@ def register_func(
     `wrap_array` makes of them.
     """
     if callable(name):
-        name, f = name.__name__, name
-    if not isinstance(name, str):
-        raise TenfoldTypeError(f"a function's name must be a string, not {name!r}")
+        name, f = getattr(name, "__name__", name), name
+    name = _checked_name(name)
 
     def register(function: Function) -> Function:
         if not callable(function):
@@ -59,7 +58,7 @@ def register_func(
 
 def get_global_func(name: str, allow_missing: bool = False) -> Function | None:
     """The function registered under `name`."""
-    if name in _registry:
+    if _checked_name(name) in _registry:
         return _registry[name][0]
     if allow_missing:
         return None
@@ -70,6 +69,12 @@ def set_array_wrapper(wrapper: ArrayWrapper | None) -> None:
     """Sets `wrap_array` for the functions that were registered without one."""
     global _default_wrapper
     _default_wrapper = wrapper
+
+
+def _checked_name(name: object) -> str:
+    if not isinstance(name, str):
+        raise TenfoldTypeError(f"a function's name must be a string, not {name!r}")
+    return name
 
 
 def _unregistered(name: str) -> TenfoldValueError:

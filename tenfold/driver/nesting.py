@@ -6,13 +6,12 @@ chain of 200 stages, each attached inside the next, needs more than Python's def
 
 from __future__ import annotations
 
-import os
 import sys
-import threading
 from collections.abc import Generator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from tenfold.backend.forking import fork_safe_lock
 from tenfold.errors import TenfoldValueError
 
 _FRAMES = 6_000
@@ -27,10 +26,7 @@ class _Shared:
     limit: int = 0
 
 
-_lock, _shared = threading.Lock(), _Shared()
-os.register_at_fork(
-    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-)
+_lock, _shared = fork_safe_lock(), _Shared()
 
 
 @contextmanager

@@ -27,6 +27,13 @@ def assert_round_trip(text):
     assert str(parse_module(text, "<test>")) == text.strip()
 
 
+def test_a_name_that_is_not_text_is_refused():
+    with pytest.raises(TenfoldError, match="undecoded byte"):
+        te.placeholder((4,), name=b"caf\xe9".decode(errors="surrogateescape"))
+    with pytest.raises(TenfoldError, match="must be a string"):
+        tenfold.register_func(te.placeholder((4,)))
+
+
 def test_a_kernel(tmp_path):
     require_tool("cc")
     size, source, table, inner, result, axis, function, tag = names(8)

@@ -346,6 +346,12 @@ def _index_dtype(*bounds: Expr) -> str:
 def checked_name(name: object) -> str:
     if not isinstance(name, str):
         raise TenfoldTypeError(f"a name must be a string, not {name!r}")
+    try:
+        name.encode()
+    except UnicodeEncodeError:
+        raise TenfoldValueError(
+            f"the name {name!r} holds an undecoded byte; decode it with its own encoding first"
+        ) from None
     return name
 
 
