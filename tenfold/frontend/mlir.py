@@ -46,7 +46,7 @@ _BRACKET = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|//.*|->|[<>]=|([<({[])|([]})>])'
 
 
 class _BoundedParser(Parser):
-    """Refuses the few short texts that would take xDSL unbounded time or memory."""
+    """Refuses what xDSL would misread, or spend unbounded time or memory on."""
 
     _constant_elements = 0
 
@@ -68,10 +68,17 @@ class _BoundedParser(Parser):
         return type_
 
     def parse_dense_int_or_fp_elements_attr(self, type: Any) -> DenseIntOrFPElementsAttr:
-        """xDSL would convert a repeated value once for each element."""
         start = self.pos
-        if type is not None or not _ONE_VALUE.match(self.lexer.input.content, start):
-            return super().parse_dense_int_or_fp_elements_attr(type)
+        if type is None and _ONE_VALUE.match(self.lexer.input.content, start):
+            return self._parse_repeated_value()
+        constant = super().parse_dense_int_or_fp_elements_attr(type)
+        if len(constant.data.data) % constant.type.element_type.compile_time_size:
+            self.raise_error("the constant's bytes are not a whole number of elements", start)
+        return constant
+
+    def _parse_repeated_value(self) -> DenseIntOrFPElementsAttr:
+        """xDSL would convert it once for each element."""
+        start = self.pos
         while self._consume_token().text != ":":
             pass
         type, end = self._parse_dense_literal_type(), self.pos

@@ -1,5 +1,6 @@
 """Reads damaged files in a child process, so that a crash, a hang or a blow-up costs one case."""
 
+import ast
 import multiprocessing
 import resource
 import signal
@@ -74,10 +75,11 @@ def _outcome(reader, path, is_damaged):
         root = error
         while root.__context__ is not None:
             root = root.__context__
-        exhausted = isinstance(root, MemoryError)  # However politely that was reported.
+        place = traceback.extract_tb(root.__traceback__)[-1]
+        # Python's parser, which reads .npy headers, has this class for brackets nested too deeply.
+        exhausted = isinstance(root, MemoryError) and place.filename != ast.__file__
         if isinstance(error, TenfoldError) and is_damaged and not exhausted:
             return "refused", None, None
-        place = traceback.extract_tb(root.__traceback__)[-1]
         cause = f"{type(root).__name__} in {Path(place.filename).name}:{place.lineno}"
         return "failed", cause, "".join(traceback.format_exception(root, limit=-6))[-3000:]
     return "accepted", None, None

@@ -38,6 +38,13 @@ def test_one_value_repeated(shape, value):
     assert_survives(np.full(shape, value))
 
 
-def test_too_many_bits_for_a_float():
-    with pytest.raises(TenfoldError, match=r"a.mlir:1: .*not the bits of an f16"):
-        parsed("dense<0x7F800000> : tensor<2xf16>")
+@pytest.mark.parametrize(
+    ("literal", "cause"),
+    [
+        ("dense<0x7F800000> : tensor<2xf16>", "not the bits of an f16"),
+        ('dense<"0x0100020003"> : tensor<2xi16>', "not a whole number of elements"),
+    ],
+)
+def test_bits_that_do_not_fit(literal, cause):
+    with pytest.raises(TenfoldError, match=f"a.mlir:1: .*{cause}"):
+        parsed(literal)
