@@ -188,3 +188,10 @@ def test_the_deepest_nesting_loads_prints_and_runs(tmp_path):
     model = tenfold.load(tmp_path / "a.mlir")
     assert str(model).count("scf.if") == depth
     assert model.compile()(np.int8([5, -5])).tolist() == [5, 0]
+
+
+def test_a_marked_loop_that_starts_beyond_64_bits(tmp_path):
+    text = MODEL.read_text().replace("arith.constant 0 : index", f"arith.constant {2**64} : index")
+    (tmp_path / "a.mlir").write_text(text)
+    with pytest.raises(tenfold.TenfoldError, match="does not fit 64 bits"):
+        tenfold.load(tmp_path / "a.mlir").compile()

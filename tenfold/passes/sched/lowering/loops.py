@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 
 from tenfold.analysis.index import (
@@ -29,6 +29,10 @@ class OpenLoops(ExitStack):
         """The variables that have no value yet, with their ranges."""
         self.pending: list[IndexExpr] = []
         """Guards that wait for some of those."""
+
+    def afterwards(self, action: Callable[..., None], *arguments: object) -> None:
+        """Call `action` once what is opened next has closed, unless a refusal left it unwritten."""
+        self.push(lambda failure, *_: None if failure else action(*arguments))
 
     def require(self, guards: Iterable[IndexExpr] = ()) -> None:
         """Go on only where these are non-negative, as soon as each can be told."""

@@ -147,9 +147,9 @@ class StageWriter:
             )
             kind = _kind(nest, loop)
             if loop.reduces and stage.formula and stage.formula.sources:
-                loops.callback(self._mark_reduction, self.writer.scopes[-1].block)
+                loops.afterwards(self._mark_reduction, self.writer.scopes[-1].block)
             if (mark := stage.loop_kinds.get(loop)) is not None:
-                loops.callback(self._locate, self.writer.scopes[-1].block, mark.location)
+                loops.afterwards(self._locate, self.writer.scopes[-1].block, mark.location)
             loops.open(nest.variables[loop], nest.extents[loop], kind, late)
         for axis, tensor, offset in stage.prefetches:
             if axis is loop and loop in nest.variables:
