@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tenfold.driver.load import load
 from tenfold.driver.network import CompiledNetwork
 from tenfold.errors import TenfoldIndexError, TenfoldTypeError, TenfoldValueError
-from tenfold.files import StrPath, unreadable, checked_path
+from tenfold.files import StrPath, checked_path, unreadable
 from tenfold.frontend.arrays import parse_cifar, read_unzipped
 from tenfold.frontend.images import fit_picture, read_images
 from tenfold.target.boards import board_named
