@@ -270,6 +270,14 @@ def test_movement(tmp_path, dtype):
     assert_matches_litert(net, tmp_path)
 
 
+def test_a_scalar_has_nothing_to_pad(tmp_path):
+    net, given = Net(), ("int8", 0.1, 13)
+    no_borders = net.constant(np.zeros((0, 2), "int32"))
+    net.op("PAD", [net.input([], *given), no_borders], net.output([], *given))
+    data = np.array(-7, "int8")
+    assert compiled(net.save(tmp_path))([data]) == [data]
+
+
 def test_concatenation_of_other_quantisations(tmp_path):
     net = Net()
     parts = [net.input([256, 1], "uint8", *q) for q in [(0.1, 7), (0.05, 128), (0.173, 90)]]

@@ -145,7 +145,7 @@ class _Importer:
         if declared in self._ports:
             return self._ports[declared].tensor
         dtype = checked_dtype(declared)
-        is_empty_list = declared.shape.tolist() == [0]
+        is_empty_list = declared.shape.tolist() in ([0], [0, 2])  # Of axes, or of borders.
         shape = (0,) if is_empty_list else checks.checked_shape(declared.shape, declared.label)
         if not declared.data.size and not is_empty_list:
             raise damaged(f"tensor {declared.label!r} has no data, and nothing before computes it")
