@@ -178,6 +178,7 @@ def test_fcompile_does_the_linking(double, tmp_path):
         ({"cc": "true"}, "wrote no shared library"),
         ({"options": "-s"}, "list of strings"),
         ({"fcompile": "gcc"}, "must be a function"),
+        ({"fcompile": lambda output: None}, r"function of \(output, objects\)"),
     ],
 )
 def test_a_failed_export_leaves_the_old_file(double, path, contents, options, message, monkeypatch):

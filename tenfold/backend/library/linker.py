@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import shlex
 import shutil
@@ -59,8 +60,10 @@ def choose_linker(
 ) -> Linker:
     """The user's function, or else `cc`, or else the compiler that is usual for the target."""
     if fcompile:
-        if not callable(fcompile):
-            raise TenfoldTypeError(f"fcompile must be a function, not {fcompile!r}; or use cc=")
+        if not _is_linker(fcompile):
+            raise TenfoldTypeError(
+                f"fcompile must be a function of (output, objects), not {fcompile!r}; or use cc="
+            )
         if cc is not None or options is not None:
             raise TenfoldValueError("fcompile does all the linking, so give it no cc or options")
         return fcompile
@@ -74,6 +77,16 @@ def choose_linker(
         _run([*_compiler(target, cc), "-shared", "-o", output, *objects, *extra, "-lm"])
 
     return run
+
+
+def _is_linker(function: Linker) -> bool:
+    try:
+        inspect.signature(function).bind("output", ["objects"])
+    except ValueError:  # Some built-in functions have no signature.
+        return True
+    except TypeError:
+        return False
+    return True
 
 
 def _compiler(target: Target, cc: StrPath | None) -> list[str]:
