@@ -140,3 +140,15 @@ def test_external_data_stays_in_the_models_folder(tmp_path):
         "pointer": "git lfs pull",
     }.items():
         assert cause in refusal(net.save(folder))
+
+
+def test_external_data_over_the_limit_is_not_read(tmp_path):
+    net = Net()
+    net.output(net.op("Add", net.input(1), np.ones(1)))
+    (tensor,) = net.initializers
+    tensor.dims[:] = [2**30 + 1]
+    tensor.data_location = onnx.TensorProto.EXTERNAL
+    tensor.external_data.add(key="location", value="sparse")
+    with (tmp_path / "sparse").open("wb") as file:
+        file.truncate(4 * tensor.dims[0])
+    assert "the limit is 4,096 MiB" in refusal(net.save(tmp_path))
