@@ -43,18 +43,18 @@ class OpenLoops(ExitStack):
         self.pending = waiting
         self.enter_context(self.writer.guard(ready))
 
-    def open(
-        self, var: Var, extent: IndexExpr, kind: LoopKind, late: frozenset[Var] = frozenset()
-    ) -> None:
-        """Open a loop, narrowed to the iterations in which the pending guards can still hold.
+    def exchange(self, old: Sequence[IndexExpr], new: Sequence[IndexExpr]) -> None:
+        """Require `new` in place of `old`, which were required before."""
+        self.pending = [guard for guard in self.pending if guard in new or guard not in old]
+        self.require(guard for guard in new if guard not in old)
 
-        A guard that involves any of `late` does not narrow it.
-        """
+    def open(self, var: Var, extent: IndexExpr, kind: LoopKind) -> None:
+        """Open a loop, narrowed to the iterations in which the pending guards can still hold."""
         del self.closed[var]
         facts = self.writer.facts.within(var, 0, extent)
         starts, stops = [as_index(0)], [extent]
         for guard in self.pending:
-            if var not in guard.variables or not guard.variables.isdisjoint(late):
+            if var not in guard.variables:
                 continue
             best = relax(guard, self.closed, facts).high
             if best is None or facts.proves(best := facts.simplify(best)):

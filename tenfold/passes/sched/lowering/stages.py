@@ -6,7 +6,7 @@ from collections.abc import Generator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Block, SSAValue
@@ -27,6 +27,14 @@ from tenfold.passes.sched.lowering.prefetch import prefetch
 from tenfold.passes.sched.lowering.regions import Nest, Point, Regions
 from tenfold.passes.sched.lowering.storage import Storage
 from tenfold.passes.sched.lowering.tiles import Tile, tile_of
+
+
+class _Elements(NamedTuple):
+    """How a reduction's start runs over its elements, inside the loops that it shares."""
+
+    nest: Nest
+    loops: list[Axis]
+    point: Point
 
 
 class StageWriter:
@@ -114,13 +122,17 @@ class StageWriter:
             if d is definition and not formula.sources and v not in depths.measured
         ]
         closed = nest.ranges(stage.loops) | dict.fromkeys(unknown, Interval(as_index(0), None))
+        # Until the elements are initialised, only their own loops may decide which are computed:
+        # one that is partly a reduction may be empty.
+        elements = _elements(nest, depths.start) if formula.reduces else _Elements(nest, [], point)
+        closed |= elements.nest.ranges(elements.loops)
         with self._rolling(nest) as fresh, OpenLoops(self.writer, closed) as loops:
-            loops.require([*point.domain, *(guard.substitute(point.values) for guard in fresh)])
+            loops.require(early := _domain(elements.point, fresh))
             for depth in range(depths.term + 1):
                 if formula.reduces and depth == depths.start:
                     if tile is None or tile.needs_start:
-                        self._start(nest, fresh, tile)
-                    loops.require(point.guards)
+                        self._start(elements, fresh, tile)
+                    loops.exchange(early, [*_domain(point, fresh), *point.guards])
                 if formula.offsets and depth == depths.bounds:
                     self._bind_reduction(loops, frame, point)
                 if depth < depths.term and not self._enter(loops, nest, depth):
@@ -140,17 +152,12 @@ class StageWriter:
             self.storage.allocate(rolled)
             self._marks[rolled.stage] = self.storage.cell(f"{rolled.stage.name}.done")
         if loop in nest.variables:
-            # The elements must be initialised even if a loop that is partly a reduction is empty.
-            before_start = position < self.placement.depths[stage].start
-            late = frozenset(
-                v for axis, v in nest.variables.items() if axis.reduces and before_start
-            )
             kind = _kind(nest, loop)
             if loop.reduces and stage.formula and stage.formula.sources:
                 loops.afterwards(self._mark_reduction, self.writer.scopes[-1].block)
             if (mark := stage.loop_kinds.get(loop)) is not None:
                 loops.afterwards(self._locate, self.writer.scopes[-1].block, mark.location)
-            loops.open(nest.variables[loop], nest.extents[loop], kind, late)
+            loops.open(nest.variables[loop], nest.extents[loop], kind)
         for axis, tensor, offset in stage.prefetches:
             if axis is loop and loop in nest.variables:
                 prefetch(self.writer, self.regions, self.storage, site, tensor, offset)
@@ -193,20 +200,16 @@ class StageWriter:
                 guards.append(extent - 1 - value)
         loops.require(guards)
 
-    def _start(self, nest: Nest, fresh: Sequence[IndexExpr], tile: Tile | None) -> None:
+    def _start(self, elements: _Elements, fresh: Sequence[IndexExpr], tile: Tile | None) -> None:
         """Initialise the elements that the loops from here on will accumulate into."""
+        nest, inner, point = elements
         stage, depths = nest.stage, self.placement.depths[nest.stage]
         formula = stage.formula
         assert formula is not None
         assert formula.definition is not None
-        spatial, relations = unmixed(stage, reducing=False)
-        inner = [loop for loop in spatial if loop not in stage.loops[: depths.start]]
-        variables = {loop: Var(loop.name) for loop in inner if loop not in stage.loops}
-        nest = replace(nest, variables=nest.variables | variables)
-        point = nest.point(nest.loop_values(spatial), relations)
         resets = tile is not None and tile.resets
         with OpenLoops(self.writer, nest.ranges(inner)) as loops:
-            loops.require([*point.domain, *(guard.substitute(point.values) for guard in fresh)])
+            loops.require(_domain(point, fresh))
             for loop in inner:
                 if loop in nest.variables and not (resets and loop in stage.loops[depths.term :]):
                     loops.open(nest.variables[loop], nest.extents[loop], _kind(nest, loop))
@@ -277,6 +280,19 @@ class StageWriter:
         done = self.writer.define(Var(f"{nest.stage.name}.done"), mark.load(self.writer, []))
         yield [axis.var.expr - done]
         mark.store(self.writer, [], self.writer.index(nest.spans[axis].last + 1))
+
+
+def _elements(nest: Nest, shared: int) -> _Elements:
+    stage = nest.stage
+    spatial, relations = unmixed(stage, reducing=False)
+    inner = [loop for loop in spatial if loop not in stage.loops[:shared]]
+    variables = {loop: Var(loop.name) for loop in inner if loop not in stage.loops}
+    nest = replace(nest, variables=nest.variables | variables)
+    return _Elements(nest, inner, nest.point(nest.loop_values(spatial), relations))
+
+
+def _domain(point: Point, fresh: Sequence[IndexExpr]) -> list[IndexExpr]:
+    return [*point.domain, *(guard.substitute(point.values) for guard in fresh)]
 
 
 def _kind(nest: Nest, loop: Axis) -> LoopKind:
