@@ -6,17 +6,15 @@ import onnxruntime
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
+from tenfold.driver.model.runtimes import exact_kernel_switch
+
 QONNX = "qonnx.custom_op.general"
 
 
 def runtime(model, feeds):
-    """By default its x86 kernels saturate in 16 bits. Each form of file has its own switch."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 3, 1
-    kinds = [node.op_type for node in model.graph.node]
-    is_qoperator = any(kind.startswith(("QLinear", "QGemm")) for kind in kinds)
-    switch = "session.x64quantprecision" if is_qoperator else "session.qdqisint8allowed"
-    options.add_session_config_entry(switch, "1")
+    options.add_session_config_entry(exact_kernel_switch(model), "1")
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     return [session.run(None, feed) for feed in feeds]
 

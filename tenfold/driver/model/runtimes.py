@@ -71,16 +71,28 @@ def _tflm(path: Path, shapes: Sequence[tuple[int, ...]], sources: Sequence[Sourc
     return run
 
 
+def exact_kernel_switch(model: Any) -> str:
+    """The session option that keeps onnxruntime from multiplying uint8 by int8 in an ONNX model.
+
+    Without VNNI, that product saturates in 16 bits. One option makes the weights unsigned, and the
+    other leaves int8 activations signed. With both, it finds no kernel for int8 activations.
+    """
+    onnx = import_module("onnx")
+    graph = onnx.shape_inference.infer_shapes(model).graph
+    types = {value.type.tensor_type.elem_type for value in (*graph.input, *graph.value_info)}
+    types |= {tensor.data_type for tensor in graph.initializer}
+    is_unsigned = onnx.TensorProto.UINT8 in types
+    return "session.x64quantprecision" if is_unsigned else "session.qdqisint8allowed"
+
+
 def _onnxruntime(path: Path, shapes: Sequence[tuple[int, ...]], sources: Sequence[Source]) -> Run:
     onnx, runtime = import_module("onnx"), import_module("onnxruntime")
     model = onnx.load(path)
+    switch = exact_kernel_switch(model)
 
     def session() -> Any:
         options = runtime.SessionOptions()
         options.log_severity_level = 3
-        # By default its x86 kernels saturate in 16 bits. Each form of file has its own switch.
-        is_qoperator = any(n.op_type.startswith(("QLinear", "QGemm")) for n in model.graph.node)
-        switch = "session.x64quantprecision" if is_qoperator else "session.qdqisint8allowed"
         options.add_session_config_entry(switch, "1")
         providers = ["CPUExecutionProvider"]
         return runtime.InferenceSession(model.SerializeToString(), options, providers=providers)
