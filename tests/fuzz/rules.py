@@ -176,18 +176,26 @@ class Model:
         return f"{names(order)} = {{}}"
 
     def fuse(self, stage, *loop_names):
-        loops = sorted(self._method(stage, "fuse", *loop_names), key=stage.loops.index)
+        given = self._method(stage, "fuse", *loop_names)
+        loops = sorted(given, key=stage.loops.index)
         if stage.kind == "extern":
             raise Refused("opaque-stage")
         if loops and stage.loops[stage.loops.index(loops[0]) :][: len(loops)] != loops:
             raise Refused("fuse-adjacent")
+        while len(given) > 2:  # Loops fuse in pairs, and rfactor keeps a pair that only reduces.
+            given[:2] = [self._fuse(stage, given[:2])]
+            del self.owners[given[0]]  # The script has no name for it.
+        return f"{self._fuse(stage, given).name} = {{}}"
+
+    def _fuse(self, stage, given):
+        loops = sorted(given, key=stage.loops.index)
         kinds = frozenset().union(*(loop.kinds for loop in loops))
         kinds = kinds or {"scan" if stage.kind == "scan" else "spatial"}
         fused = self._loop(product(*(loop.extent for loop in loops)), kinds, tuple(loops))
         if loops:
             stage.heirs[loops[-1]] = fused
         self._replace(stage, loops, [fused])
-        return f"{fused.name} = {{}}"
+        return fused
 
     def _permute(self, stage, loops):
         order = iter(loops)

@@ -185,3 +185,16 @@ def test_many_copies_of_a_body_with_loops_stay_a_loop():
     values, result = np.arange(5400, dtype="int32").reshape(600, 9) % 7 - 3, np.empty(600, "int32")
     f(values, result)
     np.testing.assert_array_equal(result, values.clip(0).sum(axis=1))
+
+
+def test_rfactor_keeps_the_reducing_pair_of_a_mixed_fusion():
+    A = te.placeholder((3, 4, 7), "int32", "A")
+    k, m = te.reduce_axis((0, 4), "k"), te.reduce_axis((0, 7), "m")
+    B = te.compute((3,), lambda i: te.sum(A[i, k, m], axis=[k, m]), "B")
+    s = te.create_schedule(B.op)
+    outer, _, m_inner, i_inner = s[B].tile(m, B.op.axis[0], 5, 2)
+    s[B].fuse(k, m_inner, i_inner)
+    partial = s.rfactor(B, outer)
+    assert [repr(loop) for loop in s[partial].leaf_iter_vars] == ["m.outer", "i", "k.m.inner.fused"]
+    a = integers(3, 4, 7)
+    check(s, [A, B], [a], a.sum(axis=(1, 2), dtype="int32"), check_bounds=True)
