@@ -91,7 +91,11 @@ def _first_largest(best, term):
     return te.Select(keep, best[0], term[0]), te.Select(keep, best[1], term[1])
 
 
-argmax = te.comm_reducer(_first_largest, lambda at, value: (te.max_value(at), te.min_value(value)))
+def _least(dtype):
+    return -np.inf if dtype.startswith("float") else te.min_value(dtype)
+
+
+argmax = te.comm_reducer(_first_largest, lambda at, value: (te.max_value(at), _least(value)))
 
 
 def flip(tensor, name):

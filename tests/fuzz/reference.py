@@ -19,7 +19,9 @@ def pattern(shape, dtype, seed=0):
 
 
 def _extremes(dtype):
-    info = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    if dtype.kind == "f":
+        return dtype.type(-np.inf), dtype.type(np.inf)
+    info = np.iinfo(dtype)
     return dtype.type(info.min), dtype.type(info.max)
 
 

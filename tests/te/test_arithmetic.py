@@ -42,7 +42,9 @@ def truncdiv(a, b):
 def integer_table(dtype):
     """Pairs of a formula and the same on Python's integers."""
     bits = 1 if dtype == "bool" else np.iinfo(dtype).bits
-    plain = [operator.add, operator.sub, operator.mul, operator.and_, operator.or_, operator.xor]
+    plain = [operator.mul, operator.and_, operator.or_, operator.xor]
+    plain += [] if dtype == "bool" else [operator.add, operator.sub]  # A sum of bools is refused.
+    minus = operator.xor if dtype == "bool" else operator.sub
     table = [(each, each) for each in plain] + [
         (operator.floordiv, lambda a, b: b and a // b),
         (operator.mod, lambda a, b: a % b if b else a),
@@ -56,7 +58,7 @@ def integer_table(dtype):
         (lambda a, b: te.abs(a), lambda a, b: abs(a)),
         (lambda a, b: te.floor(a), lambda a, b: a),
         (lambda a, b: te.popcount(a), lambda a, b: (a % 2**bits).bit_count()),
-        (lambda a, b: tir.Select(a < b, b - a, a), lambda a, b: b - a if a < b else a),
+        (lambda a, b: tir.Select(a < b, minus(b, a), a), lambda a, b: b - a if a < b else a),
         (lambda a, b: te.if_then_else(a > b, a * a, b), lambda a, b: a * a if a > b else b),
     ]
     if dtype in SIGNED:

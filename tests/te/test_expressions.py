@@ -36,7 +36,8 @@ A = te.placeholder((4, 6), name="A")
 )
 def test_promotion(a, b, dtype):
     a, b = V[a], V.get(b, b)
-    for result in (a + b, b * a, te.max(a, b), te.if_then_else(x < y, b, a)):
+    sums = [] if dtype == "bool" else [a + b]  # A sum of bools is refused.
+    for result in (*sums, b * a, te.max(a, b), te.if_then_else(x < y, b, a)):
         assert result.dtype == dtype
     assert (a < b).dtype == "bool"
 
@@ -65,7 +66,7 @@ def test_a_python_int_takes_the_other_dtype_in_bit_operations():
         (te.div(-7, 2), -3, "int32"),
         (tir.ceildiv(7, 2), 4, "int32"),
         (te.const(100, "int8") + te.const(100, "int8"), -56, "int8"),
-        (tir.const(True) + True, 0, "bool"),
+        (tir.const(True) ^ True, 0, "bool"),
         (~te.const(5, "uint8"), 250, "uint8"),
         (te.const(-8) >> 1, -4, "int32"),
         (te.const(7, "uint8") / 2, 3, "int32"),

@@ -92,8 +92,7 @@ def test_an_empty_reduction_gives_the_identity():
     outputs = [te.compute((), lambda: te.sum(X[none], axis=none))]
     outputs.append(te.compute((), lambda: te.min(X[k], axis=k, where=k < 0)))
     outputs.append(te.compute((), lambda: te.max(X[k], axis=k)))
-    limits = np.finfo("float32")
-    assert run(outputs, {X: np.full(7, -np.inf, "float32")}) == [0, limits.max, limits.min]
+    assert run(outputs, {X: np.full(7, -np.inf, "float32")}) == [0, np.inf, -np.inf]
 
 
 def test_argmax():

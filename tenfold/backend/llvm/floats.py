@@ -10,6 +10,7 @@ from xdsl.ir import Operation, SSAValue
 
 from tenfold.backend.llvm.builder import poison
 from tenfold.backend.llvm.emitter import FunctionEmitter, handles, lanewise
+from tenfold.backend.llvm.extremes import extreme
 from tenfold.backend.llvm.integers import power_by_squaring
 from tenfold.backend.llvm.values import I1, Type, Value, constant
 from tenfold.dialects import vec
@@ -98,6 +99,8 @@ def _exact(e: FunctionEmitter, op: Operation, type_: Type, *operands: Value) -> 
 
 
 def exact_function(e: FunctionEmitter, name: str, *operands: Value) -> Value:
+    if name in ("minimum", "maximum"):
+        return extreme(e, name == "maximum", *operands)
     wide = [_widened(e, value, "double" if name == "fma" else "float") for value in operands]
     return e.resize(e.intrinsic(name, *wide), operands[0].type)
 

@@ -166,6 +166,9 @@ class ReduceOp(IRDLOperation):
     in increasing order unless a schedule changes it, so `combine` must be associative and
     commutative. Bounds may depend on the compute's axes and on data.
 
+    A `combine` that keeps the better of its two sides is lowered as a total order. It settles ties
+    as it does in increasing order. A NaN wins if `combine` takes one from a term, and else loses.
+
     ```mlir
     %sum = te.reduce (%k = %c0 to %n) identity(%zero) : f32 {
       %a = te.read %A[%i, %k] : tensor<8x?xf32>

@@ -62,6 +62,8 @@ _MATH_OPS: dict[str, Any] = {
     "power": math.PowFOp,
     "popcount": math.CtPopOp,
     "-": arith.NegfOp,
+    "minimum": arith.MinimumfOp,
+    "maximum": arith.MaximumfOp,
 }
 _ON_VECTORS: dict[Any, Any] = {
     arith.ExtSIOp: vec.ExtSIOp,

@@ -122,7 +122,19 @@ def _binary(op: str, a: Expr, b: Expr) -> Expr:
 
 def arithmetic(op: str, a: ExprLike, b: ExprLike) -> Expr:
     """`+`, `-`, `*`, `min` or `max`."""
-    return _binary(op, *promoted(a, b))
+    x, y = promoted(a, b)
+    if x.type.is_bool and op in ("+", "-"):
+        raise TenfoldTypeError(
+            f"{op} on two bools would keep only the lowest bit of the result; "
+            "cast one with .astype('int32') to count, or use | or ^"
+        )
+    return _binary(op, x, y)
+
+
+def extreme(op: str, a: ExprLike, b: ExprLike) -> Expr:
+    """`min` or `max` as IEEE 754 orders floats: a NaN on either side wins, and -0 is below 0."""
+    x, y = promoted(a, b)
+    return nodes.Call(x.dtype, f"{op}imum", [x, y]) if x.type.is_float else _binary(op, x, y)
 
 
 def compare(op: str, a: Any, b: Any) -> Expr:

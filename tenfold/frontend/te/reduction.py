@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, Self
 
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
-from tenfold.frontend.te import functions, operators, traversal
+from tenfold.frontend.te import dtypes, operators, traversal
 from tenfold.frontend.te.expr import (
     NUMBERS,
     REDUCTION,
@@ -122,11 +123,16 @@ class Reducer:
     """What `comm_reducer` returns. Without an axis it combines its arguments element-wise."""
 
     def __init__(
-        self, fcombine: Callable[[Any, Any], Any], fidentity: Callable[..., Any], name: str
+        self,
+        fcombine: Callable[[Any, Any], Any],
+        fidentity: Callable[..., Any],
+        name: str,
+        elementwise: Callable[[Any, Any], Any] | None = None,
     ) -> None:
         if not callable(fcombine) or not callable(fidentity):
             raise TenfoldTypeError("comm_reducer takes two functions, fcombine and fidentity")
         self._combine, self._identity, self.__name__ = fcombine, fidentity, name
+        self._elementwise = elementwise or fcombine
 
     def __call__(
         self, expr: Any, *others: Any, axis: Any = None, where: Any = None, init: Any = None
@@ -134,7 +140,7 @@ class Reducer:
         if axis is None and others and _names_axes(others[0]) and len(others) <= 3:
             axis, where, init = [*others, *[axis, where, init][len(others) :]]
         elif axis is None and others and where is None and init is None:
-            return reduce(self._combine, others, expr)
+            return reduce(self._elementwise, others, expr)
         elif axis is None or others:
             raise TenfoldTypeError(
                 f"call {self.__name__}(expr, axis=k, where=None, init=None) to reduce, "
@@ -223,12 +229,35 @@ def comm_reducer(
 ) -> Reducer:
     """A function like `te.sum`, from `fcombine(accumulator, term)` and `fidentity(dtype)`.
 
-    `fcombine` must be associative and commutative, since schedules reorder the terms. To reduce a
-    tuple, it takes and returns tuples, and `fidentity` takes a dtype for each member.
+    `fcombine` must be associative and commutative, since schedules reorder the terms. One that
+    keeps the better of its two sides, as an argmax does, may also settle ties by their order. To
+    reduce a tuple, it takes and returns tuples, and `fidentity` takes a dtype for each member.
     """
     return Reducer(fcombine, fidentity, name)
 
 
-sum = Reducer(lambda a, b: operators.arithmetic("+", a, b), lambda dtype: const(0, dtype), "sum")
-min = Reducer(lambda a, b: operators.arithmetic("min", a, b), functions.max_value, "min")
-max = Reducer(lambda a, b: operators.arithmetic("max", a, b), functions.min_value, "max")
+def _zero(dtype: str) -> Expr:
+    return const(0, dtype)
+
+
+def _add(total: Expr, term: Expr) -> Expr:
+    if total.type.is_bool:
+        raise TenfoldTypeError(
+            "a sum of bools would keep only the lowest bit of the count; write "
+            "te.sum(term.astype('int32'), axis=...) to count, or te.max to ask whether any is true"
+        )
+    return total + term
+
+
+def _extreme(op: str) -> Reducer:
+    def identity(dtype: str) -> Expr:
+        type_ = dtypes.parse(dtype)
+        low, high = (-math.inf, math.inf) if type_.is_float else (type_.lowest, type_.highest)
+        return const(low if op == "max" else high, dtype)
+
+    return Reducer(partial(operators.extreme, op), identity, op, partial(operators.arithmetic, op))
+
+
+sum = Reducer(_add, _zero, "sum", partial(operators.arithmetic, "+"))
+min = _extreme("min")
+max = _extreme("max")

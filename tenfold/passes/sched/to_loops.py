@@ -13,6 +13,7 @@ from tenfold.analysis.schedule import Script
 from tenfold.analysis.schedule.program import is_tensor_function
 from tenfold.passes.sched.lowering.buffers import Globals
 from tenfold.passes.sched.lowering.function import lower_function
+from tenfold.passes.sched.reductions import settle_reductions
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class SchedToLoopsPass(ModulePass):
         constants = Globals(op)
         for function in list(op.ops):
             if isinstance(function, func.FuncOp) and is_tensor_function(function):
+                settle_reductions(function)
                 program = Script(function.body.block).program
                 lowered = lower_function(function, program, constants, self.check_bounds)
                 op.body.block.insert_op_before(lowered, function)

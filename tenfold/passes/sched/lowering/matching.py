@@ -73,7 +73,7 @@ class Matcher:
         self.moving = {*pattern.point, *pattern.offsets}
         self._comparisons = 0
 
-    def match(self, stage: Stage, axes: Mapping[Var, IndexExpr]) -> Match:
+    def match(self, stage: Stage, axes: Mapping[Var, IndexExpr], has_init: bool) -> Match:
         pattern, formula = self.pattern, stage.formula
         assert formula is not None
         definition = formula.definition
@@ -86,7 +86,7 @@ class Matcher:
                 raise MismatchError(
                     "one of the two reductions has a 'where', and the other has not"
                 )
-            for part in (Part.IDENTITY, Part.COMBINE):
+            for part in [Part.COMBINE] if has_init else [Part.IDENTITY, Part.COMBINE]:
                 wanted += pattern.values(part)
                 real += [Node(value, stage, axes) for value in definition.values(part)]
             if where is not None and pattern.where is not None:

@@ -125,7 +125,7 @@ class MatchedBinding(Binding):
 
         matcher = Matcher(evaluator.placement, pattern, self.sizes, self._facts)
         try:
-            self._match = matcher.match(stage, self._axes)
+            self._match = matcher.match(stage, self._axes, site.has_init)
         except MismatchError as mismatch:
             site.refuse(f"the loops compute something else: {mismatch}")
         self._inputs = [self._input(tensor) for tensor in site.intrinsic.inputs]

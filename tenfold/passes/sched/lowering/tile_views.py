@@ -10,7 +10,7 @@ from typing import NamedTuple, NoReturn
 from xdsl.dialects import cf
 
 from tenfold.analysis.index import IndexExpr, Interval, Var, as_index
-from tenfold.analysis.schedule import Axis, Formula, Rule, Stage, Tensor
+from tenfold.analysis.schedule import Axis, Formula, Part, Rule, Stage, Tensor
 from tenfold.dialects import te
 from tenfold.errors import SourceLocation
 from tenfold.passes.sched.lowering.buffers import Layout, compact_strides
@@ -52,6 +52,18 @@ class TileSite:
     def steps(self) -> list[Var]:
         """The variables of the reduction loops outside the tile."""
         return list(self.nest.ranges(self.outer_reductions))
+
+    @property
+    def has_init(self) -> bool:
+        """Whether the stage writes a start of its own, so that the pattern's does not count.
+
+        The partial results of a reduction with an init do so too, if the intrinsic can go on from
+        there: their start must be neutral, which the pattern's identity need not be.
+        """
+        definition = self.formula.definition
+        if definition is None or definition.reduction is None or not definition.reduction.init:
+            return False
+        return self.formula.start is Part.INIT or bool(self.intrinsic.update.blocks)
 
     def refuse(self, cause: str) -> NoReturn:
         message = f"cannot {self.action} with {self.intrinsic.label.data!r}: {cause}."

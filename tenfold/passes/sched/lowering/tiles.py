@@ -8,11 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import Enum, auto
+from math import inf
 from typing import Any
 
 from xdsl.dialects import cf
 from xdsl.ir import Region, SSAValue
 
+from tenfold.analysis.combiners import constant_number
 from tenfold.analysis.index import IndexExpr, as_index
 from tenfold.analysis.schedule import Part
 from tenfold.analysis.schedule.dataflow_primitives import unmixed
@@ -139,15 +141,20 @@ def _check_predicate(site: TileSite) -> None:
             )
 
 
-def _has_init(site: TileSite) -> bool:
+def _starts_at_infinity(site: TileSite) -> bool:
+    """Whether the stage's identity is infinite, as that of a float maximum is.
+
+    A reset that wrote the greatest finite value would serve for all but infinite data, so the stage
+    writes such an identity itself.
+    """
     definition = site.formula.definition
-    reduction = definition and definition.reduction
-    return reduction is not None and bool(reduction.init) and site.formula.start is Part.INIT
+    identity = definition.values(Part.IDENTITY) if definition else ()
+    return any(constant_number(value) in (inf, -inf) for value in identity)
 
 
 def _accumulates(site: TileSite) -> bool:
     """Whether a call has to add to what the tile already holds."""
-    return bool(site.outer_reductions) or _has_init(site)
+    return bool(site.outer_reductions) or site.has_init
 
 
 def _choose_start(site: TileSite) -> Start:
@@ -160,12 +167,12 @@ def _choose_start(site: TileSite) -> Start:
             f"{cause}, and the intrinsic has no update. Return (body, reset, update) from its "
             "fcompute"
         )
-    if _has_init(site):
+    if site.has_init:
         return Start.FORMULA
     # A loop that is fused from a spatial and a reduction loop moves between tiles as it reduces.
     is_plain = set(outer) <= set(unmixed(site.stage, reducing=True)[0])
     if is_plain and outer and intrinsic.reset.blocks:
-        return Start.RESET
+        return Start.FORMULA if _starts_at_infinity(site) else Start.RESET
     facts = site.nest.facts[0 if outer else site.depth]
     if is_plain and all(map(facts.proves, _first_step_conditions(site))):
         return Start.BODY

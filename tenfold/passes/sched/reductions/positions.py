@@ -1,0 +1,93 @@
+"""Adds the position of each term to a reduction's tuple, as members that nothing else reads."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import IntegerAttr, IntegerType, TensorType, i32, i64
+from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from tenfold.analysis.combiners import constant_number
+from tenfold.dialects import sched, te
+from tenfold.dialects.te.base import terminator
+
+_Value = SSAValue[Any]
+
+
+class Positions(NamedTuple):
+    """Arguments of the combiner: the value of each reduction axis, on each side.
+
+    The start of the reduction has the least position there is.
+    """
+
+    members: range
+    best: Sequence[_Value]
+    term: Sequence[_Value]
+    nowhere: int | None
+    """The position of a partial result without terms, unless that stands for the start."""
+
+
+def add_positions(
+    compute: te.ComputeOp, reduction: te.ReduceOp, steps: Sequence[sched.Primitive], groups: int
+) -> list[Positions]:
+    """Gives positions of its own to each of so many groups of members that choose a term.
+
+    `steps` are those on the compute's stages. The combiner yields the accumulators' positions until
+    the choices are written.
+    """
+    ends = [constant_number(bound) for bound in reduction.bounds]
+    type_ = i32 if all(end is not None and abs(end) < 2**31 for end in ends) else i64
+    least, greatest = -1 << type_.bitwidth - 1, (1 << type_.bitwidth - 1) - 1
+    term, combine = reduction.term.block, reduction.combine.block
+    axes, size = len(term.args) or 1, len(reduction.outputs)
+    count = axes * groups
+
+    def constant(number: int, before: Operation) -> _Value:
+        return _insert(arith.ConstantOp(IntegerAttr(number, type_)), before)
+
+    last = terminator(term)
+    places = [_insert(arith.IndexCastOp(axis, type_), last) for axis in term.args]
+    places = (places or [constant(0, last)]) * groups
+    Rewriter.replace_op(last, te.YieldOp(*last.values, *places, where=last.where))
+    best = [combine.insert_arg(type_, size + n) for n in range(count)]
+    terms = [combine.insert_arg(type_, len(combine.args)) for _ in range(count)]
+    Rewriter.replace_op(terminator(combine), te.YieldOp(*terminator(combine).values, *best))
+
+    nowhere = greatest if reduction.init else None
+    identity = [*reduction.identity, *[constant(nowhere or least, reduction)] * count]
+    init = [*reduction.init, *[constant(least, reduction)] * count] if reduction.init else []
+    regions = [reduction.detach_region(region) for region in reduction.regions]
+    wider = te.ReduceOp(reduction.bounds, identity, init, *regions)
+    _replace(reduction, wider)
+    Rewriter.replace_op(terminator(compute.body.block), te.YieldOp(*wider.outputs))
+    for op in (compute, *steps):
+        if isinstance(op, te.ComputeOp | sched.RfactorOp | sched.CacheWriteOp):
+            _add_tensors(op, type_, count)
+    return [
+        Positions(range(size + n, size + n + axes), best[n:][:axes], terms[n:][:axes], nowhere)
+        for n in range(0, count, axes)
+    ]
+
+
+def _insert(op: Operation, before: Operation) -> _Value:
+    Rewriter.insert_op(op, InsertPoint.before(before))
+    return op.results[0]
+
+
+def _add_tensors(op: Operation, element: IntegerType, count: int) -> None:
+    added = TensorType(element, te.tensor_type(op.results[0]).get_shape())
+    wider = type(op).create(
+        operands=op.operands,
+        result_types=[*op.result_types, *[added] * count],
+        properties=op.properties,
+        regions=[op.detach_region(region) for region in op.regions],
+    )
+    _replace(op, wider)
+
+
+def _replace(old: Operation, new: Operation) -> None:
+    new.attributes, new.location = old.attributes, old.location
+    Rewriter.replace_op(old, new, new.results[: len(old.results)])

@@ -1,0 +1,120 @@
+"""Writes the combiner of an extremum anew, as a total order in which NaN has a place."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import IntegerAttr, i1
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from tenfold.analysis.combiners import predicate
+from tenfold.analysis.extrema import EXTREMES, Combiner, Key, Order
+from tenfold.dialects.te.base import terminator
+from tenfold.passes.sched.reductions.positions import Positions
+
+_Value = SSAValue[Any]
+_Truth = _Value | bool
+_EXTREME_OPS: dict[tuple[str, bool, bool], Any] = {kind: op for op, kind in EXTREMES.items()}
+
+
+class Ranking:
+    """Appends to a combiner, and changes what it yields. Ops left unused are never lowered."""
+
+    def __init__(self, block: Block, positions: Positions | None = None) -> None:
+        self._block, self._positions = block, positions
+        self._last, self._size = terminator(block), len(block.args) // 2
+
+    def write_extreme(self, member: int, key: Key) -> None:
+        """For a member that is its own key, and so is one op."""
+        op = _EXTREME_OPS[key.kind, key.greatest, key.nan_wins]
+        self._last.operands[member] = self._add(op(key.best, key.term))
+
+    def write_choice(self, group: Sequence[int], order: Order) -> None:
+        """Makes all the members of the group come from the side that is first in the order."""
+        later = self._is_later()
+        take = later if order.last_wins else self._not(later)
+        for key in reversed(order.keys):
+            take = self._decide(key, take, later)
+        members = list(group)
+        if (positions := self._positions) is not None:
+            members += positions.members
+            if positions.nowhere is not None:
+                nowhere = self._constant(positions.nowhere, positions.best[0].type)
+                take = self._or(take, self._add(arith.CmpiOp(positions.best[0], nowhere, "eq")))
+                take = self._and(take, self._add(arith.CmpiOp(positions.term[0], nowhere, "ne")))
+        condition = self._constant(take, i1) if isinstance(take, bool) else take
+        for n in members:
+            best, term = self._block.args[n], self._block.args[self._size + n]
+            self._last.operands[n] = self._add(arith.SelectOp(condition, term, best))
+
+    def _is_later(self) -> _Truth:
+        """Whether the term comes after the accumulator's. Without positions it always does."""
+        if self._positions is None:
+            return True
+        later: _Truth = False
+        for best, term in zip(self._positions.best[::-1], self._positions.term[::-1], strict=True):
+            later = self._decide(Key(best, term, "s", True, False, None), later, True)
+        return later
+
+    def _decide(self, key: Key, at_tie: _Truth, later: _Truth) -> _Truth:
+        """Whether the term wins by this key."""
+        best, term, way = key.best, key.term, "g" if key.greatest else "l"
+        compare = arith.CmpfOp if key.kind == "f" else arith.CmpiOp
+
+        def test(a: _Value, name: str, b: _Value) -> _Value:
+            return self._add(compare(a, b, name))
+
+        prefix = "o" if key.kind == "f" else key.kind
+        wins: _Truth = test(term, f"{prefix}{way}{'e' if at_tie is True else 't'}", best)
+        if not isinstance(at_tie, bool):
+            equal = test(term, "oeq" if key.kind == "f" else "eq", best)
+            wins = self._or(wins, self._and(equal, at_tie))
+        if key.kind != "f":
+            return wins
+        if key.last_nan_wins is not None:
+            at_tie = later if key.last_nan_wins else self._not(later)
+        nan, other = (term, best) if key.nan_wins else (best, term)
+        by_nan = self._and(test(nan, "uno", nan), self._or(test(other, "ord", other), at_tie))
+        return self._or(wins, by_nan)
+
+    def _add(self, op: Operation) -> _Value:
+        Rewriter.insert_op(op, InsertPoint.before(self._last))
+        return op.results[0]
+
+    def _constant(self, number: int, type_: Any) -> _Value:
+        return self._add(arith.ConstantOp(IntegerAttr(int(number), type_)))
+
+    def _not(self, a: _Truth) -> _Truth:
+        return not a if isinstance(a, bool) else self._add(arith.XOrIOp(a, self._constant(1, i1)))
+
+    def _and(self, a: _Truth, b: _Truth) -> _Truth:
+        if isinstance(a, bool) or isinstance(b, bool):
+            return False if a is False or b is False else b if a is True else a
+        return self._add(arith.AndIOp(a, b))
+
+    def _or(self, a: _Truth, b: _Truth) -> _Truth:
+        if isinstance(a, bool) or isinstance(b, bool):
+            return True if a is True or b is True else b if a is False else a
+        return self._add(arith.OrIOp(a, b))
+
+
+def keep_nans(combiner: Combiner, group: Sequence[int]) -> None:
+    """In a group that is no extremum as a whole, such as `max(best, abs(term))`: where the greater
+    or the lesser of the two sides would take a NaN from the term, makes it keep one too."""
+    for op in list(combiner.block.walk()):
+        if not isinstance(op, arith.SelectOp) or not isinstance(
+            test := op.cond.owner, arith.CmpfOp
+        ):
+            continue
+        name, sides = predicate(test), (combiner.side(op.lhs), combiner.side(op.rhs))
+        if (
+            name[1:] in ("lt", "le", "gt", "ge")
+            and set(test.operands) == {op.lhs, op.rhs}
+            and sides == ((0, 1) if name[0] == "o" else (1, 0))
+            and min(combiner.uses(op.lhs)) % combiner.size in group
+        ):
+            greatest = (name[1] == "g") == (test.lhs is op.lhs)
+            Rewriter.replace_op(op, _EXTREME_OPS["f", greatest, True](op.lhs, op.rhs))
