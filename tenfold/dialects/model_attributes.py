@@ -37,6 +37,10 @@ ZERO_POINT = "tenfold.zero_point"
 LEVELS = "tenfold.levels"
 """On a float argument that holds only whole numbers: `array<i64: lowest, highest, step>`."""
 
+SPAN = "tenfold.span"
+"""On a float argument that goes straight into a quantiser other than `qnn.quantize`: the real
+values at that quantiser's ends, as `array<f64: lowest, highest>`."""
+
 MATCH = "tenfold.match"
 """On the module: the runtime whose arithmetic the model reproduces, such as `"litert"`."""
 
