@@ -43,7 +43,6 @@ from tenfold.target.cpu import Target, parse_target
 DEFAULT_DRIVERS = {"sim": "minimal", "pynq": "upstream"}
 """For each target. Only BNN-PYNQ's own sequence is known to work on hardware."""
 
-_FPGA = fork_safe_lock()
 _WORD, _PIXEL = np.dtype(np.uint64), np.dtype(np.uint8)
 
 
@@ -149,7 +148,8 @@ class Network:
         overlay = self.chain.overlay
         device: Device
         if target == "pynq":
-            device, lock = PynqDevice(overlay, bitstream, board), _FPGA
+            device = PynqDevice(overlay, bitstream, board)
+            lock = device.lock
         elif bitstream is None and board is None:
             device, lock = Simulator(overlay), fork_safe_lock()
         else:

@@ -29,7 +29,7 @@ class ContiguousArray(np.ndarray):
 class FakePynq:
     def __init__(self, overlay, base=0x43C0_0000):
         self.hardware, self.base = overlay, base
-        self.PL = SimpleNamespace(bitfile_name=None)
+        self.PL = SimpleNamespace(bitfile_name=None, timestamp="")
         self.fpga = None
         self.live = []
         self.free_bytes = 128 << 20
@@ -47,6 +47,7 @@ class FakePynq:
             self.fpga._buffers, self.fpga._next_address = before._buffers, before._next_address
         self.PL.bitfile_name = bitfile_name
         self.programmings += 1
+        self.PL.timestamp = f"moment {self.programmings}"
 
     def MMIO(self, base_addr, length=4, device=None):
         if base_addr != self.base or self.fpga is None:

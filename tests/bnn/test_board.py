@@ -100,8 +100,9 @@ def test_networks_that_share_the_fpga_reload_their_parameters(network, pynq, bit
     for compiled, model in [(first, MODEL), (first, MODEL), (second, other)]:
         np.testing.assert_array_equal(compiled.scores(IMAGES), model.scores(IMAGES))
     assert pynq.programmings == 4
-    pynq.Overlay(str(make_bitstream(bitstream.with_name("base.bit"))))
-    np.testing.assert_array_equal(second.scores(IMAGES), other.scores(IMAGES))
+    for name in ("base.bit", bitstream.name):
+        pynq.Overlay(str(make_bitstream(bitstream.with_name(name))))
+        np.testing.assert_array_equal(second.scores(IMAGES), other.scores(IMAGES))
 
 
 def test_a_silent_device_times_out_and_the_buffers_are_freed(network, pynq, bitstream, monkeypatch):
@@ -133,6 +134,8 @@ def test_the_first_buffer_is_freed_if_the_second_cannot_be_had(network, pynq, bi
         ({"bitstream": "a.bit"}, "cannot tell which board"),
         ({"bitstream": "a.bit", "board": "zedboard"}, "unknown board 'zedboard'"),
         ({"bitstream": "cnvW1A1-ultra96.bit"}, "holds overlay 'cnvW1A1'"),
+        ({"bitstream": "old_LFCW1A2 (1).bit", "board": "ultra96"}, "holds overlay 'lfcW1A2'"),
+        ({"bitstream": "my-net-Ultra96.bit", "board": "pynq-z1"}, "is not for the pynq-z1"),
         ({"bitstream": "a-ultra96.bit", "board": "pynq-z2"}, "is not for the pynq-z2"),
     ],
 )

@@ -4,6 +4,7 @@ import runpy
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -102,6 +103,65 @@ def test_the_python_file_needs_only_pynq_and_numpy(model, tmp_path, monkeypatch)
             with pytest.raises(TimeoutError):
                 device.classify(images)
     assert not pynq.live
+
+
+@pytest.fixture
+def board(tmp_path, monkeypatch):
+    """A PYNQ-Z1 in a folder with mine.bit, and a way to import a network's Python file."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("BOARD", raising=False)
+    monkeypatch.setitem(
+        sys.modules, "pynq", pynq := FakePynq(small_dense().network().chain.overlay)
+    )
+    for suffix in ("bit", "hwh"):
+        (tmp_path / f"mine.{suffix}").touch()
+
+    def accelerator(network):
+        tenfold.export(network, tmp_path, "fpga", board="pynq-z1")
+        return runpy.run_path(str(tmp_path / "fpga.py"))["Accelerator"]
+
+    return pynq, accelerator
+
+
+def test_python_files_and_the_package_take_turns_on_the_fpga(board, monkeypatch):
+    (pynq, accelerator), specs = board, [Spec(12), Spec(8), Spec(4, None)]
+    # PYNQ's own record is kept blank, for they must not depend on it.
+    monkeypatch.setattr(pynq, "PL", type("PL", (), {"__setattr__": lambda *_: None})())
+    models = [random_model((6, 5), "bit", specs, seed=seed) for seed in range(3)]
+    networks, images = [model.network() for model in models], models[0].images(5)
+    devices = [accelerator(network)("mine.bit") for network in networks[:2]]
+    devices.append(networks[2].compile("pynq", bitstream="mine.bit", board="pynq-z1"))
+    monkeypatch.chdir("..")
+
+    def check(n):
+        words = devices[n](networks[n].pack(images))
+        np.testing.assert_array_equal(networks[n].scores(words), models[n].scores(images))
+
+    for n in (0, 0, 1, 2, 0, 2):
+        check(n)
+    assert pynq.programmings == 3 + 5
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(check, [0, 1, 2] * 3))
+
+
+def test_the_python_file_notices_that_another_program_has_had_the_fpga(board):
+    (pynq, accelerator), model = board, small_dense()
+    device, images = accelerator(model.network())("mine.bit"), model.images(5)
+    pynq.Overlay(pynq.PL.bitfile_name)
+    np.testing.assert_array_equal(device.classify(images), model.scores(images).argmax(axis=1))
+
+
+def test_the_python_file_refuses_another_overlay_or_board(board, monkeypatch):
+    pynq, accelerator = board
+    start = accelerator(small_dense().network())
+    with pytest.raises(ValueError, match="holds overlay 'cnvW1A1'"):
+        start("cnvW1A1-pynqZ1-Z2.bit")
+    with pytest.raises(ValueError, match="is not for the pynq-z1"):
+        start("mine-ultra96.bit")
+    monkeypatch.setenv("BOARD", "Ultra96")
+    with pytest.raises(ValueError, match="not for the Ultra96"):
+        start("mine.bit")
+    assert not pynq.programmings
 
 
 def test_the_files_do_not_depend_on_where_the_parameters_are(tmp_path):

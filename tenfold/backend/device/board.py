@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Generator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
+from tenfold.backend.device.bitstreams import wrong_names
+from tenfold.backend.forking import fork_safe_lock
 from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath
 from tenfold.target.boards import BOARDS, Board, board_named
-from tenfold.target.overlays import Overlay, stock_overlay
+from tenfold.target.overlays import Overlay
 
 
 class PynqBuffer:
@@ -33,9 +36,11 @@ class PynqBuffer:
 
 
 class PynqDevice:
-    """The FPGA, programmed with `bitstream` whenever something else has had it."""
+    """The FPGA, programmed with `bitstream` whenever something else has had it.
 
-    _programmed_for: ClassVar[object] = None
+    Generated board files use the FPGA too, and share nothing with tenfold but the pynq module. So
+    the lock and the last user are kept there, in the same form as in `board_script`.
+    """
 
     def __init__(self, overlay: Overlay, bitstream: StrPath | None, board: str | None) -> None:
         if bitstream is None:
@@ -48,8 +53,9 @@ class PynqDevice:
         self._bitstream = os.fspath(bitstream)
         self._board = _choose_board(board, self._bitstream)
         _check_match(overlay, self._board, self._bitstream)
+        if os.path.exists(self._bitstream):  # It is read again later, from any current folder.
+            self._bitstream = os.path.abspath(self._bitstream)
         self._token = object()
-        self._loaded_name: object = None
         try:
             self._pynq: Any = import_module("pynq")
         except ImportError as error:
@@ -57,20 +63,25 @@ class PynqDevice:
                 f"cannot import pynq ({error}). The 'pynq' target runs on a board with PYNQ 2.5 "
                 "or later; elsewhere use the 'sim' target"
             ) from error
+        fresh = {"lock": fork_safe_lock(), "user": None}
+        self._fpga: dict[str, Any] = vars(self._pynq).setdefault("_tenfold_fpga", fresh)
+        self.lock: threading.RLock = self._fpga["lock"]
+        """To hold while using the device."""
 
     def configure(self) -> bool:
-        if PynqDevice._programmed_for is self._token and self._loaded() == self._loaded_name:
+        if self._fpga["user"] == self._claim():
             return False
-        PynqDevice._programmed_for = None
+        self._fpga["user"] = None
         with _pynq_errors(f"program the {self._board.name} with '{self._bitstream}'"):
             self._overlay = self._pynq.Overlay(self._bitstream)
             self._window = self._pynq.MMIO(self._board.register_base, self._board.window_bytes)
-        PynqDevice._programmed_for, self._loaded_name = self._token, self._loaded()
+        self._fpga["user"] = self._claim()
         return True
 
-    def _loaded(self) -> object:
-        """PYNQ's name for the bitstream in the FPGA, by which we notice another program's."""
-        return getattr(getattr(self._pynq, "PL", None), "bitfile_name", None)
+    def _claim(self) -> tuple[object, ...]:
+        """With PYNQ's record of the last programming, by which we notice another program's."""
+        logic = getattr(self._pynq, "PL", None)
+        return self._token, getattr(logic, "bitfile_name", None), getattr(logic, "timestamp", None)
 
     def read(self, offset: int) -> int:
         return int(self._window.read(offset))
@@ -88,7 +99,7 @@ def _choose_board(name: str | None, bitstream: str) -> Board:
     if name := name or os.environ.get("BOARD"):
         return board_named(name)
     for board in BOARDS.values():
-        if Path(bitstream).stem.endswith(board.platform):
+        if board.platform.lower() in Path(bitstream).name.lower():
             return board
     raise TenfoldValueError(
         f"cannot tell which board '{bitstream}' is for, and BOARD is not set; "
@@ -97,23 +108,14 @@ def _choose_board(name: str | None, bitstream: str) -> Board:
 
 
 def _check_match(overlay: Overlay, board: Board, bitstream: str) -> None:
-    """The hardware cannot be asked what it is, so a file's name is the only evidence."""
     if overlay.generation.name not in board.generations:
         raise TenfoldValueError(
             f"the {board.name} has no bitstreams with the {overlay.generation.name} registers "
             f"that overlay '{overlay.name}' has"
         )
-    name, _, platform = Path(bitstream).stem.partition("-")
-    if (named := stock_overlay(name)) and named != overlay:
-        raise TenfoldValueError(
-            f"by its name '{bitstream}' holds overlay '{named.name}', but the network is for "
-            f"'{overlay.name}'. Use that overlay's bitstream, or fit the network to this one"
-        )
-    if platform != board.platform and any(platform == b.platform for b in BOARDS.values()):
-        raise TenfoldValueError(
-            f"by its name '{bitstream}' is not for the {board.name}; "
-            f"use the one that ends in -{board.platform}.bit"
-        )
+    for word, meaning in wrong_names(overlay, board).items():
+        if word in Path(bitstream).name.lower():
+            raise TenfoldValueError(f"by its name '{bitstream}' {meaning}")
 
 
 @contextmanager

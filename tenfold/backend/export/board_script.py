@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from tenfold.backend.device.program import python_source
 
-IMPORTS = ("numpy", "pynq", "time")
+IMPORTS = ("numpy", "os", "pynq", "threading", "time")
 """What the file imports, and so cannot be called."""
 
 _START = '''\
@@ -19,9 +19,11 @@ _START = '''\
     with Accelerator("path/to/the/overlay.bit") as device:
         classes = device.classify(images)
 
-It needs PYNQ 2.5 or later, and NumPy. Use an Accelerator from one thread at a time.
+It needs PYNQ 2.5 or later, and NumPy. The Accelerators of a process take turns on the FPGA.
 """
 
+import os
+import threading
 import time
 
 import numpy as np
@@ -30,35 +32,66 @@ import pynq
 '''
 
 _ACCELERATOR = '''
+# Shared with the other files like this one, and with tenfold itself.
+_FPGA = vars(pynq).setdefault("_tenfold_fpga", {"lock": threading.RLock(), "user": None})
+
 
 class Accelerator:
-    """Programs the FPGA and loads the parameters. Batches over `max_batch` are split."""
+    """Programs the FPGA and loads the parameters, and again whenever another has had it since.
+
+    Batches over `max_batch` are split.
+    """
 
     def __init__(self, bitstream, max_batch=1000):
         if max_batch < 1:
             raise ValueError("max_batch must be at least 1")
-        self._batch, self._buffers = max_batch, []
-        self._overlay = pynq.Overlay(str(bitstream))
+        board, bitstream = os.environ.get("BOARD", ""), str(bitstream)
+        if board.lower() in OTHER_BOARDS:
+            raise ValueError("this file is not for the %s; compile it for that board" % board)
+        for word, meaning in WRONG_NAMES.items():
+            if word in os.path.basename(bitstream).lower():
+                raise ValueError("by its name '%s' %s" % (bitstream, meaning))
+        self._bitstream = os.path.abspath(bitstream) if os.path.exists(bitstream) else bitstream
+        self._batch, self._buffers, self._token = max_batch, [], object()
+        with _FPGA["lock"]:
+            try:
+                self._take_fpga()
+            except BaseException:
+                self.close()
+                raise
+
+    def _take_fpga(self):
+        if _FPGA["user"] == self._claim():
+            return
+        _FPGA["user"] = None
+        self._overlay = pynq.Overlay(self._bitstream)
         window = pynq.MMIO(REGISTER_BASE, WINDOW_BYTES)
         self.read, self.write = window.read, window.write
-        try:
-            for words in (INPUT_WORDS, OUTPUT_WORDS):
-                self._buffers.append(pynq.allocate(shape=(max_batch * words,), dtype=np.uint64))
-            self._addresses = [int(buffer.device_address) for buffer in self._buffers]
-            _load()(self, *self._addresses)
-        except BaseException:
-            self.close()
-            raise
+        for words in () if self._buffers else (INPUT_WORDS, OUTPUT_WORDS):
+            self._buffers.append(pynq.allocate(shape=(self._batch * words,), dtype=np.uint64))
+        self._addresses = [int(buffer.device_address) for buffer in self._buffers]
+        _load()(self, *self._addresses)
+        _FPGA["user"] = self._claim()
+
+    def _claim(self):
+        """With PYNQ's record of the last programming, by which we notice another program's."""
+        logic = getattr(pynq, "PL", None)
+        return self._token, getattr(logic, "bitfile_name", None), getattr(logic, "timestamp", None)
 
     def __call__(self, words):
         """The output words for uint64 [N, INPUT_WORDS], as the hardware has them."""
         words = np.asarray(words)
         if words.dtype != np.uint64 or words.shape[1:] != (INPUT_WORDS,):
             raise ValueError("the input must be uint64 [N, %d]" % INPUT_WORDS)
+        with _FPGA["lock"]:
+            return self._compute(words)
+
+    def _compute(self, words):
         if not self._buffers:
             raise RuntimeError("the accelerator was closed, or failed earlier; make a new one")
         results, run = np.empty((len(words), OUTPUT_WORDS), np.uint64), _run()
         try:
+            self._take_fpga()
             for start in range(0, len(words), self._batch):
                 batch, answers = (a[start : start + self._batch] for a in (words, results))
                 self._buffers[0][: batch.size] = batch.reshape(-1)
@@ -80,8 +113,9 @@ class Accelerator:
         self._buffers[self._addresses.index(address)].invalidate()
 
     def close(self):
-        while self._buffers:
-            self._buffers.pop().freebuffer()
+        with _FPGA["lock"]:
+            while self._buffers:
+                self._buffers.pop().freebuffer()
 
     def __enter__(self):
         return self

@@ -7,13 +7,14 @@ from math import prod
 
 from xdsl.dialects.builtin import ModuleOp
 
+from tenfold.backend.device.bitstreams import wrong_names
 from tenfold.backend.export.board_script import IMPORTS, board_script
 from tenfold.backend.export.interface import Constant, Entry, Interface
 from tenfold.driver.build import set_target
 from tenfold.driver.export.subjects import Subject, network_constants, overlay_label
 from tenfold.driver.network import Network
 from tenfold.errors import TenfoldValueError
-from tenfold.target.boards import Board
+from tenfold.target.boards import BOARDS, Board
 from tenfold.target.cpu import Target
 from tenfold.target.layers import WORD_BITS
 
@@ -68,6 +69,8 @@ def python_driver(network: Network, board: Board, program: ModuleOp) -> str:
     padding = WORD_BITS // first.input.bits - 1 if may_be_short else 0
     facts = {
         "OVERLAY": overlay_label(network),
+        "WRONG_NAMES": wrong_names(overlay, board),
+        "OTHER_BOARDS": tuple(b.name for b in BOARDS.values() if b.platform != board.platform),
         "REGISTER_BASE": board.register_base,
         "WINDOW_BYTES": board.window_bytes,
         "IMAGE_SHAPE": tuple(map(int, network.image_shape)),

@@ -1,0 +1,22 @@
+"""What a bitstream's name says. The hardware cannot be asked, so that is the only evidence."""
+
+from __future__ import annotations
+
+from tenfold.target.boards import BOARDS, Board
+from tenfold.target.overlays import OVERLAYS, Overlay
+
+
+def wrong_names(overlay: Overlay, board: Board) -> dict[str, str]:
+    """Words that must not be in the file's name, in lower case, each with what it would mean."""
+    names = {
+        other.name.lower(): (
+            f"holds overlay '{other.name}', which the network is not for. Use the bitstream of the "
+            f"network's own overlay, or see whether network.fit('{other.name}') takes it"
+        )
+        for other in OVERLAYS.values()
+        if other != overlay
+    }
+    for other in (other for other in BOARDS.values() if other.platform != board.platform):
+        for word in (other.name, other.name.replace("-", ""), other.name.replace("-", "_")):
+            names[word] = f"is not for the {board.name}; use the one for {board.platform}"
+    return names
