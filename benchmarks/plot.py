@@ -14,7 +14,7 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from tenfold.errors import TenfoldError
-from tenfold.files import read_text, write_file
+from tenfold.files import Kind, matching, read_text, write_file
 
 _TIMES = r"[\d.]+ \w+ \([\d.]+\)"
 _ROW = re.compile(rf"^\S+/(\S+) +\S+ +{_TIMES} +(.+?) +{_TIMES} +([\d.]+)x speed", re.MULTILINE)
@@ -78,7 +78,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     try:
         if not (bars := read_bars(read_text(args.table), args.peer)):
             parser.error(f"'{args.table}' has no timed row whose peer is '{args.peer}'")
-        write_file(args.picture, draw(bars, args.title, args.peer))
+        svg = Kind("an SVG picture", (".svg",), matching(rb"<svg "))
+        write_file(args.picture, svg, draw(bars, args.title, args.peer))
     except TenfoldError as error:
         parser.error(str(error))
 

@@ -1,21 +1,26 @@
 """Reading and writing the user's files.
 
 A write is all or nothing: a reader, or a run after a crash, sees the old contents or the new.
+It never replaces an input, a write-protected file or a file of another kind: see `check_output`.
 Whatever the operating system refuses becomes a `TenfoldError` that names the path.
 """
 
 from __future__ import annotations
 
-import codecs
+import errno
 import io
 import os
+import re
 import secrets
 import shutil
 import stat
 import tempfile
 from collections.abc import Callable, Generator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
 
@@ -24,6 +29,38 @@ StrPath = str | os.PathLike[str]
 MAX_FILE_BYTES = 4 << 30
 MAX_TEXT_BYTES = 64 << 20
 _CHUNK_BYTES = 1 << 20
+
+_FORMAT_SUFFIX = re.compile(
+    r"\.(npy|npz|csv|tsv|txt|json|jsonl|yaml|yml|toml|xml|html|md|pdf|xlsx|parquet|mat|h5|hdf5"
+    r"|pkl|pickle|pt|pth|pb|safetensors|onnx|tflite|mlir|tenfold|bit|hwh"
+    r"|o|obj|a|lib|so|dylib|dll|exe|elf|hex|wasm|ll|bc|s|asm|ptx|cubin|c|cc|cpp|cu|h|hpp|py|v"
+    r"|tar|zip|gz|tgz|bz2|xz|zst|png|jpg|jpeg|gif|bmp|tif|tiff|webp|svg|wav)"
+)
+"""The suffixes that promise a format. Any other, such as `.bin` or `.v2`, is only a name."""
+
+_inputs: ContextVar[list[str]] = ContextVar("inputs")
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A kind of file that tenfold writes."""
+
+    name: str
+    """For messages, as in "a tuning log"."""
+    suffixes: tuple[str, ...]
+    """Those that suit it, the usual one first."""
+    recognises: Callable[[bytes], object]
+    """Whether a file is of this kind. Of a long file it is given the two ends, joined."""
+
+
+class Output(NamedTuple):
+    kind: Kind
+    contents: bytes | str
+
+
+def matching(pattern: bytes) -> Callable[[bytes], object]:
+    """A `Kind.recognises` for the files that begin with this regular expression."""
+    return re.compile(pattern, re.DOTALL).match
 
 
 def checked_path(path: StrPath) -> str:
@@ -46,11 +83,35 @@ def os_errors(action: str, path: StrPath) -> Generator[None]:
         raise TenfoldError(f"cannot {action} '{os.fspath(path)}': {reason}") from error
 
 
-def read_bytes(path: StrPath, limit: int = MAX_FILE_BYTES) -> bytes:
-    """The contents of a file, or of a pipe that is being written. It never waits for a writer."""
+@contextmanager
+def guarding_inputs() -> Generator[None]:
+    """No file that the block reads can then be replaced in it.
+
+    An inner block hands its files on to the outer one, unless it raises: a file that was tried
+    and passed over is no input.
+    """
+    outer = _inputs.get([])
+    token = _inputs.set(inner := [])
+    try:
+        yield
+    finally:
+        _inputs.reset(token)
+    outer += inner
+
+
+@contextmanager
+def open_input(path: StrPath) -> Generator[BinaryIO]:
+    """Opens a file to read, and notes it as an input. It never waits for a pipe's writer."""
     with os_errors("read", path), open(path, "rb", opener=_open_at_once) as stream:
-        status = os.fstat(stream.fileno())
         os.set_blocking(stream.fileno(), True)
+        _inputs.get([]).append(os.fspath(path))
+        yield stream
+
+
+def read_bytes(path: StrPath, limit: int = MAX_FILE_BYTES) -> bytes:
+    """The contents of a file, or of a pipe that is being written."""
+    with open_input(path) as stream:
+        status = os.fstat(stream.fileno())
         if stat.S_ISREG(status.st_mode):
             if status.st_size <= limit:
                 return stream.read()
@@ -65,7 +126,7 @@ def read_bytes(path: StrPath, limit: int = MAX_FILE_BYTES) -> bytes:
         else:
             raise unreadable(path, "it is a device; give a file")
     raise unreadable(
-        path, f"it is over the limit of {limit >> 20:,} MiB; check the path, or split the file"
+        path, f"it is over the limit of {limit >> 20:,} MiB; check the path, or give a smaller file"
     )
 
 
@@ -79,12 +140,14 @@ def read_text(path: StrPath) -> str:
 
 
 def decode_text(path: StrPath, data: bytes) -> str:
-    """UTF-8, UTF-16 with a byte order mark, or failing those Windows-1252; lines end in "\\n"."""
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    """UTF-8, with or without a byte order mark. Lines end in "\\n"."""
     try:
-        text = data.decode("utf-16" if utf16 else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line, byte = len(error.object[: error.start + 1].splitlines()), error.object[error.start]
+        raise unreadable(
+            path, f"it is not UTF-8 text (line {line} has the byte {byte:#04x}); save it as UTF-8"
+        ) from None
     if "\0" in text:
         raise unreadable(path, "it has zero bytes, so it is not plain text; save it as UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -94,24 +157,109 @@ def unreadable(path: StrPath, cause: str) -> TenfoldValueError:
     return TenfoldValueError(f"cannot read '{os.fspath(path)}': {cause}")
 
 
-def write_file(path: StrPath, contents: bytes | str) -> None:
-    """Replaces `path`. Text is written as UTF-8.
+def unwritable(path: StrPath, cause: str) -> TenfoldValueError:
+    return TenfoldValueError(f"cannot write '{os.fspath(path)}': {cause}")
+
+
+def suffix_of(path: StrPath) -> str:
+    """In lower case, with its dot."""
+    return Path(checked_path(path)).suffix.lower()
+
+
+def check_suffix(path: StrPath, name: str, suffixes: tuple[str, ...] = ()) -> None:
+    """Refuses a path whose suffix promises another format than that of `name`."""
+    if (suffix := suffix_of(path)) not in suffixes and _FORMAT_SUFFIX.fullmatch(suffix):
+        way = f"end the name in {suffixes[0]}" if suffixes else "leave the suffix out"
+        raise unwritable(path, f"it would be {name}, not a {suffix} file; {way}")
+
+
+def check_output(path: StrPath, kind: Kind) -> None:
+    """Refuses to write a file of this kind at `path`, if that would mislead or lose anything.
+
+    Every write makes this check. Call it before long work too, so that the refusal comes first.
+    """
+    check_suffix(path, kind.name, kind.suffixes)
+    with os_errors("write", path):
+        for source in _inputs.get([]) if os.path.isfile(path) else ():
+            if os.path.exists(source) and os.path.samefile(source, path):
+                raise unwritable(path, f"it is the input '{source}'; choose another name")
+        if not os.path.exists(path) or os.path.isfile(path):
+            _check_access(Path(os.path.realpath(path)).parent)
+    check_changeable(path, kind)
+
+
+def check_changeable(path: StrPath, kind: Kind) -> None:
+    """Refuses an existing file that is write-protected, or is neither empty nor of this kind."""
+    with os_errors("write", path):
+        try:
+            status = os.stat(os.fspath(path) or ".")
+        except FileNotFoundError:
+            return
+        if stat.S_ISDIR(status.st_mode):
+            raise _os_error(errno.EISDIR)
+        if stat.S_ISBLK(status.st_mode):
+            raise unwritable(path, "it is a disk; give a file")
+        if not stat.S_ISREG(status.st_mode):
+            return
+        # The system lets root write anything, and lets anyone rename over a protected file.
+        if not status.st_mode & 0o222 or not os.access(path, os.W_OK):
+            raise unwritable(path, "it is write-protected; choose another name")
+        with open(path, "rb") as stream:
+            ends = stream.read(_CHUNK_BYTES)
+            stream.seek(max(len(ends), status.st_size - _CHUNK_BYTES))
+            ends += stream.read(_CHUNK_BYTES)
+    if ends and not kind.recognises(ends):
+        raise unwritable(
+            path,
+            f"a file of that name exists, and it is not {kind.name}; "
+            "choose another name, or move that file away",
+        )
+
+
+def check_folder(path: StrPath, kinds: Mapping[str, Kind]) -> None:
+    """`check_output` for the files of these names in the folder `path`, which need not exist."""
+    for name in kinds:
+        if name in ("", ".", "..") or os.path.basename(name) != name:
+            raise TenfoldValueError(f"cannot write '{name}' in '{path}': it is not a file name")
+    with os_errors("create the folder", path):
+        folder = Path(os.path.realpath(path))
+        if not folder.is_dir():
+            _check_access(next(each for each in (folder, *folder.parents) if each.exists()))
+            check_suffix(path, "a folder")
+            return
+    for name, kind in kinds.items():
+        check_output(os.path.join(path, name), kind)
+
+
+def _check_access(folder: Path) -> None:
+    if not stat.S_ISDIR(folder.stat().st_mode):
+        raise _os_error(errno.ENOTDIR)
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise _os_error(errno.EROFS if os.statvfs(folder).f_flag & os.ST_RDONLY else errno.EACCES)
+
+
+def _os_error(number: int) -> OSError:
+    return OSError(number, os.strerror(number))
+
+
+def write_file(path: StrPath, kind: Kind, contents: bytes | str) -> None:
+    """Replaces `path`, if `check_output` allows it. Text is written as UTF-8.
 
     A symbolic link is followed and an existing file keeps its permissions. A device or a pipe,
     such as /dev/stdout, cannot be replaced and is written directly.
     """
-    _replace_all({checked_path(path): contents})
+    check_output(path, kind)
+    _replace_all({os.fspath(path): contents})
 
 
-def write_folder(path: StrPath, files: Mapping[str, bytes | str]) -> None:
-    """Writes `files`, by name, into the folder `path`, and leaves its other files alone.
+def write_folder(path: StrPath, outputs: Mapping[str, Output]) -> None:
+    """Writes `outputs`, by name, into the folder `path`, and leaves its other files alone.
 
     A new folder appears complete or not at all. In an existing folder, either all the files are
     replaced or none is, unless the process is killed among the renames at the end.
     """
-    for name in files:
-        if name in ("", ".", "..") or os.path.basename(name) != name:
-            raise TenfoldValueError(f"cannot write '{name}' in '{path}': it is not a file name")
+    check_folder(path, {name: output.kind for name, output in outputs.items()})
+    files = {name: output.contents for name, output in outputs.items()}
     with os_errors("create the folder", path):
         folder = Path(os.path.realpath(path))
         if folder.is_dir():

@@ -18,7 +18,6 @@ from pathlib import Path
 
 import pytest
 
-from tenfold.files import write_file
 from tests.support.environment import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -134,7 +133,7 @@ def main(paths):
     for page in [Path(path).resolve() for path in paths] or PAGES:
         text = page.read_text(encoding="utf-8")
         if (new_text := updated(text, _name(page))) != text:
-            write_file(page, new_text)
+            page.write_text(new_text, encoding="utf-8")
             print(f"updated {_name(page)}")
 
 

@@ -114,9 +114,13 @@ class CompiledFunction(functools.partial[None]):
     def __reduce__(self) -> Any:
         return CompiledFunction, (self.artifact, self.entry_name)
 
-    def save(self, path: StrPath) -> None:
-        """Writes one file, which `tenfold.load_compiled` reads. It needs no linker."""
-        Saved("kernel", self.artifact, self.entry_name).write(path)
+    def save(self, path: StrPath, fmt: str = "") -> None:
+        """Writes one file, which `tenfold.load_compiled` reads. It needs no linker.
+
+        A path that ends in .o, .ll or .s gets the object code, the LLVM IR or the assembly
+        instead. So does a `fmt` of "o", "ll" or "s".
+        """
+        Saved("kernel", self.artifact, self.entry_name).write(path, fmt)
 
     @classmethod
     def _restore(cls, saved: Saved) -> Self:

@@ -15,6 +15,7 @@ import struct
 from dataclasses import dataclass, field
 from typing import Any
 
+from tenfold.backend import code_kinds
 from tenfold.backend.artifact import Artifact
 from tenfold.backend.code_files import (
     check_runs_here,
@@ -23,13 +24,21 @@ from tenfold.backend.code_files import (
     read_regular_file,
     reading_description,
 )
+from tenfold.backend.llvm import machine
 from tenfold.backend.records import from_json
 from tenfold.errors import TenfoldValueError
-from tenfold.files import StrPath, write_file
+from tenfold.files import Kind, StrPath, check_output, matching, suffix_of, unwritable, write_file
 
 VERSION = 1
 _MAGIC = b"\x89TENFOLD"
 _START, _SIZE = struct.Struct("<8sI32s"), struct.Struct("<Q")
+
+_SAVED = Kind("a saved module", (".tenfold",), matching(_MAGIC))
+_FORMATS = {
+    suffix.removeprefix("."): kind
+    for kind in (_SAVED, code_kinds.OBJECT, code_kinds.LLVM_IR, code_kinds.ASSEMBLY)
+    for suffix in kind.suffixes
+}
 
 
 @dataclass(frozen=True)
@@ -48,8 +57,28 @@ class Saved:
         body = b"".join((_SIZE.pack(len(text)), text, artifact.object_code))
         return _START.pack(_MAGIC, VERSION, hashlib.sha256(body).digest()) + body
 
-    def write(self, path: StrPath) -> None:
-        write_file(path, self.encode())
+    def write(self, path: StrPath, fmt: str = "") -> None:
+        """Writes the format that `fmt` names, or else the path's suffix: by default this one."""
+        suffix, artifact = suffix_of(path), self.artifact
+        if not isinstance(fmt, str) or (fmt and fmt not in _FORMATS):
+            raise unwritable(path, f"fmt must be one of {', '.join(_FORMATS)}, not {fmt!r}")
+        if suffix in (".so", ".dylib"):
+            way = "export_library" if self.kind == "kernel" else "tenfold.export with emit='shared'"
+            raise unwritable(path, f"`save` writes no shared library; use {way}")
+        kind = _FORMATS.get(fmt or suffix.removeprefix("."), _SAVED)
+        check_output(path, kind)
+        if kind is _SAVED:
+            contents = self.encode()
+        elif not artifact.llvm_ir:
+            raise unwritable(
+                path, "loaded code can only be saved as .tenfold; save the code that was built"
+            )
+        elif kind is code_kinds.OBJECT:
+            contents = artifact.object_code
+        else:
+            emit = machine.optimized_ir if kind is code_kinds.LLVM_IR else machine.assembly
+            contents = emit(artifact.llvm_ir, artifact.target)
+        write_file(path, kind, contents)
 
     @staticmethod
     def decode(data: bytes) -> Saved:

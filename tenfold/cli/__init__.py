@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from tenfold.errors import TenfoldError
+from tenfold.files import guarding_inputs
 
 COMMANDS = {
     "demo": "compile and check a few programs, and show their speed beside NumPy's",
@@ -60,14 +61,16 @@ def _dispatch(argv: Sequence[str]) -> int:
         args = _parser(argv).parse_args(argv)
     except SystemExit as stop:  # argparse has printed the help, or what is wrong.
         return stop.code if isinstance(stop.code, int) else DONE
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), guarding_inputs():
         warnings.simplefilter("always", UserWarning)
         warnings.showwarning = _show_warning
         return import_module(f"{__name__}.{args.command}").run(args)
 
 
 def _show_warning(message: object, *_: object, **__: object) -> None:
-    print(f"tenfold: warning: {message}", file=sys.stderr)
+    """It may name files that were only found in a folder, so a terminal must only show it."""
+    shown = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(message))
+    print(f"tenfold: warning: {shown}", file=sys.stderr)
 
 
 def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:

@@ -6,6 +6,7 @@ import argparse
 import json
 import math
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -72,8 +73,8 @@ def add_input_arguments(parser: argparse.ArgumentParser, required: bool) -> None
         nargs=2,
         type=_finite,
         metavar=("BLACK", "WHITE"),
-        help="the real values that pixels stand for (default: the whole range of an 8-bit input, "
-        "and 0 to 1 for a float input)",
+        help="the real values that pixels stand for (default: the whole range of an 8-bit input "
+        "or of a float input's quantiser, or else 0 to 1)",
     )
 
 
@@ -132,6 +133,21 @@ def given_samples(model: Model | CompiledModel, args: argparse.Namespace) -> Sam
 
     pixels = args.pixel_range and tuple(args.pixel_range)
     return read_samples([Path(name) for name in args.inputs], model.inputs, pixels)
+
+
+def given_labels(args: argparse.Namespace, classes: Sequence[str]) -> NDArray[Any] | None:
+    from tenfold.frontend.input_files import by_number
+    from tenfold.frontend.labels import read_labels
+
+    if args.labels is None:
+        return None
+    if args.inputs == sorted(args.inputs) != sorted(args.inputs, key=by_number):
+        warnings.warn(
+            "the inputs meet the labels in the order given, which has 10 before 2, as a shell's * "
+            "has; give their folder to run them in order of number",
+            stacklevel=2,
+        )
+    return read_labels(Path(args.labels), classes)
 
 
 def random_words(network: Network, count: int, seed: int) -> NDArray[Any]:

@@ -26,8 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o",
         "--output",
-        metavar="OUT.npy",
-        help="save the output (to .npz if there are several), or a binarised network's classes",
+        metavar="FILE",
+        help="save the output, or a binarised network's classes, as .npy, .npz or .csv",
     )
     parser.add_argument(
         "--no-cache", action="store_true", help="neither read nor write the compile cache"
@@ -46,8 +46,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from tenfold.backend.threads import set_num_threads
     from tenfold.cli.caching import CacheEntry
+    from tenfold.cli.outputs import check_outputs
     from tenfold.cli.run_model import run_model
 
+    check_outputs(args)  # And again, once it is known which files are inputs.
     if args.threads is not None:
         set_num_threads(args.threads)
     entry = CacheEntry(args)

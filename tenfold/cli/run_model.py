@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import io
 import math
 import sys
 import time
-import zipfile
 from collections.abc import Mapping
-from pathlib import Path
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,12 +15,12 @@ from numpy.typing import NDArray
 
 from tenfold.cli import DONE
 from tenfold.cli.caching import CacheEntry
-from tenfold.cli.models import compile_request, given_samples, print_report, printable
+from tenfold.cli.models import compile_request, given_labels, given_samples, print_report, printable
+from tenfold.cli.outputs import check_outputs, save_arrays
 from tenfold.driver.model.compiled import CompiledModel
 from tenfold.driver.model.tensors import TensorInfo
 from tenfold.errors import TenfoldValueError
-from tenfold.files import read_text, write_file
-from tenfold.frontend.images import read_labels
+from tenfold.files import read_text
 
 if TYPE_CHECKING:
     from tenfold.driver.model.model import Model
@@ -38,16 +36,13 @@ def run_model(model: Model | CompiledModel, args: argparse.Namespace, entry: Cac
     names = _class_names(first, args)
     row_size = 1 if _is_index(first) else max(len(names), 1)
     rows = len(samples.inputs) * math.prod(first.shape) // row_size
-    labels = None if args.labels is None else read_labels(Path(args.labels), names)
+    labels = given_labels(args, names)
     if labels is not None and len(labels) != rows:
         raise TenfoldValueError(
             f"'{args.labels}' has {len(labels)} labels, but there are {rows} samples; "
             "--labels takes the true classes, and --classes their names"
         )
-    if len(model.outputs) > 1 and args.output is not None and not _is_archive(args.output):
-        raise TenfoldValueError(
-            f"the model has {len(model.outputs)} outputs, so '{args.output}' must end in .npz"
-        )
+    check_outputs(args, len(model.outputs))
 
     compiled = model if isinstance(model, CompiledModel) else _compile(model, args, entry)
     began = time.perf_counter()
@@ -59,12 +54,13 @@ def run_model(model: Model | CompiledModel, args: argparse.Namespace, entry: Cac
         stacks[f"{info.name}_{position}" if info.name in stacks else info.name] = np.stack(column)
     outputs = {name: stack if samples.stacked else stack[0] for name, stack in stacks.items()}
     if args.output is not None:
-        _save(args.output, outputs)
+        save_arrays(args.output, outputs, len(results))
 
     report: dict[str, Any] = {
         "target": args.target or "llvm",
         "samples": len(results),
         "inputs": samples.sources,
+        "pixel_scaling": list(map(asdict, samples.scalings)),
         "seconds": seconds,
     }
     if names:
@@ -75,6 +71,11 @@ def run_model(model: Model | CompiledModel, args: argparse.Namespace, entry: Cac
             report |= {"correct": correct, "accuracy": correct / len(labels)}
     if args.json:
         report["outputs"] = {name: array.tolist() for name, array in outputs.items()}
+    else:
+        for each in samples.scalings:
+            ends = f"{each.black:g} (black) to {each.white:g} (white)"
+            note = f"input {each.input!r} gets pixels as {ends}: {each.reason}"
+            print(f"tenfold: {note}", file=sys.stderr)
     print_report(args, report, lambda report: _as_text(report, stacks))
     return DONE
 
@@ -128,22 +129,6 @@ def _classes(output: TensorInfo, stack: NDArray[Any], count: int) -> NDArray[Any
             "give --classes a line for each class, or leave out --labels and --classes"
         )
     return stack.ravel()
-
-
-def _is_archive(path: str) -> bool:
-    return path.lower().endswith(".npz")
-
-
-def _save(path: str, outputs: Mapping[str, NDArray[Any]]) -> None:
-    contents = io.BytesIO()
-    if _is_archive(path):  # Not by `savez`, which takes names as keywords beside its own.
-        with zipfile.ZipFile(contents, "w") as archive:
-            for name, array in outputs.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.save(member, array)
-    else:
-        np.save(contents, next(iter(outputs.values())))
-    write_file(path, contents.getvalue())
 
 
 def _as_text(report: dict[str, Any], stacks: Mapping[str, NDArray[Any]]) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from tenfold.cli import DONE
-from tenfold.cli.models import print_report, printable
+from tenfold.cli.models import given_labels, print_report, printable
 from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.files import write_file
 
@@ -22,25 +22,23 @@ if TYPE_CHECKING:
 
 
 def run_network(network: Network, args: argparse.Namespace) -> int:
-    import numpy as np
-
-    from tenfold.frontend.images import read_labels
+    from tenfold.cli.outputs import check_outputs, save_arrays
 
     target = args.target or ("sim" if args.trace or args.driver else "llvm")
     sources, words = read_inputs(network, args.inputs)
-    labels = None if args.labels is None else read_labels(Path(args.labels), network.classes)
+    labels = given_labels(args, network.classes)
     if labels is not None and len(labels) != len(words):
         raise TenfoldValueError(
             f"'{args.labels}' has {len(labels)} labels, but there are {len(words)} images"
         )
+    check_outputs(args)
 
     with _trace_file(args.trace) as trace, _compile(network, target, trace, args) as compiled:
         began = time.perf_counter()
         classes = network.decode(compiled(words))
         seconds = time.perf_counter() - began
     if args.output is not None:
-        np.save(contents := io.BytesIO(), classes)
-        write_file(args.output, contents.getvalue())
+        save_arrays(args.output, {"classes": classes}, len(classes))
 
     report: dict[str, Any] = {
         "overlay": network.overlay,
@@ -78,33 +76,39 @@ def read_inputs(network: Network, inputs: list[str]) -> tuple[list[str], NDArray
     """Where each image is from, and its input words."""
     import numpy as np
 
-    from tenfold.frontend.images import image_files, read_images
+    from tenfold.frontend.input_files import read_each
 
+    found = read_each(list(map(Path, inputs)), lambda file: _read_words(network, file))
     sources: list[str] = []
-    batches: list[NDArray[Any]] = []
-    packed = ("uint64", (network.chain.overlay.input_words,))
-    for file in (file for path in inputs for file in image_files(Path(path))):
-        try:
-            images = read_images(file, network.image_shape)
-        except TenfoldError as error:
-            raise TenfoldValueError(f"input for overlay '{network.overlay}': {error}") from error
-        if images.ndim == 1:  # One image's pixels or words, in a row.
-            images = images[None]
-        try:
-            is_packed = (images.dtype.name, images.shape[1:]) == packed
-            words = images if is_packed else network.pack(images)
-        except TenfoldError as error:
-            raise TenfoldValueError(f"cannot classify '{file}': {error}") from error
-        if not len(words):
-            raise TenfoldValueError(f"cannot classify '{file}': it has no images")
-        batches.append(words)
+    for file, words in found:
         sources += [f"{file}[{n}]" for n in range(len(words))] if len(words) > 1 else [str(file)]
-    return sources, np.concatenate(batches)
+    return sources, np.concatenate([words for _, words in found])
+
+
+def _read_words(network: Network, file: Path) -> NDArray[Any]:
+    from tenfold.frontend.images import read_images
+
+    try:
+        images = read_images(file, network.image_shape)
+    except TenfoldError as error:
+        raise TenfoldValueError(f"{error} (as input for overlay '{network.overlay}')") from error
+    if images.ndim == 1:  # One image's pixels or words, in a row.
+        images = images[None]
+    packed = ("uint64", (network.chain.overlay.input_words,))
+    try:
+        words = images if (images.dtype.name, images.shape[1:]) == packed else network.pack(images)
+    except TenfoldError as error:
+        raise TenfoldValueError(f"cannot classify '{file}': {error}") from error
+    if not len(words):
+        raise TenfoldValueError(f"cannot classify '{file}': it has no images")
+    return words
 
 
 @contextmanager
 def _trace_file(path: str | None) -> Generator[TextIO | None]:
     """If the device fails, the trace up to that point is kept: it is when one is most wanted."""
+    from tenfold.cli.outputs import TRACE
+
     if path is None:
         yield None
         return
@@ -113,7 +117,7 @@ def _trace_file(path: str | None) -> Generator[TextIO | None]:
         yield trace
     finally:
         if trace.tell():
-            write_file(path, trace.getvalue())
+            write_file(path, TRACE, trace.getvalue())
 
 
 def _as_text(report: dict[str, Any]) -> str:

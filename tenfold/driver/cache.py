@@ -54,10 +54,12 @@ class Cache:
         return Cache(folder, int(text) << 20) if is_private else None
 
     def load(self, key: str) -> Any:
-        """`None` if the entry is missing or damaged."""
+        """`None` if the entry is missing or damaged. A damaged one is removed, to make way."""
         try:
             compiled = load_compiled(self._path(key))
         except TenfoldError:
+            with suppress(OSError):
+                self._path(key).unlink()
             return None
         with suppress(OSError):
             os.utime(self._path(key))

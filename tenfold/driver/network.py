@@ -7,7 +7,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from math import prod
 from numbers import Integral
-from pathlib import Path
 from typing import Any, Self, TextIO
 
 import numpy as np
@@ -29,12 +28,12 @@ from tenfold.dialects.conventions import TARGET
 from tenfold.driver import coding
 from tenfold.driver.passes import few_collections, run_passes
 from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
-from tenfold.files import StrPath, checked_path, write_file
+from tenfold.files import StrPath, suffix_of
 from tenfold.frontend.bnn.builder import ChainBuilder
 from tenfold.frontend.bnn.fit import fit_chain
 from tenfold.frontend.bnn.folder import read_overlay, write_parameters
 from tenfold.frontend.bnn.module import build_module
-from tenfold.frontend.mlir import module_text, parse_module
+from tenfold.frontend.mlir import parse_module, write_module
 from tenfold.frontend.mlir_printer import ir_text
 from tenfold.passes.bnn.fold import FoldPass
 from tenfold.passes.bnn.pipelines import DRIVERS, network_to_native
@@ -105,8 +104,8 @@ class Network:
 
     def save(self, path: StrPath) -> None:
         """Writes a parameter folder with its config.h, or the IR if `path` ends in .mlir."""
-        if Path(checked_path(path)).suffix.lower() == ".mlir":
-            write_file(path, module_text(self._module))
+        if suffix_of(path) == ".mlir":
+            write_module(path, self._module)
         else:
             write_parameters(self.chain, path)
 
@@ -219,7 +218,7 @@ class CompiledNetwork(ABC):
         """Frees a device's buffers now, rather than when the object is collected."""
 
     def save(self, path: StrPath) -> None:
-        """Writes one file, which `tenfold.load_compiled` reads."""
+        """Writes one file, which `tenfold.load_compiled` reads, or else .o, .ll or .s."""
         self._saved().write(path)
 
     def __reduce__(self) -> Any:

@@ -41,7 +41,8 @@ def read_unzipped(path: Path) -> bytes:
             while stream.read(_CHUNK_BYTES):  # Only unpacking tells the size, so keep none yet.
                 if stream.tell() > MAX_GUNZIPPED_BYTES:
                     limit = f"the limit of {MAX_GUNZIPPED_BYTES >> 20:,} MiB"
-                    raise unreadable(path, f"it unpacks to more than {limit}; gunzip it first")
+                    way = f"gunzip it first, into files of at most {MAX_FILE_BYTES >> 20:,} MiB"
+                    raise unreadable(path, f"it unpacks to more than {limit}; {way}")
             size = stream.tell()
             stream.seek(0)
             return stream.read(size)
@@ -60,6 +61,11 @@ def parse_array(path: Path, data: bytes) -> ArrayFile | None:
     if data[:3] == b"\0\0\x08" and data[3:4] in (b"\1", b"\2", b"\3", b"\4"):
         return ArrayFile(_parse_idx(path, data))
     return parse_cifar(path, data) if _has_cifar_name(path) else None
+
+
+def is_archive(data: bytes) -> bool:
+    """Whether it is for `parse_npz`."""
+    return data.startswith((b"PK\x03\x04", b"PK\x05\x06"))
 
 
 def _has_cifar_name(path: Path) -> bool:

@@ -30,7 +30,7 @@ from xdsl.utils.exceptions import ParseError
 from tenfold.dialects import DIALECTS
 from tenfold.dialects.conventions import set_source_location, source_location
 from tenfold.errors import SourceLocation, TenfoldValueError
-from tenfold.files import decode_text
+from tenfold.files import Kind, StrPath, decode_text, write_file
 from tenfold.frontend.mlir_printer import ir_text
 from tenfold.frontend.models.checks import read_model_file
 
@@ -42,6 +42,7 @@ MAX_INTEGER_BITS = 1024
 
 _VERSION_LINE = re.compile(r"\s*// tenfold IR, version ([0-9]{1,9})\b")
 _ONE_VALUE = re.compile(r"<[-+.\w]+>\s*:", re.ASCII)
+_COMMENT = re.compile(rb'^(?:[^"/\n]++|"(?:[^"\\\n]++|\\.)*+")*+//', re.MULTILINE)
 _BRACKET = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|//.*|->|[<>]=|([<({[])|([]})>])')
 
 
@@ -106,6 +107,27 @@ class _LocatingParser(_BoundedParser):
 def module_text(module: ModuleOp) -> str:
     """The contents of a .mlir file."""
     return f"// tenfold IR, version {VERSION}\n{ir_text(module)}\n"
+
+
+def _is_lowered(data: bytes) -> bool:
+    has_target = re.match(rb"// tenfold IR, .*\nbuiltin\.module .*\btenfold\.target = ", data)
+    return bool(has_target) and not re.search(rb"func\.func .*\btensor<", data)
+
+
+def _is_printed_model(data: bytes) -> bool:
+    """As `save` or `str` gives it. A comment would be a person's work, which a save would lose."""
+    if data.startswith(b"// tenfold IR, ") and not _is_lowered(data):
+        data = data.partition(b"\n")[2]
+    return data.startswith(b"builtin.module ") and not _COMMENT.search(data)
+
+
+LOWERED_IR = Kind("lowered IR from tenfold", (".mlir",), _is_lowered)
+_MODEL_IR = Kind("a model's IR as tenfold prints it", (".mlir",), _is_printed_model)
+
+
+def write_module(path: StrPath, module: ModuleOp) -> None:
+    """Saves a model or a network."""
+    write_file(path, _MODEL_IR, module_text(module))
 
 
 def read_module(path: Path) -> ModuleOp:

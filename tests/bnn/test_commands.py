@@ -12,7 +12,8 @@ from PIL import Image
 
 from tenfold import TenfoldError
 from tenfold.cli import main
-from tenfold.frontend.images import fit_picture, read_images, read_labels
+from tenfold.frontend.images import fit_picture, read_images
+from tenfold.frontend.labels import read_labels
 from tests.bnn.models import Spec, cifar_bytes, idx_bytes, npy_bytes, random_model
 
 NAMES = ["ant", "bee", "cow", "dog"]
@@ -23,6 +24,11 @@ DIGITS, PHOTOS = GREY.images(6), COLOUR.images(6)
 
 def png_bytes(array):
     Image.fromarray(array).save(stream := io.BytesIO(), "png")
+    return stream.getvalue()
+
+
+def npz_bytes(array):
+    np.savez(stream := io.BytesIO(), array)
     return stream.getvalue()
 
 
@@ -42,10 +48,10 @@ def models(tmp_path_factory):
 def tenfold(models, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
-    def command(name, model, *arguments, status=0):
+    def command(name, model, *arguments, status=0, warnings=0):
         assert main([name, str(models / model), *arguments]) == status
         out, err = capsys.readouterr()
-        assert not (out if status else err)
+        assert not out if status else len(err.splitlines()) == warnings
         return err if status else json.loads(out) if "--json" in arguments else out
 
     return command
@@ -63,6 +69,7 @@ def tenfold(models, tmp_path, monkeypatch, capsys):
         ("one.npy", npy_bytes(DIGITS[0]), 1),
         ("row.npy", npy_bytes(DIGITS[0].ravel()), 1),
         ("row-of-words.npy", npy_bytes(GREY.network().pack(DIGITS)[0]), 1),
+        ("stack.npz", npz_bytes(DIGITS), 6),
         ("one.png", png_bytes(DIGITS[0]), 1),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -78,7 +85,7 @@ def test_a_folder_is_read_in_order_of_name(tenfold):
     Path("in/a.bin").write_bytes(cifar_bytes(PHOTOS[:5], range(5)))
     for other in ("README", "._b.png", "labels-idx1-ubyte"):
         Path("in", other).write_text("not an image")
-    report = tenfold("run", "colour", "in", "--json")
+    report = tenfold("run", "colour", "in", "--json", warnings=3)
     assert report["classes"] == classes_of(COLOUR, PHOTOS)
     assert report["inputs"][-2:] == ["in/a.bin[4]", "in/b.PNG"]
 
@@ -163,7 +170,7 @@ def test_pictures_are_shrunk_centred_and_turned_upright(tmp_path):
         idx_bytes(np.array([2, 0, 3])),
         gzip.compress(npy_bytes(np.array([[2], [0], [3]]))),
         b"\xef\xbb\xbf2\r\n 0\r\n\r\n3",
-        "cow\nant\ndog\n".encode("utf-16"),
+        b"cow\nant\ndog\n",
     ],
     ids=["idx", "npy", "indices", "names"],
 )

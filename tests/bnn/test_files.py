@@ -38,7 +38,7 @@ def write_words(path, words):
 def test_a_folder_written_out_by_hand(tmp_path):
     """Rows alternate between files, `10` is -2, and spare bits and high halves are ignored."""
     (tmp_path / "config.h").write_bytes(HEADER.replace("\n", "\r\n").encode("utf-8-sig"))
-    (tmp_path / "classes.txt").write_bytes(b" caf\xe9 \r\nb\r\n\r\nd")
+    (tmp_path / "classes.txt").write_bytes(b" caf\xc3\xa9 \r\nb\r\n\r\nd")
     write_words(tmp_path / "0-0-weights.bin", [0xF0 | 0b0101, 0b0101, 0b0010, 0])
     write_words(tmp_path / "0-1-weights.bin", [0b1111, 0b1111, 0, 0b0100])
     write_words(tmp_path / "0-0-thres.bin", [0, 2, -2, 0x7_0001])

@@ -58,11 +58,12 @@ def test_run_on_one_sample_and_on_stacks(command, tmp_path):
     assert_same(np.load("o.npy"), expected)
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
-def test_class_names_as_windows_saves_them(command, tmp_path, encoding):
+def test_class_names_are_utf8(command, tmp_path):
     np.save("x.npy", np.int16([[[0, 9, 0], [0, 0, 0]]]))
-    (tmp_path / "names.txt").write_text("no\r\nsí\r\nuno\r\ndos\r\n", encoding)
+    (tmp_path / "names.txt").write_text("no\r\nsí\r\nuno\r\ndos\r\n", "utf-8-sig")
     assert command("run scores.mlir x.npy --classes names.txt --json")["names"] == ["sí"]
+    (tmp_path / "names.txt").write_text("猫\n犬\n鳥\n魚\n", "shift_jis")
+    assert "'names.txt': it is not UTF-8" in command("run scores.mlir x.npy --classes names.txt", 1)
 
 
 def test_run_scores_a_model_that_gives_the_class_itself(command, tmp_path):
@@ -169,7 +170,7 @@ def test_pictures_are_turned_upright_and_laid_on_white(tmp_path):
     Image.fromarray(pixels).save(tmp_path / "a.png", exif=exif)
     assert read_samples([tmp_path], [info]).inputs[0][0].ravel().tolist() == [255, 30, 20, 10]
     with pytest.raises(TenfoldError, match="is not one picture"):
-        read_samples([tmp_path], [TensorInfo("x", "uint8", (1, 640))])
+        read_samples([tmp_path / "a.png"], [TensorInfo("x", "uint8", (1, 640))])
 
 
 def test_the_values_of_an_annotated_input_are_kept_and_sampled(tmp_path):

@@ -3,6 +3,8 @@
 import io
 import json
 import shutil
+import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -15,7 +17,8 @@ from tenfold.cli.run_network import read_inputs
 from tenfold.driver.model.samples import read_samples
 from tenfold.driver.model.tensors import TensorInfo
 from tenfold.driver.tuning.log import read_log
-from tenfold.frontend.images import read_images, read_labels
+from tenfold.frontend.images import read_images
+from tenfold.frontend.labels import read_labels
 from tests.bnn.models import npy_bytes
 from tests.onnx import support as onnx_support
 from tests.support.environment import ROOT
@@ -33,8 +36,6 @@ EDITORS = {
     "no last newline": lambda text: text.rstrip().encode(),
     "blank lines at the end": lambda text: (text + "\n \n").encode(),
     "blank lines": lambda text: ("\n" + text.replace("\n", "\n\n")).encode(),
-    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "utf-16-be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
 }
 
 
@@ -66,11 +67,17 @@ def test_mlir(tmp_path, editor):
 
 def test_a_tuning_log(tmp_path, editor):
     (tmp_path / "log").write_bytes(EDITORS[editor](LOG.read_text()))
-    if editor.startswith("utf-16"):  # A tune would append UTF-8 to it.
-        with pytest.raises(TenfoldError, match="save the tuning log as UTF-8"):
-            read_log(tmp_path / "log")
-    else:
-        assert read_log(tmp_path / "log") == read_log(LOG)
+    assert read_log(tmp_path / "log") == read_log(LOG)
+
+
+@pytest.mark.parametrize("encoding", ["shift_jis", "gbk", "utf-16"])
+@pytest.mark.parametrize("name", ["config.h", "classes.txt", "a.mlir", "labels", "log"])
+def test_text_that_is_not_utf8_is_refused_by_name(tmp_path, name, encoding):
+    folder = shutil.copytree(FOLDER, tmp_path / "net")
+    (path := folder / name).write_text("鳥\n魚\n", encoding)
+    read = {"a.mlir": tenfold.load, "labels": lambda p: read_labels(p, "鳥魚"), "log": read_log}
+    with pytest.raises(TenfoldError, match=f"{name}.* not UTF-8"):
+        read.get(name, lambda _: tenfold.load(folder))(path)
 
 
 @pytest.mark.parametrize("support", [onnx_support, tflite_support], ids=["onnx", "tflite"])
@@ -149,6 +156,73 @@ def test_pictures_that_exif_turns(tmp_path, name, orientation, turn):
     exif[0x0112] = orientation
     PICTURES[name].transpose(Image.Transpose[f"ROTATE_{turn}"]).save(tmp_path / name, exif=exif)
     assert_is_grey(tmp_path / name)
+
+
+def transparent(name):
+    """A picture of grey 100 whose first row is transparent, and the options to save it with."""
+    grey = np.full((4, 4), 100, np.uint8)
+    grey[0] = 30
+    alpha = np.where(grey == 30, 0, 255).astype(np.uint8)
+    plain, palette = Image.fromarray(grey), Image.fromarray(grey).convert("P")
+    return {
+        "rgba.png": (Image.fromarray(np.dstack([grey] * 3 + [alpha])), {}),
+        "rgba.tiff": (Image.fromarray(np.dstack([grey] * 3 + [alpha])), {}),
+        "la.png": (Image.fromarray(np.dstack([grey, alpha])), {}),
+        "palette.png": (palette, {"transparency": 30}),
+        "palette.gif": (palette, {"transparency": 30}),
+        "grey.png": (plain, {"transparency": 30}),
+        "rgb.png": (plain.convert("RGB"), {"transparency": (30, 30, 30)}),
+        "deep.png": (Image.fromarray(grey * np.uint16(257)), {"transparency": 30 * 257}),
+    }[name]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "rgba.png",
+        "rgba.tiff",
+        "la.png",
+        "palette.png",
+        "palette.gif",
+        "grey.png",
+        "rgb.png",
+        "deep.png",
+    ],
+)
+def test_the_ground_shows_through_every_kind_of_transparency(tmp_path, name):
+    picture, options = transparent(name)
+    picture.save(path := tmp_path / name, **options)
+    for channels, canvas in ((1, 0), (3, 255)):
+        shape = (1, 4, 4, channels)
+        ((for_model,),) = read_samples([path], [TensorInfo("x", "uint8", shape)]).inputs
+        for found, ground in ((read_images(path, shape[1:]), canvas), (for_model, 255)):
+            expected = np.broadcast_to(np.reshape([ground, 100, 100, 100], (4, 1, 1)), shape)
+            np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize(
+    ("depth", "colour", "row", "key", "other"),
+    [
+        (2, 0, b"\x60", b"\0\1", 170),
+        (4, 0, b"\x58", b"\0\5", 136),
+        (16, 2, b"\x10\x20" * 3 + b"\x20\x20" * 3, b"\x10\x20" * 3, 32),
+    ],
+)
+def test_a_transparent_colour_that_has_not_8_bits(tmp_path, depth, colour, row, key, other):
+    """Pillow cannot write these."""
+    header = b"IHDR" + struct.pack(">IIBB3x", 2, 1, depth, colour)
+    chunks = [header, b"tRNS" + key, b"IDAT" + zlib.compress(b"\0" + row), b"IEND"]
+    framed = (struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks)
+    (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+    assert read_images(tmp_path / "a.png", (1, 2)).tolist() == [[[0, other]]]
+
+
+@pytest.mark.parametrize("ink", [0, 255])
+def test_a_drawing_shows_in_a_model_whether_it_is_black_or_white(tmp_path, ink):
+    Image.fromarray(np.dstack([np.full_like(GREY, ink), GREY])).save(path := tmp_path / "a.png")
+    ((found,),) = read_samples([path], [TensorInfo("x", "uint8", GREY.shape)]).inputs
+    np.testing.assert_array_equal(found, GREY if ink else 255 - GREY)
+    np.testing.assert_array_equal(read_images(path, GREY.shape)[0], GREY if ink else 0)
 
 
 def test_pixels_of_no_known_range_are_refused(tmp_path):

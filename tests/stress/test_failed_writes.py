@@ -107,7 +107,7 @@ def test_earlier_outputs_stay_whole(writer, given, tmp_path, monkeypatch, capsys
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
     room = max(path.stat().st_size for path in files) - 1  # All of a set fit but the largest.
     for path in files:
-        path.write_bytes(b"earlier")
+        path.write_bytes(path.read_bytes() + b"earlier")
     assert_refused(full_disk, room)
     assert_refused(read_only_disk, room)
 

@@ -158,7 +158,7 @@ def test_a_log_survives_an_editor(log, save):
         ('"seconds"', '"time"', '"seconds" must be a positive number, but is missing'),
         ('"2.rows": 3', '"2.rows": "3"', '"choices" must be an object of integers'),
         ('"ok"', "[]", '"status" must be one of ok, wrong'),
-        ("1.5}", "1.", "not one whole JSON object; if this is a tuning log, delete the line"),
+        ("1.5}", "1.", "not one whole JSON object; if this is a tuning log, mend or remove"),
         ("1.5", "[" * 100_000, "not one whole JSON object"),
         ("this", "\xe9", "not UTF-8"),
     ],
@@ -172,10 +172,12 @@ def test_a_damaged_line_is_named(log, old, new, message):
         read_log(log)
 
 
-@pytest.mark.parametrize("contents", [b"my notes", b'{"a": 1}', b'{"a": ', b"x = 1\n", b"\0a"])
+@pytest.mark.parametrize(
+    "contents", [b"my notes", b'{"a": 1}', b'{"a": ', b"x = 1\n", b"\0a", bytes(9)]
+)
 def test_another_kind_of_file_is_left_alone(log, contents):
     log.write_bytes(contents)
-    with pytest.raises(TenfoldError, match="if this is a tuning log"):
+    with pytest.raises(TenfoldError, match=r"(if this is|it is not) a tuning log"):
         open_log(log)
     assert log.read_bytes() == contents
 

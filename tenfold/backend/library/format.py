@@ -26,13 +26,18 @@ from tenfold.backend.code_files import (
 )
 from tenfold.backend.library.linker import Linker, link
 from tenfold.errors import TenfoldValueError
-from tenfold.files import StrPath, checked_path, write_file
+from tenfold.files import Kind, StrPath, check_output, matching, write_file
 
 VERSION = 1
 _MAGIC = b"\x89tenfold"
 _SIZE, _ENDING = struct.Struct("<Q"), struct.Struct("<32sI8s")
 _OWN_SYMBOL = b"tenfold_parallel_for_hook"
 """In the symbol table of each of our libraries, near the start of the file."""
+_LIBRARY = Kind(
+    "a shared library from export_library",
+    (".so", ".dylib"),
+    matching(rb"(\x7fELF|\xcf\xfa\xed\xfe).*(%b|%b\Z)" % (_OWN_SYMBOL, _MAGIC)),
+)
 
 
 @dataclass(frozen=True)
@@ -46,10 +51,10 @@ class Library:
 
 
 def write_library(path: StrPath, library: Library, linker: Linker) -> None:
-    checked_path(path)
+    check_output(path, _LIBRARY)
     artifact = library.artifact
     image = artifact.object_code if artifact.linked else link(artifact, linker)
-    write_file(path, seal(image, describe(library)))
+    write_file(path, _LIBRARY, seal(image, describe(library)))
 
 
 def describe(library: Library) -> dict[str, Any]:

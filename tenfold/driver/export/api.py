@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from tenfold.backend import code_kinds
 from tenfold.backend.export.code import Code, standalone
 from tenfold.backend.export.header import header
 from tenfold.backend.export.interface import check_name
@@ -25,12 +26,25 @@ from tenfold.driver.nesting import room_to_nest
 from tenfold.driver.network import DEFAULT_DRIVERS, Network
 from tenfold.driver.passes import few_collections
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
-from tenfold.files import StrPath, checked_path, write_folder
-from tenfold.frontend.mlir import module_text
+from tenfold.files import Kind, Output, StrPath, check_folder, checked_path, matching, write_folder
+from tenfold.frontend.mlir import LOWERED_IR, module_text
 from tenfold.target.boards import board_named
 from tenfold.target.cpu import Target, parse_target
 
-_SUFFIXES = {"object": ".o", "shared": ".so", "mlir": ".mlir", "llvm": ".ll", "asm": ".s"}
+_EMITTED = {
+    "object": code_kinds.OBJECT,
+    "shared": code_kinds.SHARED_OBJECT,
+    "mlir": LOWERED_IR,
+    "llvm": code_kinds.LLVM_IR,
+    "asm": code_kinds.ASSEMBLY,
+}
+# The remark is in the first comment, whose lines may break anywhere.
+_is_generated = matching(
+    rb'(/\*|""")((?!\*/|""").)*?Generated[\s*]+by[\s*]+tenfold;[\s*]+do[\s*]+not[\s*]+edit'
+)
+_HEADER = Kind("a header from tenfold", (".h",), _is_generated)
+_SELF_TEST = Kind("a self-test from tenfold", (".c",), _is_generated)
+_BOARD_FILE = Kind("a board's driver from tenfold", (".py",), _is_generated)
 
 
 @dataclass(frozen=True)
@@ -71,14 +85,21 @@ def export(
             f"kernel, not a {type(program).__name__}"
         )
     checked_path(folder)
-    if not isinstance(emit, str) or emit not in _SUFFIXES:
-        raise TenfoldValueError(f"cannot emit {emit!r}; use one of {', '.join(_SUFFIXES)}")
+    if not isinstance(emit, str) or emit not in _EMITTED:
+        raise TenfoldValueError(f"cannot emit {emit!r}; use one of {', '.join(_EMITTED)}")
     if not isinstance(self_test, bool | list | tuple):
         raise TenfoldTypeError("self_test must be True, or a list of the arguments of a call")
     if tuning is not None and not isinstance(program, Model):
         raise TenfoldValueError("only a model is exported with a tuning log; leave that out")
 
-    files: dict[str, bytes | str] = {}
+    names = {_EMITTED[emit]: name + _EMITTED[emit].suffixes[0], _HEADER: f"{name}.h"}
+    if board is not None:
+        names[_BOARD_FILE] = f"{name}.py"
+    elif self_test is not False:
+        names[_SELF_TEST] = f"{name}_self_test.c"
+    check_folder(folder, {file: kind for kind, file in names.items()})
+
+    contents: dict[Kind, bytes | str] = {}
     with few_collections(), room_to_nest():
         if board is not None:
             if not isinstance(program, Network):
@@ -92,7 +113,7 @@ def export(
             cpu = _target(PROCESSORS[found.platform] if target is None else target, 1, emit)
             driver = DEFAULT_DRIVERS["pynq"] if driver is None else driver
             subject = driver_subject(program, name, found, driver, cpu)
-            files[f"{name}.py"] = python_driver(program, found, subject.module)
+            contents[_BOARD_FILE] = python_driver(program, found, subject.module)
         elif driver is not None:
             raise TenfoldValueError("a driver is for an FPGA; name the board too")
         else:
@@ -102,9 +123,9 @@ def export(
         code = standalone(subject.module, subject.interface, threads)
         if self_test is not False and subject.trial is not None:
             trial = subject.trial(None if self_test is True else self_test)
-            files[f"{name}_self_test.c"] = self_test_program(code, trial)
-        main = _emitted(subject, code, emit)
-    files = {f"{name}{_SUFFIXES[emit]}": main, f"{name}.h": header(code), **files}
+            contents[_SELF_TEST] = self_test_program(code, trial)
+        contents |= {_EMITTED[emit]: _emitted(subject, code, emit), _HEADER: header(code)}
+    files = {file: Output(kind, contents[kind]) for kind, file in names.items() if kind in contents}
     write_folder(folder, files)
     paths = tuple(Path(folder, file) for file in files)
     return Exported(paths, code.flash_bytes, subject.arena_bytes, code.stack_bytes)

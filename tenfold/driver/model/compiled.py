@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,17 +18,23 @@ from tenfold.errors import TenfoldError, TenfoldMemoryError, TenfoldTypeError
 from tenfold.files import StrPath
 from tenfold.target.cpu import Target
 
+_WAY = "free some memory or, if the model was loaded with a batch size, use a smaller batch"
+
 
 def new_arena(plan: MemoryPlan) -> NDArray[np.int8]:
     try:
         block = np.empty(plan.arena_bytes + plan.arena_alignment, np.int8)
     except MemoryError:
         raise TenfoldMemoryError(
-            f"out of memory for the model's arena of {plan.arena_bytes:,} bytes; "
-            "use a smaller batch"
+            f"out of memory for the model's arena of {plan.arena_bytes:,} bytes; {_WAY}"
         ) from None
     start = -block.ctypes.data % plan.arena_alignment
     return block[start : start + plan.arena_bytes]
+
+
+def _fields(info: TensorInfo) -> dict[str, Any]:
+    """Those that the saved format has for a tensor. Spans are an optional entry of their own."""
+    return {name: value for name, value in asdict(info).items() if name != "span"}
 
 
 class CompiledModel:
@@ -69,10 +75,11 @@ class CompiledModel:
         return self._function.get_source(fmt)
 
     def save(self, path: StrPath) -> None:
-        """Writes one file, which `tenfold.load_compiled` reads."""
+        """Writes one file, which `tenfold.load_compiled` reads, or else .o, .ll or .s."""
         details = {
-            "inputs": list(map(asdict, self.inputs)),
-            "outputs": list(map(asdict, self.outputs)),
+            "inputs": list(map(_fields, self.inputs)),
+            "outputs": list(map(_fields, self.outputs)),
+            "spans": [info.span for info in self.inputs],
             "plan": asdict(self._plan),
         }
         Saved("model", self._function.artifact, self._function.entry_name, details).write(path)
@@ -80,6 +87,9 @@ class CompiledModel:
     @classmethod
     def _restore(cls, saved: Saved) -> Self:
         inputs = from_json(tuple[TensorInfo, ...], saved.details["inputs"])
+        spans = saved.details.get("spans", [None] * len(inputs))
+        pairs = zip(inputs, from_json(tuple[tuple[float, float] | None, ...], spans), strict=True)
+        inputs = [replace(info, span=span) for info, span in pairs]
         outputs = from_json(tuple[TensorInfo, ...], saved.details["outputs"])
         plan = from_json(MemoryPlan, saved.details["plan"])
         return cls(CompiledFunction._restore(saved), inputs, outputs, plan)
@@ -105,7 +115,7 @@ class CompiledModel:
         except MemoryError:
             outputs = "; ".join(map(str, self.outputs))
             raise TenfoldMemoryError(
-                f"out of memory for the model's outputs ({outputs}); use a smaller batch"
+                f"out of memory for the model's outputs ({outputs}); {_WAY}"
             ) from None
         finally:
             self._arenas.append(arena)

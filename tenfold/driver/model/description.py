@@ -26,6 +26,7 @@ from tenfold.analysis.layers import (
 from tenfold.analysis.limits import check_shape
 from tenfold.analysis.schedule.definition import is_index, is_tensor
 from tenfold.analysis.schedule.program import argument_name
+from tenfold.analysis.spans import Span, hull, quantised_span
 from tenfold.dialects import bnn, sched, te
 from tenfold.dialects.conventions import (
     NAME,
@@ -41,6 +42,7 @@ from tenfold.dialects.model_attributes import (
     LEVELS,
     OPERATOR,
     SOURCE_TENSOR,
+    SPAN,
     Quantization,
 )
 from tenfold.driver.model.tensors import TensorInfo
@@ -128,10 +130,23 @@ def mark_layers(function: func.FuncOp) -> None:
 
 
 def input_infos(function: func.FuncOp) -> tuple[TensorInfo, ...]:
-    return tuple(
-        _info(argument_name(value), value, argument_attributes(function, value.index))
-        for value in function.args
-    )
+    infos: list[TensorInfo] = []
+    for value in function.args:
+        attributes = argument_attributes(function, value.index)
+        info = _info(argument_name(value), value, attributes)
+        span = _span(info, attributes[SPAN]) if SPAN in attributes else quantised_span(value)
+        infos.append(replace(info, span=span))
+    return tuple(infos)
+
+
+def _span(info: TensorInfo, attribute: Attribute) -> Span:
+    match attribute.get_values() if isinstance(attribute, DenseArrayBase) else ():
+        case (float(low), float(high)) if info.dtype == "float32" and hull([(low, high)]):
+            return low, high
+        case _:
+            raise TenfoldValueError(
+                f"{SPAN} of {info.name!r} must be array<f64: lowest, highest>, on a tensor of f32"
+            )
 
 
 def output_infos(function: func.FuncOp) -> tuple[TensorInfo, ...]:

@@ -22,8 +22,8 @@ from tenfold.driver.model.tuning import Piece, find_pieces, from_log
 from tenfold.driver.passes import Dump
 from tenfold.driver.progress import Progress
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
-from tenfold.files import StrPath, checked_path, write_file
-from tenfold.frontend.mlir import module_text
+from tenfold.files import StrPath, checked_path
+from tenfold.frontend.mlir import write_module
 from tenfold.frontend.mlir_printer import ir_text
 from tenfold.target.cpu import Target, parse_target
 
@@ -108,7 +108,7 @@ class Model:
         """Writes the model as a .mlir file, which `tenfold.load` reads."""
         if not checked_path(path).lower().endswith(".mlir"):
             raise TenfoldValueError(f"a model is saved as MLIR, so '{path}' must end in .mlir")
-        write_file(path, module_text(self._module))
+        write_module(path, self._module)
 
     def __str__(self) -> str:
         return ir_text(self._module)

@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tenfold.driver.model.pixels import PixelRange, Scaling, pixel_values
 from tenfold.driver.model.tensors import TensorInfo, as_input
 from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.files import unreadable
-from tenfold.frontend.arrays import parse_array, parse_npz, read_unzipped
-from tenfold.frontend.images import decode_picture, fill_picture, image_files
+from tenfold.frontend.arrays import is_archive, parse_array, parse_npz, read_unzipped
+from tenfold.frontend.images import decode_picture, fill_picture
+from tenfold.frontend.input_files import read_each, report_skipped
 
 Array = NDArray[Any]
-PixelRange = tuple[float, float] | None
-"""The real values that black and white stand for."""
 
 
 @dataclass(frozen=True)
@@ -29,53 +29,93 @@ class Samples:
     """For each sample, an array for each input of the model."""
     stacked: bool
     """False for one sample that came without a sample axis."""
+    scalings: tuple[Scaling, ...] = ()
+    """For each input that was given pixels."""
+
+
+class _Stack(NamedTuple):
+    """What one file holds for one input."""
+
+    samples: Array
+    has_axis: bool
+    scaling: Scaling | None
 
 
 def read_samples(
     paths: Sequence[Path], infos: Sequence[TensorInfo], pixels: PixelRange = None
 ) -> Samples:
     """Each file holds samples. A model with several inputs takes .npz files, or a file for each."""
-    files = [(file, read_unzipped(file)) for path in paths for file in image_files(path)]
-    groups: list[list[tuple[Path, Array]]] = []
-    if len(infos) != 1 and not all(_is_archive(data) for _, data in files):
-        if len(files) != len(infos):
-            names = ", ".join(repr(info.name) for info in infos) or "none"
-            raise TenfoldValueError(
-                f"the model has {len(infos)} inputs ({names}); give a file for each, in that "
-                "order, or an .npz file with them all"
-            )
-        pairs = zip(files, infos, strict=True)
-        groups.append([(file, _read(file, data, [i], pixels)[0]) for (file, data), i in pairs])
+    if len(infos) == 1:
+        groups = read_each(paths, lambda file: _read(file, read_unzipped(file), infos, pixels))
     else:
-        groups += [[(f, array) for array in _read(f, data, infos, pixels)] for f, data in files]
-
+        groups = _read_for_several(paths, infos, pixels)
     sources: list[str] = []
     inputs: list[list[Array]] = []
-    has_axis = False
-    for (file, _), group in zip(files, groups, strict=False):
-        stacks = [_as_stack(*each, info) for each, info in zip(group, infos, strict=True)]
-        if len(counts := {len(stack) for stack in stacks}) > 1:
+    for file, group in groups:
+        if len(counts := {len(stack.samples) for stack in group}) > 1:
             raise TenfoldValueError(
                 "each input needs the same number of samples, but they have "
-                + ", ".join(str(len(stack)) for stack in stacks)
+                + ", ".join(str(len(stack.samples)) for stack in group)
             )
         count = min(counts, default=1)
-        has_axis |= any(a.ndim > len(i.shape) for (_, a), i in zip(group, infos, strict=True))
         sources += [f"{file}[{number}]" for number in range(count)] if count > 1 else [str(file)]
-        inputs += [[stack[number, ...] for stack in stacks] for number in range(count)]
-    return Samples(sources, inputs, has_axis or len(inputs) > 1)
+        inputs += [[stack.samples[number, ...] for stack in group] for number in range(count)]
+    stacks = [stack for _, group in groups for stack in group]
+    scalings = tuple(dict.fromkeys(stack.scaling for stack in stacks if stack.scaling))
+    return Samples(sources, inputs, len(inputs) > 1 or any(s.has_axis for s in stacks), scalings)
 
 
-def _is_archive(data: bytes) -> bool:
-    return data.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+def _read_for_several(
+    paths: Sequence[Path], infos: Sequence[TensorInfo], pixels: PixelRange
+) -> list[tuple[Path, list[_Stack]]]:
+    """An archive in a folder has all the inputs. So have the named files, if all are archives."""
+
+    def read(file: Path) -> list[_Stack] | bytes:
+        data = read_unzipped(file)
+        if file not in paths and is_archive(data):
+            return _read(file, data, infos, pixels)
+        if file not in paths and not parse_array(file, data):
+            decode_picture(file, data, lambda picture: fill_picture(picture, 1, 1, 1))
+        return data
+
+    found = read_each(paths, read)
+    whole = [(file, each) for file, each in found if isinstance(each, list)]
+    parts = [(file, each) for file, each in found if isinstance(each, bytes)]
+    if all(is_archive(data) for _, data in parts):
+        return [(f, x if isinstance(x, list) else _read(f, x, infos, pixels)) for f, x in found]
+    if len(parts) == len(infos):
+        pairs = zip(parts, infos, strict=True)
+        return [(parts[0][0], [_read(*part, [info], pixels)[0] for part, info in pairs]), *whole]
+    names = ", ".join(repr(info.name) for info in infos) or "none"
+    cause = (
+        f"the model has {len(infos)} inputs ({names}); give a file for each, in that order, "
+        "or an .npz file with them all"
+    )
+    if not whole or any(file in paths for file, _ in parts):
+        raise TenfoldValueError(cause)
+    for file, _ in parts:
+        report_skipped(file, cause)
+    return whole
 
 
-def _read(file: Path, data: bytes, infos: Sequence[TensorInfo], pixels: PixelRange) -> list[Array]:
-    if _is_archive(data):
-        return parse_npz(file, data, lambda names: _keys(file, names, infos))
-    (info,) = infos
-    if data.startswith(b"\x93NUMPY") and (parsed := parse_array(file, data)):
-        return [parsed.array]
+def _read(file: Path, data: bytes, infos: Sequence[TensorInfo], pixels: PixelRange) -> list[_Stack]:
+    scaling = None
+    if is_archive(data):
+        arrays = parse_npz(file, data, lambda names: _keys(file, names, infos))
+    elif data.startswith(b"\x93NUMPY") and (parsed := parse_array(file, data)):
+        arrays = [parsed.array]
+    else:
+        images = _images(file, data, *infos)
+        values, scaling = pixel_values(infos[0], pixels)
+        arrays = [values[images]]
+    return [
+        _Stack(_as_stack(file, array, info), array.ndim > len(info.shape), scaling)
+        for array, info in zip(arrays, infos, strict=True)
+    ]
+
+
+def _images(file: Path, data: bytes, info: TensorInfo) -> NDArray[np.uint8]:
+    """The file's pictures, each laid out as the input has one."""
     has_batch = len(info.shape) == 4 or (len(info.shape) == 3 and info.shape[0] == 1)
     shape = list(info.shape[has_batch:])
     planar = len(shape) == 3 and shape[2] not in (1, 3) and shape[0] in (1, 3)
@@ -91,7 +131,7 @@ def _read(file: Path, data: bytes, infos: Sequence[TensorInfo], pixels: PixelRan
     else:
         images = decode_picture(file, data, lambda picture: fill_picture(picture, *size))[None]
     images = images.transpose(0, 3, 1, 2) if planar else images
-    return [_pixel_values(info, pixels)[images].reshape(-1, *shape)]
+    return images.reshape(-1, *shape)
 
 
 def _keys(file: Path, names: list[str], infos: Sequence[TensorInfo]) -> list[str]:
@@ -106,27 +146,6 @@ def _keys(file: Path, names: list[str], infos: Sequence[TensorInfo]) -> list[str
         f"it has the arrays {names[:8]}, but the model needs {[info.name for info in infos]}, "
         f"or else {numbered[0]}",
     )
-
-
-def _pixel_values(info: TensorInfo, pixels: PixelRange) -> Array:
-    """What each of the 256 levels of a picture becomes."""
-    levels, dtype = np.arange(256), np.dtype(info.dtype)
-    if info.levels is not None:
-        low, high, step = info.levels
-        black, white = pixels or (low, high)
-        steps = np.rint((black + (white - black) * levels / 255 - low) / step)
-        return np.clip(low + step * steps, low, high).astype(dtype)
-    if dtype.kind == "f":
-        low, high = pixels or (0, 1)
-        return (low + (high - low) * levels / 255).astype(dtype)
-    if pixels is None and dtype.itemsize == 1 and dtype.kind != "b":
-        return (levels + np.iinfo(dtype).min).astype(dtype)
-    if pixels is None or dtype.kind == "b" or dtype.itemsize > 4:
-        way = "give an array" if pixels else "give an array, or say how with --pixel-range"
-        raise TenfoldValueError(f"cannot turn pixels into the input {info}; {way}")
-    real = pixels[0] + (pixels[1] - pixels[0]) * levels / 255
-    stored = np.rint(real / (info.scale or 1)) + (info.zero_point or 0)
-    return np.clip(stored, np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
 
 
 def _as_stack(file: Path, array: Array, info: TensorInfo) -> Array:

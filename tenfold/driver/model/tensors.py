@@ -22,6 +22,8 @@ class TensorInfo:
     zero_point: int | None = None
     levels: tuple[int, int, int] | None = None
     """The lowest, the highest and the step, for a float input that holds only whole numbers."""
+    span: tuple[float, float] | None = None
+    """The real values at the ends of the quantiser that a float input goes straight into."""
 
     def __str__(self) -> str:
         text = f"{self.name}: {self.dtype}{list(self.shape)}"

@@ -18,7 +18,16 @@ from typing import Any, NamedTuple
 
 from tenfold.backend.threads import get_num_threads
 from tenfold.errors import SourceLocation, TenfoldValueError
-from tenfold.files import StrPath, checked_path, os_errors, read_bytes
+from tenfold.files import (
+    Kind,
+    StrPath,
+    check_changeable,
+    check_suffix,
+    checked_path,
+    matching,
+    os_errors,
+    read_bytes,
+)
 from tenfold.target.cpu import Target
 
 FORMAT, VERSION = "tenfold-tuning", 1
@@ -27,6 +36,12 @@ UNCONFIRMED_GAIN = 1.05
 """How far ahead a trial must be to be used although its search never reached the play-off."""
 
 _OPENING = json.dumps({"format": FORMAT}).removesuffix("}").encode()
+_LOG = Kind(
+    "a tuning log",
+    (".jsonl", ".json", ".txt"),
+    matching(rb"(\xef\xbb\xbf|\s)*+(\{|\Z)|.*\n" + re.escape(_OPENING)),
+)
+"""Reading it then checks each line."""
 
 
 class Status(StrEnum):
@@ -87,7 +102,10 @@ def read_log(path: StrPath) -> list[Record]:
 
 def open_log(path: StrPath) -> list[Record]:
     """The records so far, once it is certain that this is a log and that it can be written."""
-    records = read_log(path) if os.path.isfile(checked_path(path)) else []
+    if not os.path.exists(checked_path(path)):
+        check_suffix(path, _LOG.name, _LOG.suffixes)
+    check_changeable(path, _LOG)
+    records = read_log(path) if os.path.isfile(path) else []
     _append(path, b"")
     return records
 
@@ -198,7 +216,7 @@ def _is_choices(value: Any) -> bool:
 
 
 def _damaged(reason: str) -> TenfoldValueError:
-    return TenfoldValueError(f"{reason}; if this is a tuning log, delete the line")
+    return TenfoldValueError(f"{reason}; if this is a tuning log, mend or remove the line")
 
 
 def _parse(line: str) -> Record:

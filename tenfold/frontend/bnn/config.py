@@ -16,6 +16,7 @@ _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(.*)$", re.MULTILINE | re.
 _LAYER_KEY = re.compile(
     r"L(\d{1,9})_(SIMD|PE|[WT]MEM|M[WH]|K|[IO]FM_(?:CH|DIM)|[WA]P[IF])", re.ASCII
 )
+OWN_REMARK = "/* A BNN-PYNQ overlay, written by tenfold. */"
 _IMAGE_KEY = "TENFOLD_IMAGE_SHAPE"
 _THRESHOLDS_OF_API = {1: 1, 2: 2, 16: 0}
 
@@ -147,7 +148,7 @@ def _sizes(layer: Layer) -> dict[str, int]:
 def format_config(config: Config) -> str:
     """The header for `config`, or a refusal if no header would be read as that overlay."""
     overlay = config.overlay
-    lines = ["/* A BNN-PYNQ overlay, written by tenfold. */", ""]
+    lines = [OWN_REMARK, ""]
     lines += ["#ifndef __LAYER_CONFIG_H_", "#define __LAYER_CONFIG_H_", ""]
     if config.image_shape is not None:
         lines += [f"#define {_IMAGE_KEY} {{{', '.join(map(str, config.image_shape))}}}", ""]

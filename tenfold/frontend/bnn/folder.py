@@ -20,8 +20,17 @@ from tenfold.analysis.dataflow import (
     unfold_weights,
 )
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
-from tenfold.files import StrPath, os_errors, read_bytes, read_text, write_folder
-from tenfold.frontend.bnn.config import Config, format_config, parse_config
+from tenfold.files import (
+    Kind,
+    Output,
+    StrPath,
+    check_output,
+    os_errors,
+    read_bytes,
+    read_text,
+    write_folder,
+)
+from tenfold.frontend.bnn.config import OWN_REMARK, Config, format_config, parse_config
 from tenfold.target.layers import Values
 from tenfold.target.overlays import OVERLAYS, Overlay, stock_overlay
 
@@ -221,7 +230,18 @@ def write_parameters(chain: Chain, folder: StrPath) -> None:
         ):
             for pe, words in enumerate(memories if memories.size else ()):
                 files[_file_name(number, pe, kind)] = words.tobytes()
-    write_folder(folder, files)
-    for name in _memory_files(Path(folder)).keys() - files.keys():  # From another folding.
-        with os_errors("remove", Path(folder, name)):
-            Path(folder, name).unlink()
+    # Only the header can say who wrote the folder, so it answers for the other files.
+    is_ours = _has_own_header(Path(folder))
+    part = Kind("part of a parameter folder from tenfold", (".h", ".txt"), lambda _: is_ours)
+    present = _memory_files(Path(folder)) if os.path.isdir(folder) else {}
+    stale = [Path(folder, name) for name in present if name not in files]  # Of another folding.
+    for path in stale:
+        check_output(path, part)
+    write_folder(folder, {name: Output(part, contents) for name, contents in files.items()})
+    for path in stale:
+        with os_errors("remove", path):
+            path.unlink()
+
+
+def _has_own_header(folder: Path) -> bool:
+    return os.path.isfile(folder / CONFIG) and OWN_REMARK.encode() in read_bytes(folder / CONFIG)
