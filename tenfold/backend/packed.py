@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import ctypes
 import itertools
-import traceback
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import lru_cache
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tenfold.backend.abi import PackedArgument, PackedCall
-from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
+from tenfold.backend.abi import PackedCall
+from tenfold.errors import TenfoldError, TenfoldMemoryError, TenfoldTypeError, TenfoldValueError
 
 __all__ = ["get_global_func", "register_func"]
 
@@ -22,7 +21,6 @@ Function = Callable[..., Any]
 ArrayWrapper = Callable[[NDArray[Any]], Any]
 
 _registry: dict[str, tuple[Function, ArrayWrapper | None]] = {}
-_default_wrapper: ArrayWrapper | None = None
 
 EXCEPTIONS: list[BaseException | None] = [None] * 1024
 """An exception travels back through compiled code as the status `~place`. When several threads
@@ -38,8 +36,8 @@ def register_func(
 ) -> Any:
     """Registers `f` under `name`. It also works as a decorator, with or without a name.
 
-    The function gets NumPy arrays over the kernel's own memory, which it must not keep, or what
-    `wrap_array` makes of them.
+    The function gets NumPy arrays, or what `wrap_array` makes of them. They are copies, which it
+    may keep. What it writes in them reaches the kernel when it returns.
     """
     if callable(name):
         name, f = getattr(name, "__name__", name), name
@@ -65,12 +63,6 @@ def get_global_func(name: str, allow_missing: bool = False) -> Function | None:
     raise _unregistered(name)
 
 
-def set_array_wrapper(wrapper: ArrayWrapper | None) -> None:
-    """Sets `wrap_array` for the functions that were registered without one."""
-    global _default_wrapper
-    _default_wrapper = wrapper
-
-
 def _checked_name(name: object) -> str:
     if not isinstance(name, str):
         raise TenfoldTypeError(f"a function's name must be a string, not {name!r}")
@@ -90,30 +82,85 @@ def take_exception(status: int) -> BaseException:
 _decode = lru_cache(maxsize=1024)(PackedCall.decode)
 
 
-def _argument(kind: PackedArgument, slots: Iterator[int], wrap: ArrayWrapper | None) -> Any:
-    dtype, first = np.dtype(kind.dtype), next(slots)
-    if kind.rank is None:
-        bits = np.int64(first)
-        return (bits.view(np.float64) if dtype.kind == "f" else bits.astype(dtype)).item()
-    shape = tuple(itertools.islice(slots, kind.rank))
-    strides = tuple(step * dtype.itemsize for step in itertools.islice(slots, kind.rank))
-    interface = {
-        "version": 3,
-        "data": (first, not kind.writable),
-        "typestr": dtype.str,
-        "shape": shape,
-        "strides": strides,
-    }
-    array = np.asarray(SimpleNamespace(__array_interface__=interface))
-    return array if wrap is None else wrap(array)
+@dataclass(frozen=True)
+class _Memory:
+    """Where a kernel holds an array. It is gone, or holds something else, once the call returns."""
+
+    address: int
+    dtype: str
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    writable: bool
+
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        dtype = np.dtype(self.dtype)
+        return {
+            "version": 3,
+            "data": (self.address, not self.writable),
+            "typestr": dtype.str,
+            "shape": self.shape,
+            "strides": tuple(step * dtype.itemsize for step in self.strides),
+        }
 
 
-def _run(call: PackedCall, slots: Any) -> None:
+class _Loan:
+    """A copy of a kernel's array for Python. NumPy cannot take back an array or its views, so the
+    kernel's own memory is never handed out."""
+
+    def __init__(self, memory: _Memory, function: str) -> None:
+        self._memory = memory
+        try:
+            self._values = np.array(memory, order="C")
+            self._before = self._values.copy() if memory.writable else None
+        except MemoryError:
+            raise TenfoldMemoryError(
+                f"out of memory for the copy of {memory.dtype}{list(memory.shape)} that "
+                f"{function!r} gets; pass it a smaller tensor"
+            ) from None
+        self._values.flags.writeable = memory.writable
+
+    def array(self) -> NDArray[Any]:
+        return self._values.view()
+
+    def write_back(self) -> None:
+        """Stores only what changed, since other threads of a parallel loop write the rest."""
+        if self._before is not None:
+            bits = f"u{self._before.itemsize}"
+            changed = self._values.view(bits) != self._before.view(bits)
+            np.copyto(np.asarray(self._memory), self._values, where=changed)
+
+
+def _scalar(dtype: str, slot: int) -> Any:
+    bits = np.int64(slot)
+    return (bits.view(np.float64) if dtype.startswith("float") else bits.astype(dtype)).item()
+
+
+def _call(call: PackedCall, slots: Iterator[int]) -> Any:
     if call.name not in _registry:
         raise _unregistered(call.name)
     function, wrap = _registry[call.name]
-    values = (slots[number] for number in itertools.count())
-    result = function(*(_argument(k, values, wrap or _default_wrapper) for k in call.arguments))
+    loans: dict[_Memory, _Loan] = {}
+    arguments: list[Any] = []
+    for dtype, rank, writable in call.arguments:
+        first = next(slots)
+        if rank is None:
+            arguments.append(_scalar(dtype, first))
+            continue
+        shape, strides = (tuple(itertools.islice(slots, rank)) for _ in range(2))
+        memory = _Memory(first, dtype, shape, strides, writable)
+        if memory not in loans:  # An array that is passed twice is still one array.
+            loans[memory] = _Loan(memory, call.name)
+        array = loans[memory].array()
+        arguments.append(array if wrap is None else wrap(array))
+    result = function(*arguments)
+    for loan in loans.values():
+        loan.write_back()
+    return result
+
+
+def _run(call: PackedCall, slots: Any) -> None:
+    result = _call(call, (slots[number] for number in itertools.count()))
     if call.result is None:
         return
     try:
@@ -128,9 +175,4 @@ def _run(call: PackedCall, slots: Any) -> None:
 
 def run_call(description: bytes, slots: int) -> None:
     """What `tenfold_call_packed` of `runtime/call.ll` leads to."""
-    try:
-        _run(_decode(description), ctypes.cast(slots, ctypes.POINTER(ctypes.c_int64)))
-    except BaseException as exception:
-        # The frames hold arrays over memory that the kernel is about to free.
-        traceback.clear_frames(exception.__traceback__)
-        raise
+    _run(_decode(description), ctypes.cast(slots, ctypes.POINTER(ctypes.c_int64)))

@@ -14,6 +14,6 @@ def register_func(
 ) -> Any:
     """Make `f` callable through `tir.call_packed`. It also works as a decorator.
 
-    Buffers arrive as `NDArray`s over the kernel's memory, which `f` must not keep.
+    Buffers arrive as `NDArray`s, which `f` may keep.
     """
     return packed.register_func(func_name, f, override, wrap_array=NDArray)
