@@ -13,11 +13,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.backend.abi import Parameter, Signature
+from tenfold.backend.foreign_arrays import VIEW_ERRORS, view_of
 from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
 
 
 def integer_range(dtype: str) -> tuple[int, int]:
     return (0, 1) if dtype == "bool" else (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
+
+
+def conversion_advice(array: NDArray[Any], dtype: str) -> str:
+    """How to give an input `dtype`. It names `astype` alone only where that keeps the values."""
+    with np.errstate(all="ignore"):
+        kept = array.dtype.kind in "biuf" and _survives(array, dtype)
+    if kept:
+        return f"use .astype('{dtype}')"
+    if dtype.startswith("float") and array.dtype.kind in "biuf":
+        return f"make it as {dtype}, or accept that .astype('{dtype}') rounds its values"
+    return f"{dtype} cannot hold its values, so scale or shift them to fit before converting"
+
+
+def _survives(array: NDArray[Any], dtype: str) -> bool:
+    converted = array.astype(dtype)
+    # Either comparison alone misses a loss: the first rounds to float64, and the second wraps.
+    back = converted.astype(array.dtype)
+    return all(np.array_equal(each, array, equal_nan=True) for each in (converted, back))
 
 
 def prepare(signature: Signature, arguments: Sequence[object]) -> list[Any]:
@@ -69,10 +88,8 @@ def _view(value: Any) -> NDArray[Any]:
             array.flags.writeable = False
         return array
     try:
-        if hasattr(value, "__dlpack__"):
-            return np.from_dlpack(value)
-        return np.asarray(memoryview(value))
-    except (TypeError, ValueError, BufferError, RuntimeError) as error:
+        return view_of(value)
+    except VIEW_ERRORS as error:
         cause = f" ({error})" if hasattr(value, "__dlpack__") else ""
         raise TenfoldTypeError(
             f"must be a NumPy array, or a CPU array with DLPack, not {type(value).__name__}{cause}"
@@ -81,11 +98,15 @@ def _view(value: Any) -> NDArray[Any]:
 
 def _array(parameter: Parameter, value: object) -> NDArray[Any]:
     array, shape = _view(value), parameter.shape or ()
+    # Advice to convert an output would send the results to a copy that nobody holds.
+    own = (
+        f"it is an output, so pass an array from numpy.empty(shape, '{parameter.dtype}'), "
+        "and read the results there"
+    )
     if array.dtype != parameter.dtype:
         found = array.dtype.name if array.dtype.isnative else f"big-endian {array.dtype.name}"
-        raise TenfoldTypeError(
-            f"must have dtype {parameter.dtype}, not {found}; use .astype('{parameter.dtype}')"
-        )
+        way = own if parameter.output else conversion_advice(array, parameter.dtype)
+        raise TenfoldTypeError(f"must have dtype {parameter.dtype}, not {found}; {way}")
     wanted = str(shape).replace("None", "?")
     if array.ndim != len(shape):
         raise TenfoldValueError(
@@ -95,12 +116,11 @@ def _array(parameter: Parameter, value: object) -> NDArray[Any]:
     if any(size not in (None, actual) for size, actual in zip(shape, array.shape, strict=True)):
         raise TenfoldValueError(f"must have shape {wanted}, not {array.shape}")
     if not array.flags.c_contiguous:
-        raise TenfoldValueError("must be contiguous in C order; use numpy.ascontiguousarray")
+        way = own if parameter.output else "use numpy.ascontiguousarray"
+        raise TenfoldValueError(f"must be contiguous in C order; {way}")
     if not array.flags.aligned:
-        raise TenfoldValueError(
-            f"must be aligned to its {array.itemsize}-byte elements; "
-            "use numpy.require(array, requirements='A')"
-        )
+        way = own if parameter.output else "use numpy.require(array, requirements='A')"
+        raise TenfoldValueError(f"must be aligned to its {array.itemsize}-byte elements; {way}")
     if parameter.output and not array.flags.writeable:
-        raise TenfoldValueError("is an output, so it must be writable")
+        raise TenfoldValueError(f"must be writable; {own}")
     return array

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tenfold.backend.arguments import conversion_advice
+from tenfold.backend.foreign_arrays import VIEW_ERRORS, view_of
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 
 
@@ -39,8 +41,8 @@ def as_input(value: Any, info: TensorInfo) -> NDArray[Any]:
     """The same values, laid out as native code needs them. No value is ever converted."""
     try:
         foreign = hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray)
-        array = np.from_dlpack(value) if foreign else value
-    except (TypeError, ValueError, BufferError, RuntimeError) as error:
+        array = view_of(value) if foreign else value
+    except VIEW_ERRORS as error:
         raise TenfoldTypeError(f"input {info.name!r} is not a CPU array: {error}") from None
     if not isinstance(array, np.ndarray | np.generic):
         raise TenfoldTypeError(
@@ -49,12 +51,19 @@ def as_input(value: Any, info: TensorInfo) -> NDArray[Any]:
         )
     array = np.asarray(array)
     if array.dtype.name != info.dtype:
-        way = f"use .astype('{info.dtype}')"
         if info.scale is not None and array.dtype.kind == "f":
             way = (
                 f"quantise it as round(x / {np.float32(info.scale)!s}) + {info.zero_point}, "
                 f"clipped to {info.dtype}"
             )
+        elif info.scale is not None and {array.dtype.name, info.dtype} == {"int8", "uint8"}:
+            # The same bytes would stand for other numbers, even where they fit.
+            way = (
+                f"quantise the real values with its scale {np.float32(info.scale)!s} and zero "
+                f"point {info.zero_point}"
+            )
+        else:
+            way = conversion_advice(array, info.dtype)
         raise TenfoldTypeError(
             f"input {info.name!r} must have dtype {info.dtype}, not {array.dtype.name}; {way}"
         )
@@ -63,7 +72,10 @@ def as_input(value: Any, info: TensorInfo) -> NDArray[Any]:
         if (1, *array.shape) == info.shape:
             way = "; add the batch axis with x[None]"
         elif array.ndim and array.ndim == len(info.shape) and array.shape[1:] == info.shape[1:]:
-            way = f"; call it for each sample, or load the model with batch={len(array)}"
+            way = (
+                f"; call it for {info.shape[0]} at a time, or if its file leaves the batch open, "
+                f"load the model with batch={len(array)}"
+            )
         raise TenfoldValueError(
             f"input {info.name!r} must have shape {info.shape}, not {array.shape}{way}"
         )

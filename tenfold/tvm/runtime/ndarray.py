@@ -1,4 +1,4 @@
-"""`NDArray`: a thin cover over a NumPy array, which compiled functions take through DLPack."""
+"""`NDArray`: a thin cover over a NumPy array, which compiled functions use in place."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import numpy as np
 import numpy.typing as npt
 
 from tenfold.analysis.limits import check_shape
+from tenfold.backend.foreign_arrays import VIEW_ERRORS, view_of
 from tenfold.errors import TenfoldMemoryError, TenfoldTypeError, TenfoldValueError
 from tenfold.frontend.operators.common import integers
 from tenfold.frontend.te.dtypes import scalar_dtype
@@ -58,6 +59,10 @@ class NDArray:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
         return np.array(self._data, dtype, copy=copy)
 
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        return self._data.__array_interface__
+
     def __dlpack__(self, **options: Any) -> Any:
         return self._data.__dlpack__(**options)
 
@@ -91,8 +96,8 @@ def empty(shape: Iterable[Any], dtype: Any = "float32", device: Device = _CPU) -
 def from_dlpack(dltensor: Any) -> NDArray:
     """An array that shares its memory with a CPU array that has `__dlpack__`."""
     try:
-        return NDArray(np.from_dlpack(dltensor))
-    except (AttributeError, ValueError, TypeError, BufferError, RuntimeError) as error:
+        return NDArray(view_of(dltensor))
+    except VIEW_ERRORS as error:
         raise TenfoldTypeError(
             f"from_dlpack takes a CPU array that has __dlpack__ ({error}); "
             "or copy the values with tvm.nd.array"
@@ -110,9 +115,9 @@ def constant_shape(shape: Iterable[Any], what: str) -> tuple[int, ...]:
 def _as_array(value: Any, what: str) -> npt.NDArray[Any]:
     try:
         if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
-            value = np.from_dlpack(value)
+            value = view_of(value)
         return np.asarray(value)
-    except (ValueError, TypeError, BufferError) as error:
+    except VIEW_ERRORS as error:
         raise TenfoldTypeError(f"{what} must be an array of numbers: {error}") from None
 
 
@@ -133,7 +138,7 @@ def converted(source: npt.NDArray[Any], dtype: str, what: str) -> npt.NDArray[An
     if result.dtype.kind != "f" and not np.array_equal(result, source):
         raise TenfoldValueError(
             f"{what} is {dtype}, which cannot hold these {source.dtype.name} values; "
-            "give it another dtype, or convert them with .astype"
+            "declare it with a dtype that can, or quantise the values"
         )
     return result
 
