@@ -6,6 +6,10 @@ import os
 from functools import cache
 from pathlib import Path
 
+from tenfold.target.cpu_quota import quota_cpus
+
+_quota_cpus = cache(quota_cpus)
+
 
 def describe() -> tuple[str, str, dict[str, bool]]:
     """The triple, the CPU's name, and the features that are known to be present or absent."""
@@ -19,10 +23,9 @@ def describe() -> tuple[str, str, dict[str, bool]]:
 
 
 def usable_cpus() -> int:
-    """How many CPUs this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """How many CPUs this process can keep busy, given its affinity and its quota."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(filter(None, (allowed, _quota_cpus())), default=1)
 
 
 @cache
