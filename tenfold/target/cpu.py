@@ -23,11 +23,18 @@ PRESETS = {
     "cortex-m4": "llvm -mtriple=thumbv7em-none-eabihf -mcpu=cortex-m4",
 }
 
-_OPTIONS = ("mtriple", "mcpu", "mattr", "num-cores")
+_OPTIONS = ("mtriple", "mcpu", "mattr", "num-cores", "denormals")
 _LABELS = ("keys", "device", "model", "link-params")
 """Options of classic TVM that change no result there, and nothing here."""
 _BASELINE_CPU = {"x86_64": "x86-64", "aarch64": "generic", "arm": "generic"}
 _REQUIRED_FEATURES = {"x86_64": {"sse2"}, "aarch64": {"neon", "fp-armv8"}, "arm": set[str]()}
+_NEVER_USED = frozenset(
+    {"aes", "sha2", "crc", "pclmul", "vpclmulqdq", "adx"}  # Only through intrinsics that we refuse.
+    | {"rdm"}  # Likewise: it saturates once, so it cannot replace a product and a sum.
+    | {"lse", "rcpc"}  # Atomics, which only the pool has, and that is compiled where it runs.
+    | {"bf16", "avx512bf16", "avxneconvert"}  # For bfloat16.
+)
+"""Extensions that a CPU's name brings along and no kernel uses, so a machine need not have them."""
 _ARCHITECTURE = {
     "x86_64": r"x86_64|amd64",
     "aarch64": r"aarch64|arm64",
@@ -49,11 +56,15 @@ class Target:
     features: frozenset[str]
     """Every instruction set extension in use, implied ones included, by LLVM's names."""
     num_cores: int | None = None
+    flush_denormals: bool = False
+    """Whether vector code may take denormals for zero, where the hardware does."""
 
     def __str__(self) -> str:
         text = f"llvm -mtriple={self.triple} -mcpu={self.cpu}"
         if self.attributes:
             text += f" -mattr={self.attributes}"
+        if self.flush_denormals:
+            text += " -denormals=flush"
         return text if self.num_cores is None else f"{text} -num-cores={self.num_cores}"
 
     @cached_property
@@ -79,10 +90,16 @@ class Target:
 
     @cached_property
     def attributes(self) -> str:
-        """How the features differ from the CPU's own, as `-mattr` spells it."""
-        own = _cpus(self.arch)[self.cpu]
-        removed = [f"-{feature}" for feature in sorted(own - self.features)]
-        return ",".join(removed + [f"+{feature}" for feature in sorted(self.features - own)])
+        """How the features differ from the default for the triple and CPU, as in `-mattr`."""
+        return ",".join(_differences(_default_features(self.triple, self.cpu), self.features))
+
+    @cached_property
+    def llvm_features(self) -> str:
+        """What LLVM must change in the CPU's own features."""
+        changes = _differences(_cpus(self.arch)[self.cpu], self.features)
+        if self.arch == "arm" and not self.features & {"vfp2sp", "mve"}:
+            changes.append("-fpregs")  # Or LLVM still moves values through the FPU's registers.
+        return ",".join(changes)
 
     def has(self, feature: str) -> bool:
         """Whether code may use `feature`. Those of other architectures are absent."""
@@ -162,7 +179,7 @@ class Target:
         host = host_target()
         if (self.arch, self.system) != (host.arch, host.system):
             return f"this machine is {host.triple}, not {self.triple}"
-        if missing := self.features - host.features:
+        if missing := self.features - host.features - _NEVER_USED:
             return f"this machine's CPU lacks {', '.join(sorted(missing))}"
         return None
 
@@ -174,6 +191,16 @@ def parse_target(target: str | Target = "llvm") -> Target:
     if not isinstance(target, str):
         raise TenfoldTypeError(f"a target is a string such as 'llvm', not {type(target).__name__}")
     return _parse(target)
+
+
+def check_host(target: Target, host: str | Target | None) -> None:
+    """Classic TVM compiles for the host that a script names, so that must be the same system."""
+    named = target if host is None else parse_target(host)
+    if (named.arch, named.system) != (target.arch, target.system):
+        raise TenfoldValueError(
+            f"the host is {named.triple} and the target {target.triple}, but all the code runs on "
+            "one CPU; name that as the target, and leave the host out"
+        )
 
 
 @cache
@@ -200,7 +227,7 @@ def _parse(text: str) -> Target:
     if cpu == "native" and arch == host.arch:
         cpu, features = host.cpu, host.features
     elif cpu in _cpus(arch):
-        features = _cpus(arch)[cpu]
+        features = _default_features(triple, cpu)
     elif others := [other for other in CPU_FEATURES if cpu in _cpus(other)]:
         raise TenfoldValueError(
             f"'{cpu}' is a CPU for {' or '.join(others)}, not for {triple}; "
@@ -215,7 +242,11 @@ def _parse(text: str) -> Target:
     cores = options.get("num-cores")
     if cores is not None and not re.fullmatch(r"[1-9][0-9]{0,3}", cores):
         raise TenfoldValueError(f"-num-cores must be from 1 to 9999, not '{cores}'")
-    return Target(triple, cpu, features, None if cores is None else int(cores))
+    denormals = options.get("denormals", "keep")
+    if denormals not in ("keep", "flush"):
+        raise TenfoldValueError(f"-denormals must be keep or flush, not '{denormals}'")
+    num_cores = None if cores is None else int(cores)
+    return Target(triple, cpu, features, num_cores, denormals == "flush")
 
 
 def _options(words: list[str]) -> dict[str, str]:
@@ -257,6 +288,20 @@ def _default_cpu(triple: str) -> str:
     if _is_microcontroller(triple):
         raise TenfoldValueError(f"{triple} needs a CPU, for example -mcpu=cortex-m4")
     return _BASELINE_CPU[_architecture(triple)]
+
+
+def _default_features(triple: str, cpu: str) -> frozenset[str]:
+    """Soft-float firmware leaves the FPU off, and its chip may have none."""
+    arch = _architecture(triple)
+    features = _cpus(arch)[cpu]
+    if arch == "arm" and _system(triple) == "none" and not triple.endswith("hf"):
+        return _changed(arch, features, ["-vfp2sp", "-fp16", "-fp64", "-d32", "-mve"])
+    return features
+
+
+def _differences(before: frozenset[str], after: frozenset[str]) -> list[str]:
+    removed = [f"-{feature}" for feature in sorted(before - after)]
+    return removed + [f"+{feature}" for feature in sorted(after - before)]
 
 
 def _check_arm(triple: str, cpu: str, features: frozenset[str]) -> None:

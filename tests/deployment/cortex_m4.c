@@ -1,13 +1,13 @@
 /* Firmware that runs SELF_TEST and exits by semihosting: with 0, or 1 for wrong results, 2 for a
- * fault and 3 for more stack than STACK_BYTES. Unless USE_FPU is set the FPU stays off, so that
- * any floating-point instruction is a fault. */
+ * fault and 3 for more stack than STACK_BYTES and OTHER_FRAMES, which are the self-test's own and
+ * the C library's. Unless USE_FPU is set the FPU stays off, so that any floating-point instruction
+ * is a fault. */
 
 #include <stdint.h>
 
 #include HEADER
 
 #define PAINT 0x5AFEC0DEu
-#define OTHER_FRAMES 96 /* The self-test's own, and the C library's. */
 
 extern uint32_t stack_top[];
 long SELF_TEST(void);

@@ -14,6 +14,8 @@ _LINUX = {
     "cortex-a76": ("aarch64-linux-gnu-gcc", "qemu-aarch64"),
 }
 ARM = [*_LINUX, "cortex-m4"]
+SOFT_FLOAT = "llvm -mtriple=thumbv7em-none-eabi -mcpu=cortex-m4"
+_FLOAT_ABI = {"cortex-m4": "hard", SOFT_FLOAT: "soft"}
 
 
 def call(*command, status=0):
@@ -36,9 +38,10 @@ def link(target, folder, *inputs):
     return [emulator, "-cpu", target, program]
 
 
-def run_self_test(target, folder, name, use_fpu=False, status=0):
-    inputs = (folder / f"{name}_self_test.c", folder / f"{name}.o")
-    if target != "cortex-m4":
+def run_self_test(target, folder, name, use_fpu=False, status=0, others=(), other_frames=96):
+    """`others` are more objects for the same program."""
+    inputs = (folder / f"{name}_self_test.c", folder / f"{name}.o", *others)
+    if target not in _FLOAT_ABI:
         printed = call(*link(target, folder, *inputs), status=status)
         assert printed.startswith(f"{name}: {'FAILED' if status else 'ok'}")
         return
@@ -47,12 +50,14 @@ def run_self_test(target, folder, name, use_fpu=False, status=0):
         "HEADER": f'"{name}.h"',
         "SELF_TEST": f"{name}_self_test",
         "STACK_BYTES": f"{name.upper()}_STACK_BYTES",
+        "OTHER_FRAMES": other_frames,
         "USE_FPU": int(use_fpu),
         f"{name.upper()}_NO_MAIN": 1,
     }
     call(
         require_tool("arm-none-eabi-gcc"),
-        *("-mcpu=cortex-m4", "-mfloat-abi=hard", "-Os", "-nostartfiles", "-I", folder),
+        *("-mcpu=cortex-m4", f"-mfloat-abi={_FLOAT_ABI[target]}", "-Os", "-nostartfiles"),
+        *("-I", folder),
         *(f"-D{macro}={value}" for macro, value in macros.items()),
         *("-T", HERE / "cortex_m4.ld", HERE / "cortex_m4.c", *inputs, "-o", image, "-lm"),
     )

@@ -69,6 +69,11 @@ def check_intrinsic(name: str, types: Sequence[Type], target: Target) -> None:
     type first."""
     short = name.removeprefix("llvm.")
     if _PORTABLE.fullmatch(short):
+        # LLVM aborts on these, or calls functions that the C library does not have.
+        if target.arch == "arm" and short.startswith(("minimum", "maximum")):
+            raise UnsupportedError(f"{name!r} is missing on 32-bit Arm; use te.min or te.max")
+        if target.has("fullfp16") and target.arch == "arm" and types[0].element == "half":
+            raise UnsupportedError(f"{name!r} is missing for float16 on 32-bit Arm; use float32")
         return
     row = next((row for row in _SPECIFIC if re.fullmatch(row[0], short)), None)
     if row is None or not re.fullmatch(r"[a-z0-9_.]+", short):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import graphlib
-import re
 from dataclasses import dataclass, replace
 
 from xdsl.dialects import func, memref
@@ -20,11 +19,12 @@ from xdsl.ir import Operation
 from tenfold.backend.abi import Failure, Signature
 from tenfold.backend.llvm import accesses, calls, control, floats, integers, memory, mmio, vectors
 from tenfold.backend.llvm.builder import Builder
-from tenfold.backend.llvm.emitter import FunctionEmitter, ModuleState, UnsupportedError, refusal
+from tenfold.backend.llvm.denormals import function_emitter
+from tenfold.backend.llvm.emitter import ModuleState, UnsupportedError, refusal
+from tenfold.backend.llvm.helpers import helpers
 from tenfold.backend.llvm.machine import ALREADY_OPTIMIZED
 from tenfold.backend.llvm.slots import from_slot
 from tenfold.backend.llvm.values import I32, PTR, Value
-from tenfold.backend.runtime import runtime_source
 from tenfold.backend.signature import is_public, signature_of
 from tenfold.dialects import native
 from tenfold.dialects.conventions import OPTIMIZED, argument_attributes, target_string
@@ -118,7 +118,7 @@ def _emit_function(
         raise UnsupportedError("results are not supported; pass a memref for each")
     if len(function.body.blocks) != 1:
         raise UnsupportedError("the body must be one block; use scf for control flow")
-    e = FunctionEmitter(state)
+    e = function_emitter(state)
     parameters: list[Value] = []
     spelled: list[str] = []
     for argument in function.body.block.args:
@@ -160,7 +160,7 @@ def _emit_function(
 
 def _text(state: ModuleState) -> str:
     target = state.target
-    attributes = f'nounwind "target-cpu"="{target.cpu}" "target-features"="{target.attributes}"'
+    attributes = f'nounwind "target-cpu"="{target.cpu}" "target-features"="{target.llvm_features}"'
     if target.arch == "x86_64":  # Otherwise LLVM splits 512-bit vectors on Intel's processors.
         bits = target.vector_bits
         attributes += f' "min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
@@ -171,7 +171,5 @@ def _text(state: ModuleState) -> str:
         f"\nattributes #0 = {{ {attributes} }}",
         '!0 = !{!"branch_weights", i32 2000, i32 1}\n',
     ]
-    code = (text for text in state.definitions.values() if text.startswith("define"))
-    if target.arch == "x86_64" and any(re.search(r"\bhalf\b", text) for text in code):
-        parts.append(runtime_source("float16.ll"))
-    return "\n".join(parts)
+    code = "\n".join(text for text in state.definitions.values() if text.startswith("define"))
+    return "\n".join([*parts, helpers(code, state.declarations, target)])
