@@ -177,14 +177,16 @@ def test_temporaries_are_aligned_and_freed_on_failure():
       %a = memref.alloc() : memref<100000000xi8>
       affine.for %i = 0 to 3 {
         %b = memref.alloc() : memref<100000000xi8>
-        native.call_packed "look"(%a, %b) : (memref<100000000xi8>, memref<100000000xi8>) -> ()
+        %p = native.call "labs"(%a) : (memref<100000000xi8>) -> i64
+        %q = native.call "labs"(%b) : (memref<100000000xi8>) -> i64
+        native.call_packed "look"(%p, %q) : (i64, i64) -> ()
       }
       cf.assert %ok, "no"
       memref.dealloc %a : memref<100000000xi8>
       func.return
     }''')
     offsets, failures = set(), 0
-    register_func("look", lambda *arrays: offsets.update(a.ctypes.data % 64 for a in arrays))
+    register_func("look", lambda *addresses: offsets.update(each % 64 for each in addresses))
     resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
     for n in range(200):
         try:
@@ -243,3 +245,24 @@ def test_intrinsics_reach_their_instruction(target, name, operands, result, inst
     text += f'native.call "out"(%r) : (vector<{result}>) -> ()\nfunc.return }}'
     emitted = emit_module(parse(text, target))
     assert instruction in machine.assembly(emitted.text, emitted.target)
+
+
+def test_code_and_constants_stay_together_beside_a_huge_array():
+    """The code would fit the holes above the array, and the constants only below it."""
+    script = """
+    import pickle
+    import tenfold
+    from tenfold import te
+    untouched, alive = np.zeros(5 << 29, np.uint8), []
+    for size in (1 << 14, 1 << 18, 1 << 20, 1 << 21, 1 << 22):
+        table = te.constant(values := np.resize(np.arange(251, dtype="uint8"), size))
+        B = te.compute((size,), lambda i: table[size - 1 - i])
+        s = te.create_schedule(B.op)
+        s[B].parallel(B.op.axis[0])
+        alive.append(tenfold.build(s, [B]))
+        alive.append(pickle.loads(pickle.dumps(alive[-1])))
+        for f in alive[-2:]:
+            f(b := np.empty(size, "uint8"))
+            assert (b == values[::-1]).all()
+    """
+    run_script(script)

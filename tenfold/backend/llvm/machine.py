@@ -55,7 +55,7 @@ def _machine(target: Target) -> Any:
     _initialize()
     return llvm.Target.from_triple(target.llvm_triple).create_target_machine(
         cpu=target.cpu,
-        features=target.attributes,
+        features=target.llvm_features,
         opt=2,
         reloc="pic" if target.has_os else "static",
         codemodel="small",
@@ -129,8 +129,10 @@ def object_code(text: str, target: Target, *, optimize: bool = True) -> bytes:
 
 @cache
 def _jit() -> Any:
+    """Code reaches its constants by 32-bit offsets. JITLink keeps an object in one mapping, where
+    LLVM's older linker maps each section apart and aborts if they land 2 GiB from each other."""
     _initialize()
-    return llvm.create_lljit_compiler()
+    return llvm.create_lljit_compiler(use_jit_link=True)
 
 
 class LoadedObject:
