@@ -1,4 +1,4 @@
-"""`tvm.driver`. Its `build` also heeds an enclosing `with tvm.target.Target(...)`."""
+"""`tvm.driver`. It also heeds an enclosing `Target` or `PassContext`."""
 
 from __future__ import annotations
 
@@ -6,10 +6,25 @@ from typing import Any
 
 from tenfold.backend.jit import CompiledFunction
 from tenfold.driver import build as driver
-from tenfold.driver.build import lower
+from tenfold.driver.lowered import LoweredModule
+from tenfold.errors import TenfoldValueError
+from tenfold.tvm.pass_options import CHECK_BOUNDS
 from tenfold.tvm.target import Target
+from tenfold.tvm.transform import PassContext
 
 __all__ = ["build", "lower"]
+
+
+def lower(
+    schedule: Any,
+    args: Any,
+    name: str = "main",
+    binds: Any = None,
+    simple_mode: bool = False,
+    **options: Any,
+) -> LoweredModule:
+    """`tenfold.lower`, under the innermost entered `PassContext`."""
+    return driver.lower(schedule, args, name, binds, simple_mode, **_in_context(options))
 
 
 def build(
@@ -24,4 +39,13 @@ def build(
 ) -> CompiledFunction:
     """`tenfold.build`, for the innermost entered `Target` unless `target` names another."""
     chosen = Target.current() if target is None else target
+    options = _in_context(options)
     return driver.build(inputs, args, chosen, target_host, runtime, name, binds, **options)
+
+
+def _in_context(options: dict[str, Any]) -> dict[str, Any]:
+    if not PassContext.current().config.get(CHECK_BOUNDS):
+        return options
+    if not options.get("check_bounds", True):
+        raise TenfoldValueError(f"check_bounds=False contradicts {CHECK_BOUNDS!r}; drop one")
+    return options | {"check_bounds": True}

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from typing import Self
 
 from tenfold.errors import TenfoldValueError
-from tenfold.target.cpu import parse_target
+from tenfold.target.cpu import check_host, parse_target
 
 __all__ = ["Target", "create"]
 
@@ -21,8 +21,7 @@ class Target(str):
     kind = SimpleNamespace(name="llvm")
 
     def __new__(cls, target: str, host: str | None = None) -> Self:
-        for each in (target, target if host is None else host):
-            parse_target(each)
+        check_host(parse_target(target), host)
         return super().__new__(cls, target)
 
     def __enter__(self) -> Self:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
+from types import MappingProxyType
 from typing import Any, Self
 
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.tvm.pass_options import check_options
 
 __all__ = ["PassContext", "Sequential"]
 
@@ -14,8 +16,8 @@ _ENTERED: ContextVar[tuple[PassContext, ...]] = ContextVar("pass_contexts", defa
 
 
 class PassContext:
-    """Classic build options. They are kept and change nothing: every build is fully optimised,
-    and no optimisation changes a result."""
+    """Classic build options. Those that only steer optimisation are kept and change nothing, as
+    every build is fully optimised. Any other is honoured or refused."""
 
     def __init__(
         self,
@@ -28,12 +30,16 @@ class PassContext:
         if not isinstance(opt_level, int):
             raise TenfoldTypeError(f"opt_level must be an integer, not {opt_level!r}")
         if instruments:
-            raise TenfoldValueError("pass instruments are not supported; leave them out")
+            raise TenfoldValueError(
+                "pass instruments are not supported; to see the IR after each pass, give "
+                "dump_ir=True to tvm.build"
+            )
         if not isinstance(config, Mapping | None):
             raise TenfoldTypeError(f"config must be a dict, not {config!r}")
-        self.opt_level, self.config = opt_level, dict(config or {})
+        self.opt_level, self.config = opt_level, MappingProxyType(dict(config or {}))
         self.required_pass = _names(required_pass, "required_pass")
         self.disabled_pass = _names(disabled_pass, "disabled_pass")
+        check_options(self.config, self.required_pass, self.disabled_pass)
 
     def __enter__(self) -> Self:
         _ENTERED.set((*_ENTERED.get(), self))
@@ -48,13 +54,17 @@ class PassContext:
 
 
 def _names(given: Iterable[str] | None, what: str) -> list[str]:
-    if isinstance(given, str) or not isinstance(given, Iterable | None):
-        raise TenfoldTypeError(f"{what} must be a list or set of names, not {given!r}")
-    return [] if given is None else list(given)
+    if given is None:
+        return []
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        names: list[Any] = list(given)
+        if all(isinstance(name, str) for name in names):
+            return names
+    raise TenfoldTypeError(f"{what} must be a list or set of names, not {given!r}")
 
 
 class Sequential:
-    """A pass that runs others in order. As in `PassContext`, the options change nothing."""
+    """A pass that runs others in order. It skips those that the `PassContext` disables."""
 
     def __init__(
         self,
@@ -62,6 +72,7 @@ class Sequential:
         opt_level: int = 0,
         name: str = "sequential",
     ) -> None:
+        self.__name__ = name
         self.passes = list(passes) if isinstance(passes, Iterable) else []
         if not isinstance(passes, Iterable) or not all(map(callable, self.passes)):
             raise TenfoldTypeError(
@@ -69,6 +80,8 @@ class Sequential:
             )
 
     def __call__(self, mod: Any) -> Any:
+        disabled = PassContext.current().disabled_pass
         for each in self.passes:
-            mod = each(mod)
+            if getattr(each, "__name__", type(each).__name__) not in disabled:
+                mod = each(mod)
         return mod

@@ -202,7 +202,11 @@ def const(value: Any, dtype: Any = None) -> Constant:
     if dtype is None and not isinstance(value, ndarray.NDArray):
         name = array.dtype.name
         return Constant(ndarray.converted(array, _NARROWER.get(name, name), "a constant"))
-    return Constant(array if dtype is None else array.astype(scalar_dtype(dtype, "a constant")))
+    name = array.dtype.name if dtype is None else scalar_dtype(dtype, "a constant")
+    if "int" not in name:
+        return Constant(array.astype(name))
+    whole = np.trunc(array) if array.dtype.kind == "f" else array
+    return Constant(ndarray.converted(np.asarray(whole), name, "a constant"))
 
 
 def postorder(root: Expr) -> list[Expr]:

@@ -13,7 +13,14 @@ from tenfold.tvm.relay.translate import translate, type_of
 
 __all__ = ["InferType"]
 
-__getattr__ = refuse_others(__name__, "leave the pass out: every build is fully optimised")
+__getattr__ = refuse_others(
+    __name__,
+    "if it only optimises, leave the pass out: every build is fully optimised",
+    dict.fromkeys(
+        ("FakeQuantizationToInteger", "ToMixedPrecision"),
+        "write the graph in the dtypes that it should compute in, with relay.qnn and relay.cast",
+    ),
+)
 
 
 class InferType:

@@ -17,7 +17,10 @@ __all__ = ["avg_pool2d", "batch_flatten", "bias_add", "max_pool2d", "relu"]
 __getattr__ = refuse_others(
     "tenfold.tvm.relay.nn",
     "docs/relay.md lists its operators, and te.compute can write any other",
-    {name: f"use relay.qnn.{name}, or te.compute for floats" for name in ("conv2d", "dense")},
+    {
+        name: f"use relay.qnn.{name} for integers, or te.compute for floats"
+        for name in ("conv2d", "dense")
+    },
 )
 
 
