@@ -2,6 +2,7 @@
 #
 #   make demo     compile and check a few programs, and show their speed beside NumPy's
 #   make test     run pytest and lit
+#   make test-lowest  run them on the oldest dependencies that pyproject.toml allows (Python 3.11)
 #   make lint     check style, types and the layering of imports
 #   make bench    compare speed with NumPy and Halide, for example ARGS="gemm --threads 1"
 #   make fuzz     try random programs under random schedules; ARGS=--help lists the options
@@ -10,15 +11,24 @@
 PYTHON ?= python3
 VENV ?= .venv
 ARGS ?=
+CONSTRAINTS ?=
 
 BIN := $(VENV)/bin
 
-.PHONY: demo test pytest lit lint bench fuzz reference clean
+.PHONY: demo test test-lowest pytest lit lint bench fuzz reference clean
+.DELETE_ON_ERROR:
 
 demo: $(VENV)/.installed-core
 	@$(BIN)/tenfold demo
 
 test: pytest lit
+
+test-lowest: build/lowest-versions.txt
+	$(MAKE) test VENV=$(VENV)-lowest CONSTRAINTS=$<
+
+build/lowest-versions.txt: pyproject.toml .ci/lowest-versions
+	@mkdir -p $(@D)
+	$(PYTHON) .ci/lowest-versions >$@
 
 pytest: $(VENV)/.installed-test
 	$(BIN)/python -m pytest -q -n logical --dist worksteal $(ARGS)
@@ -53,5 +63,6 @@ $(BIN)/pip:
 # One stamp for the core, and one for each extra of pyproject.toml.
 $(VENV)/.installed-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check \
+		$(if $(CONSTRAINTS),--constraint $(CONSTRAINTS)) \
 		--editable '.$(if $(filter-out core,$*),[$*])'
 	@touch $@
