@@ -58,7 +58,7 @@ def _load(artifact: Artifact) -> _Loaded:
             addresses[name] = ctypes.cast(process[name], ctypes.c_void_p).value or 0
         except AttributeError:
             raise TenfoldError(
-                f"the C function {name!r} is not in this process; before building, load its "
+                f"the C function {name!r} is not in this process; first load its "
                 "library with ctypes.CDLL(path, ctypes.RTLD_GLOBAL)"
             ) from None
     symbols = [signature.symbol for signature in artifact.signatures.values()]

@@ -60,7 +60,10 @@ def standalone(module: ModuleOp, interface: Interface, threads: int = 1) -> Code
     emitted = emit_module(module, threads=threads > 1)
     target = emitted.target
     if target.system == "darwin":
-        raise TenfoldValueError(f"objects are ELF, which {target.triple} does not use; use `save`")
+        raise TenfoldValueError(
+            f"objects are ELF, which {target.triple} does not use; from Python, compile or build "
+            "the program, and `save` the result"
+        )
     for name, reason in _NEEDS.items():
         if name in emitted.imports:
             raise TenfoldValueError(f"cannot export {interface.name!r}: it {reason}")

@@ -30,7 +30,8 @@ def link(artifact: Artifact, linker: Linker) -> bytes:
     target = artifact.target
     if not target.has_os:
         raise TenfoldValueError(
-            f"'{target}' is bare metal, which has no shared libraries; build for a Linux target"
+            f"'{target}' is bare metal, which has no shared libraries; for firmware, give the "
+            "result of tenfold.lower or tenfold.load to tenfold.export"
         )
     hooks = runtime_source("library.ll").replace("INDEX", f"i{target.index_bits}")
     objects = {
