@@ -203,3 +203,18 @@ def test_which_record_counts():
     assert best_record([trial(3), winner, trial(1.22), crashed]) == winner
     assert best_record([winner, trial(1.5)]) == trial(1.5)
     assert best_record([winner, trial(1.1, start="new")]) == trial(1.1, start="new")
+
+
+@pytest.mark.parametrize(
+    ("reducer", "dtype", "stored"),
+    [
+        (te.max, "float32", "3c875e725f719837b81b85ae"),
+        (te.min, "float16", "a789ebf30ac980fb3c9e0336"),
+    ],
+)
+def test_a_float_extreme_has_the_key_of_version_1_logs(reducer, dtype, stored):
+    A, k = te.placeholder((4, 64), dtype), te.reduce_axis((0, 64))
+    B = te.compute((4,), lambda i: reducer(A[i, k], axis=k))
+    assert (
+        function_fingerprint(tensor_function(te.create_schedule(B.op).to_module([A, B]))) == stored
+    )

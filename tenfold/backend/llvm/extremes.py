@@ -6,20 +6,75 @@ They are the inner loop of a reduction, so each target gets its shortest exact f
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from itertools import combinations
 
 from tenfold.backend.llvm.emitter import FunctionEmitter
-from tenfold.backend.llvm.values import Value, constant
+from tenfold.backend.llvm.values import I1, Value, constant
 
+_Combine = Callable[[Value, Value], Value]
 _FRACTION_BITS = {16: 10, 32: 23, 64: 52}
 
 
-def extreme(e: FunctionEmitter, greatest: bool, a: Value, b: Value) -> Value:
-    if a.type.element != "half" and e.target.arch == "aarch64":
-        return e.intrinsic("maximum" if greatest else "minimum", a, b)
-    if a.type.element != "half" and e.target.arch == "x86_64":
+def extreme(e: FunctionEmitter, name: str, a: Value, b: Value) -> Value:
+    """`name` is LLVM's: `minimum` or `maximum`, with `num` after it if a NaN is to lose."""
+    greatest, is_half = name.startswith("max"), a.type.element == "half"
+    if e.target.arch == "aarch64" and not is_half:
+        return e.intrinsic(name, a, b)
+    if name.endswith("num"):
+        a, b = (e.select(e.compare("uno", x, x), y, x) for x, y in ((a, b), (b, a)))
+    if e.target.arch == "x86_64" and not is_half:
         return _both_ways(e, greatest, a, b)
     # 32-bit NEON would flush denormals to zero, and the other cases would call helpers.
     return _on_integers(e, greatest, a, b)
+
+
+def extreme_lane(e: FunctionEmitter, name: str, pieces: Sequence[Value]) -> Value:
+    """The extreme of all the lanes of some vectors."""
+    exact = partial(extreme, e, name)
+    if e.target.arch != "x86_64" or pieces[0].type.element == "half":
+        return _fold(e, pieces, exact)
+    # The plain instruction is right unless a lane is NaN or the answer is a zero. A branch keeps
+    # those rare cases out of the time that the answer takes.
+    test = "ogt" if name.startswith("max") else "olt"
+    plain = _fold(e, pieces, lambda a, b: e.select(e.compare(test, a, b), a, b))
+    rare = e.compare("oeq", plain, 0)
+    masks = [e.compare("uno", piece, piece) for piece in pieces]
+    for nans in _joined(masks, partial(e.binary, "or")):
+        rare = e.binary("or", rare, e.call(f"llvm.vector.reduce.or.{nans.type.suffix}", I1, [nans]))
+    usual, careful, done = e.block, e.label("careful"), e.label("done")
+    e.branch(e.intrinsic("expect", rare, constant(I1, 0)), careful, done)
+    e.start(careful)
+    settled = _fold(e, pieces, exact)
+    e.jump(done)
+    e.start(done)
+    result = e.phi(plain.type)
+    result.add(plain, usual)
+    result.add(settled, careful)
+    return result.value
+
+
+def _joined(pieces: Sequence[Value], combine: _Combine) -> list[Value]:
+    """Combines the vectors of one length in a tree, until no two have one length."""
+    rest = list(pieces)
+    while pair := next((p for p in combinations(rest, 2) if p[0].type == p[1].type), None):
+        for piece in pair:
+            rest.remove(piece)
+        rest.append(combine(*pair))
+    return rest
+
+
+def _fold(e: FunctionEmitter, pieces: Sequence[Value], combine: _Combine) -> Value:
+    """Folds vectors in halves, which may share a lane."""
+    scalars: list[Value] = []
+    for lanes in _joined(pieces, combine):
+        while (count := lanes.type.lanes or 1) > 1:
+            half = (count + 1) // 2
+            low, high = (e.shuffle(lanes, None, range(at, at + half)) for at in (0, count - half))
+            lanes = combine(low, high)
+        scalars.append(e.extract(lanes, 0))
+    return reduce(combine, scalars)
 
 
 def _bits(e: FunctionEmitter, value: Value) -> Value:

@@ -99,8 +99,8 @@ def _exact(e: FunctionEmitter, op: Operation, type_: Type, *operands: Value) -> 
 
 
 def exact_function(e: FunctionEmitter, name: str, *operands: Value) -> Value:
-    if name in ("minimum", "maximum"):
-        return extreme(e, name == "maximum", *operands)
+    if name.startswith(("minimum", "maximum")):
+        return extreme(e, name, *operands)
     wide = [_widened(e, value, "double" if name == "fma" else "float") for value in operands]
     return e.resize(e.intrinsic(name, *wide), operands[0].type)
 

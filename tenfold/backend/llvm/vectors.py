@@ -22,6 +22,7 @@ from tenfold.backend.llvm.emitter import (
     lane_ranges,
     lanewise,
 )
+from tenfold.backend.llvm.extremes import extreme, extreme_lane
 from tenfold.backend.llvm.floats import exact_function
 from tenfold.backend.llvm.values import I32, Type, Value, constant, vector_constant
 from tenfold.dialects import vec
@@ -132,13 +133,13 @@ def _reduction(e: FunctionEmitter, op: vector.ReductionOp) -> None:
     kind, type_ = op.kind.data.value, e.type_of(op.dest.type)
     total = None if op.acc is None else e.value(op.acc)
     reorder = FastMathFlag.REASSOC in op.fastmath.data
+    if type_.is_float and (name := _FLOAT_EXTREMES.get(kind)):
+        part = extreme_lane(e, name, e.pieces(op.vector))
+        e.bind(op.dest, part if total is None else extreme(e, name, total, part))
+        return
     for piece in e.pieces(op.vector):
         if type_.is_float and kind in ("add", "mul"):
             total = _accumulate_floats(e, f"f{kind}", total, piece, reorder)
-        elif type_.is_float and kind in _FLOAT_EXTREMES:
-            name = _FLOAT_EXTREMES[kind]
-            part = _extreme(e, name, piece)
-            total = part if total is None else exact_function(e, name, total, part)
         elif not type_.is_float and kind in _INTEGER_REDUCTIONS:
             name = _INTEGER_REDUCTIONS[kind]
             part = e.call(f"llvm.vector.reduce.{name}.{piece.type.suffix}", type_, [piece])
@@ -158,12 +159,3 @@ def _accumulate_floats(
     e.declare(symbol, type_, (type_, lanes.type), "")
     flags = "reassoc " if reorder else ""
     return e.compute(type_, f"call {flags}{type_} @{symbol}({total}, {lanes})")
-
-
-def _extreme(e: FunctionEmitter, name: str, lanes: Value) -> Value:
-    """Folds a vector in halves, which may share a lane."""
-    while (count := lanes.type.lanes or 1) > 1:
-        half = (count + 1) // 2
-        low, high = (e.shuffle(lanes, None, range(at, at + half)) for at in (0, count - half))
-        lanes = exact_function(e, name, low, high)
-    return e.extract(lanes, 0)

@@ -6,8 +6,9 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from xdsl.dialects import func
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
+import numpy as np
+from xdsl.dialects import arith, func
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from tenfold.dialects import te
@@ -15,6 +16,9 @@ from tenfold.dialects.conventions import NAME
 
 WORDING = frozenset({"label", "msg", NAME, te.TAG, te.ATTRS, te.AXIS_NAMES})
 """The properties and attributes that are only there for people to read."""
+_ORDERS: dict[type[Operation], str] = {arith.MaximumfOp: "ogt", arith.MinimumfOp: "olt"}
+"""Stored logs know a float `te.max` or `te.min` as this comparison and a select, with a finite
+identity. How it treats NaN and the infinities has no bearing on its best schedule."""
 
 
 def fingerprint(block: Block, outputs: Iterable[SSAValue[Any]]) -> str:
@@ -34,17 +38,28 @@ def fingerprint(block: Block, outputs: Iterable[SSAValue[Any]]) -> str:
     def place(inner: Block) -> str:
         return f"^{numbers.setdefault(inner, len(numbers))}"
 
-    lines = [f"{len(block.args)} arguments"]
-    for op in block.walk():
-        if isinstance(op, func.ReturnOp) or op.parent is None:
-            continue
-        words = [place(op.parent), op.name, *map(value, op.operands), *_settings(op)]
-        words += ["->", *map(value, op.results)]
+    def line(op: Operation, parent: Block, results: Iterable[SSAValue[Any]]) -> str:
+        words = [place(parent), op.name, *map(value, op.operands), *_settings(op)]
+        words += ["->", *map(value, results)]
         for region in op.regions:
             words.append("region")
             for inner in region.blocks:
                 words += [place(inner), *map(value, inner.args)]
-        lines.append(" ".join(words))
+        return " ".join(words)
+
+    lines = [f"{len(block.args)} arguments"]
+    for op in block.walk():
+        if isinstance(op, func.ReturnOp) or op.parent is None:
+            continue
+        if (order := _ORDERS.get(type(op))) and isinstance(op.parent_op(), te.ReduceOp):
+            best, term = op.operands
+            test = arith.CmpfOp(best, term, order)
+            select = arith.SelectOp(test, best, term)
+            lines += [line(test, op.parent, test.results), line(select, op.parent, op.results)]
+            select.erase()
+            test.erase()
+        else:
+            lines.append(line(op, op.parent, op.results))
     lines.append(" ".join(map(value, outputs)))
     return digest("\n".join(lines))
 
@@ -53,8 +68,22 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:24]
 
 
+def _is_identity_of_extreme(op: arith.ConstantOp) -> bool:
+    users = (use.operation for use in op.result.uses)
+    return any(
+        isinstance(user, te.ReduceOp)
+        and list(user.identity) == [op.result]
+        and type(user.combine.block.first_op) in _ORDERS
+        for user in users
+    )
+
+
 def _settings(op: Operation) -> Iterator[str]:
     settings: dict[str, Attribute] = {**op.attributes, **op.properties}
+    if isinstance(op, arith.ConstantOp) and _is_identity_of_extreme(op):
+        number: Any = op.value
+        limit = float(np.finfo(f"float{number.type.bitwidth}").max)
+        settings["value"] = FloatAttr(min(max(number.value.data, -limit), limit), number.type)
     for name in sorted(settings.keys() - WORDING):
         setting = settings[name]
         has_data = isinstance(op, te.ConstantOp | te.Operator)  # Such as scales and zero points.

@@ -8,6 +8,7 @@ PASSES: dict[str, str] = {
     "loops-unroll": "unroll:UnrollPass",
     "loops-vectorize": "vectorize:VectorizePass",
     "loops-transpose-gathers": "transpose_gathers:TransposeGathersPass",
+    "loops-split-extremes": "split_extremes:SplitExtremesPass",
     "loops-plan-memory": "plan_memory:PlanMemoryPass",
     "loops-check-accesses": "check_accesses:CheckAccessesPass",
 }
@@ -20,6 +21,7 @@ LOOP_PIPELINE = (
     "loops-vectorize",  # It unrolls the loops whose counters decide the form of vector code.
     "loops-unroll",  # Late, so that the other passes see one copy of a body.
     "loops-transpose-gathers",  # After unrolling, which puts the columns of a block side by side.
+    "loops-split-extremes",  # After unrolling, which gives each accumulator a fixed place.
     "loops-plan-memory",  # After vectorising, which enlarges the buffers inside a vector loop.
 )
 """The passes of every build, in order. `loops-check-accesses` follows them on request."""

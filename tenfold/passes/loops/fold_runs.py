@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from xdsl.context import Context
-from xdsl.dialects import memref, vector
+from xdsl.dialects import arith, memref, vector
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
@@ -108,6 +108,20 @@ class _Folder(VectorWriter):
             return False
         type_ = vector_type(fold.term.res.type, length)
         run = self.emit(vector.LoadOp, [self.flat(terms), self.index(start)], type_)
+        self.rebuild(fold.total)
+        for term in self._fold_lanes(run, fold):
+            self.held[fold.term.res] = term
+            for op in fold.combiner:
+                self.rebuild(op)
+            self.held[fold.total.res] = self.held[fold.store.value]
+        self.rebuild(fold.store)
+        return True
+
+    def _fold_lanes(self, run: Value, fold: _Fold) -> list[Value]:
+        """A few scalars that combine to the same as all the lanes."""
+        if isinstance(op := fold.combiner[0], arith.MaximumfOp | arith.MinimumfOp):
+            # The backend sees to NaN once, and not at every halving.
+            return [self.reduce(op.name.removeprefix("arith."), run)]
         left_over: list[Value] = []
         while (lanes := lane_count(run)) > 1:
             if lanes % 2:
@@ -118,11 +132,4 @@ class _Folder(VectorWriter):
             for op in fold.combiner:
                 run = self.lanewise(op, [values[v] for v in op.operands]).results[0]
                 values[op.results[0]] = run
-        self.rebuild(fold.total)
-        for term in (self.extract(run, 0), *left_over):
-            self.held[fold.term.res] = term
-            for op in fold.combiner:
-                self.rebuild(op)
-            self.held[fold.total.res] = self.held[fold.store.value]
-        self.rebuild(fold.store)
-        return True
+        return [self.extract(run, 0), *left_over]
