@@ -9,7 +9,8 @@ import pytest
 import tenfold
 from tenfold import qnn, te
 from tests.backend.support import TYPES
-from tests.deployment.machines import SOFT_FLOAT, run_self_test
+from tests.deployment.machines import SOFT_FLOAT, call, run_self_test
+from tests.support.environment import require_tool
 
 SIZE = 13
 FLOATS = [dtype for dtype in TYPES if "float" in dtype]
@@ -100,6 +101,13 @@ def test_every_operation(target, tmp_path):
     for name, other in ("kq", "qk"):
         options = {"others": [tmp_path / f"{other}.o"], "other_frames": 2048}  # libm's are deep.
         run_self_test(target, tmp_path, name, use_fpu=target != SOFT_FLOAT, **options)
+
+
+def test_a_processor_with_float16_instructions_links(tmp_path):
+    target = "llvm -mtriple=thumbv8.1m.main-none-eabihf -mcpu=cortex-m55"
+    tenfold.export(program()[0], tmp_path, "k", target=target)
+    options = ("-mcpu=cortex-m55", "-mfloat-abi=hard", "-nostartfiles", "-e", "k_run")
+    call(require_tool("arm-none-eabi-gcc"), *options, tmp_path / "k.o", "-lm", "-o", tmp_path / "k")
 
 
 def test_flushing_denormals_is_asked_for(tmp_path):

@@ -18,9 +18,9 @@ from xdsl.ir import Operation
 
 from tenfold.backend.abi import Failure, Signature
 from tenfold.backend.llvm import accesses, calls, control, floats, integers, memory, mmio, vectors
+from tenfold.backend.llvm.arm32 import Arm32Emitter
 from tenfold.backend.llvm.builder import Builder
-from tenfold.backend.llvm.denormals import function_emitter
-from tenfold.backend.llvm.emitter import ModuleState, UnsupportedError, refusal
+from tenfold.backend.llvm.emitter import FunctionEmitter, ModuleState, UnsupportedError, refusal
 from tenfold.backend.llvm.helpers import helpers
 from tenfold.backend.llvm.machine import ALREADY_OPTIMIZED
 from tenfold.backend.llvm.slots import from_slot
@@ -118,7 +118,7 @@ def _emit_function(
         raise UnsupportedError("results are not supported; pass a memref for each")
     if len(function.body.blocks) != 1:
         raise UnsupportedError("the body must be one block; use scf for control flow")
-    e = function_emitter(state)
+    e = (Arm32Emitter if state.target.arch == "arm" else FunctionEmitter)(state)
     parameters: list[Value] = []
     spelled: list[str] = []
     for argument in function.body.block.args:
