@@ -132,7 +132,8 @@ def _insert(e: FunctionEmitter, op: vector.InsertOp) -> None:
 def _reduction(e: FunctionEmitter, op: vector.ReductionOp) -> None:
     kind, type_ = op.kind.data.value, e.type_of(op.dest.type)
     total = None if op.acc is None else e.value(op.acc)
-    reorder = FastMathFlag.REASSOC in op.fastmath.data
+    # 32-bit Arm would reorder in NEON, which flushes denormals.
+    reorder = FastMathFlag.REASSOC in op.fastmath.data and e.target.arch != "arm"
     if type_.is_float and (name := _FLOAT_EXTREMES.get(kind)):
         part = extreme_lane(e, name, e.pieces(op.vector))
         e.bind(op.dest, part if total is None else extreme(e, name, total, part))

@@ -15,8 +15,9 @@ from tenfold.frontend.te.operators import promoted
 
 def _require_float(name: str, x: Expr) -> Expr:
     if not x.type.is_float:
+        wide = "float32" if x.type.bits < 32 else "float64"
         raise TenfoldTypeError(
-            f"te.{name} needs a float, and {x} is {x.dtype}; cast it with .astype('float32')"
+            f"te.{name} needs a float, and {x} is {x.dtype}; cast it with .astype('{wide}')"
         )
     return x
 

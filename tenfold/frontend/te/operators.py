@@ -7,6 +7,8 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
+import numpy as np
+
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.frontend.te import dtypes, nodes
 from tenfold.frontend.te.expr import (
@@ -69,6 +71,9 @@ def cast(dtype: Any, value: ExprLike) -> Expr:
         )
     if target.is_bool:
         return compare("!=", expr, const(0, source.element))
+    if isinstance(expr, IntImm) and target.element == "float32":
+        # By way of a Python float, it would be rounded twice.
+        return const(np.array(expr.value, source.name).astype("float32"), target.name)
     if isinstance(expr, Const):
         return const(expr.value, target.name)
     return nodes.Cast(target.name, expr)
@@ -223,7 +228,10 @@ def bitwise(op: str, a: ExprLike, b: ExprLike) -> Expr:
 def negate(value: ExprLike) -> Expr:
     x = as_expr(value)
     if x.type.kind == "uint":
-        raise TenfoldTypeError(f"cannot negate {x}, which is {x.dtype}; cast it to a signed dtype")
+        way = (
+            "subtract it from 0 to wrap" if x.type.bits == 64 else "cast it to a wider signed dtype"
+        )
+        raise TenfoldTypeError(f"cannot negate {x}, which is {x.dtype}; {way}")
     if not x.type.is_float:
         return x * const(-1, x.dtype)
     return FloatImm(x.dtype, -x.value) if isinstance(x, Const) else nodes.Call(x.dtype, "-", [x])
