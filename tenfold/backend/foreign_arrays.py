@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-VIEW_ERRORS = (TypeError, ValueError, BufferError, RuntimeError)
+VIEW_ERRORS = (AttributeError, TypeError, ValueError, BufferError, RuntimeError)
 """What `view_of` raises for an object that is no CPU array."""
 
 _VERSIONED = b"dltensor_versioned"

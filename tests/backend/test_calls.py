@@ -96,7 +96,10 @@ def test_keywords_are_refused(scale):
 def test_unusual_arguments_are_used_in_place(scale):
     class Foreign:
         def __init__(self, data):
-            self.__dlpack__, self.__dlpack_device__ = data.__dlpack__, data.__dlpack_device__
+            self.data = data
+
+        def __dlpack__(self, **options):
+            return self.data.__dlpack__(**options)
 
     b = ones()
     scale(Foreign(ones()), Foreign(b), np.float32(3))

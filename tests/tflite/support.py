@@ -90,7 +90,7 @@ class Net:
         """Weights of scale 0.01 or a little less, and their bias."""
         channels = shape[axis]
         scale = self.rng.uniform(0.005, 0.01, channels if per_channel and dtype == "int8" else 1)
-        values = random_array(self.rng, shape, dtype).clip(-127)
+        values = random_array(self.rng, shape, dtype).clip(max(-127, np.iinfo(dtype).min))
         weights = self.constant(values, scale, 0 if dtype == "int8" else 121, axis=axis)
         if not bias:
             return [weights, -1]
