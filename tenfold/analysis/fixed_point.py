@@ -1,4 +1,4 @@
-"""Real numbers as (multiplier, shift) pairs, and what such a pair does to an integer."""
+"""Exact arithmetic for use while compiling: (multiplier, shift) pairs, and fused multiply-adds."""
 
 from __future__ import annotations
 
@@ -47,3 +47,17 @@ def first_where(holds: Callable[[Integers], Any], shape: tuple[int, ...]) -> Int
         met = np.asarray(holds(middle))
         low, high = np.where(is_open & ~met, middle + 1, low), np.where(met, middle, high)
     return low
+
+
+def fused_multiply_add(a: Any, b: Any, c: Any) -> NDArray[np.float32]:
+    """`a * b + c` of float32 values, rounded once."""
+    x, y, addend = (np.asarray(each, np.float32).astype(np.float64) for each in (a, b, c))
+    product = x * y
+    total = np.asarray(product + addend)
+    part = total - product
+    error = (product - (total - part)) + (addend - part)
+    # An inexact sum moves to its odd neighbour, which is never a tie between two float32s.
+    moves = (np.abs(error) > 0) & (total.view(np.int64) & 1 == 0)
+    return np.where(moves, np.nextafter(total, np.copysign(np.inf, error)), total).astype(
+        np.float32
+    )

@@ -171,7 +171,9 @@ class RequantizeOp(_RescalingOp):
 
 @irdl_op_definition
 class QuantizeOp(QnnOp):
-    """`round(x / output_scale) + output_zero_point`, saturated. NaN gives the zero point.
+    """`round(x / output_scale) + output_zero_point`, saturated.
+
+    NaN gives the zero point, or under the `ONNX` rounding the least value, as in onnxruntime.
 
     `%y = qnn.quantize "y"(%x) {output_scale = dense<0.5> : tensor<f32>,
     output_zero_point = dense<3> : tensor<i32>} : (tensor<4xf32>) -> tensor<4xi8>`
@@ -270,6 +272,8 @@ class _SumOp(BinaryOp, ABC):
 class AddOp(_SumOp):
     """The sum, saturated. Under TVM's roundings, each side is rounded to the output's scale first.
 
+    The `ONNX` rounding of bytes is QLinearAdd's, in which the order of the sides can decide a tie.
+
     `%y = qnn.add "y"(%a, %b) {lhs_scale = ..., lhs_zero_point = ..., rhs_scale = ..., ...}
     : (tensor<2x4xi8>, tensor<4xi8>) -> tensor<2x4xi8>`
     """
@@ -280,7 +284,7 @@ class AddOp(_SumOp):
 
 @irdl_op_definition
 class SubtractOp(_SumOp):
-    """The difference, rounded and saturated as in `qnn.add`.
+    """The difference, as in `qnn.add`. The `ONNX` rounding subtracts dequantised values.
 
     `%y = qnn.subtract "y"(%a, %b) {...} : (tensor<4xi8>, tensor<4xi8>) -> tensor<4xi8>`
     """

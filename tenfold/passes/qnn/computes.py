@@ -24,6 +24,7 @@ from tenfold.dialects.conventions import (
 )
 from tenfold.passes.qnn.arithmetic import Arithmetic, Value
 from tenfold.passes.writer import INDEX, LoopWriter
+from tenfold.target.cpu import Target
 
 Axes = Sequence[tuple[str, IndexLike]]
 """The name and the extent of each."""
@@ -47,8 +48,8 @@ class Slice(NamedTuple):
 
 
 class Replacement:
-    def __init__(self, op: qnn.QnnOp) -> None:
-        self.op, self.name = op, op.label.data
+    def __init__(self, op: qnn.QnnOp, target: Target) -> None:
+        self.op, self.name, self.target = op, op.label.data, target
         self.top = LoopWriter(Block())
         self.sizes: dict[Var, Value] = {}
         self.axes = [(name, self._extent(extent)) for name, extent in op.spatial_axes()]

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from xdsl.dialects import arith, math
-from xdsl.dialects.builtin import f16, f32, i32, i64
+from xdsl.dialects.builtin import f16, f32, f64, i32, i64
 
+from tenfold.analysis.fixed_point import fused_multiply_add
 from tenfold.analysis.index import IndexExpr
 from tenfold.dialects import qnn
 from tenfold.dialects.qnn import Rounding, Ties
@@ -104,8 +105,9 @@ def _quantize(f: Formula, op: qnn.QnnOp) -> Value:
         steps = f.apply(arith.MulfOp, x, reciprocal)
     else:
         steps = f.apply(arith.DivfOp, x, f.parameter("scale", scale, "float32"))
-    steps = f.select(f.compare("ord", steps, steps), steps, 0.0)
-    kind = math.RoundEvenOp if options["rounding"] == Rounding.ONNX else math.RoundOp
+    is_onnx = options["rounding"] == Rounding.ONNX
+    steps = f.select(f.compare("ord", steps, steps), steps, -np.inf if is_onnx else 0.0)
+    kind = math.RoundEvenOp if is_onnx else math.RoundOp
     offset = f.parameter("zero_point", zero_point, "float32")
     value = f.convert(arith.FPToSIOp, f.apply(arith.AddfOp, f.add(kind(steps)).result, offset), i32)
     if dtype == "int32":
@@ -125,6 +127,9 @@ def _add_or_subtract(f: Formula, op: qnn.QnnOp) -> Value:
     output, sides, adds = Requantizer.of(f, op), _sides(f, op), isinstance(op, qnn.AddOp)
     combine = f.plus if adds else f.minus
     if output.rounding is Rounding.ONNX:
+        per_tensor = not any(side.scale.ndim or side.zero_point.ndim for side in sides)
+        if adds and per_tensor and output.dtype in ("int8", "uint8"):
+            return _qlinear_add(f, output, *sides)
         total = f.apply(arith.AddfOp if adds else arith.SubfOp, *(side.real(f) for side in sides))
         scale = f.parameter("output_scale", output.scale, "float32")
         return output.to_even(f.apply(arith.DivfOp, total, scale))
@@ -144,6 +149,33 @@ def _add_or_subtract(f: Formula, op: qnn.QnnOp) -> Value:
 
     ratio = np.asarray(common / (2**spare * np.float64(output.scale)))
     return output.scaled(combine(*map(term, sides)), ratio, 2**31)
+
+
+def _qlinear_add(f: Formula, output: Requantizer, lhs: _Operand, rhs: _Operand) -> Value:
+    """onnxruntime's kernel: two fused multiply-adds onto a constant that holds the zero points."""
+    with np.errstate(all="ignore"):
+        left, right = (np.float32(side.scale) / np.float32(output.scale) for side in (lhs, rhs))
+        offset = fused_multiply_add(left, lhs.zero_point, right * np.float32(rhs.zero_point))
+        start = np.float32(output.zero_point) - offset
+        # Every term is a multiple of `grain`, so float64 holds each sum exactly if it is small.
+        grain = min(1, *(float(np.spacing(abs(ratio))) for ratio in (left, right)))
+        fits_float64 = (
+            abs(float(start)) + 256 * (abs(float(left)) + abs(float(right))) < grain * 2**52
+        )
+    target = f.replacement.target
+    has_fma = target.arch == "aarch64" or target.has("fma") or target.has("vfp4d16sp")
+    total = f.number(start, f32)
+    for side, ratio in (rhs, right), (lhs, left):
+        if has_fma or not fits_float64:
+            value = f.convert(arith.SIToFPOp, side.value, f32)
+            total = f.add(math.FmaOp(value, f.number(ratio, f32), total)).result
+        else:
+            product = f.apply(
+                arith.MulfOp, f.convert(arith.SIToFPOp, side.value, f64), float(ratio)
+            )
+            exact = f.apply(arith.AddfOp, product, f.convert(arith.ExtFOp, total, f64))
+            total = f.convert(arith.TruncFOp, exact, f32)
+    return replace(output, zero_point=0).to_even(total)
 
 
 def _mul(f: Formula, op: qnn.QnnOp) -> Value:

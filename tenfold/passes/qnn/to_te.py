@@ -43,12 +43,13 @@ class QnnToTePass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in op.ops:
             if isinstance(function, func.FuncOp) and _has_operators(function):
+                target = parse_target(target_string(op))
                 if self.schedule:
-                    lower_and_plan(function, parse_target(target_string(op)), self._choices())
+                    lower_and_plan(function, target, self._choices())
                 else:
                     for inner in list(function.body.block.ops):
                         if isinstance(inner, qnn.QnnOp):
-                            _lower_plainly(inner)
+                            _lower_plainly(inner, target)
 
     def _choices(self) -> Choices:
         try:
@@ -78,7 +79,7 @@ def lower_and_plan(function: func.FuncOp, target: Target, choices: Choices) -> N
         if isinstance(op, qnn.ProductOp) and not (is_named or recurrent):
             kernel = _lower_blocked(op, target, choices, keys[op])
         if kernel is None:
-            _lower_plainly(op)
+            _lower_plainly(op, target)
         else:
             kernels.append(kernel)
     _drop_unused_constants(block)
@@ -101,8 +102,8 @@ def _has_scan(block: Block) -> bool:
     return any(isinstance(op, te.StateOp) for op in block.ops)
 
 
-def _lower_plainly(op: qnn.QnnOp) -> None:
-    out = Replacement(op)
+def _lower_plainly(op: qnn.QnnOp, target: Target) -> None:
+    out = Replacement(op, target)
     if isinstance(op, qnn.ProductOp):
         out.finish(partial(plain_formula, conv=Convolution.of(out, op)))
     else:
@@ -114,7 +115,7 @@ def _lower_blocked(op: qnn.ProductOp, target: Target, choices: Choices, key: str
     shapes = [qnn.Shaped.of(tensor).shape for tensor in (*op.inputs, op.output)]
     if any(0 in shape or "?" in shape[1:] for shape in shapes):
         return None
-    out = Replacement(op)
+    out = Replacement(op, target)
     conv = Convolution.of(out, op)
     weights = conv.known_weights()
     if conv.pixel_axes is None or (factors := choose_factors(conv, weights, target)) is None:
