@@ -11,8 +11,15 @@ from tenfold.driver.model.runtimes import exact_kernel_switch
 QONNX = "qonnx.custom_op.general"
 
 
-def runtime(model, feeds):
+def unfused(model, feeds):
+    """Each node by its own kernel."""
+    return runtime(model, feeds, fuses=False)
+
+
+def runtime(model, feeds, fuses=True):
     options = onnxruntime.SessionOptions()
+    if not fuses:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level, options.intra_op_num_threads = 3, 1
     options.add_session_config_entry(exact_kernel_switch(model), "1")
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)

@@ -124,10 +124,12 @@ def results(run, feed):
     return list(found) if isinstance(found, tuple) else [found]
 
 
-def assert_matches(net, folder, reference=oracle.runtime, *, atol=0, feeds=None, batch=None):
+def assert_matches(
+    net, folder, reference=oracle.runtime, *, atol=0, feeds=None, batch=None, target="llvm"
+):
     """Every output of the net, within `atol`. Gives the model."""
     model = tenfold.load(net.save(folder), batch=batch)
-    run, feeds = model.compile(), feeds or net.feeds(batch=batch or 1)
+    run, feeds = model.compile(target), feeds or net.feeds(batch=batch or 1)
     expected = reference(net.model(), feeds)
     for number, name in enumerate(net.outputs):
         wanted = np.stack([each[number] for each in expected])

@@ -8,7 +8,7 @@ import pytest
 
 from tenfold import TenfoldError
 from tenfold.frontend.models.onnx import read_onnx
-from tests.onnx.support import Net, classifier
+from tests.onnx.support import MICROSOFT, Net, classifier
 
 
 def refusal(path, **options):
@@ -82,6 +82,10 @@ def conv(net, x=None, scale=0.5, axis=0, **options):
     return net.op("Conv", x or image(net), weights, **options)
 
 
+def qlinear(net, kind, *operands, **options):
+    return net.op(kind, net.input(3, dtype="int8"), *operands, domain=MICROSOFT, **options)
+
+
 CASES = {
     "limit is 1,099,511,627,776 elements": lambda n: image(n, 2**20, 2**21),
     "out of all proportion": lambda n: n.op("ConstantOfShape", [2**15, 2**15]),
@@ -109,6 +113,22 @@ CASES = {
     "300 thresholds": lambda n: n.thresholds(n.input(1, 3), np.ones((3, 300))),
     "does not fit axis 1": lambda n: n.thresholds(n.input(1, 3), np.ones((2, 3))),
     "not one of its input's levels": lambda n: conv(n, n.op("Add", image(n), 0.03), pads=[1] * 4),
+    "attribute precision = 10": lambda n: n.op("QuantizeLinear", n.input(3), 1.0, precision=10),
+    "attribute output_dtype = 10": lambda n: n.dequantize(np.int8([1]), [1.0], output_dtype=10),
+    "takes int8 there": lambda n: n.op("QuantizeLinear", 1.0, 1.0, np.uint8(0), output_dtype=3),
+    "training_mode is set": lambda n: n.op("Dropout", n.input(3), 0.5, True),
+    "in training mode": lambda n: n.op("BatchNormalization", *[np.ones(2)] * 5, results=3)[0],
+    "attribute broadcast = 1": lambda n: n.op("Add", n.input(3), 1.0, broadcast=1),
+    "attribute num_outputs = 3": lambda n: n.op("Split", n.input(6), num_outputs=3, results=2)[0],
+    "attribute max = 1.0": lambda n: n.op("Clip", n.input(3), None, 2.0, max=1.0),
+    "attribute names; export": lambda n: conv(n, names=["a", "b"]),
+    "attribute axis = 1 or its input 2": lambda n: n.op("Pow", 2.0, 3.0, 4.0, axis=1),
+    "attribute value_string = 'a'": lambda n: n.op("Constant", value_string="a"),
+    "its input 6": lambda n: qlinear(
+        n, "QLinearSigmoid", 1.0, np.int8(0), 1.0, np.int8(0), None, 1.0
+    ),
+    "attribute axis = 0": lambda n: qlinear(n, "QLinearSigmoid", 1.0, None, 1.0, axis=0),
+    "auto_pad gives [0, 0, 0, 0]": lambda n: conv(n, pads=[1] * 4, auto_pad="VALID"),
     "optional output": lambda n: n.op("MaxPool", image(n), kernel_shape=[2, 2], results=2)[1],
 }
 

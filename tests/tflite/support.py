@@ -21,6 +21,7 @@ _OPTION_TABLES = {
     "MEAN": "ReducerOptions",
     "MUL": "MulOptions",
     "PACK": "PackOptions",
+    "RESHAPE": "ReshapeOptions",
     "SHAPE": "ShapeOptions",
     "SOFTMAX": "SoftmaxOptions",
     "SQUEEZE": "SqueezeOptions",
@@ -104,7 +105,7 @@ class Net:
         operator = schema.OperatorT()
         operator.opcodeIndex = len(self.model.operatorCodes)
         operator.inputs, operator.outputs = list(inputs), [output]
-        if table := _OPTION_TABLES.get(kind):
+        if (table := _OPTION_TABLES.get(kind)) and (options or kind != "RESHAPE"):
             operator.builtinOptionsType = getattr(schema.BuiltinOptions, table)
             operator.builtinOptions = getattr(schema, f"{table}T")()
             for field, value in options.items():

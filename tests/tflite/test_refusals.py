@@ -109,7 +109,7 @@ FAULTS = [
     (lambda n: named(n, "conv").quantization, "scale", [np.nan], "the scale nan"),
     (lambda n: named(n, "conv").quantization, "scale", [1.0] * 4, "per channel"),
     (lambda n: named(n, "conv").quantization, "zeroPoint", [128], "zero point 128"),
-    (lambda n: named(n, "flat"), "shape", [1, 25], "cannot reshape"),
+    (lambda n: named(n, "flat"), "shape", [1, 25], r"\[1, 25\] is declared"),
     (lambda n: named(n, "softmax").quantization, "scale", [0.5], "scale 1/256"),
     (lambda n: operand(n, "conv", 1), "shape", [4, 3, 3, 4], "needs 144 bytes and has 108"),
     (lambda n: operand(n, "conv", 1), "shape", [4, 27], "must have 4 axes"),
@@ -129,6 +129,13 @@ FAULTS = [
     (lambda n: producer(n, "joined").builtinOptions, "axis", 4, "no axis 4"),
     (lambda n: producer(n, "logits").builtinOptions, "weightsFormat", 1, "shuffled"),
     (lambda n: producer(n, "softmax").builtinOptions, "beta", -1.0, "beta"),
+    (lambda n: operand(n, "conv", 1).quantization, "zeroPoint", [0, 5, 0, 0], "1's zero point = 5"),
+    (lambda n: operand(n, "depthwise", 1).quantization, "zeroPoint", [4] * 4, "1's zero point = 4"),
+    (lambda n: operand(n, "logits", 1).quantization, "zeroPoint", [3] * 7, "1's zero point = 3"),
+    (lambda n: operand(n, "logits", 2).quantization, "zeroPoint", [9] * 7, "2's zero point = 9"),
+    (lambda n: named(n, "conv").quantization, "detailsType", 1, "has no scale and zero point"),
+    (lambda n: producer(n, "conv").builtinOptions, "quantizedBiasType", 4, "QuantizedBiasType = 4"),
+    (lambda n: producer(n, "sum"), "inputs", [6, 9, 6], "cannot honour its input 2"),
     (lambda n: n.graph, "outputs", [], "no output"),
     (lambda n: n.model, "subgraphs", [], "no subgraph"),
     (lambda n: n.model, "version", 4, "schema version 4"),
@@ -141,6 +148,14 @@ def test_faults(tmp_path, find, field, value, cause):
     setattr(find(net), field, value)
     with pytest.raises(TenfoldError, match=cause):
         read_tflite(net.save(tmp_path))
+
+
+def test_an_option_that_is_newer_than_the_schema(tmp_path):
+    """A table of five fields stands in for a later version of one that has a single field."""
+    net = classifier()
+    producer(net, "mean").builtinOptions = options = schema.StridedSliceOptionsT()
+    options.shrinkAxisMask = 1
+    assert "its option number 4 of ReducerOptions" in refusal(net.save(tmp_path))
 
 
 def test_operators_out_of_order(tmp_path):

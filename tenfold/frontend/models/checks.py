@@ -19,6 +19,12 @@ BYTES = ("int8", "uint8")
 MAX_TERMS = 2**23
 """More bytes than this could overflow an int32 sum."""
 
+FIXED_BATCH = (
+    "if the file fixes a batch size there, load it with that size as `batch`, "
+    "or export it again with -1 in that shape"
+)
+"""The way out of a reshape that does not fit."""
+
 _LISTED_LAYERS = 10
 
 

@@ -6,7 +6,13 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from tenfold.errors import TenfoldIndexError, TenfoldTypeError, TenfoldValueError
-from tenfold.frontend.te import Tensor, compute, constant_value
+from tenfold.frontend.te import Tensor, compute, const, constant_value, reduction
+
+ordered_sum = reduction.Reducer(
+    lambda total, term: total - (-term), lambda dtype: const(0, dtype), "ordered_sum"
+)
+"""A float sum with the same bits on every target and under every tuning. The automatic scheduler
+reorders only the combiners that it knows, so it adds these terms one after another."""
 
 
 def stage(shape: Sequence[int], element: Callable[..., Any], name: str) -> Tensor:

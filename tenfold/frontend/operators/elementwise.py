@@ -13,7 +13,7 @@ from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.frontend.operators.common import axis_number, shape_of, stage
 from tenfold.frontend.te import Expr, Tensor, const
 from tenfold.frontend.te.dtypes import parse, scalar_dtype
-from tenfold.frontend.te.operators import arithmetic
+from tenfold.frontend.te.operators import arithmetic, extreme
 
 
 def copy(data: Tensor, name: str = "copy") -> Tensor:
@@ -61,14 +61,14 @@ def bias_add(data: Tensor, bias: Tensor, axis: int = 1, name: str = "bias_add") 
 
 
 def clip(data: Tensor, a_min: float, a_max: float, name: str = "clip") -> Tensor:
-    """`max(min(x, a_max), a_min)`. For integers the bounds round toward zero and saturate."""
+    """`max(min(x, a_max), a_min)`, which keeps NaN. Integer bounds round toward 0 and saturate."""
     shape = shape_of(data)
     low, high = _bound(a_min, data.dtype), _bound(a_max, data.dtype)
-    return stage(shape, lambda *i: arithmetic("max", arithmetic("min", data(*i), high), low), name)
+    return stage(shape, lambda *i: arithmetic("max", low, arithmetic("min", high, data(*i))), name)
 
 
 def relu(data: Tensor, name: str = "relu") -> Tensor:
-    return stage(shape_of(data), lambda *i: arithmetic("max", data(*i), const(0, data.dtype)), name)
+    return stage(shape_of(data), lambda *i: arithmetic("max", const(0, data.dtype), data(*i)), name)
 
 
 def _bound(value: Any, dtype: str) -> Expr:
@@ -97,7 +97,8 @@ def _binary(operator: str, lhs: Tensor, rhs: Tensor, name: str) -> Tensor:
         raise TenfoldValueError(
             f"shapes {shapes[0]} and {shapes[1]} do not broadcast; reshape one of them"
         ) from None
-    return stage(shape, lambda *i: arithmetic(operator, _spread(lhs, i), _spread(rhs, i)), name)
+    combine = extreme if operator in ("min", "max") else arithmetic
+    return stage(shape, lambda *i: combine(operator, _spread(lhs, i), _spread(rhs, i)), name)
 
 
 def _spread(data: Tensor, indices: Sequence[Expr]) -> Expr:

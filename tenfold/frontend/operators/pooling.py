@@ -63,12 +63,13 @@ def max_pool2d(
     ceil_mode: bool = False,
     name: str = "max_pool2d",
 ) -> Tensor:
-    """The greatest element of each window. Padding has the dtype's least finite value.
+    """The greatest element of each window. A NaN wins, and padding never does.
 
     `padding` is one size, (vertical, horizontal), or (top, left, bottom, right).
     """
     windows = _windows(data, pool_size, strides, dilation, padding, layout, ceil_mode)
-    padded = _pad(data, windows, parse(data.dtype).lowest, f"{name}_pad")
+    type_ = parse(data.dtype)
+    padded = _pad(data, windows, -np.inf if type_.is_float else type_.lowest, f"{name}_pad")
     return _reduce(reduction.max, padded, windows, data.dtype, name)
 
 

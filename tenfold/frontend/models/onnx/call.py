@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models import checks
-from tenfold.frontend.models.onnx.file import ModelFile, Node, damaged
+from tenfold.frontend.models.fields import Fields
+from tenfold.frontend.models.onnx.file import ModelFile, Node, attribute_defaults, damaged
 from tenfold.frontend.models.onnx.values import Activation, Constant, Value
 from tenfold.frontend.models.windows import Window
 
 FLOAT = ("float32",)
+AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
 _LONGEST_LIST = 2**12
 
 
@@ -43,18 +45,33 @@ class Budget:
 @dataclass(frozen=True)
 class Call:
     node: Node
-    operands: Sequence[Value | None]
+    inputs: Fields
+    attributes: Fields
     name: str
     """For the stages of this node."""
     file: ModelFile
     budget: Budget
 
+    @staticmethod
+    def of(
+        node: Node, operands: Sequence[Value | None], name: str, file: ModelFile, budget: Budget
+    ) -> Call:
+        defaults = attribute_defaults(node.operator, node.domain, file.opset)
+        attributes = Fields("attribute {}", node.attributes, defaults)
+        # Hints about memory, and the names that ONNX leaves to a tool's own notes.
+        attributes.ignore("consumed_inputs", *(n for n in node.attributes if n.startswith("__")))
+        return Call(node, _inputs(operands), attributes, name, file, budget)
+
     def on(self, *operands: Value | None) -> Call:
         """The same attributes with other operands."""
-        return replace(self, operands=operands)
+        return replace(self, inputs=_inputs(operands))
+
+    def only(self, *operands: Value | None) -> Call:
+        """Other operands, and no attributes."""
+        return replace(self.on(*operands), attributes=Fields("", {}))
 
     def optional(self, number: int, dtypes: Collection[str] = ()) -> Value | None:
-        value = self.operands[number] if number < len(self.operands) else None
+        value: Value | None = self.inputs.read(number)
         if value is not None and dtypes and value.dtype not in dtypes:
             raise TenfoldValueError(
                 f"it takes {' or '.join(dtypes)} there, and is given {value.dtype}; "
@@ -96,8 +113,8 @@ class Call:
     def scalar(self, number: int, attribute: str, default: float) -> float:
         """A number that is an input in newer operator sets, and an attribute in older ones."""
         if self.optional(number) is None:
-            return self.real(attribute, default)
-        if (array := self.array(number, attribute)).size != 1 or np.isnan(array).any():
+            return self._attribute(attribute, int | float, default)
+        if (array := self.array(number, attribute)).size != 1:
             raise damaged(f"its {attribute} is not one number")
         return array.item()
 
@@ -119,7 +136,7 @@ class Call:
         return value
 
     def integers(self, name: str) -> tuple[int, ...] | None:
-        if name not in self.node.attributes:
+        if name not in self.attributes:
             return None
         values = self._attribute(name, tuple, None)
         if not all(isinstance(value, int) for value in values):
@@ -137,7 +154,7 @@ class Call:
         )
 
     def _attribute(self, name: str, kind: Any, default: Any) -> Any:
-        if not isinstance(value := self.node.attributes.get(name, default), kind):
+        if not isinstance(value := self.attributes.read(name, default), kind):
             raise damaged(f"its attribute {name} is missing or of the wrong type")
         return value
 
@@ -151,13 +168,23 @@ class Call:
         pads = self.integers("pads") or (0,) * 2 * rank
         if {len(kernel), len(strides), len(dilations), len(pads) / 2} != {rank}:
             raise damaged(f"its kernel, strides, dilations or pads are not for {rank} axes")
-        mode = self.choice("auto_pad", ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"))
+        mode = self.choice("auto_pad", AUTO_PADS)
         windows = [Window(1, 1)]
         for n in range(rank):
             border = pads[n::rank] if mode == "NOTSET" else ()
             window = Window(shape[2 + n], kernel[n], strides[n], dilations[n], *border)
             windows.append(window.same(mode == "SAME_LOWER") if "SAME" in mode else window)
+        chosen = [each.before for each in windows[1:]] + [each.after for each in windows[1:]]
+        if any(pads) and list(pads) != chosen:
+            raise TenfoldValueError(
+                f"its pads are {list(pads)}, and its auto_pad gives {chosen}; "
+                "export the model with only one of them"
+            )
         return windows[-2], windows[-1]
+
+
+def _inputs(operands: Sequence[Value | None]) -> Fields:
+    return Fields("input {}", dict(enumerate(operands)))
 
 
 def broadcast(*shapes: Sequence[int]) -> tuple[int, ...]:
@@ -172,6 +199,11 @@ def along(values: NDArray[Any], axis: int, shape: Sequence[int], role: str) -> N
     """One number, or one for each place along `axis`, as an array that broadcasts to `shape`."""
     if values.size == 1:
         return values.reshape(())
+    if values.ndim > 1:
+        raise TenfoldValueError(
+            f"its {role} has the shape {list(values.shape)}; only one number, or one for each "
+            "place along a single axis, is supported"
+        )
     if not -len(shape) <= axis < len(shape) or values.shape != (shape[axis],):
         raise damaged(
             f"its {role} of shape {list(values.shape)} does not fit axis {axis} of {list(shape)}"

@@ -38,7 +38,7 @@ CONVERTERS: dict[str, Converter] = {
     "ConvInteger": partial(qoperators.integer_product, products.conv, 0),
     "DequantizeLinear": linear.dequantize_linear,
     "Div": partial(elementwise.binary, elementwise.DIV),
-    "Dropout": movement.identity,
+    "Dropout": movement.dropout,
     "Flatten": movement.flatten,
     "Gemm": products.gemm,
     "GlobalAveragePool": pooling.global_average_pool,
@@ -73,7 +73,9 @@ CONVERTERS: dict[str, Converter] = {
     "com.microsoft.DequantizeLinear": linear.dequantize_linear,
     "com.microsoft.QGemm": qoperators.gemm,
     "com.microsoft.QLinearAdd": partial(qoperators.binary, _add),
-    "com.microsoft.QLinearAveragePool": partial(qoperators.unary, pooling.average_pool),
+    "com.microsoft.QLinearAveragePool": partial(
+        qoperators.unary, partial(pooling.average_pool, counts_overhang=True)
+    ),
     "com.microsoft.QLinearConcat": qoperators.concat,
     "com.microsoft.QLinearGlobalAveragePool": partial(
         qoperators.unary, pooling.global_average_pool

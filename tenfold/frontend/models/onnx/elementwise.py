@@ -20,7 +20,7 @@ from tenfold.frontend.models.onnx.file import damaged, dtype_named
 from tenfold.frontend.models.onnx.formulas import Formula, Numbers, Step
 from tenfold.frontend.models.onnx.movement import common_axes
 from tenfold.frontend.models.onnx.values import Activation, Coding, Constant, Grid, Value
-from tenfold.frontend.models.onnx.view import View
+from tenfold.frontend.models.onnx.view import Axes, View
 from tenfold.frontend.operators.common import shape_of, stage
 from tenfold.frontend.qnn import operators as qnn
 from tenfold.frontend.te import Expr, Tensor
@@ -63,20 +63,31 @@ def binary(kind: Arithmetic, call: Call) -> Value:
         )
     else:
         result = _between(kind.formula, [_ranked(each, shape) for each in sides], call.name)
-    left, right = (side.byte_quantization for side in sides)
-    dtypes = {side.view.stored.dtype for side in sides}
-    if not (kind.kernel and left and right and len(dtypes) == 1 and result.view.is_whole):
+    if not (kind.kernel and all(side.byte_quantization for side in sides) and result.view.is_whole):
         return result
     kernel, axes = kind.kernel, result.view.axes
+    operands = [_ranked(side, shape) for side in sides]
+    if kind is ADD and _comes_second(operands[0].shape, shape, axes):
+        operands.reverse()
 
-    def fused(grid: Grid, name: str) -> Tensor:
-        if {grid.dtype} != dtypes:
-            return linear.quantized(result, grid, name).view.stored
-        a, b = (_ranked(side, shape).view.arranged(axes) for side in sides)
-        parameters: list[Any] = [n for at in (left, right, grid) for n in (at.scale, at.zero_point)]
-        return kernel(a, b, *parameters, rounding=linear.ROUNDING, clip=grid.clip, name=name)
+    def fused(grid: Grid, name: str) -> Tensor | None:
+        if not linear.has_kernel(grid, *operands):
+            return None
+        a, b = (side.view.arranged(axes) for side in operands)
+        grids: list[Any] = [*(side.byte_quantization for side in operands), grid]
+        parameters: list[Any] = [n for at in grids for n in (at.scale, at.zero_point)]
+        return kernel(a, b, *parameters, rounding=linear.ROUNDING, name=name)
 
     return replace(result, fused=fused, origin=call.node.operator)
+
+
+def _comes_second(lhs: Axes, shape: Axes, axes: Axes) -> bool:
+    """QLinearAdd swaps its sides if the left one is repeated along the last long axis in memory.
+
+    Between convolutions onnxruntime stores images channels last, as we do.
+    """
+    sizes = [lhs[axis] for axis in axes if shape[axis] > 1]
+    return not sizes or sizes[-1] == 1
 
 
 def _ranked(data: Activation, shape: tuple[int, ...]) -> Activation:
@@ -115,19 +126,32 @@ def relu(call: Call) -> Value:
 
 
 def clip(call: Call) -> Value:
-    return _clipped(call, call.scalar(1, "min", -math.inf), call.scalar(2, "max", math.inf))
+    """A bound that is NaN clips nothing. A `min` above `max` makes every result `max`."""
+    widest = float(np.finfo(np.float32).max) if call.value(0).dtype == "float32" else math.inf
+    low, high = call.scalar(1, "min", -widest), call.scalar(2, "max", widest)
+    low, high = -math.inf if math.isnan(low) else low, math.inf if math.isnan(high) else high
+    return _clipped(call, min(low, high), high)
 
 
 def _clipped(call: Call, low: float, high: float) -> Value:
     data = call.value(0)
     if isinstance(data, Constant):
-        return folding.elementwise(call, lambda x: np.clip(x * 1.0, low, high).astype(x.dtype), 1)
+        ends = (
+            None if end == whole else end for end, whole in ((low, -math.inf), (high, math.inf))
+        )
+        return folding.elementwise(call, partial(_clipped_constant, *ends), 1)
     if data.dtype != "float32":
         stored = call.activation(0, (*BYTES, "int32")).view.stored
         return data.moved(replace(data.view, stored=operators.clip(stored, low, high, call.name)))
     result = data.then(formulas.clip, low, high)
     least, most = (min(max(end, low), high) for end in data.limits or (-math.inf, math.inf))
     return replace(result, fused=data.fused, limits=(least, most))
+
+
+def _clipped_constant(low: float | None, high: float | None, x: Any) -> Any:
+    """Integers never pass through floats, which would round the large ones."""
+    x = x if low is None else np.maximum(x, np.array(low, x.dtype))
+    return x if high is None else np.minimum(x, np.array(high, x.dtype))
 
 
 def _leaky(m: Any, x: Any, slope: Any) -> Any:
@@ -145,7 +169,7 @@ def prelu(call: Call) -> Value:
 
 
 def sigmoid(call: Call) -> Value:
-    return _step(call, lambda m, x: 1 / (1 + m.exp(-x)))
+    return _step(call, lambda m, x: m.sigmoid(x))
 
 
 def tanh(call: Call) -> Value:
@@ -169,7 +193,9 @@ def _normalized(m: Any, x: Any, gamma: Any, beta: Any, mean: Any, variance: Any,
 
 
 def batch_normalization(call: Call) -> Value:
-    if call.integer("training_mode", 0):
+    # Without `spatial` the statistics have the shape of a sample, and must still fit below.
+    call.attributes.ignore("momentum", "is_test", "spatial")
+    if call.integer("training_mode", 0) or any(call.node.outputs[1:]):
         raise TenfoldValueError("it is in training mode; export the model for inference")
     roles = enumerate(("scale", "bias", "mean", "variance"), 1)
     shape, epsilon = call.value(0).shape, call.real("epsilon", float(np.float32(1e-5)))
@@ -181,6 +207,7 @@ def batch_normalization(call: Call) -> Value:
 
 def cast(call: Call) -> Value:
     data, dtype = call.value(0), dtype_named(call.integer("to"), "its output")
+    call.attributes.ignore("saturate", "round_mode")  # They are for 8-bit floats.
     if dtype == data.dtype:
         return data
     if isinstance(data, Constant):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.errors import TenfoldValueError
-from tenfold.files import MAX_FILE_BYTES, os_errors
+from tenfold.files import MAX_FILE_BYTES, open_input, os_errors
 from tenfold.frontend.models import checks
 
 DTYPES = {
@@ -113,7 +114,7 @@ class ModelFile:
                     f"tensor {name!r} keeps its data in {location!r}, and the model's folder has "
                     "no such file; copy it there with the model"
                 )
-            with path.open("rb") as stream:
+            with open_input(path) as stream:
                 if stream.read(23) == b"version https://git-lfs":
                     raise TenfoldValueError(
                         f"{location!r} is a Git LFS pointer, not the model's data; "
@@ -171,7 +172,7 @@ def parse(data: bytes, folder: Path) -> ModelFile:
 
 def _text(value: str | bytes) -> str:
     """Protobuf gives bytes for a string that is not UTF-8."""
-    return value if isinstance(value, str) else value.decode(errors="replace")
+    return value if isinstance(value, str) else value.decode(errors="backslashreplace")
 
 
 def _input(declared: Any) -> Input:
@@ -196,8 +197,19 @@ def _node(node: Any) -> Node:
     )
 
 
+@cache
+def attribute_defaults(operator: str, domain: str, opset: int) -> Mapping[str, Any]:
+    """From the specification, if it has the operator."""
+    schemas = checks.require_extra("onnx.defs", "onnx")
+    try:
+        schema = schemas.get_schema(operator, min(max(opset, 0), 2**31 - 1), domain)
+    except schemas.SchemaError:
+        return {}
+    return {name: _attribute(each.default_value) for name, each in schema.attributes.items()}
+
+
 def _attribute(given: Any) -> Any:
-    """None for the kinds that no supported operator has."""
+    """The kinds that no supported operator has stay as they are."""
     match given.type:
         case given.FLOAT:
             return given.f
@@ -211,7 +223,7 @@ def _attribute(given: Any) -> Any:
             return tuple(given.floats)
         case given.INTS:
             return tuple(given.ints)
-    return None
+    return given
 
 
 def _needed(nodes: Sequence[Node], given: Sequence[str], outputs: Sequence[str]) -> list[Node]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tenfold.frontend.models.fields import refuse_unread
 from tenfold.frontend.models.onnx.call import Call, broadcast
 from tenfold.frontend.models.onnx.file import damaged
 from tenfold.frontend.models.onnx.values import Constant
@@ -16,7 +17,7 @@ from tenfold.frontend.operators.common import axis_number
 
 def constant(call: Call) -> Constant:
     for name in ("value_int", "value_ints", "value_float", "value_floats"):
-        if isinstance(value := call.node.attributes.get(name), int | float | tuple):
+        if isinstance(value := call.attributes.read(name), int | float | tuple):
             return Constant(np.array(value).astype(np.int64 if "int" in name else np.float32))
     array = _value(call)
     call.budget.earn(array.size)
@@ -24,7 +25,7 @@ def constant(call: Call) -> Constant:
 
 
 def constant_of_shape(call: Call) -> Constant:
-    value = _value(call) if "value" in call.node.attributes else np.zeros(1, np.float32)
+    value = _value(call) if "value" in call.attributes else np.zeros(1, np.float32)
     if value.size != 1:
         raise damaged("its value is not one number")
     call.budget.spend(shape := call.listed(0, "shape") or ())
@@ -32,8 +33,9 @@ def constant_of_shape(call: Call) -> Constant:
 
 
 def _value(call: Call) -> NDArray[Any]:
-    if not hasattr(tensor := call.node.attributes.get("value"), "dims"):
-        raise damaged("its value is not a dense tensor of numbers")
+    if not hasattr(tensor := call.attributes.read("value"), "dims"):
+        refuse_unread(call.attributes)
+        raise damaged("its value is not a tensor")
     return call.file.array(tensor)
 
 

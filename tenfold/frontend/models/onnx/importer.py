@@ -16,11 +16,13 @@ from tenfold.files import StrPath
 from tenfold.frontend.models import checks
 from tenfold.frontend.models.builder import ModelBuilder, Port
 from tenfold.frontend.models.checks import BYTES
+from tenfold.frontend.models.fields import refuse_unread
 from tenfold.frontend.models.onnx.call import Budget, Call
 from tenfold.frontend.models.onnx.converters import CONVERTERS, FOLDERS
 from tenfold.frontend.models.onnx.factors import declared_range
 from tenfold.frontend.models.onnx.file import QONNX, Input, ModelFile, Node, parse
-from tenfold.frontend.models.onnx.survey import check_operators
+from tenfold.frontend.models.onnx.spans import mark_spans
+from tenfold.frontend.models.onnx.survey import check_operators, shared_tensors
 from tenfold.frontend.models.onnx.values import Activation, Constant, Value
 from tenfold.frontend.models.onnx.view import View
 from tenfold.frontend.te import Tensor, constant
@@ -46,7 +48,7 @@ class _Importer:
         self._builder = ModelBuilder(QONNX if self._is_qonnx else "onnxruntime")
         self._values: dict[str, Value] = {}
         self._ports: dict[str, Port] = {}
-        self._outputs = set(file.outputs)
+        self._outputs, self._shared = set(file.outputs), shared_tensors(file)
         self._known: set[Tensor] = set()
         """The inputs, and the tensors that end a layer."""
         self._views: dict[str, View] = {}
@@ -64,6 +66,7 @@ class _Importer:
             if view := self._views.get(name):
                 op.attributes[FILE_ORDER] = DenseArrayBase.from_list(i64, view.order)
                 op.attributes[FILE_SHAPE] = DenseArrayBase.from_list(i64, view.shape)
+        mark_spans(module, self._file, self._values)
         return module
 
     def _add_input(self, declared: Input) -> None:
@@ -120,10 +123,9 @@ class _Importer:
     def _add_node(self, node: Node) -> None:
         operands = [self._value(name) if name else None for name in node.inputs]
         names = [self._builder.unique_name(name, "tensor") for name in node.outputs]
-        if node.domain == "" and node.attributes.get("broadcast"):
-            raise TenfoldValueError("it broadcasts in the old way; export operator set 7 or later")
         convert = CONVERTERS.get(node.kind) or FOLDERS[node.kind]
-        results = convert(Call(node, operands, names[0], self._file, self._budget))
+        results = convert(call := Call.of(node, operands, names[0], self._file, self._budget))
+        refuse_unread(call.attributes, call.inputs)
         given = {each.view.stored for each in operands if isinstance(each, Activation)}
         results = [results] if isinstance(results, Constant | Activation) else results
         for source, name, value in zip(node.outputs, names, results, strict=False):
@@ -131,6 +133,8 @@ class _Importer:
                 checks.checked_shape(value.shape, name)
                 if value.view.stored not in given and not value.origin:
                     value = replace(value, origin=node.operator)
+                if source in self._shared:
+                    value = replace(value, fused=None, limits=None)
                 value = self._annotated(source, self._layer(source, name, node, value))
             self._values[source] = value
 

@@ -12,7 +12,6 @@ from tenfold.dialects.model_attributes import Quantization
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend import operators
 from tenfold.frontend.models.checks import BYTES
-from tenfold.frontend.models.onnx import formulas
 from tenfold.frontend.models.onnx.call import FLOAT, Call, along
 from tenfold.frontend.models.onnx.file import damaged, dtype_named
 from tenfold.frontend.models.onnx.formulas import Numbers, Step
@@ -23,6 +22,8 @@ from tenfold.frontend.te import Expr, Tensor, constant, functions
 from tenfold.frontend.te.operators import arithmetic
 
 ROUNDING = "ONNX"
+_FLOAT32 = 1
+"""Its number in an attribute that names a type."""
 
 
 def _parameters(call: Call, axis: int | None) -> tuple[NDArray[np.float32], NDArray[Any]]:
@@ -40,6 +41,7 @@ def _parameters(call: Call, axis: int | None) -> tuple[NDArray[np.float32], NDAr
 def dequantize_linear(call: Call, axis: int | None = None) -> Value:
     data = call.value(0, (*BYTES, "int32"))
     call.optional(2, [data.dtype])
+    call.attributes.accept("output_dtype", 0, _FLOAT32)
     scale, zero_point = _parameters(call, axis)
     if isinstance(data, Constant):
         call.budget.spend(data.shape)
@@ -52,10 +54,12 @@ def dequantize_linear(call: Call, axis: int | None = None) -> Value:
 
 def quantize_linear(call: Call) -> Value:
     data, (scale, zero_point) = call.value(0, FLOAT), _parameters(call, None)
-    if call.optional(2):
+    call.attributes.ignore("saturate")  # It is for 8-bit floats.
+    call.attributes.accept("precision", 0, _FLOAT32)
+    code = call.integer("output_dtype", 0)
+    dtype = dtype_named(code or 2, "its output")
+    if call.optional(2, [dtype] if code else ()):
         dtype = zero_point.dtype.name
-    else:
-        dtype = dtype_named(call.integer("output_dtype", 0) or 2, "its output")
     if dtype not in BYTES and not (dtype == "int32" and isinstance(data, Constant)):
         raise TenfoldValueError(f"it quantises to {dtype}; quantise to int8 or uint8")
     if not scale.all():
@@ -71,7 +75,9 @@ def quantize_linear(call: Call) -> Value:
 
 
 def _level(math: Any, x: Any, scale: Any, zero_point: Any, low: Any, high: Any) -> Any:
-    return formulas.clip(math, math.even(x / scale) + zero_point, low, high)
+    """NaN gives `low`, as in onnxruntime."""
+    level = math.even(x / scale) + zero_point
+    return math.minimum(math.where(level > low, level, low), high)
 
 
 def rounded(values: Any, scale: Any, zero_point: Any, dtype: str) -> NDArray[Any]:
@@ -79,7 +85,7 @@ def rounded(values: Any, scale: Any, zero_point: Any, dtype: str) -> NDArray[Any
     numbers, limits = Numbers("float32"), np.iinfo(dtype)
     step = Step(_level, tuple(map(np.asarray, (scale, zero_point, limits.min, limits.max))))
     levels = np.asarray(step(numbers, numbers.load(values)), np.float64)
-    return np.asarray(np.nan_to_num(levels).clip(limits.min, limits.max)).astype(dtype)
+    return np.asarray(levels.clip(limits.min, limits.max)).astype(dtype)
 
 
 def quantized(data: Activation, grid: Grid, name: str) -> Activation:
@@ -98,7 +104,9 @@ def _bytes(data: Activation, grid: Grid, name: str) -> Tensor:
         ends = rounded(data.limits or (-np.inf, np.inf), grid.scale, grid.zero_point, grid.dtype)
         low, high = np.sort(ends).clip(low, high).tolist()
         clip = None if (low, high) == (limits.min, limits.max) else (low, high)
-        return data.fused(grid._replace(clip=clip), name)
+        if (result := data.fused(grid._replace(clip=clip), name)) is not None:
+            return result
+        low, high = grid.clip or (limits.min, limits.max)
     if data.coding and data.is_uniform and stored.dtype in BYTES:
         codes = np.arange(256) + np.iinfo(stored.dtype).min
         table = rounded(data.at(codes, "float32"), grid.scale, grid.zero_point, grid.dtype)
@@ -113,6 +121,16 @@ def _bytes(data: Activation, grid: Grid, name: str) -> Tensor:
     real = data.evaluated().view.stored
     result = qnn.quantize(real, grid.scale, grid.zero_point, -1, grid.dtype, ROUNDING, name)
     return clamped(result, grid.clip, name)
+
+
+def has_kernel(grid: Grid, *operands: Activation) -> bool:
+    """Whether onnxruntime has a QLinear operator from `operands` to `grid`.
+
+    It runs the nodes as they are written if the types differ, or if a clamp lies between.
+    """
+    return grid.clip is None and all(
+        each.byte_quantization and each.view.stored.dtype == grid.dtype for each in operands
+    )
 
 
 def nearest(level: Expr, grid: Grid) -> Expr:

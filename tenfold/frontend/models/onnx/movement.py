@@ -24,12 +24,21 @@ def identity(call: Call) -> Value:
     return call.value(0)
 
 
+def dropout(call: Call) -> Value:
+    call.attributes.ignore("seed", "is_test")
+    trains = call.optional(2) and call.array(2, "training_mode").any()
+    if trains and call.scalar(1, "ratio", 0.5):
+        raise TenfoldValueError("its training_mode is set; export the model for inference")
+    call.attributes.ignore("ratio")
+    call.inputs.ignore(1)
+    return call.value(0)
+
+
 def reshaped(value: Value, shape: Sequence[int]) -> Value:
     checks.checked_shape([size or 1 for size in shape], "output")
     if math.prod(shape) != math.prod(value.shape):
         raise TenfoldValueError(
-            f"cannot reshape {list(value.shape)} to {list(shape)}; if the shape in the file is "
-            "for one sample, load the model without `batch`"
+            f"cannot reshape {list(value.shape)} to {list(shape)}; {checks.FIXED_BATCH}"
         )
     if isinstance(value, Constant):
         return value.moved(lambda array: array.reshape(shape))
@@ -98,7 +107,7 @@ def common_axes(views: Sequence[View]) -> Axes:
 
 def concat(call: Call) -> Value:
     first = call.value(0)
-    values = [call.value(number, [first.dtype]) for number in range(len(call.operands))]
+    values = [call.value(number, [first.dtype]) for number in range(len(call.inputs))]
     axis = axis_number(call.integer("axis"), len(first.shape))
     before, after = first.shape[:axis], first.shape[axis + 1 :]
     for each in values:
@@ -152,13 +161,16 @@ def pad(call: Call) -> Value:
     return data.moved(View.of(padded, axes))
 
 
-def _sliced(value: Value, slices: dict[int, slice], name: str) -> Value:
+def sliced(value: Value, slices: dict[int, slice], name: str) -> Value:
     whole = [slices.get(axis, slice(None)) for axis in range(len(value.shape))]
     if isinstance(value, Constant):
         return value.moved(lambda array: np.asarray(array[tuple(whole)]))
+    ranges = [range(size)[part] for size, part in zip(value.shape, whole, strict=True)]
+    if not all(ranges):
+        return Constant(np.empty(list(map(len, ranges)), value.dtype))
     value = value.movable()
     axes, tensor = value.view.axes, value.view.arranged(value.view.axes)
-    kept = [range(value.shape[axis])[whole[axis]] for axis in axes]
+    kept = [ranges[axis] for axis in axes]
     part = stage(
         checks.checked_shape(list(map(len, kept)), name),
         lambda *index: tensor(
@@ -178,16 +190,19 @@ def slice_(call: Call) -> Value:
     steps = call.listed(4, "steps") or (1,) * len(starts)
     if not len(starts) == len(ends) == len(axes) == len(steps) or 0 in steps:
         raise damaged("its starts, ends, axes and steps do not go together")
-    return _sliced(data, dict(zip(axes, map(slice, starts, ends, steps), strict=True)), call.name)
+    # Unlike Python, ONNX takes a start before the axis as its first element in both directions.
+    starts = [max(start, -data.shape[axis]) for start, axis in zip(starts, axes, strict=True)]
+    return sliced(data, dict(zip(axes, map(slice, starts, ends, steps), strict=True)), call.name)
 
 
 def split(call: Call) -> list[Value]:
     data, count = call.value(0), len(call.node.outputs)
     axis = axis_number(call.integer("axis", 0), len(data.shape))
+    call.attributes.accept("num_outputs", count)
     size = data.shape[axis]
     share = -(-size // count)
     sizes = call.listed(1, "split") or [*[share] * (count - 1), size - share * (count - 1)]
     if len(sizes) != count or sum(sizes) != size or min(sizes) < 0:
         raise damaged(f"it cannot split an axis of size {size} in that way")
     edges = pairwise([0, *accumulate(sizes)])
-    return [_sliced(data, {axis: slice(*edge)}, call.name) for edge in edges]
+    return [sliced(data, {axis: slice(*edge)}, call.name) for edge in edges]

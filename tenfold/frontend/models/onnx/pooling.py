@@ -18,18 +18,18 @@ from tenfold.frontend import operators
 from tenfold.frontend.models import checks, layout
 from tenfold.frontend.models.checks import BYTES, MAX_TERMS
 from tenfold.frontend.models.onnx import bits, linear
-from tenfold.frontend.models.onnx.call import FLOAT, Call
+from tenfold.frontend.models.onnx.call import AUTO_PADS, FLOAT, Call
 from tenfold.frontend.models.onnx.file import damaged
-from tenfold.frontend.models.onnx.movement import distinct_axes
+from tenfold.frontend.models.onnx.movement import distinct_axes, sliced
 from tenfold.frontend.models.onnx.values import Activation, Coding, Grid
 from tenfold.frontend.models.onnx.view import MAX_TABLE, View
 from tenfold.frontend.models.windows import Window
-from tenfold.frontend.operators.common import shape_of, stage
+from tenfold.frontend.operators.common import ordered_sum, shape_of, stage
 from tenfold.frontend.te import Expr, Tensor, const, reduction
 
 _NCHW = (0, 3, 1, 2)
-_MOST_ORDERED_TERMS = 64
-"""A window of up to this many floats is added in a fixed order, which no schedule changes."""
+_MOST_UNROLLED_TERMS = 64
+"""A window of up to this many floats is added without a loop."""
 
 
 def _windows(call: Call, shape: Sequence[int]) -> tuple[Sequence[Window], Sequence[Window]]:
@@ -42,6 +42,16 @@ def _windows(call: Call, shape: Sequence[int]) -> tuple[Sequence[Window], Sequen
     spanned = [each.before + each.size + each.after for each in reaching]
     checks.checked_shape((*shape[:2], *spanned), f"{call.name}.padded")
     return given, reaching
+
+
+def _centred(call: Call, data: Activation) -> Activation:
+    """Where SAME needs less than no padding, a pool skips half of the spare cells in front."""
+    mode = call.choice("auto_pad", AUTO_PADS)
+    windows = _windows(call, data.shape)[0][4 - len(data.shape) :] if "SAME" in mode else ()
+    spare = [w.size - (w.positions - 1) * w.stride - w.span for w in windows]
+    skipped = [(cells - (mode == "SAME_LOWER")) // 2 for cells in spare]
+    slices = {axis: slice(cells, None) for axis, cells in enumerate(skipped, 2) if cells > 0}
+    return call.on(sliced(data, slices, f"{call.name}.centred")).activation(0) if slices else data
 
 
 def _rounded_up(window: Window) -> Window:
@@ -70,7 +80,8 @@ def _keeps_order(data: Activation) -> bool:
 
 
 def max_pool(call: Call) -> Activation:
-    data = call.activation(0, (*FLOAT, *BYTES))
+    call.attributes.ignore("storage_order")  # It is for the indices.
+    data = _centred(call, call.activation(0, (*FLOAT, *BYTES)))
     _, (rows, columns) = _windows(call, data.shape)
     if not _keeps_order(data):
         data = data.evaluated()
@@ -94,19 +105,24 @@ def max_pool(call: Call) -> Activation:
 
 
 def _counts(given: Window, reaching: Window, with_padding: bool) -> NDArray[np.int64]:
-    """The cells that count at each position. The overhang of `ceil_mode` never does."""
+    """The cells that count at each position, of those in `given` and its padding."""
     low, high = (-given.before, given.size + given.after) if with_padding else (0, given.size)
     starts = np.arange(reaching.positions) * given.stride - given.before
     first, stop = (-((starts - end) // given.dilation) for end in (low, high))
     return np.maximum(stop.clip(0, given.kernel) - first.clip(0, given.kernel), 1)
 
 
-def average_pool(call: Call) -> Activation:
-    """onnxruntime averages dequantised floats, and adds the zero point before it rounds."""
-    data = call.activation(0, FLOAT)
+def average_pool(call: Call, counts_overhang: bool = False) -> Activation:
+    """onnxruntime averages dequantised floats, and adds the zero point before it rounds.
+
+    With `count_include_pad`, QLinearAveragePool counts the overhang of `ceil_mode` as padding.
+    AveragePool does not.
+    """
+    data = _centred(call, call.activation(0, FLOAT))
+    with_padding = bool(call.integer("count_include_pad", 0))
     given, (rows, columns) = _windows(call, data.shape)
     if all(w.kernel == w.size == w.span and not w.before + w.after for w in (rows, columns)):
-        return global_average_pool(call)
+        return global_average_pool(call.on(data))
     if rows.positions * columns.positions > MAX_TABLE:
         raise TenfoldValueError(f"it has more than {MAX_TABLE:,} positions; pool a smaller image")
     images = data.evaluated().view.images
@@ -119,19 +135,21 @@ def average_pool(call: Call) -> Activation:
             row, column = y * rows.stride + dy * rows.dilation, x * columns.stride
             return images(n, row, column + dx * columns.dilation, c)
 
-        if rows.kernel * columns.kernel <= _MOST_ORDERED_TERMS:
+        if rows.kernel * columns.kernel <= _MOST_UNROLLED_TERMS:
             taps = product(range(rows.kernel), range(columns.kernel))
             return reduce(operator.add, (cell(*tap) for tap in taps))
         axes = [reduction.reduce_axis((0, w.kernel), n) for w, n in ((rows, "dy"), (columns, "dx"))]
-        return reduction.sum(cell(*axes), axes)
+        return ordered_sum(cell(*axes), axes)
 
     shape = (data.shape[0], rows.positions, columns.positions, data.shape[1])
     view = _pooled(stage(shape, total, f"{call.name}.sum"), len(data.shape))
-    with_padding = bool(call.integer("count_include_pad", 0))
-    counts = [_counts(*each, with_padding) for each in zip(given, (rows, columns), strict=True)]
+    counted = (rows, columns) if counts_overhang else given
+    counts = [_counts(*each, with_padding) for each in zip(counted, (rows, columns), strict=True)]
     mean = Activation(view).then(lambda _, x, n: x / n, np.outer(*counts).reshape(view.shape[2:]))
 
-    def fused(grid: Grid, name: str) -> Tensor:
+    def fused(grid: Grid, name: str) -> Tensor | None:
+        if not linear.has_kernel(grid, data):
+            return None
         return mean.mapped(
             lambda _, x: linear.nearest(x / grid.scale + grid.zero_point, grid), name
         ).stored
@@ -146,14 +164,15 @@ def global_average_pool(call: Call) -> Activation:
 
 def reduce_mean(call: Call) -> Activation:
     data, given = call.activation(0, FLOAT), call.listed(1, "axes")
-    if not given and call.integer("noop_with_empty_axes", 0):
+    keeps_rank = bool(call.integer("keepdims", 1))
+    if call.integer("noop_with_empty_axes", 0) and not given:
         return data
     axes = distinct_axes(given or range(len(data.shape)), len(data.shape))
-    return _mean(data, axes, bool(call.integer("keepdims", 1)), call.name)
+    return _mean(data, axes, keeps_rank, call.name)
 
 
 def _mean(data: Activation, axes: Sequence[int], keeps_rank: bool, name: str) -> Activation:
-    """Bytes are summed exactly, as integers."""
+    """Bytes are summed exactly, as integers, and floats in float64."""
     data, count = data.without_bits(), math.prod(data.shape[axis] for axis in axes)
     given = data.byte_quantization
     if given is None or count > MAX_TERMS or abs(given.zero_point) > 255:
@@ -163,8 +182,9 @@ def _mean(data: Activation, axes: Sequence[int], keeps_rank: bool, name: str) ->
 
     def element(*index: Expr) -> Any:
         term = tensor(*(terms.get(axis, at) for axis, at in zip(order, index, strict=True)))
-        term = term.astype("int32") - given.zero_point if given else term
-        return reduction.sum(term, [terms[n] for n in order if n in terms]) if terms else term
+        term = term.astype("int32") - given.zero_point if given else term.astype("float64")
+        add = reduction.sum if given else ordered_sum
+        return add(term, [terms[n] for n in order if n in terms]) if terms else term
 
     sums = stage([1 if n in terms else data.shape[n] for n in order], element, f"{name}.sum")
     view = View.of(sums, order)

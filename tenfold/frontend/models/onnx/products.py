@@ -45,8 +45,10 @@ class _Product:
         """`alpha` times the product, plus `bias`: one number, or one for each channel."""
         data, rows = self.data, self.weights.centred()
         scale = _scale(alpha, data.scale, self.weights.scale)
-        bound = _checked_bound(int(np.abs(rows).sum(axis=1).max()) * data.magnitude)
-        whole, real = _split_bias(bias, scale, len(rows))
+        bounds = np.abs(rows).sum(axis=1, dtype=np.int64) * data.magnitude
+        bound, room = _checked_bound(int(bounds.max())), _LARGEST_SUM - bounds
+        whole, real = _split_bias(bias, scale, room)
+        is_plain_float = bias is not None and bias.dtype == "float32" and bias.codes is None
         if excess := data.zero_point - data.whole_zero_point:
             if self.padded:
                 raise TenfoldValueError(
@@ -67,14 +69,16 @@ class _Product:
         else:
             sums = self.on_bytes(whole)
         if whole is not None:
-            bound = min(bound + int(np.abs(whole.astype(np.int64)).max()), _LARGEST_SUM)
+            bound = int((bounds + np.abs(whole)).max())
 
         def fused(grid: Grid, name: str) -> Tensor:
-            # Like onnxruntime, an integer kernel takes a float bias rounded to the sums' scale.
-            total = sums
-            if real.any():
-                rounded = linear.rounded(real, scale, 0, "int32")
-                total = self.on_bytes(rounded if whole is None else rounded + whole)
+            total, rest = sums, real
+            if is_plain_float and real.any():  # onnxruntime rounds it to the scale of the sums.
+                steps = np.rint(real.astype(np.float32) / scale.astype(np.float32))
+                rounded, rest = _fitting(steps, real, room)
+                total = self.on_bytes(rounded)
+            if rest.any():
+                return _requantized_with(rest, total, scale, grid, name)
             return linear.requantized(total, scale, 0, grid, name)
 
         def on_channels(values: NDArray[Any]) -> NDArray[Any]:
@@ -105,22 +109,45 @@ def _checked_bound(bound: int) -> int:
 
 
 def _split_bias(
-    bias: Constant | None, scale: NDArray[Any], count: int
+    bias: Constant | None, scale: NDArray[Any], room: NDArray[np.int64]
 ) -> tuple[Bias, NDArray[Any]]:
-    """As int32 if it is given so, on the scale of the sums, and else as reals."""
-    nothing = np.zeros(count)
+    """As int32 where it is given so, on the scale of the sums, and as reals elsewhere."""
+    count = len(room)
     if bias is None:
-        return None, nothing
+        return None, np.zeros(count)
     if bias.array.size not in (1, count) or not np.isfinite(bias.array).all():
         raise damaged(f"its bias of shape {list(bias.shape)} is not {count} finite numbers")
     bias = bias.moved(lambda array: np.broadcast_to(array.ravel(), count))
     if bias.dtype == "int32":
-        return bias.array, nothing
-    codes = bias.codes
+        return _fitting(bias.array, bias.array * scale, room)
+    codes, real = bias.codes, bias.array.astype(np.float64)
     is_whole = codes and codes.integers.dtype == np.int32 and not codes.zero_point.any()
     if codes and is_whole and np.allclose(codes.scale, scale, rtol=1e-5, atol=0):
-        return codes.integers, nothing
-    return None, bias.array.astype(np.float64)
+        return _fitting(codes.integers, real, room)
+    return None, real
+
+
+def _fitting(
+    steps: NDArray[Any], real: NDArray[Any], room: NDArray[np.int64]
+) -> tuple[NDArray[np.int32], NDArray[Any]]:
+    """A bias as `steps` in the channels whose sums have `room` for it, and as `real` elsewhere."""
+    fits = np.abs(steps.astype(np.float64)) <= room
+    return np.where(fits, steps, 0).astype(np.int32), np.where(fits, 0, real)
+
+
+def _requantized_with(
+    bias: NDArray[Any], sums: Tensor, scale: NDArray[Any], grid: Grid, name: str
+) -> Tensor:
+    """`linear.requantized` with a real bias. A channel where that is 0 gets the same bits."""
+    tables = scale.astype(np.float32) / np.float32(grid.scale), bias / grid.scale
+
+    def element(*index: Expr) -> Expr:
+        at = formulas.Expressions(index[-1:], name)
+        ratio, offset = (at.load(np.ravel(table)) for table in tables)
+        steps = at.even(sums(*index).astype("float32") * ratio + offset)
+        return linear.nearest(steps + grid.zero_point, grid)
+
+    return stage(shape_of(sums), element, name)
 
 
 def _weights(source: Constant) -> Weights:
@@ -193,7 +220,9 @@ def gemm(call: Call) -> Activation:
         raise damaged(f"its bias of shape {list(bias.shape)} does not fit {list(shape)}")
     if bias and beta != 1:
         bias = Constant(bias.array * np.float32(beta))
-    if bias is None or (isinstance(rhs, Constant) and math.prod(bias.shape[:-1]) == 1):
+    if bias is None or (
+        beta == 1 and isinstance(rhs, Constant) and math.prod(bias.shape[:-1]) == 1
+    ):
         return _multiplied(call, lhs, rhs, bias, alpha)
     product = _multiplied(call, lhs, rhs, None, alpha)
     assert product.coding is not None

@@ -17,14 +17,14 @@ Convert = Callable[[Call], Value]
 
 def _real(call: Call, first: int, axis: int = 1) -> Value:
     """From the operands that start at `first`: integers, scale and zero point."""
-    call.value(first, BYTES)
-    return linear.dequantize_linear(call.on(*call.operands[first : first + 3]), axis)
+    operands = call.value(first, BYTES), call.value(first + 1), call.optional(first + 2)
+    return linear.dequantize_linear(call.only(*operands), axis)
 
 
 def _quantized(call: Call, real: Value, first: int, like: int = 0) -> Value:
     """With no zero point, the result has the type of operand `like`."""
     zero_point = call.optional(first + 1) or Constant(np.zeros((), call.value(like).dtype))
-    return linear.quantize_linear(call.on(real, call.value(first), zero_point))
+    return linear.quantize_linear(call.only(real, call.value(first), zero_point))
 
 
 def unary(convert: Convert, call: Call) -> Value:
@@ -56,7 +56,7 @@ def gemm(call: Call) -> Value:
 
 
 def concat(call: Call) -> Value:
-    parts = [_real(call, first) for first in range(2, len(call.operands), 3)]
+    parts = [_real(call, first) for first in range(2, len(call.inputs), 3)]
     return _quantized(call, movement.concat(call.on(*parts)), 0, like=2)
 
 

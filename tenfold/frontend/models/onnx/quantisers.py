@@ -102,6 +102,7 @@ def _quantised(
 
 def multi_threshold(call: Call) -> Value:
     data, rows = call.value(0, FLOAT), call.array(1, "table of thresholds")
+    call.attributes.ignore("out_dtype")  # It only describes the results.
     scale, bias = call.real("out_scale", 1.0), call.real("out_bias", 0.0)
     if rows.ndim != 2 or not rows.size or np.isnan(rows).any() or not math.isfinite(scale + bias):
         raise damaged("its thresholds are not a matrix of numbers, or its output is not finite")

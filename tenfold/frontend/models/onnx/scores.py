@@ -15,10 +15,9 @@ from tenfold.frontend.models.onnx import linear
 from tenfold.frontend.models.onnx.call import FLOAT, Call
 from tenfold.frontend.models.onnx.values import Activation, Grid, Value
 from tenfold.frontend.models.onnx.view import View
-from tenfold.frontend.operators.common import axis_number, shape_of, stage
-from tenfold.frontend.te import Expr, Tensor, const, constant, functions, placeholder, reduction
+from tenfold.frontend.operators.common import axis_number, ordered_sum, shape_of, stage
+from tenfold.frontend.te import Expr, Tensor, const, constant, functions, reduction
 from tenfold.frontend.te.nodes import Select
-from tenfold.frontend.te.scan_op import scan
 
 _NUMBERS = (*FLOAT, *BYTES, "int32")
 
@@ -48,13 +47,19 @@ def softmax(call: Call) -> Activation:
     powers = stage(
         shape_of(x), lambda i, k, j: functions.exp(x(i, k, j) - top(i, 0, j)), f"{call.name}.exp"
     )
-    total = _across(x, 1, reduction.sum, lambda i, k, j, _: powers(i, k, j), f"{call.name}.sum")
-    shares = stage(shape_of(x), lambda i, k, j: powers(i, k, j) / total(i, 0, j), call.name)
+    total = _across(
+        x, 1, ordered_sum, lambda i, k, j, _: powers(i, k, j).astype("float64"), f"{call.name}.sum"
+    )
+    shares = stage(
+        shape_of(x), lambda i, k, j: powers(i, k, j) / total(i, 0, j).astype("float32"), call.name
+    )
     result = Activation(View.of(shares).reshaped(data.shape))
     if (given := data.byte_quantization) is None or given.scale <= 0:
         return result
 
-    def fused(grid: Grid, name: str) -> Tensor:
+    def fused(grid: Grid, name: str) -> Tensor | None:
+        if not linear.has_kernel(grid, data):
+            return None
         return _byte_softmax(_lines(Activation(data.view), axis, stop), given.scale, grid, name)
 
     return replace(result, fused=fused)
@@ -62,38 +67,43 @@ def softmax(call: Call) -> Activation:
 
 def _byte_softmax(x: Tensor, scale: float, grid: Grid, name: str) -> Tensor:
     """onnxruntime's QLinearSoftmax: a table of powers, added in order, and a whole 1 / scale."""
-    before, length, after = shape_of(x)
-    headroom = math.log(np.finfo(np.float32).max / np.float32(length)) - 5
+    largest_power = np.finfo(np.float32).max / np.float32(shape_of(x)[1])
+    headroom = float(np.float32(math.log(largest_power))) - 5
     table = constant(np.exp(headroom - np.arange(256) * scale).astype(np.float32), f"{name}.table")
     top = _across(x, 1, reduction.max, lambda i, k, j, _: x(i, k, j), f"{name}.max")
     powers = stage(
-        (length, before, after),
-        lambda k, i, j: table(top(i, 0, j).astype("int32") - x(i, k, j).astype("int32")),
+        shape_of(x),
+        lambda i, k, j: table((top(i, 0, j) - x(i, k, j)).astype("uint8").astype("int32")),
         f"{name}.exp",
     )
-    total = _running_sum(powers, f"{name}.sum")
+    total = _across(x, 1, ordered_sum, lambda i, k, j, _: powers(i, k, j), f"{name}.sum")
     steps = float(np.floor(np.float32(1) / np.float32(grid.scale)))
 
     def share(i: Expr, k: Expr, j: Expr) -> Expr:
-        level = functions.nearbyint(powers(k, i, j) * steps / total(length - 1, i, j))
-        return linear.nearest(level + grid.zero_point, grid)
+        level = powers(i, k, j).astype("float64") * steps / total(i, 0, j).astype("float64")
+        return linear.nearest(functions.nearbyint(level) + grid.zero_point, grid)
 
     return stage(shape_of(x), share, name)
 
 
-def _running_sum(terms: Tensor, name: str) -> Tensor:
-    """Along the first axis. A scan, since a schedule may reorder a reduction."""
-    shape = shape_of(terms)
-    if shape[0] == 1:
-        return terms
-    state = placeholder(shape, terms.dtype, f"{name}.state")
-    first = stage((1, *shape[1:]), lambda _, *i: terms(0, *i), f"{name}.first")
-    later = stage(shape, lambda k, *i: state(k - 1, *i) + terms(k, *i), f"{name}.next")
-    return scan(first, later, state, [terms], name)
+def _keys(x: Tensor, nan_wins: Callable[[Expr], Expr] | None, name: str) -> Tensor:
+    """Integers in the order of the scores. NaN is the greatest, or only where `nan_wins(place)`
+    if that is given, and elsewhere the least."""
+    if x.dtype != "float32":
+        return x
+    greatest = const(2**31 - 1, "int32")
+
+    def key(i: Expr, k: Expr, j: Expr) -> Expr:
+        score = x(i, k, j)
+        size = functions.reinterpret("int32", score) & greatest
+        nan = Select(nan_wins(k), greatest, -greatest) if nan_wins else greatest
+        return Select(functions.isnan(score), nan, Select(score < 0, -size, size))
+
+    return stage(shape_of(x), key, f"{name}.keys")
 
 
 def _best(x: Tensor, largest: bool, last: bool, name: str) -> Tensor:
-    """Where each line has its extreme. A line of NaNs gives one of its ends."""
+    """Where each line has its extreme."""
     extreme = reduction.max if largest else reduction.min
     best = _across(x, 1, extreme, lambda i, k, j, _: x(i, k, j), f"{name}.best")
     nowhere = const(0 if last else shape_of(x)[1] - 1, "int64")
@@ -121,10 +131,12 @@ def _leaders(x: Tensor, count: int, largest: bool, name: str) -> Tensor:
 
 
 def arg_max(call: Call) -> Activation:
+    """As in onnxruntime, a NaN wins in the first place of a line, and is passed over elsewhere."""
     data = call.activation(0, _NUMBERS)
     axis = axis_number(call.integer("axis", 0), len(data.shape))
     last = bool(call.integer("select_last_index", 0))
-    places = _best(_lines(data, axis, axis + 1), True, last, call.name)
+    keys = _keys(_lines(data, axis, axis + 1), lambda place: place == 0, call.name)
+    places = _best(keys, True, last, call.name)
     kept = [1] * bool(call.integer("keepdims", 1))
     return Activation(
         View.of(places).reshaped((*data.shape[:axis], *kept, *data.shape[axis + 1 :]))
@@ -132,13 +144,18 @@ def arg_max(call: Call) -> Activation:
 
 
 def top_k(call: Call) -> list[Value]:
+    """As in onnxruntime, NaN is above every number."""
+    call.attributes.ignore("sorted")  # Without it any order will do.
     data, largest = call.activation(0, _NUMBERS), bool(call.integer("largest", 1))
     axis = axis_number(call.integer("axis", -1), len(data.shape))
     wanted = call.scalar(1, "k", 0)
     if not 1 <= wanted <= data.shape[axis]:
         raise TenfoldValueError(f"its k is {wanted}, which is not in 1 to {data.shape[axis]}")
     x, count, name = _lines(data, axis, axis + 1), int(wanted), f"{call.name}.indices"
-    places = _best(x, largest, False, name) if count == 1 else _leaders(x, count, largest, name)
+    keys = _keys(x, None, call.name)
+    places = (
+        _best(keys, largest, False, name) if count == 1 else _leaders(keys, count, largest, name)
+    )
 
     def score(i: Expr, n: Expr, j: Expr) -> Any:
         return x(i, places(i, n, j), j)

@@ -1,4 +1,4 @@
-"""What can be said of a graph before importing it, so that one message lists all that is wrong."""
+"""What can be said of a graph before importing it, such as all its unsupported operators."""
 
 from __future__ import annotations
 
@@ -35,6 +35,25 @@ def check_operators(file: ModelFile) -> None:
         hybrid = quantised_weights or any(node.operator in _DYNAMIC for node in floats)
         raise checks.float_model_error(_uses(floats), _uses(unsupported), hybrid, QUANTISE)
     checks.refuse_unsupported(_uses(unsupported), CONVERTERS)
+
+
+def shared_tensors(file: ModelFile) -> set[str]:
+    """Those that are used in two ways, where equal QuantizeLinear nodes count as one.
+
+    onnxruntime gives an operator its integer kernel only if its float result has no other use.
+    """
+
+    def use(node: Node) -> object:
+        parameters = [file.initializers.get(name) for name in node.inputs[1:]]
+        if node.operator != "QuantizeLinear" or None in parameters:
+            return node
+        return tuple((array.dtype, array.tobytes()) for array in map(file.array, parameters))
+
+    uses: dict[str, set[object]] = {name: {"output"} for name in file.outputs}
+    for node in file.nodes:
+        for name in node.inputs if node.kind != "Shape" else ():
+            uses.setdefault(name, set()).add(use(node))
+    return {name for name, ways in uses.items() if len(ways) > 1}
 
 
 def _quantises(node: Node) -> bool:

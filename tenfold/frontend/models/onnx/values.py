@@ -109,8 +109,8 @@ class Activation:
 
     origin: str = ""
     """The operator that wrote the stored numbers."""
-    fused: Callable[[Grid, str], Tensor] | None = None
-    """The integer kernel for that operator and a QuantizeLinear after it, in the stored shape."""
+    fused: Callable[[Grid, str], Tensor | None] | None = None
+    """The integer kernel, if any, for that operator and a QuantizeLinear, in the stored shape."""
     limits: tuple[float, float] | None = None
     """What the Relu and Clip steps between those two come to."""
     signed_sums: Callable[[NDArray[np.int64]], Tensor] | None = None

@@ -19,6 +19,7 @@ _OUTER = (*BYTES, "int16")
 
 
 def binary(function: qnn.Binary, layer: Layer) -> Tensor:
+    layer.options.ignore("PotScaleInt16")  # It is for int16.
     lhs = layer.input(0, BYTES)
     rhs = layer.input(1, [lhs.dtype])
     sides = (lhs.quantization, rhs.quantization, layer.output_quantization(lhs.dtype))

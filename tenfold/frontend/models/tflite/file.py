@@ -10,6 +10,7 @@ import math
 import struct
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,6 +19,7 @@ from numpy.typing import NDArray
 from tenfold.dialects.conventions import ELEMENT_TYPES
 from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.frontend.models.checks import require_extra
+from tenfold.frontend.models.fields import Fields
 
 _T = TypeVar("_T")
 
@@ -28,20 +30,8 @@ _IDENTIFIER = b"TFL3"
 _VERSION = 3
 _BUILTIN_CODE_SLOT = 10
 
-_WINDOW = ("Padding", "StrideH", "StrideW", "FusedActivationFunction")
-_CONVOLUTION = (*_WINDOW, "DilationHFactor", "DilationWFactor")
-_OPTION_FIELDS = {
-    "AddOptions": ("FusedActivationFunction",),
-    "ConcatenationOptions": ("Axis", "FusedActivationFunction"),
-    "Conv2DOptions": _CONVOLUTION,
-    "DepthwiseConv2DOptions": _CONVOLUTION,
-    "FullyConnectedOptions": ("FusedActivationFunction", "WeightsFormat", "KeepNumDims"),
-    "MulOptions": ("FusedActivationFunction",),
-    "Pool2DOptions": (*_WINDOW, "FilterHeight", "FilterWidth"),
-    "ReducerOptions": ("KeepDims",),
-    "SoftmaxOptions": ("Beta",),
-    "SubOptions": ("FusedActivationFunction",),
-}
+_EMPTY_TABLE = (b"\x04\0\x04\0\x04\0\0\0", 4)
+"""A table with no fields, and its position. An accessor reads its default from it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +47,8 @@ class FileTensor:
     scales: NDArray[Any]
     zero_points: NDArray[Any]
     quantized_axis: int
+    custom_quantization: bool
+    """Whether another scheme takes the place of the scales and zero points."""
     data: NDArray[np.uint8]
     """Empty unless the tensor is a constant."""
     sparse: bool
@@ -70,6 +62,14 @@ class FileTensor:
     def open_axes(self) -> list[int]:
         return np.flatnonzero(self.signature[: len(self.shape)] < 0).tolist()
 
+    @property
+    def sizes(self) -> list[int | None]:
+        """The shape, with `None` for each open size: `shape` has only a placeholder there."""
+        sizes: list[int | None] = self.shape.tolist()
+        for axis in self.open_axes:
+            sizes[axis] = None
+        return sizes
+
     def array(self, shape: Sequence[int]) -> NDArray[Any]:
         """The value of a constant, given its checked shape."""
         dtype = np.dtype(self.dtype)
@@ -77,7 +77,8 @@ class FileTensor:
             raise TenfoldValueError(
                 f"tensor {self.label!r} is stored sparsely; convert the model without sparsity"
             )
-        if self.data.size != (size := math.prod(shape) * dtype.itemsize):
+        size = math.prod(shape) * dtype.itemsize
+        if self.data.size != size or min(shape, default=0) < 0:
             raise damaged(f"tensor {self.label!r} needs {size} bytes and has {self.data.size}")
         return self.data.view(dtype.newbyteorder("<")).astype(dtype).reshape(shape)
 
@@ -90,6 +91,10 @@ class FileOperator:
     outputs: Sequence[FileTensor]
     options: Mapping[str, Any]
     """By the name of the schema's accessor."""
+    defaults: Mapping[str, Any]
+
+    def fields(self) -> Fields:
+        return Fields("option {}", self.options, self.defaults)
 
 
 @dataclass(frozen=True)
@@ -176,7 +181,7 @@ class _Parser:
                     for index in self._integers(each.InputsAsNumpy())
                 ],
                 listed(each.OutputsAsNumpy()),
-                self._options(each),
+                *self._options(each),
             )
             for each in self._tables(graph.Operators, graph.OperatorsLength())
         ]
@@ -198,7 +203,7 @@ class _Parser:
 
     def _text(self, value: bytes | None) -> str:
         self._spend(len(value or b""))
-        return (value or b"").decode(errors="replace")
+        return (value or b"").decode(errors="backslashreplace")
 
     def _buffer(self, buffer: Any) -> NDArray[np.uint8]:
         if buffer.Offset() > 1:  # Behind the flatbuffer, as in files of over 2 GB.
@@ -224,20 +229,42 @@ class _Parser:
             _vector(quantization and quantization.ScaleAsNumpy()),
             _vector(quantization and quantization.ZeroPointAsNumpy()),
             quantization.QuantizedDimension() if quantization else 0,
+            bool(quantization and quantization.DetailsType()),
             _pick(buffers, buffer, "buffer") if buffer else _vector(None),
             tensor.Sparsity() is not None,
         )
 
-    def _options(self, operator: Any) -> dict[str, Any]:
+    def _options(self, operator: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        """All the fields of its table of options, and their defaults."""
         name = self._option_tables.get(operator.BuiltinOptionsType(), "")
-        table = operator.BuiltinOptions()
-        if table is None or name not in (*_OPTION_FIELDS, "SqueezeOptions"):
-            return {}
-        options = getattr(self._schema, name)()
-        options.Init(table.Bytes, table.Pos)
-        if name == "SqueezeOptions":
-            return {"SqueezeDims": self._integers(options.SqueezeDimsAsNumpy())}
-        return {field: getattr(options, field)() for field in _OPTION_FIELDS[name]}
+        table, kind = operator.BuiltinOptions(), getattr(self._schema, name, None)
+        if table is None or kind is None:
+            return {}, {}
+        values = self._fields(kind, table.Bytes, table.Pos)
+        start = table.Pos - struct.unpack_from("<i", self._data, table.Pos)[0]
+        (length,) = struct.unpack_from("<H", self._data, start)
+        self._spend(max(0, length - 4 - 2 * len(values)))
+        for slot in range(len(values), length // 2 - 2):  # From a schema that is newer than ours.
+            if table.Offset(4 + 2 * slot):
+                values[f"number {slot} of {name}"] = object()
+        return values, self._fields(kind, *_EMPTY_TABLE)
+
+    def _fields(self, kind: type, data: bytes, position: int) -> dict[str, Any]:
+        options = kind()
+        options.Init(data, position)
+        return {
+            name: tuple(self._integers(vector()))
+            if (vector := getattr(options, f"{name}AsNumpy", None))
+            else getattr(options, name)()
+            for name in _field_names(kind)
+        }
+
+
+@cache
+def _field_names(kind: type) -> list[str]:
+    helpers = ("AsNumpy", "Length", "IsNone", "HasIdentifier")
+    names = (name for name in vars(kind) if not name.startswith(("_", "GetRootAs", "Init")))
+    return [name for name in names if not name.endswith(helpers)]
 
 
 def checked_dtype(tensor: FileTensor) -> str:

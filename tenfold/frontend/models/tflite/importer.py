@@ -23,6 +23,7 @@ from tenfold.frontend.models.tflite.file import (
     parse,
 )
 from tenfold.frontend.models.tflite.layer import Layer, Operand, declared_quantization
+from tenfold.frontend.models.tflite.sizes import Sizes
 from tenfold.frontend.models.tflite.softmax import softmax
 from tenfold.frontend.operators.common import shape_of
 from tenfold.frontend.qnn import operators as qnn
@@ -35,7 +36,7 @@ class Converter(NamedTuple):
     convert: Callable[[Layer], Tensor]
     takes_floats: bool = False
     reads: int | None = None
-    """How many of its inputs it needs, if not all. What only computes the others is ignored."""
+    """How many of its inputs it needs, if not all. The others are worked out while compiling."""
 
 
 CONVERTERS = {
@@ -87,7 +88,9 @@ class _Importer:
         self._builder = ModelBuilder(match)
         self._ports: dict[FileTensor, Port] = {}
         self._constants: dict[object, Tensor] = {}
+        self._sizes = Sizes(file, self._ports)
         self._rebatched = False
+        """Whether the batch is not the file's placeholder, so that declared shapes are stale."""
 
     def module(self) -> ModuleOp:
         if not self._file.outputs:
@@ -111,12 +114,11 @@ class _Importer:
             raise damaged(f"tensor {declared.label!r} gets its value in two ways")
 
     def _add_input(self, declared: FileTensor) -> None:
-        shape = checks.checked_shape(declared.shape, declared.label)
         if others := [axis for axis in declared.open_axes if axis]:
             raise checks.open_axes_error(declared.label, others)
-        if declared.open_axes and self._batch not in (None, shape[0]):
-            shape = checks.checked_shape((self._batch, *shape[1:]), declared.label)
-            self._rebatched = True
+        sizes = [(self._batch or 1) if size is None else size for size in declared.sizes]
+        shape = checks.checked_shape(sizes, declared.label)
+        self._rebatched |= sizes != declared.shape.tolist()
         name, dtype = self._name(declared), checked_dtype(declared)
         quantization = declared_quantization(declared)
         tensor = self._builder.input(name, shape, dtype, quantization)
@@ -127,13 +129,15 @@ class _Importer:
             raise damaged(f"it has {len(operator.outputs)} outputs")
         declared = operator.outputs[0]
         dtype = checked_dtype(declared)
-        operands = [each and Operand(each, self._value(each)) for each in _reads(operator)]
-        layer = Layer(name, operator, operands, self._match, self._rebatched)
+        reads = enumerate(_reads(operator))
+        operands = [each and Operand(each, self._value(each), n) for n, each in reads]
+        layer = Layer(name, operator, operands, self._match, self._sizes)
         tensor = CONVERTERS[operator.kind].convert(layer)
+        layer.refuse_unread()
         shape = checks.checked_shape(shape_of(tensor), declared.label)
         if tensor.dtype != dtype:
             raise damaged(f"it gives {tensor.dtype}, and its output is declared {dtype}")
-        if declared.shape.size and not self._rebatched and list(shape) != declared.shape.tolist():
+        if declared.shape.size and not self._rebatched and not _fits(shape, declared.sizes):
             raise damaged(
                 f"it gives the shape {list(shape)}, and {declared.shape[:16].tolist()} is declared"
             )
@@ -158,6 +162,11 @@ class _Importer:
         if declared in self._ports:
             return self._ports[declared]
         return Port(self._name(declared), self._value(declared), declared_quantization(declared))
+
+
+def _fits(shape: Sequence[int], sizes: Sequence[int | None]) -> bool:
+    pairs = zip(shape, sizes, strict=False)
+    return len(shape) == len(sizes) and all(size in (None, found) for found, size in pairs)
 
 
 def _reads(operator: FileOperator) -> Sequence[FileTensor | None]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ from numpy.typing import NDArray
 
 from tenfold.dialects.model_attributes import Quantization
 from tenfold.errors import TenfoldValueError
+from tenfold.frontend.models.fields import Fields, refuse_unread
 from tenfold.frontend.models.tflite.file import FileOperator, FileTensor, damaged
+from tenfold.frontend.models.tflite.sizes import Sizes
 from tenfold.frontend.models.windows import Window
 from tenfold.frontend.operators.common import shape_of
 from tenfold.frontend.te import ConstantOp, Tensor
@@ -29,6 +32,7 @@ ACTIVATIONS: dict[str, Bounds] = {
 """The real range of each, in the order of the schema's codes."""
 
 _SAME, _VALID = 0, 1
+_ZERO_POINT = "zero point"
 
 
 def away(values: Any) -> NDArray[np.float64]:
@@ -38,7 +42,7 @@ def away(values: Any) -> NDArray[np.float64]:
 
 
 def checked_scales(tensor: FileTensor, allow_zero: bool = False) -> NDArray[np.float64]:
-    if not tensor.scales.size or not tensor.zero_points.size:
+    if not tensor.scales.size or not tensor.zero_points.size or tensor.custom_quantization:
         raise TenfoldValueError(
             f"tensor {tensor.label!r} has no scale and zero point; "
             "convert the model with full integer quantisation"
@@ -74,6 +78,31 @@ class Operand:
 
     declared: FileTensor
     tensor: Tensor
+    position: int
+
+    @cached_property
+    def fields(self) -> Fields:
+        """Its zero point, which a converter reads through one of the next three properties."""
+        given = self.declared.zero_points if "int" in self.dtype else np.zeros(0, int)
+        first = given[given != 0][:1].sum().item()
+        return Fields(f"input {self.position}'s {{}}", {_ZERO_POINT: first}, {_ZERO_POINT: 0})
+
+    @property
+    def quantization(self) -> Quantization:
+        self.fields.read(_ZERO_POINT)
+        return quantization(self.declared)
+
+    @property
+    def zero_points(self) -> NDArray[Any]:
+        """Of weights, which may have one for each channel."""
+        self.fields.read(_ZERO_POINT)
+        return self.declared.zero_points
+
+    @property
+    def stored(self) -> Tensor:
+        """For an operator that works on the stored integers, whatever they stand for."""
+        self.fields.ignore(_ZERO_POINT)
+        return self.tensor
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -82,10 +111,6 @@ class Operand:
     @property
     def dtype(self) -> str:
         return self.tensor.dtype
-
-    @property
-    def quantization(self) -> Quantization:
-        return quantization(self.declared)
 
     @property
     def array(self) -> NDArray[Any] | None:
@@ -106,9 +131,21 @@ class Layer:
     name: str
     operator: FileOperator
     operands: Sequence[Operand | None]
+    """The inputs that have values at run time. Any others give a shape."""
     match: str
-    rebatched: bool
-    """Whether the batch is not the file's, so that declared shapes are out of date."""
+    sizes: Sizes
+
+    @cached_property
+    def options(self) -> Fields:
+        return self.operator.fields()
+
+    @cached_property
+    def inputs(self) -> Fields:
+        values = [*self.operands, *self.operator.inputs[len(self.operands) :]]
+        return Fields("input {}", dict(enumerate(values)))
+
+    def refuse_unread(self) -> None:
+        refuse_unread(self.options, self.inputs, *(each.fields for each in self.operands if each))
 
     @property
     def output(self) -> FileTensor:
@@ -116,7 +153,7 @@ class Layer:
 
     def optional_input(self, position: int, dtypes: Sequence[str] = ()) -> Operand | None:
         """Any dtype will do if none is given."""
-        operand = self.operands[position] if position < len(self.operands) else None
+        operand: Operand | None = self.inputs.read(position)
         if operand is not None and dtypes:
             _require_dtype(operand.declared, dtypes)
         return operand
@@ -140,7 +177,7 @@ class Layer:
 
     def option(self, name: str, default: Any = None) -> Any:
         """The default is for operators that may leave their table of options out."""
-        if (value := self.operator.options.get(name, default)) is None:
+        if (value := self.options.read(name, default)) is None:
             raise damaged("its options are missing")
         return value
 
@@ -162,7 +199,7 @@ class Layer:
         if not 0 <= (code := self.option("FusedActivationFunction", 0)) < len(ACTIVATIONS):
             raise TenfoldValueError(
                 f"fused activation {code} is not one of {', '.join(ACTIVATIONS)}; "
-                "make it an operator of its own"
+                "export the model without it, or with TANH as an operator of its own"
             )
         return list(ACTIVATIONS.values())[code]
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend import operators
 from tenfold.frontend.models import layout
-from tenfold.frontend.models.checks import BYTES, checked_shape
+from tenfold.frontend.models.checks import BYTES, FIXED_BATCH, checked_shape
 from tenfold.frontend.models.tflite import tables
 from tenfold.frontend.models.tflite.file import damaged
 from tenfold.frontend.models.tflite.layer import Layer, Operand, declared_quantization
@@ -17,13 +17,35 @@ from tenfold.frontend.te import Tensor, const
 
 
 def reshape(layer: Layer) -> Tensor:
-    """The result has the shape that the file declares, however the model would compute it."""
-    data, output = layer.input(0), layer.output
-    shape = list(checked_shape(output.shape, output.label))
-    if layer.rebatched and shape:
-        axis = next(iter(output.open_axes), 0)
-        shape[axis] = max(1, math.prod(data.shape) * shape[axis] // math.prod(shape))
-    return _reshape(layer, data, shape)
+    data, wanted = layer.input(0), _wanted_shape(layer)
+    count, known = math.prod(data.shape), math.prod(size for size in wanted if size != -1)
+    rest = count // known if known > 0 else 0
+    if wanted.count(-1) > 1 and rest > 1:
+        raise TenfoldValueError(
+            f"its shape is {wanted}, and tenfold cannot work out how the model computes the open "
+            "sizes; export the model with a fixed batch size"
+        )
+    shape = [rest if size == -1 else size for size in wanted]
+    if math.prod(shape) != count or min(shape, default=1) < 1:
+        raise TenfoldValueError(f"cannot reshape {list(data.shape)} to {wanted}; {FIXED_BATCH}")
+    return _reshape(layer, data, checked_shape(shape, layer.name))
+
+
+def _wanted_shape(layer: Layer) -> list[int]:
+    """With -1 for an open size. As in LiteRT, an input that is a list comes before the option.
+
+    The output's declared shape serves where neither is known, and always for TFLM if it is fixed.
+    """
+    given, option = layer.inputs.read(1), layer.option("NewShape", ())
+    listed = given and layer.sizes.value(given)
+    declared = [-1 if size is None else size for size in layer.output.sizes]
+    is_fixed = -1 not in declared and math.prod(declared) == math.prod(layer.input(0).shape)
+    if layer.match == "tflm" and is_fixed:
+        return declared
+    if listed is not None and listed.ndim == 1:
+        return listed.tolist()
+    is_computed = given is not None and listed is None
+    return declared if is_computed or option in ((), (0,)) else list(option)
 
 
 def squeeze(layer: Layer) -> Tensor:
@@ -46,11 +68,11 @@ def expand_dims(layer: Layer) -> Tensor:
 
 
 def _reshape(layer: Layer, data: Operand, shape: Sequence[int]) -> Tensor:
-    return operators.reshape(data.tensor, shape, name=layer.name)
+    return operators.reshape(data.stored, shape, name=layer.name)
 
 
 def transpose(layer: Layer) -> Tensor:
-    return operators.transpose(layer.input(0).tensor, layer.integers(1, "order"), layer.name)
+    return operators.transpose(layer.input(0).stored, layer.integers(1, "order"), layer.name)
 
 
 def pad(layer: Layer) -> Tensor:
@@ -64,11 +86,10 @@ def pad(layer: Layer) -> Tensor:
         fill = const(0 if result is None else result.zero_point, layer.output.dtype)
     elif math.prod(given.shape) != 1:
         raise damaged(f"its value to fill with has the shape {list(given.shape)}")
-    elif given.array is not None:
-        fill = const(given.array.item(), data.dtype)
     else:
-        fill = given.tensor(*[0] * len(given.shape))
-    return layout.pad(data.tensor, sizes[::2], sizes[1::2], fill, layer.name)
+        element = given.stored(*[0] * len(given.shape))
+        fill = element if given.array is None else const(given.array.item(), data.dtype)
+    return layout.pad(data.stored, sizes[::2], sizes[1::2], fill, layer.name)
 
 
 def concatenation(layer: Layer) -> Tensor:
@@ -81,7 +102,7 @@ def concatenation(layer: Layer) -> Tensor:
     for position in range(max(1, len(layer.operands))):
         part = layer.input(position, [dtype])
         if result is None or declared_quantization(part.declared) in (None, result):
-            parts.append(part.tensor)
+            parts.append(part.stored)
         else:
             parts.append(
                 tables.rescale(layer.input(position, BYTES), result, f"{layer.name}.{position}")

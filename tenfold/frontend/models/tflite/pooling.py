@@ -26,7 +26,7 @@ def max_pool_2d(layer: Layer) -> Tensor:
     (low, high), limits = layer.clamp(), np.iinfo(data.dtype)
     clamps = (low, high) != (limits.min, limits.max)
     greatest = operators.max_pool2d(
-        data.tensor,
+        data.stored,
         (rows.kernel, columns.kernel),
         (rows.stride, columns.stride),
         padding=(rows.before, columns.before, rows.after, columns.after),
@@ -40,7 +40,7 @@ def average_pool_2d(layer: Layer) -> Tensor:
     """The mean of the stored integers inside the image, with halves going away from zero."""
     data, rows, columns = _pool(layer)
     _check_terms(rows.kernel * columns.kernel)
-    padded = data.tensor
+    padded = data.stored
     before, after = (0, rows.before, columns.before, 0), (0, rows.after, columns.after, 0)
     if any(before + after):
         padded = layout.pad(padded, before, after, const(0, data.dtype), f"{layer.name}.padded")

@@ -22,6 +22,9 @@ from tenfold.frontend.models.tflite.layer import (
 from tenfold.frontend.qnn import operators as qnn
 from tenfold.frontend.te import Tensor, constant
 
+_INT32 = 2
+"""Its number in the schema's TensorType."""
+
 
 def conv_2d(layer: Layer) -> Tensor:
     data, weights = layer.input(0, BYTES).with_rank(4), layer.input(1, BYTES).with_rank(4)
@@ -32,6 +35,7 @@ def conv_2d(layer: Layer) -> Tensor:
 def depthwise_conv_2d(layer: Layer) -> Tensor:
     """The depth multiplier follows from the shapes: converters have written wrong options."""
     data, weights = layer.input(0, BYTES).with_rank(4), layer.input(1, BYTES).with_rank(4)
+    layer.options.ignore("DepthMultiplier")
     _, height, width, channels = weights.shape
     kernel = _reshaped(weights, (height, width, 1, channels), f"{layer.name}.weights")
     return _convolve(layer, kernel, "HWIO", data.shape[3], channel_axis=3)
@@ -41,10 +45,13 @@ def fully_connected(layer: Layer) -> Tensor:
     data, weights = layer.input(0, BYTES), layer.input(1, BYTES).with_rank(2)
     if layer.option("WeightsFormat", 0):
         raise TenfoldValueError("its weights are shuffled; convert it with the default format")
+    layer.options.ignore("AsymmetricQuantizeInputs")  # It is for float inputs.
     units, depth = weights.shape
     keeps_rank = layer.option("KeepNumDims", False)
     rows = data.shape[:-1] if keeps_rank else (math.prod(data.shape) // depth,)
-    scales, zero_points = _channels(weights, axis=0)
+    scales, zero_points = _channels(
+        weights, 0, int8_has_zero_point=weights.declared.scales.size == 1
+    )
     total = qnn.dense(
         _reshaped(data, (*rows, depth), f"{layer.name}.rows"),
         weights.tensor,
@@ -78,8 +85,13 @@ def _convolve(layer: Layer, kernel: Tensor, layout: str, groups: int, channel_ax
     return _requantize(layer, total, scales, TWO_ROUNDINGS)
 
 
-def _channels(weights: Operand, axis: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The scales and the zero points: each of rank 0, unless the channels differ."""
+def _channels(
+    weights: Operand, axis: int, int8_has_zero_point: bool = False
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The scales and the zero points: each of rank 0, unless the channels differ.
+
+    Of the runtimes' int8 kernels, only FULLY_CONNECTED with one scale subtracts a zero point.
+    """
     declared, channels = weights.declared, weights.shape[axis]
     scales = checked_scales(declared, allow_zero=True)
     for values in (scales, declared.zero_points):
@@ -88,7 +100,8 @@ def _channels(weights: Operand, axis: int) -> tuple[NDArray[Any], NDArray[Any]]:
                 f"tensor {declared.label!r} has {values.size} scales or zero points along axis "
                 f"{declared.quantized_axis}, and {channels} channels along axis {axis}"
             )
-    return _collapsed(scales), _collapsed(declared.zero_points)
+    subtracts = weights.dtype == "uint8" or int8_has_zero_point
+    return _collapsed(scales), _collapsed(weights.zero_points) if subtracts else np.array(0)
 
 
 def _collapsed(values: NDArray[Any]) -> NDArray[Any]:
@@ -96,7 +109,8 @@ def _collapsed(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _bias(layer: Layer, channels: int) -> Tensor | None:
-    """Its own quantisation plays no part, and some files get that wrong."""
+    """Its own scale plays no part, and some files get that wrong."""
+    layer.options.accept("QuantizedBiasType", _INT32)
     bias = layer.optional_input(2, ["int32"])
     return None if bias is None else _reshaped(bias, (channels,), f"{layer.name}.bias")
 
