@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from tenfold.driver.network import Network
 
 _DEFAULT_SAMPLES = 16
+_LISTED_LAYERS = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -85,8 +86,15 @@ def _as_text(report: dict[str, Any]) -> str:
     count, first = report["samples"], report["first"]
     if first is None:
         layers = f" and {report['layers']} layers" if report["layers"] else ""
-        how = f"floats within {report['tolerance']:g}" if report["tolerance"] else "bit for bit"
-        return f"equal to {report['reference']}, {how}: the outputs{layers}, on {count} samples"
+        compared = f"the outputs{layers}, on {count} samples"
+        if not (inexact := report["inexact"]):
+            return f"equal to {report['reference']}, bit for bit: {compared}"
+        names = ", ".join(map(repr, inexact[:_LISTED_LAYERS]))
+        rest = f" and {more} more" if (more := len(inexact[_LISTED_LAYERS:])) else ""
+        return (
+            f"equal to {report['reference']}, floats within {report['tolerance']:g}: {compared}\n"
+            + printable(f"as the file defines them, but not bit for bit: {names}{rest}")
+        )
     lines = [
         f"differs from {report['reference']} on {report['differing_samples']} of {count} samples",
         f"first in layer {first['layer']!r} ({first['operator']}), on {first['sample']}: "

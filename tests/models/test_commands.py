@@ -263,7 +263,7 @@ def test_verify_agrees_with_tflm(command, tmp_path):
     classifier().save(tmp_path)
     text = command("verify model.tflite --match tflm --samples 4")
     assert text.startswith("equal to TensorFlow Lite Micro, bit for bit: the outputs and 13 layers")
-    assert "leave out --batch" in command("verify model.tflite --match tflm --batch 2", 1)
+    assert "give --batch 1" in command("verify model.tflite --match tflm --batch 2", 1)
 
 
 def test_verify_agrees_with_onnxruntime(command):

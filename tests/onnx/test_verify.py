@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from tenfold.cli import main
+from tenfold.driver.model import verification
 from tenfold.driver.model.runtimes import exact_kernel_switch
-from tests.onnx.support import Net
+from tests.onnx.support import MICROSOFT, Net
 
 _STAND_IN = {
     "core/modelwrapper.py": "from onnx import load as ModelWrapper",
@@ -39,6 +40,70 @@ def test_outputs_are_compared_within_a_tolerance(
     model = net.output(net.op("Mul", x, 0.3)).save(tmp_path)
     assert main(["verify", str(model), "--samples", "3"]) == status
     assert capsys.readouterr().out.startswith(verdict)
+
+
+def _correct_but_not_exact():
+    """Every output is a place where onnxruntime's default answer need not be the file's."""
+    net = Net()
+    grid, other = (np.float32(0.05), np.uint8(120)), (np.float32(0.043), np.uint8(120))
+    x = net.qdq(net.input(1, 4, 9, 9), grid)
+    window = {"kernel_shape": [2, 2], "strides": [2, 2], "ceil_mode": 1, "count_include_pad": 1}
+    deep = x
+    for _ in range(3):  # Halves are common at these scales, and a float sum falls to either side.
+        deep = net.op("Conv", deep, net.weights((4, 4, 3, 3), np.float32(1 / 300)), pads=[1] * 4)
+        deep = net.qdq(net.op("Relu", deep), grid)
+    weights = net.integers((2, 4, 1, 1)), np.float32(2**-25), np.int8(0)
+    bytes_ = net.input(1, 4, 3, 3, dtype="uint8"), *grid
+    sigmoid = net.op("Sigmoid", net.op("Mul", x, 9.0))
+    return net.output(
+        deep,
+        sigmoid,
+        net.op("ArgMax", sigmoid, axis=-1),
+        net.op("Cast", sigmoid, to=6),
+        net.op("TopK", sigmoid, [5], sorted=0, results=2)[0],
+        net.qdq(x, other),
+        net.qdq(net.op("AveragePool", x, **window), other),
+        net.op("QLinearConv", *bytes_, *weights, *grid, np.int32([2**31 - 1, -(2**31)])),
+    )
+
+
+def test_correct_models_pass(tmp_path, capsys):
+    assert main(["verify", str(_correct_but_not_exact().save(tmp_path))]) == 0
+    verdict, inexact = capsys.readouterr().out.splitlines()
+    assert verdict.startswith("equal to onnxruntime's exact kernels, floats within 0.0001")
+    assert inexact.startswith("as the file defines them, but not bit for bit: 'sigmoid")
+
+
+def test_a_pool_that_onnxruntime_cannot_fuse(tmp_path):
+    net = Net()
+    x = net.qdq(net.input(1, 2, 6, 6), grid := net.grid(0.05, "uint8"))
+    net.output(net.qdq(net.op("AveragePool", x, kernel_shape=[2, 2], dilations=[2, 2]), grid))
+    assert main(["verify", str(net.save(tmp_path)), "--samples", "2"]) == 0
+
+
+@pytest.mark.parametrize("wrong", ["qgemm0_0", "quantizelinear3_0", "tanh5_0", "argmax6_0"])
+def test_one_wrong_element_fails(tmp_path, monkeypatch, capsys, wrong):
+    net = Net()
+    x, grid = net.input(3, 8, dtype="int8"), net.grid(0.02)
+    weights = net.integers((8, 5)), net.scales(0.003, 5), np.zeros(5, np.int8)
+    x = net.op("QGemm", x, *grid, *weights, np.int32([9] * 5), *grid, domain=MICROSOFT, alpha=0.5)
+    x = net.op("Tanh", net.qdq(net.op("Mul", net.dequantize(x, grid), 0.7), net.grid(0.014)))
+    net.output(x, net.op("ArgMax", x))
+
+    def faulty(model, request, real=verification.compile_model):
+        def run(*inputs):
+            results = list(compiled(*inputs))
+            for info, array in zip(compiled.outputs, results, strict=True):
+                if info.name == wrong:
+                    array.flat[0] = array.flat[0] + 3e-4 if "tanh" in wrong else array.flat[0] ^ 1
+            return results
+
+        compiled = real(model, request)
+        return run
+
+    monkeypatch.setattr(verification, "compile_model", faulty)
+    assert main(["verify", str(net.save(tmp_path)), "--samples", "3"]) == 1
+    assert f"first in layer {wrong!r}" in capsys.readouterr().out
 
 
 def _products(form, dtypes):

@@ -1,7 +1,7 @@
 """Runs a model file in the runtime that defines its results.
 
 That happens in a process of its own, since a runtime may abort on a file that it dislikes. As a
-script, this file is that process, and needs only NumPy and the runtime.
+script, this file is that process.
 """
 
 from __future__ import annotations
@@ -12,22 +12,26 @@ import subprocess
 import sys
 import tempfile
 import textwrap
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tenfold.driver.model.onnx_reference import TOLERANCE, LayerByLayer
 from tenfold.errors import TenfoldError
 
 Source = int | str
-Results = tuple[list[Any], dict[Source, Any]]
-"""The model's outputs, and those of the inner tensors that the runtime would show."""
-Run = Callable[[Sequence[Any]], Results]
+Answers = tuple[Any, ...]
+"""The runtime's array for a tensor, then any other that is right too."""
+Results = tuple[list[Answers], dict[Source, Answers]]
+"""For the model's outputs, and for its layers."""
+Run = Callable[[Sequence[Any], Mapping[Any, Any]], Results]
+"""It takes the inputs, and tenfold's result for each layer that is to be shown."""
 
 
-def _litert(path: Path, shapes: Sequence[tuple[int, ...]], sources: Sequence[Source]) -> Run:
+def _litert(path: Path, shapes: Sequence[tuple[int, ...]]) -> Run:
     litert = import_module("ai_edge_litert.interpreter")
     interpreter = litert.Interpreter(
         model_content=path.read_bytes(),
@@ -40,17 +44,17 @@ def _litert(path: Path, shapes: Sequence[tuple[int, ...]], sources: Sequence[Sou
             interpreter.resize_tensor_input(port["index"], shape)
     interpreter.allocate_tensors()
 
-    def run(inputs: Sequence[Any]) -> Results:
+    def run(inputs: Sequence[Any], layers: Mapping[Any, Any]) -> Results:
         for port, array in zip(ports, inputs, strict=True):
             interpreter.set_tensor(port["index"], array)
         interpreter.invoke()
-        outputs = [interpreter.get_tensor(o["index"]) for o in interpreter.get_output_details()]
-        return outputs, {source: interpreter.get_tensor(source) for source in sources}
+        outputs = [(interpreter.get_tensor(o["index"]),) for o in interpreter.get_output_details()]
+        return outputs, {source: (interpreter.get_tensor(source),) for source in layers}
 
     return run
 
 
-def _tflm(path: Path, shapes: Sequence[tuple[int, ...]], sources: Sequence[Source]) -> Run:
+def _tflm(path: Path, shapes: Sequence[tuple[int, ...]]) -> Run:
     micro = import_module("tflite_micro.python.tflite_micro.runtime")
     data = path.read_bytes()
     interpreter = micro.Interpreter.from_bytes(
@@ -59,14 +63,15 @@ def _tflm(path: Path, shapes: Sequence[tuple[int, ...]], sources: Sequence[Sourc
     count = import_module("tflite").Model.GetRootAs(data).Subgraphs(0).OutputsLength()
     for position, shape in enumerate(shapes):
         if tuple(interpreter.get_input_details(position)["shape"]) != shape:
-            raise ValueError("it runs only the file's own batch size; leave out --batch")
+            size = interpreter.get_input_details(position)["shape"][0]
+            raise ValueError(f"it runs only the file's own batch size; give --batch {size}")
 
-    def run(inputs: Sequence[Any]) -> Results:
+    def run(inputs: Sequence[Any], layers: Mapping[Any, Any]) -> Results:
         for position, array in enumerate(inputs):
             interpreter.set_input(array, position)
         interpreter.invoke()
-        inner = {source: interpreter.GetTensor(source, 0)["tensor_data"] for source in sources}
-        return [interpreter.get_output(position) for position in range(count)], inner
+        inner = {source: (interpreter.GetTensor(source, 0)["tensor_data"],) for source in layers}
+        return [(interpreter.get_output(position),) for position in range(count)], inner
 
     return run
 
@@ -85,42 +90,30 @@ def exact_kernel_switch(model: Any) -> str:
     return "session.x64quantprecision" if is_unsigned else "session.qdqisint8allowed"
 
 
-def _onnxruntime(path: Path, shapes: Sequence[tuple[int, ...]], sources: Sequence[Source]) -> Run:
-    onnx, runtime = import_module("onnx"), import_module("onnxruntime")
-    model = onnx.load(path)
-    switch = exact_kernel_switch(model)
+def _onnxruntime(path: Path, shapes: Sequence[tuple[int, ...]]) -> Run:
+    model = import_module("onnx").load(path)
+    import_module("onnxruntime")
+    cut: LayerByLayer | None = None
 
-    def session() -> Any:
-        options = runtime.SessionOptions()
-        options.log_severity_level = 3
-        options.add_session_config_entry(switch, "1")
-        providers = ["CPUExecutionProvider"]
-        return runtime.InferenceSession(model.SerializeToString(), options, providers=providers)
-
-    whole, shown = session(), {output.name for output in model.graph.output}
-    produced = {name for node in model.graph.node for name in node.output}
-    names = [name for name in dict.fromkeys(sources) if name in produced]
-    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name not in shown)
-    opened = session()
-
-    def run(inputs: Sequence[Any]) -> Results:
-        feed = {port.name: array for port, array in zip(whole.get_inputs(), inputs, strict=True)}
-        inner = opened.run(names, feed) if names else []
-        return whole.run(None, feed), dict(zip(names, inner, strict=True))
+    def run(inputs: Sequence[Any], layers: Mapping[Any, Any]) -> Results:
+        nonlocal cut
+        cut = cut or LayerByLayer(model, layers, exact_kernel_switch(model))
+        answers = cut.run(inputs, layers)
+        return [answers[name] for name in cut.outputs], {name: answers[name] for name in layers}
 
     return run
 
 
-def _qonnx(path: Path, shapes: Sequence[tuple[int, ...]], sources: Sequence[Source]) -> Run:
+def _qonnx(path: Path, shapes: Sequence[tuple[int, ...]]) -> Run:
     wrapper = import_module("qonnx.core.modelwrapper").ModelWrapper(str(path))
     model = import_module("qonnx.util.cleanup").cleanup_model(wrapper)
     execute = import_module("qonnx.core.onnx_exec").execute_onnx
 
-    def run(inputs: Sequence[Any]) -> Results:
+    def run(inputs: Sequence[Any], layers: Mapping[Any, Any]) -> Results:
         results = execute(
             model, {p.name: x for p, x in zip(model.graph.input, inputs, strict=True)}
         )
-        return [results[output.name] for output in model.graph.output], {}
+        return [(results[output.name],) for output in model.graph.output], {}
 
     return run
 
@@ -129,27 +122,26 @@ class Runtime(NamedTuple):
     title: str
     module: str
     package: str
-    open: Callable[[Path, Sequence[tuple[int, ...]], Sequence[Source]], Run]
+    open: Callable[[Path, Sequence[tuple[int, ...]]], Run]
     tolerance: float = 0
-    """For floats. It is not 0 only where the format leaves the order of a sum open."""
+    """For floats, as a share of a tensor's largest. It is 0 where the format fixes every bit."""
+    shows_layers: bool = True
 
 
 RUNTIMES = {
     "litert": Runtime("LiteRT's reference kernels", "ai_edge_litert", "ai-edge-litert", _litert),
     "tflm": Runtime("TensorFlow Lite Micro", "tflite_micro", "tflite-micro", _tflm),
     "onnxruntime": Runtime(
-        "onnxruntime's exact kernels", "onnxruntime", "onnxruntime", _onnxruntime
+        "onnxruntime's exact kernels", "onnxruntime", "onnxruntime", _onnxruntime, TOLERANCE
     ),
-    "qonnx": Runtime("the QONNX executor", "qonnx", "qonnx", _qonnx, 1e-4),
+    "qonnx": Runtime("the QONNX executor", "qonnx", "qonnx", _qonnx, TOLERANCE, False),
 }
 """By `Model.match`."""
 
 
 @contextmanager
-def reference(
-    match: str, path: Path, shapes: Sequence[tuple[int, ...]], sources: Sequence[Source]
-) -> Generator[Run]:
-    """A function that runs one sample through the file. `sources` are the tensors to show."""
+def reference(match: str, path: Path, shapes: Sequence[tuple[int, ...]]) -> Generator[Run]:
+    """A function that runs one sample through the file."""
     runtime = RUNTIMES[match]
     if find_spec(runtime.module) is None:
         raise TenfoldError(
@@ -164,7 +156,7 @@ def reference(
         assert requests is not None
         assert replies is not None
 
-        def ask(request: object) -> Any:
+        def ask(*request: object) -> Any:
             try:
                 pickle.dump(request, requests)
                 requests.flush()
@@ -183,7 +175,7 @@ def reference(
             return reply
 
         try:
-            ask((match, path, shapes, sources))
+            ask(match, path, shapes)
             yield ask
         finally:
             child.kill()
@@ -208,7 +200,7 @@ def _serve() -> None:
                 if run is None:
                     run = RUNTIMES[request[0]].open(*request[1:])
                 else:
-                    reply = run(request)
+                    reply = run(*request)
             except ImportError as error:
                 reply = ImportError(str(error))
             except Exception as error:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from tenfold.driver.model.lowering import Request
 from tenfold.driver.model.model import Model, compile_model
+from tenfold.driver.model.onnx_reference import margin
 from tenfold.driver.model.runtimes import RUNTIMES, reference
 from tenfold.driver.model.samples import Samples
 from tenfold.errors import TenfoldValueError
@@ -42,6 +43,8 @@ class Verdict:
     tolerance: float
     differing_samples: int
     first: Difference | None
+    inexact: Sequence[str] = ()
+    """The layers and outputs that are right, but do not have the reference's every bit."""
 
 
 def verify(model: Model, path: Path, request: Request, samples: Samples) -> Verdict:
@@ -53,36 +56,33 @@ def verify(model: Model, path: Path, request: Request, samples: Samples) -> Verd
             "verify the .tflite or .onnx file that it came from"
         )
     runtime = RUNTIMES[model.match]
-    layers = [info for info in map(model.layer, model.layers) if info.source is not None]
-    sources = [info.source for info in layers if info.source is not None]
+    infos = map(model.layer, model.layers if runtime.shows_layers else ())
+    layers = [info for info in infos if info.source is not None]
+    titles = [(i.name, i.operator) for i in layers] + [(o.name, "output") for o in model.outputs]
     differences: list[tuple[int, Difference]] = []
-    with reference(model.match, path, [info.shape for info in model.inputs], sources) as theirs:
-        _, shown = theirs(samples.inputs[0])
-        layers = [
-            info
-            for info in layers
-            if info.source in shown and shown[info.source].dtype == info.output.dtype
-        ]
-        whole = compile_model(model, request)
-        names = [info.name for info in layers]
+    inexact: dict[str, None] = {}
+    with reference(model.match, path, [info.shape for info in model.inputs]) as theirs:
+        whole, names = compile_model(model, request), [info.name for info in layers]
         opened = compile_model(model, replace(request, outputs=names)) if names else None
-        titles = [(i.name, i.operator) for i in layers] + [
-            (o.name, "output") for o in whole.outputs
-        ]
-        for source, inputs in zip(samples.sources, samples.inputs, strict=True):
-            outputs, shown = theirs(inputs)
-            expected = [
-                *(shown[info.source] for info in layers if info.source is not None),
-                *outputs,
-            ]
-            actual = [*_listed(opened(*inputs) if opened else ()), *_listed(whole(*inputs))]
-            for position, (title, *pair) in enumerate(zip(titles, actual, expected, strict=True)):
-                if found := difference(source, *title, *pair, tolerance=runtime.tolerance):
+        for sample, inputs in zip(samples.sources, samples.inputs, strict=True):
+            inner = _listed(opened(*inputs) if opened else ())
+            outputs, shown = theirs(
+                inputs, {i.source: x for i, x in zip(layers, inner, strict=True)}
+            )
+            rows = zip(
+                titles, [*inner, *_listed(whole(*inputs))], [*shown.values(), *outputs], strict=True
+            )
+            for position, (title, ours, answers) in enumerate(rows):
+                if found := difference(sample, *title, ours, *answers, tolerance=runtime.tolerance):
                     differences.append((position, found))
                     break
+                if difference(sample, *title, ours, answers[0]):
+                    inexact[title[0]] = None
     first = min(differences, key=lambda each: each[0])[1] if differences else None
-    count = len(samples.inputs)
-    return Verdict(runtime.title, count, len(layers), runtime.tolerance, len(differences), first)
+    counts = len(samples.inputs), len(layers)
+    return Verdict(
+        runtime.title, *counts, runtime.tolerance, len(differences), first, list(inexact)
+    )
 
 
 def _listed(result: Array | Iterable[Array]) -> list[Array]:
@@ -90,20 +90,23 @@ def _listed(result: Array | Iterable[Array]) -> list[Array]:
 
 
 def difference(
-    sample: str, layer: str, operator: str, ours: Array, theirs: Array, *, tolerance: float = 0
+    sample: str, layer: str, operator: str, ours: Array, *answers: Array, tolerance: float = 0
 ) -> Difference | None:
-    if ours.size != theirs.size:
+    """Where `ours` equals none of the answers. It reports the first answer's value."""
+    theirs = answers[0]
+    if ours.shape != theirs.shape and not ours.size == theirs.size == 1:
         raise TenfoldValueError(
             f"layer {layer!r} has the shape {list(ours.shape)} here, and {list(theirs.shape)} in "
-            "the reference runtime; check the model's batch size"
+            "the reference runtime"
         )
-    theirs = theirs.reshape(ours.shape)
-    if ours.dtype.kind == "f":
-        differs = ~np.isclose(ours, theirs, rtol=0, atol=tolerance, equal_nan=True)
-    else:
-        differs = ours != theirs
+    differs = np.ones(ours.shape, bool)
+    for answer in (each.reshape(ours.shape) for each in answers if each.size == ours.size):
+        if ours.dtype.kind == "f":
+            differs &= ~np.isclose(ours, answer, 0, margin(answer, tolerance), equal_nan=True)
+        else:
+            differs &= ours != answer
     if not differs.any():
         return None
     index = np.unravel_index(np.argmax(differs), ours.shape)
-    values = ours[index].item(), theirs[index].item()
+    values = ours[index].item(), theirs.reshape(ours.shape)[index].item()
     return Difference(sample, layer, operator, int(differs.sum()), list(map(int, index)), *values)

@@ -1,0 +1,194 @@
+"""Runs each layer of an ONNX file in onnxruntime, on the inputs that tenfold gave that layer.
+
+onnxruntime has two answers for a layer. Its fused integer kernels give the bits that tenfold
+reproduces, but it does not fuse every pattern, and a few of its rewrites change the result. The
+nodes as they are written say what the file means, but only up to the order of a float sum. Cutting
+the graph at each layer keeps a difference of one step from growing in the layers after it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+TOLERANCE = 1e-4
+"""Of a float, as a share of the largest value in its tensor."""
+_SMALLEST_SCALE = 0.01
+"""A tensor of smaller values still carries the error of the ordinary ones that it came from."""
+_NEAR_A_HALF = 0.01
+"""In steps of a quantiser."""
+_FLOAT32 = np.dtype(np.float32)
+
+
+def margin(values: Array, tolerance: float) -> float:
+    """How far a float may be from one of `values`."""
+    return tolerance * float(np.abs(values[np.isfinite(values)]).max(initial=_SMALLEST_SCALE))
+
+
+class LayerByLayer:
+    """`layers` has an example of each tensor to cut at. `switch` selects the exact kernels."""
+
+    def __init__(self, model: Any, layers: Mapping[str, Array], switch: str) -> None:
+        self._onnx, self._runtime = import_module("onnx"), import_module("onnxruntime")
+        graph, self._switch = model.graph, switch
+        constants = {tensor.name for tensor in graph.initializer}
+        self._inputs = [each.name for each in graph.input if each.name not in constants]
+        self.outputs: list[str] = [each.name for each in graph.output]
+        self._taken = {*constants, *self._inputs, *(n for each in graph.node for n in each.output)}
+        self._given = {n: self._fresh(n) for n, each in layers.items() if each.dtype != _FLOAT32}
+        for name, alias in self._given.items():
+            code = self._onnx.helper.np_dtype_to_tensor_dtype(layers[name].dtype)
+            port = self._onnx.helper.make_tensor_value_info(alias, code, layers[name].shape)
+            graph.input.append(port)
+        for node in graph.node:
+            node.input[:] = [self._given.get(name, name) for name in node.input]
+            for attribute in node.attribute:
+                if (node.op_type, attribute.name) == ("TopK", "sorted"):
+                    attribute.i = 1  # Any order is right, and tenfold's is this one.
+        self._names = list(dict.fromkeys([*self.outputs, *layers]))
+        self._sessions = [self._session(model, self._names, fuses=True)]
+
+        nodes = [each for node in graph.node for each in self._in_floats(node)]
+        del graph.node[:]
+        graph.node.extend(nodes)
+        self._writers = {name: node for node in nodes for name in node.output if name in layers}
+        rounders = [n for n in self._writers.values() if n.op_type in _ROUNDERS]
+        operands = [name for node in rounders for name in node.input if name]
+        self._sessions.append(self._session(model, [*self._names, *operands], fuses=False))
+
+    def run(
+        self, inputs: Sequence[Array], ours: Mapping[str, Array]
+    ) -> dict[str, tuple[Array, Array]]:
+        """For each tensor: the fused result, and what the nodes allow that is nearest to ours."""
+        feed = dict(zip(self._inputs, inputs, strict=True))
+        feed |= {alias: ours[name] for name, alias in self._given.items()}
+        fused, written = (_results(session, feed) for session in self._sessions)
+        if isinstance(written, Exception):  # Each way has files that only the other can run.
+            if isinstance(fused, Exception):
+                raise written
+            return {name: (fused[name], fused[name]) for name in self._names}
+        fused = written if isinstance(fused, Exception) else fused
+        return {name: (fused[name], self._nearest(name, ours, written)) for name in self._names}
+
+    def _nearest(self, name: str, ours: Mapping[str, Array], written: Mapping[str, Array]) -> Array:
+        node, theirs = self._writers.get(name), written[name]
+        if node is None or node.op_type not in _ROUNDERS or ours[name].shape != theirs.shape:
+            return theirs
+        operands = [written[each] for each in node.input if each]
+        if operands[0].dtype != _FLOAT32 or theirs.dtype == _FLOAT32:
+            return theirs
+        with np.errstate(all="ignore"):
+            allowed = _ROUNDERS[node.op_type](node, ours[name], theirs, operands)
+        return np.where(allowed, ours[name], theirs)
+
+    def _fresh(self, name: str) -> str:
+        while name in self._taken:
+            name += "'"
+        self._taken.add(name)
+        return name
+
+    def _session(self, model: Any, names: Sequence[str], fuses: bool) -> Any:
+        """Or the reason why there is none."""
+        del model.graph.output[:]
+        model.graph.output.extend(self._onnx.ValueInfoProto(name=n) for n in dict.fromkeys(names))
+        options = self._runtime.SessionOptions()
+        options.log_severity_level = 4
+        options.add_session_config_entry(self._switch, "1")
+        if not fuses:
+            options.graph_optimization_level = self._runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        try:
+            return self._runtime.InferenceSession(
+                model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+            )
+        except Exception as error:
+            return error
+
+    def _in_floats(self, node: Any) -> Iterator[Any]:
+        """A QOperator node as the QDQ nodes that it means, where its kernel can differ from those:
+        a bias can wrap, and QLinearAdd breaks ties by the layout that onnxruntime chose."""
+        if node.op_type not in _FLOAT_FORMS:
+            yield node
+            return
+        helper, operator, bias_at, result_at = self._onnx.helper, *_FLOAT_FORMS[node.op_type]
+        given = [*node.input, *[""] * 9]
+        options = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+        nodes: list[Any] = []
+
+        def add(kind: str, *operands: str, **attributes: Any) -> str:
+            nodes.append(
+                helper.make_node(kind, operands, [self._fresh(node.output[0])], **attributes)
+            )
+            return nodes[-1].output[0]
+
+        axis = {"axis": int(operator == "Gemm" and not options.get("transB"))}
+        operands = [
+            add("DequantizeLinear", *given[:3]),
+            add("DequantizeLinear", *given[3:6], **axis),
+        ]
+        if bias_at and given[bias_at]:
+            scale = add("Mul", given[1], given[4])
+            operands.append(add("Mul", add("Cast", given[bias_at], to=1), scale))
+            options |= {"beta": options["alpha"]} if "alpha" in options else {}
+        result = add(operator, *operands, **options)
+        if given[result_at]:
+            add("QuantizeLinear", result, *given[result_at : result_at + 2])
+        nodes[-1].output[0] = node.output[0]
+        yield from nodes
+
+
+_FLOAT_FORMS = {"QLinearAdd": ("Add", 0, 6), "QLinearConv": ("Conv", 8, 6), "QGemm": ("Gemm", 6, 7)}
+"""The float operator, and the numbers of the inputs that are the bias and the result's scale."""
+
+
+def _results(session: Any, feed: Mapping[str, Array]) -> dict[str, Array] | Exception:
+    if isinstance(session, Exception):
+        return session
+    try:
+        names = [each.name for each in session.get_outputs()]
+        return dict(zip(names, session.run(None, feed), strict=True))
+    except Exception as error:
+        return error
+
+
+def _axis(node: Any, default: int) -> int:
+    return next((each.i for each in node.attribute if each.name == "axis"), default)
+
+
+def _is_near_a_half(node: Any, ours: Array, _: Array, operands: Sequence[Array]) -> Array:
+    real = operands[0]
+    later = real.ndim - 1 - _axis(node, 1) % max(real.ndim, 1)
+    scale, zero_point, *__ = (
+        each.reshape((-1, *[1] * later) if each.size > 1 else ()).astype(np.float64)
+        for each in (*operands[1:], np.zeros(()))
+    )
+    slack = _NEAR_A_HALF + TOLERANCE * _SMALLEST_SCALE / abs(scale)
+    return np.abs(ours - zero_point - real / scale) <= 0.5 + slack
+
+
+def _is_near_a_step(_: Any, ours: Array, __: Array, operands: Sequence[Array]) -> Array:
+    (real,) = operands
+    low, high = ((real + sign * margin(real, TOLERANCE)).astype(ours.dtype) for sign in (-1, 1))
+    return (low <= ours) & (ours <= high)
+
+
+def _is_a_near_tie(node: Any, ours: Array, theirs: Array, operands: Sequence[Array]) -> Array:
+    scores, axis = operands[0], _axis(node, -1 if node.op_type == "TopK" else 0)
+    places = (x if x.ndim == scores.ndim else np.expand_dims(x, axis) for x in (ours, theirs))
+    a, b = (np.take_along_axis(scores, x.clip(0, scores.shape[axis] - 1), axis) for x in places)
+    return (np.abs(a - b) <= margin(scores, TOLERANCE)).reshape(ours.shape)
+
+
+_ROUNDERS = {
+    "ArgMax": _is_a_near_tie,
+    "Cast": _is_near_a_step,
+    "QuantizeLinear": _is_near_a_half,
+    "TopK": _is_a_near_tie,
+}
+"""The operators at which a float's last bits can change the result by more than those. Each says
+where our result would follow from a float that is within the tolerance."""
