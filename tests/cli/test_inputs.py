@@ -90,6 +90,17 @@ def tflite_model():
         (lambda net, x: net.qdq(x, (0.25, np.uint8(8))), (-2, 61.75)),
         (lambda net, x: net.quantize(net.op("Mul", x, 255.0), (1.0, np.uint8(0))), None),
         (lambda net, x: net.op("Relu", x), None),
+        (lambda net, x: net.op("QuantizeLinear", x, [1.0, 2.0], np.uint8([0, 5])), (-10, 500)),
+        (lambda net, x: net.quant(x, 0.5, 4), (-4, 3.5)),
+        (lambda net, x: net.quant(x, 0.5, 4, narrow=1), (-3.5, 3.5)),
+        (lambda net, x: net.quant(x, 2.0, 3, zero=1.0, signed=0), (-2, 12)),
+        (lambda net, x: net.quant(x, 1.0, 32), None),
+        (lambda net, x: net.quant(net.op("Sub", x, 0.5), 0.5, 4), None),
+        (lambda net, x: net.bipolar(x), (-1, 1)),
+        (lambda net, x: net.thresholds(x, [[64.0, 192.0]]), (0, 256)),
+        (lambda net, x: net.thresholds(x, [[127.5]]), (0, 255)),
+        (lambda net, x: net.thresholds(x, [[0.0]]), (-1, 1)),
+        (lambda net, x: net.thresholds(x, [[0.3]]), None),
     ],
 )
 def test_the_span_of_an_input_is_its_quantisers(quantise, span):

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from unittest.mock import Mock
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
@@ -19,6 +20,7 @@ from tenfold.driver.tuning.log import open_log
 from tests.bnn.models import small_dense
 from tests.deployment.programs import assert_two_stages, two_stages
 from tests.models.support import model_of
+from tests.onnx.support import Net
 from tests.support.environment import require_tool
 
 X = np.float32([[0.1, -2e-30, np.inf], [3, np.nan, 1e20]])
@@ -143,6 +145,16 @@ def test_commands_that_would_lose_an_input_or_mislead(command, line, cause):
     shutil.copy("x.npy", "in")
     np.save("in/true.npy", [0, 1])
     assert_refused_at_once(lambda: command(line), cause)
+
+
+def test_external_data_is_an_input_too(command):
+    net = Net(opset=13)
+    model = net.output(net.op("Add", net.input(3), X[0])).model()
+    onnx.external_data_helper.set_external_data(model.graph.initializer[0], "w.npy", offset=128)
+    model.graph.initializer[0].ClearField("raw_data")
+    Path("net.onnx").write_bytes(model.SerializeToString())
+    np.save("w.npy", X[0])
+    assert_refused_at_once(lambda: command("run net.onnx x.npy -o w.npy"), "it is the input")
 
 
 def test_an_earlier_output_among_the_inputs_is_no_input(command):
