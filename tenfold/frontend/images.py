@@ -133,7 +133,7 @@ def _laid_on(rgba: Any, ground: str) -> Any:
 
 def _as_rgba(picture: Any) -> Any:
     if picture.mode.startswith("I;16") or (picture.mode == "I" and picture.format in _SHORTS_AS_I):
-        grey = np.asarray(picture)  # Pillow would clip these to 255, not scale them.
+        grey = np.asarray(picture).astype(np.int32)  # Pillow would clip these, not scale them.
         alpha = np.where(grey == picture.info.get("transparency", -1), 0, 255)
         narrow = np.dstack([grey >> 8, alpha]).astype(np.uint8)
         return _pillow("to use pictures").fromarray(narrow).convert("RGBA")

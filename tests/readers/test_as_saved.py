@@ -129,7 +129,7 @@ PICTURES = {
     "palette.gif": Image.fromarray(GREY).convert("P"),
     "cmyk.tiff": Image.fromarray(GREY).convert("CMYK"),
     "deep.png": Image.fromarray(DEEP),
-    "deep.pgm": Image.fromarray(DEEP),
+    "deep.pgm": Image.fromarray(DEEP.astype(np.int32)),
     "deep.tiff": Image.fromarray(DEEP.astype(">u2")),
 }
 
