@@ -10,7 +10,7 @@ from random import Random
 from threading import Event, Lock
 
 from tests.fuzz.cases import random_case, shrink
-from tests.fuzz.worker import Worker
+from tests.fuzz.worker import MEGABYTES, Worker
 
 SHOWN = 2
 """Of the failures that look alike, how many are shrunk and printed in full."""
@@ -21,11 +21,11 @@ class Run:
         self.options = options
         self.numbers = iter(options.only) if options.only else count(options.first)
         self.accepted, self.refused, self.failed = 0, Counter(), {}
-        self.slowest = (0.0, 0)
+        self.slowest, self.seconds = (0.0, 0), 0.0
         self.started, self.lock, self.stopped = time.monotonic(), Lock(), Event()
 
     def work(self):
-        worker = Worker()
+        worker = Worker(self.options.megabytes)
         try:
             for number in self.numbers:
                 if self.stopped.is_set() or self.accepted >= self.options.cases:
@@ -39,6 +39,7 @@ class Run:
         outcome = worker.check(case)
         with self.lock:
             self.slowest = max(self.slowest, (outcome.seconds, number))
+            self.seconds += outcome.seconds
             if outcome.refusal:
                 self.refused[outcome.refusal] += 1
             elif not outcome.failure:
@@ -60,7 +61,7 @@ class Run:
         return (
             f"{self.accepted} accepted and right, {self.refused.total()} rightly refused, "
             f"{sum(map(len, self.failed.values()))} failed, "
-            f"{time.monotonic() - self.started:.0f} s; "
+            f"{time.monotonic() - self.started:.0f} s, {self.seconds:.0f} s of CPU; "
             f"the slowest, case {self.slowest[1]}, took {self.slowest[0]:.1f} s of CPU"
         )
 
@@ -70,6 +71,7 @@ def main(arguments=None):
     parser.add_argument("--cases", type=int, default=20_000, help="how many must be accepted")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1, help="how many processes to use")
+    parser.add_argument("--megabytes", type=int, default=MEGABYTES, help="the cap of each process")
     parser.add_argument("--first", type=int, default=0, help="the number of the first case")
     parser.add_argument("--only", type=int, nargs="+", metavar="N", help="run just these cases")
     run = Run(options := parser.parse_args(arguments))

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass, replace
-from math import prod
 from unittest import mock
 
 import numpy as np
@@ -12,12 +11,12 @@ from xdsl.dialects import get_all_dialects
 from xdsl.parser import Parser
 
 import tenfold
-from tenfold import te
 from tenfold.errors import ScheduleError
 from tenfold.target.cpu import parse_target
 from tenfold.universe import UNIVERSE
-from tests.fuzz import reference
+from tests.fuzz import library, reference
 from tests.fuzz.indices import RUNS
+from tests.fuzz.permutations import random_permutations
 from tests.fuzz.programs import Program, random_program
 from tests.fuzz.rules import Step
 from tests.fuzz.schedules import random_steps, replay
@@ -36,6 +35,8 @@ class Case:
     """Whether `auto_schedule` stands in for the steps."""
     target: str
     check_bounds: bool
+    audits: bool
+    """Whether the finished code also tests every access, whatever was proved of it."""
     lists_sizes: bool
     """Whether even the variables that could be inferred are arguments."""
     round_trips: bool
@@ -64,19 +65,21 @@ class Case:
         lines = [line + f"  # refused: {rule}" * bool(rule) for line, rule in statements]
         options = f"{self.target!r}, check_bounds={self.check_bounds}"
         build = f"f = tenfold.build(s, [{', '.join(self.arguments(model))}], {options})"
+        build += "  # with TENFOLD_CHECK_ACCESSES=1" * self.audits
         sizes = [f"# {size.text} takes the values {size.values}" for size in self.program.sizes]
         return "\n".join([*self.program.lines, *lines, build, *sizes])
 
 
 def random_case(random):
-    program = random_program(random)
-    automatic = random.random() > 0.94
+    program = (random_permutations if random.random() > 0.94 else random_program)(random)
+    automatic = random.random() > (0.7 if program.long else 0.94)
     return Case(
         program,
         () if automatic else tuple(random_steps(random, program)),
         automatic,
         random.choice(TARGETS),
-        check_bounds=random.random() > 0.6,
+        check_bounds=random.random() > 0.2,
+        audits=random.random() > 0.6,
         lists_sizes=random.random() > 0.8,
         round_trips=random.random() > 0.96,
     )
@@ -86,34 +89,9 @@ cases = st.randoms(use_true_random=True).map(random_case)
 """The Hypothesis strategy. `shrink` reduces a failure, since it knows what a step depends on."""
 
 
-def _first_largest(best, term):
-    keep = te.any(best[1] > term[1], te.all(best[1] == term[1], best[0] < term[0]))
-    return te.Select(keep, best[0], term[0]), te.Select(keep, best[1], term[1])
-
-
-def _least(dtype):
-    return -np.inf if dtype.startswith("float") else te.min_value(dtype)
-
-
-argmax = te.comm_reducer(_first_largest, lambda at, value: (te.max_value(at), _least(value)))
-
-
-def flip(tensor, name):
-    """An extern that reverses every axis, by relying on its buffers being whole and row-major."""
-
-    def statements(ins, outs):
-        ib, size = te.IRBuilder(), prod(tensor.shape)
-        with ib.for_range(0, size) as i:
-            ib.buffer_ptr(outs[0])[i] = ib.buffer_ptr(ins[0])[size - 1 - i]
-        return ib.get()
-
-    return te.extern(tensor.shape, [tensor], statements, name=name)
-
-
 def check(case):
     """Raises if anything is wrong. Returns the rule that rightly refused the build, if one did."""
-    names = {"te": te, "tenfold": tenfold, "argmax": argmax, "flip": flip}
-    names["pattern"] = reference.pattern
+    names = {"tenfold": tenfold, **library.NAMES}
     exec("\n".join(case.program.lines), names)
     model, statements = case.statements()
     for line, rule in statements:
@@ -125,8 +103,9 @@ def check(case):
     if case.round_trips:
         _check_round_trips(schedule, arguments, names)
     verdict = Verdict(model)
+    switches = {"TENFOLD_VERIFY_IR": case.round_trips, "TENFOLD_CHECK_ACCESSES": case.audits}
     try:
-        with mock.patch.dict(os.environ, TENFOLD_VERIFY_IR=str(int(case.round_trips))):
+        with mock.patch.dict(os.environ, {name: str(int(on)) for name, on in switches.items()}):
             function = tenfold.build(
                 schedule, arguments, case.target, check_bounds=case.check_bounds
             )
@@ -185,7 +164,11 @@ class _Guarded:
         actual = self.array[self.places]
         if self.data.dtype == bool:
             actual = np.asarray(actual).view("u1")
-        if len(wrong := np.argwhere(actual != self.data)):
+        differs = actual != self.data
+        if self.data.dtype.kind == "f":  # The sign of a zero counts, and that of a NaN does not.
+            differs |= np.signbit(actual) != np.signbit(self.data)
+            differs &= ~(np.isnan(actual) & np.isnan(self.data))
+        if len(wrong := np.argwhere(differs)):
             at = tuple(wrong[0].tolist())
             raise AssertionError(
                 f"wrong value: {name}{list(at)} is {actual[at]}, not {self.data[at]}; "
@@ -200,7 +183,7 @@ class _Guarded:
 
 def _check_values(case, model, function, sizes):
     program = case.program
-    expected = reference.evaluate("\n".join(program.lines), sizes)
+    expected = reference.evaluate("\n".join(program.lines), sizes, program.seed, program.special)
     layouts = {name: stage.layouts for stage in model.stages for name in stage.tensors}
     arrays = {
         tensor.name: _Guarded(np.asarray(expected[tensor.name]), layouts.get(tensor.name, ()))

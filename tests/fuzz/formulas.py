@@ -1,4 +1,4 @@
-"""Random element formulas as Python text. Every read is in bounds, and every float is exact."""
+"""Random element formulas as Python text. Reads are in bounds, and finite floats are whole."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tests.fuzz.indices import RUNS, Extent, Index
+from tests.fuzz.reference import FUNCTIONS, LARGEST_ARGUMENT, LARGEST_STEP
 
 UNBOUNDED = float("inf")
 
@@ -16,7 +17,7 @@ class Tensor:
     shape: list[Extent]
     dtype: str
     bound: float
-    """No element is larger in magnitude."""
+    """No finite element is larger in magnitude."""
     holds_indices: bool = False
     """Whether all lie in `0..bound`, so that garbage in their place would cause a stray read."""
 
@@ -62,7 +63,15 @@ class Formulas:
         rhs = self.value(dtype, random.randint(0, depth - 1))
         return self.combine(lhs, rhs, dtype)
 
+    def function_of(self, value, dtype):
+        """Now and then a math function of a float."""
+        if not is_float(dtype) or value.bound > LARGEST_ARGUMENT or not self.chance(0.15):
+            return value
+        name = self.random.choice([*FUNCTIONS, *["exp", "log", "tanh", "erf"] * 3])
+        return Value(f"stepped({name!r}, {value.text}, {dtype!r})", LARGEST_STEP)
+
     def combine(self, lhs, rhs, dtype):
+        lhs = self.function_of(lhs, dtype)
         operator = self.random.choice(["+", "+", "+", "+", "-", "-", "*", "*", "max", "if", "^"])
         largest = max(lhs.bound, rhs.bound)
         if operator == "max":
@@ -139,7 +148,7 @@ class Formulas:
         tables = [t for t in self.tensors if t.holds_indices and t.bound < min(extent.values)]
         if tables and self.chance(0.4) and (read := self._gather(random.choice(tables))):
             return Index.between(read.text, 0, read.bound)
-        match random.randint(0, 15):
+        match random.randint(0, 16):
             case 8:
                 return axis + random.randint(-3, 3)
             case 9:
@@ -156,6 +165,11 @@ class Formulas:
             case 14 | 15 if read := self._gather(random.choice(self.tensors)):
                 gathered = Index.between(f"({read.text} % 11)", 0, 10)
                 return gathered + axis if self.chance(0.3) else gathered
+            case 16:
+                factor = random.choice([1103515245, 2**31 - 1, 2**40 + 15, -(2**33) - 9])
+                modulus = random.choice([7, 11, 16])
+                text = f"(({axis.text}.astype('int64') * {factor} + 12345) % {modulus})"
+                return Index.between(text, 0, modulus - 1)
         return axis
 
     def _gather(self, tensor):
@@ -185,9 +199,9 @@ def convert(text, tensor, dtype):
     if is_float(source):
         if bound == UNBOUNDED:
             low, high = (f"te.const({limit}, {source!r})" for limit in (-99, 99))
-            text, bound = f"te.max(te.min({text}, {high}), {low})", 99
+            text, bound = f"te.max({low}, te.min({high}, {text}))", 99
         if not is_float(dtype) or bound > 100:
-            text, source = f"{text}.astype('int32')", "int32"
+            text, source, bound = f"to_int({text})", "int32", UNBOUNDED  # An infinity saturates.
     if is_float(dtype) and bound > 100:
         text = text if source == "int32" else f"{text}.astype('int32')"
         text, source, bound = f"({text} % 23)", "int32", 22

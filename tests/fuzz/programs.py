@@ -1,7 +1,9 @@
 """Random programs, as Python source that runs on `tenfold.te` and on the NumPy reference alike."""
 
 from dataclasses import dataclass, field, replace
+from itertools import count
 from math import prod
+from typing import NamedTuple
 
 from tests.fuzz.formulas import UNBOUNDED, Formulas, Tensor, Value, convert, is_float
 from tests.fuzz.indices import RUNS, Extent, Index
@@ -11,7 +13,17 @@ DTYPES += ["int8", "uint8", "int16", "uint16", "uint32", "int64", "uint64", "flo
 SIZES = [4, 1, 2, 3, 3, 4, 5, 5, 6, 7, 7, 8, 8, 9, 10, 12, 13, 16, 17, 23, 32, 35]
 RARE_SIZES = [0, 0, 48, 64, 67, 131]
 COMPUTED = ("compute", "scan", "extern")
+REDUCERS = ["te.sum"] * 8 + ["te.max", "te.min"] * 2 + ["max_from_3", "sum_from_3"]
+REDUCERS += ["argmax", "first_argmax", "last_argmin"]
 MOST_ELEMENTS = 2500
+
+
+class Tile(NamedTuple):
+    """An intrinsic that matches an operation's last axis and its reduction, split by these."""
+
+    text: str
+    width: int
+    depth: int | None
 
 
 @dataclass
@@ -25,6 +37,7 @@ class Operation:
     """The name of a tensor, and the part that reads it: term, init or bounds."""
     reduce_extents: list[Extent | None] = field(default_factory=list)
     """`None` for one that varies from element to element."""
+    tile: Tile | None = None
 
 
 @dataclass
@@ -34,6 +47,22 @@ class Program:
     sizes: list[Extent] = field(default_factory=list)
     """The variables."""
     outputs: list[Tensor] = field(default_factory=list)
+    seed: int = 0
+    """Of the inputs' elements."""
+    special: bool = False
+    """Whether float inputs hold NaN, infinities and negative zeros."""
+    long: bool = False
+    """Whether the tensors are too long to unroll, or to compute again for each element."""
+
+    def declare(self, axes, body, tensors, reads, reduce_extents=()):
+        """Append a compute."""
+        self.lines += [
+            f"def element({', '.join(axes)}):",
+            *(f"    {line}" for line in body),
+            f"{', '.join(t.name for t in tensors)} = "
+            f"te.compute({_tuple(tensors[0].shape)}, element, name={tensors[0].name!r})",
+        ]
+        self.operations.append(Operation("compute", tensors, reads, list(reduce_extents)))
 
     @property
     def inputs(self):
@@ -50,10 +79,11 @@ def _tuple(extents):
 
 class _Writer:
     def __init__(self, random):
-        self.random, self.program = random, Program()
+        self.random = random
+        self.program = Program(seed=random.randrange(1000), special=self.chance(0.5))
         self.tensors = []
         """Those that later stages may read."""
-        self.names = iter("ABCDEFGHJKLMNPQRSTUVWXYZ")
+        self.names = (name + "x" * n for n in count() for name in "ABCDEFGHJKLMNPQRSTUVWXYZ")
 
     def chance(self, probability):
         return self.random.random() >= 1 - probability
@@ -64,14 +94,16 @@ class _Writer:
             small = [random.choice([2, 0, 1, 3, 4, 5, 8, 9]) for _ in range(RUNS - 1)]
             program.sizes.append(Extent(name, (*small, random.choice([7, 11, 16, 19]))))
             program.lines.append(f"{name} = te.{random.choice(['var', 'size_var'])}({name!r})")
-        for count in range(random.randint(1, 2)):
-            self._leaf(constant=count > 0 and self.chance(0.4))
+        for number in range(random.randint(1, 2)):
+            self._leaf(constant=number > 0 and self.chance(0.4))
         for _ in range(random.choice([1, 1, 2, 2, 2, 2, 2, 2, 3, 3, 3, 3, 4, 5])):
             source = random.choice(self.tensors) if self.chance(0.25) else self.tensors[-1]
             if source.shape and min(source.shape[0].values) >= 2 and self.chance(0.07):
                 self._scan(source)
             elif source.shape and source.dtype != "bool" and self.chance(0.03):
                 self._extern(source)
+            elif _can_be_tiled(source) and self.chance(0.08):
+                self._tiled(source)
             else:
                 self.tensors += self._compute(source)
         read = {name for op in program.operations for name, _ in op.reads}
@@ -90,16 +122,20 @@ class _Writer:
         return Extent.of(random.choice(RARE_SIZES if self.chance(0.05) else SIZES))
 
     def _leaf(self, constant):
-        random, name = self.random, next(self.names)
+        random = self.random
         rank = random.choice([1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 0] if self.tensors else [1, 2, 2, 2, 3])
         shape = [
             Extent.of(random.choice(SIZES)) if constant else self._extent() for _ in range(rank)
         ]
         if self.tensors and not constant and self.chance(0.6):
             shape = random.sample(self.tensors[0].shape, min(rank, len(self.tensors[0].shape)))
-        shape, dtype = self._limited(shape), random.choice([*DTYPES, "bool", "float16"])
+        self._input(self._limited(shape), random.choice([*DTYPES, "bool", "float16"]), constant)
+
+    def _input(self, shape, dtype, constant):
+        name, program = next(self.names), self.program
         if constant:
-            call = f"te.constant(pattern({_tuple(shape)}, {dtype!r}), name={name!r})"
+            data = f"pattern({_tuple(shape)}, {dtype!r}, {program.seed}, {program.special})"
+            call = f"te.constant({data}, name={name!r})"
         else:
             call = f"te.placeholder({_tuple(shape)}, {dtype!r}, name={name!r})"
         self.tensors.append(Tensor(name, shape, dtype, 20))
@@ -107,6 +143,7 @@ class _Writer:
         self.program.operations.append(
             Operation("constant" if constant else "input", self.tensors[-1:])
         )
+        return self.tensors[-1]
 
     def _limited(self, shape):
         while prod(max(extent.values) for extent in shape) > MOST_ELEMENTS:
@@ -198,12 +235,13 @@ class _Writer:
     def _reduction(self, formulas, spatial, reduced, dtype, term):
         random, body, extents = self.random, [], []
         options = ""
-        kind = random.choice(["sum"] * 5 + ["max", "min", "argmax"])
+        kind = random.choice(REDUCERS)
         start = Value("", 0)
-        if kind != "argmax" and self.chance(0.2):
+        if self.chance(0.25):
             formulas.part = "init"
-            start = formulas.value(dtype, 0)
-            options += f", init={start.text}"
+            start = Value(f"te.const({random.choice(_starts(dtype))}, {dtype!r})", 9)
+            start = start if self.chance(0.3) else formulas.value(dtype, 0)
+            options += f", init=(5, {start.text})" if "arg" in kind else f", init={start.text}"
         formulas.part = "bounds"
         for axis, extent in reduced:
             bounds, extent = self._bounds(formulas, extent)
@@ -214,13 +252,15 @@ class _Writer:
             options += f", where={formulas.condition()}"
         value = term(dtype)
         options = f"axis=[{', '.join(axis.text for axis, _ in reduced)}]{options}"
-        if kind == "argmax":
-            body.append(f"return argmax((k0, {value.text}), {options})")
+        if "arg" in kind:
+            label = random.choice(["k0", "k0", f"({reduced[-1][0].text} * 3 % 5)"])
+            body.append(f"return {kind}(({label}, {value.text}), {options})")
             results = [("int32", UNBOUNDED), (dtype, UNBOUNDED)]
         else:
-            body.append(f"return te.{kind}({value.text}, {options})")
-            total = start.bound + value.bound * prod(max(1, *e.values) for _, e in reduced)
-            results = [(dtype, total if kind == "sum" else UNBOUNDED)]
+            body.append(f"return {kind}({value.text}, {options})")
+            terms = prod(max(1, *e.values) for _, e in reduced) if "sum" in kind else 1
+            is_bounded = "sum" in kind or is_float(dtype)  # A float's identity is infinite.
+            results = [(dtype, 3 + start.bound + value.bound * terms if is_bounded else UNBOUNDED)]
         return self._declare(spatial, body, results, formulas.reads, extents)
 
     def _bounds(self, formulas, extent):
@@ -252,13 +292,9 @@ class _Writer:
             Tensor(name + "2" * n, shape, dtype, UNBOUNDED if dtype[0] == "u" else bound)
             for n, (dtype, bound) in enumerate(results)
         ]
-        self.program.lines += [
-            f"def element({', '.join(axis.text for axis, _ in spatial)}):",
-            *(f"    {line}" for line in body),
-            f"{', '.join(t.name for t in tensors)} = "
-            f"te.compute({_tuple(shape)}, element, name={name!r})",
-        ]
-        self.program.operations.append(Operation("compute", tensors, reads, list(reduce_extents)))
+        self.program.declare(
+            [axis.text for axis, _ in spatial], body, tensors, reads, reduce_extents
+        )
         return tensors
 
     def _extern(self, source):
@@ -267,45 +303,98 @@ class _Writer:
         self.program.operations.append(Operation("extern", [result], {(source.name, "term")}))
         self.tensors.append(result)
 
-    def _scan(self, source):
-        """A recurrence, whose update may go through an intermediate that may be a reduction."""
-        random, program, shape = self.random, self.program, source.shape
-        dtype, rows = random.choice(DTYPES), random.randint(1, 2)
-        state = Tensor(next(self.names), shape, dtype, UNBOUNDED)
-        program.lines.append(
-            f"{state.name} = te.placeholder({_tuple(shape)}, {dtype!r}, name={state.name!r})"
-        )
-        program.operations.append(Operation("state", [state]))
+    def _tiled(self, source):
+        """A compute that an intrinsic matches: along the last axis of its source, with weights."""
+        random, dtype = self.random, source.dtype
+        *lead, last = source.shape
+        size = random.randint(2, min(*last.values, 5))
+        length = size * random.randint(1, min(last.values) // size)
+        offset = random.randint(0, min(last.values) - length)
+        axes = [(Index.over(f"i{n}", extent), extent) for n, extent in enumerate(lead)]
+        reducer, j = random.choice([None, "sum", "sum", "max", "min"]), f"i{len(lead)}"
+        width = random.randint(2, 4) if reducer else size
+        columns = Extent.of(width * random.randint(1, 3) if reducer else length)
+        reduced = [Extent.of(length)] if reducer else []
+        weights = self._input([*reduced, columns], dtype, constant=self.chance(0.3))
+        subscripts = [*(axis.text for axis, _ in axes), f"{'k0' if reducer else j} + {offset}"]
+        x = f"{source.name}[{', '.join(subscripts)}]"
+        if reducer:
+            init = f", init=te.const({random.choice(_starts(dtype))}, {dtype!r})" * self.chance(0.3)
+            body = [
+                f"k0 = te.reduce_axis((0, {length}), name='k0')",
+                f"return te.{reducer}({x} * {weights.name}[k0, {j}], axis=k0{init})",
+            ]
+            text = f"product_tile({dtype!r}, {width}, {size}, {reducer!r}, {self.chance(0.6)})"
+        else:
+            body = [f"return {x} * {weights.name}[{j}] + {x}"]
+            text = f"pointwise_tile({dtype!r}, {width})"
+        reads = {(source.name, "term"), (weights.name, "term")}
+        bound = source.bound * (weights.bound + 1) * length + 9
+        axes.append((Index.over(j, columns), columns))
+        self.tensors += self._declare(axes, body, [(dtype, bound)], reads, reduced)
+        self.program.operations[-1].tile = Tile(text, width, size if reducer else None)
 
-        def stage(extents, previous=None, lag=0, reduces=False):
+    def _scan(self, source):
+        """One recurrence, or two that read each other. An update may go through an intermediate,
+        and either may be a reduction."""
+        random, program, shape = self.random, self.program, source.shape
+        rows, states = random.randint(1, 2), []
+        for _ in range(1 + self.chance(0.4)):
+            states.append(
+                state := Tensor(next(self.names), shape, random.choice(DTYPES), UNBOUNDED)
+            )
+            call = f"te.placeholder({_tuple(shape)}, {state.dtype!r}, name={state.name!r})"
+            program.lines.append(f"{state.name} = {call}")
+            program.operations.append(Operation("state", [state]))
+
+        def stage(dtype, extents, earlier=(), reduces=False):
+            """`earlier` holds the tensors of the recurrence that it reads, each with a lag."""
             axes = [(Index.over(f"i{n}", extent), extent) for n, extent in enumerate(extents)]
             subscripts = [axis for axis, _ in axes]
             formulas = Formulas(random, self.tensors, axes, (source, subscripts))
             value, body, reduced = formulas.main_read(dtype), [], []
-            if previous is not None:
+            if reduces and len(shape) > 1:
+                body.append(f"k0 = te.reduce_axis((0, {shape[-1].text}), name='k0')")
+                reduced = shape[-1:]
+            for previous, lag in earlier:
                 others = [axis.text for axis in subscripts[1:]]
-                if others and reduces:
-                    body.append(f"k0 = te.reduce_axis((0, {shape[-1].text}), name='k0')")
-                    others[-1], reduced = "k0", shape[-1:]
+                if reduced:
+                    others[-1] = "k0"
                 elif others and self.chance(0.5):
                     others[-1] = f"te.max({others[-1]} - 1, 0)"
                 text = f"{previous.name}[{', '.join([f'i0 - {lag}', *others])}]"
                 value = formulas.combine(convert(text, previous, dtype), value, dtype)
                 formulas.reads.add((previous.name, "term"))
-            body.append(
-                f"return te.sum({value.text}, axis=k0)" if reduced else f"return {value.text}"
-            )
+            reducer = random.choice(["sum", "sum", "max"])
+            text = f"te.{reducer}({value.text}, axis=k0)" if reduced else value.text
+            body.append(f"return {text}")
             return self._declare(axes, body, [(dtype, UNBOUNDED)], formulas.reads, reduced)[0]
 
-        init = stage([Extent.of(rows), *shape[1:]])
-        update = stage(shape, state, random.randint(1, rows), self.chance(0.3))
-        if self.chance(0.5):
-            update = stage(shape, update, 0, self.chance(0.2))
-        result = Tensor(next(self.names), shape, dtype, UNBOUNDED)
-        program.lines.append(
-            f"{result.name} = "
-            f"te.scan({init.name}, {update.name}, {state.name}, name={result.name!r})"
+        inits, updates = [stage(s.dtype, [Extent.of(rows), *shape[1:]]) for s in states], []
+        for state in states:
+            read = [other for other in states if other is state or self.chance(0.7)]
+            earlier = [(other, random.randint(1, rows)) for other in read]
+            earlier += [(update, 0) for update in updates if self.chance(0.4)]
+            update = stage(state.dtype, shape, earlier, self.chance(0.3))
+            if self.chance(0.5):
+                update = stage(state.dtype, shape, [(update, 0)], self.chance(0.2))
+            updates.append(update)
+        name = next(self.names)
+        results = [replace(state, name=name + "2" * n) for n, state in enumerate(states)]
+        left, *lists = (
+            ", ".join(t.name for t in each) for each in (results, inits, updates, states)
         )
-        reads = {(init.name, "init"), (update.name, "term")}
-        program.operations.append(Operation("scan", [result], reads))
-        self.tensors.append(result)
+        program.lines.append(f"{left} = te.scan([{'], ['.join(lists)}], name={name!r})")
+        reads = {(t.name, "init") for t in inits} | {(t.name, "term") for t in updates}
+        program.operations.append(Operation("scan", results, reads))
+        self.tensors += results
+
+
+def _starts(dtype):
+    """Constants for an `init`, as text."""
+    return ["2", "9", *["-0.0", "float('-inf')", "float('inf')", "float('nan')"] * is_float(dtype)]
+
+
+def _can_be_tiled(source):
+    is_exact = source.dtype in DTYPES and (not is_float(source.dtype) or source.bound <= 100)
+    return is_exact and 0 < len(source.shape) <= 3 and min(source.shape[-1].values) >= 2

@@ -8,7 +8,7 @@ from itertools import count
 from math import prod
 from typing import NamedTuple
 
-from tests.fuzz.programs import COMPUTED
+from tests.fuzz.programs import COMPUTED, Tile
 
 SYMBOLIC = "symbolic"
 UNSURE = "unsure"
@@ -58,6 +58,9 @@ class Stage:
     inlined: bool = False
     attached: Loop | None = None
     factored: bool = False
+    tile: Tile | None = None
+    tensorized: bool = False
+    """If so, `loops` holds only those outside the tile."""
 
     @property
     def name(self):
@@ -102,6 +105,7 @@ class Model:
         axes = [self._loop(extent(size), {"spatial"}) for size in op.tensors[0].shape]
         reduce_axes = [self._loop(extent(size), {"reduction"}) for size in op.reduce_extents]
         stage = Stage(op.kind, [t.name for t in op.tensors], axes, reduce_axes, set(op.reads), axes)
+        stage.tile = op.tile
         if op.kind == "compute":
             self._restart(stage, reduce_axes)
         elif op.kind == "scan":
@@ -215,6 +219,14 @@ class Model:
         if kind != "unroll" and loop.kinds != {"spatial"}:
             raise Refused(f"{kind}-reduction" if loop.reduces else "scan-order")
         stage.marks[loop] = kind
+
+    def tensorize(self, stage, intrinsic, *loop_names):
+        self._method(stage, "tensorize", loop_names[0], intrinsic)
+        if [loop.name for loop in stage.loops[-len(loop_names) :]] != list(loop_names):
+            raise KeyError("the intrinsic was chosen for other loops")
+        for _ in loop_names:
+            del self.owners[stage.loops.pop()]
+        stage.tensorized = True
 
     def hint(self, stage, method, *arguments):
         """A primitive that changes no loop and no place."""

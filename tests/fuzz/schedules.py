@@ -25,7 +25,8 @@ MOVES = {
     "transform_layout": 2,
     "hint": 3,
 }
-_WEIGHTED = [move for move, weight in MOVES.items() for _ in range(weight)]
+LONG_MOVES = {"split": 2, "split_and_vectorize": 3, "attach_to_a_part": 4, "place": 6}
+"""For a program whose loops must never be unrolled, nor run once for each element of another."""
 
 
 def replay(program, steps):
@@ -48,27 +49,38 @@ class _Scheduler:
         return self.random.random() >= 1 - probability
 
     def run(self):
-        for _ in range(3 * self.length):
+        length, self.length = self.length // 2 if self.program.long else self.length, None
+        for stage in list(self.model.stages):
+            if stage.tile and self.chance(0.9):
+                self.tensorize(stage)
+        self.length, moves = len(self.steps) + length, LONG_MOVES if self.program.long else MOVES
+        for _ in range(3 * length):
             if len(self.steps) == self.length:
                 break
             computed = [stage for stage in self.model.stages if stage.kind in COMPUTED]
             # Later stages are shaped first, so that there are loops to attach the others to.
             early = len(self.steps) < 3 and self.chance(0.5)
             stage = computed[-1] if early else self.random.choice(computed)
-            getattr(self, self.random.choice(_WEIGHTED))(stage)
+            getattr(self, self.random.choices(list(moves), moves.values())[0])(stage)
         return self.steps
 
     def step(self, primitive, stage, *arguments):
         """Try a step. Most of those that are illegal, or make the build so, are taken back."""
         if len(self.steps) == self.length:
             return False
+        if stage.tensorized and primitive in ("cache_write", "rfactor", "transform_layout"):
+            return (
+                False  # They would bring back the loops of the tile, which the model has dropped.
+            )
         step = Step(next(self.numbers), primitive, stage.name, arguments)
-        broken = Verdict(self.model).must
+        before = Verdict(self.model)
         _, rule = self.model.apply(step)
         if rule is not None:
             self.steps += [step] * self.chance(0.25)
             return False
-        if Verdict(self.model).must - broken and not self.chance(0.05):
+        after = Verdict(self.model)
+        breaks = after.must - before.must and not self.chance(0.05)
+        if breaks or ("tensorize" in after.may - before.may and self.chance(0.6)):
             self.model, _ = replay(self.program, self.steps)
             return False
         self.steps.append(step)
@@ -133,6 +145,33 @@ class _Scheduler:
             attached = self.step("compute_at", stage, self.model.owners[loop].name, loop.name)
             if attached and self.chance(0.15):
                 self.step("hint", stage, "rolling_buffer")
+
+    def attach_to_a_part(self, stage):
+        """Computes a source in each of a few parts of its reader, perhaps on threads."""
+        source = self.model.stage(min(stage.reads)[0])
+        if stage.loops[0] is stage.axes[0] and source.kind == "compute":
+            self.step("split", stage, stage.loops[0].name, "nparts", self.random.randint(2, 3))
+            self.step("compute_at", source, stage.name, stage.loops[0].name)
+            if self.chance(0.3):
+                self.step("mark", stage, "parallel", stage.loops[0].name)
+
+    def tensorize(self, stage):
+        """On a stage that has no schedule yet, or on its cache or its partial results."""
+        tile, position, inner = stage.tile, self.model.stages.index(stage), []
+        if self.chance(0.25):
+            self.step("cache_write", stage, "local")
+            stage = self.model.stages[position]
+        if tile.depth:
+            self.step("split", stage, stage.loops[-1].name, "factor", tile.depth)
+            if self.chance(0.25):
+                self.step("rfactor", stage, stage.loops[-2].name, 0)
+                stage = self.model.stages[position]
+            inner = stage.loops[-1:]
+        self.step("split", stage, stage.axes[-1].name, "factor", tile.width)
+        inner.insert(0, stage.heirs[stage.axes[-1]])
+        outer = [loop for loop in stage.loops if loop not in inner]
+        self.step("reorder", stage, *(loop.name for loop in outer + inner))
+        self.step("tensorize", stage, tile.text, *(loop.name for loop in inner))
 
     def place(self, stage):
         plain = [each for each in self.model.stages if each.loops and not each.reduce_axes]

@@ -8,7 +8,7 @@ import pytest
 import tenfold
 from tenfold import te
 from tenfold.errors import TenfoldError, TenfoldIndexError
-from tests.fuzz.cases import argmax, flip
+from tests.fuzz.library import argmax, flip
 from tests.schedules.support import call, check, integers
 
 INT64 = np.iinfo("int64")

@@ -32,14 +32,16 @@ class Verdict:
             source = stages[name]
             if source.layouts and (source.kind == "input" or model.outputs & {*source.tensors}):
                 self.must.add("layout")
-        unfinished = iter(scans)
-        for stage in model.stages:
+        for position, stage in enumerate(model.stages):
+            if stage.tensorized:
+                self._check_tile(stage, stages)
             self._readers[stage], reads[stage] = set(), set()
             for name, part in stage.reads:
                 source = stages[name]
                 seen = [s for s, _ in reads[source]] if source in self._inlined else [source]
                 reads[stage] |= {(each, part) for each in seen}
-            self._scans[stage] = {next(unfinished)} if stage.kind == "state" else set()
+            later = (each for each in model.stages[position:] if each.kind == "scan")
+            self._scans[stage] = {next(later)} if stage.kind == "state" else set()
             self._scans[stage].update(
                 *(self._scans[source] - {stage} for source, _ in reads[stage])
             )
@@ -55,6 +57,13 @@ class Verdict:
                     continue
             for source, part in reads[stage]:
                 self._readers[source].add((stage, part))
+
+    def _check_tile(self, stage, stages):
+        """A region may cut a tile short, an inlined source changes the formula unless it is a
+        copy, and a layout may leave no fixed strides."""
+        sources = [stages[name] for name, part in stage.reads if part == "term"]
+        if stage.attached or any(source.inlined or source.layouts for source in sources):
+            self.may.add("tensorize")
 
     def _inside(self, reader, part):
         """The loops that a read is certain to be inside, and those that it may be inside."""

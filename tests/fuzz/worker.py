@@ -1,7 +1,9 @@
 """Checks cases in a child process, so that a crash or a hang costs one case and not the run."""
 
+import gc
 import multiprocessing
 import re
+import resource
 import signal
 import traceback
 from typing import NamedTuple
@@ -12,6 +14,8 @@ from tests.fuzz.cases import check
 CPU_SECONDS = 60
 WALL_SECONDS = 900
 """Only a deadlock waits this long, however busy the machine is."""
+MEGABYTES = 2048
+"""The most memory that a child may ask for."""
 
 
 class Outcome(NamedTuple):
@@ -22,7 +26,11 @@ class Outcome(NamedTuple):
     seconds: float = 0.0
 
 
-def _serve(connection):
+def _serve(connection, megabytes):
+    resource.setrlimit(resource.RLIMIT_DATA, (megabytes << 20, megabytes << 20))
+    # A case makes many objects and drops them all, so collecting as it goes is wasted time.
+    gc.freeze()
+    gc.set_threshold(200_000)
     tenfold.set_num_threads(2)
     while True:
         try:
@@ -42,14 +50,16 @@ def _serve(connection):
 
 
 class Worker:
-    def __init__(self):
-        self._process = None
+    def __init__(self, megabytes=MEGABYTES):
+        self._process, self._megabytes = None, megabytes
 
     def check(self, case):
         if self._process is None:
             context = multiprocessing.get_context("spawn")
             self._connection, theirs = context.Pipe()
-            self._process = context.Process(target=_serve, args=(theirs,), daemon=True)
+            self._process = context.Process(
+                target=_serve, args=(theirs, self._megabytes), daemon=True
+            )
             self._process.start()
             theirs.close()
         self._connection.send(case)
