@@ -152,6 +152,20 @@ def test_an_identity_that_is_not_neutral_counts_once_or_not_at_all(schedule):
     assert_same(run(formulas, schedule), expected)
 
 
+@pytest.mark.parametrize("schedule", [_plain, _lanes, _strided])
+def test_the_two_greatest_keep_a_nan(schedule):
+    def combine(x, y):
+        return te.max(x[0], y[0]), te.max(te.min(x[0], y[0]), te.max(x[1], y[1]))
+
+    top = te.comm_reducer(combine, lambda *_: (-INF, -INF))
+    results = run([lambda a, at, start, axis: top((a, -INF), axis)], schedule)
+    a, _ = data("float32")
+    first = greatest(a)
+    np.testing.assert_array_equal(
+        results, [first, np.where(first == first, np.sort(a)[:, -2], NAN)]
+    )
+
+
 def _keeping(keep, choose=te.Select):
     return lambda x, y: (choose(keep(x, y), x[0], y[0]), choose(keep(x, y), x[1], y[1]))
 

@@ -103,18 +103,16 @@ class Ranking:
 
 def keep_nans(combiner: Combiner, group: Sequence[int]) -> None:
     """In a group that is no extremum as a whole, such as `max(best, abs(term))`: where the greater
-    or the lesser of the two sides would take a NaN from the term, makes it keep one too."""
-    for op in list(combiner.block.walk()):
-        if not isinstance(op, arith.SelectOp) or not isinstance(
-            test := op.cond.owner, arith.CmpfOp
-        ):
-            continue
-        name, sides = predicate(test), (combiner.side(op.lhs), combiner.side(op.rhs))
-        if (
-            name[1:] in ("lt", "le", "gt", "ge")
-            and set(test.operands) == {op.lhs, op.rhs}
-            and sides == ((0, 1) if name[0] == "o" else (1, 0))
-            and min(combiner.uses(op.lhs)) % combiner.size in group
-        ):
-            greatest = (name[1] == "g") == (test.lhs is op.lhs)
-            Rewriter.replace_op(op, _EXTREME_OPS["f", greatest, True](op.lhs, op.rhs))
+    or the lesser of two values would take a NaN from the term, makes it keep one that it has too."""
+    bests, terms = set(group), {member + combiner.size for member in group}
+    found: list[tuple[arith.SelectOp, bool]] = []
+    for op in combiner.block.walk():
+        if isinstance(op, arith.SelectOp) and isinstance(test := op.cond.owner, arith.CmpfOp):
+            name = predicate(test)
+            dropped, taken = (op.lhs, op.rhs) if name[0] == "o" else (op.rhs, op.lhs)
+            is_order = name[1:] in ("lt", "le", "gt", "ge")
+            is_extreme = is_order and set(test.operands) == {dropped, taken}
+            if is_extreme and combiner.uses(dropped) & bests and combiner.uses(taken) & terms:
+                found.append((op, (name[1] == "g") == (test.lhs is op.lhs)))
+    for op, greatest in found:
+        Rewriter.replace_op(op, _EXTREME_OPS["f", greatest, True](op.lhs, op.rhs))
