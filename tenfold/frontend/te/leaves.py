@@ -82,6 +82,11 @@ def thread_axis(dom: Any = None, tag: str = "", name: str = "") -> IterVar:
     return IterVar(None if dom is None else as_range(dom, tag), name or tag, THREAD, tag)
 
 
-def int32_const(value: Any, dtype: Any = "int32") -> Expr:
-    """A constant. The default dtype truncates: `te.const(1.5)` is the integer 1."""
-    return const(value, dtype)
+def int32_const(value: Any, dtype: Any = None) -> Expr:
+    """A constant. Without a dtype it is int32, and must be a whole number."""
+    if dtype is None and isinstance(value, float | np.floating) and not float(value).is_integer():
+        raise TenfoldTypeError(
+            f"te.const({value}) would be an int32, which cannot hold it; "
+            f"give a dtype, as in te.const({value}, 'float32')"
+        )
+    return const(value, "int32" if dtype is None else dtype)
