@@ -103,7 +103,7 @@ class Ranking:
 
 def keep_nans(combiner: Combiner, group: Sequence[int]) -> None:
     """In a group that is no extremum as a whole, such as `max(best, abs(term))`: where the greater
-    or the lesser of two values would take a NaN from the term, makes it keep one that it has too."""
+    or the lesser of two values would take a NaN from the term, makes it keep an earlier one too."""
     bests, terms = set(group), {member + combiner.size for member in group}
     found: list[tuple[arith.SelectOp, bool]] = []
     for op in combiner.block.walk():
