@@ -5,6 +5,7 @@ import pytest
 
 import tenfold
 from tenfold.frontend.models.onnx.formulas import Numbers
+from tests.deployment.machines import SOFT_FLOAT, run_self_test
 from tests.onnx import oracle
 from tests.onnx.support import MICROSOFT, Net, assert_matches, results
 from tests.qnn.support import RUNNABLE
@@ -40,6 +41,18 @@ def test_sums_and_products_of_every_pair_of_bytes(tmp_path, dtype, target):
     run = tenfold.load(net.save(tmp_path)).compile(target)
     for ours, theirs in zip(results(run, feed), *oracle.runtime(net.model(), [feed]), strict=True):
         np.testing.assert_array_equal(ours, theirs, strict=True)
+
+
+@pytest.mark.parametrize("target", ["cortex-a9", "cortex-a53", "cortex-m4", SOFT_FLOAT])
+def test_arm_has_the_hosts_bits_with_and_without_fused_multiply_adds(tmp_path, target):
+    net = Net()
+    left, right, result, shares = grids("uint8", (0.07, 0.21, 0.42, 1 / 255), (131, 77, 127, 0))
+    a, b = (net.dequantize(net.input(1, 2, 9, 99, dtype="uint8"), grid) for grid in (left, right))
+    x = net.qdq(net.op("Add", a, b), result)
+    pooled = net.op("AveragePool", x, kernel_shape=[9, 8])
+    net.output(x, net.quantize(pooled, result), net.quantize(net.op("Softmax", x), shares))
+    tenfold.export(tenfold.load(net.save(tmp_path)), tmp_path, "k", target=target, self_test=True)
+    run_self_test(target, tmp_path, "k", use_fpu=target != SOFT_FLOAT)
 
 
 def test_a_sum_of_two_single_bytes(tmp_path):
