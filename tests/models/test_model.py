@@ -44,7 +44,8 @@ def test_each_call_returns_a_new_array(residual, compiled):
 
 def test_inputs_may_be_named_strided_or_foreign(compiled):
     class Foreign:
-        __dlpack__, __dlpack_device__ = X.__dlpack__, X.__dlpack_device__
+        def __dlpack__(self, **options):
+            return X.__dlpack__(**options)
 
     for result in compiled(x=X), compiled(np.asfortranarray(X)), compiled(Foreign()):
         assert_same(result, compiled(X))
