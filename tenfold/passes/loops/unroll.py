@@ -9,16 +9,17 @@ from functools import partial
 from xdsl.context import Context
 from xdsl.dialects import cf, func
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
+from xdsl.ir import Block, Operation
 from xdsl.passes import ModulePass
 
+from tenfold.analysis.index import IndexExpr, Max, Min
 from tenfold.dialects.conventions import LoopKind, source_location
 from tenfold.errors import SourceLocation
 from tenfold.passes.loops.condition import Condition
 from tenfold.passes.loops.extents import NestReader, possible_extents
 from tenfold.passes.loops.held import Held
 from tenfold.passes.loops.rebuilder import Range, Rebuilder
-from tenfold.passes.loops.structure import counter, is_marked, walk
+from tenfold.passes.loops.structure import Loop, as_loop, counter, is_marked, walk
 from tenfold.target.cpu import Target
 
 _MOST_UNROLLED_OPS = 100_000
@@ -28,6 +29,9 @@ _BRANCH_OPS = 100
 """What a loop, branch or check counts as: LLVM's time grows faster than the number of blocks."""
 
 _MOST_GUARDED_COPIES = 16
+_MOST_GUARDED_OPS, _GUARDED_BUDGET = 4000, 20_000
+"""Of one loop, and of all those in a nest. Copies that have guards, around or inside them, serve
+the edges of small register tiles. Each takes several times as long to write as a plain one."""
 
 
 @dataclass(frozen=True)
@@ -35,8 +39,9 @@ class UnrollPass(ModulePass):
     """Replaces each loop marked `unroll` by a copy of its body for each iteration.
 
     If the extent is not a constant but has a small limit, each copy is guarded, which keeps the
-    subscripts of a register tile constant. Otherwise the loop stays a serial loop. So does, with
-    a warning, one whose copies would be too much code.
+    subscripts of a register tile constant. Otherwise the loop stays a serial loop. So does a large
+    one whose copies would have guards around or inside them and, with a warning, any other whose
+    copies would be too much code.
     """
 
     name = "loops-unroll"
@@ -50,9 +55,15 @@ class Unroller(Rebuilder):
         super().__init__(function, target)
         self.reader = NestReader()
         self._body_sizes: dict[Operation, int] = {}
+        self._guarded_ops = 0
 
     def concerns(self, op: Operation) -> bool:
         return is_marked(op, LoopKind.UNROLL)
+
+    def rebuild(self, op: Operation) -> None:
+        if op.parent is self.function.body.first_block:
+            self._guarded_ops = 0
+        super().rebuild(op)
 
     def rebuild_loop(self, whole: Range, carried: list[Held]) -> list[Held]:
         if self.unrolls(whole):
@@ -64,12 +75,7 @@ class Unroller(Rebuilder):
 
     def _unroll(self, whole: Range, carried: list[Held]) -> list[Held]:
         start, extent = self.facts.simplify(whole.start), self.extent(whole)
-        if (copies := extent.value) is None:
-            possible = possible_extents(extent, self.facts)
-            if not possible or possible[-1] > _MOST_GUARDED_COPIES:
-                return self.write_loop(whole, carried, LoopKind.SERIAL)
-            copies = possible[-1]
-        if not self._fits(whole, copies):
+        if (copies := self._copies(whole, start, extent)) is None:
             return self.write_loop(whole, carried, LoopKind.SERIAL)
         for number in range(copies):
             carried = self.choose(
@@ -79,12 +85,45 @@ class Unroller(Rebuilder):
             )
         return carried
 
-    def _fits(self, whole: Range, copies: int) -> bool:
-        loop = whole.loop
+    def _body_size(self, loop: Loop) -> int:
         if loop not in self._body_sizes:
             size = sum(map(self.reader.unrolled_size, loop.body.block.ops))
             self._body_sizes[loop] = size + _BRANCH_OPS * sum(map(_branches, walk(loop)))
-        if (size := copies * self._body_sizes[loop]) <= _MOST_UNROLLED_OPS:
+        return self._body_sizes[loop]
+
+    def _copies(self, whole: Range, start: IndexExpr, extent: IndexExpr) -> int | None:
+        """How many copies to write, or `None` to keep the loop."""
+        if (copies := extent.value) is None:
+            possible = possible_extents(extent, self.facts)
+            # A clamped start is in every subscript, so copies would make none of them constant.
+            if not possible or possible[-1] > _MOST_GUARDED_COPIES or not start.is_affine:
+                return None
+            copies = possible[-1]
+        elif not self._fits(whole, copies):
+            return None
+        elif copies < 2 or not any(map(self._is_clamped, walk(whole.loop)[1:])):
+            return copies
+        size = copies * self._body_size(whole.loop)
+        if size > min(_MOST_GUARDED_OPS, _GUARDED_BUDGET - self._guarded_ops):
+            return None
+        self._guarded_ops += size
+        return copies
+
+    def _is_clamped(self, op: Operation) -> bool:
+        """Whether it is a loop whose bounds keep their guards, however the nest is unrolled."""
+        if not op.regions or (loop := as_loop(op)) is None:
+            return False
+        start, stop, _ = self.reader.bounds(loop)
+        clamps = (atom for atom, _ in (stop - start).terms if isinstance(atom, Min | Max))
+        owners = (self.reader.values[var].owner for atom in clamps for var in atom.variables)
+        return not all(
+            isinstance(owner, Block) and is_marked(owner.parent_op() or op, LoopKind.UNROLL)
+            for owner in owners
+        )
+
+    def _fits(self, whole: Range, copies: int) -> bool:
+        loop = whole.loop
+        if (size := copies * self._body_size(loop)) <= _MOST_UNROLLED_OPS:
             return True
         name, at = (
             counter(loop).name_hint or "i",
