@@ -5,22 +5,27 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
 from tenfold.backend.jit import CompiledFunction, compile_module
-from tenfold.dialects.conventions import TARGET
+from tenfold.dialects.conventions import TARGET, target_string
 from tenfold.driver.lowered import LoweredModule
 from tenfold.driver.nesting import room_to_nest
 from tenfold.driver.passes import Dump, few_collections, run_passes
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.frontend.schedule import Schedule
-from tenfold.frontend.te import Tensor, Var
+from tenfold.frontend.te import Tensor, Var, constant_value
 from tenfold.frontend.te.buffer import Buffer
+from tenfold.frontend.te.expr import checked_name
+from tenfold.passes.loops.structure import symbols
 from tenfold.passes.pipelines import loops_to_native, tensors_to_loops
-from tenfold.target.cpu import Target, parse_target
+from tenfold.target.cpu import Target, check_host, parse_target
 
 Arguments = Sequence[Tensor | Var]
 Binds = Mapping[Tensor, Buffer] | None
+
+_DEFAULT_NAME = "default_function"
 
 
 def lower(
@@ -31,7 +36,7 @@ def lower(
     simple_mode: bool = False,
     *,
     target: str | Target = "llvm",
-    check_bounds: bool = False,
+    check_bounds: bool = True,
     dump_ir: Dump = False,
 ) -> LoweredModule:
     """The loops that a schedule stands for. Print the result, or give it to `build`.
@@ -56,31 +61,33 @@ def build(
     target: str | Target | None = None,
     target_host: Any = None,
     runtime: Any = None,
-    name: str = "default_function",
+    name: str = _DEFAULT_NAME,
     binds: Binds = None,
     *,
-    check_bounds: bool = False,
+    check_bounds: bool | None = None,
     dump_ir: Dump = False,
 ) -> CompiledFunction:
     """A native function that takes `args` in order and writes the outputs among them in place.
 
-    `target` defaults to `"llvm"`, the host. `check_bounds` makes a read outside a tensor an error
-    at run time. `dump_ir` prints the IR after each pass. `target_host` and `runtime` are there
-    for classic scripts: the code runs on the CPU that `target` names, and needs no runtime.
+    `target` defaults to `"llvm"`, the host. A read outside a tensor is an error, unless
+    `check_bounds=False` leaves the checks out; a result of `lower` keeps the choice made there.
+    `dump_ir` prints the IR after each pass. `target_host` and `runtime` are there for classic
+    scripts: the code runs on the CPU that `target` names, and needs no runtime.
     """
-    if target_host is not None:
-        parse_target(target_host)
     if runtime is not None:
         raise TenfoldValueError(f"runtime={runtime!r} is not supported; leave it out")
     with few_collections(), room_to_nest():
         if isinstance(schedule, LoweredModule):
             lowered, module = schedule, schedule.module.clone()
             if check_bounds and not lowered.check_bounds:
-                raise TenfoldValueError("to check bounds, give check_bounds=True to lower as well")
+                raise TenfoldValueError("to check bounds, leave check_bounds=False out of lower")
+            _check_binds(binds)
             if isinstance(args, str | Target):
                 raise TenfoldTypeError(f"name the target, as in build(lowered, target={args!r})")
             if target is not None:
                 set_target(module, target)
+            if name not in (_DEFAULT_NAME, lowered.name):
+                lowered = _renamed(lowered, module, name)
         elif args is None:
             raise TenfoldValueError(
                 "build takes a schedule and its arguments, as in build(s, [A, B]), or one result "
@@ -93,14 +100,25 @@ def build(
                 name,
                 binds,
                 target="llvm" if target is None else target,
-                check_bounds=check_bounds,
+                check_bounds=check_bounds is None or check_bounds,
                 dump_ir=dump_ir,
             )
             module = lowered.module
-        run_passes(module, loops_to_native(lowered.check_bounds), dump_ir)
+        check_host(parse_target(target_string(module)), target_host)
+        run_passes(module, loops_to_native(), dump_ir)
         function = compile_module(module, lowered.name)
         del lowered, module  # The first collection then frees the IR, and no later one scans it.
     return function
+
+
+def _renamed(lowered: LoweredModule, module: ModuleOp, name: str) -> LoweredModule:
+    """Gives the function of `module`, a copy of that of `lowered`, another name."""
+    if checked_name(name) in symbols(module):
+        raise TenfoldValueError(f"a constant is called {name!r}; give the name to lower instead")
+    for op in module.ops:
+        if isinstance(op, func.FuncOp) and op.sym_name.data == lowered.name:
+            op.sym_name = StringAttr(name)
+    return LoweredModule(module, name, lowered.check_bounds)
 
 
 def set_target(module: ModuleOp, target: str | Target) -> None:
@@ -117,8 +135,10 @@ def _check_binds(binds: Binds) -> None:
     for tensor, buffer in (binds or {}).items():
         if not isinstance(tensor, Tensor) or not isinstance(buffer, Buffer):
             raise TenfoldTypeError("binds must map tensors to buffers from decl_buffer")
-        if buffer.strides or buffer.dtype != tensor.dtype or str(buffer.shape) != str(tensor.shape):
+        is_moved = buffer.strides or constant_value(buffer.elem_offset)
+        if is_moved or buffer.dtype != tensor.dtype or str(buffer.shape) != str(tensor.shape):
             raise TenfoldValueError(
-                f"the buffer for {tensor.name!r} must have its shape and dtype, and no strides: "
-                "arguments are contiguous arrays. Use transform_layout to change their layout"
+                f"the buffer for {tensor.name!r} must have its shape and dtype, and no strides or "
+                "offset: arguments are contiguous arrays. Use transform_layout to change their "
+                "layout"
             )

@@ -30,6 +30,8 @@ from xdsl.ir.affine import (
 )
 
 from tenfold.analysis.index import (
+    INT64_MAX,
+    LARGEST_VALUE,
     Atom,
     Binary,
     Facts,
@@ -43,8 +45,8 @@ from tenfold.analysis.index import (
     Var,
     as_index,
 )
+from tenfold.analysis.index.reader import checked_index
 from tenfold.dialects.conventions import LoopKind, named, set_loop_kind
-from tenfold.errors import TenfoldValueError
 
 INDEX = IndexType()
 _Op = TypeVar("_Op", bound=Operation)
@@ -136,7 +138,7 @@ class LoopWriter:
     def _compute(self, expr: IndexExpr, block: Block) -> _Value:
         if expr.value is not None:
             hint = f"c{expr.value}".replace("-", "m")
-            return named(self.constant(IntegerAttr(_checked(expr.value), INDEX)), hint)
+            return named(self.constant(IntegerAttr(checked_index(expr.value), INDEX)), hint)
         atom = expr.atom
         if (
             expr.is_affine
@@ -169,11 +171,10 @@ class LoopWriter:
             for atom, weight in expr.terms:
                 part = convert_atom(atom)
                 if weight != 1:
-                    scale = AffineConstantExpr(_checked(weight))
-                    part = AffineBinaryOpExpr(AffineBinaryOpKind.Mul, part, scale)
+                    part = AffineBinaryOpExpr(AffineBinaryOpKind.Mul, part, _coefficient(weight))
                 parts.append(part)
             if expr.constant or not parts:
-                parts.append(AffineConstantExpr(_checked(expr.constant)))
+                parts.append(_coefficient(expr.constant if parts else checked_index(expr.constant)))
             return reduce(lambda a, b: AffineBinaryOpExpr(AffineBinaryOpKind.Add, a, b), parts)
 
         converted = tuple(convert(result) for result in results)
@@ -193,6 +194,8 @@ class LoopWriter:
             rhs = IndexExpr(tuple((a, -w) for a, w in condition.terms if w < 0), 0)
             if len(rhs.terms) < len(condition.terms):
                 rhs -= condition.constant
+            if self.facts.magnitude(rhs) > LARGEST_VALUE and not condition.has_full_width:
+                rhs = as_index(0)  # The difference fits, but its halves may not.
             compare = arith.CmpiOp.create(
                 operands=[self.index(condition + rhs), self.index(rhs)],
                 result_types=[i1],
@@ -279,9 +282,10 @@ def constant_key(value: Attribute) -> Hashable:
     return (value.type, value.value.data.hex()) if isinstance(value, FloatAttr) else value
 
 
-def _checked(value: int) -> int:
-    if not -(2**63) <= value < 2**63:
-        raise TenfoldValueError(
-            f"an index or size of {value} does not fit 64 bits; use smaller shapes or factors"
-        )
-    return value
+def _coefficient(value: int) -> AffineExpr:
+    """In a sum that fits 64 bits, a coefficient need not. It is then written in two halves."""
+    if -INT64_MAX - 1 <= value <= INT64_MAX:
+        return AffineConstantExpr(value)
+    high, low = divmod(value, 2**32)
+    shifted = AffineBinaryOpExpr(AffineBinaryOpKind.Mul, _coefficient(high), _coefficient(2**32))
+    return AffineBinaryOpExpr(AffineBinaryOpKind.Add, shifted, _coefficient(low))

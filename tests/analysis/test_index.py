@@ -5,7 +5,19 @@ import random
 
 import pytest
 
-from tenfold.analysis.index import Facts, Interval, Var, as_index, ceildiv, maximum, minimum, relax
+from tenfold.analysis.index import (
+    INT64_MAX,
+    LARGEST_VALUE,
+    Binary,
+    Facts,
+    Interval,
+    Var,
+    as_index,
+    ceildiv,
+    maximum,
+    minimum,
+    relax,
+)
 
 RULES = [
     (lambda a, b: a + b, lambda a, b: a + b),
@@ -72,6 +84,62 @@ def test_every_answer_holds_at_every_point(seed):
             names = {var.name: value for var, value in points[0].items()}
             if not any(divisor in str(expr) for divisor in ("//", "%")):
                 assert eval(str(expr), names) == values[0]
+
+
+LARGE = [3, 7, 1009, 44100, 65536, 100_003, 2**20, 1103515245, 2654435761, 2**40, 2**45 + 1]
+
+
+def large_expression(rng, points):
+    """A chain of steps that stays in range as it is written, with its value at each point."""
+    variables = list(points[0])
+    known = [(var.expr, [point[var] for point in points]) for var in variables]
+    modulus = rng.choice(LARGE)
+    for _ in range(rng.randint(4, 16)):
+        build, compute = rng.choices(RULES, [3, 1, 5, 3, 5, 1, 1])[0]
+        constant = rng.choice([modulus, rng.choice(LARGE)])
+        (lhs, left), (rhs, right) = known[-1], rng.choice(known)
+        if rng.random() < 0.7:
+            rhs, right = as_index(constant), [constant] * len(points)
+        values = list(map(compute, left, right))
+        if max(map(abs, values)) <= LARGEST_VALUE and lhs.size * rhs.size < 400:
+            known.append((build(lhs, rhs), values))
+    return known[-1]
+
+
+def in_64_bits(expr, point):
+    """The value as compiled code finds it, with every step wrapping."""
+    total = expr.constant
+    for atom, weight in expr.terms:
+        if isinstance(atom, Binary):
+            total += weight * atom.apply(in_64_bits(atom.lhs, point), in_64_bits(atom.rhs, point))
+        else:
+            total += weight * point[atom]
+    return (total + 2**63) % 2**64 - 2**63
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_what_fits_as_written_fits_when_it_is_rewritten(seed):
+    rng = random.Random(seed)
+    for _ in range(600):
+        size = rng.choice([1009, 100_003, 2**31 - 1])
+        x, i, j = Var("x", INT64_MAX), Var("i"), Var("j")
+        facts = Facts().within(i, 0, size).within(j, 0, 8)
+        points = [{x: rng.choice([INT64_MAX, -INT64_MAX, 5])} for _ in range(3)]
+        points = points if rng.random() < 0.3 else [{} for _ in points]
+        for point, at in zip(points, [0, size - 1, rng.randrange(size)], strict=True):
+            point.update({j: rng.randrange(8), i: at})
+        expr, values = large_expression(rng, points)
+        for form in (expr, facts.simplify(expr)):
+            assert [in_64_bits(form, point) for point in points] == values, form
+            assert max(map(abs, values)) <= facts.magnitude(form), form
+
+
+def test_remainders_merge_only_where_that_fits():
+    i = Var("i")
+    nested = (i.expr * 1103515245 % 1009 * 1103515245) % 1009
+    assert str(Facts().within(i, 0, 1009).simplify(nested)).count("%") == 2
+    assert str(Facts().within(i, 0, 2).simplify(nested)).count("%") == 1
+    assert (i.expr % 16 + 3) % 8 == (i.expr + 3) % 8
 
 
 def test_packed_subscripts_become_linear():

@@ -70,7 +70,7 @@ class Graph:
         module = ModuleOp([func.FuncOp("main", types, Region(self.block))])
         module.attributes[TARGET] = StringAttr(target)
         expected = [self.expected[result] for result in results]
-        passes = [BnnToExternPass(form), *tensors_to_loops(), *loops_to_native(check_bounds)]
+        passes = [BnnToExternPass(form), *tensors_to_loops(), *loops_to_native(audit=check_bounds)]
         run_passes(module, passes)
         outputs = [np.ones(array.shape, array.dtype) for array in expected]
         compile_module(module, "main")(self.argument, *outputs)

@@ -8,6 +8,7 @@ import numpy as np
 import tenfold
 from tenfold import te
 from tenfold.target.cpu import parse_target
+from tests.schedules.support import audited
 
 RUNNABLE = [
     target
@@ -29,12 +30,13 @@ class Batch:
     def expect(self, tensor, expected, label="", defined=None):
         self.cases.append((tensor, np.asarray(expected), label, defined))
 
-    def check(self, target="llvm", schedule=None, **options):
+    def check(self, target="llvm", schedule=None, audit=False, **options):
         outputs = [case[0] for case in self.cases]
         s = te.create_schedule([tensor.op for tensor in outputs])
         for tensor in outputs if schedule else ():
             schedule(s, tensor)
-        function = tenfold.build(s, [*self.inputs, *outputs], target, **options)
+        with audited(audit):
+            function = tenfold.build(s, [*self.inputs, *outputs], target, **options)
         results = [np.full([int(n) for n in t.shape], 85, t.dtype) for t in outputs]
         function(*self.inputs.values(), *results)
         for result, (_, expected, label, defined) in zip(results, self.cases, strict=True):

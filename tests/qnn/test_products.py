@@ -52,7 +52,7 @@ def test_convolutions_with_their_requantization(target):
         result = qnn.requantize(total, scales, 0, 1, -7, rounding="TFLITE_DOUBLE", clip=(-90, 99))
         scaled = each(multiply, expected, *pairs.T, "TFLITE_DOUBLE")
         batch.expect(result, (scaled - 7).clip(-90, 99), name)
-    batch.check(target, check_bounds=target == "llvm")
+    batch.check(target, audit=target == "llvm")
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 """Small programs, and ways to run a schedule and to look at its loops."""
 
+import os
 import re
 from contextlib import contextmanager
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -29,10 +31,19 @@ def call(function, inputs, expected):
         assert (whole[-_MARGIN:] == 77).all()
 
 
+def audited(wanted=True):
+    """Builds in this context test every access, whatever was proved about it."""
+    return mock.patch.dict(os.environ, TENFOLD_CHECK_ACCESSES=str(int(wanted)))
+
+
 def check(s, args, inputs, expected, **options):
-    """Build, run and compare. Returns the loops as text."""
+    """Build, run and compare. Returns the loops as text.
+
+    Where `check_bounds=True` is spelled out, every access of the finished code is tested too.
+    """
     lowered = tenfold.lower(s, args, **options)
-    call(tenfold.build(lowered), inputs, expected)
+    with audited(options.get("check_bounds", False)):
+        call(tenfold.build(lowered), inputs, expected)
     return str(lowered)
 
 

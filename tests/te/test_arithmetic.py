@@ -173,7 +173,7 @@ def test_mixed_operands_extend_by_their_own_sign(lanes):
         assert_same(result, expected, f"row {row}")
 
 
-def test_arithmetic_on_axes_wraps_in_values_subscripts_and_conditions():
+def test_arithmetic_on_axes_wraps_in_values_and_hashes():
     table = te.placeholder((7,), "int32")
     formulas = [
         lambda i, table: i * 1103515245,
@@ -222,7 +222,7 @@ def test_a_sum_of_5000_terms():
 def random_index_formula(rng, depth):
     """A function of an axis and a scalar that works on expressions and on NumPy's int32 alike."""
     if depth == 0:
-        value = rng.choice([-70000, -3, 1, 2, 7, 255, 40000, 2**30])
+        value = rng.choice([-70000, -3, 1, 2, 7, 255, 40000, 2**29])
         return rng.choice([lambda m, i, n: i, lambda m, i, n: n, lambda m, i, n: i * 0 + value])
     a, b = random_index_formula(rng, depth - 1), random_index_formula(rng, rng.randrange(depth))
     amount, narrow = rng.randrange(1, 20), rng.choice(["int8", "uint8", "uint16", "int64"])
@@ -239,21 +239,26 @@ def random_index_formula(rng, depth):
             lambda m, a, b: a << amount,
             lambda m, a, b: a >> amount,
             lambda m, a, b: a & (2**amount - 1),
-            lambda m, a, b: a.astype(narrow).astype("int32"),
+            lambda m, a, b: m.narrow(a, narrow),
         ]
     )
     return lambda m, i, n: op(m, a(m, i, n), b(m, i, n))
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_exact_index_arithmetic_agrees_with_wrapping(seed):
+def test_index_expressions_have_64_bits_and_values_have_their_dtype(seed):
     ours = SimpleNamespace(mod=te.floormod, truncdiv=te.truncdiv, min=te.min, max=te.max)
-    model = SimpleNamespace(
-        mod=lambda a, b: a - a // b * b,
-        truncdiv=lambda a, b: wrapped(map(truncdiv, a.tolist(), b.tolist()), "int32"),
-        min=np.minimum,
-        max=np.maximum,
-    )
+    ours.narrow = lambda a, dtype: a.astype(dtype).astype("int32")
+
+    def model(dtype):
+        return SimpleNamespace(
+            mod=lambda a, b: a - a // b * b,
+            truncdiv=lambda a, b: wrapped(map(truncdiv, a.tolist(), b.tolist()), dtype),
+            min=np.minimum,
+            max=np.maximum,
+            narrow=lambda a, narrow: a.astype(narrow).astype("int32").astype(dtype),
+        )
+
     rng = random.Random(seed)
     formulas = [random_index_formula(rng, 3) for _ in range(30)]
     scalar, entries = te.var("n"), np.arange(11, dtype="int32")
@@ -261,9 +266,13 @@ def test_exact_index_arithmetic_agrees_with_wrapping(seed):
 
     def uses(m, table, i, n):
         values = [formula(m, i, n) for formula in formulas]
-        return [*(table[each % 11] for each in values), *(each < i for each in values)]
+        return [*values, *(table[each % 11] for each in values), *(each < i for each in values)]
 
     outputs = te.compute((37,), lambda i: uses(ours, table, i, scalar))
-    expected = uses(model, entries, np.arange(37, dtype="int32"), np.full(37, value, "int32"))
+    narrow, wide = (
+        uses(model(dtype), entries, np.arange(37, dtype=dtype), np.full(37, value, dtype))
+        for dtype in ("int32", "int64")
+    )
+    expected = narrow[:30] + wide[30:]
     for row, pair in enumerate(zip(run(outputs, {scalar: value}), expected, strict=True)):
         assert_same(*pair, f"row {row}")

@@ -8,6 +8,7 @@ from xdsl.dialects import arith, builtin, func, scf
 from xdsl.parser import Parser
 
 from tenfold import TenfoldError, te
+from tenfold.analysis.index.conditions import cases
 from tenfold.analysis.index.reader import IndexReader
 from tenfold.dialects import te as dialect
 from tenfold.dialects.conventions import source_location
@@ -61,7 +62,7 @@ def test_a_guard_stays_visible_beside_a_condition_on_data():
     out = te.compute((9,), lambda i: te.if_then_else(te.all(i < 4, A[i] > 0), A[i + 1], 0))
     guard, choice = ops(emitted(out), scf.IfOp)
     assert [len(ops(each, dialect.ReadOp)) for each in (guard, choice)] == [1, 1]
-    facts, _ = IndexReader().condition(choice.cond)
+    ((facts, _),) = cases(IndexReader(), [(choice.cond, True)])
     assert [str(fact) for fact in facts] == ["-i + 3"]
 
 

@@ -14,8 +14,8 @@ def sample_for(tensors, examples=None, seed=0):
     schedule = te.create_schedule(tensors[-1].op)
     function = tensor_function(schedule.to_module(tensors))
     slots = jobs.slots(function, examples or {})
-    start = tenfold.build(schedule, tensors, check_bounds=True)
-    return Sample(slots, Traits.of(function, slots), seed, start, start)
+    start = tenfold.build(schedule, tensors)
+    return Sample(slots, Traits.of(function, slots), seed, start)
 
 
 def row_sum(rows, terms, dtype="float32"):

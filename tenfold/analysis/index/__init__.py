@@ -1,6 +1,9 @@
 """Index arithmetic: exact integers in a canonical form, their ranges, and proofs about them."""
 
 from tenfold.analysis.index.expr import (
+    INT64_MAX,
+    LARGEST_SIZE,
+    LARGEST_VALUE,
     Atom,
     Binary,
     FloorDiv,
@@ -21,6 +24,9 @@ from tenfold.analysis.index.facts import Facts
 from tenfold.analysis.index.relax import Interval, relax
 
 __all__ = [
+    "INT64_MAX",
+    "LARGEST_SIZE",
+    "LARGEST_VALUE",
     "Atom",
     "Binary",
     "Facts",

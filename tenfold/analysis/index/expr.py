@@ -3,6 +3,10 @@
 Arithmetic is exact. Division rounds down, as in Python, and is total: `x // 0` is 0 and `x % 0`
 is `x`, so `x == y * (x // y) + x % y` always holds. The operators here apply only rules that are
 true for all integers; those that need ranges are in `Facts.simplify`.
+
+Compiled code has 64 bits. Sums and products may pass them on the way, since wrapping loses nothing
+if the result fits. A dividend may not, so a rule gives a division another one only if that is
+proved to fit.
 """
 
 from __future__ import annotations
@@ -10,6 +14,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from itertools import count
 from math import gcd, prod
+from operator import attrgetter
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -21,6 +26,13 @@ IndexLike: TypeAlias = "IndexExpr | Var | int"
 MAX_TERMS = 1000
 MAX_STEPS, MAX_DEPTH = 10_000, 128
 """Of non-linear steps. Expressions are trees, so a shared step counts each time that it is used."""
+
+INT64_MAX = 2**63 - 1
+LARGEST_VALUE = 2**61
+"""No index arithmetic of a program is larger as it is written, unless it has a full-width variable.
+The builder and a check on entry see to that. The rest of 64 bits is room for rewriting."""
+LARGEST_SIZE = 2**47
+"""More than an address space has bytes, so no dimension or count of iterations reaches it."""
 
 _MOST_CASES = 256
 _LONGEST_CHAIN = 16
@@ -41,8 +53,10 @@ def _check_terms(count: int) -> None:
 class Atom:
     """A factor that the sum cannot see into: a variable, or a non-linear operation."""
 
-    __slots__ = ("depth", "key", "variables")
+    __slots__ = ("depth", "key", "magnitude", "variables")
     depth: int
+    magnitude: int
+    """A limit on its absolute value."""
 
     key: tuple[Any, ...]
     """A total order, in which an atom comes after its parts and after all older variables."""
@@ -62,10 +76,15 @@ class Var(Atom):
     __slots__ = ("name",)
     _serials = count()
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, magnitude: int = LARGEST_SIZE) -> None:
+        self.name, self.magnitude = name, magnitude
         self.key, self.depth = (next(self._serials), 0), 0
         self.variables = frozenset((self,))
+
+    @property
+    def is_full_width(self) -> bool:
+        """Whether it may be any int64, so that even adding 1 may overflow."""
+        return self.magnitude > LARGEST_VALUE
 
     def __hash__(self) -> int:
         return self.key[0]
@@ -93,6 +112,10 @@ class Binary(Atom):
             )
         self.key = (max(atom.key[0] for atom in parts), size, self.template, lhs.key, rhs.key)
         self._hash = hash((self.template, lhs, rhs))
+        self.magnitude = self._magnitude()
+
+    def _magnitude(self) -> int:
+        return max(self.lhs.magnitude, self.rhs.magnitude)
 
     @staticmethod
     def make(lhs: IndexExpr, rhs: IndexExpr) -> IndexExpr:
@@ -125,6 +148,9 @@ class Product(Binary):
     __slots__ = ()
     template = "{} * {}"
 
+    def _magnitude(self) -> int:
+        return min(self.lhs.magnitude * self.rhs.magnitude, INT64_MAX**2)
+
     @staticmethod
     def make(lhs: IndexExpr, rhs: IndexExpr) -> IndexExpr:
         return lhs * rhs
@@ -138,6 +164,9 @@ class FloorDiv(Binary):
     __slots__ = ()
     template = "{} // {}"
 
+    def _magnitude(self) -> int:
+        return -(-self.lhs.magnitude // (self.rhs.value or 1))
+
     @staticmethod
     def make(lhs: IndexExpr, rhs: IndexExpr) -> IndexExpr:
         return lhs // rhs
@@ -150,6 +179,9 @@ class FloorDiv(Binary):
 class Mod(Binary):
     __slots__ = ()
     template = "{} % {}"
+
+    def _magnitude(self) -> int:
+        return self.rhs.value or super()._magnitude()
 
     @staticmethod
     def make(lhs: IndexExpr, rhs: IndexExpr) -> IndexExpr:
@@ -238,6 +270,15 @@ class IndexExpr:
         return sum(1 + 2 * atom.key[1] for atom, _ in self.terms)
 
     @property
+    def magnitude(self) -> int:
+        """A limit on its absolute value, from those of its variables."""
+        return abs(self.constant) + sum(abs(weight) * atom.magnitude for atom, weight in self.terms)
+
+    @property
+    def has_full_width(self) -> bool:
+        return any(var.is_full_width for var in self.variables)
+
+    @property
     def steps(self) -> int:
         """The number of non-linear operations."""
         return sum(atom.key[1] for atom, _ in self.terms)
@@ -267,8 +308,16 @@ class IndexExpr:
         """Expressions of which this one is the minimum, or the maximum.
 
         Each extreme in a sum doubles their number. If they would be too many, this one stays whole.
+        So it does if an operand that the extreme cuts off could overflow when it is scaled.
         """
-        return self._cases(kind) if 1 < self._count_cases(kind is Min) <= _MOST_CASES else [self]
+        if not 1 < self._count_cases(kind is Min) <= _MOST_CASES:
+            return [self]
+        if isinstance(atom := self.atom, kind):
+            return list(dict.fromkeys([*atom.lhs.cases(kind), *atom.rhs.cases(kind)]))
+        scales = any(abs(weight) > 1 and isinstance(a, Min | Max) for a, weight in self.terms)
+        if (scales or self.has_full_width) and self.magnitude > LARGEST_VALUE:
+            return [self]
+        return self._cases(kind)
 
     def _count_cases(self, of_minimum: bool) -> int:
         return prod(
@@ -282,7 +331,7 @@ class IndexExpr:
             if isinstance(atom, Min | Max) and isinstance(atom, kind) == (weight > 0):
                 rest = self - atom.expr * weight
                 sides = (rest + side * weight for side in (atom.lhs, atom.rhs))
-                return list(dict.fromkeys(case for side in sides for case in side._cases(kind)))
+                return list(dict.fromkeys(case for side in sides for case in side.cases(kind)))
         return [self]
 
     def substitute(self, values: Mapping[Var, IndexExpr]) -> IndexExpr:
@@ -359,47 +408,14 @@ class IndexExpr:
         for atom, weight in self.terms:
             if weight % lead_weight == 0 and (others := _without(atom, lead)) is not None:
                 parts.append((others, weight // lead_weight))
-        quotient = IndexExpr.sum(parts)
-        return quotient, self - quotient * divisor
+        whole = IndexExpr.sum(parts)
+        return whole, self - whole * divisor
 
     def __floordiv__(self, other: IndexLike) -> IndexExpr:
-        other = as_index(other)
-        size = other.value
-        if size == 0 or self == 0:
-            return as_index(0)
-        if size is None:
-            return FloorDiv(self, other).expr
-        if size < 0:
-            return -self // -size
-        whole, rest = self.split(other)
-        if not rest.terms:
-            return whole
-        if (common := gcd(size, *(weight for _, weight in rest.terms))) > 1:
-            return whole + (rest // common) // (size // common)
-        inner, weight = rest.terms[-1]
-        if isinstance(inner, FloorDiv) and inner.rhs.value and weight == 1:
-            # (x // a + y) // b == (x + a * y) // (a * b)
-            return whole + (inner.lhs + (rest - inner.expr) * inner.rhs) // (inner.rhs * size)
-        return whole + FloorDiv(rest, other).expr
+        return quotient(self, as_index(other))
 
     def __mod__(self, other: IndexLike) -> IndexExpr:
-        other = as_index(other)
-        size = other.value
-        if size == 0 or self == 0:
-            return self
-        if size is None:
-            return Mod(self, other).expr
-        if size < 0:
-            return -(-self % -size)
-        _, rest = self.split(other)
-        if not rest.terms:
-            return rest
-        if (common := gcd(size, *(weight for _, weight in rest.terms))) > 1:
-            return (rest // common) % (size // common) * common + rest.constant % common
-        for inner, weight in rest.terms:
-            if isinstance(inner, Mod) and inner.rhs.value and inner.rhs.value * weight % size == 0:
-                return (rest + (inner.lhs - inner.expr) * weight) % size
-        return Mod(rest, other).expr
+        return remainder(self, as_index(other))
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, IndexExpr):
@@ -434,6 +450,68 @@ class IndexExpr:
 
     def __repr__(self) -> str:
         return self.format()
+
+
+Measure: TypeAlias = Callable[[IndexExpr], float]
+"""Gives a limit on the absolute value of an expression."""
+_MAGNITUDE: Measure = attrgetter("magnitude")
+
+
+def _may_replace(old: IndexExpr, new: IndexExpr, measure: Measure) -> bool:
+    """Whether `new` fits 64 bits, given that the dividend `old` does."""
+    if new == old or measure(new) <= LARGEST_VALUE:
+        return True
+    return not old.has_full_width and measure(new - old) <= LARGEST_VALUE // 16
+
+
+def quotient(lhs: IndexExpr, rhs: IndexExpr, measure: Measure = _MAGNITUDE) -> IndexExpr:
+    """`lhs // rhs`. A closer `measure` allows more rules."""
+    size = rhs.value
+    if size == 0 or lhs == 0:
+        return as_index(0)
+    if size is None:
+        return FloorDiv(lhs, rhs).expr
+    if size < 0:
+        return quotient(-lhs, -rhs, measure)
+    whole, rest = lhs.split(rhs)
+    if not rest.terms:
+        return whole
+    if not _may_replace(lhs, rest, measure):
+        return FloorDiv(lhs, rhs).expr
+    if (common := gcd(size, *(weight for _, weight in rest.terms))) > 1:
+        return whole + quotient(rest // common, rhs // common, measure)
+    inner, weight = rest.terms[-1]
+    if isinstance(inner, FloorDiv) and inner.rhs.value and weight == 1:
+        # (x // a + y) // b == (x + a * y) // (a * b)
+        merged, divisor = inner.lhs + (rest - inner.expr) * inner.rhs, inner.rhs * size
+        if divisor.constant <= LARGEST_VALUE and _may_replace(inner.lhs, merged, measure):
+            return whole + quotient(merged, divisor, measure)
+    return whole + FloorDiv(rest, rhs).expr
+
+
+def remainder(lhs: IndexExpr, rhs: IndexExpr, measure: Measure = _MAGNITUDE) -> IndexExpr:
+    """`lhs % rhs`. A closer `measure` allows more rules."""
+    size = rhs.value
+    if size == 0 or lhs == 0:
+        return lhs
+    if size is None:
+        return Mod(lhs, rhs).expr
+    if size < 0:
+        return -remainder(-lhs, -rhs, measure)
+    _, rest = lhs.split(rhs)
+    if not rest.terms:
+        return rest
+    if not _may_replace(lhs, rest, measure):
+        return Mod(lhs, rhs).expr
+    if (common := gcd(size, *(weight for _, weight in rest.terms))) > 1:
+        return remainder(rest // common, rhs // common, measure) * common + rest.constant % common
+    for inner, weight in rest.terms:
+        if isinstance(inner, Mod) and inner.rhs.value and inner.rhs.value * weight % size == 0:
+            # (x % a * w + y) % b == (x * w + y) % b, if b divides a * w
+            merged = rest + (inner.lhs - inner.expr) * weight
+            if _may_replace(inner.lhs, merged, measure):
+                return remainder(merged, rhs, measure)
+    return Mod(rest, rhs).expr
 
 
 def as_index(value: IndexLike) -> IndexExpr:

@@ -18,6 +18,8 @@ from tenfold.analysis.index.expr import (
     Var,
     as_index,
     maximum,
+    quotient,
+    remainder,
 )
 
 Bounds = tuple[float, float]
@@ -40,6 +42,10 @@ class Facts:
         self._bounds: dict[Atom, Bounds] = {}
         self._proofs: dict[IndexExpr, bool] = {}
         self._simplified: dict[Atom, IndexExpr] = {}
+        self._earlier: Facts | None = None
+        self._oldest_news: float = inf
+        """All that `_earlier` lacks is about atoms of this age, or younger. Proofs only move on to
+        older atoms, so a question about those goes there, where it may have been answered."""
 
     def assuming(self, *non_negative: IndexExpr) -> Facts:
         """These facts, and that each expression is at least zero."""
@@ -48,6 +54,14 @@ class Facts:
         for expr in non_negative:
             for case in expr.cases(Min):
                 facts._record(case)
+        facts._earlier = self._about(facts._oldest_news - 1)
+        return facts
+
+    def _about(self, age: float) -> Facts:
+        """The earliest facts that say as much as these about the atoms up to that age."""
+        facts = self
+        while facts._earlier is not None and age < facts._oldest_news:
+            facts = facts._earlier
         return facts
 
     def within(self, var: Var, start: IndexLike, stop: IndexLike) -> Facts:
@@ -63,13 +77,15 @@ class Facts:
             if slack != inf:
                 low, high = self._limits.get(atom, (-inf, inf))
                 reach = int(slack) // abs(weight)
-                self._limits[atom] = (
-                    (max(low, -reach), high) if weight > 0 else (low, min(high, reach))
-                )
-                self._bounds.clear()
+                closer = (max(low, -reach), high) if weight > 0 else (low, min(high, reach))
+                if closer != (low, high):
+                    self._limits[atom] = closer
+                    self._oldest_news = min(self._oldest_news, atom.key[0])
+                    self._bounds.clear()
         last, weight = fact.terms[-1]
-        if len(fact.terms) > 1:
-            self._relations[last] = (fact, *self._relations.get(last, ()))
+        if len(fact.terms) > 1 and fact not in (known := self._relations.get(last, ())):
+            self._relations[last] = (fact, *known)
+            self._oldest_news = min(self._oldest_news, last.key[0])
         if isinstance(last, FloorDiv) and last.rhs.value and abs(weight) == 1:
             # Without the division: x // c >= y is x >= c * y, and x // c <= y is x < c * (y + 1).
             rest, size = fact - last.expr * weight, last.rhs.value
@@ -85,6 +101,11 @@ class Facts:
             high += weight * (most if weight > 0 else least)
         return low, high
 
+    def magnitude(self, expr: IndexExpr) -> float:
+        """A limit on the absolute value of `expr`."""
+        low, high = self.bounds(expr)
+        return min(max(-low, high), expr.magnitude)
+
     def _atom_bounds(self, atom: Atom) -> Bounds:
         low, high = self._limits.get(atom, (-inf, inf))
         if isinstance(atom, Binary):
@@ -97,9 +118,10 @@ class Facts:
         """Whether `expr >= 0` follows."""
         if not expr.terms:
             return expr.constant >= 0
-        if (known := self._proofs.get(expr)) is None:
-            self._proofs[expr] = False  # A proof may not lean on itself.
-            known = self._proofs[expr] = self._prove(expr, [_PROOF_STEPS])
+        facts = self._about(expr.terms[-1][0].key[0])
+        if (known := facts._proofs.get(expr)) is None:
+            facts._proofs[expr] = False  # A proof may not lean on itself.
+            known = facts._proofs[expr] = facts._prove(expr, [_PROOF_STEPS])
         return known
 
     def refutes(self, expr: IndexExpr) -> bool:
@@ -140,8 +162,8 @@ class Facts:
             case Max():
                 yield from (this - atom.lhs, this - atom.rhs)
             case FloorDiv() if atom.rhs.value:
-                remainder = atom.lhs - this * atom.rhs
-                yield atom.rhs - 1 - remainder if from_below else remainder
+                rest = atom.lhs - this * atom.rhs
+                yield atom.rhs - 1 - rest if from_below else rest
             case Mod() if not from_below and atom.rhs.terms and self.proves(atom.rhs - 1):
                 yield atom.rhs - 1 - this
             case Product() if self.bounds(atom.lhs)[0] >= 0:
@@ -177,8 +199,9 @@ class Facts:
         return high
 
     def _simplify_atom(self, atom: Atom) -> IndexExpr:
-        if (known := self._simplified.get(atom)) is None:
-            known = self._simplified[atom] = self._reduce(atom)
+        facts = self._about(atom.key[0])
+        if (known := facts._simplified.get(atom)) is None:
+            known = facts._simplified[atom] = facts._reduce(atom)
         return known
 
     def _reduce(self, atom: Atom) -> IndexExpr:
@@ -192,8 +215,10 @@ class Facts:
             for small, large in ((lhs, rhs), (rhs, lhs)):
                 if self.proves(large - small):
                     return small if isinstance(atom, Min) else large
-        elif isinstance(atom, FloorDiv | Mod) and (division := self._divide(lhs, rhs)):
-            return division[isinstance(atom, Mod)]
+        elif isinstance(atom, FloorDiv | Mod):
+            if division := self._divide(lhs, rhs):
+                return division[isinstance(atom, Mod)]
+            return (remainder if isinstance(atom, Mod) else quotient)(lhs, rhs, self.magnitude)
         return atom.make(lhs, rhs)
 
     def _divide(self, lhs: IndexExpr, rhs: IndexExpr) -> tuple[IndexExpr, IndexExpr] | None:
@@ -215,8 +240,8 @@ class Facts:
             if rest.terms and low != -inf and high < (int(low) // step + 1) * step:
                 carry = int(low) // step
                 whole, rest = whole + carry, rest - carry * step
-                quotient, remainder = whole // (size // step), whole % (size // step)
-                return self.simplify(quotient), self.simplify(remainder) * step + rest
+                times, left = whole // (size // step), whole % (size // step)
+                return self.simplify(times), self.simplify(left) * step + rest
         return None
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from xdsl.dialects import affine, arith
-from xdsl.dialects.builtin import IndexType, IntegerAttr
+from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
@@ -17,9 +17,20 @@ from xdsl.ir.affine import (
     AffineMap,
     AffineSymExpr,
 )
+from xdsl.utils.type import get_element_type_or_self
 
-from tenfold.analysis.index.expr import IndexExpr, Var, as_index, maximum, minimum
+from tenfold.analysis.index.expr import (
+    INT64_MAX,
+    LARGEST_SIZE,
+    LARGEST_VALUE,
+    IndexExpr,
+    Var,
+    as_index,
+    maximum,
+    minimum,
+)
 from tenfold.analysis.index.facts import rejoin
+from tenfold.errors import TenfoldValueError
 
 MOST_CLAUSES = 256
 """No more of one condition is looked at, since each of a chain of conditions holds all before."""
@@ -33,7 +44,7 @@ def _ceiling(lhs: IndexExpr, rhs: IndexExpr) -> IndexExpr:
 
 _ARITH: dict[type[Operation], _Rule] = {
     arith.AddiOp: IndexExpr.__add__,
-    arith.SubiOp: lambda lhs, rhs: rejoin(lhs - rhs),  # arith spells x % y as a difference.
+    arith.SubiOp: lambda lhs, rhs: rejoin(lhs - rhs),
     arith.MuliOp: IndexExpr.__mul__,
     arith.FloorDivSIOp: IndexExpr.__floordiv__,
     arith.CeilDivSIOp: _ceiling,
@@ -55,11 +66,31 @@ def is_index_arithmetic(op: Operation) -> bool:
     return known and isinstance(op.results[0].type, IndexType)
 
 
-def index_result(op: Operation, operands: Sequence[IndexExpr]) -> IndexExpr:
-    """The result of an op for which `is_index_arithmetic` holds."""
+def checked_index(value: int) -> int:
+    if not -INT64_MAX - 1 <= value <= INT64_MAX:
+        raise TenfoldValueError(
+            f"an index or size of {value} does not fit 64 bits; use smaller shapes or factors"
+        )
+    return value
+
+
+def as_remainder(op: Operation) -> tuple[SSAValue[Any], SSAValue[Any]] | None:
+    """`(x, y)` if `op` is `x - x // y * y`, which is how `arith` spells Python's `x % y`."""
+    if type(op) is arith.SubiOp and type(product := op.rhs.owner) is arith.MuliOp:
+        division = product.lhs.owner
+        if type(division) is arith.FloorDivSIOp and [*division.operands] == [op.lhs, product.rhs]:
+            return op.lhs, product.rhs
+    return None
+
+
+def index_result(op: Operation, read: Callable[[SSAValue[Any]], IndexExpr]) -> IndexExpr:
+    """The result of an op for which `is_index_arithmetic` holds. `read` gives earlier values."""
+    if sides := as_remainder(op):
+        return read(sides[0]) % read(sides[1])
+    operands = [read(operand) for operand in op.operands]
     if isinstance(op, arith.ConstantOp):
         assert isinstance(op.value, IntegerAttr)
-        return as_index(op.value.value.data)
+        return as_index(checked_index(op.value.value.data))
     if isinstance(op, affine.ApplyOp):
         return map_results(op.map.data, operands)[0]
     return _ARITH[type(op)](*operands)
@@ -79,6 +110,11 @@ def map_results(affine_map: AffineMap, operands: Sequence[IndexExpr]) -> list[In
     return [read(result) for result in affine_map.results]
 
 
+def is_modest(*sides: IndexExpr) -> bool:
+    """Whether terms can move across a comparison of these without overflow."""
+    return not any(abs(side.constant) > LARGEST_VALUE or side.has_full_width for side in sides)
+
+
 def inequalities(op: arith.CmpiOp, lhs: IndexExpr, rhs: IndexExpr, holds: bool) -> list[IndexExpr]:
     """Expressions that are all non-negative just when the comparison comes out as `holds`.
 
@@ -93,6 +129,17 @@ def inequalities(op: arith.CmpiOp, lhs: IndexExpr, rhs: IndexExpr, holds: bool) 
     return [gap[predicate] if holds else -1 - gap[predicate]]
 
 
+def magnitude_of(value: SSAValue[Any]) -> int:
+    """A limit for the variable that stands for a value: any int64 if it may come from one."""
+    op = value.owner
+    if isinstance(op, Operation) and op.name.endswith(".index_cast"):
+        value = op.operands[0]
+    elif isinstance(op, Operation) and op.name.startswith(("arith.", "affine.apply")):
+        return INT64_MAX
+    source = get_element_type_or_self(value.type)
+    return INT64_MAX if isinstance(source, IntegerType) and source.bitwidth == 64 else LARGEST_SIZE
+
+
 class IndexReader:
     """Reads the index values of one function. What it cannot see into becomes a variable."""
 
@@ -104,11 +151,14 @@ class IndexReader:
     def variable(self, value: SSAValue[Any], name: str | None = None) -> Var:
         """The variable of a value that is not index arithmetic, such as a block argument."""
         if value not in self._exprs:
-            var = Var(name or value.name_hint or "index")
+            var = Var(name or value.name_hint or "index", self.magnitude(value))
             self._exprs[value], self.values[var] = var.expr, value
         atom = self._exprs[value].atom
         assert isinstance(atom, Var)
         return atom
+
+    def magnitude(self, value: SSAValue[Any]) -> int:
+        return magnitude_of(value)
 
     def bind(self, value: SSAValue[Any], expr: IndexExpr) -> None:
         self._exprs[value] = expr
@@ -125,34 +175,8 @@ class IndexReader:
             elif missing := [operand for operand in op.operands if operand not in self._exprs]:
                 pending += missing
             else:
-                self._exprs[current] = index_result(op, [self._exprs[v] for v in op.operands])
+                self._exprs[current] = index_result(op, self.read)
         return self._exprs[value]
-
-    def condition(self, value: SSAValue[Any], holds: bool = True) -> tuple[list[IndexExpr], bool]:
-        """Non-negative expressions that follow if the i1 `value` comes out as `holds`.
-
-        The flag tells whether they are the whole condition, so that the converse is true too.
-        """
-        found: list[IndexExpr] = []
-        whole = True
-        pending, seen = [(value, holds)], {(value, holds)}
-        while pending and len(seen) <= MOST_CLAUSES:
-            current, wanted = pending.pop()
-            op = current.owner
-            parts: list[tuple[SSAValue[Any], bool]] = []
-            if isinstance(op, arith.CmpiOp) and isinstance(op.lhs.type, IndexType):
-                new = inequalities(op, self.read(op.lhs), self.read(op.rhs), wanted)
-                found += new
-                whole &= bool(new)
-            elif isinstance(op, arith.AndIOp if wanted else arith.OrIOp):
-                parts = [(op.rhs, wanted), (op.lhs, wanted)]
-            elif isinstance(op, arith.XOrIOp) and constant_truth(op.rhs):
-                parts = [(op.lhs, not wanted)]
-            else:
-                whole &= constant_truth(current) is wanted
-            pending += [part for part in parts if part not in seen]
-            seen.update(parts)
-        return found, whole and not pending
 
 
 def constant_truth(value: SSAValue[Any]) -> bool | None:

@@ -70,6 +70,7 @@ class Split(Relation):
     size: IndexExpr
     fixes_outer: bool
     guarded: bool
+    """If not, each call is checked on entry for a size that the split divides."""
 
     def extents(self, parents: Exprs, facts: Facts) -> Exprs:
         other = facts.simplify(ceildiv(parents[0], self.size))
@@ -78,7 +79,8 @@ class Split(Relation):
     def up(self, values: Exprs, extents: Mapping[Axis, IndexExpr]) -> tuple[Exprs, Exprs]:
         outer, inner = (extents[child] for child in self.children)
         value, extent = values[0] * inner + values[1], extents[self.parents[0]]
-        return [value], [extent - 1 - value] if self.guarded and outer * inner != extent else []
+        divides = outer * inner == extent or (not self.guarded and extent == self.parents[0].extent)
+        return [value], [] if divides else [extent - 1 - value]
 
     def down(self, values: Exprs, extents: Mapping[Axis, IndexExpr]) -> Exprs:
         inner = extents[self.children[1]]

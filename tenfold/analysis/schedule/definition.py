@@ -11,7 +11,7 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
 
-from tenfold.analysis.index import IndexExpr, Var, as_index
+from tenfold.analysis.index import LARGEST_SIZE, IndexExpr, Var, as_index
 from tenfold.analysis.index.reader import IndexReader
 from tenfold.dialects import te
 from tenfold.dialects.te.base import terminator
@@ -55,6 +55,13 @@ class SizeReader(IndexReader):
         if (owner.parent if isinstance(owner, Operation) else owner) is self.block:
             self.sizes.add(var)
         return var
+
+    def magnitude(self, value: _Value) -> int:
+        """An int64 that is a whole dimension is as small as any other size."""
+        casts = (u.operation for u in value.uses if isinstance(u.operation, arith.IndexCastOp))
+        users = (use.operation for cast in casts for use in cast.result.uses)
+        is_size = value.owner is self.block and any(isinstance(op, te.ShapeOp) for op in users)
+        return LARGEST_SIZE if is_size else super().magnitude(value)
 
     def shape(self, tensor: _Value, sizes: Iterator[_Value]) -> tuple[IndexExpr, ...]:
         """The extents of a tensor, taking a value from `sizes` for each `?`."""

@@ -86,8 +86,17 @@ def split(
     _check_room(stage, 1, cannot)
     program.require(size - 1, message)
     outer, inner = (Axis(f"{axis.name}.{part}", axis.kind, size) for part in ("outer", "inner"))
-    relation = Split((axis,), (outer, inner), size, fixes_outer, guarded)
+    by_sizes = (
+        bool(axis.extent.terms or size.terms) and axis.extent.variables <= program.reader.sizes
+    )
+    relation = Split((axis,), (outer, inner), size, fixes_outer, guarded or not by_sizes)
     outer.extent, inner.extent = relation.extents([axis.extent], program.facts)
+    if not relation.guarded:
+        program.require(
+            axis.extent - outer.extent * inner.extent,
+            f"{cannot} without a guard: {size} does not divide its extent, {axis.extent}. Leave "
+            "out disable_predication.",
+        )
     _relate(program, stage, relation, stage.loops.index(axis))
     return outer, inner
 

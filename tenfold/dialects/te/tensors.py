@@ -189,7 +189,7 @@ class ScanOp(TensorOp):
 
 @irdl_op_definition
 class ExternOp(TensorOp):
-    """Tensors that opaque statements write. The statements are trusted.
+    """Tensors that opaque statements write. They must write every element.
 
     The region gets a contiguous memref for each input and then for each result, and may use the
     function's scalars. `sizes` gives the `?` extents of all the results in turn.

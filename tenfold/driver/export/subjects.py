@@ -71,15 +71,15 @@ def model_subject(model: Model, name: str, request: Request) -> Subject:
 
 
 def kernel_subject(kernel: LoweredModule, name: str, target: Target) -> Subject:
-    def native(target: str | Target, check_bounds: bool, arena: bool) -> ModuleOp:
+    def native(target: str | Target, arena: bool, audit: bool) -> ModuleOp:
         module = kernel.module.clone()
         set_target(module, target)
-        run_passes(module, loops_to_native(check_bounds, arena))
+        run_passes(module, loops_to_native(arena=arena, audit=audit))
         return module
 
     def trial(sample: Sample) -> Trial:
         # A random input may be an index, so the host's run is checked.
-        function = compile_module(native("llvm", True, False), kernel.name)
+        function = compile_module(native("llvm", False, not kernel.check_bounds), kernel.name)
         if sample is None:
             parameters = function.signature.parameters
             if open_ := [p.name for p in parameters if p.shape is None or None in p.shape]:
@@ -94,7 +94,7 @@ def kernel_subject(kernel: LoweredModule, name: str, target: Target) -> Subject:
         return Trial(before, after)
 
     entry = Entry("run", kernel.name, "Runs the kernel.")
-    module = native(target, kernel.check_bounds, True)
+    module = native(target, True, False)
     return _with_arena(module, Interface(name, f"The kernel '{kernel.name}'.", (entry,)), trial)
 
 

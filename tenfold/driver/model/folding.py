@@ -37,8 +37,7 @@ def fold_constants(function: func.FuncOp) -> None:
     if not values:
         return
     module = as_module(needed_ops(values), values)
-    # Checked, as a bad index in a file must not crash the process that merely compiles it.
-    run_passes(module, [*operators_to_tensors(), *tensors_to_loops(True), *loops_to_native(True)])
+    run_passes(module, [*operators_to_tensors(), *tensors_to_loops(), *loops_to_native()])
     arrays = [_empty(value) for value in values]
     compile_module(module, "main")(*arrays)
     for value, array in zip(values, arrays, strict=True):

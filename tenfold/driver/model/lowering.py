@@ -58,7 +58,7 @@ class Request:
     outputs: Sequence[str] | None = None
     schedules: Mapping[str, LayerSchedule] = field(default_factory=dict[str, LayerSchedule])
     tuning: Tuning | None = None
-    check_bounds: bool = False
+    check_bounds: bool = True
     dump_ir: Dump = False
     timed: bool = False
     """Whether to add the argument of `model-repeat-layers`."""

@@ -65,7 +65,7 @@ class Model:
         outputs: Iterable[str] | None = None,
         schedules: Mapping[str, LayerSchedule] | None = None,
         tuning: StrPath | None = None,
-        check_bounds: bool = False,
+        check_bounds: bool = True,
         dump_ir: Dump = False,
     ) -> CompiledModel:
         """The whole model as one native function. See docs/models.md.

@@ -30,8 +30,6 @@ _PROBES = 3
 class Traits:
     """What matters about a program when its results are compared."""
 
-    gathers: bool = False
-    """Whether data decides where it reads."""
     epsilon: float = 0
     """Of its coarsest float type; 0 if no schedule can change how it rounds."""
     terms: int = 1
@@ -40,19 +38,9 @@ class Traits:
     @staticmethod
     def of(function: func.FuncOp, slots: Sequence[Slot]) -> Traits:
         program = Program(function.body.block)
-        gathers, terms = bool(program.longest), 0
+        terms = 0
         largest = max(math.prod(slot.shape or ()) for slot in slots)
         for stage in program.stages:
-            if stage.formula is None or (definition := stage.formula.definition) is None:
-                continue
-            subscripts = (
-                subscript
-                for part in stage.formula.parts
-                for read in definition.reads(part)
-                for subscript in read.subscripts
-                if subscript is not None
-            )
-            gathers = gathers or any(map(definition.depends_on_data, subscripts))
             if stage.reduce_axes and any(_is_float(t.element_type) for t in stage.tensors):
                 extents = [axis.extent.value for axis in stage.reduce_axes]
                 known = [extent for extent in extents if extent is not None]
@@ -60,10 +48,10 @@ class Traits:
         ops = list(function.walk())
         flags = (op.properties.get("fastmath") for op in ops)
         if not terms and not any(isinstance(f, arith.FastMathFlagsAttr) and f.data for f in flags):
-            return Traits(gathers)
+            return Traits()
         types = {result.type for op in ops for result in op.results if _is_float(result.type)}
         epsilon = max((float(np.finfo(dtype_of(type_)).eps) for type_ in types), default=0)
-        return Traits(gathers, epsilon, max(terms, 1))
+        return Traits(epsilon, max(terms, 1))
 
 
 def _is_float(type_: object) -> bool:
@@ -87,18 +75,13 @@ _SPREADS = (
 
 
 class Sample:
-    """Arguments on which `start` is safe, and what it makes of them.
+    """Arguments on which `start` is safe, and what it makes of them."""
 
-    `careful` computes the same, and raises where `start` would read outside a tensor.
-    """
-
-    def __init__(
-        self, slots: Sequence[Slot], traits: Traits, seed: int, start: Function, careful: Function
-    ) -> None:
+    def __init__(self, slots: Sequence[Slot], traits: Traits, seed: int, start: Function) -> None:
         self._slots, self._random = slots, np.random.default_rng(seed)
-        self.arguments = self._safe_arguments(careful)
+        self.arguments = self._safe_arguments(start)
         self._expected = [output.copy() for output in self._run(start, self.arguments)]
-        self._allowances = self._rounding(careful, traits)
+        self._allowances = self._rounding(start, traits)
 
     def difference(self, function: Function) -> str | None:
         """The first way in which a function's results are not the start's, if there is one."""
@@ -124,14 +107,14 @@ class Sample:
         function(*arguments)
         return outputs
 
-    def _safe_arguments(self, careful: Function) -> list[Any]:
+    def _safe_arguments(self, start: Function) -> list[Any]:
         """From the widest spread that works, and that gives finite results if any does."""
         drawn = any(slot.given is None and not slot.output for slot in self._slots)
         fallback, problem = None, None
         for spread in _SPREADS if drawn else _SPREADS[:1]:
             arguments = [self._argument(slot, spread) for slot in self._slots]
             try:
-                outputs = self._run(careful, arguments)
+                outputs = self._run(start, arguments)
             except TenfoldError as error:
                 problem = error.message
                 continue
@@ -161,7 +144,7 @@ class Sample:
             array[...] = self._random.integers(max(low, least), min(stop, most + 1), slot.shape)
         return array
 
-    def _rounding(self, careful: Function, traits: Traits) -> list[Any]:
+    def _rounding(self, start: Function, traits: Traits) -> list[Any]:
         """How far each result may move when sums are reordered and multiply-adds are fused.
 
         A bound in proportion to the result fails wherever terms cancel. So the program's own
@@ -178,7 +161,7 @@ class Sample:
                     for each, slot in zip(self.arguments, self._slots, strict=True)
                 ]
                 with suppress(TenfoldError):
-                    outputs = self._run(careful, moved)
+                    outputs = self._run(start, moved)
                     for noise, new, old in zip(noises, outputs, self._expected, strict=True):
                         np.fmax(noise, _finite(np.subtract(new, old, dtype=float)), out=noise)
             allowances: list[Any] = []

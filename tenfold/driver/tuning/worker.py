@@ -72,13 +72,10 @@ class Bench:
                 "have. Tune the parts before and after that call, or use auto_schedule"
             )
         traits = Traits.of(tensor_function(self._module), job.slots)
-        careful = self._compile(frozenset(), check_bounds=True) if traits.gathers else self._start
-        self._sample = Sample(job.slots, traits, job.seed, self._start, careful)
+        self._sample = Sample(job.slots, traits, job.seed, self._start)
 
-    def _compile(
-        self, choices: frozenset[tuple[str, int]], check_bounds: bool = False
-    ) -> CompiledFunction:
-        return _native(scheduled(self._module, self._target, dict(choices))[0], check_bounds)
+    def _compile(self, choices: frozenset[tuple[str, int]]) -> CompiledFunction:
+        return _native(scheduled(self._module, self._target, dict(choices))[0])
 
     def build(self, choices: Mapping[str, int]) -> CompiledFunction:
         return self._build(frozenset(choices.items()))
@@ -94,10 +91,10 @@ class Bench:
         return Reply(Status.OK.value, laps=laps, build_seconds=self._build_seconds)
 
 
-def _native(module: ModuleOp, check_bounds: bool = False) -> CompiledFunction:
+def _native(module: ModuleOp) -> CompiledFunction:
     name = tensor_function(module).sym_name.data
     with few_collections():
-        run_passes(module, [*tensors_to_loops(check_bounds), *loops_to_native(check_bounds)])
+        run_passes(module, [*tensors_to_loops(), *loops_to_native()])
         return compile_module(module, name)
 
 

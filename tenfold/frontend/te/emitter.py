@@ -17,7 +17,7 @@ from tenfold.dialects import native, te
 from tenfold.dialects.conventions import named, set_source_location
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.te import nodes, traversal
-from tenfold.frontend.te.exact import ANY_SIZE, Exactness, as_step
+from tenfold.frontend.te.exact import Exactness, Trait, as_step
 from tenfold.frontend.te.expr import Const, Expr, IntImm, IterVar, Range, Var, const
 from tenfold.frontend.te.instructions import INDEX, Instructions, Value, value_type
 from tenfold.frontend.te.tensor import Read
@@ -80,12 +80,13 @@ class Emitter:
         zeros = [const(0, expr.dtype) for expr in exprs]
         return run(self._branch(condition, exprs, zeros))
 
-    def index(self, expr: Expr, allowance: int = 0) -> Value:
-        """An integer `expr` as an `index`. See `Exactness.is_exact` for `allowance`."""
-        return run(self._index(expr, allowance))
+    def index(self, expr: Expr) -> Value:
+        """An integer `expr` as an `index`."""
+        return run(self._index(expr))
 
     def size(self, expr: Expr) -> Value:
-        return self.index(expr, ANY_SIZE)
+        """The same for a size, which is never a hash."""
+        return run(self._index(expr, Trait.NONE))
 
     def bounds(self, axes: Iterable[IterVar]) -> list[Value]:
         """The start and the stop of each axis in turn."""
@@ -130,11 +131,14 @@ class Emitter:
             values.append((yield self._value(expr)))
         return values
 
-    def _index(self, node: Expr, allowance: int = 0) -> Step:
-        if self.exactness.is_exact(node, allowance):
+    def _index(self, node: Expr, wraps_with: Trait = Trait.HASH) -> Step:
+        exactness = self.exactness
+        if exactness.is_exact(node, wraps_with):
             return (yield from self._exact(node))
         if isinstance(node, Var):
             return self._variable(node, as_index=True)
+        is_index = exactness.is_index(node, wraps_with)
+        node = exactness.widened(node) if is_index else exactness.with_wide_parts(node)
         return self.ops.to_index((yield self._value(node)), node.type)
 
     def _exact(self, node: Expr) -> Step:
@@ -152,10 +156,16 @@ class Emitter:
             self.ops.remember(key, result)
         return self.ops.known[key]
 
-    def _subscript(self, index: Expr, extent: Expr) -> Step:
-        """An offset that leaves int32 but stays inside its tensor is not meant to wrap."""
-        offset, size = self.exactness.span(index), self.exactness.span(extent)
-        return self._index(index, size.high if size and offset and offset.high >= 2**31 else 0)
+    def _comparison(self, node: nodes.Binary) -> Step:
+        exactness, sides = self.exactness, node.operands
+        if all(exactness.is_exact(side, Trait.WRAP) for side in sides):
+            a = yield self._exact(node.a)
+            return self.ops.exact(node.op, a, (yield self._exact(node.b)))
+        if node.a.type.is_signed and all(exactness.is_index(side, Trait.WRAP) for side in sides):
+            sides = [exactness.widened(side) for side in sides]
+        elif node.a.dtype == "int32":
+            sides = [exactness.with_wide_parts(side) for side in sides]
+        return self.ops.binary(node.op, sides[0].type, *(yield from self._values(sides)))
 
     def _compute(self, node: Expr) -> Step:
         ops = self.ops
@@ -170,11 +180,8 @@ class Emitter:
                 return (yield from self._logical(node))
             case nodes.IfThenElse():
                 return (yield from self._conditional(node))
-            case nodes.Binary(op=op) if op in nodes.COMPARISONS and all(
-                map(self.exactness.is_exact, node.operands)
-            ):
-                a = yield self._exact(node.a)
-                return ops.exact(op, a, (yield self._exact(node.b)))
+            case nodes.Binary(op=op) if op in nodes.COMPARISONS:
+                return (yield from self._comparison(node))
             case _:
                 return self._apply(node, (yield from self._values(node.operands)))
 
@@ -212,8 +219,8 @@ class Emitter:
         if not isinstance(node, Read) or self.graph is None:
             raise TenfoldValueError(f"{node} can only be part of the body of a te.extern")
         indices: list[Value] = []
-        for index, extent in zip(node.operands, node.tensor.shape, strict=True):
-            indices.append((yield self._subscript(index, extent)))
+        for index in node.operands:
+            indices.append((yield self._index(index)))
         tensor = self.graph.value(node.tensor)
 
         def read() -> te.ReadOp:
@@ -289,7 +296,7 @@ class Emitter:
 
     def _is_inside(self, index: Expr, extent: Expr) -> bool:
         span = self.exactness.span(index)
-        if span is None or not span.non_negative or span.overflow:
+        if span is None or not span.non_negative or span.has(Trait.HASH):
             return False
         if isinstance(extent, IntImm) and not span.assumed:
             return span.high < extent.value

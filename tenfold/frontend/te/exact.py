@@ -1,26 +1,34 @@
-"""Decides which integer expressions may be computed exactly, on `index`.
+"""Decides how the integer expressions that serve as indices are computed.
 
-The language's integers wrap, and the passes can reason only about exact arithmetic. The two agree
-wherever nothing overflows, which is found here from ranges. Sizes and other scalars that are known
-only at run time are taken to be at most `SYMBOLIC_LIMIT`, for this decision and no other.
+The language's integers wrap, but an index expression, made of axes, variables and constants, is
+computed in 64 bits whatever its dtype. So it means the same with constant and with symbolic sizes.
+If it stays well inside 64 bits it is *exact*: it is written on `index`, where the passes can
+reason about it. Otherwise it is written on int64, just as it stands. Scalars that are known only at
+run time are taken to be at most `SYMBOLIC_LIMIT` for that choice, which changes no value.
 """
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from enum import Flag, auto
 from typing import Any
 
 from tenfold.analysis import index
-from tenfold.analysis.index import IndexExpr
+from tenfold.analysis.index import INT64_MAX, LARGEST_VALUE, IndexExpr
 from tenfold.frontend.te import operators, traversal
+from tenfold.frontend.te.dtypes import DType, parse
 from tenfold.frontend.te.expr import DataVar, Expr, IntImm, Range, SizeVar, Var, const
-from tenfold.frontend.te.nodes import Binary, Cast
+from tenfold.frontend.te.nodes import Binary, Cast, IfThenElse, Select
 
 SYMBOLIC_LIMIT = 32768
-ANY_SIZE = 2**63 - 1
-"""The `allowance` of a shape, which is never meant to wrap."""
+
+_HASH_CONSTANT = 2**30
+"""int32 arithmetic with a constant this large overflows at once, so it is meant to."""
+
+_SIGNED = ("int32", "int64")
+_INT64 = parse("int64")
 
 _MAX_COMPLEXITY = 100
 """Index expressions are trees, so one that reuses its parts can be too large to reason about."""
@@ -62,9 +70,27 @@ def _is_integer(node: Expr) -> bool:
     return type_.lanes == 1 and not type_.is_float and not type_.is_bool
 
 
+class Trait(Flag):
+    """What an index expression holds somewhere inside it."""
+
+    NONE = 0
+    OPAQUE = auto()
+    """Something that index arithmetic cannot stand for."""
+    OVERFLOW = auto()
+    """An int32 step whose value may leave int32."""
+    LARGE = auto()
+    """An int32 constant from `_HASH_CONSTANT` up."""
+    WRAP = auto()
+    """An overflow of arithmetic on such a constant."""
+    HASH = auto()
+    """A step whose result shows that overflow, such as a remainder. It wraps as in C."""
+    SEED = auto()
+    """An int64 factor that may be of any size."""
+
+
 @dataclass(frozen=True)
 class Span:
-    """The values that an expression takes when it is computed exactly."""
+    """The values that an index expression takes when it is computed in 64 bits."""
 
     low: int
     high: int
@@ -72,10 +98,15 @@ class Span:
     """Whether the bounds rest on `SYMBOLIC_LIMIT`."""
     non_negative: bool = False
     """Known to hold whatever the sizes."""
-    overflow: int = 0
-    """The greatest magnitude of an int32 part that leaves int32, or 0 if none does."""
+    traits: Trait = Trait.NONE
     complexity: int = 0
     """The number of non-linear steps, counting a shared one each time that it is used."""
+
+    def has(self, traits: Trait) -> bool:
+        return bool(self.traits & traits)
+
+    def fits(self, type_: DType) -> bool:
+        return type_.lowest <= self.low and self.high <= type_.highest
 
 
 def _combine(op: str, a: Span, b: Span) -> Span:
@@ -96,7 +127,51 @@ def _combine(op: str, a: Span, b: Span) -> Span:
     non_negative = keeps_sign or (low >= 0 and not assumed)
     is_linear = op in ("+", "-") or (op == "*" and (a.low == a.high or b.low == b.high))
     complexity = a.complexity + b.complexity + (not is_linear)
-    return Span(low, high, assumed, non_negative, max(a.overflow, b.overflow), complexity)
+    return Span(low, high, assumed, non_negative, a.traits | b.traits, complexity)
+
+
+def _any_value(type_: DType, traits: Trait = Trait.NONE) -> Span:
+    return Span(type_.lowest, type_.highest, False, type_.lowest == 0, traits | Trait.OPAQUE)
+
+
+def _is_seed(node: Expr) -> bool:
+    if isinstance(node, IntImm):
+        return abs(node.value) >= 2**32
+    return type(node) is Var and node.dtype == "int64" and not node.is_axis
+
+
+def _step_span(node: Expr, op: str, operands: tuple[Expr, Expr], a: Span, b: Span) -> Span:
+    span = _combine(op, a, b)
+    traits, is_ring = span.traits, op in ("+", "-", "*")
+    if node.label in _TRUNCATING and not (a.non_negative and b.non_negative):
+        most = max(-a.low, a.high)
+        span = replace(span, low=-most, high=most, non_negative=False)
+        traits |= Trait.OPAQUE
+    if node.dtype not in _SIGNED:
+        return replace(span, traits=traits) if _is_sure(span, node.type) else _any_value(node.type)
+    if op == "*" and any(map(_is_seed, operands)):
+        traits |= Trait.SEED
+    if node.dtype == "int32" and is_ring:
+        if not span.fits(node.type) or (span.assumed and (op == "*" or span.has(Trait.LARGE))):
+            traits |= Trait.OVERFLOW | (Trait.WRAP if span.has(Trait.LARGE) else Trait.NONE)
+    elif not is_ring and span.has(Trait.WRAP):
+        traits |= Trait.HASH
+    if op == "%" and a.assumed and a.has(Trait.SEED):
+        traits |= Trait.OPAQUE
+    if max(-span.low, span.high) > LARGEST_VALUE:
+        return _any_value(_INT64, traits)
+    if span.complexity > _MAX_COMPLEXITY:
+        traits |= Trait.OPAQUE
+    return replace(span, traits=traits)
+
+
+def _is_sure(span: Span, type_: DType) -> bool:
+    """Whether all its values lie in a dtype, whatever the sizes."""
+    return span.fits(type_) and not span.assumed and not span.has(Trait.HASH)
+
+
+def _holds_all(target: DType, source: DType) -> bool:
+    return target.lowest <= source.lowest and source.highest <= target.highest
 
 
 class Exactness:
@@ -105,20 +180,66 @@ class Exactness:
     def __init__(self) -> None:
         # Each entry holds its node, so that no other can take its id.
         self._spans: dict[int, tuple[Expr, Span | None]] = {}
+        self._wide: dict[int, tuple[Expr, Expr]] = {}
 
     def declare(self, axis: Var, dom: Range) -> None:
         unknown = Span(-SYMBOLIC_LIMIT, SYMBOLIC_LIMIT, assumed=True)
-        start, stop = self.span(dom.min) or unknown, self.span(dom.stop) or unknown
-        high = min(max(start.low, stop.high - 1), axis.type.highest)
+        start, stop = ((self.is_exact(e) and self.span(e)) or unknown for e in (dom.min, dom.stop))
+        high = max(start.low, stop.high - 1)
         span = Span(start.low, high, start.assumed or stop.assumed, start.non_negative)
         self._spans[id(axis)] = (axis, span)
 
-    def is_exact(self, expr: Expr, allowance: int = 0) -> bool:
-        """`allowance` is a magnitude up to which leaving int32 is taken not to be meant."""
-        span = self.span(expr)
-        return span is not None and span.overflow <= allowance
+    def is_index(self, expr: Expr, wraps_with: Trait = Trait.HASH) -> bool:
+        """Whether `expr` is computed in 64 bits. With any of `wraps_with` it keeps its dtype."""
+        return (span := self.span(expr)) is not None and not span.has(wraps_with)
+
+    def is_exact(self, expr: Expr, wraps_with: Trait = Trait.HASH) -> bool:
+        return self.is_index(expr, wraps_with | Trait.OPAQUE)
+
+    def widened(self, index: Expr) -> Expr:
+        """An index expression with its int32 steps on int64."""
+
+        def widens(node: Expr) -> bool:
+            if isinstance(node, Cast):
+                return self.is_index(node.value, Trait.WRAP)
+            return isinstance(node, Binary) and node.dtype in _SIGNED
+
+        def parts(node: Expr) -> Iterable[Expr]:
+            return node.operands if id(node) not in self._wide and widens(node) else ()
+
+        for node in traversal.postorder([index], parts):
+            if id(node) not in self._wide:
+                wide, operands = node, [self._wide[id(part)][1] for part in parts(node)]
+                if operands and isinstance(node, Binary):
+                    wide = Binary(node.op, *operands)
+                elif operands:
+                    keeps = _holds_all(node.type, node.operands[0].type)
+                    wide = operands[0] if keeps else operators.cast(node.dtype, operands[0])
+                self._wide[id(node)] = (node, operators.cast("int64", wide))
+        return self._wide[id(index)][1]
+
+    def with_wide_parts(self, subscript: Expr) -> Expr:
+        """A subscript in which no index expression overflows where it is chosen or added to."""
+
+        def parts(node: Expr) -> Sequence[Expr]:
+            joins = isinstance(node, Binary) and node.op in ("+", "-", "min", "max")
+            is_open = joins or isinstance(node, Cast | Select | IfThenElse)
+            return node.operands if is_open and self.span(node) is None else ()
+
+        done: dict[int, Expr] = {}
+        for node in traversal.postorder([subscript], parts):
+            span, operands = self.span(node), [done[id(part)] for part in parts(node)]
+            if span and span.has(Trait.OVERFLOW) and span.complexity and not span.has(Trait.HASH):
+                done[id(node)] = operators.cast(node.dtype, self.widened(node))
+            elif any(new is not old for new, old in zip(operands, node.operands, strict=False)):
+                done[id(node)] = node.with_operands(operands)
+            else:
+                done[id(node)] = node
+        return done[id(subscript)]
 
     def span(self, expr: Expr) -> Span | None:
+        """`None` unless `expr` is an index expression."""
+
         def unmeasured(node: Expr) -> Iterable[Expr]:
             return node.operands if id(node) not in self._spans and _is_integer(node) else ()
 
@@ -128,8 +249,10 @@ class Exactness:
         return self._spans[id(expr)][1]
 
     def _known(self, node: Expr) -> Span | None:
-        if isinstance(node, IntImm) and abs(node.value) <= ANY_SIZE:
-            return Span(node.value, node.value, non_negative=node.value >= 0)
+        if isinstance(node, IntImm) and abs(node.value) <= INT64_MAX:
+            is_large = node.dtype == "int32" and abs(node.value) >= _HASH_CONSTANT
+            traits = Trait.LARGE if is_large else Trait.NONE
+            return Span(node.value, node.value, False, node.value >= 0, traits)
         return self._spans.get(id(node), (node, None))[1]
 
     def _measure(self, node: Expr) -> Span | None:
@@ -143,32 +266,22 @@ class Exactness:
             high = type_.highest if type_.bits <= 16 else SYMBOLIC_LIMIT
             return Span(low, high, type_.bits > 16, low == 0)
         if isinstance(node, Cast):
-            span, source = self._known(node.value), node.value.type
-            if span is None or type_.lowest <= source.lowest <= source.highest <= type_.highest:
-                return span
-        else:
-            step = as_step(node)
-            a, b = (self._known(step[1]), self._known(step[2])) if step else (None, None)
-            if step is None or a is None or b is None:
+            if (span := self._known(node.value)) is None:
                 return None
-            if node.label in _TRUNCATING and not (a.non_negative and b.non_negative):
-                return None
-            span = _combine(step[0], a, b)
-        magnitude = max(-span.low, span.high)
-        if magnitude > ANY_SIZE or span.complexity > _MAX_COMPLEXITY:
+            if _holds_all(type_, node.value.type):
+                shows = Trait.HASH if span.has(Trait.WRAP) else Trait.NONE
+                return replace(span, traits=span.traits | shows)
+            return span if _is_sure(span, type_) else _any_value(type_)
+        step = as_step(node)
+        a, b = (self._known(step[1]), self._known(step[2])) if step else (None, None)
+        if step is None or a is None or b is None:
             return None
-        if span.assumed and node.dtype not in ("int32", "int64"):
-            return None
-        if type_.lowest <= span.low and span.high <= type_.highest:
-            return span
-        if node.dtype == "int32" and not isinstance(node, Cast):
-            return replace(span, overflow=max(span.overflow, magnitude))
-        return None
+        return _step_span(node, step[0], step[1:], a, b)
 
 
 def to_index(expr: Expr, vars: Mapping[Var, IndexExpr]) -> IndexExpr | None:
     """The exact value of a size or a bound, if it is index arithmetic over `vars`."""
-    if not Exactness().is_exact(expr, ANY_SIZE):
+    if not Exactness().is_exact(expr, Trait.NONE):
         return None
     done: dict[int, IndexExpr] = {}
 

@@ -186,7 +186,7 @@ class StatementEmitter(Emitter):
         extents = shape if len(load.indices) == len(shape) else [_element_count(shape)]
         position: Value | None = None
         for axis, (index, extent) in enumerate(zip(load.indices, extents, strict=True)):
-            part = yield self._subscript(index, extent)
+            part = yield self._index(index)
             if view.strides:
                 part = ops.exact("*", part, view.strides[axis])
             elif position is not None:

@@ -10,11 +10,16 @@ PASSES: dict[str, str] = {
     "loops-transpose-gathers": "transpose_gathers:TransposeGathersPass",
     "loops-split-extremes": "split_extremes:SplitExtremesPass",
     "loops-plan-memory": "plan_memory:PlanMemoryPass",
+    "loops-hoist-checks": "hoist_checks:HoistChecksPass",
+    "loops-sink-stores": "sink_stores:SinkStoresPass",
+    "loops-defer-checks": "defer_checks:DeferChecksPass",
+    "loops-widen-indices": "widen_indices:WidenIndicesPass",
     "loops-check-accesses": "check_accesses:CheckAccessesPass",
 }
 
 LOOP_PIPELINE = (
     "loops-flatten",
+    "loops-hoist-checks",  # Before a vector loop makes them checks of every lane.
     "loops-fold-runs",  # Before the loops that it replaces are marked for unrolling.
     "loops-keep-in-registers",  # Before partitioning, which makes marked loops' extents constant.
     "loops-partition",
@@ -22,6 +27,7 @@ LOOP_PIPELINE = (
     "loops-unroll",  # Late, so that the other passes see one copy of a body.
     "loops-transpose-gathers",  # After unrolling, which puts the columns of a block side by side.
     "loops-split-extremes",  # After unrolling, which gives each accumulator a fixed place.
+    "loops-sink-stores",
     "loops-plan-memory",  # After vectorising, which enlarges the buffers inside a vector loop.
 )
-"""The passes of every build, in order. `loops-check-accesses` follows them on request."""
+"""The passes that shape the loops of every build, in order."""

@@ -36,7 +36,7 @@ class CheckAccessesPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in op.ops:
             if isinstance(function, func.FuncOp) and function.body.first_block is not None:
-                checker = _Checker(function.body.first_block)
+                checker = AccessChecker(function.body.first_block)
                 for access in walk(function):
                     if isinstance(access, READS + WRITES):
                         checker.check(access)
@@ -54,7 +54,7 @@ def _buffer_name(root: Value) -> str:
     return name.data if isinstance(name, StringAttr) else root.name_hint or "buffer"
 
 
-class _Checker:
+class AccessChecker:
     """Writes before `_access`, and shares what it has computed within a block."""
 
     def __init__(self, entry: Block) -> None:

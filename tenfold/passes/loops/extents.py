@@ -4,13 +4,23 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable
-from math import gcd
+from math import gcd, inf
 from typing import NamedTuple
 
 from xdsl.dialects import scf
 from xdsl.ir import Operation
 
-from tenfold.analysis.index import Facts, IndexExpr, Max, Min, as_index, maximum, minimum
+from tenfold.analysis.index import (
+    LARGEST_SIZE,
+    Facts,
+    IndexExpr,
+    Max,
+    Min,
+    Var,
+    as_index,
+    maximum,
+    minimum,
+)
 from tenfold.analysis.index.reader import IndexReader, map_results
 from tenfold.dialects.conventions import LoopKind
 from tenfold.passes.loops.structure import Loop, Value, as_loop, is_marked
@@ -38,6 +48,13 @@ def loop_bounds(loop: Loop, read: Callable[[Value], IndexExpr]) -> Bounds:
     lower = map_results(loop.lowerBoundMap.data, [read(v) for v in loop.lowerBoundOperands])
     upper = map_results(loop.upperBoundMap.data, [read(v) for v in loop.upperBoundOperands])
     return Bounds(maximum(*lower), minimum(*upper), as_index(loop.step.value.data))
+
+
+def counter_from(start: IndexExpr, name: str, facts: Facts) -> Var:
+    """The variable of a loop, which never gets far from its start."""
+    ends = [abs(end) for end in facts.bounds(start) if abs(end) != inf]
+    far = start.magnitude if start.has_full_width else int(max(ends, default=0))
+    return Var(name, LARGEST_SIZE + far)
 
 
 def possible_extents(extent: IndexExpr, facts: Facts) -> range | None:

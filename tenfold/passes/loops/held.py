@@ -16,16 +16,14 @@ from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     IndexType,
     IntegerAttr,
-    IntegerType,
     MemRefType,
     UnknownLoc,
     i1,
 )
 from xdsl.ir import Attribute, Block, Operation
-from xdsl.utils.type import get_element_type_or_self
 
 from tenfold.analysis.index import IndexExpr, Var, as_index, product
-from tenfold.dialects import vec
+from tenfold.analysis.index.reader import magnitude_of
 from tenfold.passes.loops.condition import TRUE, Condition
 from tenfold.passes.loops.structure import (
     ALLOCATIONS,
@@ -59,13 +57,10 @@ Held: TypeAlias = Value | IndexExpr | Condition | Buffer
 class HeldWriter(LoopWriter):
     """`held` maps each value of the old function to its latest counterpart in the new one."""
 
-    def __init__(self, block: Block, index_bits: int) -> None:
+    def __init__(self, block: Block) -> None:
         super().__init__(block)
-        self.index_bits = index_bits
         self.held: dict[Value, Held] = {}
         self.location: Any = UnknownLoc()
-        self.full_width: set[Var] = set()
-        """The variables that are casts of integers as wide as an index."""
         self._effects = 0
         """Counts the points at which any memory may change."""
         self._writes: Counter[Value] = Counter()
@@ -122,12 +117,7 @@ class HeldWriter(LoopWriter):
         return new
 
     def variable_for(self, new: Value, name: str) -> Var:
-        var, op = Var(new.name_hint or name), new.owner
-        if isinstance(op, arith.IndexCastOp | vec.IndexCastOp):
-            source = get_element_type_or_self(op.operands[0].type)
-            if isinstance(source, IntegerType) and source.bitwidth >= self.index_bits:
-                self.full_width.add(var)
-        return var
+        return Var(new.name_hint or name, magnitude_of(new))
 
     def bind_arguments(self, old: Block, new: Block) -> None:
         for old_argument, argument in zip(old.args, new.args, strict=True):

@@ -28,13 +28,14 @@ from tenfold.analysis.index import (
     Mod,
     Product,
     Var,
+    as_index,
     maximum,
     minimum,
 )
 from tenfold.passes.loops.condition import Condition
 from tenfold.passes.loops.held import Buffer, Held
 from tenfold.passes.loops.structure import Value
-from tenfold.passes.loops.vectors import VectorWriter, is_vector
+from tenfold.passes.loops.vectors import VectorWriter, is_vector, wrapped
 from tenfold.passes.writer import INDEX
 from tenfold.target.cpu import Target
 
@@ -133,10 +134,13 @@ class LaneWriter(VectorWriter):
             group = 1 if atom.variables == {self.lane} else 2 if self.varies(atom.expr) else 0
             groups[group].append((atom, weight))
         uniform, known, rest = (IndexExpr(tuple(terms), 0) for terms in groups)
-        numbers = np.arange(self.lanes)
+        numbers = np.arange(self.lanes, dtype=object)
         constants = (known.evaluate({self.lane: numbers}) + numbers * 0).tolist()
         first = constants[0]
-        return LaneExpr(uniform + expr.constant + first, [c - first for c in constants], rest)
+        start = uniform + expr.constant + first
+        if start.value is not None:  # Lane 0 may be inactive, and far outside 64 bits.
+            start = as_index(wrapped(start.value))
+        return LaneExpr(start, [c - first for c in constants], rest)
 
     def index_vector(self, expr: IndexExpr) -> Value:
         key = (self.lane, expr)

@@ -14,7 +14,17 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from tenfold.analysis.index import Facts, FloorDiv, IndexExpr, Min, Mod, Var, maximum, minimum
+from tenfold.analysis.index import (
+    LARGEST_VALUE,
+    Facts,
+    FloorDiv,
+    IndexExpr,
+    Min,
+    Mod,
+    Var,
+    maximum,
+    minimum,
+)
 from tenfold.dialects.conventions import LoopKind, loop_kind
 from tenfold.passes.loops.condition import Condition
 from tenfold.passes.loops.extents import possible_extents
@@ -190,7 +200,7 @@ def _open(margins: Iterable[IndexExpr], facts: Facts) -> list[IndexExpr]:
     for margin in margins:
         for case in facts.simplify(margin).cases(Min):
             if not facts.proves(case) and not facts.refutes(case):
-                case = _without_division(case)
+                case = _without_division(case, facts)
                 case //= gcd(*(weight for _, weight in case.terms))
                 if case.constant <= least.get(case.terms, case).constant:
                     least[case.terms] = case
@@ -203,10 +213,11 @@ def _divides_a_tail(margin: IndexExpr, facts: Facts) -> bool:
     return is_symbolic and len(possible_extents(margin + 1, facts) or ()) > 1
 
 
-def _without_division(margin: IndexExpr) -> IndexExpr:
+def _without_division(margin: IndexExpr, facts: Facts) -> IndexExpr:
     """An expression of the same sign: `x // c >= y` is `x >= c * y`."""
     for atom, weight in reversed(margin.terms):
         if isinstance(atom, FloorDiv) and (size := atom.rhs.value) and abs(weight) == 1:
             rest = margin - atom.expr * weight
-            return atom.lhs * weight + rest * size + (0 if weight > 0 else size - 1)
+            if facts.magnitude(rest * size) <= LARGEST_VALUE:
+                return atom.lhs * weight + rest * size + (0 if weight > 0 else size - 1)
     return margin

@@ -19,16 +19,18 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Block, Operation, Region
 
-from tenfold.analysis.index import IndexExpr, Var, as_index, ceildiv
+from tenfold.analysis.index import INT64_MAX, IndexExpr, Var, as_index, ceildiv
 from tenfold.analysis.index.reader import (
     constant_truth,
     index_result,
     inequalities,
     is_index_arithmetic,
+    is_modest,
+    map_results,
 )
 from tenfold.dialects.conventions import LoopKind, loop_kind, set_loop_kind, target_string
 from tenfold.passes.loops.condition import FALSE, MOST_TERMS, TRUE, Condition
-from tenfold.passes.loops.extents import loop_bounds, possible_extents
+from tenfold.passes.loops.extents import counter_from, loop_bounds, possible_extents
 from tenfold.passes.loops.held import Buffer, Held, HeldWriter
 from tenfold.passes.loops.structure import (
     ALLOCATIONS,
@@ -79,7 +81,7 @@ class Rebuilder(HeldWriter):
     }
 
     def __init__(self, function: func.FuncOp, target: Target) -> None:
-        super().__init__(Block(arg_types=function.body.block.arg_types), target.index_bits)
+        super().__init__(Block(arg_types=function.body.block.arg_types))
         self.function, self.target = function, target
         self._formulas: dict[Operation, tuple[list[Var], IndexExpr]] = {}
         self._conjuncts: dict[Value, tuple[IndexExpr, ...]] = {}
@@ -143,12 +145,12 @@ class Rebuilder(HeldWriter):
             self.copy(op)
 
     def index_result(self, op: Operation) -> IndexExpr:
-        operands = [self.expr(operand) for operand in op.operands]
         if type(op) is not affine.ApplyOp:
-            return index_result(op, operands)
+            return index_result(op, self.expr)
+        operands = [self.expr(operand) for operand in op.operands]
         if op not in self._formulas:  # A map is read once, however often its op is copied.
-            dims = [Var("dim") for _ in operands]
-            self._formulas[op] = dims, index_result(op, [dim.expr for dim in dims])
+            dims = [Var("dim", INT64_MAX) for _ in operands]
+            self._formulas[op] = dims, map_results(op.map.data, [dim.expr for dim in dims])[0]
         dims, formula = self._formulas[op]
         return formula.substitute(dict(zip(dims, operands, strict=True)))
 
@@ -202,25 +204,13 @@ class Rebuilder(HeldWriter):
         if (
             isinstance(lhs, IndexExpr)
             and isinstance(rhs, IndexExpr)
-            and (self._is_modest(lhs, rhs) or self._checks_a_size(op))
+            and (is_modest(lhs, rhs) or self._checks_a_size(op))
         ):
             for holds in (True, False):
                 if terms := inequalities(op, lhs, rhs, holds):
                     self.held[op.result] = Condition(tuple(terms), not holds)
                     return
         self.copy(op)
-
-    def _is_modest(self, *sides: IndexExpr) -> bool:
-        """Whether terms can move across a comparison without overflow.
-
-        An integer as wide as an index can be anything, unless it is known to be a size.
-        """
-        sizes = self.scopes[0].facts
-        return all(
-            abs(side.constant) < 2 ** (self.index_bits - 2)
-            and all(sizes.proves(var.expr) for var in side.variables & self.full_width)
-            for side in sides
-        )
 
     def _checks_a_size(self, op: arith.CmpiOp) -> bool:
         """Whether `op` is an opening assertion, which is written back just as it stands."""
@@ -366,7 +356,7 @@ class Rebuilder(HeldWriter):
                 self.assume(extent - 1)  # That an epilogue runs at all says which tile this is.
             return iteration(number, values)
 
-        var = Var(counter(span.loop).name_hint or "i")
+        var = counter_from(span.start, counter(span.loop).name_hint or "i", self.facts)
         if carried:
             self._write_carrying_loop(var, span, [self.carry(held) for held in carried], body)
         else:

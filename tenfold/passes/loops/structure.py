@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from xdsl.dialects import affine, func, memref, scf, vector
+from xdsl.dialects import affine, arith, func, memref, scf, vector
 from xdsl.dialects.builtin import IndexType, MemRefType, ModuleOp, NoneAttr, StringAttr, VectorType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.traits import IsTerminator, NoMemoryEffect
+from xdsl.utils.type import get_element_type_or_self
 
 from tenfold.dialects import vec
 from tenfold.dialects.conventions import LoopKind, loop_kind
@@ -75,6 +76,21 @@ def enclosing_loops(op: Operation, within: Block | None = None) -> list[Loop]:
         if (loop := as_loop(op)) is not None:
             loops.append(loop)
     return loops
+
+
+def loop_around(op: Operation) -> Loop | None:
+    """The loop whose body holds `op`, directly or in branches."""
+    parent = op.parent_op()
+    return loop_around(parent) if isinstance(parent, scf.IfOp) else as_loop(parent)
+
+
+def unsigned_less(test: Value, kind: type[arith.CmpiOp | vec.CmpiOp]) -> Sequence[Value] | None:
+    """The index and the size, if `test` is a bounds check by an op of that kind."""
+    op = test.owner
+    if isinstance(op, kind) and type(get_element_type_or_self(op.operands[0].type)) is IndexType:
+        is_less = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data] == "ult"
+        return op.operands if is_less else None
+    return None
 
 
 def is_defined_in(value: Value, op: Operation) -> bool:

@@ -53,6 +53,11 @@ def _defaults(kind: type[IRDLOperation]) -> dict[str, Attribute]:
     return {name: p.default_value for name, p in properties.items() if p.default_value is not None}
 
 
+def wrapped(value: int) -> int:
+    """A term of an index may pass 64 bits where the sum does not."""
+    return (value + 2**63) % 2**64 - 2**63
+
+
 class VectorWriter(Rebuilder):
     def lanewise(self, op: Operation, operands: Sequence[Value]) -> Operation:
         """The scalar `op`, applied to each lane of vectors."""
@@ -78,14 +83,16 @@ class VectorWriter(Rebuilder):
 
     def number(self, value: int, element: Any) -> Value:
         is_float = isinstance(element, AnyFloat)
-        return self.constant(FloatAttr(value, element) if is_float else IntegerAttr(value, element))
+        return self.constant(
+            FloatAttr(value, element) if is_float else IntegerAttr(wrapped(value), element)
+        )
 
     def splat(self, value: int, element: Attribute, lanes: int) -> Value:
         return self.broadcast(self.number(value, element), lanes)
 
     def integers(self, values: Sequence[int], element: Attribute) -> Value:
         type_ = vector_type(element, len(values))
-        return self.constant(DenseIntOrFPElementsAttr.from_list(type_, values))
+        return self.constant(DenseIntOrFPElementsAttr.from_list(type_, [*map(wrapped, values)]))
 
     def shuffle(self, first: Value, lanes: Iterable[int], second: Value | None = None) -> Value:
         """The lanes of `first` at those positions; those of `second` are numbered after them."""

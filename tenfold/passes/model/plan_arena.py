@@ -101,7 +101,7 @@ def _check_bytes(what: str, size: int, target: Target) -> None:
     if size > (most := MAX_BYTES[target.index_bits]):
         raise TenfoldValueError(
             f"the model needs {what} of {size:,} bytes, more than '{target}' can address; "
-            f"the limit is {most:,}. Use a smaller batch"
+            f"the limit is {most:,}. Use a smaller model or batch"
         )
 
 

@@ -20,13 +20,14 @@ from tenfold.passes.sched.reductions import settle_reductions
 class SchedToLoopsPass(ModulePass):
     """Applies each function's schedule, and writes its tensor ops as loops over memrefs.
 
-    Loops that the schedule marked keep the mark for the `loops-` passes. With `check_bounds`,
-    every read that cannot be proved to lie inside its tensor is checked at run time.
+    Loops that the schedule marked keep the mark for the `loops-` passes. A read, or an extern's
+    access, that cannot be proved to lie inside its tensor is checked at run time: on entry if only
+    sizes decide, and otherwise where it happens. `check_bounds=false` leaves those checks out.
     """
 
     name = "sched-to-loops"
 
-    check_bounds: bool = False
+    check_bounds: bool = True
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         constants = Globals(op)

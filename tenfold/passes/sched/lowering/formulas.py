@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -10,15 +10,18 @@ from xdsl.dialects import arith, cf, scf
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from tenfold.analysis.index import IndexExpr, Var
-from tenfold.analysis.index.reader import index_result, is_index_arithmetic
+from tenfold.analysis.index.reader import index_result, is_index_arithmetic, magnitude_of
 from tenfold.analysis.limits import MAX_NESTING
 from tenfold.analysis.schedule import Definition, Part, Stage, Tensor
 from tenfold.analysis.schedule.axes import bind
 from tenfold.analysis.schedule.definition import backward_slice, is_index
+from tenfold.analysis.schedule.reads import Doubt
 from tenfold.analysis.tasks import Task, run
 from tenfold.dialects import te
 from tenfold.dialects.conventions import named, source_location
 from tenfold.errors import TenfoldValueError
+from tenfold.passes.loops.check_accesses import AccessChecker
+from tenfold.passes.loops.structure import walk
 from tenfold.passes.sched.lowering.buffers import Buffer
 from tenfold.passes.sched.lowering.placement import MAX_INLINED, Placement, too_much_inlined
 from tenfold.passes.writer import LoopWriter
@@ -47,12 +50,14 @@ class Evaluator:
         writer: LoopWriter,
         placement: Placement,
         buffer: Callable[[Tensor], Buffer],
-        check_bounds: bool,
+        checked: Mapping[Operation, Sequence[Doubt]] | None,
     ) -> None:
         self.writer, self.placement, self.program = writer, placement, placement.program
-        self.buffer, self.check_bounds = buffer, check_bounds
+        self.buffer, self.checked = buffer, checked
+        """The reads to check where they happen, or `None` if the user wants no checks."""
         self.top = Frame(None, None, {})
         self._slices: dict[tuple[_Value, ...], list[Operation]] = {}
+        self._accesses = AccessChecker(writer.scopes[0].block)
         self._inlined = 0
         """The operations of inlined stages in the formula that is being written."""
 
@@ -96,8 +101,10 @@ class Evaluator:
             )
         self._run(self._write(self.top, op))
 
-    def splice(self, block: Block, arguments: Mapping[_Value, _Value]) -> None:
-        """Copy the statements of an extern or an intrinsic."""
+    def splice(
+        self, block: Block, arguments: Mapping[_Value, _Value], checked: Container[Operation] = ()
+    ) -> None:
+        """Copy the statements of an extern or an intrinsic, and check some of their accesses."""
         mapping = dict(arguments)
         for op in block.walk():
             for operand in op.operands:
@@ -105,7 +112,10 @@ class Evaluator:
                     mapping[operand] = self._value(self._result(self.top, operand))
         for op in block.ops:
             if op is not block.last_op:
-                self.writer.add(op.clone(mapping))
+                copy = self.writer.add(op.clone(mapping))
+                for old, new in zip(walk(op), walk(copy), strict=True) if checked else ():
+                    if old in checked:
+                        self._accesses.check(new)
 
     def _run(self, task: Task[_T]) -> _T:
         self._inlined = 0
@@ -173,7 +183,7 @@ class Evaluator:
         ]
         results: Sequence[Result]
         if is_index_arithmetic(op):
-            results = [index_result(op, [_index(operand) for operand in operands])]
+            results = [index_result(op, lambda value: _index(self._result(frame, value)))]
         elif isinstance(op, arith.ConstantOp):
             results = [writer.constant(op.value)]
         elif (
@@ -185,8 +195,8 @@ class Evaluator:
         elif isinstance(op, te.ReadOp):
             assert frame.stage is not None
             tensor, subscripts = self.program.tensors[op.tensor], [_index(o) for o in operands]
-            if self.check_bounds:
-                self._check(op, frame.stage, tensor, subscripts)
+            if self.checked is not None:
+                self._check(op, frame, tensor, subscripts)
             results = [(yield self._load(frame.stage.resolve(tensor), subscripts))]
         else:
             inputs = [self._value(operand) for operand in operands]
@@ -226,22 +236,47 @@ class Evaluator:
         var = (
             self.program.reader.variable(old)
             if frame is self.top
-            else Var(old.name_hint or "index")
+            else Var(old.name_hint or "index", magnitude_of(old))
         )
         return self.writer.define(var, new)
 
     def _check(
-        self, read: te.ReadOp, stage: Stage, tensor: Tensor, subscripts: Sequence[IndexExpr]
+        self, read: te.ReadOp, frame: Frame, tensor: Tensor, subscripts: Sequence[IndexExpr]
     ) -> None:
-        pairs = zip(subscripts, tensor.shape, strict=True)
-        limits = (limit for index, size in pairs for limit in (index, size - 1 - index))
-        if conditions := self.writer.undecided(limits):
-            where = f"{location}: " if (location := source_location(read)) else ""
-            message = (
-                f"{where}stage {stage.name!r} read {tensor.name!r} out of bounds; its shape is "
-                f"{list(tensor.shape)}. Guard the read with if_then_else, or clamp the index."
-            )
-            self.writer.add(cf.AssertOp(self.writer.test(conditions), message))
+        assert self.checked is not None
+        assert frame.stage is not None
+        if frame.stage.formula is None:  # Nothing was proved about a store predicate.
+            ends = dict(enumerate(tensor.shape))
+            self.check_read(read, frame.stage, tensor, subscripts, ends)
+        elif doubts := self.checked.get(read):
+            ends = {doubt.dimension: tensor.shape[doubt.dimension] for doubt in doubts}
+            if ahead := any(doubt.is_ahead for doubt in doubts):
+                ends[0] = _index(next(iter(frame.arguments.values())))
+            self.check_read(read, doubts[0].stage, tensor, subscripts, ends, ahead)
+
+    def check_read(
+        self,
+        read: Operation,
+        stage: Stage,
+        tensor: Tensor,
+        subscripts: Sequence[IndexExpr],
+        ends: Mapping[int, IndexExpr],
+        ahead: bool = False,
+    ) -> None:
+        """Fail unless each subscript that `ends` has is at least zero and less than its end."""
+        writer = self.writer
+        rows = ", and an update may read only earlier rows" * ahead
+        for dimension, end in ends.items():
+            index = subscripts[dimension]
+            if writer.undecided([index, end - 1 - index]):
+                message = (
+                    f"stage {stage.name!r} read {tensor.name!r} out of bounds on axis "
+                    f"{dimension}; its shape is {list(tensor.shape)}{rows}. Correct the data, "
+                    "guard the read with if_then_else, or clamp the index."
+                )
+                # As an unsigned number, a negative index is too large.
+                inside = arith.CmpiOp(writer.index(index), writer.index(end), "ult")
+                writer.add(cf.AssertOp(writer.add(inside), message)).location = read.location
 
 
 def _index(result: Result) -> IndexExpr:

@@ -13,11 +13,12 @@ from xdsl.dialects.builtin import (
     StringAttr,
     UnitAttr,
 )
-from xdsl.ir import Attribute, Block, BlockArgument, Region, SSAValue
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 
 from tenfold.analysis.schedule import Program, StageKind, Tensor
 from tenfold.analysis.schedule.dataflow_primitives import add_copy
 from tenfold.analysis.schedule.program import argument_name
+from tenfold.analysis.schedule.reads import Doubt, doubts
 from tenfold.dialects import te
 from tenfold.dialects.conventions import (
     DTYPE,
@@ -31,6 +32,7 @@ from tenfold.dialects.conventions import (
 )
 from tenfold.errors import TenfoldValueError
 from tenfold.passes.sched.lowering.buffers import Buffer, Globals, Layout, free_after_last_use
+from tenfold.passes.sched.lowering.entry_checks import check_on_entry
 from tenfold.passes.sched.lowering.formulas import Evaluator
 from tenfold.passes.sched.lowering.placement import Placement
 from tenfold.passes.sched.lowering.prologue import Prologue
@@ -59,7 +61,12 @@ def lower_function(
     )
     writer = LoopWriter(block)
     storage = Storage(writer, placement, constants)
-    evaluator = Evaluator(writer, placement, storage.buffer, check_bounds)
+    unproved = list(doubts(program)) if check_bounds else []
+    at_access: dict[Operation, list[Doubt]] = {}
+    for doubt in unproved:
+        if not doubt.by_sizes:
+            at_access.setdefault(doubt.op, []).append(doubt)
+    evaluator = Evaluator(writer, placement, storage.buffer, at_access if check_bounds else None)
     attributes: list[DictionaryAttr] = []
     scalars: dict[SSAValue[Any], SSAValue[Any]] = {}
     for parameter, argument in zip(parameters, block.args, strict=True):
@@ -73,6 +80,7 @@ def lower_function(
             scalars[parameter] = argument
 
     Prologue(evaluator, storage.buffers).write(scalars)
+    check_on_entry(writer, (doubt for doubt in unproved if doubt.by_sizes))
     StageWriter(evaluator, regions, storage).write_all()
     free_after_last_use(storage.allocations)
     writer.add(func.ReturnOp())

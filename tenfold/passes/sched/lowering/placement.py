@@ -112,11 +112,12 @@ class Placement:
     def _inline(self, stage: Stage, is_output: bool) -> None:
         cannot = f"cannot inline stage {stage.name!r}"
         formula = stage.formula
+        instead = "Leave it stored." if is_output else "Use compute_at to run it inside its reader."
         if formula is None or _reads_storage(stage):
             message = f"{cannot}: only a plain compute has a formula to put in its readers."
-            raise Rule.OPAQUE_STAGE.error(f"{message} Use compute_at.", stage.placed)
+            raise Rule.OPAQUE_STAGE.error(f"{message} {instead}", stage.placed)
         if formula.reduces:
-            message = f"{cannot}: it is a reduction. Use compute_at to run it inside its reader."
+            message = f"{cannot}: it is a reduction. {instead}"
             raise Rule.INLINE_REDUCTION.error(message, stage.placed)
         if is_output:
             message = f"{cannot}: it is an output, so it must be stored. Inline its producers."

@@ -9,7 +9,8 @@ from xdsl.dialects import arith, cf, func, memref
 from xdsl.dialects.builtin import IntegerType
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
-from tenfold.analysis.index import IndexExpr, Var
+from tenfold.analysis.index import LARGEST_SIZE, IndexExpr, Var
+from tenfold.analysis.index.reader import magnitude_of
 from tenfold.analysis.schedule import Tensor
 from tenfold.analysis.schedule.definition import is_index, is_tensor
 from tenfold.dialects import sched, te
@@ -18,6 +19,7 @@ from tenfold.dialects.te.compute import FORMULA_OPS
 from tenfold.errors import TenfoldValueError
 from tenfold.passes.sched.lowering.buffers import Buffer
 from tenfold.passes.sched.lowering.formulas import Evaluator
+from tenfold.passes.sched.lowering.overflow import check_overflow
 from tenfold.passes.writer import INDEX
 
 _Value = SSAValue[Any]
@@ -57,6 +59,7 @@ class Prologue:
                 self._infer(scalar)
         for op in program.block.ops:
             self._write_scalar_op(op)
+        check_overflow(self.writer, program)
         for dimension in self.dimensions:
             self._check(dimension)
         for requirement, message in program.requirements.items():
@@ -121,6 +124,8 @@ class Prologue:
                 f"{size}{''.join(f', where {self.origins[var]}' for var in inferred)}"
             )
             writer.add(cf.AssertOp(writer.add(arith.CmpiOp(actual, expected, "eq")), message))
+            if isinstance(size.atom, Var) and magnitude_of(expected) > LARGEST_SIZE:
+                writer.define(size.atom, actual)  # The loop passes know a dimension to be small.
         writer.assume(size)
 
     def _require(self, non_negative: IndexExpr, message: str) -> None:

@@ -19,6 +19,7 @@ from tenfold.dialects.conventions import REDUCTION, LoopKind, set_source_locatio
 from tenfold.dialects.te.base import terminator
 from tenfold.errors import SourceLocation, TenfoldValueError
 from tenfold.passes.sched.lowering.buffers import Buffer
+from tenfold.passes.sched.lowering.extern_checks import unproved_accesses
 from tenfold.passes.sched.lowering.formulas import Evaluator, Frame
 from tenfold.passes.sched.lowering.loops import OpenLoops
 from tenfold.passes.sched.lowering.measuring import measure
@@ -71,7 +72,9 @@ class StageWriter:
             block = stage.op.body.block
             tensors = [*(self._input(stage, value) for value in stage.op.inputs), *stage.tensors]
             buffers = (self.storage.buffer(tensor).value for tensor in tensors)
-            self.evaluator.splice(block, dict(zip(block.args, buffers, strict=True)))
+            checks = self.evaluator.checked is not None
+            checked = set(unproved_accesses(self.program, block, tensors)) if checks else ()
+            self.evaluator.splice(block, dict(zip(block.args, buffers, strict=True)), checked)
         elif isinstance(stage.op, te.ScanOp):
             self._scan(nest, stage.op)
         else:

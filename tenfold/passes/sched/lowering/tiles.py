@@ -15,7 +15,7 @@ from xdsl.dialects import cf
 from xdsl.ir import Region, SSAValue
 
 from tenfold.analysis.combiners import constant_number
-from tenfold.analysis.index import IndexExpr, as_index
+from tenfold.analysis.index import IndexExpr, as_index, maximum
 from tenfold.analysis.schedule import Part
 from tenfold.analysis.schedule.dataflow_primitives import unmixed
 from tenfold.dialects import te
@@ -100,7 +100,10 @@ class Tile:
                 "some tiles are cut short, by a split that does not divide or by a bound that "
                 "varies. Choose factors that divide, or pad the tensors"
             )
-        views = [*self._binding.inputs(frame), *self._binding.outputs]
+        views = [*(inputs := self._binding.inputs(frame)), *self._binding.outputs]
+        if self._binding.evaluator.checked:
+            for view in inputs:
+                self._check_bounds(view)
         if self._start in (Start.RESET, Start.FORMULA) and _accumulates(site):
             self._call(intrinsic.update, views, frame, storage)
         elif not site.steps:
@@ -110,6 +113,14 @@ class Tile:
             for region, condition in (intrinsic.body, -progress), (intrinsic.update, progress - 1):
                 with self._writer.guard([condition]):
                     self._call(region, views, frame, storage)
+
+    def _check_bounds(self, view: View) -> None:
+        """Where data decides a read, it may decide where a tile lies."""
+        ends = dict(enumerate(view.tensor.shape))
+        for dimension, extent in zip(view.dimensions, view.extents, strict=True):
+            ends[dimension] = maximum(ends[dimension] - extent + 1, 0)
+        evaluator, stage = self._binding.evaluator, self._site.stage
+        evaluator.check_read(self._intrinsic, stage, view.tensor, view.origin, ends)
 
     def _call(
         self, region: Region, views: Sequence[View | None], frame: Frame, storage: Storage

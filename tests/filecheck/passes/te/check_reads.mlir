@@ -22,7 +22,7 @@ func.func @guarded(%A: tensor<20xf32>) -> tensor<20xf32> {
 
 // -----
 
-// Some calls are in bounds, so this is left to check_bounds.
+// Some calls are in bounds, so each call is checked instead.
 // CHECK-LABEL: @depends_on_the_call
 // CHECK:       te.read %A[%n]
 func.func @depends_on_the_call(%A: tensor<20xf32>, %n: index) -> tensor<20xf32> {

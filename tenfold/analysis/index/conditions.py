@@ -1,0 +1,82 @@
+"""The conditions of branches, read as inequalities between index expressions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import IndexType
+from xdsl.ir import SSAValue
+
+from tenfold.analysis.index.expr import IndexExpr
+from tenfold.analysis.index.reader import (
+    MOST_CLAUSES,
+    IndexReader,
+    constant_truth,
+    inequalities,
+    is_modest,
+)
+
+_MOST_CASES = 16
+
+
+class Case(NamedTuple):
+    """One way for a condition to come true."""
+
+    holds: tuple[IndexExpr, ...] = ()
+    """Each is at least zero."""
+    is_whole: bool = True
+    """Whether that is all it takes. It is not if data has a say."""
+
+
+_UNKNOWN = [Case((), False)]
+
+
+def cases(reader: IndexReader, branches: Iterable[tuple[SSAValue[Any], bool]]) -> list[Case]:
+    """Cases of which one applies wherever each i1 of `branches` has the outcome beside it."""
+    seen: dict[tuple[SSAValue[Any], bool], list[Case]] = {}
+
+    def read(value: SSAValue[Any], wanted: bool) -> list[Case]:
+        if (value, wanted) not in seen:
+            seen[value, wanted] = _UNKNOWN
+            if len(seen) <= MOST_CLAUSES:
+                seen[value, wanted] = take_apart(value, wanted)
+        return seen[value, wanted]
+
+    def take_apart(value: SSAValue[Any], wanted: bool) -> list[Case]:
+        op = value.owner
+        if isinstance(op, arith.CmpiOp) and isinstance(op.lhs.type, IndexType):
+            return _comparison(op, reader.read(op.lhs), reader.read(op.rhs), wanted)
+        if isinstance(op, arith.AndIOp | arith.OrIOp):
+            second, first = read(op.rhs, wanted), read(op.lhs, wanted)
+            if isinstance(op, arith.AndIOp) == wanted:
+                return _both(first, second)
+            return first + second if len(first + second) <= _MOST_CASES else _UNKNOWN
+        if isinstance(op, arith.XOrIOp) and constant_truth(op.rhs):
+            return read(op.lhs, not wanted)
+        truth = constant_truth(value)
+        return _UNKNOWN if truth is None else [Case()] * (truth == wanted)
+
+    result = [Case()]
+    for branch in branches:
+        result = _both(result, read(*branch))
+    return result
+
+
+def _comparison(op: arith.CmpiOp, lhs: IndexExpr, rhs: IndexExpr, wanted: bool) -> list[Case]:
+    if not is_modest(lhs, rhs):
+        return _UNKNOWN
+    if found := inequalities(op, lhs, rhs, wanted):
+        return [Case(tuple(found))]
+    return [Case((-1 - each,)) for each in inequalities(op, lhs, rhs, not wanted)] or _UNKNOWN
+
+
+def _both(first: Sequence[Case], second: Sequence[Case]) -> list[Case]:
+    if len(first) * len(second) > _MOST_CASES:
+        first, second = min(first, second, key=len), _UNKNOWN
+    return [
+        Case(tuple(dict.fromkeys(a.holds + b.holds)), a.is_whole and b.is_whole)
+        for a in first
+        for b in second
+    ]

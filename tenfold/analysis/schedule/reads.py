@@ -1,0 +1,202 @@
+"""Finds the reads that cannot be proved to lie inside their tensors.
+
+The proofs are about a compute as it was declared, over all its elements. So they hold under every
+schedule, and a read that is proved costs nothing however its loops are split or fused.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf
+from typing import Any, NamedTuple
+
+from xdsl.dialects import scf
+from xdsl.ir import Operation, SSAValue
+
+from tenfold.analysis.index import Facts, IndexExpr, Var, as_index, maximum, minimum
+from tenfold.analysis.index.conditions import Case, cases
+from tenfold.analysis.index.integer_ranges import IntegerRanges
+from tenfold.analysis.index.search import NoPoint, find_point
+from tenfold.analysis.schedule.definition import Definition, Part, backward_slice
+from tenfold.analysis.schedule.program import Program
+from tenfold.analysis.schedule.stage import Stage, Tensor
+from tenfold.dialects import te
+
+_ADVICE = "Guard the read with if_then_else (Select evaluates both sides), or clamp the index."
+
+
+class Range(NamedTuple):
+    var: Var
+    first: IndexExpr
+    last: IndexExpr
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A read is out of bounds if `limit` is negative at a point of `ranges` where `case` holds."""
+
+    stage: Stage
+    op: Operation
+    tensor: Tensor
+    subscripts: Sequence[IndexExpr]
+    dimension: int
+    limit: IndexExpr
+    is_ahead: bool
+    """Whether the bound is the row that a scan is computing, and not the end of the tensor."""
+    ranges: Sequence[Range]
+    case: Case
+    by_sizes: bool
+    """Whether the sizes of a call decide, so that no data has to be looked at."""
+    witness: dict[Var, int] | None
+    """A point at which the read goes wrong in every call, if a search found one."""
+
+    @property
+    def cause(self) -> str:
+        if self.is_ahead:
+            return "which the scan has not computed yet. An update may read only earlier rows."
+        return f"outside the shape {list(self.tensor.shape)}. {_ADVICE}"
+
+
+def defined_stages(program: Program) -> Iterator[tuple[Stage, Definition]]:
+    """Each definition once, with the first stage that computes it."""
+    seen: set[Definition] = set()
+    for stage in program.stages:
+        definition = stage.formula and stage.formula.definition
+        if definition is not None and definition not in seen:
+            seen.add(definition)
+            declared = program.tensors[definition.op.results[0]]
+            yield declared.stage, definition
+
+
+def axis_ranges(definition: Definition) -> tuple[list[Range], list[Range]]:
+    """The box of elements that exist, which in a scan is not the whole shape, and the terms."""
+    elements: list[Range] = []
+    for var, extent in zip(definition.point, definition.shape, strict=True):
+        first, last = as_index(0), extent - 1
+        for guard in definition.domain:
+            weight, rest = guard.linear_in(var) or (0, guard)
+            first = maximum(first, -rest) if weight == 1 else first
+            last = minimum(last, rest) if weight == -1 else last
+        elements.append(Range(var, first, last))
+    offsets = zip(definition.offsets, definition.extents, strict=True)
+    return elements, [Range(offset, as_index(0), extent - 1) for offset, extent in offsets]
+
+
+def within(facts: Facts, ranges: Sequence[Range]) -> Facts:
+    return facts.assuming(*_inside(ranges))
+
+
+def _inside(ranges: Sequence[Range]) -> list[IndexExpr]:
+    return [expr for var, first, last in ranges for expr in (-first + var, last - var)]
+
+
+def doubts(program: Program) -> Iterator[Doubt]:
+    for stage, definition in defined_stages(program):
+        yield from _Prover(program, stage, definition).doubts()
+
+
+class _Prover:
+    def __init__(self, program: Program, stage: Stage, definition: Definition) -> None:
+        self.program, self.stage, self.definition = program, stage, definition
+        self.elements, self.terms = axis_ranges(definition)
+        element = within(program.facts, self.elements)
+        self.inside = (element, within(element, self.terms))
+        """What holds for an element, and for one of its terms."""
+        self.integers = IntegerRanges()
+
+    @cached_property
+    def states(self) -> set[SSAValue[Any]]:
+        """Those of the scans whose update this is."""
+        results = self.definition.op.results
+        users = (use.operation for result in results for use in result.uses)
+        scans = (op for op in users if isinstance(op, te.ScanOp) and set(op.updates) & set(results))
+        return {state for scan in scans for state in scan.states}
+
+    def doubts(self) -> Iterator[Doubt]:
+        definition, reader = self.definition, self.program.reader
+        seen: set[Operation] = set()
+        for part in Part:
+            for op in definition.operations(part):
+                if isinstance(op, te.ReadOp) and op not in seen:
+                    seen.add(op)
+                    yield from self._read(op, part, op.tensor, [*map(reader.read, op.indices)])
+        if isinstance(definition.op, te.TensorComputeOp):
+            for value, origins, extents in definition.slices():
+                for corner in (origins, [o + e - 1 for o, e in zip(origins, extents, strict=True)]):
+                    yield from self._read(definition.op.call, Part.TERM, value, corner)
+
+    def _read(
+        self, op: Operation, part: Part, value: SSAValue[Any], subscripts: Sequence[IndexExpr]
+    ) -> Iterator[Doubt]:
+        definition, tensor = self.definition, self.program.tensors[value]
+        in_term = part in (Part.TERM, Part.COMBINE)
+        limits = [
+            (dimension, limit, False)
+            for dimension, (index, size) in enumerate(zip(subscripts, tensor.shape, strict=True))
+            for limit in (index, size - 1 - index)
+        ]
+        if value in self.states:
+            limits.append((0, definition.point[0].expr - 1 - subscripts[0], True))
+        facts = self.inside[in_term]
+        if not (limits := [each for each in limits if not facts.proves(each[1])]):
+            return
+        ranges = self.elements + (self.terms if in_term else [])
+        facts = facts.assuming(*self._data_limits(subscripts))
+        for case in cases(self.program.reader, self._branches(op, in_term)):
+            here = facts.assuming(*case.holds)
+            if any(map(facts.refutes, case.holds)):
+                continue
+            involved = (*case.holds, *_inside(ranges))
+            is_plain = case.is_whole and not any(map(definition.depends_on_data, involved))
+            for dimension, limit, is_ahead in limits:
+                if here.proves(limit) or here.proves(here.simplify(limit)):
+                    continue
+                by_sizes = is_plain and not definition.depends_on_data(limit)
+                found = self._search(ranges, [*case.holds, -1 - limit], self.inside[in_term])
+                if found is not NoPoint.NONE_EXISTS:
+                    witness = found if by_sizes and isinstance(found, dict) else None
+                    yield Doubt(
+                        *(self.stage, op, tensor, subscripts, dimension, limit, is_ahead),
+                        *(ranges, case, by_sizes, witness),
+                    )
+
+    def _data_limits(self, subscripts: Sequence[IndexExpr]) -> Iterator[IndexExpr]:
+        """What follows from the ops that turn data into an index, such as a clamp or a cast."""
+        for var in {var for index in subscripts for var in index.variables}:
+            if var not in self.program.reader.sizes and var in self.program.reader.values:
+                low, high = self.integers.of(self.program.reader.values[var])
+                yield from (var.expr - low, high - var.expr)
+
+    def _branches(self, op: Operation, in_term: bool) -> list[tuple[SSAValue[Any], bool]]:
+        """The conditions under which the op runs, each with the outcome that it needs."""
+        branches: list[tuple[SSAValue[Any], bool]] = []
+        if in_term and (where := self.definition.where) is not None and op not in self._for_where:
+            branches.append((where, True))
+        while (parent := op.parent_op()) is not None and parent is not self.definition.op:
+            if isinstance(parent, scf.IfOp):
+                branches.append((parent.cond, op.parent_region() is parent.true_region))
+            op = parent
+        return branches
+
+    @cached_property
+    def _for_where(self) -> set[Operation]:
+        """The ops that decide whether a term counts, and so run even if it does not."""
+        assert self.definition.where is not None
+        tops = backward_slice([self.definition.where], self.definition.op)
+        return {op for top in tops for op in top.walk()}
+
+    @staticmethod
+    def _search(
+        ranges: Sequence[Range], conditions: Sequence[IndexExpr], facts: Facts
+    ) -> dict[Var, int] | NoPoint:
+        box: dict[Var, range] = {}
+        conditions = list(conditions)
+        for each in ranges:
+            low, high = facts.bounds(each.var.expr)
+            if -inf < low and high < inf:
+                box[each.var] = range(int(low), int(high) + 1)
+            if each.first.terms or each.last.terms:
+                conditions += _inside([each])
+        return find_point(box, conditions)

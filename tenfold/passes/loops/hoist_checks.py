@@ -1,0 +1,85 @@
+"""loops-hoist-checks: checks both ends of a run of indices, in place of each."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from xdsl.context import Context
+from xdsl.dialects import arith, cf, func
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+
+from tenfold.analysis.index import IndexExpr, as_index
+from tenfold.analysis.index.reader import IndexReader
+from tenfold.passes.loops.held import Held
+from tenfold.passes.loops.rebuilder import Range, Rebuilder
+from tenfold.passes.loops.structure import as_loop, counter, is_defined_in, unsigned_less
+from tenfold.target.cpu import Target
+
+_LONGEST_STRIDE = 1 << 15
+"""With a longer one, the distance between the ends might not fit 64 bits."""
+
+
+@dataclass(frozen=True)
+class HoistChecksPass(ModulePass):
+    """Moves a bounds check out of its loop, if the index only moves by a constant stride.
+
+    The first and the last index are checked before the loop. Such checks come from a reduction
+    whose bounds are data, as in a sparse product, and from the statements of an extern.
+    """
+
+    name = "loops-hoist-checks"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        _Hoister.apply(op)
+
+
+class _Run(NamedTuple):
+    """`0 <= base + stride * counter < size`, in the variables of the old function."""
+
+    base: IndexExpr
+    stride: int
+    size: IndexExpr
+
+
+class _Hoister(Rebuilder):
+    def __init__(self, function: func.FuncOp, target: Target) -> None:
+        super().__init__(function, target)
+        self._reader = IndexReader()
+
+    def concerns(self, op: Operation) -> bool:
+        return self._run(op) is not None
+
+    def _run(self, op: Operation) -> _Run | None:
+        if not isinstance(op, cf.AssertOp) or (loop := as_loop(op.parent_op())) is None:
+            return None
+        if (sides := unsigned_less(op.arg, arith.CmpiOp)) is None:
+            return None
+        index, size = map(self._reader.read, sides)
+        stride, base = index.linear_in(self._reader.variable(counter(loop))) or (0, index)
+        values = (self._reader.values[var] for var in base.variables | size.variables)
+        if abs(stride) > _LONGEST_STRIDE or any(is_defined_in(value, loop) for value in values):
+            return None
+        return _Run(base, stride, size)
+
+    def rebuild_loop(self, whole: Range, carried: list[Held]) -> list[Held]:
+        for op in whole.loop.body.block.ops:
+            if (run := self._run(op)) is not None:
+                with self.guard([whole.stop - whole.start - 1]):
+                    for number in (whole.start, whole.stop - 1):
+                        self._check(op, run, whole.base + whole.step * number)
+        return super().rebuild_loop(whole, carried)
+
+    def _check(self, op: Operation, run: _Run, at: IndexExpr) -> None:
+        variables = run.base.variables | run.size.variables
+        values = {var: self.expr(self._reader.values[var]) for var in variables}
+        index = run.base.substitute(values) + at * as_index(run.stride)
+        inside = arith.CmpiOp(self.index(index), self.index(run.size.substitute(values)), "ult")
+        self.location = op.location
+        self.create(cf.AssertOp, [self.add(inside).result], (), op.properties, op.attributes)
+
+    def require(self, op: cf.AssertOp, condition: Held) -> None:
+        if not self.concerns(op):
+            super().require(op, condition)

@@ -1,0 +1,57 @@
+"""Checks once, before any stage runs, the reads that only the sizes of a call decide."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from xdsl.dialects import cf
+from xdsl.dialects.builtin import IntegerAttr, i1
+
+from tenfold.analysis.index import IndexExpr, Interval, Var, as_index, relax
+from tenfold.analysis.schedule.reads import Doubt, within
+from tenfold.dialects.conventions import LoopKind
+from tenfold.passes.sched.lowering.loops import OpenLoops
+from tenfold.passes.writer import LoopWriter
+
+
+def check_on_entry(writer: LoopWriter, doubts: Iterable[Doubt]) -> None:
+    """Of reads that differ by a constant, such as those of a stencil, the furthest is checked."""
+    furthest: dict[object, Doubt] = {}
+    for doubt in doubts:
+        key = (doubt.stage, len(doubt.ranges), doubt.case, doubt.limit.terms)
+        if doubt.limit.constant <= furthest.get(key, doubt).limit.constant:
+            furthest[key] = doubt
+    for doubt in furthest.values():
+        _search(writer, doubt)
+
+
+def _search(writer: LoopWriter, doubt: Doubt) -> None:
+    """Write loops over the elements that would read outside, and a failure inside them.
+
+    One test of the furthest index skips them in most calls. Their bounds leave no iteration in the
+    others, unless the subscript or a guard is not linear.
+    """
+    ranges = {var: Interval(first, last) for var, first, last in doubt.ranges}
+    lowest = relax(doubt.limit, ranges, within(writer.facts, doubt.ranges)).low
+    conditions = [-1 - doubt.limit, *doubt.case.holds]
+    if lowest is not None:
+        conditions.append(-1 - lowest)
+    needed = {var for condition in conditions for var in condition.variables}
+    loops: dict[Var, IndexExpr] = {}
+    for var, first, last in reversed(doubt.ranges):
+        needed |= first.variables | last.variables
+        conditions.append(var.expr - first if var in needed else last - first)
+        if var in needed:
+            loops = {var: last + 1} | loops
+    closed = {var: Interval(as_index(0), extent - 1) for var, extent in loops.items()}
+    message = (
+        f"with the sizes of this call, stage {doubt.stage.name!r} would read "
+        f"{doubt.tensor.name!r} out of bounds on axis {doubt.dimension}, {doubt.cause} "
+        "Or give arrays whose sizes fit."
+    )
+    with OpenLoops(writer, closed) as nest:
+        nest.require(conditions)
+        for var, extent in loops.items():
+            nest.open(var, extent, LoopKind.SERIAL)
+        never = writer.constant(IntegerAttr(0, i1))
+        writer.add(cf.AssertOp(never, message)).location = doubt.op.location
