@@ -20,7 +20,7 @@ import pytest
 
 from tests.support.environment import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 _BLOCK = re.compile(
     r"(?P<marker>^[ ]*<!--[ ]*output[ ]*-->\s*?\n)?"
