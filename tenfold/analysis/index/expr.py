@@ -11,7 +11,7 @@ proved to fit.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
 from math import gcd, prod
 from operator import attrgetter
@@ -238,8 +238,10 @@ class IndexExpr:
             constant += part.constant * scale
             for atom, weight in part.terms:
                 weights[atom] = weights.get(atom, 0) + weight * scale
-        terms = sorted((term for term in weights.items() if term[1]), key=lambda t: t[0].key)
-        _check_terms(len(terms))
+        terms = [term for term in weights.items() if term[1]]
+        if len(terms) > 1:
+            _check_terms(len(terms))
+            terms.sort(key=lambda term: term[0].key)
         return IndexExpr(tuple(terms), constant)
 
     @property
@@ -281,7 +283,7 @@ class IndexExpr:
     @property
     def steps(self) -> int:
         """The number of non-linear operations."""
-        return sum(atom.key[1] for atom, _ in self.terms)
+        return sum([atom.key[1] for atom, _ in self.terms])
 
     @property
     def is_affine(self) -> bool:
@@ -310,7 +312,7 @@ class IndexExpr:
         Each extreme in a sum doubles their number. If they would be too many, this one stays whole.
         So it does if an operand that the extreme cuts off could overflow when it is scaled.
         """
-        if not 1 < self._count_cases(kind is Min) <= _MOST_CASES:
+        if not self.steps or not 1 < self._count_cases(kind is Min) <= _MOST_CASES:
             return [self]
         if isinstance(atom := self.atom, kind):
             return list(dict.fromkeys([*atom.lhs.cases(kind), *atom.rhs.cases(kind)]))
@@ -369,7 +371,12 @@ class IndexExpr:
     __radd__ = __add__
 
     def __sub__(self, other: IndexLike) -> IndexExpr:
-        return self + (-other if isinstance(other, int) else -as_index(other))
+        if isinstance(other, int):
+            return IndexExpr(self.terms, self.constant - other)
+        other = as_index(other)
+        if not other.terms:
+            return IndexExpr(self.terms, self.constant - other.constant)
+        return IndexExpr.sum(((self, 1), (other, -1)))
 
     def __rsub__(self, other: int) -> IndexExpr:
         return -self + other
@@ -540,8 +547,10 @@ def maximum(first: IndexLike, *others: IndexLike) -> IndexExpr:
     return _extremum(Max, -1, (first, *others))
 
 
-def _extremum(kind: type[Min | Max], sign: int, operands: Iterable[IndexLike]) -> IndexExpr:
+def _extremum(kind: type[Min | Max], sign: int, operands: Sequence[IndexLike]) -> IndexExpr:
     """Of operands that differ by a constant, only one matters."""
+    if len(operands) == 1 and not (only := as_index(operands[0])).steps:
+        return only
     best: dict[tuple[tuple[Atom, int], ...], IndexExpr] = {}
     for operand in operands:
         for case in as_index(operand).cases(kind):

@@ -71,9 +71,11 @@ class Facts:
     def _record(self, fact: IndexExpr) -> None:
         if not fact.terms:
             return
-        fact = fact // gcd(*(weight for _, weight in fact.terms))
-        for atom, weight in fact.terms:
-            slack = self.bounds(fact - atom.expr * weight)[1]
+        if (common := gcd(*(weight for _, weight in fact.terms))) > 1:
+            fact = fact // common
+        for position, (atom, weight) in enumerate(fact.terms):
+            others = fact.terms[:position] + fact.terms[position + 1 :]
+            slack = self.bounds(IndexExpr(others, fact.constant))[1]
             if slack != inf:
                 low, high = self._limits.get(atom, (-inf, inf))
                 reach = int(slack) // abs(weight)

@@ -27,7 +27,7 @@ def functions(module: ModuleOp) -> Iterator[func.FuncOp]:
     """The functions with a structured body. Others run as written, with serial loops."""
     for function in module.ops:
         is_defined = isinstance(function, func.FuncOp) and len(function.body.blocks) == 1
-        if is_defined and not any(op.successors for op in walk(function)):
+        if is_defined and not any(op.successors for op in walk(function) if op.next_op is None):
             assert isinstance(function, func.FuncOp)
             yield function
 
