@@ -16,6 +16,7 @@ from tenfold.target.cpu import parse_target
 from tenfold.universe import UNIVERSE
 from tests.fuzz import library, reference
 from tests.fuzz.indices import RUNS
+from tests.fuzz.permutations import random_permutations
 from tests.fuzz.programs import Program, random_program
 from tests.fuzz.rules import Step
 from tests.fuzz.schedules import random_steps, replay
@@ -70,7 +71,7 @@ class Case:
 
 
 def random_case(random):
-    program = random_program(random)
+    program = (random_permutations if random.random() > 0.94 else random_program)(random)
     automatic = random.random() > (0.7 if program.long else 0.94)
     return Case(
         program,

@@ -47,12 +47,7 @@ def test_the_command_counts_accepted_cases(capsys):
 
 @pytest.mark.parametrize(
     "text",
-    [
-        r"\.tensorize\(",
-        r"te\.scan\(\[\w+, ",
-        r"stepped\('exp'",
-        r"first_argmax\(",
-    ],
+    [r"\.tensorize\(", r"te\.scan\(\[\w+, ", r"stepped\('exp'", r"first_argmax\(", r"wrapped\("],
 )
 def test_each_kind_of_case_is_drawn_and_passes(worker, text):
     drawn = (random_case(Random(number)) for number in range(3000))
