@@ -12,7 +12,7 @@ MAPS = [
     "{i} * {m} % {n}",
     "{i} * {m} // {n}",
     "{i} * 44100 // 48000",
-    "({i} * 65521 - 9973 * {m}) % {n}",
+    "({i} * 65521 - 19991 * {m}) % {n}",
     "({i} * 40503 >> 5) % {n}",
     "te.min({i} * {i} // {m}, {n} - 1)",
     "({n} - 1 - {i})",
@@ -40,7 +40,7 @@ def random_permutations(random):
             ]
         elif random.random() < 0.12:
             sides = f"{source.name}[{subscript}], {source.name}[i0]"
-            body = [f"return te.if_then_else(i0 * i0 < {m.text} * 10007, {sides})"]
+            body = [f"return te.if_then_else(i0 * i0 < {m.text} * 20011, {sides})"]
         else:
             body = [f"return {source.name}[{subscript}]"]
         tensors.append(Tensor(name, [n], source.dtype, 20))

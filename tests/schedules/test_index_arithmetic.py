@@ -21,6 +21,7 @@ MAPS = {  # Each takes 0..n-1 into 0..n-1, for m below n.
     "shifted": lambda i, n, m: (i * 22695477 >> 7) % n,
     "masked": lambda i, n, m: (i * 40503 & 0xFFFFF) % n,
     "twice": lambda i, n, m: (i * 999_983 // 1000 + i * 7) // 1009 % n,
+    "offset": lambda i, n, m: (i * 65521 - 29989 * m) % n,
     "reverse": lambda i, n, m: n - 1 - i,
     "rotate": lambda i, n, m: (i - m) % n,
 }

@@ -24,8 +24,8 @@ from tenfold.frontend.te.nodes import Binary, Cast, IfThenElse, Select
 
 SYMBOLIC_LIMIT = 32768
 
-_HASH_CONSTANT = 2**30
-"""int32 arithmetic with a constant this large overflows at once, so it is meant to."""
+_LARGE = {"*": 2**30, "+": 2**31 - SYMBOLIC_LIMIT, "-": 2**31 - SYMBOLIC_LIMIT}
+"""An int32 step with a constant this large overflows at once, so it is meant to."""
 
 _SIGNED = ("int32", "int64")
 _INT64 = parse("int64")
@@ -79,7 +79,7 @@ class Trait(Flag):
     OVERFLOW = auto()
     """An int32 step whose value may leave int32."""
     LARGE = auto()
-    """An int32 constant from `_HASH_CONSTANT` up."""
+    """An int32 step with a constant from `_LARGE` up."""
     WRAP = auto()
     """An overflow of arithmetic on such a constant."""
     HASH = auto()
@@ -152,8 +152,10 @@ def _step_span(node: Expr, op: str, operands: tuple[Expr, Expr], a: Span, b: Spa
     if op == "*" and any(map(_is_seed, operands)):
         traits |= Trait.SEED
     if node.dtype == "int32" and is_ring:
-        if not span.fits(node.type) or (span.assumed and (op == "*" or span.has(Trait.LARGE))):
-            traits |= Trait.OVERFLOW | (Trait.WRAP if span.has(Trait.LARGE) else Trait.NONE)
+        if any(isinstance(each, IntImm) and abs(each.value) >= _LARGE[op] for each in operands):
+            traits |= Trait.LARGE
+        if not span.fits(node.type) or (span.assumed and (op == "*" or Trait.LARGE in traits)):
+            traits |= Trait.OVERFLOW | (Trait.WRAP if Trait.LARGE in traits else Trait.NONE)
     elif not is_ring and span.has(Trait.WRAP):
         traits |= Trait.HASH
     if op == "%" and a.assumed and a.has(Trait.SEED):
@@ -250,9 +252,7 @@ class Exactness:
 
     def _known(self, node: Expr) -> Span | None:
         if isinstance(node, IntImm) and abs(node.value) <= INT64_MAX:
-            is_large = node.dtype == "int32" and abs(node.value) >= _HASH_CONSTANT
-            traits = Trait.LARGE if is_large else Trait.NONE
-            return Span(node.value, node.value, False, node.value >= 0, traits)
+            return Span(node.value, node.value, False, node.value >= 0)
         return self._spans.get(id(node), (node, None))[1]
 
     def _measure(self, node: Expr) -> Span | None:
