@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
     by_measuring(Options(log, args.seconds, args.trials))(pieces, parse_target(target))
     records, layers = open_log(log), list[dict[str, Any]]()
     for piece in pieces:
-        own = [record for record in records if record.key == piece.key]
+        own = piece.own(records)
         best = best_record(own)
         speedup = (best.speedup or 1.0) if best and best.choices else 1.0
         layers.append({"name": piece.name, "trials": len(own), "speedup": speedup})

@@ -34,7 +34,8 @@ from tenfold.analysis.layers import (
 from tenfold.dialects import bnn, sched, te
 from tenfold.dialects.model_attributes import LAYER
 from tenfold.driver.model.description import multiply_adds
-from tenfold.driver.tuning.log import Key, best_record, open_log, read_log
+from tenfold.driver.tuning.former_keys import former_fingerprint
+from tenfold.driver.tuning.log import Key, Record, best_record, open_log, read_log
 from tenfold.driver.tuning.planning import function_fingerprint, scheduled
 from tenfold.driver.tuning.session import DEFAULT_SECONDS, Options, tune_module
 from tenfold.files import StrPath
@@ -59,6 +60,13 @@ class Piece:
     """Those ops alone."""
     key: Key
     multiply_adds: int
+
+    def own(self, records: list[Record]) -> list[Record]:
+        """Those of a log that are about this piece."""
+        if (found := [r for r in records if r.key == self.key]) or not records:
+            return found
+        former = self.key._replace(program=former_fingerprint(self.module))
+        return [r for r in records if r.key == former]
 
 
 def find_pieces(function: func.FuncOp, target: Target) -> list[Piece]:
@@ -129,7 +137,7 @@ def apply_tuning(function: func.FuncOp, target: Target, tuning: Tuning) -> None:
 def from_log(path: StrPath) -> Tuning:
     def look_up(pieces: list[Piece], target: Target) -> dict[Key, Choices]:
         records = read_log(path)
-        logged = {key: [r for r in records if r.key == key] for key in {p.key for p in pieces}}
+        logged = {piece.key: piece.own(records) for piece in pieces}
         if pieces and not any(logged.values()):
             threads = pieces[0].key.threads
             warnings.warn(
@@ -155,7 +163,7 @@ def by_measuring(options: Options) -> Tuning:
         for piece in pieces:
             work[piece.key] += piece.multiply_adds
         tried = Counter(record.key for record in earlier)
-        best = {key: best_record([r for r in earlier if r.key == key]) for key in kinds}
+        best = {key: best_record(piece.own(earlier)) for key, piece in kinds.items()}
         found = {key: record.choices for key, record in best.items() if record}
         unlimited = options.seconds is None and options.trials is None
         seconds, trials = DEFAULT_SECONDS if unlimited else options.seconds, options.trials

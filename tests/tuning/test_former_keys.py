@@ -1,0 +1,36 @@
+"""The first logs still apply to a layer that ends in a float clip."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tenfold
+from tenfold.driver.model.lowering import Request
+from tenfold.driver.model.model import pieces_of
+from tenfold.driver.model.tuning import from_log
+from tenfold.target.cpu import parse_target
+from tests.onnx.support import Net
+
+SAMPLE = Path(__file__).with_name("version1.jsonl")
+GRID = np.float32(0.5), np.int8(0)
+ENDINGS = {
+    "9d5d75bc78a55bdf6f0ddebb": lambda net, x: net.op("Relu", x),
+    "755805327c05161ea700ec70": lambda net, x: net.op("Clip", x, None, 6.0),
+    "71617aa15ef40846092f0884": lambda net, x: net.quantize(net.op("HardSwish", x), GRID),
+    "31b15f24a37ae01bed887ec1": lambda net, x: net.quant(x, 0.5, 12),
+}
+"""By the key that commit 814cc46 gave each."""
+
+
+@pytest.mark.parametrize("stored", ENDINGS)
+def test_a_stored_record_is_found(tmp_path, stored):
+    net = Net()
+    x = net.dequantize(net.input(1, 3, 8, 8, dtype="int8"), GRID)
+    net.output(ENDINGS[stored](net, net.op("Conv", x, net.weights((4, 3, 3, 3), np.float32(0.25)))))
+    (piece,) = pieces_of(tenfold.load(net.save(tmp_path)), Request("llvm"))
+    record = json.loads(SAMPLE.read_text().splitlines()[0]) | piece.key._asdict()
+    record |= {"program": stored, "status": "winner", "speedup": 2, "choices": {"knob": 1}}
+    (log := tmp_path / "old.jsonl").write_text(json.dumps(record) + "\n")
+    assert from_log(log)([piece], parse_target("llvm")) == {piece.key: {"knob": 1}}
