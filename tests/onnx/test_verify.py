@@ -81,6 +81,19 @@ def test_a_pool_that_onnxruntime_cannot_fuse(tmp_path):
     assert main(["verify", str(net.save(tmp_path)), "--samples", "2"]) == 0
 
 
+def test_same_padding_and_products_that_onnxruntime_gets_wrong(tmp_path, capsys):
+    net, grid = Net(), (np.float32(0.1), np.int8(3))
+    x, same = net.input(1, 2, 12, 12, dtype="int8"), {"auto_pad": "SAME_UPPER"}
+    real, weights = net.dequantize(x, grid), (net.integers((3, 2, 1, 1)), 0.01, np.int8(0))
+    net.output(
+        net.op("QLinearConv", x, *grid, *weights, *grid, strides=[4, 4], **same),
+        net.op("ConvInteger", x, weights[0], strides=[6, 6], auto_pad="SAME_LOWER"),
+        net.op("MaxPool", real, kernel_shape=[2, 2], dilations=[2, 2], **same),
+        net.op("QLinearMul", x, *grid, x, *grid, 1e-9, grid[1], domain=MICROSOFT),
+    )
+    assert main(["verify", str(net.save(tmp_path)), "--samples", "2"]) == 0, capsys.readouterr()
+
+
 @pytest.mark.parametrize("wrong", ["qgemm0_0", "quantizelinear3_0", "tanh5_0", "argmax6_0"])
 def test_one_wrong_element_fails(tmp_path, monkeypatch, capsys, wrong):
     net = Net()

@@ -15,6 +15,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tenfold.frontend.models.windows import Window
+
 Array = NDArray[Any]
 
 TOLERANCE = 1e-4
@@ -57,6 +59,7 @@ class LayerByLayer:
         nodes = [each for node in graph.node for each in self._in_floats(node)]
         del graph.node[:]
         graph.node.extend(nodes)
+        self._spell_out_padding(model)
         self._writers = {name: node for node in nodes for name in node.output if name in layers}
         rounders = [n for n in self._writers.values() if n.op_type in _ROUNDERS]
         operands = [name for node in rounders for name in node.input if name]
@@ -73,7 +76,10 @@ class LayerByLayer:
             if isinstance(fused, Exception):
                 raise written
             return {name: (fused[name], fused[name]) for name in self._names}
-        fused = written if isinstance(fused, Exception) else fused
+        if isinstance(fused, Exception) or any(
+            x.shape != written[n].shape for n, x in fused.items()
+        ):
+            fused = written
         return {name: (fused[name], self._nearest(name, ours, written)) for name in self._names}
 
     def _nearest(self, name: str, ours: Mapping[str, Array], written: Mapping[str, Array]) -> Array:
@@ -109,9 +115,32 @@ class LayerByLayer:
         except Exception as error:
             return error
 
+    def _spell_out_padding(self, model: Any) -> None:
+        """Where it works out SAME padding, onnxruntime gives a convolution less than none, and
+        overlooks a dilation."""
+        graph, helper = self._onnx.shape_inference.infer_shapes(model).graph, self._onnx.helper
+        shapes = {tensor.name: list(tensor.dims) for tensor in graph.initializer}
+        for each in (*graph.input, *graph.value_info, *graph.output):
+            if sizes := [size.dim_value for size in each.type.tensor_type.shape.dim]:
+                shapes[each.name] = sizes
+        for node in model.graph.node:
+            options = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+            if not (mode := options.pop("auto_pad", b"")).startswith(b"SAME"):
+                continue
+            sizes, *others = (shapes.get(name, [])[2:] for name in node.input)
+            kernel, ones = options.get("kernel_shape") or next(iter(others), []), [1] * len(sizes)
+            strides, dilations = options.get("strides", ones), options.get("dilations", ones)
+            is_affected = node.op_type.startswith("Conv") or dilations != ones
+            if is_affected and sizes and all(sizes) and len(kernel) == len(sizes):
+                windows = map(Window, sizes, kernel, strides, dilations)
+                padded = [each.same(mode == b"SAME_LOWER") for each in windows]
+                options["pads"] = [w.before for w in padded] + [w.after for w in padded]
+                del node.attribute[:]
+                node.attribute.extend(helper.make_attribute(*each) for each in options.items())
+
     def _in_floats(self, node: Any) -> Iterator[Any]:
         """A QOperator node as the QDQ nodes that it means, where its kernel can differ from those:
-        a bias can wrap, and QLinearAdd breaks ties by the layout that onnxruntime chose."""
+        a bias or a result can wrap, and QLinearAdd breaks ties by onnxruntime's layout."""
         if node.op_type not in _FLOAT_FORMS:
             yield node
             return
@@ -142,7 +171,12 @@ class LayerByLayer:
         yield from nodes
 
 
-_FLOAT_FORMS = {"QLinearAdd": ("Add", 0, 6), "QLinearConv": ("Conv", 8, 6), "QGemm": ("Gemm", 6, 7)}
+_FLOAT_FORMS = {
+    "QGemm": ("Gemm", 6, 7),
+    "QLinearAdd": ("Add", 0, 6),
+    "QLinearConv": ("Conv", 8, 6),
+    "QLinearMul": ("Mul", 0, 6),
+}
 """The float operator, and the numbers of the inputs that are the bias and the result's scale."""
 
 
