@@ -109,6 +109,13 @@ def test_the_span_of_an_input_is_its_quantisers(quantise, span):
     assert model.inputs[0].span == tenfold.load("again.mlir").inputs[0].span == span
 
 
+def test_a_qonnx_quantiser_is_found_behind_a_cast_and_a_slice():
+    def quantise(net, x):
+        return net.quant(net.op("Slice", net.op("Cast", x, to=1), [1], [9], [-1]), 1.0, 8, signed=0)
+
+    assert tenfold.load(onnx_model(quantise)).inputs[0].span == (0, 255)
+
+
 def test_pixels_span_the_quantiser_also_when_cached_or_saved(command, monkeypatch):
     monkeypatch.setenv("TENFOLD_CACHE_DIR", "cache")
     monkeypatch.setenv("TENFOLD_CACHE_MB", "9")

@@ -20,7 +20,10 @@ from tenfold.dialects.model_attributes import SPAN
 from tenfold.frontend.models.onnx.file import ModelFile, Node
 from tenfold.frontend.models.onnx.values import Constant, Value
 
-_MOVES = ("Flatten", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze")
+_MOVES = (
+    *("Cast", "Dropout", "Flatten", "Identity", "Reshape"),
+    *("Slice", "Split", "Squeeze", "Transpose", "Unsqueeze"),
+)
 
 
 def mark_spans(module: ModuleOp, file: ModelFile, values: Mapping[str, Value]) -> None:
@@ -37,7 +40,7 @@ def mark_spans(module: ModuleOp, file: ModelFile, values: Mapping[str, Value]) -
 
 
 def _readers(file: ModelFile, name: str) -> Iterator[Node]:
-    """The nodes whose data is that tensor, or its elements in another order."""
+    """The nodes whose data is that tensor, or its elements once they are moved."""
     same = {name}
     for node in file.nodes:
         if node.inputs and node.inputs[0] in same:
