@@ -106,6 +106,48 @@ def test_average_pools_that_overhang(tmp_path, with_padding):
         assert_matches(net, tmp_path, reference, atol=1e-3)
 
 
+def test_a_pool_that_no_kernel_computes_rounds_as_written(tmp_path):
+    net = Net()
+    grid, listed = (np.float32(0.3), np.uint8(131)), (np.float32([0.3]), np.uint8([131]))
+    x = net.input(1, 5, 9, 8, dtype="uint8")
+    for given, options in (
+        (grid, {"strides": [2, 2], "ceil_mode": 1, "count_include_pad": 1}),
+        (grid, {"dilations": [2, 2]}),
+        (listed, {}),
+    ):
+        mean = net.op("AveragePool", net.dequantize(x, given), kernel_shape=[2, 2], **options)
+        net.output(net.quantize(mean, given))
+    assert_matches(net, tmp_path, oracle.unfused)
+
+
+def test_ceil_mode_makes_no_window_where_none_begins(tmp_path):
+    net = Net()
+    net.output(net.op("MaxPool", net.input(1, 1, 1), kernel_shape=[3], strides=[2], ceil_mode=1))
+    with pytest.raises(tenfold.TenfoldError, match="does not fit"):
+        tenfold.load(net.save(tmp_path))
+
+
+@pytest.mark.parametrize("kind", ["Add", "Mul"])
+def test_a_scale_or_zero_point_in_a_list_of_one(tmp_path, kind):
+    net = Net()
+    for side, part in (0, 0), (1, 1), (2, 0):
+        given = [list(each) for each in grids("int8", (0.1, 0.1, 0.2), (129, 131, 125))]
+        given[side][part] = given[side][part].reshape(1)
+        lhs = net.dequantize(net.input(1, 999, dtype="int8"), given[0])
+        rhs = net.dequantize(net.integers((1, 999)), given[1])
+        net.output(net.quantize(net.op(kind, lhs, rhs), given[2]))
+    assert_matches(net, tmp_path)
+
+
+def test_the_advice_for_arithmetic_on_bytes_works(tmp_path):
+    net = Net()
+    x = net.input(9, dtype="int8")
+    with pytest.raises(tenfold.TenfoldError, match="put a DequantizeLinear or a Cast before it"):
+        tenfold.load(net.output(net.op("Add", x, x)).save(tmp_path))
+    net.outputs, real = [], net.op("Cast", x, to=1)
+    assert_matches(net.output(net.op("Add", real, real)), tmp_path)
+
+
 @pytest.mark.parametrize("target", RUNNABLE)
 def test_a_large_window_is_added_in_order(tmp_path, target):
     net = Net()

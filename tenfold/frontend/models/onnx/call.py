@@ -73,9 +73,13 @@ class Call:
     def optional(self, number: int, dtypes: Collection[str] = ()) -> Value | None:
         value: Value | None = self.inputs.read(number)
         if value is not None and dtypes and value.dtype not in dtypes:
+            way = (
+                "put a DequantizeLinear or a Cast before it"
+                if "float32" in dtypes and value.dtype in checks.BYTES
+                else "export the model with float32 and 8-bit tensors"
+            )
             raise TenfoldValueError(
-                f"it takes {' or '.join(dtypes)} there, and is given {value.dtype}; "
-                "export the model with float32 and 8-bit tensors"
+                f"it takes {' or '.join(dtypes)} there, and is given {value.dtype}; {way}"
             )
         return value
 

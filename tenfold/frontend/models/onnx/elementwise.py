@@ -71,7 +71,7 @@ def binary(kind: Arithmetic, call: Call) -> Value:
         operands.reverse()
 
     def fused(grid: Grid, name: str) -> Tensor | None:
-        if not linear.has_kernel(grid, *operands):
+        if not (linear.has_kernel(grid, *operands) and linear.has_scalars(grid, lhs, rhs)):
             return None
         a, b = (side.view.arranged(axes) for side in operands)
         grids: list[Any] = [*(side.byte_quantization for side in operands), grid]

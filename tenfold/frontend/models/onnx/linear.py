@@ -38,6 +38,10 @@ def _parameters(call: Call, axis: int | None) -> tuple[NDArray[np.float32], NDAr
     return along(scale, axis, shape, "scale"), along(zero_point, axis, shape, "zero point")
 
 
+def _in_lists(call: Call) -> bool:
+    return any(each and each.shape for each in (call.optional(1), call.optional(2)))
+
+
 def dequantize_linear(call: Call, axis: int | None = None) -> Value:
     data = call.value(0, (*BYTES, "int32"))
     call.optional(2, [data.dtype])
@@ -45,11 +49,10 @@ def dequantize_linear(call: Call, axis: int | None = None) -> Value:
     scale, zero_point = _parameters(call, axis)
     if isinstance(data, Constant):
         call.budget.spend(data.shape)
-        return Constant.coded(data.array, scale, zero_point)
+        return replace(Constant.coded(data.array, scale, zero_point), in_lists=_in_lists(call))
     view, limits = data.view, np.iinfo(data.dtype)
-    return Activation(
-        view, Coding(view.spread(scale), view.spread(zero_point), limits.min, limits.max)
-    )
+    coding = Coding(view.spread(scale), view.spread(zero_point), limits.min, limits.max)
+    return Activation(view, coding, in_lists=_in_lists(call))
 
 
 def quantize_linear(call: Call) -> Value:
@@ -68,7 +71,8 @@ def quantize_linear(call: Call) -> Value:
         call.budget.spend(data.shape)
         return Constant(rounded(data.array, scale, zero_point, dtype))
     if scale.size == zero_point.size == 1:
-        return quantized(data, Grid(scale.item(), zero_point.item(), dtype), call.name)
+        grid = Grid(scale.item(), zero_point.item(), dtype, in_lists=_in_lists(call))
+        return quantized(data, grid, call.name)
     limits = np.iinfo(dtype)
     level = data.then(_level, scale, zero_point, limits.min, limits.max)
     return Activation(level.mapped(lambda _, x: x.astype(dtype), call.name), origin=data.origin)
@@ -131,6 +135,11 @@ def has_kernel(grid: Grid, *operands: Activation) -> bool:
     return grid.clip is None and all(
         each.byte_quantization and each.view.stored.dtype == grid.dtype for each in operands
     )
+
+
+def has_scalars(*sides: Grid | Value) -> bool:
+    """Some QLinear operators take no scale or zero point that is a list, even of one number."""
+    return not any(each.in_lists for each in sides)
 
 
 def nearest(level: Expr, grid: Grid) -> Expr:

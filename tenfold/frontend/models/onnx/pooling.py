@@ -57,9 +57,7 @@ def _centred(call: Call, data: Activation) -> Activation:
 def _rounded_up(window: Window) -> Window:
     """A last window that would start beyond the input is left out."""
     room = window.before + window.size + window.after - window.span
-    last = max(
-        0, min(-(-room // window.stride), (window.before + window.size - 1) // window.stride)
-    )
+    last = min(-(-room // window.stride), (window.before + window.size - 1) // window.stride)
     return replace(window, after=window.after + max(0, last * window.stride - room))
 
 
@@ -116,7 +114,7 @@ def average_pool(call: Call, counts_overhang: bool = False) -> Activation:
     """onnxruntime averages dequantised floats, and adds the zero point before it rounds.
 
     With `count_include_pad`, QLinearAveragePool counts the overhang of `ceil_mode` as padding.
-    AveragePool does not.
+    AveragePool does not, so it then runs as it is written, and so does a dilated one.
     """
     data = _centred(call, call.activation(0, FLOAT))
     with_padding = bool(call.integer("count_include_pad", 0))
@@ -146,9 +144,11 @@ def average_pool(call: Call, counts_overhang: bool = False) -> Activation:
     counted = (rows, columns) if counts_overhang else given
     counts = [_counts(*each, with_padding) for each in zip(counted, (rows, columns), strict=True)]
     mean = Activation(view).then(lambda _, x, n: x / n, np.outer(*counts).reshape(view.shape[2:]))
+    if (with_padding and tuple(counted) != (rows, columns)) or rows.dilation * columns.dilation > 1:
+        return mean
 
     def fused(grid: Grid, name: str) -> Tensor | None:
-        if not linear.has_kernel(grid, data):
+        if not (linear.has_kernel(grid, data) and linear.has_scalars(grid, data)):
             return None
         return mean.mapped(
             lambda _, x: linear.nearest(x / grid.scale + grid.zero_point, grid), name

@@ -38,6 +38,8 @@ class Codes(NamedTuple):
 class Constant:
     array: NDArray[Any]
     codes: Codes | None = None
+    in_lists: bool = False
+    """See `Grid`."""
 
     @staticmethod
     def coded(integers: NDArray[Any], scale: NDArray[Any], zero_point: NDArray[Any]) -> Constant:
@@ -97,6 +99,8 @@ class Grid(NamedTuple):
     zero_point: int
     dtype: str
     clip: tuple[int, int] | None = None
+    in_lists: bool = False
+    """Whether the file gives the scale or the zero point as a list, and not as a scalar."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +123,8 @@ class Activation:
     """On stored floats: the FINN datatype that says which values they take."""
     quantization: Quantization | None = None
     """On the file's own integers: what they stand for."""
+    in_lists: bool = False
+    """On the result of a DequantizeLinear: see `Grid`."""
 
     @property
     def shape(self) -> tuple[int, ...]:
