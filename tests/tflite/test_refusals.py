@@ -181,3 +181,11 @@ def test_absurd_scales_still_compile(tmp_path, given, result):
         net.op(kind, [x, *more], net.output(shape, "int8", result, 5))
     for output in compiled(net.save(tmp_path))([np.ones((1, 4), np.int8)]):
         assert (output == 5).all()  # Zero, at any scale.
+
+
+@pytest.mark.parametrize("kind", ["CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"])
+def test_weights_of_another_type_than_the_data(tmp_path, kind):
+    net = Net()
+    x, weights = net.input([1, 1, 1, 4], "uint8", 0.1), net.random([1, 1, 1, 4], "int8", 0.1)
+    net.op(kind, [x, weights, -1], net.output([], "uint8", 0.1))
+    assert "'t1' is int8, and must be uint8 here" in refusal(net.save(tmp_path))

@@ -27,14 +27,14 @@ _INT32 = 2
 
 
 def conv_2d(layer: Layer) -> Tensor:
-    data, weights = layer.input(0, BYTES).with_rank(4), layer.input(1, BYTES).with_rank(4)
+    data, weights = (each.with_rank(4) for each in _factors(layer))
     groups = max(1, data.shape[3] // weights.shape[3])
     return _convolve(layer, weights.tensor, "OHWI", groups, channel_axis=0)
 
 
 def depthwise_conv_2d(layer: Layer) -> Tensor:
     """The depth multiplier follows from the shapes: converters have written wrong options."""
-    data, weights = layer.input(0, BYTES).with_rank(4), layer.input(1, BYTES).with_rank(4)
+    data, weights = (each.with_rank(4) for each in _factors(layer))
     layer.options.ignore("DepthMultiplier")
     _, height, width, channels = weights.shape
     kernel = _reshaped(weights, (height, width, 1, channels), f"{layer.name}.weights")
@@ -42,11 +42,11 @@ def depthwise_conv_2d(layer: Layer) -> Tensor:
 
 
 def fully_connected(layer: Layer) -> Tensor:
-    data, weights = layer.input(0, BYTES), layer.input(1, BYTES).with_rank(2)
+    data, weights = _factors(layer)
     if layer.option("WeightsFormat", 0):
         raise TenfoldValueError("its weights are shuffled; convert it with the default format")
     layer.options.ignore("AsymmetricQuantizeInputs")  # It is for float inputs.
-    units, depth = weights.shape
+    units, depth = weights.with_rank(2).shape
     keeps_rank = layer.option("KeepNumDims", False)
     rows = data.shape[:-1] if keeps_rank else (math.prod(data.shape) // depth,)
     scales, zero_points = _channels(
@@ -62,6 +62,12 @@ def fully_connected(layer: Layer) -> Tensor:
     )
     rounding = "TFLITE_FLOAT" if layer.match == "litert" else TWO_ROUNDINGS
     return _requantize(layer, total, scales, rounding)
+
+
+def _factors(layer: Layer) -> tuple[Operand, Operand]:
+    """The runtimes read the weights as bytes of the data's type, whatever the file declares."""
+    data = layer.input(0, BYTES)
+    return data, layer.input(1, [data.dtype])
 
 
 def _convolve(layer: Layer, kernel: Tensor, layout: str, groups: int, channel_axis: int) -> Tensor:
