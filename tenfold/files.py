@@ -179,6 +179,8 @@ def check_output(path: StrPath, kind: Kind) -> None:
     Every write makes this check. Call it before long work too, so that the refusal comes first.
     """
     check_suffix(path, kind.name, kind.suffixes)
+    if os.fspath(path).endswith(os.sep):
+        raise unwritable(path, f"that names a folder, and it would be {kind.name}; name the file")
     with os_errors("write", path):
         for source in _inputs.get([]) if os.path.isfile(path) else ():
             if os.path.exists(source) and os.path.samefile(source, path):

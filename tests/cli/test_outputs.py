@@ -133,6 +133,7 @@ def test_other_peoples_code_is_of_another_kind(made, command):
         ("run params images.npy --trace t.npy", "not a .npy file"),
         ("run m.mlir x.npy -o out.png", "must end in .npz, or"),
         ("run m.mlir x.npy -o missing/out.npy", "No such file"),
+        ("run m.mlir x.npy -o results/", "that names a folder"),
         ("compile m.mlir --emit mlir", "it is the input 'm.mlir'"),
         ("compile params --name config -o params", "it is the input"),
         ("compile m.mlir -o m.o", "it would be a folder"),
