@@ -154,6 +154,25 @@ def test_evaluating_a_module_and_a_closed_expression():
     assert run([1, 2, 3, 4]).numpy().tolist() == [2, 3, 4, 5]
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_relu_clip_maximum_and_minimum_keep_nan(dtype):
+    values = np.array([np.nan, -np.inf, -2, 0, 0.5, 7, np.inf], dtype)
+    a, b = (each.ravel() for each in np.meshgrid(values, values))
+    x, y = (relay.var(name, shape=a.shape, dtype=dtype) for name in "xy")
+    cases = [
+        (relay.nn.relu(x), np.maximum(a, 0)),
+        (relay.clip(x, -1, 6), np.clip(a, -1, 6)),
+        (relay.maximum(x, y), np.maximum(a, b)),
+        (relay.minimum(x, y), np.minimum(a, b)),
+        (relay.maximum(const(1, dtype), y), np.maximum(1, b)),
+        (relay.minimum(x, const(np.nan, dtype)), np.full_like(a, np.nan)),
+    ]
+    module = executor(relay.Tuple([expr for expr, _ in cases]))
+    module.run(x=a, y=b)
+    for number, (_, expected) in enumerate(cases):
+        np.testing.assert_array_equal(module.get_output(number).numpy(), expected, strict=True)
+
+
 def test_awkward_names():
     a, b, c = (relay.var(name, "int8") for name in ("self", "in:0/é", "in:0/é"))
     graph = executor(a - b - c)
