@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--labels",
         metavar="FILE",
-        help="the true classes, for the accuracy: an idx, .npy, CIFAR-10 or text file",
+        help="the true classes, for the accuracy: an idx, NumPy, CIFAR-10 or text file",
     )
     parser.add_argument("--classes", metavar="FILE", help="the names of the classes, one a line")
     parser.add_argument(

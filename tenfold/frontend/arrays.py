@@ -158,3 +158,14 @@ def parse_npz(
     if not all(content.startswith(b"\x93NUMPY") for content in contents):
         raise unreadable(path, "it is a zip archive, but not of NumPy arrays")
     return [_parse_npy(path, content) for content in contents]
+
+
+def parse_lone_npz(path: Path, data: bytes, what: str) -> NDArray[Any]:
+    """The archive's only array, which holds `what`."""
+
+    def lone(names: list[str]) -> list[str]:
+        if len(names) != 1:
+            raise unreadable(path, f"it has the arrays {names[:8]}; save the {what} alone")
+        return names
+
+    return parse_npz(path, data, lone)[0]

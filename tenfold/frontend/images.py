@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
 from tenfold.files import unreadable
-from tenfold.frontend.arrays import is_archive, parse_array, parse_npz, read_unzipped
+from tenfold.frontend.arrays import is_archive, parse_array, parse_lone_npz, read_unzipped
 
 MAX_PIXELS = 1 << 27
 """Of one picture, as it is stored."""
@@ -33,16 +33,10 @@ def read_images(path: Path, shape: tuple[int, ...]) -> NDArray[Any]:
     if parsed := parse_array(path, data):
         array = parsed.array
     elif is_archive(data):
-        (array,) = parse_npz(path, data, lambda names: _lone(path, names))
+        array = parse_lone_npz(path, data, "images")
     else:
         return decode_picture(path, data, lambda picture: fit_picture(picture, shape))[None]
     return array[None] if array.shape in (shape, (*shape, 1), shape[:2]) else array
-
-
-def _lone(path: Path, names: list[str]) -> list[str]:
-    if len(names) != 1:
-        raise unreadable(path, f"it has the arrays {names[:8]}; save the images alone")
-    return names
 
 
 def decode_picture(

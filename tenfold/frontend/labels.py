@@ -9,14 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.files import MAX_TEXT_BYTES, decode_text, unreadable
-from tenfold.frontend.arrays import parse_array, read_unzipped
+from tenfold.frontend.arrays import is_archive, parse_array, parse_lone_npz, read_unzipped
 
 
 def read_labels(path: Path, classes: Sequence[str]) -> NDArray[np.int64]:
-    """Class indices from an idx, .npy or CIFAR file, or from text with a label on each line."""
+    """Class indices from an idx, NumPy or CIFAR file, or from text with a label on each line."""
     data = read_unzipped(path)
     if parsed := parse_array(path, data):
         labels = parsed.array if parsed.labels is None else parsed.labels
+    elif is_archive(data):
+        labels = parse_lone_npz(path, data, "labels")
     elif len(data) > MAX_TEXT_BYTES:
         raise unreadable(
             path, f"text is limited to {MAX_TEXT_BYTES >> 20} MiB; give the labels in a .npy file"

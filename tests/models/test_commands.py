@@ -78,6 +78,32 @@ def test_run_scores_a_model_that_gives_the_class_itself(command, tmp_path):
     assert "gives class 2" in command("run index.mlir x.npy --classes names.txt", 1)
 
 
+def test_labels_come_from_an_archive_of_one_array(command):
+    np.save("x.npy", np.int16([[[0, 9, 0], [0, 0, 0]], [[0, 0, 9], [0, 0, 0]]]))
+    np.savez("true.npz", classes=[1, 3])
+    assert command("run scores.mlir x.npy --labels true.npz --json")["accuracy"] == 0.5
+    np.savez("true.npz", classes=[1, 3], other=[0])
+    assert "save the labels alone" in command("run scores.mlir x.npy --labels true.npz", 1)
+
+
+def test_run_reports_a_read_outside_a_table_also_from_the_cache(command, tmp_path, monkeypatch):
+    monkeypatch.setenv("TENFOLD_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("TENFOLD_CACHE_MB", "8")
+    at, table = te.placeholder((3,), "int32", "at"), te.constant(np.int8([5, 6, 7, 8]), "table")
+    model_of([at], [te.compute((3,), lambda i: table[at[i]], "y")]).save("gather.mlir")
+    np.save("good.npy", np.int32([3, 0, 1]))
+    np.save("high.npy", np.int32([3, 4, 1]))
+    np.save("low.npy", np.int32([-(2**31), 0, 1]))
+    message = command("run gather.mlir good.npy high.npy -o y.npy", 1)
+    assert "stage 'y' read 'table' out of bounds on axis 0" in message
+    assert not (tmp_path / "y.npy").exists()
+
+    monkeypatch.delattr("tenfold.cli.run.load_model")  # So only the cache can answer.
+    assert command("run gather.mlir high.npy", 1) == message
+    assert command("run gather.mlir low.npy", 1) == message
+    assert command("run gather.mlir good.npy --json")["outputs"] == {"y": [8, 5, 6]}
+
+
 def test_run_with_several_inputs_and_outputs(command):
     a, b = te.placeholder((3,), "float32", "a"), te.placeholder((), "float32", "b")
     outputs = [te.compute((3,), lambda i: a[i] / b(), "file"), te.compute((), lambda: -b(), "a/b")]
