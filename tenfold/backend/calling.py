@@ -13,7 +13,7 @@ import numpy as np
 from tenfold.backend.abi import CALL_PACKED, Failure, Parameter, Signature
 from tenfold.backend.arguments import integer_range, prepare
 from tenfold.backend.llvm import machine
-from tenfold.backend.packed import EXCEPTIONS, run_call, take_exception
+from tenfold.backend.packed import EXCEPTIONS, run_call, sharing, take_exception
 from tenfold.backend.runtime import runtime_source
 from tenfold.errors import TenfoldError, TenfoldTypeError
 from tenfold.target.cpu import host_target
@@ -60,9 +60,13 @@ def _row(parameter: Parameter, sizes_address: int) -> list[int]:
 
 
 def make_callable(
-    signature: Signature, address: int, failures: tuple[Failure, ...], owner: object
+    signature: Signature,
+    address: int,
+    failures: tuple[Failure, ...],
+    owner: object,
+    calls_python: bool = False,
 ) -> Callable[..., None]:
-    """A built-in function that checks its arguments and runs the kernel. It keeps `owner` alive."""
+    """A function that checks its arguments and runs the kernel. It keeps `owner` alive."""
     shapes = [
         np.array([-1 if size is None else size for size in parameter.shape or ()], np.int64)
         for parameter in signature.parameters
@@ -88,6 +92,7 @@ def make_callable(
     def convert(*arguments: object, **keywords: object) -> None:
         if keywords:
             raise TenfoldTypeError(f"{signature} takes its arguments by position, not by name")
-        call_prepared(*prepare(signature, arguments))
+        with sharing(prepared := prepare(signature, arguments)):
+            call_prepared(*prepared)
 
-    return builtin(convert)
+    return convert if calls_python else builtin(convert)

@@ -89,7 +89,8 @@ class CompiledFunction(functools.partial[None]):
         if target.runs_on_host:
             _library = _load(artifact) if _library is None else _library
             address = _library[signature.symbol]
-            function = make_callable(signature, address, artifact.failures, _library)
+            calls_python = CALL_PACKED in artifact.imports
+            function = make_callable(signature, address, artifact.failures, _library, calls_python)
         self = super().__new__(cls, function)
         self.artifact, self.signature, self._library = artifact, signature, _library
         return self

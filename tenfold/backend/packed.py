@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -36,8 +37,9 @@ def register_func(
 ) -> Any:
     """Registers `f` under `name`. It also works as a decorator, with or without a name.
 
-    The function gets NumPy arrays, or what `wrap_array` makes of them. They are copies, which it
-    may keep. What it writes in them reaches the kernel when it returns.
+    The function gets NumPy arrays, or what `wrap_array` makes of them, and may keep them. An
+    argument of the kernel is the caller's own array. Any other tensor is a copy, and what the
+    function writes in it reaches the kernel when it returns.
     """
     if callable(name):
         name, f = getattr(name, "__name__", name), name
@@ -104,6 +106,33 @@ class _Memory:
         }
 
 
+_arguments: dict[object, Sequence[object]] = {}
+"""Those of each running call that may call Python."""
+
+
+@contextmanager
+def sharing(arguments: Sequence[object]) -> Generator[None]:
+    """Lets registered functions have these arrays of a call as they are, without a copy."""
+    _arguments[call := object()] = arguments
+    try:
+        yield
+    finally:
+        del _arguments[call]
+
+
+def _as_argument(memory: _Memory) -> NDArray[Any] | None:
+    """A view of the caller's array that `memory` is, which keeps that array alive."""
+    wanted = np.asarray(memory)
+    for each in itertools.chain.from_iterable(list(_arguments.values())):
+        if isinstance(each, np.ndarray) and each.ctypes.data == memory.address:
+            forms = ((a.dtype, a.shape, a.flags.c_contiguous) for a in (each, wanted))
+            if len(set(forms)) == 1 and each.flags.writeable >= memory.writable:
+                view = np.ndarray.view(each, np.ndarray)
+                view.flags.writeable = memory.writable
+                return view
+    return None
+
+
 class _Loan:
     """A copy of a kernel's array for Python. NumPy cannot take back an array or its views, so the
     kernel's own memory is never handed out."""
@@ -149,9 +178,10 @@ def _call(call: PackedCall, slots: Iterator[int]) -> Any:
             continue
         shape, strides = (tuple(itertools.islice(slots, rank)) for _ in range(2))
         memory = _Memory(first, dtype, shape, strides, writable)
-        if memory not in loans:  # An array that is passed twice is still one array.
-            loans[memory] = _Loan(memory, call.name)
-        array = loans[memory].array()
+        if (array := _as_argument(memory)) is None:
+            if memory not in loans:  # An array that is passed twice is still one array.
+                loans[memory] = _Loan(memory, call.name)
+            array = loans[memory].array()
         arguments.append(array if wrap is None else wrap(array))
     result = function(*arguments)
     for loan in loans.values():

@@ -150,7 +150,10 @@ class LoopWriter:
                 operands=operands, result_types=[INDEX], properties={"map": affine_map}
             )
         elif isinstance(atom, Mod):
-            return self._materialise(atom.lhs - (atom.lhs // atom.rhs) * atom.rhs)
+            parts = (atom.lhs, atom.rhs, atom.lhs // atom.rhs)
+            lhs, rhs, quotient = map(self._materialise, parts)
+            block.add_op(multiple := arith.MuliOp(quotient, rhs))
+            op = arith.SubiOp(lhs, multiple)
         else:
             op = _ARITH[type(atom)](self._materialise(atom.lhs), self._materialise(atom.rhs))
         block.add_op(op)

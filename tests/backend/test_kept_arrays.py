@@ -29,9 +29,8 @@ def test_kept_arrays_have_their_values_when_the_memory_is_gone():
         f = tvm.build(te.create_schedule(E.op), [A, E])
         f(np.ones(size, "float32"), out := np.empty(size, "float32"))
         assert (out == 4).all()
-        f(np.zeros(size, "float32"), out)
+        f(np.zeros(size, "float32"), np.empty(size, "float32"))
         kept.pop()
-        out[:] = 0
         del f, out
     gc.collect()
     for arrays, views, exported in kept:
@@ -41,9 +40,24 @@ def test_kept_arrays_have_their_values_when_the_memory_is_gone():
     assert run_script(script, MALLOC_MMAP_THRESHOLD_="65536") == line * 2
 
 
+def test_an_argument_of_the_kernel_is_not_copied():
+    f = build("""
+    func.func @f(%a: memref<3xi32>, %b: memref<3xi32> {tenfold.output}) {
+      native.call_packed "kept.same"(%a, %b) : (memref<3xi32>, memref<3xi32>) -> ()
+      func.return
+    }""")
+    seen = []
+    tenfold.register_func("kept.same", lambda *arrays: seen.extend(arrays), override=True)
+    f(a := np.ones(3, "int32"), b := np.ones(3, "int32"))
+    assert [np.shares_memory(*pair) for pair in zip(seen, (a, b), strict=True)] == [True, True]
+    assert [each.flags.writeable for each in seen] == [False, True]
+
+
 def test_threads_of_a_loop_keep_each_others_writes():
     f = build("""
-    func.func @f(%a: memref<2xf32> {tenfold.output}) {
+    func.func @f(%whole: memref<1x2xf32> {tenfold.output}) {
+      %a = memref.reinterpret_cast %whole to offset: [0], sizes: [2], strides: [1]
+        : memref<1x2xf32> to memref<2xf32>
       affine.for %i = 0 to 2 {
         %n = arith.index_cast %i : index to i32
         native.call_packed "kept.mine"(%a, %n) : (memref<2xf32>, i32) -> ()
@@ -60,7 +74,7 @@ def test_threads_of_a_loop_keep_each_others_writes():
     before = tenfold.get_num_threads()
     tenfold.set_num_threads(2)
     try:
-        f(a := np.float32([0, np.nan]))
+        f(a := np.float32([[0, np.nan]]))
     finally:
         tenfold.set_num_threads(before)
     assert a.tobytes() == np.float32([-0.0, 5]).tobytes()
@@ -69,8 +83,10 @@ def test_threads_of_a_loop_keep_each_others_writes():
 @pytest.mark.parametrize("rows", [0, 3])
 def test_an_array_that_is_passed_twice_is_one_array(rows):
     f = build("""
-    func.func @f(%a: memref<?x2xi32> {tenfold.output}) {
-      native.call_packed "kept.twice"(%a, %a) : (memref<?x2xi32>, memref<?x2xi32>) -> ()
+    func.func @f(%whole: memref<?x2xi32> {tenfold.output}, %count: index) {
+      %a = memref.reinterpret_cast %whole to offset: [0], sizes: [%count], strides: [1]
+        : memref<?x2xi32> to memref<?xi32>
+      native.call_packed "kept.twice"(%a, %a) : (memref<?xi32>, memref<?xi32>) -> ()
       func.return
     }""")
 
@@ -79,5 +95,5 @@ def test_an_array_that_is_passed_twice_is_one_array(rows):
         a += 1
         b *= 3
 
-    f(a := np.ones((rows, 2), "int32"))
+    f(a := np.ones((rows, 2), "int32"), rows * 2)
     assert a.tolist() == [[6, 6]] * rows

@@ -92,6 +92,20 @@ def test_sizes_are_refused_on_entry_just_when_a_read_would_be_outside(place, gua
         assert (result == 77).all()
 
 
+def test_an_inlined_stage_is_checked_only_where_it_is_read():
+    biased = te.compute((n,), lambda i: A[i] + B[i], "biased")
+    twice = te.compute((n,), lambda i: biased[i] * 2)
+    out = te.compute((n,), lambda i: te.if_then_else(m > 0, twice[i], A[i]))
+    s = schedule(out)
+    s[biased].compute_inline()
+    s[twice].compute_inline()
+    f, a = tenfold.build(s, [A, B, out]), integers(9)
+    call(f, [a, a], a * 4)
+    call(f, [a, a[:0]], a)
+    with pytest.raises(TenfoldError, match="stage 'biased' would read 'B'"):
+        f(a, a[:8], integers(9))
+
+
 def test_a_reduction_over_a_shorter_array():
     k = te.reduce_axis((0, n))
     out = te.compute((2,), lambda i: te.sum(A[k] * B[k + i], axis=k, where=k < 6))

@@ -99,6 +99,12 @@ def test_int32_subscripts_and_their_guards_do_not_wrap(symbolic):
             lambda i: A[te.if_then_else(i % 2 == 0, i * m // n, 0)],
             lambda i: A[te.truncdiv((i - n) * m, n) + m - te.min(i, 1)],
             lambda i: A[(i * m // n).astype("uint32")],
+            lambda i: A[te.abs(i * m // n - 2)],
+            lambda i: A[te.abs(i - 50) * m // n],
+            lambda i: A[te.Select(i < 5, 5, i) * m // n % m],
+            lambda i: A[((i * m // n) ^ 1) % m],
+            lambda i: A[i * m >> te.if_then_else(i < 9, 20, 17)],
+            lambda i: A[i * (m * 2**14) // (n * 2**14)],
             total,
         )
     ]
@@ -110,6 +116,12 @@ def test_int32_subscripts_and_their_guards_do_not_wrap(symbolic):
         np.maximum(at - 5, 0),
         np.where(i % 2, 0, at),
         -((size - i) * other // size) + other - np.minimum(i, 1),
+        at,
+        abs(at - 2),
+        abs(i - 50) * other // size,
+        np.maximum(i, 5) * other // size,
+        (at ^ 1) % other,
+        i * other >> np.where(i < 9, 20, 17),
         at,
         (at + stop - 1) * (stop - at) // 2,
     ]
@@ -125,7 +137,7 @@ def test_a_hash_wraps_in_its_dtype(symbolic):
     hashes = [
         lambda i, n: i * 1103515245 % n,
         lambda i, n: (i * 1103515245 + 12345) // 65536 % n,
-        lambda i, n: (i * 1103515245 >> 24) + 128,
+        lambda i, n: (i * 1103515245 >> 24) & 255,
         lambda i, n: ((i * 73856093) ^ (i * 19349663)) % n,
         lambda i, n: i.astype("int64") * 6364136223846793005 % n,
     ]
@@ -148,6 +160,30 @@ def test_an_int64_scalar_may_be_of_any_size(seed):
     f = tenfold.build(te.create_schedule(outputs[0].op), [A, x, *outputs])
     expected = [each(np.arange(10), np.int64(seed), np.minimum) for each in formulas]
     call(f, [np.arange(10, dtype="int32"), seed], [each.astype("int32") for each in expected])
+
+
+def test_a_symbolic_remainder_of_a_remainder_unrolled():
+    n = te.var("n")
+    A = te.placeholder((n,), "int32", "A")
+    T = te.compute((n,), lambda i: A[(i * i + 933) % n])
+    B = te.compute((n,), lambda i: T[(i * i + 933) % n])
+    s = te.create_schedule(B.op)
+    s[T].compute_inline()
+    s[B].unroll(s[B].split(s[B].split(B.op.axis[0], nparts=3)[1], 4)[1])
+    i = np.arange(1009, dtype="int32")
+    once = (i * i + 933) % 1009
+    call(tenfold.build(s, [A, B]), [i], once[once])
+
+
+def test_a_region_is_no_larger_than_its_tensor():
+    n = te.var("n")
+    A = te.placeholder((n,), "int32", "A")
+    T = te.compute((n,), lambda i: A[i] + 1)
+    B = te.compute((n,), lambda i: T[i * 48271 % (2**45 - 1) % n])
+    s = te.create_schedule(B.op)
+    s[T].compute_at(s[B], s[B].split(B.op.axis[0], nparts=2)[0])
+    i = np.arange(10, dtype="int32")
+    call(tenfold.build(s, [A, B]), [i], i * 48271 % 10 + 1)
 
 
 def test_sizes_that_take_an_index_past_64_bits_are_refused_on_entry():

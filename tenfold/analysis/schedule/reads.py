@@ -6,8 +6,8 @@ schedule, and a read that is proved costs nothing however its loops are split or
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
 from typing import Any, NamedTuple
@@ -24,6 +24,8 @@ from tenfold.analysis.schedule.program import Program
 from tenfold.analysis.schedule.stage import Stage, Tensor
 from tenfold.dialects import te
 
+_MOST_USES = 64
+_IN_TERM = (Part.TERM, Part.COMBINE)
 _ADVICE = "Guard the read with if_then_else (Select evaluates both sides), or clamp the index."
 
 
@@ -97,6 +99,46 @@ def doubts(program: Program) -> Iterator[Doubt]:
         yield from _Prover(program, stage, definition).doubts()
 
 
+def where_used(program: Program, doubt: Doubt, inlined: Container[Stage]) -> list[Doubt]:
+    """A doubt that sizes decide, for just those elements of an inlined stage that are read.
+
+    It stays as it is, for all the elements, unless sizes also decide which those are.
+    """
+    found, pending = list[Doubt](), [(doubt, doubt.stage)]
+    for each, stage in pending:
+        formula = stage.formula
+        if stage not in inlined:
+            found.append(each)
+        elif formula is None or formula.definition is None or len(pending) > _MOST_USES:
+            return [doubt]
+        else:
+            for reader in program.stages:
+                if any(tensor.stage is stage for tensor in program.inputs(reader)):
+                    if (uses := _uses(program, reader, formula.definition, each)) is None:
+                        return [doubt]
+                    pending += [(use, reader) for use in uses]
+    return found
+
+
+def _uses(program: Program, reader: Stage, source: Definition, doubt: Doubt) -> list[Doubt] | None:
+    """`doubt`, which is over the elements of `source`, at each read of those by `reader`."""
+    formula = reader.formula
+    if formula is None or formula.definition is None or formula.sources or reader.predicate:
+        return None
+    prover, uses = _Prover(program, reader, formula.definition), list[Doubt]()
+    for op, part, value, subscripts in prover.reads():
+        if value in source.op.results:
+            in_term, at = part in _IN_TERM, dict(zip(source.point, subscripts, strict=True))
+            ranges, limit = prover.ranges(in_term), doubt.limit.substitute(at)
+            for case in cases(program.reader, prover.branches(op, in_term)):
+                holds = (*case.holds, *(expr.substitute(at) for expr in doubt.case.holds))
+                involved = (limit, *holds, *_inside(ranges))
+                if not case.is_whole or any(map(formula.definition.depends_on_data, involved)):
+                    return None
+                uses.append(replace(doubt, limit=limit, ranges=ranges, case=Case(holds)))
+    return uses or None
+
+
 class _Prover:
     def __init__(self, program: Program, stage: Stage, definition: Definition) -> None:
         self.program, self.stage, self.definition = program, stage, definition
@@ -115,23 +157,31 @@ class _Prover:
         return {state for scan in scans for state in scan.states}
 
     def doubts(self) -> Iterator[Doubt]:
+        for read in self.reads():
+            yield from self._read(*read)
+
+    def ranges(self, in_term: bool) -> list[Range]:
+        return self.elements + (self.terms if in_term else [])
+
+    def reads(self) -> Iterator[tuple[Operation, Part, SSAValue[Any], Sequence[IndexExpr]]]:
+        """Each read with its tensor and subscripts. A slice counts as its two furthest corners."""
         definition, reader = self.definition, self.program.reader
         seen: set[Operation] = set()
         for part in Part:
             for op in definition.operations(part):
                 if isinstance(op, te.ReadOp) and op not in seen:
                     seen.add(op)
-                    yield from self._read(op, part, op.tensor, [*map(reader.read, op.indices)])
+                    yield op, part, op.tensor, [*map(reader.read, op.indices)]
         if isinstance(definition.op, te.TensorComputeOp):
             for value, origins, extents in definition.slices():
                 for corner in (origins, [o + e - 1 for o, e in zip(origins, extents, strict=True)]):
-                    yield from self._read(definition.op.call, Part.TERM, value, corner)
+                    yield definition.op.call, Part.TERM, value, corner
 
     def _read(
         self, op: Operation, part: Part, value: SSAValue[Any], subscripts: Sequence[IndexExpr]
     ) -> Iterator[Doubt]:
         definition, tensor = self.definition, self.program.tensors[value]
-        in_term = part in (Part.TERM, Part.COMBINE)
+        in_term = part in _IN_TERM
         limits = [
             (dimension, limit, False)
             for dimension, (index, size) in enumerate(zip(subscripts, tensor.shape, strict=True))
@@ -142,9 +192,9 @@ class _Prover:
         facts = self.inside[in_term]
         if not (limits := [each for each in limits if not facts.proves(each[1])]):
             return
-        ranges = self.elements + (self.terms if in_term else [])
+        ranges = self.ranges(in_term)
         facts = facts.assuming(*self._data_limits(subscripts))
-        for case in cases(self.program.reader, self._branches(op, in_term)):
+        for case in cases(self.program.reader, self.branches(op, in_term)):
             here = facts.assuming(*case.holds)
             if any(map(facts.refutes, case.holds)):
                 continue
@@ -169,7 +219,7 @@ class _Prover:
                 low, high = self.integers.of(self.program.reader.values[var])
                 yield from (var.expr - low, high - var.expr)
 
-    def _branches(self, op: Operation, in_term: bool) -> list[tuple[SSAValue[Any], bool]]:
+    def branches(self, op: Operation, in_term: bool) -> list[tuple[SSAValue[Any], bool]]:
         """The conditions under which the op runs, each with the outcome that it needs."""
         branches: list[tuple[SSAValue[Any], bool]] = []
         if in_term and (where := self.definition.where) is not None and op not in self._for_where:

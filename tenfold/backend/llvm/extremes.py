@@ -90,6 +90,9 @@ def _both_ways(e: FunctionEmitter, greatest: bool, a: Value, b: Value) -> Value:
     test = "ogt" if greatest else "olt"
     one, other = (_bits(e, e.select(e.compare(test, x, y), x, y)) for x, y in ((a, b), (b, a)))
     result = e.binary("or", one, other)
+    if greatest and not a.type.lanes:  # Written so, a scalar stays in its float register.
+        parts = (e.cast("bitcast", bits, a.type) for bits in (result, e.binary("and", one, other)))
+        return e.intrinsic("copysign", *parts)
     if greatest:
         sign = e.binary("and", e.binary("xor", one, other), 1 << a.type.bits - 1)
         result = e.binary("xor", result, sign)

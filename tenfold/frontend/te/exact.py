@@ -13,6 +13,7 @@ import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Flag, auto
+from functools import reduce
 from typing import Any
 
 from tenfold.analysis import index
@@ -20,12 +21,10 @@ from tenfold.analysis.index import INT64_MAX, LARGEST_VALUE, IndexExpr
 from tenfold.frontend.te import operators, traversal
 from tenfold.frontend.te.dtypes import DType, parse
 from tenfold.frontend.te.expr import DataVar, Expr, IntImm, Range, SizeVar, Var, const
-from tenfold.frontend.te.nodes import Binary, Cast, IfThenElse, Select
+from tenfold.frontend.te.nodes import Binary, Call, Cast, Effect, IfThenElse, Select
 
 SYMBOLIC_LIMIT = 32768
 
-_LARGE = {"*": 2**30, "+": 2**31 - SYMBOLIC_LIMIT, "-": 2**31 - SYMBOLIC_LIMIT}
-"""An int32 step with a constant this large overflows at once, so it is meant to."""
 
 _SIGNED = ("int32", "int64")
 _INT64 = parse("int64")
@@ -79,11 +78,11 @@ class Trait(Flag):
     OVERFLOW = auto()
     """An int32 step whose value may leave int32."""
     LARGE = auto()
-    """An int32 step with a constant from `_LARGE` up."""
+    """An int32 step with a constant for which `_overflows_at_once` holds."""
     WRAP = auto()
     """An overflow of arithmetic on such a constant."""
     HASH = auto()
-    """A step whose result shows that overflow, such as a remainder. It wraps as in C."""
+    """A remainder of such an overflow. It wraps as in C."""
     SEED = auto()
     """An int64 factor that may be of any size."""
 
@@ -140,6 +139,12 @@ def _is_seed(node: Expr) -> bool:
     return type(node) is Var and node.dtype == "int64" and not node.is_axis
 
 
+def _overflows_at_once(op: str, operand: Expr) -> bool:
+    """Whether an int32 step must be meant to wrap. The multiplier of a hash is odd."""
+    value = abs(operand.value) if isinstance(operand, IntImm) else 0
+    return value > 2**30 and value % 2 == 1 if op == "*" else value >= 2**31 - SYMBOLIC_LIMIT
+
+
 def _step_span(node: Expr, op: str, operands: tuple[Expr, Expr], a: Span, b: Span) -> Span:
     span = _combine(op, a, b)
     traits, is_ring = span.traits, op in ("+", "-", "*")
@@ -152,11 +157,11 @@ def _step_span(node: Expr, op: str, operands: tuple[Expr, Expr], a: Span, b: Spa
     if op == "*" and any(map(_is_seed, operands)):
         traits |= Trait.SEED
     if node.dtype == "int32" and is_ring:
-        if any(isinstance(each, IntImm) and abs(each.value) >= _LARGE[op] for each in operands):
+        if any(_overflows_at_once(op, each) for each in operands):
             traits |= Trait.LARGE
         if not span.fits(node.type) or (span.assumed and (op == "*" or Trait.LARGE in traits)):
             traits |= Trait.OVERFLOW | (Trait.WRAP if Trait.LARGE in traits else Trait.NONE)
-    elif not is_ring and span.has(Trait.WRAP):
+    elif op == "%" and span.has(Trait.WRAP):
         traits |= Trait.HASH
     if op == "%" and a.assumed and a.has(Trait.SEED):
         traits |= Trait.OPAQUE
@@ -167,9 +172,41 @@ def _step_span(node: Expr, op: str, operands: tuple[Expr, Expr], a: Span, b: Spa
     return replace(span, traits=traits)
 
 
+def _opaque_parts(node: Expr) -> Sequence[Expr]:
+    """The integer operands of a step that is computed in 64 bits, but is no index arithmetic."""
+    if node.dtype not in _SIGNED:
+        return ()
+    if isinstance(node, Select | IfThenElse):
+        return node.operands[1:]
+    shifts = isinstance(node, Binary) and node.op in ("<<", ">>") and as_step(node) is None
+    return node.operands if shifts or (type(node) is Call and node.name == "abs") else ()
+
+
+def _opaque_span(node: Expr, spans: Sequence[Span | None]) -> Span | None:
+    known = [span for span in spans if span is not None]
+    if len(known) < len(spans):
+        return None
+    traits = reduce(operator.or_, (span.traits for span in known))
+    traits |= Trait.OVERFLOW if isinstance(node, Binary) else Trait.NONE
+    return replace(_any_value(_INT64, traits), complexity=1)
+
+
+def _on_int64(node: Expr, operands: Sequence[Expr]) -> Expr:
+    """The step `node`, on operands that have been widened."""
+    if isinstance(node, Cast):
+        keeps = _holds_all(node.type, node.value.type)
+        return operands[0] if keeps else operators.cast(node.dtype, operands[0])
+    if isinstance(node, Select | IfThenElse):
+        return Select(node.operands[0], *operands)
+    if not isinstance(node, Binary):
+        return Call("int64", "abs", operands)
+    a, b = operands
+    return Binary(node.op, a, b & (node.type.bits - 1) if node.op in ("<<", ">>") else b)
+
+
 def _is_sure(span: Span, type_: DType) -> bool:
     """Whether all its values lie in a dtype, whatever the sizes."""
-    return span.fits(type_) and not span.assumed and not span.has(Trait.HASH)
+    return span.fits(type_) and not span.assumed and not span.has(Trait.WRAP)
 
 
 def _holds_all(target: DType, source: DType) -> bool:
@@ -201,37 +238,32 @@ class Exactness:
     def widened(self, index: Expr) -> Expr:
         """An index expression with its int32 steps on int64."""
 
-        def widens(node: Expr) -> bool:
+        def parts(node: Expr) -> Sequence[Expr]:
+            if id(node) in self._wide:
+                return ()
             if isinstance(node, Cast):
-                return self.is_index(node.value, Trait.WRAP)
-            return isinstance(node, Binary) and node.dtype in _SIGNED
-
-        def parts(node: Expr) -> Iterable[Expr]:
-            return node.operands if id(node) not in self._wide and widens(node) else ()
+                kept = Trait.HASH if _holds_all(node.type, node.value.type) else Trait.WRAP
+                return node.operands if self.is_index(node.value, kept) else ()
+            is_step = isinstance(node, Binary) and node.dtype in _SIGNED
+            return node.operands if is_step else _opaque_parts(node)
 
         for node in traversal.postorder([index], parts):
             if id(node) not in self._wide:
-                wide, operands = node, [self._wide[id(part)][1] for part in parts(node)]
-                if operands and isinstance(node, Binary):
-                    wide = Binary(node.op, *operands)
-                elif operands:
-                    keeps = _holds_all(node.type, node.operands[0].type)
-                    wide = operands[0] if keeps else operators.cast(node.dtype, operands[0])
+                operands = [self._wide[id(part)][1] for part in parts(node)]
+                wide = _on_int64(node, operands) if operands else node
                 self._wide[id(node)] = (node, operators.cast("int64", wide))
         return self._wide[id(index)][1]
 
     def with_wide_parts(self, subscript: Expr) -> Expr:
-        """A subscript in which no index expression overflows where it is chosen or added to."""
+        """A subscript in which no index expression overflows on the way to its own value."""
 
         def parts(node: Expr) -> Sequence[Expr]:
-            joins = isinstance(node, Binary) and node.op in ("+", "-", "min", "max")
-            is_open = joins or isinstance(node, Cast | Select | IfThenElse)
-            return node.operands if is_open and self.span(node) is None else ()
+            return () if isinstance(node, Effect) or self.span(node) else node.operands
 
         done: dict[int, Expr] = {}
         for node in traversal.postorder([subscript], parts):
             span, operands = self.span(node), [done[id(part)] for part in parts(node)]
-            if span and span.has(Trait.OVERFLOW) and span.complexity and not span.has(Trait.HASH):
+            if span and span.has(Trait.OVERFLOW) and span.complexity and not span.has(Trait.WRAP):
                 done[id(node)] = operators.cast(node.dtype, self.widened(node))
             elif any(new is not old for new, old in zip(operands, node.operands, strict=False)):
                 done[id(node)] = node.with_operands(operands)
@@ -269,9 +301,10 @@ class Exactness:
             if (span := self._known(node.value)) is None:
                 return None
             if _holds_all(type_, node.value.type):
-                shows = Trait.HASH if span.has(Trait.WRAP) else Trait.NONE
-                return replace(span, traits=span.traits | shows)
+                return span
             return span if _is_sure(span, type_) else _any_value(type_)
+        if parts := _opaque_parts(node):
+            return _opaque_span(node, [self._known(part) for part in parts])
         step = as_step(node)
         a, b = (self._known(step[1]), self._known(step[2])) if step else (None, None)
         if step is None or a is None or b is None:

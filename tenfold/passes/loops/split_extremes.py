@@ -15,6 +15,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from tenfold.dialects import vec
 from tenfold.dialects.conventions import LoopKind, loop_kind, target_string
+from tenfold.passes.loops.extents import NestReader
 from tenfold.passes.loops.structure import (
     Loop,
     Value,
@@ -29,6 +30,9 @@ from tenfold.passes.loops.structure import (
 from tenfold.target.cpu import parse_target
 
 _EXTREMES = (arith.MaximumfOp, arith.MinimumfOp)
+
+_FEWEST_TRIPS = 8
+"""In a shorter loop, such as a pooling window's, the work after it costs more than it saves."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,8 @@ class SplitExtremesPass(ModulePass):
         for function in functions(op):
             parents = (each.parent_op() for each in walk(function) if _is_extreme(each, elements))
             for loop in dict.fromkeys(filter(None, map(as_loop, parents))):
-                if not loop.results and loop_kind(loop) is LoopKind.SERIAL:
+                is_long = (NestReader().trips(loop) or _FEWEST_TRIPS) >= _FEWEST_TRIPS
+                if is_long and not loop.results and loop_kind(loop) is LoopKind.SERIAL:
                     _split(loop, _folds(loop, elements))
 
 

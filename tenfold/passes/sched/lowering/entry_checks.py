@@ -2,12 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from xdsl.dialects import cf
 from xdsl.dialects.builtin import IntegerAttr, i1
 
-from tenfold.analysis.index import IndexExpr, Interval, Var, as_index, relax
+from tenfold.analysis.index import (
+    Binary,
+    Facts,
+    FloorDiv,
+    IndexExpr,
+    Interval,
+    Mod,
+    Var,
+    as_index,
+    minimum,
+    relax,
+)
 from tenfold.analysis.schedule.reads import Doubt, within
 from tenfold.dialects.conventions import LoopKind
 from tenfold.passes.sched.lowering.loops import OpenLoops
@@ -18,11 +29,27 @@ def check_on_entry(writer: LoopWriter, doubts: Iterable[Doubt]) -> None:
     """Of reads that differ by a constant, such as those of a stencil, the furthest is checked."""
     furthest: dict[object, Doubt] = {}
     for doubt in doubts:
-        key = (doubt.stage, len(doubt.ranges), doubt.case, doubt.limit.terms)
+        key = (*doubt.ranges, doubt.case, doubt.limit.terms)
         if doubt.limit.constant <= furthest.get(key, doubt).limit.constant:
             furthest[key] = doubt
     for doubt in furthest.values():
         _search(writer, doubt)
+
+
+def _margin(facts: Facts, doubt: Doubt) -> IndexExpr | None:
+    """An expression in the sizes. Where it is at least zero, the read is always inside."""
+    ranges = {var: Interval(first, last) for var, first, last in doubt.ranges}
+    positive = [d - 1 for d in _divisors(doubt.limit) if d.terms and d.variables.isdisjoint(ranges)]
+    facts = within(facts.assuming(*positive), doubt.ranges)
+    lowest = as_index(0) if facts.proves(doubt.limit) else relax(doubt.limit, ranges, facts).low
+    return None if lowest is None else minimum(lowest, *positive)
+
+
+def _divisors(expr: IndexExpr) -> Iterator[IndexExpr]:
+    for atom, _ in expr.terms:
+        if isinstance(atom, Binary):
+            yield from (*_divisors(atom.lhs), *_divisors(atom.rhs))
+            yield from [atom.rhs] * isinstance(atom, FloorDiv | Mod)
 
 
 def _search(writer: LoopWriter, doubt: Doubt) -> None:
@@ -31,11 +58,9 @@ def _search(writer: LoopWriter, doubt: Doubt) -> None:
     One test of the furthest index skips them in most calls. Their bounds leave no iteration in the
     others, unless the subscript or a guard is not linear.
     """
-    ranges = {var: Interval(first, last) for var, first, last in doubt.ranges}
-    lowest = relax(doubt.limit, ranges, within(writer.facts, doubt.ranges)).low
     conditions = [-1 - doubt.limit, *doubt.case.holds]
-    if lowest is not None:
-        conditions.append(-1 - lowest)
+    if (margin := _margin(writer.facts, doubt)) is not None:
+        conditions.append(-1 - margin)
     needed = {var for condition in conditions for var in condition.variables}
     loops: dict[Var, IndexExpr] = {}
     for var, first, last in reversed(doubt.ranges):

@@ -18,7 +18,7 @@ from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 from tenfold.analysis.schedule import Program, StageKind, Tensor
 from tenfold.analysis.schedule.dataflow_primitives import add_copy
 from tenfold.analysis.schedule.program import argument_name
-from tenfold.analysis.schedule.reads import Doubt, doubts
+from tenfold.analysis.schedule.reads import Doubt, doubts, where_used
 from tenfold.dialects import te
 from tenfold.dialects.conventions import (
     DTYPE,
@@ -80,7 +80,8 @@ def lower_function(
             scalars[parameter] = argument
 
     Prologue(evaluator, storage.buffers).write(scalars)
-    check_on_entry(writer, (doubt for doubt in unproved if doubt.by_sizes))
+    by_sizes = (doubt for doubt in unproved if doubt.by_sizes)
+    check_on_entry(writer, (d for e in by_sizes for d in where_used(program, e, placement.inlined)))
     StageWriter(evaluator, regions, storage).write_all()
     free_after_last_use(storage.allocations)
     writer.add(func.ReturnOp())

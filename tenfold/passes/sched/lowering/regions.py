@@ -238,6 +238,9 @@ class Regions:
             limit = max(count.value, 0)
         else:
             limit = facts.upper_limit(count, _LARGEST_WINDOW if size.value is None else size.value)
+        if limit is not None and size.value is None and limit > _LARGEST_WINDOW:
+            origin = facts.simplify(maximum(first, 0))  # The tensor may be far smaller than this.
+            return Span(origin, minimum(limit, size), first, last)
         if limit is not None and (size.value is None or limit < size.value):
             return Span(first, as_index(limit), first, last)
         if size.value is None:
