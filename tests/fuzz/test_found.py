@@ -8,8 +8,8 @@ import pytest
 import tenfold
 from tenfold import te
 from tenfold.errors import TenfoldError, TenfoldIndexError
-from tests.fuzz.library import argmax, flip
-from tests.schedules.support import call, check, integers
+from tests.fuzz.library import argmax, flip, product_tile
+from tests.schedules.support import call, check, integers, matmul
 
 INT64 = np.iinfo("int64")
 
@@ -198,3 +198,14 @@ def test_rfactor_keeps_the_reducing_pair_of_a_mixed_fusion():
     assert [repr(loop) for loop in s[partial].leaf_iter_vars] == ["m.outer", "i", "k.m.inner.fused"]
     a = integers(3, 4, 7)
     check(s, [A, B], [a], a.sum(axis=(1, 2), dtype="int32"), check_bounds=True)
+
+
+def test_full_tiles_under_a_ragged_split_of_fused_loops():
+    A, B, C = matmul(35, 4, 8)
+    s = te.create_schedule(C.op)
+    partial = s[s.rfactor(C, s[C].split(C.op.reduce_axis[0], factor=4)[0])]
+    part, row, column = partial.op.axis
+    partial.tensorize(column, product_tile("int32", 4, 4, "sum", False))
+    partial.split(partial.fuse(part, row), factor=4)
+    a, b = integers(35, 8), integers(8, 4)
+    check(s, [A, B, C], [a, b], a @ b, check_bounds=True)

@@ -92,6 +92,10 @@ class Tile:
         """One step: the body or the update."""
         site, intrinsic = self._site, self._intrinsic
         facts = self._writer.facts
+        for axis in (*site.stage.axes, *site.stage.reduce_axes):
+            value = site.point.values[axis.var]
+            if value.variables.isdisjoint(site.inside):  # Its own guards have been passed.
+                facts = facts.assuming(facts.simplify(axis.extent - 1 - value))
         for loop in site.stage.loops[site.depth :]:
             if loop in site.nest.variables:
                 facts = facts.within(site.nest.variables[loop], 0, site.nest.extents[loop])
