@@ -118,6 +118,19 @@ class Builder:
         type_ = arguments[0].type
         return self.call(f"llvm.{name}.{type_.suffix}", type_, arguments)
 
+    def reduce_mask(self, kind: str, mask: Value) -> Value:
+        """The `and` or the `or` of the lanes of an i1 vector.
+
+        With AVX-512, LLVM 22 takes the signs of an odd number of lanes by `vmovmskps`, even from
+        a register that this cannot name, and so reads another. Repeating lanes up to a power of two
+        avoids that.
+        """
+        lanes = mask.type.lanes or 1
+        if lanes.bit_count() > 1:
+            width = max(8, 1 << (lanes - 1).bit_length())
+            mask = self.shuffle(mask, None, (n % lanes for n in range(width)))
+        return self.call(f"llvm.vector.reduce.{kind}.{mask.type.suffix}", I1, [mask])
+
     def extract(self, vector: Value, lane: Value | int) -> Value:
         position = constant(I32, lane) if isinstance(lane, int) else lane
         return self.compute(vector.type.scalar, f"extractelement {vector}, {position}")

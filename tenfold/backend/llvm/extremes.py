@@ -42,7 +42,7 @@ def extreme_lane(e: FunctionEmitter, name: str, pieces: Sequence[Value]) -> Valu
     rare = e.compare("oeq", plain, 0)
     masks = [e.compare("uno", piece, piece) for piece in pieces]
     for nans in _joined(masks, partial(e.binary, "or")):
-        rare = e.binary("or", rare, e.call(f"llvm.vector.reduce.or.{nans.type.suffix}", I1, [nans]))
+        rare = e.binary("or", rare, e.reduce_mask("or", nans))
     usual, careful, done = e.block, e.label("careful"), e.label("done")
     e.branch(e.intrinsic("expect", rare, constant(I1, 0)), careful, done)
     e.start(careful)

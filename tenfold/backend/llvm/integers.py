@@ -135,7 +135,7 @@ def power_by_squaring(b: Builder, multiply: str, base: Value, exponent: Value) -
         phi.add(later, loop)
     more = b.compare("ne", rest, 0)
     if more.type.lanes:
-        more = b.call(f"llvm.vector.reduce.or.{more.type.suffix}", I1, [more])
+        more = b.reduce_mask("or", more)
     b.branch(more, loop, after)
     b.start(after)
     return result

@@ -143,7 +143,10 @@ def _reduction(e: FunctionEmitter, op: vector.ReductionOp) -> None:
             total = _accumulate_floats(e, f"f{kind}", total, piece, reorder)
         elif not type_.is_float and kind in _INTEGER_REDUCTIONS:
             name = _INTEGER_REDUCTIONS[kind]
-            part = e.call(f"llvm.vector.reduce.{name}.{piece.type.suffix}", type_, [piece])
+            if type_.bits == 1 and name in ("and", "or"):
+                part = e.reduce_mask(name, piece)
+            else:
+                part = e.call(f"llvm.vector.reduce.{name}.{piece.type.suffix}", type_, [piece])
             combine = e.binary if name == kind else e.intrinsic
             total = part if total is None else combine(name, total, part)
         else:
