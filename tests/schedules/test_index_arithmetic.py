@@ -175,6 +175,12 @@ def test_a_symbolic_remainder_of_a_remainder_unrolled():
     call(tenfold.build(s, [A, B]), [i], once[once])
 
 
+def test_a_check_on_entry_whose_loose_limit_passes_64_bits():
+    names = ["reverse", "masked", "shifted", "hash", "parabola"]
+    s, arguments, inputs, expected = composition(names, "int64", "vector", 1009, True)
+    call(tenfold.build(s, arguments), inputs, expected)
+
+
 def test_a_region_is_no_larger_than_its_tensor():
     n = te.var("n")
     A = te.placeholder((n,), "int32", "A")

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from tenfold.analysis.index.expr import (
+    LARGEST_VALUE,
     Atom,
     Binary,
     FloorDiv,
@@ -88,7 +89,8 @@ def _atom_limit(
         for moving, fixed in ((lhs, rhs), (rhs, lhs)):
             if var not in fixed.variables and facts.proves(fixed):
                 result = None if (end := limit(moving, upper)) is None else end * fixed
-    if result is None and abs(constant := facts.bounds(atom.expr)[upper]) != float("inf"):
+    # Limits get computed, so one that is beyond any index is no better than none.
+    if result is None and abs(constant := facts.bounds(atom.expr)[upper]) <= LARGEST_VALUE:
         return as_index(int(constant))
     return result
 
