@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.c_code import compiled
 from benchmarks.harness import Array, aligned_copy
-from tenfold.analysis.dataflow import Chain, Parameters
+from tenfold.analysis.bnn_chain import Chain, Parameters
 from tenfold.dialects.bnn import threshold_limits
 from tenfold.target.cpu import parse_target
 from tenfold.target.layers import Layer, Mac, Values

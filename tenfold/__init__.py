@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from tenfold.driver.export.api import export
     from tenfold.driver.load import load
     from tenfold.driver.load_compiled import load_compiled
-    from tenfold.driver.tuning.api import tune
+    from tenfold.tuning.api import tune
 
 __version__ = "0.1.0"
 
@@ -53,7 +53,7 @@ _HOMES = {
     "register_func": "tenfold.backend.packed:register_func",
     "set_num_threads": "tenfold.backend.threads:set_num_threads",
     "te": "tenfold.te:",
-    "tune": "tenfold.driver.tuning.api:tune",
+    "tune": "tenfold.tuning.api:tune",
 }
 
 

@@ -1,7 +1,6 @@
 """Fixed-point and quantised operators on te tensors. See docs/fixed-point.md."""
 
 from tenfold.analysis.fixed_point import to_fixed_point
-from tenfold.frontend.qnn.expressions import q_multiply_shift, q_multiply_shift_per_axis
 from tenfold.frontend.qnn.intrinsics import dot_intrinsic
 from tenfold.frontend.qnn.operators import (
     add,
@@ -16,6 +15,7 @@ from tenfold.frontend.qnn.operators import (
     requantize,
     subtract,
 )
+from tenfold.language.fixed_point import q_multiply_shift, q_multiply_shift_per_axis
 
 __all__ = [
     "add",

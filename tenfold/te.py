@@ -1,7 +1,7 @@
 """Tensor expressions and their schedules. See docs/language.md and docs/schedules.md."""
 
-from tenfold.frontend.schedule import Schedule, Stage, create_schedule
-from tenfold.frontend.te import (
+from tenfold.language.schedule import Schedule, Stage, create_schedule
+from tenfold.language.te import (
     ComputeOp,
     ConstantOp,
     ExternOp,
@@ -16,11 +16,11 @@ from tenfold.frontend.te import (
     constant,
     placeholder,
 )
-from tenfold.frontend.te.buffer import Buffer, decl_buffer
-from tenfold.frontend.te.calls import call_extern, call_llvm_intrin, call_packed
-from tenfold.frontend.te.expr import Expr, Var
-from tenfold.frontend.te.extern_op import extern
-from tenfold.frontend.te.functions import (
+from tenfold.language.te.buffer import Buffer, decl_buffer
+from tenfold.language.te.calls import call_extern, call_llvm_intrin, call_packed
+from tenfold.language.te.expr import Expr, Var
+from tenfold.language.te.extern_op import extern
+from tenfold.language.te.functions import (
     abs,
     acos,
     acosh,
@@ -57,14 +57,14 @@ from tenfold.frontend.te.functions import (
     tanh,
     trunc,
 )
-from tenfold.frontend.te.intrinsic import decl_tensor_intrin
-from tenfold.frontend.te.ir_builder import IRBuilder
-from tenfold.frontend.te.leaves import int32_const as const
-from tenfold.frontend.te.leaves import size_var, thread_axis, var
-from tenfold.frontend.te.nodes import Broadcast, Ramp, Select, Shuffle
-from tenfold.frontend.te.operators import all_of as all
-from tenfold.frontend.te.operators import any_of as any
-from tenfold.frontend.te.operators import (
+from tenfold.language.te.intrinsic import decl_tensor_intrin
+from tenfold.language.te.ir_builder import IRBuilder
+from tenfold.language.te.leaves import int32_const as const
+from tenfold.language.te.leaves import size_var, thread_axis, var
+from tenfold.language.te.nodes import Broadcast, Ramp, Select, Shuffle
+from tenfold.language.te.operators import all_of as all
+from tenfold.language.te.operators import any_of as any
+from tenfold.language.te.operators import (
     ceildiv,
     div,
     floordiv,
@@ -73,9 +73,9 @@ from tenfold.frontend.te.operators import (
     truncdiv,
     truncmod,
 )
-from tenfold.frontend.te.reduction import comm_reducer, max, min, reduce_axis, sum
-from tenfold.frontend.te.scan_op import scan
-from tenfold.frontend.te.tags import tag_scope
+from tenfold.language.te.reduction import comm_reducer, max, min, reduce_axis, sum
+from tenfold.language.te.scan_op import scan
+from tenfold.language.te.tags import tag_scope
 
 indexdiv, indexmod = floordiv, floormod
 

@@ -27,7 +27,7 @@ from benchmarks.harness import (
     speed_at_least,
     time_at_most,
 )
-from tenfold.analysis.dataflow import Chain, Parameters, numbered_classes
+from tenfold.analysis.bnn_chain import Chain, Parameters, numbered_classes
 from tenfold.driver.network import CompiledNetwork, Network
 from tenfold.frontend.bnn.folder import read_overlay
 from tenfold.frontend.images import read_images

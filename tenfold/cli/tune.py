@@ -36,9 +36,9 @@ def run(args: argparse.Namespace) -> int:
     from tenfold.driver.model.lowering import Request
     from tenfold.driver.model.model import Model, pieces_of
     from tenfold.driver.model.tuning import by_measuring
-    from tenfold.driver.tuning.log import best_record, open_log
-    from tenfold.driver.tuning.session import Options
     from tenfold.target.cpu import parse_target
+    from tenfold.tuning.log import best_record, open_log
+    from tenfold.tuning.session import Options
 
     model, target = load_model(args), "llvm" if args.target is None else args.target
     if not isinstance(model, Model):

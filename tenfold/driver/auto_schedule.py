@@ -7,14 +7,14 @@ from collections.abc import Mapping, Sequence
 from tenfold.analysis import schedule as model
 from tenfold.driver.nesting import room_to_nest
 from tenfold.driver.passes import few_collections
-from tenfold.driver.tuning.fingerprint import fingerprint
-from tenfold.driver.tuning.log import Key, logged_choices
 from tenfold.files import StrPath
-from tenfold.frontend.schedule import Schedule
-from tenfold.frontend.schedule.schedule import as_operations
-from tenfold.frontend.te import Operation, PlaceholderOp, Tensor
+from tenfold.language.schedule import Schedule
+from tenfold.language.schedule.schedule import as_operations
+from tenfold.language.te import Operation, PlaceholderOp, Tensor
 from tenfold.passes.sched.auto import Choices, plan
 from tenfold.target.cpu import Target, parse_target
+from tenfold.tuning.fingerprint import fingerprint
+from tenfold.tuning.log import Key, logged_choices
 
 Outputs = Operation | Tensor | Sequence[Operation | Tensor]
 

@@ -14,10 +14,10 @@ from tenfold.driver.lowered import LoweredModule
 from tenfold.driver.nesting import room_to_nest
 from tenfold.driver.passes import Dump, few_collections, run_passes
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
-from tenfold.frontend.schedule import Schedule
-from tenfold.frontend.te import Tensor, Var, constant_value
-from tenfold.frontend.te.buffer import Buffer
-from tenfold.frontend.te.expr import checked_name
+from tenfold.language.schedule import Schedule
+from tenfold.language.te import Tensor, Var, constant_value
+from tenfold.language.te.buffer import Buffer
+from tenfold.language.te.expr import checked_name
 from tenfold.passes.loops.structure import symbols
 from tenfold.passes.pipelines import loops_to_native, tensors_to_loops
 from tenfold.target.cpu import Target, check_host, parse_target

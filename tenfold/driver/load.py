@@ -48,7 +48,7 @@ def _load_mlir(path: Path) -> Model | Network:
 
 def _model_file(suffix: str, *options: str) -> _Importer:
     def load(path: Path, **given: Any) -> Model:
-        read = resolve_name(f"tenfold.frontend.models.{suffix}:read_{suffix}")
+        read = resolve_name(f"tenfold.frontend.{suffix}:read_{suffix}")
         return Model(read(path, **given))
 
     return _Importer(f"a .{suffix} file", _ends_in(f".{suffix}"), load, options)

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from xdsl.dialects.builtin import DYNAMIC_INDEX, ModuleOp, StringAttr, TensorType
 from xdsl.passes import ModulePass
 
-from tenfold.analysis.dataflow import Chain, network_function, read_chain
+from tenfold.analysis.bnn_chain import Chain, network_function, read_chain
 from tenfold.backend.device.board import PynqDevice
 from tenfold.backend.device.interface import Device
 from tenfold.backend.device.session import Session
@@ -25,7 +25,7 @@ from tenfold.backend.jit import CompiledFunction, compile_module
 from tenfold.backend.records import from_json
 from tenfold.backend.saved import Saved
 from tenfold.dialects.conventions import TARGET
-from tenfold.driver import coding
+from tenfold.driver import pixel_packing
 from tenfold.driver.passes import few_collections, run_passes
 from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath, suffix_of
@@ -83,16 +83,18 @@ class Network:
 
     def pack(self, images: ArrayLike) -> NDArray[np.uint64]:
         """The input words for uint8 images."""
-        return coding.pack_pixels(self.chain, images)
+        return pixel_packing.pack_pixels(self.chain, images)
 
     def scores(self, words: ArrayLike) -> NDArray[np.int16]:
         """[image, class] from output words: raw scores, bits as 0 or 1, or ternary values."""
-        checked = coding.checked_words(self.chain, words, "output", self.chain.overlay.output_words)
-        return coding.unpack_scores(self.chain, checked)
+        checked = pixel_packing.checked_words(
+            self.chain, words, "output", self.chain.overlay.output_words
+        )
+        return pixel_packing.unpack_scores(self.chain, checked)
 
     def decode(self, words: ArrayLike) -> NDArray[np.int32]:
         """The class of each image, from output words."""
-        return coding.choose_classes(self.chain, self.scores(words))
+        return pixel_packing.choose_classes(self.chain, self.scores(words))
 
     def fit(self, overlay: StrPath) -> Network:
         """The network, padded and folded to run on `overlay`: a stock name or a config.h."""
@@ -237,7 +239,7 @@ class CompiledNetwork(ABC):
 
     def _checked(self, words: ArrayLike) -> NDArray[np.uint64]:
         chain = self.network.chain
-        return coding.checked_words(chain, words, "input", chain.overlay.input_words)
+        return pixel_packing.checked_words(chain, words, "input", chain.overlay.input_words)
 
 
 class DeviceNetwork(CompiledNetwork):
@@ -298,7 +300,7 @@ class CpuNetwork(CompiledNetwork):
         if self._from_pixels is None or (pixels := self._pixels(images)) is None:
             return super().scores(images)
         self._from_pixels(pixels, outputs := np.empty((len(pixels), self._width), _WORD))
-        return coding.unpack_scores(self.network.chain, outputs)
+        return pixel_packing.unpack_scores(self.network.chain, outputs)
 
     def _saved(self) -> Saved:
         details = {"network": str(self.network)}
@@ -314,7 +316,7 @@ class CpuNetwork(CompiledNetwork):
         """None for images that leave some inputs unused, where the network does not say so."""
         shape = self._image_shape
         if type(images) is not np.ndarray or images.dtype != _PIXEL or images.shape[1:] != shape:
-            images = coding.checked_pixels(self.network.chain, images)
+            images = pixel_packing.checked_pixels(self.network.chain, images)
             if images.shape[1] != prod(shape):
                 return None
             images = images.reshape(len(images), *shape)

@@ -10,7 +10,7 @@ import pytest
 
 import tenfold
 from tenfold import bnn
-from tenfold.analysis.dataflow import Chain, Parameters, numbered_classes
+from tenfold.analysis.bnn_chain import Chain, Parameters, numbered_classes
 from tenfold.errors import TenfoldError
 from tenfold.passes.bnn.cpu import choices
 from tenfold.target.cpu import parse_target

@@ -4,7 +4,7 @@ from functools import partial
 from math import inf, prod
 
 from tenfold import te
-from tenfold.frontend.te.operators import extreme
+from tenfold.language.te.operators import extreme
 from tests.fuzz.reference import pattern, stepped
 
 

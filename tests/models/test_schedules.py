@@ -10,10 +10,10 @@ from tenfold import TenfoldError, te
 from tenfold.driver.model import tuning
 from tenfold.driver.model.lowering import Request
 from tenfold.driver.model.model import compile_model, pieces_of
-from tenfold.driver.tuning.log import Record, Status, append_record, open_log
-from tenfold.driver.tuning.planning import scheduled
-from tenfold.driver.tuning.session import Options
 from tenfold.target.cpu import parse_target
+from tenfold.tuning.log import Record, Status, append_record, open_log
+from tenfold.tuning.planning import scheduled
+from tenfold.tuning.session import Options
 from tests.models.support import Residual, assert_same, model_of, product, random
 
 X, HOST = random(Residual.SHAPE), parse_target("llvm")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tenfold
-from tenfold.frontend.models.onnx.formulas import Numbers
+from tenfold.frontend.onnx.formulas import Numbers
 from tests.deployment.machines import SOFT_FLOAT, run_self_test
 from tests.onnx import oracle
 from tests.onnx.support import MICROSOFT, Net, assert_matches, results

@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 import tenfold
-from tenfold.frontend.models.onnx import read_onnx
+from tenfold.frontend.onnx import read_onnx
 from tests.onnx import oracle
 from tests.onnx.support import Net, assert_matches, binarised, classifier
 

@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 from tenfold import TenfoldError
-from tenfold.frontend.models.onnx import read_onnx
+from tenfold.frontend.onnx import read_onnx
 from tests.onnx.support import MICROSOFT, Net, classifier
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import tenfold
+from tenfold import operators as ops
 from tenfold import te
-from tenfold.frontend import operators as ops
 
 
 def random(shape, dtype):

@@ -4,8 +4,8 @@ import numpy as np
 import onnx
 
 import tenfold
-from tenfold.frontend.models.onnx.converters import CONVERTERS, FOLDERS
-from tenfold.frontend.models.tflite.importer import CONVERTERS as TFLITE_CONVERTERS
+from tenfold.frontend.onnx.converters import CONVERTERS, FOLDERS
+from tenfold.frontend.tflite.importer import CONVERTERS as TFLITE_CONVERTERS
 from tests.onnx import oracle
 from tests.onnx.support import MICROSOFT, Net, binarised, classifier
 from tests.readers.mutations import INTEGERS, REALS, mutate_bytes

@@ -7,10 +7,10 @@ import tenfold
 from tenfold.backend.saved import Saved
 from tenfold.driver.model.lowering import Request
 from tenfold.driver.model.model import Model, lowering
-from tenfold.driver.tuning.log import logged_choices, open_log, read_log
 from tenfold.frontend.mlir import read_module
 from tenfold.target.cpu import PRESETS, parse_target
 from tenfold.target.cpu_table import CPU_FEATURES, IMPLIED_FEATURES
+from tenfold.tuning.log import logged_choices, open_log, read_log
 from tests.deployment.programs import small_model, two_stages
 from tests.readers.mutations import mutate_bytes, mutate_json, mutate_text_file
 from tests.readers.networks import small_networks

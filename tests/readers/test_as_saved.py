@@ -16,9 +16,9 @@ from tenfold.cli import main
 from tenfold.cli.run_network import read_inputs
 from tenfold.driver.model.samples import read_samples
 from tenfold.driver.model.tensors import TensorInfo
-from tenfold.driver.tuning.log import read_log
 from tenfold.frontend.images import read_images
 from tenfold.frontend.labels import read_labels
+from tenfold.tuning.log import read_log
 from tests.bnn.models import npy_bytes
 from tests.onnx import support as onnx_support
 from tests.support.environment import ROOT

@@ -22,8 +22,8 @@ import tenfold
 from tenfold import te
 from tenfold.backend.llvm import machine
 from tenfold.driver.passes import few_collections
-from tenfold.driver.tuning import relay
 from tenfold.target.cpu import Target
+from tenfold.tuning import worker_pool
 from tests.backend.support import build
 from tests.bnn.models import small_dense
 from tests.deployment.programs import assert_two_stages, two_stages
@@ -250,7 +250,7 @@ def interrupt_searches():
     output = two_stages()[1][1]
 
     def interrupt():
-        wait_until(lambda: relay._processes)
+        wait_until(lambda: worker_pool._processes)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     with ThreadPoolExecutor(2) as pool:

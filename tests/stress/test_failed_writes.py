@@ -16,7 +16,7 @@ import tenfold
 from tenfold import TenfoldError
 from tenfold.cli import main
 from tenfold.driver.cache import Cache
-from tenfold.driver.tuning.log import append_record, read_log
+from tenfold.tuning.log import append_record, read_log
 from tenfold.tvm.runtime import load_module
 from tests.bnn.models import small_dense
 from tests.deployment.programs import assert_two_stages, two_stages

@@ -8,8 +8,8 @@ import pytest
 
 from tenfold.backend.llvm import machine
 from tenfold.driver.passes import few_collections
-from tenfold.driver.tuning import relay
-from tenfold.driver.tuning.messages import REFUSED
+from tenfold.tuning import worker_pool
+from tenfold.tuning.messages import REFUSED
 from tests.backend.support import build
 from tests.stress.process_scenarios import adder, check_adder
 from tests.support.capped import run_capped
@@ -82,6 +82,6 @@ def test_a_build_that_ends_as_another_begins_leaves_the_collector_on(monkeypatch
 
 
 def test_a_request_that_arrives_after_its_search_starts_no_process():
-    relay.release("ended")
-    assert relay.deliver("ended", 0, pickle.dumps(None), b"job").status == REFUSED
-    assert not relay._processes
+    worker_pool.release("ended")
+    assert worker_pool.deliver("ended", 0, pickle.dumps(None), b"job").status == REFUSED
+    assert not worker_pool._processes

@@ -8,7 +8,7 @@ from xdsl.ir import Region
 
 import tenfold
 from tenfold import te
-from tenfold.frontend.te import Graph
+from tenfold.language.te import Graph
 
 SIGNED = ["int8", "int16", "int32", "int64"]
 UNSIGNED = ["uint8", "uint16", "uint32", "uint64"]

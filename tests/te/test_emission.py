@@ -12,7 +12,7 @@ from tenfold.analysis.index.conditions import cases
 from tenfold.analysis.index.reader import IndexReader
 from tenfold.dialects import te as dialect
 from tenfold.dialects.conventions import source_location
-from tenfold.frontend.te import Graph
+from tenfold.language.te import Graph
 from tests.te.support import emitted
 
 n, m = te.var("n"), te.var("m")

@@ -5,7 +5,7 @@ import pytest
 
 from tenfold import TenfoldError, te
 from tenfold.analysis import index
-from tenfold.frontend.te import from_index, substitute, to_index
+from tenfold.language.te import from_index, substitute, to_index
 from tenfold.tvm import tir
 from tests.te.support import DTYPES
 

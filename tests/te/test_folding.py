@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tenfold import TenfoldError, te
-from tenfold.frontend.te.expr import Const
+from tenfold.language.te.expr import Const
 from tests.te.support import DTYPES, FLOATS, assert_same, edge_pairs, elementwise
 
 ANY = [operator.add, operator.sub, operator.mul, te.min, te.max, operator.lt, operator.ne]

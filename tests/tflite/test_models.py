@@ -10,7 +10,7 @@ from xdsl.dialects import func
 import tenfold
 from tenfold.dialects.conventions import NAME, argument_attributes, result_attributes
 from tenfold.dialects.model_attributes import LAYER, OPERATOR, SOURCE_TENSOR, Quantization
-from tenfold.frontend.models.tflite import read_tflite
+from tenfold.frontend.tflite import read_tflite
 from tests.tflite.support import (
     Net,
     assert_equal,

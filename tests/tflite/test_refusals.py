@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tenfold import TenfoldError
-from tenfold.frontend.models.tflite import read_tflite
+from tenfold.frontend.tflite import read_tflite
 from tests.tflite.support import Net, classifier, compiled, schema
 
 

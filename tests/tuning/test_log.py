@@ -12,7 +12,8 @@ import pytest
 import tenfold
 from tenfold import TenfoldError, te
 from tenfold.driver.auto_schedule import plan_schedule
-from tenfold.driver.tuning.log import (
+from tenfold.target.cpu import parse_target
+from tenfold.tuning.log import (
     Key,
     Record,
     Status,
@@ -21,8 +22,7 @@ from tenfold.driver.tuning.log import (
     open_log,
     read_log,
 )
-from tenfold.driver.tuning.planning import function_fingerprint, tensor_function
-from tenfold.target.cpu import parse_target
+from tenfold.tuning.planning import function_fingerprint, tensor_function
 from tests.tuning.programs import check_gemm, gemm
 
 SAMPLE = Path(__file__).with_name("version1.jsonl")

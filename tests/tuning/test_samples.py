@@ -5,9 +5,9 @@ import pytest
 
 import tenfold
 from tenfold import TenfoldError, te
-from tenfold.driver.tuning import jobs
-from tenfold.driver.tuning.planning import tensor_function
-from tenfold.driver.tuning.samples import Sample, Traits
+from tenfold.tuning import jobs
+from tenfold.tuning.planning import tensor_function
+from tenfold.tuning.samples import Sample, Traits
 
 
 def sample_for(tensors, examples=None, seed=0):

@@ -4,11 +4,11 @@ import math
 
 import pytest
 
-from tenfold.driver.tuning import racing
-from tenfold.driver.tuning.log import Key, Record, Status
-from tenfold.driver.tuning.planning import Candidate
-from tenfold.driver.tuning.search import Search
 from tenfold.passes.sched.auto import Choices
+from tenfold.tuning import racing
+from tenfold.tuning.log import Key, Record, Status
+from tenfold.tuning.planning import Candidate
+from tenfold.tuning.search import Search
 
 
 def planner(overrides):

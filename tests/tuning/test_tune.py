@@ -18,10 +18,10 @@ import pytest
 import tenfold
 from benchmarks import tuning as benchmark
 from tenfold import TenfoldError, te
-from tenfold.driver.tuning import relay, worker
-from tenfold.driver.tuning.log import Status, read_log
-from tenfold.driver.tuning.messages import NEEDS_JOB, Request
 from tenfold.target.cpu import host_target, parse_target
+from tenfold.tuning import worker, worker_pool
+from tenfold.tuning.log import Status, read_log
+from tenfold.tuning.messages import NEEDS_JOB, Request
 from tenfold.tvm import tir
 from tests.support.cluster import dask_client
 from tests.support.environment import ROOT
@@ -31,13 +31,13 @@ from tests.tuning.programs import check_gemm, gemm, trials
 @pytest.fixture
 def log(tmp_path):
     yield tmp_path / "tuning.jsonl"
-    assert not relay._processes
+    assert not worker_pool._processes
 
 
 def patch_worker(monkeypatch, code):
     """Runs `code` in each worker process before it serves."""
-    prologue = "import os, time\nfrom tenfold.driver.tuning import worker, racing\n"
-    monkeypatch.setattr(relay, "WORKER", f"{prologue}{code}\nworker.main()")
+    prologue = "import os, time\nfrom tenfold.tuning import worker, racing\n"
+    monkeypatch.setattr(worker_pool, "WORKER", f"{prologue}{code}\nworker.main()")
 
 
 def wait_until(condition):
@@ -138,13 +138,13 @@ def test_the_program_is_sent_once_to_each_worker(log):
 
 
 def test_a_worker_that_nobody_releases_ends_once_it_is_idle(monkeypatch):
-    monkeypatch.setattr(relay, "IDLE_SECONDS", 0.01)
+    monkeypatch.setattr(worker_pool, "IDLE_SECONDS", 0.01)
     answer = "lambda bench, request: worker.Reply('ok', str(os.getpid()))"
     patch_worker(monkeypatch, f"worker.Bench.__init__ = print\nworker.Bench.answer = {answer}")
     request = pickle.dumps(Request([], 1, 120))
-    pid = relay.deliver("job", 0, request, pickle.dumps(None)).detail
+    pid = worker_pool.deliver("job", 0, request, pickle.dumps(None)).detail
     wait_until(lambda: not is_running(pid))
-    assert relay.deliver("job", 1, request, None).status == NEEDS_JOB
+    assert worker_pool.deliver("job", 1, request, None).status == NEEDS_JOB
 
 
 def test_a_pool_of_processes(log):
@@ -189,12 +189,12 @@ SCRIPT = """
 import sys
 from concurrent.futures import ThreadPoolExecutor
 import tenfold
-from tenfold.driver.tuning import relay
+from tenfold.tuning import worker_pool
 from tests.tuning.programs import gemm
 
-relay.WORKER = '''
+worker_pool.WORKER = '''
 import os, time
-from tenfold.driver.tuning import worker
+from tenfold.tuning import worker
 build = worker.Bench.build
 def hang_later(bench, choices):
     if os.path.getsize("log"):

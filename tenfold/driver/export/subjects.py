@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xdsl.dialects.builtin import ModuleOp
 
-from tenfold.analysis.dataflow import network_function
+from tenfold.analysis.bnn_chain import network_function
 from tenfold.backend.arguments import prepare
 from tenfold.backend.export.header import string
 from tenfold.backend.export.interface import Constant, Entry, Interface
@@ -19,13 +19,13 @@ from tenfold.backend.export.self_test import Trial
 from tenfold.backend.jit import compile_module
 from tenfold.dialects.arena import MemoryPlan
 from tenfold.driver.build import set_target
-from tenfold.driver.coding import checked_words
 from tenfold.driver.lowered import LoweredModule
 from tenfold.driver.model.lowering import Request
 from tenfold.driver.model.model import Model, lowering
 from tenfold.driver.model.tensors import TensorInfo
 from tenfold.driver.network import Network
 from tenfold.driver.passes import run_passes
+from tenfold.driver.pixel_packing import checked_words
 from tenfold.errors import TenfoldValueError
 from tenfold.passes.bnn.pipelines import network_to_native
 from tenfold.passes.model.calls import entries

@@ -39,8 +39,8 @@ from tenfold.driver.model.tuning import Tuning, apply_tuning
 from tenfold.driver.nesting import room_to_nest
 from tenfold.driver.passes import Dump, few_collections, run_passes
 from tenfold.driver.progress import Progress
-from tenfold.frontend.operators import reshape, transpose
-from tenfold.frontend.te import Graph, placeholder
+from tenfold.language.te import Graph, placeholder
+from tenfold.operators import reshape, transpose
 from tenfold.passes.model.calls import entries
 from tenfold.passes.model.prepare import PreparePass
 from tenfold.passes.pipelines import model_to_native

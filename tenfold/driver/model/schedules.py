@@ -24,8 +24,8 @@ from tenfold.analysis.schedule import Program, Rule, Stage
 from tenfold.analysis.schedule.definition import is_tensor
 from tenfold.dialects import bnn, sched, te
 from tenfold.dialects.conventions import dtype_of, source_location
-from tenfold.frontend.schedule import Schedule
-from tenfold.frontend.te import Array, Graph, IterVar, Operation, Range, Tensor, const, placeholder
+from tenfold.language.schedule import Schedule
+from tenfold.language.te import Array, Graph, IterVar, Operation, Range, Tensor, const, placeholder
 
 LayerSchedule = Callable[[Schedule, Tensor], object]
 """Gets a schedule that holds the layer alone, and the layer's output."""

@@ -34,12 +34,12 @@ from tenfold.analysis.layers import (
 from tenfold.dialects import bnn, sched, te
 from tenfold.dialects.model_attributes import LAYER
 from tenfold.driver.model.description import multiply_adds
-from tenfold.driver.tuning.former_keys import former_fingerprint
-from tenfold.driver.tuning.log import Key, Record, best_record, open_log, read_log
-from tenfold.driver.tuning.planning import function_fingerprint, scheduled
-from tenfold.driver.tuning.session import DEFAULT_SECONDS, Options, tune_module
 from tenfold.files import StrPath
 from tenfold.target.cpu import Target
+from tenfold.tuning.former_keys import former_fingerprint
+from tenfold.tuning.log import Key, Record, best_record, open_log, read_log
+from tenfold.tuning.planning import function_fingerprint, scheduled
+from tenfold.tuning.session import DEFAULT_SECONDS, Options, tune_module
 
 Choices = Mapping[str, int]
 Tuning = Callable[["list[Piece]", Target], Mapping[Key, Choices]]

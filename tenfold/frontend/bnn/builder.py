@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tenfold.analysis.dataflow import Chain, Parameters, numbered_classes
+from tenfold.analysis.bnn_chain import Chain, Parameters, numbered_classes
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.frontend.bnn.thresholds import fold_steps, threshold_words
 from tenfold.target.layers import Layer, ThresholdType, Values, Window

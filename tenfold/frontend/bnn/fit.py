@@ -12,7 +12,7 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
-from tenfold.analysis.dataflow import Chain, Parameters
+from tenfold.analysis.bnn_chain import Chain, Parameters
 from tenfold.dialects.bnn import threshold_limits
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.bnn.thresholds import threshold_words

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from tenfold.analysis.dataflow import (
+from tenfold.analysis.bnn_chain import (
     Chain,
     Parameters,
     fold_thresholds,

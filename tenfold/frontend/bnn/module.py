@@ -1,4 +1,4 @@
-"""A chain of layers as `bnn` ops: the inverse of `analysis.dataflow.read_chain`."""
+"""A chain of layers as `bnn` ops: the inverse of `analysis.bnn_chain.read_chain`."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Block, Region, SSAValue
 
-from tenfold.analysis.dataflow import Chain
+from tenfold.analysis.bnn_chain import Chain
 from tenfold.dialects import bnn
 from tenfold.dialects.conventions import named
 from tenfold.target.layers import Values

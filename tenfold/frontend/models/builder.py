@@ -27,8 +27,8 @@ from tenfold.dialects.model_attributes import (
     SOURCE_TENSOR,
     Quantization,
 )
-from tenfold.frontend.te import ConstantOp, Graph, PlaceholderOp, Tensor, compute, placeholder
-from tenfold.frontend.te.traversal import postorder
+from tenfold.language.te import ConstantOp, Graph, PlaceholderOp, Tensor, compute, placeholder
+from tenfold.language.te.traversal import postorder
 
 MAX_NAME_LENGTH = 1000
 

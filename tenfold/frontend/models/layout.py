@@ -7,9 +7,9 @@ from itertools import accumulate
 
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models.checks import checked_shape
-from tenfold.frontend.operators.common import axis_number, shape_of
-from tenfold.frontend.te import Expr, Tensor, compute
-from tenfold.frontend.te.operators import all_of, if_then_else
+from tenfold.language.te import Expr, Tensor, compute
+from tenfold.language.te.operators import all_of, if_then_else
+from tenfold.operators.common import axis_number, shape_of
 
 
 def pad(data: Tensor, before: Sequence[int], after: Sequence[int], fill: Expr, name: str) -> Tensor:

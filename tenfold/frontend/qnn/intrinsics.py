@@ -8,11 +8,11 @@ from tenfold.analysis.dot_intrinsic import Dot, depths
 from tenfold.dialects import te
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.qnn.operation import integer
-from tenfold.frontend.te import compute_op, leaves, reduction
-from tenfold.frontend.te.buffer import decl_buffer
-from tenfold.frontend.te.dtypes import scalar_dtype
-from tenfold.frontend.te.intrinsic import TensorIntrin
-from tenfold.frontend.te.statements import SeqStmt
+from tenfold.language.te import compute_op, leaves, reduction
+from tenfold.language.te.buffer import decl_buffer
+from tenfold.language.te.dtypes import scalar_dtype
+from tenfold.language.te.intrinsic import TensorIntrin
+from tenfold.language.te.statements import SeqStmt
 
 _MOST_LANES = 128
 

@@ -12,12 +12,12 @@ from xdsl.utils.exceptions import VerifyException
 
 from tenfold.dialects import qnn
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
-from tenfold.frontend.te.dtypes import scalar_dtype
-from tenfold.frontend.te.expr import REDUCTION, SPATIAL, IntImm, IterVar, Range
-from tenfold.frontend.te.graph import Graph
-from tenfold.frontend.te.instructions import Value
-from tenfold.frontend.te.leaves import ConstantOp, constant
-from tenfold.frontend.te.tensor import Array, Operation, Tensor, as_shape
+from tenfold.language.te.dtypes import scalar_dtype
+from tenfold.language.te.expr import REDUCTION, SPATIAL, IntImm, IterVar, Range
+from tenfold.language.te.graph import Graph
+from tenfold.language.te.instructions import Value
+from tenfold.language.te.leaves import ConstantOp, constant
+from tenfold.language.te.tensor import Array, Operation, Tensor, as_shape
 
 
 class QnnOperation(Operation):

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from tenfold.dialects import qnn
 from tenfold.errors import TenfoldTypeError
 from tenfold.frontend.qnn.operation import apply, as_tensor
-from tenfold.frontend.te.tensor import Tensor
+from tenfold.language.te.tensor import Tensor
 
 Numbers = ArrayLike | Tensor
 """A number, one for each channel, or a `te.constant` of either."""

@@ -20,7 +20,7 @@ from xdsl.ir import Block, Region
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
-from tenfold.analysis.dataflow import Chain, network_function, read_chain
+from tenfold.analysis.bnn_chain import Chain, network_function, read_chain
 from tenfold.dialects.bnn import threshold_limits
 from tenfold.dialects.conventions import (
     DTYPE,

@@ -26,7 +26,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Block, Region, SSAValue
 from xdsl.passes import ModulePass
 
-from tenfold.analysis.dataflow import fold_thresholds, fold_weights, network_function, read_chain
+from tenfold.analysis.bnn_chain import fold_thresholds, fold_weights, network_function, read_chain
 from tenfold.analysis.index import Var
 from tenfold.dialects import mmio
 from tenfold.dialects.conventions import DTYPE, NAME, OUTPUT, dense_attribute, named

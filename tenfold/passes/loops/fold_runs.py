@@ -15,7 +15,6 @@ from tenfold.analysis.combiners import is_commutative
 from tenfold.analysis.index import Var
 from tenfold.analysis.index.reader import is_index_arithmetic
 from tenfold.dialects.conventions import REDUCTION, LoopKind
-from tenfold.passes.loops.held import Held
 from tenfold.passes.loops.rebuilder import Range
 from tenfold.passes.loops.structure import (
     Loop,
@@ -27,6 +26,7 @@ from tenfold.passes.loops.structure import (
     is_row_major,
     root_buffer,
 )
+from tenfold.passes.loops.symbolic_values import Held
 from tenfold.passes.loops.vectors import VectorWriter, is_vector, lane_count, vector_type
 from tenfold.passes.writer import INDEX
 

@@ -13,9 +13,9 @@ from xdsl.passes import ModulePass
 
 from tenfold.analysis.index import IndexExpr, as_index
 from tenfold.analysis.index.reader import IndexReader
-from tenfold.passes.loops.held import Held
 from tenfold.passes.loops.rebuilder import Range, Rebuilder
 from tenfold.passes.loops.structure import as_loop, counter, is_defined_in, unsigned_less
+from tenfold.passes.loops.symbolic_values import Held
 from tenfold.target.cpu import Target
 
 _LONGEST_STRIDE = 1 << 15

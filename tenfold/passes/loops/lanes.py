@@ -33,8 +33,8 @@ from tenfold.analysis.index import (
     minimum,
 )
 from tenfold.passes.loops.condition import Condition
-from tenfold.passes.loops.held import Buffer, Held
 from tenfold.passes.loops.structure import Value
+from tenfold.passes.loops.symbolic_values import Buffer, Held
 from tenfold.passes.loops.vectors import VectorWriter, is_vector, wrapped
 from tenfold.passes.writer import INDEX
 from tenfold.target.cpu import Target

@@ -28,10 +28,10 @@ from tenfold.analysis.index import (
 from tenfold.dialects.conventions import LoopKind, loop_kind
 from tenfold.passes.loops.condition import Condition
 from tenfold.passes.loops.extents import possible_extents
-from tenfold.passes.loops.held import Held
+from tenfold.passes.loops.partition_conditions import FullExtent, Wishes
 from tenfold.passes.loops.rebuilder import Range, Rebuilder
 from tenfold.passes.loops.structure import counter
-from tenfold.passes.loops.wishes import FullExtent, Wishes
+from tenfold.passes.loops.symbolic_values import Held
 from tenfold.target.cpu import Target
 
 _EDGE_BUDGET = 6000

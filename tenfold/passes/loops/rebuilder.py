@@ -31,7 +31,6 @@ from tenfold.analysis.index.reader import (
 from tenfold.dialects.conventions import LoopKind, loop_kind, set_loop_kind, target_string
 from tenfold.passes.loops.condition import FALSE, MOST_TERMS, TRUE, Condition
 from tenfold.passes.loops.extents import counter_from, loop_bounds, possible_extents
-from tenfold.passes.loops.held import Buffer, Held, HeldWriter
 from tenfold.passes.loops.structure import (
     ALLOCATIONS,
     Loop,
@@ -42,6 +41,7 @@ from tenfold.passes.loops.structure import (
     remove_dead_ops,
     walk,
 )
+from tenfold.passes.loops.symbolic_values import Buffer, Held, HeldWriter
 from tenfold.passes.writer import INDEX
 from tenfold.target.cpu import Target, parse_target
 

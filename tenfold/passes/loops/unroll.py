@@ -17,9 +17,9 @@ from tenfold.dialects.conventions import LoopKind, source_location
 from tenfold.errors import SourceLocation
 from tenfold.passes.loops.condition import Condition
 from tenfold.passes.loops.extents import NestReader, possible_extents
-from tenfold.passes.loops.held import Held
 from tenfold.passes.loops.rebuilder import Range, Rebuilder
 from tenfold.passes.loops.structure import Loop, as_loop, counter, is_marked, walk
+from tenfold.passes.loops.symbolic_values import Held
 from tenfold.target.cpu import Target
 
 _MOST_UNROLLED_OPS = 100_000

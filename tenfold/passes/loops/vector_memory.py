@@ -16,9 +16,9 @@ from xdsl.ir import Attribute, Region
 
 from tenfold.analysis.index import IndexExpr
 from tenfold.dialects import vec
-from tenfold.passes.loops.held import Buffer
 from tenfold.passes.loops.lanes import LaneWriter
 from tenfold.passes.loops.structure import Value, element_bytes
+from tenfold.passes.loops.symbolic_values import Buffer
 from tenfold.passes.loops.vectors import is_vector, lane_count, vector_type
 from tenfold.target.cpu import Target
 

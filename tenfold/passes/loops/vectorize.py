@@ -24,7 +24,6 @@ from tenfold.dialects import native
 from tenfold.dialects.conventions import LoopKind
 from tenfold.passes.loops.condition import Condition
 from tenfold.passes.loops.extents import possible_extents
-from tenfold.passes.loops.held import Buffer, Held
 from tenfold.passes.loops.rebuilder import Arm, Body, Range
 from tenfold.passes.loops.structure import (
     ALLOCATIONS,
@@ -38,6 +37,7 @@ from tenfold.passes.loops.structure import (
     is_row_major,
     walk,
 )
+from tenfold.passes.loops.symbolic_values import Buffer, Held
 from tenfold.passes.loops.unroll import Unroller
 from tenfold.passes.loops.vector_memory import MemoryWriter, has_cheap_masks
 from tenfold.passes.loops.vectors import has_vector_form, is_vector

@@ -8,11 +8,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from tenfold import te
+from tenfold import operators, te
 from tenfold.driver.auto_schedule import auto_schedule
 from tenfold.driver.build import build as build_function
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
-from tenfold.frontend import operators
 from tenfold.tvm.contrib.graph_executor import GraphModule
 from tenfold.tvm.relay.expr import Expr, Function, Var
 from tenfold.tvm.relay.module import IRModule

@@ -9,12 +9,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from tenfold import operators
 from tenfold.errors import TenfoldIndexError, TenfoldTypeError, TenfoldValueError
-from tenfold.frontend import operators
-from tenfold.frontend.location import caller_location
-from tenfold.frontend.te import Array, Tensor
-from tenfold.frontend.te.dtypes import scalar_dtype
-from tenfold.frontend.te.expr import checked_name
+from tenfold.language.location import caller_location
+from tenfold.language.te import Array, Tensor
+from tenfold.language.te.dtypes import scalar_dtype
+from tenfold.language.te.expr import checked_name
 from tenfold.tvm.relay.ty import TensorType, Type
 from tenfold.tvm.runtime import ndarray
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
-from tenfold.frontend.te.expr import checked_name
+from tenfold.language.te.expr import checked_name
 from tenfold.tvm.relay.analysis import free_vars
 from tenfold.tvm.relay.expr import Expr, Function
 from tenfold.tvm.relay.printer import module_text

@@ -5,7 +5,7 @@ from __future__ import annotations
 from copy import copy
 
 from tenfold.errors import TenfoldTypeError
-from tenfold.frontend.te import Array
+from tenfold.language.te import Array
 from tenfold.tvm.absent import refuse_others
 from tenfold.tvm.relay.expr import Expr, Function, Var
 from tenfold.tvm.relay.module import IRModule

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tenfold import te
 from tenfold.errors import TenfoldError, TenfoldIndexError, TenfoldTypeError, TenfoldValueError
-from tenfold.frontend.operators.common import shape_of
+from tenfold.operators.common import shape_of
 from tenfold.tvm.relay.analysis import free_vars
 from tenfold.tvm.relay.expr import Call, Constant, Expr, Function, TupleGetItem, Var, postorder
 from tenfold.tvm.relay.ty import TensorType, TupleType, Type

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tenfold.errors import TenfoldTypeError
-from tenfold.frontend.te import Array
-from tenfold.frontend.te.dtypes import scalar_dtype
+from tenfold.language.te import Array
+from tenfold.language.te.dtypes import scalar_dtype
 from tenfold.tvm.runtime.ndarray import constant_shape
 
 __all__ = ["TensorType", "TupleType", "Type"]

@@ -1,6 +1,6 @@
 """`tvm.te.tensor`."""
 
-from tenfold.frontend.te.tensor import TensorSlice
+from tenfold.language.te.tensor import TensorSlice
 from tenfold.te import (
     ComputeOp,
     ExternOp,

@@ -1,10 +1,10 @@
 """`tvm.tir`: expressions, buffers and calls."""
 
-from tenfold.frontend.te.expr import Expr as PrimExpr
-from tenfold.frontend.te.expr import ExprLike, FloatImm, IntImm, SizeVar, as_condition, const
-from tenfold.frontend.te.operators import cast as Cast
-from tenfold.frontend.te.reduction import Reduce
-from tenfold.frontend.te.statements import Stmt
+from tenfold.language.te.expr import Expr as PrimExpr
+from tenfold.language.te.expr import ExprLike, FloatImm, IntImm, SizeVar, as_condition, const
+from tenfold.language.te.operators import cast as Cast
+from tenfold.language.te.reduction import Reduce
+from tenfold.language.te.statements import Stmt
 from tenfold.qnn import q_multiply_shift, q_multiply_shift_per_axis
 from tenfold.te import (
     Broadcast,

@@ -1,5 +1,5 @@
 """`tvm.tir.ir_builder`."""
 
-from tenfold.frontend.te.ir_builder import BufferVar, IRBuilder, create
+from tenfold.language.te.ir_builder import BufferVar, IRBuilder, create
 
 __all__ = ["BufferVar", "IRBuilder", "create"]

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tenfold import qnn
-from tenfold.frontend import operators
+from tenfold import operators, qnn
 from tenfold.tvm.relay.expr import Call, Expr, Op
 from tenfold.tvm.relay.op import _make, nn
 

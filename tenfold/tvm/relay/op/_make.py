@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from tenfold import qnn
 from tenfold.errors import TenfoldIndexError
-from tenfold.frontend.operators.common import integers, shape_of
-from tenfold.frontend.te import Tensor
+from tenfold.language.te import Tensor
+from tenfold.operators.common import integers, shape_of
 from tenfold.tvm.relay.expr import Call, Expr, Op
 
 __all__ = ["fixed_point_multiply_per_axis"]

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from tenfold import operators
 from tenfold.errors import TenfoldValueError
-from tenfold.frontend import operators
-from tenfold.frontend.operators.pooling import Sizes
-from tenfold.frontend.te import Tensor
+from tenfold.language.te import Tensor
+from tenfold.operators.pooling import Sizes
 from tenfold.tvm.absent import refuse_others
 from tenfold.tvm.relay.expr import Call, Expr, Op
 

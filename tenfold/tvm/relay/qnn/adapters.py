@@ -7,11 +7,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from tenfold import qnn
+from tenfold import operators, qnn
 from tenfold.errors import TenfoldValueError
-from tenfold.frontend import operators
-from tenfold.frontend.operators.common import integers, shape_of
-from tenfold.frontend.te import ConstantOp, Tensor, constant
+from tenfold.language.te import ConstantOp, Tensor, constant
+from tenfold.operators.common import integers, shape_of
 
 UNSET = "None"
 """How Relay spells an attribute that is left to `requantize_config`."""

@@ -1,0 +1,64 @@
+"""What can be said of a graph before importing it, such as all its unsupported operators."""
+
+from __future__ import annotations
+
+from tenfold.frontend.models import checks
+from tenfold.frontend.onnx.converters import CONVERTERS, FOLDERS
+from tenfold.frontend.onnx.factors import QUANTISE, declared_range
+from tenfold.frontend.onnx.file import QONNX, ModelFile, Node
+
+_PRODUCTS = ("Conv", "Gemm", "MatMul")
+_DYNAMIC = ("DynamicQuantizeLinear", "DynamicQuantizeMatMul", "MatMulNBits")
+
+
+def check_operators(file: ModelFile) -> None:
+    """Refuses a float or hybrid model, and unsupported operators."""
+    constants = set(file.initializers)
+    quantised = {name for name, datatype in file.datatypes.items() if declared_range(datatype)}
+    quantised.update(each.name for each in file.inputs if "int" in each.dtype)
+    unsupported: list[Node] = []
+    floats: list[Node] = []
+    for node in file.nodes:
+        inputs = [name for name in node.inputs if name]
+        if node.kind == "Shape" or constants.issuperset(inputs):
+            constants.update(node.outputs)
+        folds = node.kind in FOLDERS and constants.issuperset(inputs)
+        on_floats = node.kind in _PRODUCTS and not quantised.intersection(inputs[:1])
+        if on_floats or node.operator in _DYNAMIC:
+            floats.append(node)
+        elif node.kind not in CONVERTERS and not folds:
+            unsupported.append(node)
+        if _quantises(node) or (node.kind not in _PRODUCTS and quantised.intersection(inputs)):
+            quantised.update(node.outputs)
+    quantised_weights = any(quantised.intersection(node.inputs[1:2]) for node in floats)
+    if floats:
+        hybrid = quantised_weights or any(node.operator in _DYNAMIC for node in floats)
+        raise checks.float_model_error(_uses(floats), _uses(unsupported), hybrid, QUANTISE)
+    checks.refuse_unsupported(_uses(unsupported), CONVERTERS)
+
+
+def shared_tensors(file: ModelFile) -> set[str]:
+    """Those that are used in two ways, where equal QuantizeLinear nodes count as one.
+
+    onnxruntime gives an operator its integer kernel only if its float result has no other use.
+    """
+
+    def use(node: Node) -> object:
+        parameters = [file.initializers.get(name) for name in node.inputs[1:]]
+        if node.operator != "QuantizeLinear" or None in parameters:
+            return node
+        return tuple((array.dtype, array.tobytes()) for array in map(file.array, parameters))
+
+    uses: dict[str, set[object]] = {name: {"output"} for name in file.outputs}
+    for node in file.nodes:
+        for name in node.inputs if node.kind != "Shape" else ():
+            uses.setdefault(name, set()).add(use(node))
+    return {name for name, ways in uses.items() if len(ways) > 1}
+
+
+def _quantises(node: Node) -> bool:
+    return node.domain == QONNX or node.operator.endswith("uantizeLinear")
+
+
+def _uses(nodes: list[Node]) -> list[tuple[str, str]]:
+    return [(node.kind, node.label) for node in nodes]

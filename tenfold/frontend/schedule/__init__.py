@@ -1,6 +1,0 @@
-"""The schedule builder: classic TVM's `Schedule` and `Stage`, which write `sched` ops."""
-
-from tenfold.frontend.schedule.schedule import Schedule, create_schedule
-from tenfold.frontend.schedule.stage import Stage
-
-__all__ = ["Schedule", "Stage", "create_schedule"]

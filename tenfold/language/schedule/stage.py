@@ -1,0 +1,296 @@
+"""`Stage`: the primitives that act on one operation's loops, place and storage."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from xdsl.ir import Region
+
+from tenfold.analysis import schedule as model
+from tenfold.analysis.schedule import Rule
+from tenfold.analysis.schedule.script import Operand
+from tenfold.dialects import sched
+from tenfold.errors import TenfoldTypeError
+from tenfold.language.location import caller_location
+from tenfold.language.schedule.views import Views
+from tenfold.language.te import (
+    Array,
+    ComputeOp,
+    Expr,
+    IterVar,
+    Operation,
+    PlaceholderOp,
+    Range,
+    Tensor,
+    TensorIntrin,
+    as_expr,
+    constant_value,
+    substitute,
+    traversal,
+)
+from tenfold.language.te.expr import as_condition, as_integer
+from tenfold.language.te.tensor import tensors_read
+
+
+def whole_number(value: Any, what: str) -> int:
+    number = constant_value(as_integer(value, what))
+    if number is None or abs(number) >= 2**63:
+        raise Rule.ARGUMENT.error(
+            f"{what} must be a constant that fits 64 bits, not {value}. Give a Python int.",
+            caller_location(),
+        )
+    return number
+
+
+def _is_symbolic(size: Expr) -> bool:
+    """Whether it is no constant, but is known once the built function has its arguments."""
+    varies = size.reads or any(var.is_axis for var in traversal.variables(size))
+    return constant_value(size) is None and not varies
+
+
+def text(value: Any, what: str) -> str:
+    if not isinstance(value, str):
+        raise TenfoldTypeError(f"{what} must be a string, not {value!r}")
+    return value
+
+
+class Stage:
+    """One operation of a schedule. Get it as `s[tensor]`. See docs/schedules.md.
+
+    A call that is refused raises at once, and leaves the schedule as it was.
+    """
+
+    def __init__(self, views: Views, stage: model.Stage) -> None:
+        self._views, self._stage = views, stage
+
+    @property
+    def op(self) -> ComputeOp | Any:
+        """What the stage computes now; the caching primitives and rfactor replace it.
+
+        It may be any `Operation`. The annotation lets `s[T].op.axis` pass a type checker.
+        """
+        return self._views.operation(self._stage)
+
+    @property
+    def origin_op(self) -> Operation:
+        """The operation that the stage began as."""
+        return self._views.declared.get(self._stage) or self.op
+
+    @property
+    def leaf_iter_vars(self) -> Array[IterVar]:
+        """Its loops, outermost first."""
+        return Array(map(self._views.iter_var, self._stage.loops))
+
+    @property
+    def all_iter_vars(self) -> Array[IterVar]:
+        """Its axes, and then every loop that was ever made from them."""
+        stage = self._stage
+        derived = (child for relation in stage.relations for child in relation.children)
+        roots = [*stage.axes, *stage.reduce_axes] if stage.loops else []
+        return Array(map(self._views.iter_var, [*roots, *derived]))
+
+    def same_as(self, other: object) -> bool:
+        return self is other
+
+    @property
+    def scope(self) -> str:
+        return self._stage.scope
+
+    def __repr__(self) -> str:
+        return f"Stage({self._stage.name}, loops={self._stage.loops})"
+
+    def _axis(self, iter_var: IterVar) -> model.Axis:
+        return self._views.axis(self._stage, iter_var)
+
+    def _apply(
+        self,
+        primitive: type[sched.Primitive],
+        *operands: Operand,
+        region: Region | None = None,
+        **options: sched.Option,
+    ) -> tuple[IterVar, ...]:
+        axes = self._views.script.apply(
+            primitive, self._stage, *operands, region=region, location=caller_location(), **options
+        )
+        return tuple(map(self._views.iter_var, axes))
+
+    def split(
+        self,
+        parent: IterVar,
+        factor: int | Expr | None = None,
+        nparts: int | Expr | None = None,
+        disable_predication: bool = False,
+    ) -> tuple[IterVar, IterVar]:
+        """Returns (outer, inner). `factor` fixes the inner extent, or `nparts` the outer."""
+        operands: list[Operand] = [self._axis(parent)]
+        if (factor is None) == (nparts is None):
+            raise Rule.SPLIT_FACTOR.error(
+                f"cannot split axis {parent.var.name!r} of stage {self._stage.name!r}: "
+                "give either factor or nparts.",
+                caller_location(),
+            )
+        key = "nparts" if factor is None else "factor"
+        size = as_integer(nparts if factor is None else factor, key)
+        if _is_symbolic(size):
+            operands.append(self._views.graph.index(size))
+            size = 1
+        options = {key: whole_number(size, key), "disable_predication": bool(disable_predication)}
+        outer, inner = self._apply(sched.SplitOp, *operands, region=None, **options)
+        return outer, inner
+
+    def fuse(self, *args: IterVar) -> IterVar:
+        """Merges adjacent loops into one."""
+        return self._apply(sched.FuseOp, *map(self._axis, args))[0]
+
+    def reorder(self, *args: IterVar) -> None:
+        """Permutes these loops among the positions that they hold."""
+        self._apply(sched.ReorderOp, *map(self._axis, args))
+
+    def tile(
+        self, x_parent: IterVar, y_parent: IterVar, x_factor: int | Expr, y_factor: int | Expr
+    ) -> tuple[IterVar, IterVar, IterVar, IterVar]:
+        """Returns, and orders, (x.outer, y.outer, x.inner, y.inner)."""
+        operands: list[Operand] = [self._axis(x_parent), self._axis(y_parent)]
+        options: dict[str, int] = {}
+        times: list[Expr] = []
+        for key, factor in (("x_factor", x_factor), ("y_factor", y_factor)):
+            size = as_integer(factor, key)
+            options[key] = 1 if _is_symbolic(size) else whole_number(size, key)
+            times.append(size if _is_symbolic(size) else as_expr(1))
+        if any(map(_is_symbolic, times)):
+            operands += map(self._views.graph.index, times)
+        x_outer, y_outer, x_inner, y_inner = self._apply(
+            sched.TileOp, *operands, region=None, **options
+        )
+        return x_outer, y_outer, x_inner, y_inner
+
+    def unroll(self, var: IterVar) -> None:
+        self._apply(sched.UnrollOp, self._axis(var))
+
+    def vectorize(self, var: IterVar) -> None:
+        """Runs a spatial loop of constant extent as one vector."""
+        self._apply(sched.VectorizeOp, self._axis(var))
+
+    def parallel(self, var: IterVar) -> None:
+        """Shares a spatial loop's iterations among the threads."""
+        self._apply(sched.ParallelOp, self._axis(var))
+
+    def bind(self, ivar: IterVar, thread_ivar: IterVar) -> None:
+        """Binds a loop to a `vthread`. GPU threads are refused."""
+        if not isinstance(thread_ivar, IterVar):
+            raise TenfoldTypeError(f"bind needs a te.thread_axis, not {thread_ivar!r}")
+        self._apply(sched.BindOp, self._axis(ivar), thread=thread_ivar.thread_tag)
+
+    def pragma(self, var: IterVar, pragma_type: str, pragma_value: Any = None) -> None:
+        """A hint about a loop. An unknown one only warns."""
+        value = pragma_value
+        if value is not None and not isinstance(value, str):
+            number = constant_value(as_expr(value)) if as_expr(value).dtype[0] != "f" else None
+            value = str(value) if number is None else number
+        key = text(pragma_type, "a pragma's name")
+        self._apply(sched.PragmaOp, self._axis(var), key=key, value=value)
+
+    def tensorize(self, var: IterVar, tensor_intrin: TensorIntrin) -> None:
+        """Replaces this loop and all inside it by an intrinsic that computes the same."""
+        if not isinstance(tensor_intrin, TensorIntrin):
+            raise TenfoldTypeError(
+                f"tensorize needs a te.decl_tensor_intrin, not {tensor_intrin!r}"
+            )
+        self._apply(sched.TensorizeOp, self._axis(var), self._views.graph.intrinsic(tensor_intrin))
+
+    def prefetch(self, tensor: Tensor, var: IterVar, offset: int) -> None:
+        """In each iteration of a loop, prefetches what the one `offset` later reads of a tensor."""
+        operands = (self._axis(var), self._views.model_tensor(tensor))
+        self._apply(sched.PrefetchOp, *operands, offset=whole_number(offset, "offset"))
+
+    def compute_at(self, parent: Stage, scope: IterVar) -> None:
+        """Computes this stage inside a loop of another, for just what one iteration needs."""
+        if not isinstance(parent, Stage) or parent._views is not self._views:
+            raise TenfoldTypeError(
+                f"compute_at needs a stage s[T] of this schedule, not {parent!r}"
+            )
+        self._apply(sched.ComputeAtOp, parent._stage, parent._axis(scope))
+
+    def compute_inline(self) -> None:
+        """Evaluates this stage wherever it is read, and stores nothing."""
+        self._apply(sched.ComputeInlineOp)
+
+    def compute_root(self) -> None:
+        """Computes the whole stage before its readers, which is the default."""
+        self._apply(sched.ComputeRootOp)
+
+    def set_scope(self, scope: str) -> None:
+        self._apply(sched.SetScopeOp, scope=text(scope, "a scope"))
+
+    def storage_align(self, axis: IterVar, factor: int, offset: int) -> None:
+        """Pads a temporary until the axis's stride, in elements, is `offset` modulo `factor`."""
+        self._apply(
+            sched.StorageAlignOp,
+            self._axis(axis),
+            factor=whole_number(factor, "factor"),
+            offset=whole_number(offset, "offset"),
+        )
+
+    def rolling_buffer(self) -> None:
+        """Keeps what the next iteration of the loop that it is attached to needs again."""
+        self._apply(sched.RollingBufferOp)
+
+    def set_store_predicate(self, predicate: Expr) -> None:
+        """Stores only where the condition holds. This does change the result."""
+        condition = as_condition(predicate, "a store predicate")
+        variables = [var for var in traversal.variables(condition) if var.is_axis]
+        axes = [self._views.find_axis(self._stage, var) for var in variables]
+        if None in axes:
+            raise Rule.NOT_A_LOOP.error(
+                f"the store predicate of stage {self._stage.name!r} uses "
+                f"{variables[axes.index(None)].name!r}, which is not one of its axes.",
+                caller_location(),
+            )
+        for tensor in tensors_read(condition):
+            if not isinstance(tensor.op, PlaceholderOp) or tensor in self._views.graph.states:
+                raise Rule.ARGUMENT.error(
+                    f"the store predicate of stage {self._stage.name!r} may read inputs only, and "
+                    f"{tensor.name!r} is none. Write the condition out in terms of the inputs.",
+                    caller_location(),
+                )
+        # The schedule counts every axis from zero.
+        starts = {a.var: a.var + a.range.min for a in getattr(self.op, "reduce_axis", ())}
+        region = Region(self._views.graph.formula([substitute(condition, starts)], variables))
+        self._apply(sched.SetStorePredicateOp, *filter(None, axes), region=region)
+
+    def transform_layout(self, mapping_function: Callable[..., Any]) -> list[IterVar]:
+        """Stores element `i` at `mapping_function(*i)`, and returns loops over the new indices."""
+        views = self._views
+        axes = [
+            IterVar(Range(0, views.expr(a.extent)), a.name, 0) for a in self._stage.storage_axes
+        ]
+        variables = [axis.var for axis in axes]
+        try:
+            inspect.signature(mapping_function).bind(*variables)
+        except (TypeError, ValueError):
+            raise Rule.LAYOUT.error(
+                f"the index map for stage {self._stage.name!r} must be a function of "
+                f"{len(variables)} indices.",
+                caller_location(),
+            ) from None
+        indices = mapping_function(*variables)
+        indices = indices if isinstance(indices, list | tuple) else [indices]
+        region = Region(views.graph.formula(indices, variables, as_index=True))
+        loops = self._apply(sched.TransformLayoutOp, region=region)
+        return list(loops) if self._stage.is_computed else []
+
+    def double_buffer(self) -> NoReturn:
+        raise Rule.UNSUPPORTED.error(
+            f"cannot double_buffer stage {self._stage.name!r}: a CPU has no copy engine to "
+            "overlap with. Use prefetch.",
+            caller_location(),
+        )
+
+    def env_threads(self, threads: Any) -> NoReturn:
+        raise Rule.UNSUPPORTED.error(
+            f"cannot give stage {self._stage.name!r} env_threads: tenfold has no GPU targets. "
+            "Use parallel.",
+            caller_location(),
+        )

@@ -1,0 +1,182 @@
+"""`te.compute`: tensors that a formula defines."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from xdsl.ir import Block
+
+from tenfold.dialects import te
+from tenfold.dialects.conventions import named, set_source_location
+from tenfold.errors import (
+    TenfoldAssertionError,
+    TenfoldError,
+    TenfoldTypeError,
+    TenfoldValueError,
+)
+from tenfold.language.te import traversal
+from tenfold.language.te.dtypes import is_vector
+from tenfold.language.te.emitter import Emitter
+from tenfold.language.te.expr import OPAQUE, SPATIAL, Expr, IterVar, Range, as_expr
+from tenfold.language.te.graph import Graph, tensor_type
+from tenfold.language.te.instructions import INDEX, Value, value_type
+from tenfold.language.te.reduction import Reduce
+from tenfold.language.te.tags import current_tag
+from tenfold.language.te.tensor import Array, Operation, Tensor, as_shape, tensors_read
+from tenfold.language.te.tensor_compute import IntrinsicCall, TensorComputeOp
+
+MAX_NODES = 250_000
+"""Of a formula, in which a shared part counts once. Its depth has no limit of its own."""
+
+
+class ComputeOp(Operation):
+    """Tensors of one shape. The element of output n at `axis` is `body[n]`."""
+
+    contract = True
+    """Whether its float multiplications and additions may be fused."""
+
+    def __init__(
+        self,
+        name: str,
+        tag: str,
+        attrs: Mapping[str, Any] | None,
+        axis: Sequence[IterVar],
+        body: Sequence[Any],
+    ) -> None:
+        self.axis, self.body = Array(axis), Array(map(as_expr, body))
+        nodes = list(islice(traversal.postorder(self.body), MAX_NODES + 1))
+        if len(nodes) > MAX_NODES:
+            raise TenfoldValueError(
+                f"compute '{name}' has more than {MAX_NODES:,} operations; use te.sum over a "
+                "reduce axis in place of a Python loop, or split it over several computes"
+            )
+        self.reduction = _reduction(name, self.body)
+        self.reduce_axis: Array[IterVar] = (
+            Array() if self.reduction is None else self.reduction.axis
+        )
+        self._inputs = tensors_read(*self.body)
+        if any(is_vector(node.dtype) for node in nodes):
+            raise TenfoldTypeError(
+                f"compute '{name}' uses a vector dtype; write it on scalars and vectorize its "
+                "stage, or use te.extern or a tensor intrinsic"
+            )
+        shape = as_shape([each.range.extent for each in axis], name)
+        super().__init__(name, tag, attrs, [(shape, part.type.name) for part in self.body])
+
+    @property
+    def input_tensors(self) -> Sequence[Tensor]:
+        return self._inputs
+
+    def emit(self, graph: Graph) -> Sequence[Value]:
+        outputs = self.outputs
+        sizes = graph.sizes(outputs[0].shape)
+        block = Block(arg_types=[INDEX] * len(self.axis))
+        emitter = Emitter(graph, block, self.contract)
+        emitter.bind_axes(self.axis, block)
+        if self.reduction is None:
+            values = [emitter.value(part) for part in self.body]
+        else:
+            values = self._emit_reduction(emitter, self.reduction).results
+        block.add_op(te.YieldOp(*values))
+        op = te.ComputeOp(self.name, sizes, [tensor_type(each) for each in outputs], block)
+        te.set_axis_names(op, block.args, [each.var.name for each in self.axis])
+        return graph.append(op, self).results
+
+    def _emit_reduction(self, emitter: Emitter, reduction: Reduce) -> te.ReduceOp:
+        combiner, ops = reduction.combiner, emitter.ops
+        bounds = emitter.bounds(reduction.axis)
+        identity = [emitter.value(part) for part in combiner.identity_element]
+        init = [emitter.value(part) for part in reduction.init]
+        with emitter.over(reduction.axis) as term:
+            where = None if reduction.where is None else emitter.value(reduction.where)
+            ops.add(te.YieldOp(*emitter.values_where(reduction.source, where), where=where))
+        variables = [*combiner.lhs, *combiner.rhs]
+        with ops.block([value_type(var.dtype) for var in variables]) as combine:
+            for var, argument in zip(variables, combine.args, strict=True):
+                emitter.bind(var, named(argument, var.name))
+            ops.add(te.YieldOp(*map(emitter.value, combiner.result)))
+        op = te.ReduceOp(bounds, identity, init, term, combine)
+        te.set_axis_names(op, term.args, [each.var.name for each in reduction.axis])
+        set_source_location(op, self.location)
+        return ops.add(op)
+
+
+def _reduction(name: str, body: Sequence[Expr]) -> Reduce | None:
+    """The reduction that `body` is, if it has any."""
+    if not body:
+        raise TenfoldValueError(f"compute '{name}' has an empty body")
+    inner = traversal.postorder(operand for part in body for operand in part.operands)
+    if any(isinstance(node, Reduce) for node in inner):
+        raise TenfoldValueError(
+            f"a reduction must be the whole body of compute '{name}'; "
+            "compute it in a tensor of its own, and use that"
+        )
+    first = next((part for part in body if isinstance(part, Reduce)), None)
+    if first is not None and not (
+        len(body) == len(first.source)
+        and all(traversal.same(part, first.replace(value_index=n)) for n, part in enumerate(body))
+    ):
+        raise TenfoldValueError(
+            f"the outputs of compute '{name}' must be either all plain, or all the parts of one "
+            "tuple reduction in their order; use several computes, or one te.comm_reducer"
+        )
+    return first
+
+
+def _axis_names(
+    fcompute: Callable[..., Any], rank: int, varargs_names: Sequence[str] | None, name: str
+) -> list[str]:
+    try:
+        parameters = inspect.signature(fcompute).parameters.values()
+    except (TypeError, ValueError):
+        raise TenfoldTypeError(
+            f"fcompute of '{name}' must be a function of the indices, not {fcompute!r}"
+        ) from None
+    if any(p.default is not p.empty or p.kind >= p.KEYWORD_ONLY for p in parameters):
+        raise TenfoldAssertionError(
+            f"fcompute of '{name}' takes only indices: no defaults, keyword-only parameters or **kw"
+        )
+    names = [p.name for p in parameters if p.kind is not p.VAR_POSITIONAL]
+    if len(names) > rank or (rank and not parameters):
+        raise TenfoldTypeError(
+            f"fcompute of '{name}' takes {len(names)} indices, but its shape has rank {rank}"
+        )
+    if len(names) == len(parameters):
+        return names
+    rest = [f"i{n}" for n in range(rank - len(names))]
+    if varargs_names is not None and len(varargs_names) != len(rest):
+        raise TenfoldError(
+            f"'{name}' has {len(rest)} unnamed axes, but {len(varargs_names)} varargs_names"
+        )
+    return [*names, *(varargs_names or rest)]
+
+
+def compute(
+    shape: Any,
+    fcompute: Callable[..., Any],
+    name: str = "compute",
+    tag: str = "",
+    attrs: Mapping[str, Any] | None = None,
+    varargs_names: Sequence[str] | None = None,
+) -> Any:
+    """The tensor whose element at `i` is `fcompute(*i)`, or a tuple if that returns several.
+
+    `fcompute` is called once, now, with symbolic indices. If it names fewer than `shape` has,
+    the trailing dimensions are dropped, unless it calls a tensor intrinsic, which fills them.
+    """
+    tag, sizes = current_tag(tag), as_shape(shape, name)
+    names = _axis_names(fcompute, len(sizes), varargs_names, name)
+    axes = [
+        IterVar(Range(0, size), each, SPATIAL) for each, size in zip(names, sizes, strict=False)
+    ]
+    body = fcompute(*(axis.var for axis in axes))
+    if isinstance(body, IntrinsicCall):
+        tile = sizes[len(axes) :]
+        axes += [IterVar(Range(0, size), f"ax{n}", OPAQUE) for n, size in enumerate(tile)]
+        op = TensorComputeOp(name, tag, attrs, axes, body)
+    else:
+        op = ComputeOp(name, tag, attrs, axes, body if isinstance(body, list | tuple) else [body])
+    return op.output(0) if op.num_outputs == 1 else op.outputs

@@ -1,0 +1,175 @@
+"""Tensor intrinsics: a small compute, and statements that the user vouches for as its equal."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
+from xdsl.ir import Attribute, Block
+
+from tenfold.dialects import te
+from tenfold.dialects.conventions import named, set_source_location
+from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.language.location import caller_location
+from tenfold.language.te import traversal
+from tenfold.language.te.buffer import Buffer, decl_buffer
+from tenfold.language.te.compute_op import ComputeOp
+from tenfold.language.te.expr import REDUCTION, IntImm, IterVar, Var, checked_name
+from tenfold.language.te.extern_op import checked_buffer
+from tenfold.language.te.graph import Graph
+from tenfold.language.te.instructions import INDEX, value_type
+from tenfold.language.te.leaves import PlaceholderOp
+from tenfold.language.te.operators import cast
+from tenfold.language.te.statement_emitter import StatementEmitter
+from tenfold.language.te.statements import Stmt, as_statement
+from tenfold.language.te.tensor import Array, Tensor, TensorSlice
+from tenfold.language.te.tensor_compute import IntrinsicCall, region_of
+
+
+class TensorIntrin:
+    """The pattern `op`, and the statements over `buffers` that replace loops which compute it."""
+
+    def __init__(
+        self,
+        name: str,
+        op: ComputeOp,
+        buffers: Sequence[Buffer],
+        body: Stmt,
+        reduce_init: Stmt | None = None,
+        reduce_update: Stmt | None = None,
+        scalar_params: Sequence[Var] = (),
+    ) -> None:
+        self.name, self.op, self.location = checked_name(name), op, caller_location()
+        self.inputs, self.buffers = op.input_tensors, Array(buffers)
+        self.body, self.reduce_init, self.reduce_update = body, reduce_init, reduce_update
+        self.scalar_params = Array(scalar_params)
+        sizes = (size for buffer in buffers for size in buffer.shape)
+        free = (var for var in traversal.variables(*sizes, *op.body) if not var.is_axis)
+        self.scalars: Sequence[Var] = list(dict.fromkeys((*scalar_params, *free)))
+        """`scalar_params`, and then the pattern's other variables, such as its sizes."""
+
+    def __call__(self, *args: Any, reduce_axis: Any = None) -> IntrinsicCall:
+        """As the body of a compute: apply it to slices of tensors, and to its scalar parameters."""
+        slices = [arg for arg in args if isinstance(arg, TensorSlice)]
+        scalars = [arg for arg in args if not isinstance(arg, TensorSlice)]
+        if (len(slices), len(scalars)) != (len(self.inputs), len(self.scalar_params)):
+            raise TenfoldTypeError(
+                f"intrinsic '{self.name}' takes {len(self.inputs)} slice(s) such as A[i, 0:4] and "
+                f"{len(self.scalar_params)} scalar(s), not {len(slices)} and {len(scalars)}"
+            )
+        given = () if reduce_axis is None else reduce_axis
+        axes = list(given) if isinstance(given, list | tuple) else [given]
+        if not all(isinstance(axis, IterVar) and axis.iter_type == REDUCTION for axis in axes):
+            raise TenfoldTypeError(
+                f"reduce_axis must come from te.reduce_axis, not {reduce_axis!r}"
+            )
+        if axes and self.reduce_update is None:
+            raise TenfoldValueError(
+                f"intrinsic '{self.name}' has no update, which a reduction around it needs; "
+                "return (body, reset, update) from its fcompute"
+            )
+        return IntrinsicCall(
+            self,
+            [part.tensor for part in slices],
+            [region_of(part) for part in slices],
+            axes,
+            [
+                cast(var.dtype, value)
+                for var, value in zip(self.scalar_params, scalars, strict=True)
+            ],
+        )
+
+    def emit(self) -> te.IntrinsicOp:
+        pattern = Graph()
+        for source in (*self.inputs, *self.scalars):
+            pattern.argument(source)
+        pattern.block.add_op(te.YieldOp(*map(pattern.value, self.op.outputs)))
+        op = te.IntrinsicOp(
+            self.name,
+            [_required_strides(buffer) for buffer in self.buffers],
+            [_offset_factor(buffer) for buffer in self.buffers],
+            pattern.block,
+            self._region(self.body),
+            self.reduce_init and self._region(self.reduce_init),
+            self.reduce_update and self._region(self.reduce_update),
+        )
+        set_source_location(op, self.location)
+        return op
+
+    def _region(self, statement: Stmt) -> Block:
+        types: list[Attribute] = []
+        for buffer in self.buffers:
+            types += [MemRefType(value_type(buffer.dtype), [DYNAMIC_INDEX])]
+            types += [INDEX] * (1 + len(buffer.shape))
+        block = Block(arg_types=[*types, *(value_type(var.dtype) for var in self.scalars)])
+        emitter = StatementEmitter(None, block)
+        for var, argument in zip(self.scalars, block.args[len(types) :], strict=True):
+            emitter.bind(var, named(argument, var.name))
+        rest = iter(block.args)
+        for buffer in self.buffers:
+            emitter.bind_tile(buffer, next(rest), next(rest), [next(rest) for _ in buffer.shape])
+        emitter.body(statement)
+        return block
+
+    def __repr__(self) -> str:
+        return f"TensorIntrin(name={self.name})"
+
+
+def _required_strides(buffer: Buffer) -> list[int]:
+    for stride in buffer.strides:
+        if isinstance(stride, IntImm) and stride.value < 0:
+            raise TenfoldValueError(f"buffer '{buffer.name}' cannot have the stride {stride}")
+    return [each.value if isinstance(each, IntImm) else te.ANY_STRIDE for each in buffer.strides]
+
+
+def _offset_factor(buffer: Buffer) -> int:
+    if isinstance(buffer.elem_offset, Var):
+        return buffer.offset_factor or 1
+    if isinstance(buffer.elem_offset, IntImm) and buffer.elem_offset.value == 0:
+        return 0
+    raise TenfoldValueError(f"the elem_offset of buffer '{buffer.name}' must be a variable or 0")
+
+
+def decl_tensor_intrin(
+    op: ComputeOp,
+    fcompute: Callable[..., Any],
+    name: str = "tensor_intrin",
+    binds: Mapping[Tensor, Buffer] | None = None,
+    scalar_params: Sequence[Var] | None = None,
+    default_buffer_params: Mapping[str, Any] | None = None,
+) -> TensorIntrin:
+    """Declare that the statements of `fcompute(ins, outs)` compute the pattern `op`.
+
+    `fcompute` returns a statement or `(body, reset, update)`, and takes a third list if there are
+    `scalar_params`. `binds` gives the buffers of the pattern's tensors; the rest are declared with
+    `default_buffer_params`. The statements are trusted.
+    """
+    if not isinstance(op, ComputeOp):
+        raise TenfoldTypeError(f"the pattern of '{name}' must be the .op of a compute, not {op!r}")
+    tensors, bound = (*op.input_tensors, *op.outputs), dict(binds or {})
+    for tensor in op.input_tensors:
+        if not isinstance(tensor.op, PlaceholderOp):
+            raise TenfoldValueError(
+                f"the pattern of '{name}' may read only placeholders, and '{tensor.name}' is none"
+            )
+    scalars = list(scalar_params or ())
+    if not all(isinstance(var, Var) for var in scalars) or len(set(scalars)) != len(scalars):
+        raise TenfoldTypeError(f"scalar_params of '{name}' must be distinct variables from te.var")
+    buffers = [
+        checked_buffer(bound[t], t.shape, t.dtype, f"'{t.name}'")
+        if t in bound
+        else decl_buffer(t.shape, t.dtype, t.name, **(default_buffer_params or {}))
+        for t in tensors
+    ]
+    count = len(op.input_tensors)
+    given = fcompute(buffers[:count], buffers[count:], *([scalars] if scalars else []))
+    parts = list(given) if isinstance(given, list | tuple) else [given]
+    if not 1 <= len(parts) <= 3:
+        raise TenfoldValueError(f"'{name}' must return a statement, or (body, reset, update)")
+    body = as_statement(parts[0], f"the body of intrinsic '{name}'")
+    reset, update = (
+        None if part is None else as_statement(part, f"the {role} of intrinsic '{name}'")
+        for role, part in zip(("reset", "update"), (*parts[1:], None, None), strict=False)
+    )
+    return TensorIntrin(name, op, buffers, body, reset, update, scalars)

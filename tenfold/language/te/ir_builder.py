@@ -1,0 +1,126 @@
+"""Writes statements with Python's `with` blocks and assignments."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from tenfold.dialects.conventions import LoopKind
+from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.language.te.buffer import Buffer, decl_buffer
+from tenfold.language.te.emitter import MAX_BLOCKS
+from tenfold.language.te.expr import (
+    SPATIAL,
+    Expr,
+    ExprLike,
+    IterVar,
+    Range,
+    Var,
+    as_condition,
+    as_integer,
+)
+from tenfold.language.te.statements import Allocate, For, If, SeqStmt, Stmt, as_statement
+
+
+class BufferVar:
+    """A buffer that can be assigned to: `p[i] = v` emits a store, and `p[i]` is a load."""
+
+    def __init__(self, builder: IRBuilder, buffer: Buffer) -> None:
+        self._builder, self.buffer, self.dtype = builder, buffer, buffer.dtype
+
+    def asobject(self) -> Buffer:
+        return self.buffer
+
+    def __getitem__(self, indices: Any) -> Expr:
+        return self.buffer.vload(indices)
+
+    def __setitem__(self, indices: Any, value: ExprLike) -> None:
+        self._builder.emit(self.buffer.vstore(indices, value))
+
+    __iter__ = None
+
+
+class IRBuilder:
+    """Collects statements. As in any expression, a load happens where its value is used."""
+
+    def __init__(self) -> None:
+        self._open: list[list[Stmt]] = [[]]
+
+    def emit(self, stmt: Any) -> None:
+        """Append a statement or a call."""
+        self._open[-1].append(as_statement(stmt, "the argument of emit"))
+
+    def get(self) -> Stmt:
+        """All that was written, as one statement."""
+        if len(self._open) > 1:
+            raise TenfoldValueError("ib.get() is called inside a loop or a branch; dedent it")
+        return SeqStmt(tuple(self._open[0]))
+
+    @contextmanager
+    def _nested(self) -> Generator[list[Stmt]]:
+        if len(self._open) > MAX_BLOCKS:
+            raise TenfoldValueError(
+                f"loops and branches are nested more than {MAX_BLOCKS} deep; join the conditions "
+                "with te.all, or split the statement over several externs"
+            )
+        self._open.append([])
+        try:
+            yield self._open[-1]
+        finally:
+            self._open.pop()
+
+    @contextmanager
+    def for_range(
+        self,
+        begin: ExprLike,
+        end: ExprLike,
+        name: str = "i",
+        dtype: str = "int32",
+        kind: str = "serial",
+    ) -> Generator[Var]:
+        """A loop over `begin <= i < end`, which is serial, unroll, parallel or vectorize."""
+        if kind not in tuple(LoopKind):
+            raise TenfoldValueError(f"unknown loop kind {kind!r}; use {', '.join(LoopKind)}")
+        dom, var = Range.between(begin, end), Var(name, dtype)
+        as_integer(var, "the variable of a loop")
+        axis = IterVar(dom, var if dtype != "int32" else name, SPATIAL)
+        with self._nested() as body:
+            yield axis.var
+        self.emit(For(axis, LoopKind(kind), SeqStmt(body)))
+
+    @contextmanager
+    def if_scope(self, cond: ExprLike) -> Generator[None]:
+        condition = as_condition(cond, "the condition of if_scope")
+        if condition.type.lanes > 1:
+            raise TenfoldTypeError(f"if_scope needs a scalar condition, not {condition.dtype}")
+        with self._nested() as body:
+            yield
+        self.emit(If(condition, SeqStmt(body)))
+
+    @contextmanager
+    def else_scope(self) -> Generator[None]:
+        siblings = self._open[-1]
+        branch = siblings[-1] if siblings else None
+        if not isinstance(branch, If) or branch.else_case is not None:
+            raise TenfoldValueError("else_scope must come directly after an if_scope")
+        with self._nested() as body:
+            yield
+        siblings[-1] = replace(branch, else_case=SeqStmt(body))
+
+    def buffer_ptr(self, buf: Buffer) -> BufferVar:
+        if not isinstance(buf, Buffer):
+            raise TenfoldTypeError(f"buffer_ptr takes a buffer from ins or outs, not {buf!r}")
+        return BufferVar(self, buf)
+
+    def allocate(self, dtype: Any, shape: Any, name: str = "buf", scope: str = "") -> BufferVar:
+        """Uninitialised scratch storage that lasts to the end of the enclosing block."""
+        buffer = decl_buffer(shape, dtype, name)
+        self.emit(Allocate(buffer))
+        return BufferVar(self, buffer)
+
+
+def create() -> IRBuilder:
+    """Start a statement."""
+    return IRBuilder()

@@ -1,0 +1,115 @@
+"""`te.scan`: recurrences along the first axis."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tenfold.dialects import te
+from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.language.te.exact import constant_value, equal_sizes
+from tenfold.language.te.expr import SCAN, IterVar, Range
+from tenfold.language.te.graph import Graph
+from tenfold.language.te.instructions import Value
+from tenfold.language.te.leaves import PlaceholderOp
+from tenfold.language.te.tags import current_tag
+from tenfold.language.te.tensor import Array, Operation, Tensor
+
+
+class ScanOp(Operation):
+    """Each output starts with the rows of its `init`, and goes on with those of its `update`."""
+
+    def __init__(
+        self,
+        name: str,
+        tag: str,
+        attrs: Mapping[str, Any] | None,
+        init: Sequence[Tensor],
+        update: Sequence[Tensor],
+        state_placeholder: Sequence[Tensor],
+        inputs: Sequence[Tensor] = (),
+    ) -> None:
+        self.init, self.update = Array(init), Array(update)
+        self.state_placeholder, self.inputs = Array(state_placeholder), Array(inputs)
+        if not len(init) == len(update) == len(set(state_placeholder)) == len(self.states) > 0:
+            raise TenfoldValueError(
+                f"scan '{name}' needs an init, an update and a state of its own for each output"
+            )
+        for parts in zip(init, update, state_placeholder, strict=True):
+            _check_parts(name, *parts)
+        first, total = init[0].shape[0], state_placeholder[0].shape[0]
+        if not all(equal_sizes(each.shape[0], first) for each in init) or not all(
+            equal_sizes(each.shape[0], total) for each in update
+        ):
+            raise TenfoldValueError(
+                f"the states of scan '{name}' advance together, so their inits must have the same "
+                "number of rows, and so must their updates"
+            )
+        self.scan_axis = IterVar(Range.between(first, total), f"{name}.idx", SCAN)
+        if (constant_value(self.scan_axis.range.extent) or 0) < 0:
+            raise TenfoldValueError(f"scan '{name}' has {total} rows, but its init has {first}")
+        super().__init__(name, tag, attrs, [(each.shape, each.dtype) for each in self.states])
+
+    @property
+    def input_tensors(self) -> Sequence[Tensor]:
+        return Array(dict.fromkeys((*self.init, *self.update)))
+
+    @property
+    def states(self) -> Sequence[Tensor]:
+        return self.state_placeholder
+
+    def emit(self, graph: Graph) -> Sequence[Value]:
+        groups = (self.state_placeholder, self.init, self.update)
+        op = te.ScanOp(self.name, *([graph.value(each) for each in group] for group in groups))
+        return graph.append(op, self).results
+
+
+def _check_parts(name: str, init: Tensor, update: Tensor, state: Tensor) -> None:
+    if not isinstance(state.op, PlaceholderOp) or not state.ndim:
+        raise TenfoldValueError(
+            f"the state of scan '{name}' must be a placeholder whose first axis is time, "
+            f"and '{state.name}' is not"
+        )
+    for role, part, start in (("init", init, 1), ("update", update, 0)):
+        fits = part.ndim == state.ndim and all(
+            map(equal_sizes, part.shape[start:], state.shape[start:])
+        )
+        if not fits or part.dtype != state.dtype:
+            raise TenfoldValueError(
+                f"the {role} '{part.name}' of scan '{name}' is {part.dtype}{part.shape}, which "
+                f"does not match its state '{state.name}', {state.dtype}{state.shape}"
+            )
+
+
+def as_tensors(value: Any, what: str) -> list[Tensor]:
+    """One tensor or a sequence of them, as a list."""
+    tensors = list(value) if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(each, Tensor) for each in tensors):
+        raise TenfoldTypeError(f"{what} must be a tensor or a list of tensors, not {value!r}")
+    return tensors
+
+
+def scan(
+    init: Any,
+    update: Any,
+    state_placeholder: Any,
+    inputs: Any = None,
+    name: str = "scan",
+    tag: str = "",
+    attrs: Mapping[str, Any] | None = None,
+) -> Any:
+    """A recurrence along axis 0: the rows of `init`, and then row t of `update` for each later t.
+
+    `update` reads `state_placeholder`, which stands for the result, at earlier rows. Lists give
+    coupled recurrences and a list of results. `inputs` is accepted, and not needed.
+    """
+    op = ScanOp(
+        name,
+        current_tag(tag),
+        attrs,
+        as_tensors(init, f"init of scan '{name}'"),
+        as_tensors(update, f"update of scan '{name}'"),
+        as_tensors(state_placeholder, f"the state of scan '{name}'"),
+        as_tensors([] if inputs is None else inputs, f"inputs of scan '{name}'"),
+    )
+    return op.output(0) if op.num_outputs == 1 else list(op.outputs)

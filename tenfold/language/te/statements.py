@@ -1,0 +1,72 @@
+"""The statements that make up the body of an extern or an intrinsic."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from tenfold.dialects.conventions import LoopKind
+from tenfold.errors import SourceLocation, TenfoldTypeError
+from tenfold.language.location import caller_location
+from tenfold.language.te.expr import Expr, IterVar, Operand
+
+if TYPE_CHECKING:
+    from tenfold.language.te.buffer import Buffer, Load
+
+
+@dataclass(frozen=True, eq=False)
+class Stmt:
+    location: SourceLocation | None = field(
+        default_factory=caller_location, kw_only=True, repr=False
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluate(Stmt):
+    """Evaluates an expression for the calls in it."""
+
+    value: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Store(Stmt):
+    place: Load
+    value: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Allocate(Stmt):
+    """Uninitialised storage, which lasts to the end of the `SeqStmt` that this is in."""
+
+    buffer: Buffer
+
+
+@dataclass(frozen=True, eq=False)
+class SeqStmt(Stmt):
+    seq: Sequence[Stmt]
+
+
+@dataclass(frozen=True, eq=False)
+class For(Stmt):
+    axis: IterVar
+    kind: LoopKind
+    body: Stmt
+
+
+@dataclass(frozen=True, eq=False)
+class If(Stmt):
+    condition: Expr
+    then_case: Stmt
+    else_case: Stmt | None = None
+
+
+def as_statement(value: Any, what: str) -> Stmt:
+    if isinstance(value, Stmt):
+        return value
+    if isinstance(value, Operand):
+        return Evaluate(value.as_expr())
+    raise TenfoldTypeError(
+        f"{what} must be a statement, such as ib.get() or buffer.vstore(...), or a call; "
+        f"it is {value!r}"
+    )

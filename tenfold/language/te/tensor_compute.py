@@ -1,0 +1,138 @@
+"""Computes that produce a whole tile at a time, by calling a tensor intrinsic."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from xdsl.ir import Block
+
+from tenfold.dialects import te
+from tenfold.dialects.conventions import set_source_location
+from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.language.te.emitter import Emitter
+from tenfold.language.te.exact import constant_value, equal_sizes
+from tenfold.language.te.expr import OPAQUE, Expr, IterVar, Range, Var, const
+from tenfold.language.te.graph import Graph, tensor_type
+from tenfold.language.te.instructions import INDEX, Value
+from tenfold.language.te.tensor import (
+    Array,
+    Operation,
+    Tensor,
+    TensorSlice,
+    substitute,
+    tensors_read,
+)
+
+if TYPE_CHECKING:
+    from tenfold.language.te.intrinsic import TensorIntrin
+
+
+@dataclass(frozen=True, eq=False)
+class IntrinsicCall:
+    """What calling a `TensorIntrin` gives. It can only be the body of a compute."""
+
+    intrin: TensorIntrin
+    tensors: Sequence[Tensor]
+    regions: Sequence[Sequence[Range]]
+    reduce_axis: Sequence[IterVar]
+    scalar_inputs: Sequence[Expr]
+
+
+def region_of(part: TensorSlice) -> list[Range]:
+    """The range of each dimension in `A[i, 0:4]`. A plain index has extent 1."""
+    tensor = part.tensor
+    if len(part.indices) != tensor.ndim:
+        raise TenfoldValueError(f"{part} needs an index or a slice for each of {tensor.shape}")
+    region: list[Range] = []
+    for index, size in zip(part.indices, tensor.shape, strict=True):
+        if not isinstance(index, slice):
+            region.append(Range(index, 1))
+            continue
+        if index.step is not None:
+            raise TenfoldValueError(f"the slice of '{tensor.name}' cannot have a step")
+        start, stop = index.start, index.stop
+        span = Range.between(0 if start is None else start, size if stop is None else stop)
+        extent = constant_value(span.extent)
+        region.append(span if extent is None else Range(span.min, const(extent)))
+    return region
+
+
+class TensorComputeOp(Operation):
+    """For each value of the leading axes, an intrinsic fills the opaque axes that follow them."""
+
+    def __init__(
+        self,
+        name: str,
+        tag: str,
+        attrs: Mapping[str, Any] | None,
+        axis: Sequence[IterVar],
+        call: IntrinsicCall,
+    ) -> None:
+        self.axis, self.reduce_axis = Array(axis), Array(call.reduce_axis)
+        self.intrin, self.inputs, self.input_regions = call.intrin, call.tensors, call.regions
+        self.scalar_inputs = call.scalar_inputs
+        self.schedulable_ndim = sum(each.iter_type != OPAQUE for each in axis)
+        shape = [each.range.extent for each in axis]
+        super().__init__(name, tag, attrs, [(shape, t.dtype) for t in self.intrin.op.outputs])
+        self._scalars = self._match(shape[self.schedulable_ndim :])
+
+    def _match(self, tile: Sequence[Expr]) -> list[Expr]:
+        """Check the regions against the pattern, and find a value for each of its scalars."""
+        intrin, pattern = self.intrin, self.intrin.op
+        bound: dict[Var, Expr] = dict(zip(intrin.scalar_params, self.scalar_inputs, strict=True))
+        pairs = [(f"the tile of '{self.name}'", list(tile), pattern.output(0))]
+        for tensor, region, formal in zip(
+            self.inputs, self.input_regions, intrin.inputs, strict=True
+        ):
+            if tensor.dtype != formal.dtype:
+                raise TenfoldTypeError(
+                    f"intrinsic '{intrin.name}' takes {formal.dtype} for '{formal.name}', "
+                    f"and '{tensor.name}' is {tensor.dtype}"
+                )
+            extents = [dimension.extent for dimension in region]
+            while len(extents) > formal.ndim and 1 in (values := [*map(constant_value, extents)]):
+                del extents[values.index(1)]
+            pairs.append((f"the slice of '{tensor.name}'", extents, formal))
+        for _, extents, formal in pairs:
+            for size, extent in zip(formal.shape, extents, strict=False):
+                if isinstance(size, Var):
+                    bound.setdefault(size, extent)
+        for what, extents, formal in pairs:
+            sizes = [substitute(size, bound) for size in formal.shape]
+            if len(sizes) != len(extents) or not all(map(equal_sizes, sizes, extents)):
+                raise TenfoldValueError(
+                    f"{what} has shape {extents}, but intrinsic '{intrin.name}' has "
+                    f"{sizes} for '{formal.name}'"
+                )
+        return [bound.get(var, var).astype(var.dtype) for var in intrin.scalars]
+
+    @property
+    def input_tensors(self) -> Sequence[Tensor]:
+        ranges = [*(r for region in self.input_regions for r in region)]
+        ranges += [axis.range for axis in self.reduce_axis]
+        bounds = (bound for each in ranges for bound in (each.min, each.extent))
+        return Array(dict.fromkeys((*self.inputs, *tensors_read(*bounds, *self._scalars))))
+
+    def emit(self, graph: Graph) -> Sequence[Value]:
+        outputs, axes = self.outputs, [*self.axis[: self.schedulable_ndim], *self.reduce_axis]
+        if any(bound.reads for a in self.reduce_axis for bound in (a.range.min, a.range.extent)):
+            raise TenfoldValueError(f"the reduction of '{self.name}' cannot have bounds from data")
+        sizes, bounds = graph.sizes(outputs[0].shape), graph.emitter.bounds(self.reduce_axis)
+        intrinsic = graph.intrinsic(self.intrin)
+        block = Block(arg_types=[INDEX] * len(axes))
+        emitter = Emitter(graph, block)
+        emitter.bind_axes(axes, block)
+        ranges = [dimension for region in self.input_regions for dimension in region]
+        call = te.ApplyOp(
+            intrinsic,
+            [graph.value(tensor) for tensor in self.inputs],
+            [emitter.index(dimension.min) for dimension in ranges],
+            [emitter.index(dimension.extent) for dimension in ranges],
+            [emitter.value(scalar) for scalar in self._scalars],
+        )
+        set_source_location(emitter.ops.add(call), self.location)
+        op = te.TensorComputeOp(self.name, sizes, bounds, [tensor_type(t) for t in outputs], block)
+        te.set_axis_names(op, block.args, [axis.var.name for axis in axes])
+        return graph.append(op, self).results

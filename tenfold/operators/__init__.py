@@ -1,0 +1,38 @@
+"""The plain operators of neural networks, from te tensors to te tensors.
+
+Every graph frontend builds on these. Shapes are constant, integers wrap, and float steps are exact
+as written: none is fused with another.
+"""
+
+from tenfold.operators.elementwise import (
+    add,
+    bias_add,
+    cast,
+    clip,
+    copy,
+    maximum,
+    minimum,
+    multiply,
+    relu,
+    subtract,
+)
+from tenfold.operators.pooling import avg_pool2d, max_pool2d
+from tenfold.operators.shapes import batch_flatten, reshape, transpose
+
+__all__ = [
+    "add",
+    "avg_pool2d",
+    "batch_flatten",
+    "bias_add",
+    "cast",
+    "clip",
+    "copy",
+    "max_pool2d",
+    "maximum",
+    "minimum",
+    "multiply",
+    "relu",
+    "reshape",
+    "subtract",
+    "transpose",
+]

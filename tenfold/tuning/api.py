@@ -1,0 +1,94 @@
+"""`tenfold.tune`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from typing import Any
+
+from xdsl.dialects import func
+
+from tenfold.dialects.te import Operator
+from tenfold.driver.auto_schedule import Outputs, plan_schedule
+from tenfold.driver.model.lowering import Request
+from tenfold.driver.model.model import Model, compile_model
+from tenfold.driver.model.tuning import by_measuring
+from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.files import StrPath
+from tenfold.language.schedule import Schedule
+from tenfold.language.schedule.schedule import as_operations
+from tenfold.language.te import Graph, PlaceholderOp, Tensor, Var
+from tenfold.target.cpu import Target, parse_target
+from tenfold.tuning.jobs import positions_by_name
+from tenfold.tuning.planning import tensor_function
+from tenfold.tuning.session import Options, tune_module
+
+
+def tune(
+    outputs: Outputs | Model,
+    target: str | Target = "llvm",
+    *,
+    log: StrPath | None = None,
+    seconds: float | None = None,
+    trials: int | None = None,
+    executor: Executor | None = None,
+    workers: int | None = None,
+    inputs: Mapping[Any, Any] | None = None,
+    timeout: float | None = None,
+    seed: int = 0,
+) -> Any:
+    """Searches by measurement from `auto_schedule`'s schedule, and returns the fastest.
+
+    It stops after `seconds` or `trials`, whichever comes first; with neither, after a minute.
+    `log` gains every trial, resumes an earlier search, and serves `auto_schedule(tuning=log)`.
+    `executor` runs `workers` trials at a time. `inputs` maps placeholders and variables, or their
+    names, to examples. `timeout` is the seconds that one trial may take. See docs/tuning.md.
+
+    A model is tuned layer by layer. The result is then the compiled model, and the log serves
+    `model.compile(tuning=log)`.
+    """
+    options = Options(log, seconds, trials, executor, workers, timeout, seed)
+    if isinstance(outputs, Model):
+        if inputs is not None:
+            raise TenfoldValueError("a model's layers are tuned on random data; leave out inputs")
+        return compile_model(outputs, Request(target, tuning=by_measuring(options)))
+    cpu, schedule, graph = parse_target(target), Schedule(as_operations(outputs)), Graph()
+    for op in schedule.outputs:
+        graph.add(op)
+    sources = list(graph.inputs)
+    computed = [op for op in schedule.outputs if not isinstance(op, PlaceholderOp)]
+    if not computed:
+        raise TenfoldValueError("a placeholder has nothing to tune; give the program's outputs")
+    module = schedule.to_module([*sources, *(tensor for op in computed for tensor in op.outputs)])
+    if any(isinstance(op, Operator) for op in tensor_function(module).body.ops):
+        raise TenfoldValueError(
+            "qnn operators are scheduled in the build, so no schedule can hold their tuning. Write "
+            "str(schedule.to_module(args)) to a .mlir file, and tune tenfold.load of that"
+        )
+    examples = _by_position(tensor_function(module), sources, {} if inputs is None else inputs)
+    plan_schedule(schedule, cpu, tune_module(module, cpu, options, examples))
+    return schedule
+
+
+def _by_position(
+    function: func.FuncOp, sources: Sequence[Tensor | Var], inputs: Mapping[Any, Any]
+) -> dict[int, Any]:
+    if not isinstance(inputs, Mapping):
+        raise TenfoldTypeError(
+            "inputs must map placeholders and variables to examples, as in inputs={A: a, n: 64}"
+        )
+    positions = {source: [position] for position, source in enumerate(sources)}
+    examples: dict[int, Any] = {}
+    for key, example in inputs.items():
+        found = positions_by_name(function, key) if isinstance(key, str) else positions.get(key, [])
+        if len(found) > 1:
+            raise TenfoldValueError(
+                f"{len(found)} inputs are named {key!r}; use the placeholder itself as the key"
+            )
+        if not found:
+            names = ", ".join(repr(source.name) for source in sources) or "none"
+            raise TenfoldValueError(
+                f"{getattr(key, 'name', key)!r} is not an input of this program, which has {names}"
+            )
+        examples[found[0]] = example
+    return examples

@@ -1,0 +1,53 @@
+"""From choices to a scheduled module. The search and its workers both come this way."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
+
+from tenfold.analysis.schedule.program import is_tensor_function
+from tenfold.driver.passes import few_collections
+from tenfold.errors import TenfoldValueError
+from tenfold.passes.qnn.to_te import lower_and_plan
+from tenfold.passes.sched.auto import Choices, Knob
+from tenfold.target.cpu import Target
+from tenfold.tuning.fingerprint import fingerprint
+
+
+@dataclass(frozen=True)
+class Candidate:
+    schedule: str
+    """The fingerprint of the scheduled program. Different choices may give the same."""
+    knobs: Mapping[str, Knob]
+
+    @property
+    def choices(self) -> dict[str, int]:
+        return {key: knob.value for key, knob in self.knobs.items() if knob.value != knob.default}
+
+
+def tensor_function(module: ModuleOp) -> func.FuncOp:
+    functions = [op for op in module.ops if isinstance(op, func.FuncOp) and is_tensor_function(op)]
+    if len(functions) != 1:
+        raise TenfoldValueError(
+            f"tuning takes one function of tensors, and this module has {len(functions)}"
+        )
+    return functions[0]
+
+
+def function_fingerprint(function: func.FuncOp) -> str:
+    returned = function.get_return_op()
+    return fingerprint(function.body.block, returned.operands if returned else ())
+
+
+def scheduled(
+    module: ModuleOp, target: Target, choices: Mapping[str, int]
+) -> tuple[ModuleOp, Candidate]:
+    """A copy of the module with the schedule that these choices give."""
+    with few_collections():
+        copy, asked = module.clone(), Choices(choices)
+        function = tensor_function(copy)
+        lower_and_plan(function, target, asked)
+        return copy, Candidate(function_fingerprint(function), dict(asked.asked))

@@ -1,0 +1,128 @@
+"""The process in which candidates are built, checked and timed. `worker_pool` starts it."""
+
+from __future__ import annotations
+
+import os
+import platform
+import resource
+import sys
+import threading
+import time
+from collections.abc import Mapping
+from functools import lru_cache, partial
+from multiprocessing.connection import Connection
+
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+
+from tenfold.backend.abi import CALL_PACKED
+from tenfold.backend.jit import CompiledFunction, compile_module
+from tenfold.backend.threads import set_num_threads
+from tenfold.dialects.conventions import TARGET
+from tenfold.driver.passes import few_collections, run_passes
+from tenfold.errors import TenfoldError
+from tenfold.frontend.mlir import parse_module
+from tenfold.passes.pipelines import loops_to_native, tensors_to_loops
+from tenfold.target.cpu import Target, host_target, parse_target
+from tenfold.tuning.log import Status
+from tenfold.tuning.messages import READY, REFUSED, Job, Reply, Request
+from tenfold.tuning.planning import scheduled, tensor_function
+from tenfold.tuning.racing import race
+from tenfold.tuning.samples import Sample, Traits
+
+_FAMILIES = ("generic", "x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4")
+"""These name an instruction set, so any CPU that has it will do."""
+
+
+def check_cpu(target: Target) -> None:
+    host = host_target()
+    reason = target.host_obstacle
+    if reason is None and target.cpu not in (host.cpu, *_FAMILIES):
+        reason = f"its CPU is {host.cpu}, not {target.cpu}"
+    if reason is not None:
+        raise TenfoldError(
+            f"the worker on {platform.node()!r} has another CPU than the target's: {reason}. "
+            "Give an executor whose workers all have the target's CPU"
+        )
+
+
+class Bench:
+    """A job that is ready for trials: its start is built, and the right results are known."""
+
+    def __init__(self, job: Job) -> None:
+        self._target = parse_target(job.target)
+        check_cpu(self._target)
+        set_num_threads(job.threads)
+        self._module = parse_module(job.module, "<program to tune>")
+        self._module.attributes[TARGET] = StringAttr(job.target)
+        # The finalists are usually among the recent candidates.
+        self._build = lru_cache(maxsize=8)(self._compile)
+
+        began = time.perf_counter()
+        module, start = scheduled(self._module, self._target, {})
+        if start.schedule != job.start:
+            raise TenfoldError(
+                f"the worker on {platform.node()!r} arrives at another untuned schedule, so it "
+                "has other cache sizes or another release of tenfold. Run tune on such a machine"
+            )
+        self._start = _native(module)
+        self._build_seconds = time.perf_counter() - began
+        if CALL_PACKED in self._start.artifact.imports:
+            raise TenfoldError(
+                "the program calls a registered Python function, which a worker process does not "
+                "have. Tune the parts before and after that call, or use auto_schedule"
+            )
+        traits = Traits.of(tensor_function(self._module), job.slots)
+        self._sample = Sample(job.slots, traits, job.seed, self._start)
+
+    def _compile(self, choices: frozenset[tuple[str, int]]) -> CompiledFunction:
+        return _native(scheduled(self._module, self._target, dict(choices))[0])
+
+    def build(self, choices: Mapping[str, int]) -> CompiledFunction:
+        return self._build(frozenset(choices.items()))
+
+    def answer(self, request: Request) -> Reply:
+        functions = [self.build(choices) for choices in request.candidates]
+        for function in functions:
+            if (difference := self._sample.difference(function)) is not None:
+                return Reply(Status.WRONG.value, difference)
+        runs = [partial(each, *self._sample.arguments) for each in [self._start, *functions]]
+        with few_collections():
+            laps = race(runs, request.rounds, request.bar)
+        return Reply(Status.OK.value, laps=laps, build_seconds=self._build_seconds)
+
+
+def _native(module: ModuleOp) -> CompiledFunction:
+    name = tensor_function(module).sym_name.data
+    with few_collections():
+        run_passes(module, [*tensors_to_loops(), *loops_to_native()])
+        return compile_module(module, name)
+
+
+def _describe(error: Exception) -> str:
+    return error.message if isinstance(error, TenfoldError) else f"{type(error).__name__}: {error}"
+
+
+def _die_with(parent: int) -> None:
+    """Watching the pipe would not do: any fork of the parent keeps it open."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def main() -> None:
+    pipe, parent = Connection(int(sys.argv[1])), int(sys.argv[2])
+    threading.Thread(target=_die_with, args=[parent], daemon=True).start()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    try:
+        bench = Bench(pipe.recv())
+    except Exception as error:
+        pipe.send(Reply(REFUSED, _describe(error)))
+        return
+    pipe.send(Reply(READY))
+    while True:
+        request = pipe.recv()
+        try:
+            reply = bench.answer(request)
+        except Exception as error:  # A fault of the compiler costs one trial, too.
+            reply = Reply(Status.FAILED.value, _describe(error)[:500])
+        pipe.send(reply)
