@@ -6,9 +6,10 @@ import difflib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.lazy import cached_property
 from tenfold.target import cpu_host
 from tenfold.target.cpu_table import CPU_FEATURES, IMPLIED_FEATURES
 

@@ -22,7 +22,7 @@ import tenfold
 from tenfold import te
 from tenfold.backend.llvm import machine
 from tenfold.driver.passes import few_collections
-from tenfold.target.cpu import Target
+from tenfold.lazy import cached_property
 from tenfold.tuning import worker_pool
 from tests.backend.support import build
 from tests.bnn.models import small_dense
@@ -154,10 +154,13 @@ def fork_among_busy_threads(folder, forks=3):
         with few_collections():
             machine.object_code(kernel.artifact.llvm_ir, kernel.target)
 
-    def hold(lock):
-        with lock:
+    class Lazy:
+        @cached_property
+        def value(self):
             held.set()
-            stop.wait()
+            return self is not slow or stop.wait()
+
+    slow = Lazy()
 
     def fork():
         if (child := os.fork()) == 0:
@@ -166,6 +169,7 @@ def fork_among_busy_threads(folder, forks=3):
                 for call in [*calls, build_and_call]:
                     call()
                 assert replace(kernel.target).runs_on_host
+                assert Lazy().value
                 os._exit(not gc.isenabled())
             finally:
                 os._exit(2)
@@ -178,9 +182,8 @@ def fork_among_busy_threads(folder, forks=3):
                 fork()
             running.append(pool.submit(blocked, 3, 0))  # It stays in the pool, with its workers.
             inside.wait()
-            if lock := getattr(Target.host_obstacle, "lock", None):  # As a build may, in 3.11.
-                running.append(pool.submit(hold, lock))
-                held.wait()
+            running.append(pool.submit(getattr, slow, "value"))  # A build is often inside one.
+            held.wait()
             fork()
         finally:
             stop.set()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from xdsl.dialects import arith
@@ -15,6 +14,7 @@ from tenfold.analysis.index import LARGEST_SIZE, IndexExpr, Var, as_index
 from tenfold.analysis.index.reader import IndexReader
 from tenfold.dialects import te
 from tenfold.dialects.te.base import terminator
+from tenfold.lazy import cached_property
 
 _Value = SSAValue[Any]
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import inf
 from typing import Any, NamedTuple
 
@@ -23,6 +22,7 @@ from tenfold.analysis.schedule.definition import Definition, Part, backward_slic
 from tenfold.analysis.schedule.program import Program
 from tenfold.analysis.schedule.stage import Stage, Tensor
 from tenfold.dialects import te
+from tenfold.lazy import cached_property
 
 _MOST_USES = 64
 _IN_TERM = (Part.TERM, Part.COMBINE)

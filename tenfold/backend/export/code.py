@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -15,6 +14,7 @@ from tenfold.backend.llvm import machine
 from tenfold.backend.llvm.module import LLVMModule, emit_module
 from tenfold.backend.runtime import runtime_source
 from tenfold.errors import TenfoldValueError
+from tenfold.lazy import cached_property
 from tenfold.target.cpu import Target
 
 _SCALARS = {"float": "float", "double": "double"} | {

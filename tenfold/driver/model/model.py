@@ -6,7 +6,6 @@ import difflib
 import inspect
 from collections.abc import Collection, Generator, Iterable, Mapping
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
@@ -25,6 +24,7 @@ from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath, checked_path
 from tenfold.frontend.mlir import write_module
 from tenfold.frontend.mlir_printer import ir_text
+from tenfold.lazy import cached_property
 from tenfold.target.cpu import Target, parse_target
 
 _QUIET_SECONDS = 1.0

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from tenfold import operators
 from tenfold.errors import TenfoldValueError
 from tenfold.language.te import Tensor
+from tenfold.lazy import cached_property
 from tenfold.operators.common import shape_of
 
 MAX_TABLE = 2**24

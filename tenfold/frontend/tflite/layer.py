@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from tenfold.frontend.models.windows import Window
 from tenfold.frontend.tflite.file import FileOperator, FileTensor, damaged
 from tenfold.frontend.tflite.sizes import Sizes
 from tenfold.language.te import ConstantOp, Tensor
+from tenfold.lazy import cached_property
 from tenfold.operators.common import shape_of
 
 TWO_ROUNDINGS = "TFLITE_DOUBLE"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 from tenfold.analysis import index
@@ -30,6 +29,7 @@ from tenfold.language.te import (
     operators,
     substitute,
 )
+from tenfold.lazy import cached_property
 
 
 class Views:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar, overload
 
 from tenfold.analysis.limits import check_shape
@@ -29,6 +28,7 @@ from tenfold.language.te.expr import (
     const,
 )
 from tenfold.language.te.nodes import Effect, listed
+from tenfold.lazy import cached_property
 
 if TYPE_CHECKING:
     from xdsl.ir import SSAValue

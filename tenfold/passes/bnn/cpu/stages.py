@@ -10,13 +10,13 @@ from __future__ import annotations
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tenfold.lazy import cached_property
 from tenfold.passes.bnn.cpu.code import Buffer, Code, Number, Value
 from tenfold.target.layers import Layer, Mac, Values, Window
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, NoReturn
 
 from xdsl.dialects import cf
@@ -13,6 +12,7 @@ from tenfold.analysis.index import IndexExpr, Interval, Var, as_index
 from tenfold.analysis.schedule import Axis, Formula, Part, Rule, Stage, Tensor
 from tenfold.dialects import te
 from tenfold.errors import SourceLocation
+from tenfold.lazy import cached_property
 from tenfold.passes.sched.lowering.buffers import Layout, compact_strides
 from tenfold.passes.sched.lowering.regions import Nest, Point
 from tenfold.passes.writer import LoopWriter
