@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from tenfold.backend.abi import Failure, Signature
+from tenfold.backend.llvm import machine
 from tenfold.backend.records import from_json
 from tenfold.errors import TenfoldValueError
 from tenfold.target.cpu import Target, parse_target
@@ -24,6 +25,12 @@ class Artifact:
     """Empty for code that was read from a file."""
     linked: bool = False
     """Whether `object_code` is a shared library already."""
+    level: machine.Level = "full"
+
+    def source(self, form: Literal["llvm", "asm"]) -> str:
+        """Returns the optimised LLVM IR or the assembly."""
+        generate = machine.optimized_ir if form == "llvm" else machine.assembly
+        return generate(self.llvm_ir, self.target, self.level)
 
     def signature(self, name: str) -> Signature:
         if name not in self.signatures:

@@ -33,7 +33,7 @@ def _shim_address(name: str) -> int:
 
 @cache
 def _shim() -> machine.LoadedObject:
-    code = machine.object_code(runtime_source("call.ll"), host_target(), optimize=False)
+    code = machine.object_code(runtime_source("call.ll"), host_target(), "none")
     imports = {"tenfold_run_call": id(run_call), "tenfold_exceptions": id(EXCEPTIONS)}
     return machine.LoadedObject(code, ("tenfold_method", CALL_PACKED), imports)
 

@@ -39,9 +39,15 @@ def compile_module(module: ModuleOp, entry: str) -> CompiledFunction:
     from tenfold.backend.llvm.module import emit_module  # Loading saved code needs no xDSL.
 
     emitted = emit_module(module)
-    code = machine.object_code(emitted.text, emitted.target)
+    code = machine.object_code(*emitted.source)
     artifact = Artifact(
-        emitted.target, code, emitted.signatures, emitted.failures, emitted.imports, emitted.text
+        emitted.target,
+        code,
+        emitted.signatures,
+        emitted.failures,
+        emitted.imports,
+        emitted.text,
+        level=emitted.level,
     )
     return CompiledFunction(artifact, entry)
 
@@ -132,9 +138,9 @@ class CompiledFunction(functools.partial[None]):
         if not self.artifact.llvm_ir:
             raise TenfoldError("loaded code has no source; ask the function that was built")
         if fmt in ("ll", ""):
-            return machine.optimized_ir(self.artifact.llvm_ir, self.target)
+            return self.artifact.source("llvm")
         if fmt in ("asm", "s"):
-            return machine.assembly(self.artifact.llvm_ir, self.target)
+            return self.artifact.source("asm")
         raise TenfoldValueError(f"unknown source format {fmt!r}; use 'll' or 'asm'")
 
     def export_library(

@@ -24,7 +24,6 @@ from tenfold.backend.code_files import (
     read_regular_file,
     reading_description,
 )
-from tenfold.backend.llvm import machine
 from tenfold.backend.records import from_json
 from tenfold.errors import TenfoldValueError
 from tenfold.files import Kind, StrPath, check_output, matching, suffix_of, unwritable, write_file
@@ -76,8 +75,7 @@ class Saved:
         elif kind is code_kinds.OBJECT:
             contents = artifact.object_code
         else:
-            emit = machine.optimized_ir if kind is code_kinds.LLVM_IR else machine.assembly
-            contents = emit(artifact.llvm_ir, artifact.target)
+            contents = artifact.source("llvm" if kind is code_kinds.LLVM_IR else "asm")
         write_file(path, kind, contents)
 
     @staticmethod

@@ -61,9 +61,7 @@ def parallel_for_address() -> int:
                 f"define internal void @relax() {{ call void {_SPIN_HINTS[target.arch]} ret void }}"
             )
             exports = (PARALLEL_FOR, "tenfold_pool_reset", "tenfold_pool_resize")
-            pool = machine.LoadedObject(
-                machine.object_code(text, target, optimize=False), exports, {}
-            )
+            pool = machine.LoadedObject(machine.object_code(text, target, "none"), exports, {})
             reset = ctypes.PYFUNCTYPE(None)(pool["tenfold_pool_reset"])
             reset()
             os.register_at_fork(after_in_child=reset)

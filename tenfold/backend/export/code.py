@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xdsl.dialects.builtin import ModuleOp
 
-from tenfold.backend.abi import CALL_PACKED, PARALLEL_FOR
+from tenfold.backend.abi import CALL_PACKED
 from tenfold.backend.export.footprint import flash_bytes, stack_bytes
 from tenfold.backend.export.interface import Argument, Entry, Interface
 from tenfold.backend.llvm import machine
-from tenfold.backend.llvm.module import LLVMModule, emit_module
-from tenfold.backend.runtime import runtime_source
+from tenfold.backend.llvm.module import LLVMModule, Standalone, emit_module
 from tenfold.errors import TenfoldValueError
 from tenfold.lazy import cached_property
 from tenfold.target.cpu import Target
@@ -24,16 +22,12 @@ _NEEDS = {
     CALL_PACKED: "calls Python, which is not there on a device; use call_extern for a C function",
     "malloc": "has a temporary that does not fit an arena of fixed size; give it a static shape",
 }
-_FOR_MICROCONTROLLERS = "optsize noimplicitfloat"
-"""Without the second, LLVM moves integers through the FPU, which firmware may have left off."""
 
 
 @dataclass(frozen=True)
 class Code:
     interface: Interface
     emitted: LLVMModule
-    text: str
-    """LLVM IR, before optimisation."""
 
     @property
     def target(self) -> Target:
@@ -41,11 +35,11 @@ class Code:
 
     @cached_property
     def object_code(self) -> bytes:
-        return machine.object_code(self.text, self.target)
+        return machine.object_code(*self.emitted.source)
 
     @cached_property
     def assembly(self) -> str:
-        return machine.assembly(self.text, self.target)
+        return machine.assembly(*self.emitted.source)
 
     @property
     def flash_bytes(self) -> int:
@@ -57,7 +51,7 @@ class Code:
 
 
 def standalone(module: ModuleOp, interface: Interface, threads: int = 1) -> Code:
-    emitted = emit_module(module, threads=threads > 1)
+    emitted = emit_module(module, Standalone(threads))
     target = emitted.target
     if target.system == "darwin":
         raise TenfoldValueError(
@@ -70,19 +64,8 @@ def standalone(module: ModuleOp, interface: Interface, threads: int = 1) -> Code
     for entry in interface.entries:
         if (symbol := interface.symbol(entry)) in emitted.imports:
             raise TenfoldValueError(f"the code calls a C function {symbol}; choose another name")
-
-    text = emitted.text
-    for signature in emitted.signatures.values():
-        head = f"i32 @{signature.symbol}("
-        text = text.replace(f"\ndefine {head}", f"\ndefine internal {head}")
-    if not target.has_os:
-        text = text.replace("\nattributes #0 = {", f"\nattributes #0 = {{ {_FOR_MICROCONTROLLERS}")
-    if PARALLEL_FOR in emitted.imports:
-        text = re.sub(rf"(?m)^declare i32 @{PARALLEL_FOR}\(.*$", "", text)
-        fork = runtime_source("fork_join.ll").replace("THREADS", str(threads))
-        text += fork.replace("INDEX", f"i{target.index_bits}")
     wrappers = (_wrapper(emitted, interface, entry) for entry in interface.entries)
-    return Code(interface, emitted, "\n".join([text, *wrappers]))
+    return Code(interface, replace(emitted, text="\n".join([emitted.text, *wrappers])))
 
 
 def _wrapper(emitted: LLVMModule, interface: Interface, entry: Entry) -> str:

@@ -33,10 +33,10 @@ def link(artifact: Artifact, linker: Linker) -> bytes:
             f"'{target}' is bare metal, which has no shared libraries; for firmware, give the "
             "result of tenfold.lower or tenfold.load to tenfold.export"
         )
-    hooks = runtime_source("library.ll").replace("INDEX", f"i{target.index_bits}")
+    hooks = runtime_source("library.ll", INDEX=f"i{target.index_bits}")
     objects = {
         "kernels.o": artifact.object_code,
-        "hooks.o": machine.object_code(hooks, target, optimize=False),
+        "hooks.o": machine.object_code(hooks, target, "none"),
     }
     return link_objects(objects, linker)
 

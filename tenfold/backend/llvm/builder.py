@@ -14,6 +14,10 @@ class Builder:
     def __init__(self, declarations: dict[str, str]) -> None:
         self.declarations = declarations
         self.block = "entry"
+        self.elements: set[str] = set()
+        """The element types of the function's values."""
+        self.calls: set[tuple[str, str]] = set()
+        """Each function that it calls, with the element type of the result."""
         self._prologue: list[str] = []
         self._lines: list[str] = []
         self._numbers = itertools.count()
@@ -23,6 +27,7 @@ class Builder:
 
     def fresh(self, type_: Type, hint: str | None = None) -> Value:
         """A register that nothing defines yet."""
+        self.elements.add(type_.element)
         return Value(type_, f"%{self.label(hint or 'v')}")
 
     def label(self, hint: str) -> str:
@@ -33,6 +38,7 @@ class Builder:
 
     def compute(self, type_: Type, instruction: str) -> Value:
         name = f"%v{next(self._numbers)}"
+        self.elements.add(type_.element)
         self._lines.append(f"  {name} = {instruction}")
         return Value(type_, name)
 
@@ -107,6 +113,7 @@ class Builder:
         return self.call_declared(symbol, result, arguments)
 
     def call_declared(self, symbol: str, result: Type, arguments: Iterable[Value | str]) -> Value:
+        self.calls.add((symbol, result.element))
         text = f"call {result} @{symbol}({', '.join(map(str, arguments))})"
         if result != VOID:
             return self.compute(result, text)

@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import contextmanager
 from functools import cache, lru_cache
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import llvmlite.binding as llvm
 from llvmlite.binding.newpassmanagers import NewPassManager
@@ -18,8 +18,8 @@ from tenfold.backend.interrupts import uninterrupted
 from tenfold.errors import TenfoldError
 from tenfold.target.cpu import Target
 
-ALREADY_OPTIMIZED = "; already optimized\n"
-"""A text that starts with this is only tidied, which is much quicker on large adder trees."""
+Level = Literal["none", "tidy", "full"]
+"""How much LLVM optimises. "tidy" only drops dead code, which is far quicker on adder trees."""
 
 _Result = TypeVar("_Result")
 
@@ -63,7 +63,7 @@ def _machine(target: Target) -> Any:
 
 
 def _compile(
-    text: str, target: Target, optimize: bool, emit: Callable[[Any, Any], _Result]
+    text: str, target: Target, level: Level, emit: Callable[[Any, Any], _Result]
 ) -> _Result:
     """What `emit` makes of the target machine and the module."""
     machine = _machine(target)
@@ -79,8 +79,8 @@ def _compile(
                 module.verify()
             except RuntimeError as error:
                 raise _rejection(error) from None
-            if optimize:
-                _optimize(module, machine, tidy_only=text.startswith(ALREADY_OPTIMIZED))
+            if level != "none":
+                _optimize(module, machine, tidy_only=level == "tidy")
             return emit(machine, module)
 
 
@@ -113,18 +113,18 @@ def _optimize(module: Any, machine: Any, tidy_only: bool) -> None:
 
 
 @exclusively()
-def optimized_ir(text: str, target: Target) -> str:
-    return _compile(text, target, True, lambda _, module: str(module))
+def optimized_ir(text: str, target: Target, level: Level = "full") -> str:
+    return _compile(text, target, level, lambda _, module: str(module))
 
 
 @exclusively()
-def assembly(text: str, target: Target) -> str:
-    return _compile(text, target, True, llvm.TargetMachine.emit_assembly)
+def assembly(text: str, target: Target, level: Level = "full") -> str:
+    return _compile(text, target, level, llvm.TargetMachine.emit_assembly)
 
 
 @exclusively()
-def object_code(text: str, target: Target, *, optimize: bool = True) -> bytes:
-    return _compile(text, target, optimize, llvm.TargetMachine.emit_object)
+def object_code(text: str, target: Target, level: Level = "full") -> bytes:
+    return _compile(text, target, level, llvm.TargetMachine.emit_object)
 
 
 @cache

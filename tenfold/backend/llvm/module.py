@@ -16,15 +16,16 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Operation
 
-from tenfold.backend.abi import Failure, Signature
+from tenfold.backend.abi import PARALLEL_FOR, Failure, Signature
 from tenfold.backend.llvm import accesses, calls, control, floats, integers, memory, mmio, vectors
 from tenfold.backend.llvm.arm32 import Arm32Emitter
 from tenfold.backend.llvm.builder import Builder
 from tenfold.backend.llvm.emitter import FunctionEmitter, ModuleState, UnsupportedError, refusal
 from tenfold.backend.llvm.helpers import helpers
-from tenfold.backend.llvm.machine import ALREADY_OPTIMIZED
+from tenfold.backend.llvm.machine import Level
 from tenfold.backend.llvm.slots import from_slot
 from tenfold.backend.llvm.values import I32, PTR, Value
+from tenfold.backend.runtime import runtime_source
 from tenfold.backend.signature import is_public, signature_of
 from tenfold.dialects import native
 from tenfold.dialects.conventions import OPTIMIZED, argument_attributes, target_string
@@ -40,6 +41,7 @@ class LLVMModule:
 
     text: str
     target: Target
+    level: Level
     signatures: dict[str, Signature]
     """The public functions. Each is `i32 symbol(ptr slots)`: see `slots.py`. A scalar takes one
     slot, and an array one for its address and one for each dynamic size."""
@@ -48,9 +50,22 @@ class LLVMModule:
     imports: tuple[str, ...]
     """The C and runtime functions that the text names."""
 
+    @property
+    def source(self) -> tuple[str, Target, Level]:
+        """The arguments of `machine.object_code`, `assembly` and `optimized_ir`."""
+        return self.text, self.target, self.level
 
-def emit_module(module: ModuleOp, *, threads: bool = True) -> LLVMModule:
-    """LLVM IR for the module's target. Without `threads`, parallel loops run in the caller."""
+
+@dataclass(frozen=True)
+class Standalone:
+    """Asks for code that needs no runtime, with internal entry points for C wrappers to call."""
+
+    threads: int = 1
+    """How many each parallel loop forks and joins, the caller included."""
+
+
+def emit_module(module: ModuleOp, standalone: Standalone | None = None) -> LLVMModule:
+    """Returns LLVM IR for the module's target: by default, code for the JIT and its thread pool."""
     target = parse_target(target_string(module))
     symbol_ops: dict[str, Operation] = {}
     for op in module.ops:
@@ -63,21 +78,25 @@ def emit_module(module: ModuleOp, *, threads: bool = True) -> LLVMModule:
         if isinstance(op, func.FuncOp) and not op.is_declaration
     }
     lanes = _register_lanes(module, target)
-    state = ModuleState(target, threads and target.has_os, lanes, functions, symbol_ops)
+    threads = target.has_os and (standalone is None or standalone.threads > 1)
+    state = ModuleState(target, threads, lanes, functions, symbol_ops)
     order, tasks = _call_order(functions)
     signatures: dict[str, Signature] = {}
+    builders: list[Builder] = []
     for name in order:
         function = functions[name]
         try:
             if is_public(function):
                 symbol = state.symbol("entry", name)
                 signatures[name] = signature_of(function, symbol, functions, target)
-            _emit_function(state, function, signatures.get(name), name in tasks)
+            signature, is_task = signatures.get(name), name in tasks
+            builders += _emit_function(state, function, signature, is_task, standalone)
         except UnsupportedError as reason:
             raise refusal(function, f"in {name!r}, {reason}") from None
     imports = tuple(name for name in state.declarations if not name.startswith("llvm."))
-    text = ALREADY_OPTIMIZED * (OPTIMIZED in module.attributes) + _text(state)
-    return LLVMModule(text, target, signatures, tuple(state.failures), imports)
+    text = _text(state, builders, standalone)
+    level = "tidy" if OPTIMIZED in module.attributes else "full"
+    return LLVMModule(text, target, level, signatures, tuple(state.failures), imports)
 
 
 def _register_lanes(module: ModuleOp, target: Target) -> int:
@@ -112,8 +131,13 @@ def _call_order(functions: dict[str, func.FuncOp]) -> tuple[list[str], set[str]]
 
 
 def _emit_function(
-    state: ModuleState, function: func.FuncOp, signature: Signature | None, is_task: bool
-) -> None:
+    state: ModuleState,
+    function: func.FuncOp,
+    signature: Signature | None,
+    is_task: bool,
+    standalone: Standalone | None,
+) -> list[Builder]:
+    """Defines the function, and the entry point of a public one. Returns the builder of each."""
     if function.function_type.outputs.data:
         raise UnsupportedError("results are not supported; pass a memref for each")
     if len(function.body.blocks) != 1:
@@ -150,26 +174,35 @@ def _emit_function(
     inlining = "noinline " if signature or is_task or "no_inline" in function.attributes else ""
     header = f"internal i32 @{symbol}({', '.join(spelled)}) {inlining}#0"
     state.definitions[symbol] = e.definition(header)
-    if signature is not None:
-        b = Builder(state.declarations)
-        slots = b.fresh(PTR, "slots")
-        arguments = [from_slot(b, slots, n, value.type) for n, value in enumerate(parameters)]
-        b.do(f"ret {b.call_declared(symbol, I32, arguments)}")
-        state.definitions[signature.symbol] = b.definition(f"i32 @{signature.symbol}({slots}) #0")
+    if signature is None:
+        return [e]
+    b = Builder(state.declarations)
+    slots = b.fresh(PTR, "slots")
+    arguments = [from_slot(b, slots, n, value.type) for n, value in enumerate(parameters)]
+    b.do(f"ret {b.call_declared(symbol, I32, arguments)}")
+    header = f"{'internal ' if standalone else ''}i32 @{signature.symbol}({slots}) #0"
+    state.definitions[signature.symbol] = b.definition(header)
+    return [e, b]
 
 
-def _text(state: ModuleState) -> str:
+def _text(state: ModuleState, builders: list[Builder], standalone: Standalone | None) -> str:
     target = state.target
     attributes = f'nounwind "target-cpu"="{target.cpu}" "target-features"="{target.llvm_features}"'
     if target.arch == "x86_64":  # Otherwise LLVM splits 512-bit vectors on Intel's processors.
         bits = target.vector_bits
         attributes += f' "min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
+    if standalone and not target.has_os:
+        # Without noimplicitfloat, LLVM moves integers through the FPU, which may be switched off.
+        attributes += " optsize noimplicitfloat"
+    declarations, runtime = dict(state.declarations), ""
+    if standalone and declarations.pop(PARALLEL_FOR, None):
+        index = f"i{target.index_bits}"
+        runtime = runtime_source("fork_join.ll", THREADS=standalone.threads, INDEX=index)
     parts = [
         f'target triple = "{target.llvm_triple}"\n',
         *state.definitions.values(),
-        *state.declarations.values(),
+        *declarations.values(),
         f"\nattributes #0 = {{ {attributes} }}",
         '!0 = !{!"branch_weights", i32 2000, i32 1}\n',
     ]
-    code = "\n".join(text for text in state.definitions.values() if text.startswith("define"))
-    return "\n".join([*parts, helpers(code, state.declarations, target)])
+    return "\n".join([*parts, helpers(builders, declarations, target) + runtime])

@@ -30,4 +30,4 @@ class LLVMTarget(Target):
         if self.stage not in stages:
             raise TenfoldValueError(f"unknown stage {self.stage!r}; use {', '.join(stages)}")
         emitted, finish = emit_module(module), stages[self.stage]
-        output.write(emitted.text if finish is None else finish(emitted.text, emitted.target))
+        output.write(emitted.text if finish is None else finish(*emitted.source))

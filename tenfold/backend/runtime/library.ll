@@ -7,9 +7,9 @@
 @tenfold_parallel_for_hook = global ptr @run_serially
 @tenfold_call_packed_hook = global ptr @no_python
 
-define hidden i32 @tenfold_parallel_for(ptr %task, ptr %closure, INDEX %count) nounwind {
+define hidden i32 @tenfold_parallel_for(ptr %task, ptr %closure, $INDEX %count) nounwind {
   %hook = load ptr, ptr @tenfold_parallel_for_hook
-  %status = tail call i32 %hook(ptr %task, ptr %closure, INDEX %count)
+  %status = tail call i32 %hook(ptr %task, ptr %closure, $INDEX %count)
   ret i32 %status
 }
 
@@ -19,11 +19,11 @@ define hidden i32 @tenfold_call_packed(ptr %description, ptr %slots) nounwind {
   ret i32 %status
 }
 
-define internal i32 @run_serially(ptr %task, ptr %closure, INDEX %count) nounwind {
-  %any = icmp sgt INDEX %count, 0
+define internal i32 @run_serially(ptr %task, ptr %closure, $INDEX %count) nounwind {
+  %any = icmp sgt $INDEX %count, 0
   br i1 %any, label %run, label %done
 run:
-  %status = tail call i32 %task(ptr %closure, INDEX 0, INDEX %count)
+  %status = tail call i32 %task(ptr %closure, $INDEX 0, $INDEX %count)
   ret i32 %status
 done:
   ret i32 0

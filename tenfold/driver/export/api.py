@@ -167,7 +167,7 @@ def _emitted(subject: Subject, code: Code, emit: str) -> bytes | str:
         case "mlir":
             return module_text(subject.module)
         case "llvm":
-            return machine.optimized_ir(code.text, target)
+            return machine.optimized_ir(*code.emitted.source)
         case "asm":
             return code.assembly
         case _:
