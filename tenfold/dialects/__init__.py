@@ -3,6 +3,7 @@
 DIALECTS = {
     "te": "tenfold.dialects.te:Te",
     "sched": "tenfold.dialects.sched:Sched",
+    "nn": "tenfold.dialects.nn:Nn",
     "qnn": "tenfold.dialects.qnn:Qnn",
     "bnn": "tenfold.dialects.bnn:Bnn",
     "mmio": "tenfold.dialects.mmio:Mmio",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tenfold.dialects import qnn
@@ -30,9 +30,9 @@ class Rescale(DialectCall):
     def label(self) -> object:
         return self.name, self.shifts
 
-    def operation(self, operands: Sequence[Value]) -> qnn.RescaleOp:
+    def emit(self, add: Callable[[Any], Any], operands: Sequence[Value]) -> Value:
         value, multiplier, shift = operands
-        return qnn.RescaleOp(value, multiplier, shift, qnn.Ties.UP, self.shifts)
+        return add(qnn.RescaleOp(value, multiplier, shift, qnn.Ties.UP, self.shifts)).result
 
 
 def q_multiply_shift(x: ExprLike, y: ExprLike, q: ExprLike, s: ExprLike) -> Expr:

@@ -4,6 +4,7 @@ Every graph frontend builds on these. Shapes are constant, integers wrap, and fl
 as written: none is fused with another.
 """
 
+from tenfold.operators import mapping, movement, pool, products, reductions
 from tenfold.operators.elementwise import (
     add,
     bias_add,
@@ -16,21 +17,29 @@ from tenfold.operators.elementwise import (
     relu,
     subtract,
 )
+from tenfold.operators.formula import FORMULAS, apply_formula
 from tenfold.operators.pooling import avg_pool2d, max_pool2d
 from tenfold.operators.shapes import batch_flatten, reshape, transpose
 
 __all__ = [
+    "FORMULAS",
     "add",
+    "apply_formula",
     "avg_pool2d",
     "batch_flatten",
     "bias_add",
     "cast",
     "clip",
     "copy",
+    "mapping",
     "max_pool2d",
     "maximum",
     "minimum",
+    "movement",
     "multiply",
+    "pool",
+    "products",
+    "reductions",
     "relu",
     "reshape",
     "subtract",

@@ -2,24 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from tenfold.errors import TenfoldIndexError, TenfoldTypeError, TenfoldValueError
-from tenfold.language.te import Tensor, compute, const, constant_value, reduction
-
-ordered_sum = reduction.Reducer(
-    lambda total, term: total - (-term), lambda dtype: const(0, dtype), "ordered_sum"
-)
-"""A float sum with the same bits on every target and under every tuning. The automatic scheduler
-reorders only the combiners that it knows, so it adds these terms one after another."""
-
-
-def stage(shape: Sequence[int], element: Callable[..., Any], name: str) -> Tensor:
-    """`te.compute`, without fused multiply-adds."""
-    result = compute(shape, element, name)
-    result.op.contract = False
-    return result
+from tenfold.language.te import Tensor, constant_value
+from tenfold.operators.formula import ordered_sum as ordered_sum
+from tenfold.operators.formula import stage as stage
 
 
 def shape_of(data: Tensor) -> tuple[int, ...]:

@@ -16,15 +16,20 @@ def _passes(*names: str, **options: Any) -> list[ModulePass]:
     return [resolve_name(PASSES[name])(**options) for name in names]
 
 
+def simplify_graph() -> list[ModulePass]:
+    """From a graph as a frontend translated it to the one that is compiled, and that users see."""
+    return _passes()
+
+
 def operators_to_tensors() -> list[ModulePass]:
     """From a model's operators to tensor ops, each with a schedule."""
-    return _passes("bnn-to-extern", "qnn-to-te", "sched-auto")
+    return _passes("nn-to-te", "bnn-to-extern", "qnn-to-te", "sched-auto")
 
 
 def tensors_to_loops(check_bounds: bool = True) -> list[ModulePass]:
     """From tensor ops and their schedule to loops that still read like that schedule."""
     return [
-        *_passes("qnn-to-te", "te-check-reads"),
+        *_passes("nn-to-te", "qnn-to-te", "te-check-reads"),
         *_passes("sched-to-loops", check_bounds=check_bounds),
     ]
 

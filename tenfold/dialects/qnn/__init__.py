@@ -6,7 +6,8 @@ ops in `lanes` are the arithmetic that they lower to. docs/fixed-point.md has ev
 
 from xdsl.ir import Dialect
 
-from tenfold.dialects.qnn.base import QnnOp, Rounding, Shaped
+from tenfold.dialects.operator import Shaped
+from tenfold.dialects.qnn.base import QnnOp, Rounding
 from tenfold.dialects.qnn.elementwise import (
     AddOp,
     BinaryOp,

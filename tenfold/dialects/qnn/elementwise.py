@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from abc import ABC
 from collections.abc import Sequence
-from itertools import zip_longest
 
 import numpy as np
 from xdsl.dialects.builtin import (
@@ -21,20 +20,17 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def
 
-from tenfold.dialects.qnn.base import (
+from tenfold.dialects.operator import (
     SYNTAX,
     Options,
-    QnnOp,
-    Rounding,
     Shaped,
-    check_numbers,
-    check_parameters,
+    broadcast,
     checked_axis,
     counted,
     one_of,
-    same_extent,
     same_shape,
 )
+from tenfold.dialects.qnn.base import QnnOp, Rounding, check_numbers, check_parameters
 from tenfold.dialects.te.base import require
 
 _QUANTISED = ("int8", "uint8", "int16", "int32")
@@ -243,14 +239,7 @@ class BinaryOp(_RescalingOp, ABC):
             names = (f"{side}_scale", f"{side}_zero_point")
             check_parameters(options, names, data, options[f"{side}_axis"])
         cls.check_output(options, lhs.dtype)
-        shape: list[object] = []
-        for a, b in zip_longest(reversed(lhs.shape), reversed(rhs.shape), fillvalue=1):
-            require(
-                same_extent(a, b) or same_extent(a, 1) or same_extent(b, 1),
-                f"the shapes {list(lhs.shape)} and {list(rhs.shape)} do not broadcast",
-            )
-            shape.insert(0, b if same_extent(a, 1) else a)
-        return Shaped(tuple(shape), lhs.dtype)
+        return Shaped(broadcast(lhs.shape, rhs.shape), lhs.dtype)
 
 
 class _SumOp(BinaryOp, ABC):

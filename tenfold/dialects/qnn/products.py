@@ -16,17 +16,16 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.irdl import irdl_op_definition, prop_def
 
-from tenfold.dialects.qnn.base import (
+from tenfold.dialects.operator import (
     SYNTAX,
     Options,
-    QnnOp,
     Shaped,
-    check_parameters,
     counted,
     one_of,
     same_extent,
     same_shape,
 )
+from tenfold.dialects.qnn.base import QnnOp, check_parameters
 from tenfold.dialects.te.base import require
 
 _FACTORS = ("int8", "uint8", "int16", "uint16")

@@ -184,6 +184,35 @@ def parse_arguments(parser: Parser) -> list[Parser.UnresolvedArgument]:
     )
 
 
+def print_bindings(
+    printer: Printer, arguments: Sequence[SSAValue[Any]], values: Sequence[SSAValue[Any]]
+) -> None:
+    """`(%argument = %value, ...)`, for a region whose arguments stand for the op's operands."""
+
+    def print_binding(pair: tuple[SSAValue[Any], SSAValue[Any]]) -> None:
+        printer.print_ssa_value(pair[0])
+        printer.print_string(" = ")
+        printer.print_ssa_value(pair[1])
+
+    with printer.in_parens():
+        printer.print_list(zip(arguments, values, strict=False), print_binding)
+
+
+def parse_bindings(parser: Parser) -> tuple[list[Parser.UnresolvedArgument], list[SSAValue[Any]]]:
+    """What `print_bindings` prints. Each value must be a tensor."""
+    values: list[SSAValue[Any]] = []
+
+    def parse_binding() -> Parser.UnresolvedArgument:
+        argument = parser.parse_argument(expect_type=False)
+        parser.parse_punctuation("=")
+        values.append(parse_value(parser))
+        if not isinstance(values[-1].type, TensorType):
+            parser.raise_error("expected a tensor")
+        return argument
+
+    return parser.parse_comma_separated_list(Parser.Delimiter.PAREN, parse_binding), values
+
+
 def parse_sizes(parser: Parser) -> list[SSAValue[Any]]:
     return parse_optional_values(parser, Parser.Delimiter.SQUARE)
 

@@ -18,13 +18,14 @@ from tenfold.driver.model.description import LayerInfo
 from tenfold.driver.model.lowering import LoweredModel, Request, lower_model, prepare_model
 from tenfold.driver.model.schedules import LayerSchedule
 from tenfold.driver.model.tuning import Piece, find_pieces, from_log
-from tenfold.driver.passes import Dump
+from tenfold.driver.passes import Dump, run_passes
 from tenfold.driver.progress import Progress
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath, checked_path
 from tenfold.frontend.mlir import write_module
 from tenfold.frontend.mlir_printer import ir_text
 from tenfold.lazy import cached_property
+from tenfold.passes.pipelines import simplify_graph
 from tenfold.target.cpu import Target, parse_target
 
 _QUIET_SECONDS = 1.0
@@ -39,6 +40,7 @@ class Model:
         description.check_model(function)
         description.check_layouts(function)
         description.mark_layers(function)
+        run_passes(module, simplify_graph())
         self.inputs = description.input_infos(function)
         self.outputs = description.output_infos(function)
         self.layers = tuple(marked_layers(function))

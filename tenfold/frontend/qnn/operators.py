@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from tenfold.dialects import qnn
 from tenfold.errors import TenfoldTypeError
-from tenfold.frontend.qnn.operation import apply, as_tensor
+from tenfold.frontend.qnn.arguments import apply, as_tensor
 from tenfold.language.te.tensor import Tensor
 
 Numbers = ArrayLike | Tensor

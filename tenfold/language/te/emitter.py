@@ -195,7 +195,7 @@ class Emitter:
             case nodes.Select():
                 return ops.select(*values)
             case nodes.DialectCall():
-                return ops.add(node.operation(values)).results[0]
+                return node.emit(ops.add, values)
             case nodes.Call(name="reinterpret"):
                 return ops.reinterpret(values[0], source, type_)
             case nodes.Call():

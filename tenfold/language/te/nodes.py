@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
@@ -93,9 +93,10 @@ class Call(Expr):
 
 
 class DialectCall(Call):
-    """A pure function that is one op of another dialect, which a subclass builds."""
+    """A pure function whose ops a subclass writes itself."""
 
-    def operation(self, operands: Sequence[Any]) -> Any:
+    def emit(self, add: Callable[[Any], Any], operands: Sequence[Any]) -> Any:
+        """Passes each of its ops to `add`, and returns the value of the call."""
         raise NotImplementedError
 
 

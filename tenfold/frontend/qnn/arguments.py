@@ -1,63 +1,20 @@
-"""The te operation that stands for a `qnn` op, and the checks on its Python arguments."""
+"""Checks the Python arguments of a `qnn` operator, and turns them into its options."""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from xdsl.utils.exceptions import VerifyException
 
 from tenfold.dialects import qnn
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.language.operation import call
 from tenfold.language.te.dtypes import scalar_dtype
-from tenfold.language.te.expr import REDUCTION, SPATIAL, IntImm, IterVar, Range
-from tenfold.language.te.graph import Graph
-from tenfold.language.te.instructions import Value
 from tenfold.language.te.leaves import ConstantOp, constant
-from tenfold.language.te.tensor import Array, Operation, Tensor, as_shape
-
-
-class QnnOperation(Operation):
-    """Like a compute, it has an `axis` and a `reduce_axis` to schedule."""
-
-    def __init__(
-        self,
-        kind: type[qnn.QnnOp],
-        name: str,
-        inputs: Sequence[Tensor],
-        out_dtype: Any,
-        options: dict[str, Any],
-    ) -> None:
-        for tensor in inputs:
-            if not isinstance(tensor, Tensor):
-                raise TenfoldTypeError(
-                    f"{kind.name} takes tensors, not {type(tensor).__name__}; "
-                    "wrap an array in te.constant"
-                )
-        types = list(map(_shaped, inputs))
-        dtype = None if out_dtype is None else scalar_dtype(out_dtype, f"tensor '{name}'")
-        try:
-            self._result = kind.infer(types, options, dtype)
-        except VerifyException as error:
-            raise TenfoldValueError(f"{kind.name} '{name}': {error}") from None
-        self._kind, self._inputs, self._options = kind, inputs, options
-        shape = as_shape(self._result.shape, name)
-        spatial = zip(kind.axis_names(len(shape), options), shape, strict=True)
-        self.axis = _axes(spatial, SPATIAL)
-        self.reduce_axis = _axes(kind.reductions(types, options), REDUCTION)
-        super().__init__(name, "", None, [(shape, self._result.dtype)])
-
-    @property
-    def input_tensors(self) -> Sequence[Tensor]:
-        return Array(dict.fromkeys(self._inputs))
-
-    def emit(self, graph: Graph) -> Sequence[Value]:
-        inputs, sizes = list(map(graph.value, self._inputs)), graph.sizes(self.output(0).shape)
-        op = self._kind.make(self.name, inputs, sizes, self._result, self._options)
-        return graph.append(op, self).results
+from tenfold.language.te.tensor import Tensor
 
 
 def apply(
@@ -82,7 +39,7 @@ def apply(
         else:
             value = integer(value, what)
         options[key] = value
-    return QnnOperation(kind, name, inputs, out_dtype, options).output(0)
+    return call(kind, inputs, name, out_dtype, **options)
 
 
 def as_tensor(given: Any, name: str, dtype: Any = None) -> Tensor:
@@ -126,12 +83,3 @@ def _int32s(given: Any, what: str) -> NDArray[np.int32]:
     if not np.array_equal(narrow := values.astype(np.int32), values):
         raise TenfoldValueError(f"{what} must fit int32, and is {given!r}")
     return narrow
-
-
-def _shaped(tensor: Tensor) -> qnn.Shaped:
-    shape = tuple(size.value if isinstance(size, IntImm) else size for size in tensor.shape)
-    return qnn.Shaped(shape, tensor.dtype)
-
-
-def _axes(extents: Iterable[tuple[str, Any]], kind: int) -> Array[IterVar]:
-    return Array(IterVar(Range(0, extent), name, kind) for name, extent in extents)

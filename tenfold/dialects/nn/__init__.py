@@ -1,0 +1,46 @@
+"""The operators of neural networks, as ops on whole tensors.
+
+They stand among `te` and `qnn` ops in one function, and a schedule may name them. Axes are counted
+from the front. The passes whose names start with `nn-` rewrite the graph, and `nn-to-te` writes
+each op as computes.
+"""
+
+from xdsl.ir import Dialect
+
+from tenfold.dialects.nn.base import NnOp as NnOp
+from tenfold.dialects.nn.elementwise import ElementwiseOp, LookupOp
+from tenfold.dialects.nn.movement import (
+    BroadcastOp,
+    ConcatOp,
+    GatherOp,
+    PadOp,
+    ReshapeOp,
+    SliceOp,
+    TransposeOp,
+)
+from tenfold.dialects.nn.products import ConvOp, MatmulOp
+from tenfold.dialects.nn.products import ProductOp as ProductOp
+from tenfold.dialects.nn.reductions import Division as Division
+from tenfold.dialects.nn.reductions import Pooling as Pooling
+from tenfold.dialects.nn.reductions import PoolOp, ReduceOp, SoftmaxOp
+from tenfold.dialects.nn.reductions import Reduction as Reduction
+
+Nn = Dialect(
+    "nn",
+    [
+        ElementwiseOp,
+        LookupOp,
+        ConvOp,
+        MatmulOp,
+        PoolOp,
+        ReduceOp,
+        SoftmaxOp,
+        ReshapeOp,
+        TransposeOp,
+        BroadcastOp,
+        PadOp,
+        ConcatOp,
+        SliceOp,
+        GatherOp,
+    ],
+)

@@ -1,0 +1,151 @@
+"""The ops that combine elements along axes. Their floats are the same on every target."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import StrEnum, auto
+
+from xdsl.dialects.builtin import DenseArrayBase, i64
+from xdsl.irdl import irdl_op_definition, opt_prop_def
+
+from tenfold.dialects.nn.base import (
+    NnOp,
+    check_list,
+    checked_windows,
+    choice,
+    constant_extents,
+    flag,
+    integers,
+    is_float,
+)
+from tenfold.dialects.operator import SYNTAX, Options, Shaped, counted, one_of
+from tenfold.dialects.te.base import require
+from tenfold.dialects.windows import Window
+
+
+class Pooling(StrEnum):
+    MAX = auto()
+    AVERAGE = auto()
+
+
+class Division(StrEnum):
+    """How the quotient of two integers is rounded."""
+
+    TOWARD_ZERO = auto()
+    NEAREST = auto()
+    """Halves go away from zero."""
+
+
+class Reduction(StrEnum):
+    SUM = auto()
+    MEAN = auto()
+    MAX = auto()
+    MIN = auto()
+
+
+@irdl_op_definition
+class PoolOp(NnOp):
+    """The greatest element, or the average, of a window that slides along `axes`.
+
+    `padding` has the cells before each of those axes, and then the cells after each. `overhang`
+    adds more after each, as a `ceil_mode` does. In a maximum a NaN wins, and padding never does.
+    An average counts the cells inside the data, and with `count_padding` the padding too, but never
+    the overhang. Floats are added row by row, and the average of integers rounds by `division`.
+
+    `%y = nn.pool "y"(%x) {kind = "max", axes = array<i64: 1, 2>, window = array<i64: 2, 2>,
+    strides = array<i64: 2, 2>, dilation = array<i64: 1, 1>, padding = array<i64: 0, 0, 0, 0>}
+    : (tensor<1x8x8x3xi8>) -> tensor<1x4x4x3xi8>`
+    """
+
+    name = "nn.pool"
+
+    kind = choice(Pooling)
+    axes = integers()
+    window = integers()
+    strides = integers()
+    dilation = integers()
+    padding = integers()
+    overhang = opt_prop_def(DenseArrayBase.constr(i64))
+    count_padding = flag()
+    division = choice(Division, Division.TOWARD_ZERO)
+
+    assembly_format = SYNTAX
+
+    @classmethod
+    def infer(cls, inputs: Sequence[Shaped], options: Options, out_dtype: str | None) -> Shaped:
+        (data,) = counted(inputs, 1)
+        one_of(options["kind"], Pooling, "kind")
+        require(options["axes"], "it needs one or more axes to slide along")
+        require(data.dtype != "bool" or options["kind"] == Pooling.MAX, "bools have no average")
+        windows = pool_windows(data, options)
+        shape = (windows[n].positions if n in windows else s for n, s in enumerate(data.shape))
+        return Shaped(tuple(shape), data.dtype)
+
+
+def pool_windows(data: Shaped, options: Options) -> dict[int, Window]:
+    """The window of an `nn.pool` along each of its axes, with the overhang as padding."""
+    axes = options["axes"]
+    count, overhang = len(axes), options["overhang"] or (0,) * len(axes)
+    check_list(options, "window", count, 1)
+    check_list(options, "padding", 2 * count, 0)
+    check_list({"overhang": overhang}, "overhang", count, 0)
+    more = (0,) * count + tuple(overhang)
+    padding = [cells + extra for cells, extra in zip(options["padding"], more, strict=True)]
+    sizes, padded = constant_extents(data, axes), {**options, "padding": padding}
+    return dict(zip(axes, checked_windows(sizes, options["window"], padded), strict=True))
+
+
+@irdl_op_definition
+class ReduceOp(NnOp):
+    """Combines the elements along `axes`, which stay with an extent of 1 under `keep_axes`.
+
+    Integers are summed in the result's dtype, and wrap. Floats are added in order in binary64 and
+    rounded once; a mean, which is for floats, then divides. In a maximum or minimum a NaN wins.
+
+    `%y = nn.reduce "y"(%x) {kind = "sum", axes = array<i64: 1>}
+    : (tensor<2x4xi8>) -> tensor<2xi32>`
+    """
+
+    name = "nn.reduce"
+
+    kind = choice(Reduction)
+    axes = integers()
+    keep_axes = flag()
+
+    assembly_format = SYNTAX
+
+    @classmethod
+    def infer(cls, inputs: Sequence[Shaped], options: Options, out_dtype: str | None) -> Shaped:
+        (data,), kind, axes = counted(inputs, 1), options["kind"], options["axes"]
+        one_of(kind, Reduction, "kind")
+        constant_extents(data, axes)
+        dtype = out_dtype or data.dtype
+        widens = kind == Reduction.SUM and "int" in dtype and not is_float(data.dtype)
+        require(widens or dtype == data.dtype, f"its result must be {data.dtype}, like the data")
+        require(kind != Reduction.MEAN or is_float(dtype), f"a mean needs floats, not {dtype}")
+        require(kind != Reduction.SUM or dtype != "bool", "a sum of bools needs an integer result")
+        kept = [n for n in range(len(data.shape)) if options["keep_axes"] or n not in axes]
+        return Shaped(tuple(1 if n in axes else data.shape[n] for n in kept), dtype)
+
+
+@irdl_op_definition
+class SoftmaxOp(NnOp):
+    """`exp(x - m) / sum(exp(x - m))`, where `m` is the greatest element along `axes`.
+
+    The sum runs along `axes` too, as in `nn.reduce`. A NaN makes all of its line NaN.
+
+    `%y = nn.softmax "y"(%x) {axes = array<i64: 1>} : (tensor<2x10xf32>) -> tensor<2x10xf32>`
+    """
+
+    name = "nn.softmax"
+
+    axes = integers()
+
+    assembly_format = SYNTAX
+
+    @classmethod
+    def infer(cls, inputs: Sequence[Shaped], options: Options, out_dtype: str | None) -> Shaped:
+        (data,) = counted(inputs, 1)
+        require(is_float(data.dtype), f"it needs floats, not {data.dtype}")
+        constant_extents(data, options["axes"])
+        return data

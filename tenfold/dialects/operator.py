@@ -1,0 +1,211 @@
+"""What the `nn` and `qnn` ops on tensors share: one syntax, and typing rules that need no IR."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
+from typing import Any, NamedTuple, Self
+
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    BoolAttr,
+    DenseArrayBase,
+    DenseIntOrFPElementsAttr,
+    FloatAttr,
+    IndexType,
+    IntegerAttr,
+    StringAttr,
+    TensorType,
+    f64,
+    i1,
+    i64,
+)
+from xdsl.ir import Attribute, Region, SSAValue
+from xdsl.irdl import (
+    AttrSizedOperandSegments,
+    ParsePropInAttrDict,
+    result_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.traits import Pure
+
+from tenfold.dialects import te
+from tenfold.dialects.conventions import ELEMENT_TYPES, dense_array, dense_attribute, dtype_of
+from tenfold.dialects.te.base import require, verify_tensors
+
+Options = Mapping[str, Any]
+"""An op's properties as Python values: text, flags, numbers, tuples of integers and arrays."""
+
+SYNTAX = (
+    "$label `(` $inputs `)` (` ` `[` $sizes^ `]`)? attr-dict `:` functional-type($inputs, $output)"
+)
+_NO_OPTIONS = ("label", "operandSegmentSizes")
+
+
+class Shaped(NamedTuple):
+    """The type of a tensor. An extent that is not an `int` is a symbol, compared with `==`."""
+
+    shape: tuple[Any, ...]
+    dtype: str
+
+    @staticmethod
+    def of(value: SSAValue[Any]) -> Shaped:
+        type_ = te.tensor_type(value)
+        shape = tuple("?" if size == DYNAMIC_INDEX else size for size in type_.get_shape())
+        return Shaped(shape, dtype_of(type_.element_type))
+
+    @property
+    def type(self) -> TensorType[Attribute]:
+        shape = [size if isinstance(size, int) else DYNAMIC_INDEX for size in self.shape]
+        return TensorType(ELEMENT_TYPES[self.dtype], shape)
+
+
+class OperatorOp(te.TensorOp, te.Operator, ABC):
+    """An op from tensors to one tensor. `sizes` gives the `?` extents of the result."""
+
+    inputs = var_operand_def(TensorType)
+    sizes = var_operand_def(IndexType)
+    output = result_def(TensorType)
+
+    irdl_options = (AttrSizedOperandSegments(as_property=True), ParsePropInAttrDict())
+    traits = traits_def(Pure())
+
+    @classmethod
+    def make(
+        cls,
+        label: str,
+        inputs: Sequence[SSAValue[Any]],
+        sizes: Sequence[SSAValue[Any]],
+        result: Shaped,
+        options: Options,
+        regions: Sequence[Region] = (),
+    ) -> Self:
+        """The op with that result, which `infer` has given."""
+        properties = {key: _attribute(value) for key, value in options.items() if value is not None}
+        return cls.build(
+            operands=[inputs, sizes],
+            result_types=[result.type],
+            properties={"label": StringAttr(label), **properties},
+            regions=regions,
+        )
+
+    @classmethod
+    def with_defaults(cls, options: Options) -> Options:
+        """`options`, and the default or `None` for each property that they leave out."""
+        declared = cls.get_irdl_definition().properties
+        defaults = {key: _option(each.default_value) for key, each in declared.items()}
+        return {key: value for key, value in defaults.items() if key not in _NO_OPTIONS} | {
+            **options
+        }
+
+    @classmethod
+    @abstractmethod
+    def infer(cls, inputs: Sequence[Shaped], options: Options, out_dtype: str | None) -> Shaped:
+        """The result's type. Raises `VerifyException` if the op means nothing."""
+
+    @property
+    def options(self) -> Options:
+        """Its properties but the label. An optional one that is absent is `None`."""
+        given = self.properties.items()
+        return self.with_defaults({k: _option(v) for k, v in given if k not in _NO_OPTIONS})
+
+    @property
+    def result(self) -> Shaped:
+        return Shaped.of(self.output)
+
+    def verify_(self) -> None:
+        verify_tensors([self.output], self.sizes)
+        for value in self.inputs:
+            element = te.tensor_type(value).element_type
+            require(element in ELEMENT_TYPES.values(), f"{element} is not a supported element type")
+        inferred = self.infer(list(map(Shaped.of, self.inputs)), self.options, self.result.dtype)
+        require(inferred.type == self.output.type, f"the result must be a {inferred.type}")
+
+    def stage_name(self) -> str:
+        return self.label.data
+
+    @classmethod
+    def axis_names(cls, rank: int, options: Options) -> list[str]:
+        """What a schedule calls the axes of the result."""
+        return [f"i{position}" for position in range(rank)]
+
+    @classmethod
+    def reductions(cls, inputs: Sequence[Shaped], options: Options) -> list[tuple[str, int]]:
+        """The name and the extent of each reduction axis that a schedule may use."""
+        return []
+
+    def spatial_axes(self) -> Sequence[tuple[str, int | SSAValue[Any]]]:
+        sizes, shape = iter(self.sizes), self.result.shape
+        extents = [size if isinstance(size, int) else next(sizes) for size in shape]
+        return list(zip(self.axis_names(len(shape), self.options), extents, strict=True))
+
+    def reduction_axes(self) -> Sequence[tuple[str, int]]:
+        return self.reductions(list(map(Shaped.of, self.inputs)), self.options)
+
+
+def _attribute(value: Any) -> Attribute:
+    if isinstance(value, str):
+        return StringAttr(str(value))
+    if isinstance(value, bool):
+        return BoolAttr.from_bool(value)
+    if isinstance(value, int):
+        return IntegerAttr(value, i64)
+    if isinstance(value, float):
+        return FloatAttr(value, f64)
+    if isinstance(value, tuple):
+        return DenseArrayBase.from_list(i64, value)
+    return dense_attribute(value)
+
+
+def _option(attribute: Any) -> Any:
+    if isinstance(attribute, DenseIntOrFPElementsAttr):
+        element = attribute.get_element_type()
+        require(element in ELEMENT_TYPES.values(), f"{element} is not a supported element type")
+        return dense_array(attribute)
+    if isinstance(attribute, DenseArrayBase):
+        return tuple(attribute.get_values())
+    if isinstance(attribute, IntegerAttr | FloatAttr):
+        return bool(attribute.value.data) if attribute.type == i1 else attribute.value.data
+    return attribute and attribute.data
+
+
+def one_of(value: object, allowed: Iterable[str], what: str) -> None:
+    names = [str(name) for name in allowed]
+    listed = " or ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+    require(value in names, f"{what} must be {listed}, not {value}")
+
+
+def counted(inputs: Sequence[Shaped], *counts: int) -> Sequence[Shaped]:
+    wanted = " or ".join(map(str, counts))
+    require(len(inputs) in counts, f"expected {wanted} tensor(s), not {len(inputs)}")
+    return inputs
+
+
+def same_extent(a: Any, b: Any) -> bool:
+    return isinstance(a, int) == isinstance(b, int) and bool(a == b)
+
+
+def same_shape(a: Sequence[Any], b: Sequence[Any]) -> bool:
+    return len(a) == len(b) and all(map(same_extent, a, b))
+
+
+def checked_axis(axis: int, rank: int, what: str = "axis") -> int:
+    require(
+        -rank <= axis < rank,
+        f"{what} {axis} is out of range for a tensor of rank {rank}; it is the number of an axis, "
+        "not its length",
+    )
+    return axis % rank
+
+
+def broadcast(*shapes: Sequence[Any]) -> tuple[Any, ...]:
+    """The shape that these broadcast to, as in NumPy. A symbolic extent meets only itself or 1."""
+    result: list[Any] = []
+    for extents in zip_longest(*map(reversed, shapes), fillvalue=1):
+        long = [extent for extent in extents if not same_extent(extent, 1)] or [1]
+        listed = " and ".join(str(list(shape)) for shape in shapes)
+        require(all(same_extent(n, long[0]) for n in long), f"the shapes {listed} do not broadcast")
+        result.insert(0, long[0])
+    return tuple(result)

@@ -1,0 +1,44 @@
+"""Where a sliding window goes along one axis. Convolutions and pools share it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+
+@dataclass(frozen=True)
+class Window:
+    """`taps` cells, `dilation` apart, that slide by `stride` over `size` cells and the padding
+    `before` and `after` them."""
+
+    size: int
+    taps: int
+    stride: int = 1
+    dilation: int = 1
+    before: int = 0
+    after: int = 0
+
+    @property
+    def span(self) -> int:
+        """The cells from its first tap to its last."""
+        return (self.taps - 1) * self.dilation + 1
+
+    @property
+    def padded_size(self) -> int:
+        return self.before + self.size + self.after
+
+    @property
+    def positions(self) -> int:
+        """The size of the output along this axis. It is below 1 if the window does not fit."""
+        return (self.padded_size - self.span) // self.stride + 1
+
+    @property
+    def reach(self) -> int:
+        """The cells that it covers in all its positions, padding included."""
+        return (self.positions - 1) * self.stride + self.span
+
+    def same(self, odd_first: bool = False) -> Window:
+        """Padded to give ceil(size / stride) positions. An odd cell goes last by default."""
+        positions = -(-self.size // self.stride)
+        cells = max(0, (positions - 1) * self.stride + self.span - self.size)
+        before = (cells + odd_first) // 2
+        return replace(self, before=before, after=cells - before)

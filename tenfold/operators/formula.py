@@ -1,0 +1,65 @@
+"""The table from each op to its formula, and what all formulas share."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from tenfold.dialects.operator import OperatorOp
+from tenfold.language.operation import known_elements, shaped
+from tenfold.language.te import Expr, Tensor, compute, const, reduction
+
+Formula = Callable[..., Tensor]
+_Formula = TypeVar("_Formula", bound=Formula)
+
+FORMULAS: dict[type[OperatorOp], Formula] = {}
+
+ordered_sum = reduction.Reducer(
+    lambda total, term: total - (-term), lambda dtype: const(0, dtype), "ordered_sum"
+)
+"""A float sum with the same bits on every target and under every tuning. The automatic scheduler
+reorders only the combiners that it knows, so it adds these terms one after another."""
+
+
+def formula_of(kind: type[OperatorOp]) -> Callable[[_Formula], _Formula]:
+    """Makes a function the lowering of an op.
+
+    The function takes the op's inputs as tensors, its properties by their names, and `name`. It is
+    also given `out_dtype` and `region` if it has such parameters. It returns a new compute called
+    `name`, whose axes are those that the op declares. The op's verifier has checked the arguments.
+    """
+
+    def register(formula: _Formula) -> _Formula:
+        FORMULAS[kind] = formula
+        return formula
+
+    return register
+
+
+def apply_formula(op: OperatorOp, inputs: Sequence[Tensor]) -> Tensor:
+    """The op's result as computes, where `inputs` stand for its operands."""
+    formula = FORMULAS[type(op)]
+    offered = {"out_dtype": op.result.dtype, "region": next(iter(op.regions), None)}
+    wanted = {key: offered[key] for key in inspect.signature(formula).parameters if key in offered}
+    return formula(*inputs, **op.options, **wanted, name=op.label.data)
+
+
+def stage(shape: Sequence[Any], element: Callable[..., Any], name: str) -> Tensor:
+    """`te.compute`, without fused multiply-adds."""
+    result = compute(shape, element, name)
+    result.op.contract = False
+    return result
+
+
+def extents(data: Tensor) -> tuple[Any, ...]:
+    """The tensor's shape, in which each constant extent is an `int`."""
+    return shaped(data).shape
+
+
+def broadcast_read(data: Tensor, indices: Sequence[Any]) -> Expr:
+    """The element of `data` that broadcasting puts at `indices`. A lone constant is written out."""
+    if (known := known_elements(data)) is not None and known.size == 1:
+        return const(known.item(), data.dtype)
+    pairs = zip(extents(data), indices[len(indices) - data.ndim :], strict=True)
+    return data(*(0 if isinstance(size, int) and size == 1 else at for size, at in pairs))

@@ -1,0 +1,51 @@
+"""The operators whose every element depends on one element of each input."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from xdsl.ir import Region
+
+from tenfold.dialects import nn
+from tenfold.dialects.operator import broadcast
+from tenfold.language.te import Expr, Tensor
+from tenfold.language.te.nodes import DialectCall
+from tenfold.operators.formula import broadcast_read, extents, formula_of, stage
+
+
+def map_elements(function: Callable[..., Any], inputs: Sequence[Tensor], name: str) -> Tensor:
+    """`function` of one element of each input. The inputs broadcast as in NumPy."""
+    shape = broadcast(*map(extents, inputs))
+    return stage(shape, lambda *i: function(*(broadcast_read(each, i) for each in inputs)), name)
+
+
+class RegionCall(DialectCall):
+    """What the region of an `nn.elementwise` yields for these elements."""
+
+    def __init__(self, region: Region, dtype: str, elements: Sequence[Expr]) -> None:
+        super().__init__(dtype, "elementwise", elements)
+        self.region = region
+
+    @property
+    def label(self) -> object:
+        return id(self.region)
+
+    def emit(self, add: Callable[[Any], Any], operands: Sequence[Any]) -> Any:
+        *body, last = self.region.ops
+        values: dict[Any, Any] = dict(zip(self.region.block.args, operands, strict=True))
+        for op in body:
+            add(op.clone(values))
+        return values[last.operands[0]]
+
+
+@formula_of(nn.ElementwiseOp)
+def elementwise(*inputs: Tensor, region: Region, out_dtype: str, name: str) -> Tensor:
+    return map_elements(lambda *elements: RegionCall(region, out_dtype, elements), inputs, name)
+
+
+@formula_of(nn.LookupOp)
+def lookup(data: Tensor, table: Tensor, *, name: str) -> Tensor:
+    least = int(np.iinfo(data.dtype).min)
+    return stage(data.shape, lambda *i: table(data(*i).astype("int32") - least), name)

@@ -1,0 +1,132 @@
+"""Maximum and average pools."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from tenfold.dialects import nn
+from tenfold.dialects.nn.reductions import pool_windows
+from tenfold.dialects.windows import Window
+from tenfold.language.operation import shaped
+from tenfold.language.te import Expr, Tensor, const, constant, constant_value, functions, reduction
+from tenfold.language.te.dtypes import parse
+from tenfold.language.te.nodes import Select
+from tenfold.language.te.operators import arithmetic, div
+from tenfold.operators.formula import extents, formula_of, ordered_sum, stage
+from tenfold.operators.movement import pad
+
+Windows = Mapping[int, Window]
+"""By the axis that each slides along."""
+
+_MOST_UNROLLED_TERMS = 64
+"""A window of up to this many floats is added without a loop."""
+_RECIPROCAL_BITS, _MOST_RECIPROCALS = 22, 128
+"""With r = ceil(2^k / n), floor(v * r / 2^k) = floor(v / n) for all v < 2^k / n. A sum of n bytes
+is under 256 n, so 22 bits serve up to 128 cells."""
+
+
+@formula_of(nn.PoolOp)
+def pool(data: Tensor, *, name: str, **options: Any) -> Tensor:
+    """`options` holds the properties of `nn.pool`."""
+    windows, type_ = pool_windows(shaped(data), options), parse(data.dtype)
+    if options["kind"] == nn.Pooling.MAX:
+        padded = _padded(data, windows, -math.inf if type_.is_float else type_.lowest, name)
+        return _combined(reduction.max, padded, windows, data.dtype, name)
+
+    cells = math.prod(window.taps for window in windows.values())
+    if type_.is_float:
+        reducer, wide = ordered_sum, "float32" if type_.bits < 32 else data.dtype
+    else:
+        narrow = "int32" if cells << type_.bits <= 2**31 else "int64"
+        reducer, wide = reduction.sum, narrow if type_.bits < 32 else data.dtype
+    total = _combined(reducer, _padded(data, windows, 0, name), windows, wide, f"{name}.sum")
+    overhangs = options["overhang"] or [0] * len(windows)
+
+    def average(*index: Expr) -> Expr:
+        counts = (
+            _cells_counted(window, index[axis], overhang, options["count_padding"])
+            for (axis, window), overhang in zip(windows.items(), overhangs, strict=True)
+        )
+        value, count = total(*index), functools.reduce(operator.mul, counts)
+        if type_.is_float:
+            return (value / count.astype(wide)).astype(data.dtype)
+        most = cells if type_.bits == 8 else None
+        return _quotient(value, count, options["division"], most, name).astype(data.dtype)
+
+    return stage(total.shape, average, name)
+
+
+def _padded(data: Tensor, windows: Windows, fill: float, name: str) -> Tensor:
+    """The data, with as much of its padding as the windows reach."""
+    before, after = [0] * data.ndim, [0] * data.ndim
+    for axis, window in windows.items():
+        before[axis] = window.before
+        after[axis] = max(window.reach - window.before - window.size, 0)
+    if not any(before + after):
+        return data
+    return pad(data, const(fill, data.dtype), before=before, after=after, name=f"{name}.padded")
+
+
+def _combined(
+    reducer: reduction.Reducer, padded: Tensor, windows: Windows, dtype: str, name: str
+) -> Tensor:
+    """The reduction of each window, in `dtype`."""
+
+    def cell(index: Sequence[Expr], taps: Sequence[Any]) -> Expr:
+        source = list(index)
+        for (axis, window), tap in zip(windows.items(), taps, strict=True):
+            source[axis] = index[axis] * window.stride + tap * window.dilation
+        return padded(*source).astype(dtype)
+
+    def element(*index: Expr) -> Any:
+        lengths = [window.taps for window in windows.values()]
+        if reducer is ordered_sum and math.prod(lengths) <= _MOST_UNROLLED_TERMS:
+            cells = (cell(index, taps) for taps in product(*map(range, lengths)))
+            return functools.reduce(operator.add, cells)
+        taps = [reduction.reduce_axis((0, n), f"r{number}") for number, n in enumerate(lengths)]
+        return reducer(cell(index, taps), axis=taps)
+
+    shape = [windows[n].positions if n in windows else s for n, s in enumerate(extents(padded))]
+    return stage(shape, element, name)
+
+
+def _cells_counted(window: Window, position: Expr, overhang: int, with_padding: bool) -> Expr:
+    """How many of the window's taps an average counts at that position. It is at least 1."""
+    low = 0 if with_padding else window.before
+    high = window.padded_size - overhang if with_padding else window.before + window.size
+    if low == 0 and high >= window.reach:
+        return const(window.taps, "int32")
+
+    def taps_before(cell: int) -> Expr:
+        taps = (cell - position * window.stride + window.dilation - 1) // window.dilation
+        return _clamped(taps, 0, window.taps)
+
+    return _clamped(taps_before(high) - taps_before(low), 1, window.taps)
+
+
+def _quotient(total: Expr, count: Expr, division: str, most_bytes: int | None, name: str) -> Expr:
+    """`total / count` for integers. `most_bytes` is the largest count, if `total` sums bytes."""
+    size = functions.abs(total) if total.type.is_signed else total
+    varies = constant_value(count) is None
+    if division == nn.Division.NEAREST:
+        size = size + (count >> 1).astype(total.dtype)
+    if varies and most_bytes is not None and most_bytes <= _MOST_RECIPROCALS:
+        # No CPU divides a vector of integers.
+        counts = np.arange(most_bytes + 1, dtype=np.int32).clip(1)
+        reciprocals = constant(-(-(1 << _RECIPROCAL_BITS) // counts), f"{name}.reciprocals")
+        size = (size * reciprocals(count)) >> _RECIPROCAL_BITS
+    else:
+        unsigned = f"uint{total.type.bits}"
+        size = div(size.astype(unsigned), count.astype(unsigned)).astype(total.dtype)
+    return Select(total < 0, -size, size) if total.type.is_signed else size
+
+
+def _clamped(value: Expr, low: int, high: int) -> Expr:
+    return arithmetic("min", arithmetic("max", value, low), high)

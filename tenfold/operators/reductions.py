@@ -1,0 +1,61 @@
+"""Sums, means and extremes along axes, and softmax."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from tenfold.dialects import nn
+from tenfold.dialects.nn.base import is_float
+from tenfold.language.te import Expr, Tensor, functions, reduction
+from tenfold.operators.formula import broadcast_read, extents, formula_of, ordered_sum, stage
+
+
+def combine(
+    reducer: reduction.Reducer,
+    data: Tensor,
+    axes: Sequence[int],
+    dtype: str,
+    name: str,
+    keep_axes: bool = True,
+) -> Tensor:
+    """Reduces `data` along `axes`, in `dtype` and in row-major order."""
+    terms = {n: reduction.reduce_axis((0, data.shape[n]), f"k{n}") for n in sorted(axes)}
+    kept = [axis for axis in range(data.ndim) if keep_axes or axis not in terms]
+
+    def element(*index: Expr) -> Any:
+        source = dict(zip(kept, index, strict=True)) | terms
+        term = data(*(source[axis] for axis in range(data.ndim))).astype(dtype)
+        return reducer(term, axis=list(terms.values())) if terms else term
+
+    return stage([1 if axis in terms else data.shape[axis] for axis in kept], element, name)
+
+
+@formula_of(nn.ReduceOp)
+def reduce(
+    data: Tensor, *, kind: str, axes: Sequence[int], keep_axes: bool, out_dtype: str, name: str
+) -> Tensor:
+    if kind in (nn.Reduction.MAX, nn.Reduction.MIN) or not is_float(out_dtype):
+        return combine(getattr(reduction, kind), data, axes, out_dtype, name, keep_axes)
+    total = combine(ordered_sum, data, axes, "float64", f"{name}.sum", keep_axes)
+    count = math.prod(extents(data)[axis] for axis in axes)
+    wide = "float64" if out_dtype == "float64" else "float32"
+
+    def element(*index: Expr) -> Expr:
+        value = total(*index)
+        return (value if kind == nn.Reduction.SUM else value.astype(wide) / count).astype(out_dtype)
+
+    return stage(total.shape, element, name)
+
+
+@formula_of(nn.SoftmaxOp)
+def softmax(data: Tensor, *, axes: Sequence[int], name: str) -> Tensor:
+    top = combine(reduction.max, data, axes, data.dtype, f"{name}.max")
+    powers = stage(
+        data.shape, lambda *i: functions.exp(data(*i) - broadcast_read(top, i)), f"{name}.exp"
+    )
+    total = combine(ordered_sum, powers, axes, "float64", f"{name}.sum")
+    return stage(
+        data.shape, lambda *i: powers(*i) / broadcast_read(total, i).astype(data.dtype), name
+    )
