@@ -24,21 +24,17 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from tenfold.dialects import qnn, te, vec
 from tenfold.dialects.conventions import ELEMENT_TYPES, dense_attribute, named
-from tenfold.target.cpu import Target
 
 _Value = SSAValue[Any]
 _INDEX = IndexType()
-_BYTES = {("uint8", "int8"): qnn.Packing.U8_S8, ("int8", "int8"): qnn.Packing.S8_S8}
-
-
-def native_packing(target: Target) -> qnn.Packing | None:
-    """The densest words that the target multiplies and sums with one exact instruction."""
-    if target.has("avxvnni") or (target.has("avx512vnni") and target.has("avx512vl")):
-        return qnn.Packing.U8_S8
-    if target.has("dotprod"):
-        return qnn.Packing.S8_S8
-    # NEON without a dot product does better to multiply and accumulate one element at a time.
-    return None if target.has("neon") else qnn.Packing.S16_S16
+FACTORS = {
+    qnn.Packing.U8_S8: ("uint8", "int8"),
+    qnn.Packing.S8_S8: ("int8", "int8"),
+    qnn.Packing.S16_S16: ("int16", "int16"),
+}
+"""The dtypes of the data and of the weights that the words of a `qnn.dot` hold."""
+PACKINGS = {(*dtypes, packing.depth): packing for packing, dtypes in FACTORS.items()}
+"""By those dtypes and the depth."""
 
 
 @dataclass(frozen=True)
@@ -117,13 +113,13 @@ class Dot:
             factors.append(value)
         if self.depth == 1:
             return _add(block, arith.MuliOp(factors[0], factors[1]))
-        packing = qnn.Packing.S16_S16 if self.depth == 2 else _BYTES[dtypes]
+        packing = qnn.Packing.S16_S16 if self.depth == 2 else PACKINGS[*dtypes, self.depth]
         return _add(block, qnn.DotOp(factors[0], factors[1], packing))
 
 
 def depths(data_dtype: str, weight_dtype: str) -> tuple[int, ...]:
     """The depths that a `Dot` of these dtypes can have, deepest first."""
-    if (data_dtype, weight_dtype) in _BYTES:
+    if (data_dtype, weight_dtype, 4) in PACKINGS:
         return 4, 2, 1
     return (2, 1) if {data_dtype, weight_dtype} <= {"int8", "uint8", "int16"} else ()
 

@@ -17,7 +17,6 @@ __all__ = ["get_num_threads", "set_num_threads"]
 
 MAX_THREADS = 1024
 _VARIABLE = "TENFOLD_NUM_THREADS"
-_SPIN_HINTS = {"x86_64": "@llvm.x86.sse2.pause()", "aarch64": "@llvm.aarch64.isb(i32 15)"}
 
 _threads: int | None = None
 _pool: machine.LoadedObject | None = None
@@ -58,7 +57,7 @@ def parallel_for_address() -> int:
         if _pool is None:
             count, target = get_num_threads(), host_target()
             text = runtime_source("pool.ll") + (
-                f"define internal void @relax() {{ call void {_SPIN_HINTS[target.arch]} ret void }}"
+                f"define internal void @relax() {{ call void {target.isa.spin_hint} ret void }}"
             )
             exports = (PARALLEL_FOR, "tenfold_pool_reset", "tenfold_pool_resize")
             pool = machine.LoadedObject(machine.object_code(text, target, "none"), exports, {})

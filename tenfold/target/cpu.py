@@ -12,6 +12,7 @@ from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.lazy import cached_property
 from tenfold.target import cpu_host
 from tenfold.target.cpu_table import CPU_FEATURES, IMPLIED_FEATURES
+from tenfold.target.isa import ARCHITECTURES, InstructionSet
 
 __all__ = ["Target", "parse_target"]
 
@@ -102,36 +103,43 @@ class Target:
             changes.append("-fpregs")  # Or LLVM still moves values through the FPU's registers.
         return ",".join(changes)
 
-    def has(self, feature: str) -> bool:
-        """Whether code may use `feature`. Those of other architectures are absent."""
-        if feature in self.features:
-            return True
-        known = [name for arch in IMPLIED_FEATURES for name in _implied(arch)]
-        if feature not in known:
-            raise _unknown("CPU feature", feature, known)
-        return False
+    def has(self, features: str) -> bool:
+        """Whether code may use some features, as in `"avx512vnni avx512vl or avxvnni"`.
+
+        Those of other architectures are absent. Passes and the emitter ask `isa` instead.
+        """
+        alternatives = [set(names.split()) for names in features.split(" or ")]
+        known = {name for arch in IMPLIED_FEATURES for name in _implied(arch)}
+        if unknown := set[str]().union(*alternatives) - known:
+            raise _unknown("CPU feature", min(unknown), known)
+        return any(names <= self.features for names in alternatives)
+
+    @cached_property
+    def isa(self) -> InstructionSet:
+        """What its instructions can do."""
+        return ARCHITECTURES[self.arch].describe(self.has)
+
+    def intrinsic_obstacle(self, name: str) -> str | None:
+        """Why code may not call an architecture's intrinsic, such as `arm.smlad`, if it may not."""
+        for arch, table in ARCHITECTURES.items():
+            for pattern, needs in table.INTRINSICS.items():
+                if re.fullmatch(pattern, name) and re.fullmatch(r"[a-z0-9_.]+", name):
+                    is_here = arch == self.arch and self.has(needs)
+                    return None if is_here else f"needs {arch} with {needs}; the target is '{self}'"
+        return "is not one that tenfold knows to be safe"
 
     @property
     def index_bits(self) -> int:
-        return 32 if self.arch == "arm" else 64
+        return self.isa.index_bits
 
     @property
     def vector_bits(self) -> int:
         """The width of a vector register, or of a plain one where there are none."""
-        for feature, bits in (("avx512f", 512), ("avx", 256), ("sse2", 128), ("neon", 128)):
-            if feature in self.features:
-                return bits
-        return 128 if "mve" in self.features else 32
+        return self.isa.vector_bits
 
     @property
     def vector_registers(self) -> int:
-        if self.arch == "aarch64" or "avx512f" in self.features:
-            return 32
-        return 8 if "mclass" in self.features else 16
-
-    @property
-    def cache_line_bytes(self) -> int:
-        return 32 if self.arch == "arm" else 64
+        return self.isa.vector_registers
 
     @property
     def l1_bytes(self) -> int:
@@ -145,7 +153,7 @@ class Target:
     @property
     def l3_bytes(self) -> int:
         """The last level of cache, which is the second where there is no third."""
-        return self._cache_bytes(3, 8 << 20 if self.arch == "x86_64" else self.l2_bytes)
+        return self._cache_bytes(3, self.isa.l3_bytes or self.l2_bytes)
 
     def _cache_bytes(self, level: int, typical: int) -> int:
         is_host = self.runs_on_host and self.cpu == host_target().cpu
@@ -169,6 +177,12 @@ class Target:
         if self.runs_on_host:
             return cpu_host.usable_cpus()
         return 1 if not self.has_os else 2 if self.cpu == "cortex-a9" else 4
+
+    @property
+    def cross_compiler(self) -> str | None:
+        """The usual name of its C compiler, if that of this machine cannot link its code."""
+        abi = self.triple.partition("gnu")[2]
+        return None if self.arch == host_target().arch else f"{self.arch}-linux-gnu{abi}-gcc"
 
     @property
     def runs_on_host(self) -> bool:

@@ -29,14 +29,11 @@ from tenfold.tuning.planning import scheduled, tensor_function
 from tenfold.tuning.racing import race
 from tenfold.tuning.samples import Sample, Traits
 
-_FAMILIES = ("generic", "x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4")
-"""These name an instruction set, so any CPU that has it will do."""
-
 
 def check_cpu(target: Target) -> None:
     host = host_target()
     reason = target.host_obstacle
-    if reason is None and target.cpu not in (host.cpu, *_FAMILIES):
+    if reason is None and target.cpu not in (host.cpu, *target.isa.generic_cpus):
         reason = f"its CPU is {host.cpu}, not {target.cpu}"
     if reason is not None:
         raise TenfoldError(

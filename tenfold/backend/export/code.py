@@ -47,7 +47,7 @@ class Code:
 
     @cached_property
     def stack_bytes(self) -> int:
-        return stack_bytes(self.assembly, self.target.arch)
+        return stack_bytes(self.assembly, self.target.isa)
 
 
 def standalone(module: ModuleOp, interface: Interface, threads: int = 1) -> Code:

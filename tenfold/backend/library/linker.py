@@ -15,7 +15,7 @@ from tenfold.backend.llvm import machine
 from tenfold.backend.runtime import runtime_source
 from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath, temporary_folder
-from tenfold.target.cpu import Target, host_target
+from tenfold.target.cpu import Target
 
 Linker = Callable[[str, list[str]], object]
 """Writes the library at its first argument from the object files in its second."""
@@ -93,9 +93,8 @@ def _is_linker(function: Linker) -> bool:
 def _compiler(target: Target, cc: StrPath | None) -> list[str]:
     if cc is not None:
         commands = [[os.fspath(cc)]]
-    elif target.arch != host_target().arch:
-        system = "linux-gnu" + target.triple.partition("gnu")[2]
-        commands = [[f"{target.arch}-{system}-gcc"]]
+    elif target.cross_compiler is not None:
+        commands = [[target.cross_compiler]]
     elif variable := os.environ.get("CC", "").strip():
         try:
             commands = [[variable] if os.path.isfile(variable) else shlex.split(variable)]

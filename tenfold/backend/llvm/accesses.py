@@ -54,12 +54,8 @@ def _tail_mask(e: FunctionEmitter, buffer: Buffer, type_: Type, storing: bool) -
     lanes = type_.lanes or 1
     if lanes.bit_count() == 1 or buffer.on_stack:  # A mask would keep a tile out of registers.
         return None
-    features = e.target.features
-    if "avx512vl" in features:
-        cheap = type_.bits >= 32 or "avx512bw" in features
-    else:  # AVX's masked stores are very slow on AMD processors.
-        cheap = "avx" in features and type_.bits >= 32 and not storing
-    if not cheap:
+    isa = e.target.isa
+    if type_.bits // 8 < (isa.tail_store_bytes if storing else isa.tail_load_bytes):
         return None
     return vector_constant(I1, [lane < lanes for lane in range(1 << lanes.bit_length())])
 

@@ -12,6 +12,7 @@ from itertools import combinations
 
 from tenfold.backend.llvm.emitter import FunctionEmitter
 from tenfold.backend.llvm.values import I1, Value, constant
+from tenfold.target.isa import Extremes
 
 _Combine = Callable[[Value, Value], Value]
 _FRACTION_BITS = {16: 10, 32: 23, 64: 52}
@@ -19,21 +20,24 @@ _FRACTION_BITS = {16: 10, 32: 23, 64: 52}
 
 def extreme(e: FunctionEmitter, name: str, a: Value, b: Value) -> Value:
     """`name` is LLVM's: `minimum` or `maximum`, with `num` after it if a NaN is to lose."""
-    greatest, is_half = name.startswith("max"), a.type.element == "half"
-    if e.target.arch == "aarch64" and not is_half:
+    greatest, instruction = name.startswith("max"), _instruction(e, a)
+    if instruction is Extremes.IEEE:
         return e.intrinsic(name, a, b)
     if name.endswith("num"):
         a, b = (e.select(e.compare("uno", x, x), y, x) for x, y in ((a, b), (b, a)))
-    if e.target.arch == "x86_64" and not is_half:
+    if instruction is Extremes.SECOND_OPERAND:
         return _both_ways(e, greatest, a, b)
-    # 32-bit NEON would flush denormals to zero, and the other cases would call helpers.
     return _on_integers(e, greatest, a, b)
+
+
+def _instruction(e: FunctionEmitter, value: Value) -> Extremes:
+    return Extremes.UNUSABLE if value.type.element == "half" else e.target.isa.extremes
 
 
 def extreme_lane(e: FunctionEmitter, name: str, pieces: Sequence[Value]) -> Value:
     """The extreme of all the lanes of some vectors."""
     exact = partial(extreme, e, name)
-    if e.target.arch != "x86_64" or pieces[0].type.element == "half":
+    if _instruction(e, pieces[0]) is not Extremes.SECOND_OPERAND:
         return _fold(e, pieces, exact)
     # The plain instruction is right unless a lane is NaN or the answer is a zero. A branch keeps
     # those rare cases out of the time that the answer takes.

@@ -34,17 +34,14 @@ def helpers(functions: Sequence[Builder], declared: Collection[str], target: Tar
 
 
 def _float16_files(elements: Collection[str], target: Target) -> tuple[str, ...]:
-    if target.arch == "aarch64" or "half" not in elements:
-        return ()
-    if target.arch == "x86_64":
-        return "float16_x86.ll", "float16_rounding.ll"
-    return ("float16_arm.ll", "float16_rounding.ll") if "double" in elements else ()
+    files = [file for element, file in target.isa.float16_helpers.items() if element in elements]
+    return (*files, "float16_rounding.ll") if files and "half" in elements else ()
 
 
 def _roundeven(
     calls: Collection[tuple[str, str]], declared: Collection[str], target: Target
 ) -> Iterator[tuple[str, str]]:
-    if target.arch == "aarch64" or target.has("sse4.1"):
+    if target.isa.has_roundeven:
         return
     rounded = {element for symbol, element in calls if symbol.startswith("llvm.roundeven")}
     for name, type_, fraction_bits, is_called in (

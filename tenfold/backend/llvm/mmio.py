@@ -16,7 +16,7 @@ _READS_PER_MICROSECOND = max(board.clock_hz for board in BOARDS.values()) // 1_0
 """Compiled code has no clock, so it counts reads. None takes less than a cycle of the device."""
 
 _FULL_SYSTEM = constant(I32, 15)
-"""Arm's barrier option SY. LLVM's `fence` covers only the processors, and not a device."""
+"""The option that makes a barrier cover devices too."""
 
 
 def _register(e: FunctionEmitter, op: mmio.RegisterOp) -> Value:
@@ -28,9 +28,9 @@ def _load(e: FunctionEmitter, op: mmio.RegisterOp) -> Value:
     return e.compute(I32, f"load volatile i32, {_register(e, op)}, align 4")
 
 
-def _barrier(e: FunctionEmitter, arm_instruction: str, ordering: str) -> None:
-    if e.target.arch in ("arm", "aarch64"):
-        e.call(f"llvm.{e.target.arch}.{arm_instruction}", VOID, [_FULL_SYSTEM])
+def _barrier(e: FunctionEmitter, ordering: str) -> None:
+    if intrinsic := e.target.isa.device_barriers.get(ordering):
+        e.call(f"llvm.{intrinsic}", VOID, [_FULL_SYSTEM])
     else:
         e.do(f"fence {ordering}")
 
@@ -40,7 +40,7 @@ def _write(e: FunctionEmitter, op: mmio.WriteOp | mmio.StartOp) -> None:
     if not e.buffer(op.window).writable:
         raise UnsupportedError("its window is read-only; mark the argument {tenfold.output}")
     if isinstance(op, mmio.StartOp):
-        _barrier(e, "dmb", "release")
+        _barrier(e, "release")
     e.do(f"store volatile {e.value(op.value)}, {_register(e, op)}, align 4")
 
 
@@ -69,10 +69,10 @@ def _poll(e: FunctionEmitter, op: mmio.PollOp) -> None:
     e.jump(loop)
 
     e.start(after)
-    _barrier(e, "dmb", "acquire")
+    _barrier(e, "acquire")
 
 
 @handles(mmio.ReleaseOp, mmio.AcquireOp)
 def _hand_over(e: FunctionEmitter, op: mmio.HandOverOp) -> None:
     """Waits for the accesses to complete: the buffers reach the device by another port."""
-    _barrier(e, "dsb", "seq_cst")
+    _barrier(e, "seq_cst")

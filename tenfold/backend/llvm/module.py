@@ -18,9 +18,9 @@ from xdsl.ir import Operation
 
 from tenfold.backend.abi import PARALLEL_FOR, Failure, Signature
 from tenfold.backend.llvm import accesses, calls, control, floats, integers, memory, mmio, vectors
-from tenfold.backend.llvm.arm32 import Arm32Emitter
 from tenfold.backend.llvm.builder import Builder
 from tenfold.backend.llvm.emitter import FunctionEmitter, ModuleState, UnsupportedError, refusal
+from tenfold.backend.llvm.fenced import FencedEmitter
 from tenfold.backend.llvm.helpers import helpers
 from tenfold.backend.llvm.machine import Level
 from tenfold.backend.llvm.slots import from_slot
@@ -30,6 +30,7 @@ from tenfold.backend.signature import is_public, signature_of
 from tenfold.dialects import native
 from tenfold.dialects.conventions import OPTIMIZED, argument_attributes, target_string
 from tenfold.target.cpu import Target, parse_target
+from tenfold.target.isa import FloatVectors
 
 HANDLER_FILES = (integers, floats, vectors, memory, accesses, control, calls, mmio)
 """Importing one of these registers its handlers."""
@@ -142,7 +143,9 @@ def _emit_function(
         raise UnsupportedError("results are not supported; pass a memref for each")
     if len(function.body.blocks) != 1:
         raise UnsupportedError("the body must be one block; use scf for control flow")
-    e = (Arm32Emitter if state.target.arch == "arm" else FunctionEmitter)(state)
+    is_exact = state.target.isa.float_vectors is FloatVectors.EXACT
+    is_exact &= not state.target.isa.has_faulty_float16
+    e = (FunctionEmitter if is_exact else FencedEmitter)(state)
     parameters: list[Value] = []
     spelled: list[str] = []
     for argument in function.body.block.args:
@@ -188,9 +191,7 @@ def _emit_function(
 def _text(state: ModuleState, builders: list[Builder], standalone: Standalone | None) -> str:
     target = state.target
     attributes = f'nounwind "target-cpu"="{target.cpu}" "target-features"="{target.llvm_features}"'
-    if target.arch == "x86_64":  # Otherwise LLVM splits 512-bit vectors on Intel's processors.
-        bits = target.vector_bits
-        attributes += f' "min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
+    attributes += target.isa.function_attributes
     if standalone and not target.has_os:
         # Without noimplicitfloat, LLVM moves integers through the FPU, which may be switched off.
         attributes += " optsize noimplicitfloat"

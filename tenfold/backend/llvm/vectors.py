@@ -26,6 +26,7 @@ from tenfold.backend.llvm.extremes import extreme, extreme_lane
 from tenfold.backend.llvm.floats import exact_function
 from tenfold.backend.llvm.values import I32, Type, Value, constant, vector_constant
 from tenfold.dialects import vec
+from tenfold.target.isa import FloatVectors
 
 _INTEGER_REDUCTIONS = {
     **{kind: kind for kind in ("add", "mul", "and", "or", "xor")},
@@ -132,8 +133,8 @@ def _insert(e: FunctionEmitter, op: vector.InsertOp) -> None:
 def _reduction(e: FunctionEmitter, op: vector.ReductionOp) -> None:
     kind, type_ = op.kind.data.value, e.type_of(op.dest.type)
     total = None if op.acc is None else e.value(op.acc)
-    # 32-bit Arm would reorder in NEON, which flushes denormals.
-    reorder = FastMathFlag.REASSOC in op.fastmath.data and e.target.arch != "arm"
+    in_vectors = e.target.isa.float_vectors is FloatVectors.EXACT  # Where LLVM would reorder.
+    reorder = FastMathFlag.REASSOC in op.fastmath.data and in_vectors
     if type_.is_float and (name := _FLOAT_EXTREMES.get(kind)):
         part = extreme_lane(e, name, e.pieces(op.vector))
         e.bind(op.dest, part if total is None else extreme(e, name, total, part))

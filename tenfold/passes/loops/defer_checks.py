@@ -42,7 +42,7 @@ class DeferChecksPass(ModulePass):
     name = "loops-defer-checks"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if "avx512f" not in parse_target(target_string(op)).features:
+        if not parse_target(target_string(op)).isa.has_slow_mask_branches:
             return
         for function in functions(op):
             checks = [each for each in walk(function) if isinstance(each, cf.AssertOp)]

@@ -48,10 +48,8 @@ class SplitExtremesPass(ModulePass):
     name = "loops-split-extremes"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        target = parse_target(target_string(op))
-        features = {f32: "sse4.1", f64: "avx512f"} if target.arch == "x86_64" else {}
-        # Those whose width has an instruction for the maximum of integer vectors.
-        elements = [element for element, feature in features.items() if target.has(feature)]
+        widths = parse_target(target_string(op)).isa.integer_maximum_bits
+        elements = [element for element in (f32, f64) if element.bitwidth in widths]
         for function in functions(op):
             parents = (each.parent_op() for each in walk(function) if _is_extreme(each, elements))
             for loop in dict.fromkeys(filter(None, map(as_loop, parents))):

@@ -30,10 +30,7 @@ _SHORTEST_RUN = 4
 
 def has_cheap_masks(target: Target, element: Attribute) -> bool:
     """Whether a masked access is one instruction, and not a branch for each lane."""
-    features = target.features
-    if "avx512bw" in features or "mve" in features:
-        return True
-    return "avx" in features and element_bytes(element) >= 4
+    return element_bytes(element) >= target.isa.mask_bytes
 
 
 def _runs(offsets: Sequence[int]) -> list[range] | None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tenfold.analysis.dot_intrinsic import native_packing
+from tenfold.analysis.dot_intrinsic import PACKINGS
 from tenfold.analysis.index import IndexExpr
 from tenfold.dialects import qnn
 from tenfold.dialects.qnn import Packing
@@ -60,13 +60,12 @@ def choose_factors(conv: Convolution, weights: Weights | None, target: Target) -
         extremes = np.array([[limits.min], [limits.max]]) - conv.kernel_zero_points
     if not (_fits(np.array(conv.zero_point), conv.data_dtype) and _fits(extremes, "int16")):
         return None
-    packing, in_bytes = native_packing(target), weights is not None and _fits(weights, "int8")
-    if in_bytes and packing in (Packing.U8_S8, Packing.S8_S8):
-        return Factors(packing, "uint8" if packing is Packing.U8_S8 else "int8", "int8")
+    in_bytes = weights is not None and _fits(weights, "int8")
+    dot = next(d for d in target.isa.dots if d.weights == "int16" or in_bytes)
     pixels = estimate(conv.batch * conv.rows.outputs * conv.columns.outputs)
     narrow = in_bytes and (pixels <= _FEW_PIXELS or target.vector_bits < 128)
-    pairs = None if target.has("neon") else Packing.S16_S16
-    return Factors(pairs, "int16", "int8" if narrow else "int16")
+    packing = PACKINGS.get((dot.data, dot.weights, dot.depth))
+    return Factors(packing, dot.data, "int8" if narrow else dot.weights)
 
 
 @dataclass(frozen=True)
@@ -96,11 +95,9 @@ class Blocker:
         conv, target = self.conv, self.target
         unit = min(self.unit, max(power_of_two_above(conv.outputs), 4))
         registers = ceil_div(conv.outputs, unit)
-        # Pairs on x86 without VNNI need a register for the products, and an add for each.
-        apart = target.arch == "x86_64" and native_packing(target) is Packing.S16_S16
-        room = target.vector_registers - apart - 1 if self.unit > 1 else 7
-        if target.arch == "arm" and self.unit > 1:
-            room -= 2
+        dot = target.isa.dots[0]
+        apart = "total" not in dot.operands and self.unit > 1
+        room = (dot.general_registers or target.vector_registers) - dot.spare_registers
 
         def most_pixels(wide: int) -> int:
             return min(max(room // wide - 1, 1), self.width, 12)

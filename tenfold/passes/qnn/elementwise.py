@@ -162,11 +162,9 @@ def _qlinear_add(f: Formula, output: Requantizer, lhs: _Operand, rhs: _Operand) 
         fits_float64 = (
             abs(float(start)) + 256 * (abs(float(left)) + abs(float(right))) < grain * 2**52
         )
-    target = f.replacement.target
-    has_fma = target.arch == "aarch64" or target.has("fma") or target.has("vfp4d16sp")
     total = f.number(start, f32)
     for side, ratio in (rhs, right), (lhs, left):
-        if has_fma or not fits_float64:
+        if f.replacement.target.isa.has_fma or not fits_float64:
             value = f.convert(arith.SIToFPOp, side.value, f32)
             total = f.add(math.FmaOp(value, f.number(ratio, f32), total)).result
         else:

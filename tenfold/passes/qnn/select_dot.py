@@ -2,56 +2,50 @@
 
 from __future__ import annotations
 
-from xdsl.dialects import vector
-from xdsl.dialects.builtin import DenseArrayBase, IntegerType, VectorType, i8, i16, i32, i64
+from collections.abc import Sequence
 
-from tenfold.analysis.dot_intrinsic import native_packing
+from xdsl.dialects import vector
+from xdsl.dialects.builtin import DenseArrayBase, IntegerType, VectorType, i16, i32, i64
+
+from tenfold.analysis.dot_intrinsic import FACTORS
 from tenfold.dialects.qnn import Packing
 from tenfold.passes.qnn.arithmetic import Arithmetic, Value, is_vector, lanes_of, power_of_two_above
-from tenfold.target.cpu import Target
+from tenfold.target.isa import Dot, InstructionSet
 
-_PMADDWD = {4: "x86.sse2.pmadd.wd", 8: "x86.avx2.pmadd.wd", 16: "x86.avx512.pmaddw.d.512"}
 _SIGN_BITS = 0x80808080
 
 
-def register_lanes(target: Target, lanes: int) -> int:
-    """The 32-bit lanes of the x86 integer register to use for a vector of so many."""
-    widest = 16 if target.has("avx512bw") else 8 if target.has("avx2") else 4
+def register_lanes(widest: int, lanes: int) -> int:
+    """The 32-bit lanes of the narrowest register, up to `widest`, that holds so many."""
     return min(widest, max(power_of_two_above(lanes), 4))
 
 
-def dot(b: Arithmetic, total: Value, x: Value, w: Value, packing: Packing, target: Target) -> Value:
-    def accumulate(intrinsic: str, size: int, element: IntegerType, adds: bool = True) -> Value:
-        results: list[Value] = []
-        for part, *words in zip(*(b.pieces(v, size) for v in (total, x, w)), strict=True):
-            factors = [b.view(word, element) for word in words]
-            result = b.call(intrinsic, [part] * adds + factors, part.type)
-            results.append(result if adds else b.plus(part, result))
-        return b.join(results, lanes_of(total))
+def dot(
+    b: Arithmetic, total: Value, x: Value, w: Value, packing: Packing, isa: InstructionSet
+) -> Value:
+    """`total` plus the dot products of the words `x` and `w`, by the best row that can be used."""
 
-    native, in_pairs = native_packing(target), packing is Packing.S16_S16
-    if is_vector(total) and target.arch == "x86_64":
-        size = register_lanes(target, lanes_of(total))
-        if native is Packing.U8_S8 and packing is not Packing.S8_S8:
-            size = size if target.has("avx512vnni") else min(size, 8)
-            name, element = ("vpdpwssd", i16) if in_pairs else ("vpdpbusd", i8)
-            return accumulate(f"x86.avx512.{name}.{32 * size}", size, element)
-        if in_pairs:
-            return accumulate(_PMADDWD[size], size, i16, adds=False)
-        # The even bytes and the odd ones are two sets of pairs.
-        for odd in (False, True):
-            xs = _bytes_as_pairs(b, x, odd, packing is Packing.S8_S8)
-            total = dot(b, total, xs, _bytes_as_pairs(b, w, odd, True), Packing.S16_S16, target)
-        return total
-    if is_vector(total) and native is Packing.S8_S8 and not in_pairs:
-        if packing is Packing.S8_S8:
-            return accumulate(f"{target.arch}.neon.sdot.v4i32.v16i8", 4, i8)
-        # An unsigned byte is its signed twin less -128.
-        signs, zero = b.number(_SIGN_BITS, x.type), b.number(0, x.type)
-        total = dot(b, total, b.xor(x, signs), w, native, target)
-        return b.minus(total, dot(b, zero, signs, w, native, target))
-    if in_pairs and target.has("dsp") and target.vector_bits < 128:
-        return _by_smlad(b, total, x, w)
+    def row(packing: Packing, in_vectors: bool) -> Dot | None:
+        found = isa.dot(*FACTORS[packing], packing.depth)
+        fits = found and found.intrinsics and (1 not in found.intrinsics) == in_vectors
+        return found if fits else None
+
+    if is_vector(total):
+        if instruction := row(packing, in_vectors=True):
+            return _by_register(b, instruction, (total, x, w), isa)
+        if packing is Packing.U8_S8 and row(Packing.S8_S8, in_vectors=True):
+            # An unsigned byte is its signed twin less -128.
+            signs, zero = b.number(_SIGN_BITS, x.type), b.number(0, x.type)
+            total = dot(b, total, b.xor(x, signs), w, Packing.S8_S8, isa)
+            return b.minus(total, dot(b, zero, signs, w, Packing.S8_S8, isa))
+        if row(Packing.S16_S16, in_vectors=True):
+            # The even bytes and the odd ones are two sets of pairs.
+            for odd in (False, True):
+                xs = _bytes_as_pairs(b, x, odd, packing is Packing.S8_S8)
+                total = dot(b, total, xs, _bytes_as_pairs(b, w, odd, True), Packing.S16_S16, isa)
+            return total
+    if instruction := row(packing, in_vectors=False):
+        return _by_lane(b, instruction, (total, x, w))
 
     bits = 32 // packing.depth
     for start in range(0, 32, bits):
@@ -67,16 +61,35 @@ def _bytes_as_pairs(b: Arithmetic, words: Value, odd: bool, signed: bool) -> Val
     return b.view((b.ashr if signed else b.lshr)(raised, 8), i32)
 
 
-def _by_smlad(b: Arithmetic, total: Value, x: Value, w: Value) -> Value:
-    if not is_vector(total):
-        return b.call("arm.smlad", [x, w, total], i32)
+def _call(b: Arithmetic, instruction: Dot, total: Value, data: Value, weights: Value) -> Value:
+    values = {"total": total, "data": data, "weights": weights}
+    operands = [values[name] for name in instruction.operands]
+    result = b.call(instruction.intrinsics[lanes_of(total)], operands, total.type)
+    return result if "total" in instruction.operands else b.plus(total, result)
+
+
+def _by_register(
+    b: Arithmetic, instruction: Dot, operands: Sequence[Value], isa: InstructionSet
+) -> Value:
+    lanes, element = lanes_of(operands[0]), IntegerType(32 // instruction.depth)
+    size = register_lanes(min(isa.integer_lanes, max(instruction.intrinsics)), lanes)
+    results = [
+        _call(b, instruction, total, b.view(x, element), b.view(w, element))
+        for total, x, w in zip(*(b.pieces(value, size) for value in operands), strict=True)
+    ]
+    return b.join(results, lanes)
+
+
+def _by_lane(b: Arithmetic, instruction: Dot, operands: Sequence[Value]) -> Value:
+    if not is_vector(operands[0]):
+        return _call(b, instruction, *operands)
     results: list[Value] = []
-    for lane in range(lanes_of(total)):
+    for lane in range(lanes_of(operands[0])):
         where = {"static_position": DenseArrayBase.from_list(i64, [lane])}
         extracts = (
             vector.ExtractOp.create(operands=[value], result_types=[i32], properties=where)
-            for value in (total, x, w)
+            for value in operands
         )
-        result = _by_smlad(b, *(b.add(extract).results[0] for extract in extracts))
+        result = _call(b, instruction, *(b.add(extract).results[0] for extract in extracts))
         results.append(b.add(vector.BroadcastOp(result, VectorType(i32, [1]))).results[0])
     return b.join(results, len(results))

@@ -17,7 +17,8 @@ from tenfold.passes.qnn.arithmetic import Arithmetic, Value
 from tenfold.passes.qnn.select_dot import dot
 from tenfold.passes.qnn.select_rescale import rescale
 from tenfold.passes.qnn.select_saturate import saturate
-from tenfold.target.cpu import Target, parse_target
+from tenfold.target.cpu import parse_target
+from tenfold.target.isa import InstructionSet
 
 _KINDS = frozenset((qnn.RescaleOp, qnn.SaturateOp, qnn.DotOp))
 
@@ -34,27 +35,27 @@ class SelectInstructionsPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         writers: dict[Block | None, Arithmetic] = {}
-        target = parse_target(target_string(op))
+        isa = parse_target(target_string(op)).isa
         for inner in [inner for inner in op.walk() if type(inner) in _KINDS]:
             if inner.parent not in writers:
                 writers[inner.parent] = Arithmetic(Block())
-            _expand(writers[inner.parent], inner, target)
+            _expand(writers[inner.parent], inner, isa)
 
 
-def _expand(b: Arithmetic, op: Operation, target: Target) -> None:
+def _expand(b: Arithmetic, op: Operation, isa: InstructionSet) -> None:
     if isinstance(op, qnn.RescaleOp):
-        _replace(b, op, rescale(b, op, target))
+        _replace(b, op, rescale(b, op, isa))
     elif isinstance(op, qnn.SaturateOp):
-        _replace(b, op, saturate(b, op, target))
+        _replace(b, op, saturate(b, op, isa))
     elif isinstance(op, qnn.DotOp):
         packing, user = qnn.Packing(op.packing.data), op.result.get_user_of_unique_use()
         if isinstance(user, arith.AddiOp) and user.parent is op.parent:
             # The instructions accumulate. `user` may be far below, so nothing made there is shared.
             b, total = Arithmetic(Block()), user.lhs if user.rhs is op.result else user.rhs
-            _replace(b, user, dot(b, total, op.lhs, op.rhs, packing, target))
+            _replace(b, user, dot(b, total, op.lhs, op.rhs, packing, isa))
             Rewriter.erase_op(op)
         else:
-            _replace(b, op, dot(b, b.number(0, op.result.type), op.lhs, op.rhs, packing, target))
+            _replace(b, op, dot(b, b.number(0, op.result.type), op.lhs, op.rhs, packing, isa))
 
 
 def _replace(b: Arithmetic, op: Operation, result: Value) -> None:

@@ -16,16 +16,10 @@ from tenfold.passes.qnn.arithmetic import (
     lanes_of,
     power_of_two_above,
 )
-from tenfold.target.cpu import Target
-
-_NEON = {
-    "aarch64": ("aarch64.neon.sqdmulh", "aarch64.neon.sqrdmulh", "aarch64.neon.srshl"),
-    "arm": ("arm.neon.vqdmulh", "arm.neon.vqrdmulh", "arm.neon.vrshifts"),
-}
-"""The high half of a doubled product, the same rounded, and a rounding shift."""
+from tenfold.target.isa import InstructionSet, Rescale
 
 
-def rescale(b: Arithmetic, op: qnn.RescaleOp, target: Target) -> Value:
+def rescale(b: Arithmetic, op: qnn.RescaleOp, isa: InstructionSet) -> Value:
     ties, (least, greatest) = Ties(op.ties.data), op.shift_range
     x, m, s = op.operands
     if least < 1 or greatest > 62:
@@ -35,11 +29,11 @@ def rescale(b: Arithmetic, op: qnn.RescaleOp, target: Target) -> Value:
     if not is_vector(x):
         return _by_window(_Products(b, x, m), s, ties, least, greatest)
     lanes = lanes_of(x)
-    if target.has("neon") and ties is not Ties.AWAY and least >= (31 if ties.twice else 32):
+    if isa.rescale and ties is not Ties.AWAY and least >= (31 if ties.twice else 32):
         parts = zip(*(b.pieces(value, 4) for value in op.operands), strict=True)
-        return b.join([_on_neon(b, x, m, s, ties, target) for x, m, s in parts], lanes)
+        return b.join([_by_high_half(b, x, m, s, ties, isa.rescale) for x, m, s in parts], lanes)
     x, m, s = (b.pieces(value, max(power_of_two_above(lanes), 4))[0] for value in op.operands)
-    products = (_Interleaved if target.has("sse4.1") else _Products)(b, x, m)
+    products = (_Interleaved if isa.multiplies_even_lanes else _Products)(b, x, m)
     return b.join([_by_window(products, s, ties, least, greatest)], lanes)
 
 
@@ -125,8 +119,8 @@ def _by_window(products: _Products, s: Value, ties: Ties, least: int, greatest: 
     return b.ashr(products.window(start), b.minus(s, start))
 
 
-def _on_neon(b: Arithmetic, x: Value, m: Value, s: Value, ties: Ties, target: Target) -> Value:
-    plain, rounding, shift = (f"{name}.v4i32" for name in _NEON[target.arch])
+def _by_high_half(b: Arithmetic, x: Value, m: Value, s: Value, ties: Ties, names: Rescale) -> Value:
+    plain, rounding, shift = names
     high, left = b.call(rounding if ties.twice else plain, [x, m], x.type), b.minus(31, s)
     if ties is Ties.UP_THEN_AWAY:
         high = b.plus(high, b.ashr(b.mask(high, left), 31))

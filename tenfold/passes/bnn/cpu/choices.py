@@ -67,8 +67,8 @@ def image_form(stage: Stage, target: Target, wanted: Form) -> Form:
         return Form.PORTABLE
     if stage.source.values is Values.INT8 or stage.thresholds is None or any(stage.window.padding):
         return Form.POPCOUNT
-    automatic, bits = wanted is Form.AUTO and target.arch == "x86_64", slice_bits(target)
-    counts_quickly = target.has("avx512vpopcntdq")
+    automatic, bits = wanted is Form.AUTO and target.isa.favours_bit_slicing, slice_bits(target)
+    counts_quickly = target.isa.has_word_popcount
     if stage.layer.window is None and stage.has_signs_only:
         is_large = stage.weights.size >= 8 * MINORITY_FROM_BYTES or not counts_quickly
         if wanted is Form.MINORITY or (automatic and is_large and stage.layer.rows >= bits):

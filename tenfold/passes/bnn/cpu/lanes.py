@@ -21,7 +21,7 @@ _UNROLLED_STEPS = 6
 
 def byte_bias(target: Target, form: Form) -> int:
     """What is added to int8 inputs as they are stored. x86's byte product wants them unsigned."""
-    return 128 if form is not Form.PORTABLE and target.has("ssse3") else 0
+    return 128 if form is not Form.PORTABLE and target.isa.byte_pair_products else 0
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def _popcounts(code: Code, stage: Stage, form: Form) -> _Products:
     words = np.stack([_by_block(stage, pack_words(kind), neurons) for kind in kinds], axis=2)
     table = code.table(f"{stage.name}_weights", words)
     # Short of a popcount for whole words, one for bytes is the quickest, and sums stay in bytes.
-    in_bytes = form is not Form.PORTABLE and not code.target.has("avx512vpopcntdq")
+    in_bytes = form is not Form.PORTABLE and not code.target.isa.has_word_popcount
     bits = 8 if in_bytes else WORD
 
     def step(inputs: Buffer, number: Number, sums: Value) -> Value:
@@ -91,10 +91,8 @@ def _byte_products(code: Code, stage: Stage, form: Form) -> _Products:
     runs = padded(runs, 2, runs.shape[2] + -runs.shape[2] % group)
     steps = _by_block(stage, runs.reshape(stage.layer.rows, -1, group), neurons)
     table = code.table(f"{stage.name}_weights", steps)
-    names = {32: "avx512.pmaddubs.w.512", 16: "avx2.pmadd.ub.sw", 8: "ssse3.pmadd.ub.sw.128"}
-    lanes = min(
-        neurons, 32 if code.target.has("avx512bw") else 16 if code.target.has("avx2") else 8
-    )
+    names = code.target.isa.byte_pair_products
+    lanes = min(neurons, max(names, default=neurons))
 
     def step(inputs: Buffer, number: Number, sums: Value) -> Value:
         here = table + number * (group * neurons)
@@ -103,7 +101,7 @@ def _byte_products(code: Code, stage: Stage, form: Form) -> _Products:
             return sums + x.resize(16, signed=True) * here.load(0, neurons).resize(16, signed=True)
         x = inputs.load(0, 2).bitcast(16).shuffle([0] * lanes).bitcast(8)
         parts = [
-            code.intrinsic(f"x86.{names[lanes]}", integers(16, lanes), x, here.load(at, 2 * lanes))
+            code.intrinsic(names[lanes], integers(16, lanes), x, here.load(at, 2 * lanes))
             for at in range(0, 2 * neurons, 2 * lanes)
         ]
         while len(parts) > 1:

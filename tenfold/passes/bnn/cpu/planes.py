@@ -35,12 +35,12 @@ def store_planes(buffer: Buffer, planes: Iterable[Value]) -> None:
 
 
 def _has_ternary_logic(code: Code) -> bool:
-    return slice_bits(code.target) >= 128 and code.target.has("avx512vl")
+    return slice_bits(code.target) in code.target.isa.ternary_logic
 
 
 def _ternary_logic(table: int, a: Value, b: Value, c: Value) -> Value:
     code = a.code
-    name = f"x86.avx512.pternlog.d.{slice_bits(code.target)}"
+    name = code.target.isa.ternary_logic[slice_bits(code.target)]
     return code.intrinsic(name, a.type, a, b, c, code.number(table, integers(32)))
 
 
@@ -70,7 +70,7 @@ class _Adder:
         self.code, self.width = code, width
         self.columns = [_Column() for _ in range(width)]
         self.has_ternary_logic = _has_ternary_logic(code)
-        self.keeps_pairs = not self.has_ternary_logic and not code.target.has("neon")
+        self.keeps_pairs = not self.has_ternary_logic and not code.target.isa.has_bit_select
 
     def push(self, digit: int, bit: Value) -> None:
         column = self.columns[digit]

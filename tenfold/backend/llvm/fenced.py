@@ -1,4 +1,4 @@
-"""Float arithmetic on 32-bit Arm, which must avoid two kinds of instruction.
+"""Float arithmetic that avoids two kinds of instruction, both of which 32-bit Arm has.
 
 The vector unit flushes denormals to zero, so float32 is computed one lane at a time. Loads, stores,
 shuffles and selects only move bits, and stay vectors. And LLVM's code for float16 instructions
@@ -15,20 +15,22 @@ from functools import partial
 from tenfold.backend.llvm.builder import like, poison
 from tenfold.backend.llvm.emitter import FunctionEmitter, ModuleState
 from tenfold.backend.llvm.values import Type, Value
+from tenfold.target.isa import FloatVectors
 
 _ON_BITS = ("fabs", "copysign")
 
 
-class Arm32Emitter(FunctionEmitter):
+class FencedEmitter(FunctionEmitter):
     def __init__(self, module: ModuleState) -> None:
         super().__init__(module)
-        has_float_vectors = self.target.has("neon") or self.target.has("mve.fp")
-        self._by_lane = has_float_vectors and not self.target.flush_denormals
+        flushes = self.target.isa.float_vectors is FloatVectors.FLUSH_DENORMALS
+        self._by_lane = flushes and not self.target.flush_denormals
 
     def cast(self, opcode: str, value: Value, type_: Type) -> Value:
         result = super().cast(opcode, value, type_)
         widens_half = opcode == "fpext" and value.type.element == "half"
-        return self._fenced(result) if widens_half and self.target.has("fullfp16") else result
+        is_faulty = widens_half and self.target.isa.has_faulty_float16
+        return self._fenced(result) if is_faulty else result
 
     def binary(self, opcode: str, lhs: Value, rhs: Value | float) -> Value:
         return self._each(partial(super().binary, opcode), lhs, like(lhs, rhs))
