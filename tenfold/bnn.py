@@ -3,6 +3,7 @@
 See docs/bnn.md. Trained parameter folders are read by `tenfold.load`.
 """
 
+from tenfold.backend.compiled_network import CompiledNetwork
 from tenfold.driver.classifiers import (
     NETWORK_CNVW1A1,
     NETWORK_CNVW1A2,
@@ -16,7 +17,7 @@ from tenfold.driver.classifiers import (
     PynqBNN,
     available_params,
 )
-from tenfold.driver.network import Builder, CompiledNetwork, Network
+from tenfold.driver.network import Builder, Network
 from tenfold.frontend.bnn.builder import BatchNorm
 
 __all__ = [

@@ -1,20 +1,19 @@
-"""Compiled code as plain data, and the description of it that is stored beside the code."""
+"""Compiled code as plain data."""
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Literal
 
 from tenfold.backend.abi import Failure, Signature
 from tenfold.backend.llvm import machine
-from tenfold.backend.records import from_json
 from tenfold.errors import TenfoldValueError
-from tenfold.target.cpu import Target, parse_target
+from tenfold.target.cpu import Target
 
 
 @dataclass(frozen=True)
 class Artifact:
-    """Compiled code as plain data: all that is needed to load it, in any process."""
+    """The code of one module, and what is needed to load it in any process."""
 
     target: Target
     object_code: bytes = field(repr=False)
@@ -37,30 +36,3 @@ class Artifact:
             names = ", ".join(map(repr, self.signatures)) or "none"
             raise TenfoldValueError(f"there is no function {name!r}; the module has {names}")
         return self.signatures[name]
-
-    def describe(self) -> dict[str, Any]:
-        """All but the code, for JSON. Files hold this, so a change needs a new format version."""
-        return {
-            "target": str(self.target),
-            "functions": [asdict(signature) for signature in self.signatures.values()],
-            "failures": [asdict(failure) for failure in self.failures],
-            "imports": list(self.imports),
-        }
-
-    @staticmethod
-    def described(description: dict[str, Any], code: bytes, *, linked: bool) -> Artifact:
-        """The inverse of `describe`."""
-        signatures = from_json(tuple[Signature, ...], description["functions"])
-        imports = from_json(tuple[str, ...], description["imports"])
-        for symbol in (*imports, *(signature.symbol for signature in signatures)):
-            if not symbol or "\0" in symbol:  # LLVM would abort.
-                raise ValueError(f"{symbol!r} is no symbol")
-        return Artifact(
-            parse_target(from_json(str, description["target"])),
-            code,
-            {signature.name: signature for signature in signatures},
-            from_json(tuple[Failure, ...], description["failures"]),
-            imports,
-            "",
-            linked,
-        )

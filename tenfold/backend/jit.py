@@ -7,13 +7,14 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
+from typing import TYPE_CHECKING, Literal, NoReturn, Self
 
 from tenfold.backend.abi import CALL_PACKED, PARALLEL_FOR, Signature
 from tenfold.backend.arguments import prepare
 from tenfold.backend.artifact import Artifact
 from tenfold.backend.calling import call_packed_address, make_callable
-from tenfold.backend.library.format import Library, write_library
+from tenfold.backend.executable import Executable
+from tenfold.backend.library.format import write_library
 from tenfold.backend.library.linker import Linker, choose_linker
 from tenfold.backend.library.loader import OpenLibrary
 from tenfold.backend.llvm import machine
@@ -27,15 +28,12 @@ from tenfold.target.cpu import Target
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
-__all__ = ["CompiledFunction", "compile_module"]
-
 _Loaded = OpenLibrary | machine.LoadedObject
 _RUNTIME = {PARALLEL_FOR: parallel_for_address, CALL_PACKED: call_packed_address}
 
 
 def compile_module(module: ModuleOp, entry: str) -> CompiledFunction:
-    """The public function `entry` of a module of the loop level, for the module's
-    `tenfold.target`, which need not be this machine."""
+    """Compiles a loop-level module for its `tenfold.target`, and returns its function `entry`."""
     from tenfold.backend.llvm.module import emit_module  # Loading saved code needs no xDSL.
 
     emitted = emit_module(module)
@@ -71,11 +69,10 @@ def _load(artifact: Artifact) -> _Loaded:
     return machine.LoadedObject(artifact.object_code, symbols, addresses)
 
 
-class CompiledFunction(functools.partial[None]):
+class CompiledFunction(functools.partial[None], Executable):
     """A compiled kernel. Call it with its arguments in order; it writes the outputs in place.
 
-    It may be called from any number of threads. It derives from `partial` only for that class's
-    native call slot, which keeps Python frames out of a call.
+    It derives from `partial` for that class's native call slot, so a call runs no Python code.
     """
 
     artifact: Artifact
@@ -103,10 +100,12 @@ class CompiledFunction(functools.partial[None]):
 
     @property
     def entry_name(self) -> str:
+        """The function's name."""
         return self.signature.name
 
     @property
     def target(self) -> Target:
+        """The CPU that it was compiled for."""
         return self.artifact.target
 
     def __getitem__(self, name: str) -> CompiledFunction:
@@ -118,23 +117,21 @@ class CompiledFunction(functools.partial[None]):
     def __repr__(self) -> str:
         return f"<compiled {self.signature} for '{self.target}'>"
 
-    def __reduce__(self) -> Any:
-        return CompiledFunction, (self.artifact, self.entry_name)
+    __reduce__ = Executable.__reduce__  # Not that of `partial`.
 
-    def save(self, path: StrPath, fmt: str = "") -> None:
-        """Writes one file, which `tenfold.load_compiled` reads. It needs no linker.
-
-        A path that ends in .o, .ll or .s gets the object code, the LLVM IR or the assembly
-        instead. So does a `fmt` of "o", "ll" or "s".
-        """
-        Saved("kernel", self.artifact, self.entry_name).write(path, fmt)
+    def _saved(self) -> Saved:
+        return Saved("kernel", self.artifact, self.entry_name)
 
     @classmethod
     def _restore(cls, saved: Saved) -> Self:
         return cls(saved.artifact, saved.entry)
 
     def get_source(self, fmt: str = "ll") -> str:
-        """The optimised LLVM IR (`"ll"`) or the assembly (`"asm"`)."""
+        """Returns the code as text.
+
+        Args:
+            fmt: "ll" for the optimised LLVM IR, or "asm" for the assembly.
+        """
         if not self.artifact.llvm_ir:
             raise TenfoldError("loaded code has no source; ask the function that was built")
         if fmt in ("ll", ""):
@@ -153,10 +150,14 @@ class CompiledFunction(functools.partial[None]):
     ) -> None:
         """Writes a shared library, which `tvm.runtime.load_module` loads.
 
-        The C compiler `cc` links it, with `options`, unless `fcompile(output, objects)` does.
+        Args:
+            file_name: The library's path.
+            fcompile: A function `fcompile(output, objects)` that links in place of a C compiler.
+            cc: The C compiler that links. The default is $CC, or the usual one for the target.
+            options: More arguments for that compiler, such as `["-s"]`.
         """
         linker = choose_linker(self.target, fcompile, cc, options)
-        write_library(file_name, Library(self.artifact, self.entry_name), linker)
+        write_library(file_name, self._saved(), linker)
 
     def time_evaluator(
         self,
@@ -166,7 +167,15 @@ class CompiledFunction(functools.partial[None]):
         repeat: int = 1,
         min_repeat_ms: float = 0,
     ) -> Callable[..., BenchmarkResult]:
-        """A function that takes the kernel's arguments and times it. `dev` is always the CPU."""
+        """Returns a function that takes the kernel's arguments and gives a `BenchmarkResult`.
+
+        Args:
+            func_name: The function of the module to time. The default is this one.
+            dev: Ignored: the device is always the CPU.
+            number: How many calls make one run.
+            repeat: How many runs to time, after one call to warm up.
+            min_repeat_ms: A run that is shorter than this is made again with more calls.
+        """
         function = self if func_name is None else self[func_name]
         for name, count in (("number", number), ("repeat", repeat)):
             if not isinstance(count, Integral) or count < 1:

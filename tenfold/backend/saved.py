@@ -1,106 +1,125 @@
-"""The file that `save` writes, which needs no linker and no pickle to load.
+"""The description of a compiled program, which saved modules and shared libraries both hold.
 
-    magic (8 bytes) | version (u32) | SHA-256 | size (u64) | description (JSON) | object code
-
-Numbers are little-endian. The size is the description's, and the digest covers all that follows
-it. Every later format must begin with this magic and its version, so that an older tenfold can
-say why it refuses the file.
+`module_file.py` and `library/format.py` only frame it differently. Each stores it as JSON beside
+the code, with a checksum and `VERSION`.
 """
 
 from __future__ import annotations
 
 import hashlib
 import json
-import struct
-from dataclasses import dataclass, field
-from typing import Any
+import os
+import stat
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, is_dataclass
+from functools import cache
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
-from tenfold.backend import code_kinds
+from tenfold.backend.abi import Failure, Signature
 from tenfold.backend.artifact import Artifact
-from tenfold.backend.code_files import (
-    check_runs_here,
-    check_seal,
-    loading,
-    read_regular_file,
-    reading_description,
-)
-from tenfold.backend.records import from_json
-from tenfold.errors import TenfoldValueError
-from tenfold.files import Kind, StrPath, check_output, matching, suffix_of, unwritable, write_file
+from tenfold.errors import TenfoldError, TenfoldValueError
+from tenfold.files import StrPath, os_errors, read_bytes
+from tenfold.target.cpu import parse_target
 
 VERSION = 1
-_MAGIC = b"\x89TENFOLD"
-_START, _SIZE = struct.Struct("<8sI32s"), struct.Struct("<Q")
+"""Raise it with any change to the description or its frames, and keep reading the older ones."""
 
-_SAVED = Kind("a saved module", (".tenfold",), matching(_MAGIC))
-_FORMATS = {
-    suffix.removeprefix("."): kind
-    for kind in (_SAVED, code_kinds.OBJECT, code_kinds.LLVM_IR, code_kinds.ASSEMBLY)
-    for suffix in kind.suffixes
-}
+_T = TypeVar("_T")
+_fields = cache(get_type_hints)
 
 
 @dataclass(frozen=True)
 class Saved:
+    """Compiled code, and all that is needed to call it in another process."""
+
     kind: str
-    """What the caller gets back: a "kernel", a "model" or a "network"."""
+    """What loading gives back: a "kernel", a "model", a "network" or a Relay "graph"."""
     artifact: Artifact
     entry: str
     details: dict[str, Any] = field(default_factory=dict[str, Any])
-    """What that kind needs to know besides, for JSON."""
+    """The rest of what that kind needs, for JSON."""
 
-    def encode(self) -> bytes:
-        artifact = self.artifact
-        own = {"kind": self.kind, "entry": self.entry, "linked": artifact.linked}
-        text = json.dumps(own | {"details": self.details} | artifact.describe()).encode()
-        body = b"".join((_SIZE.pack(len(text)), text, artifact.object_code))
-        return _START.pack(_MAGIC, VERSION, hashlib.sha256(body).digest()) + body
-
-    def write(self, path: StrPath, fmt: str = "") -> None:
-        """Writes the format that `fmt` names, or else the path's suffix: by default this one."""
-        suffix, artifact = suffix_of(path), self.artifact
-        if not isinstance(fmt, str) or (fmt and fmt not in _FORMATS):
-            raise unwritable(path, f"fmt must be one of {', '.join(_FORMATS)}, not {fmt!r}")
-        if suffix in (".so", ".dylib"):
-            way = "export_library" if self.kind == "kernel" else "tenfold.export with emit='shared'"
-            raise unwritable(path, f"`save` writes no shared library; use {way}")
-        kind = _FORMATS.get(fmt or suffix.removeprefix("."), _SAVED)
-        check_output(path, kind)
-        if kind is _SAVED:
-            contents = self.encode()
-        elif not artifact.llvm_ir:
-            raise unwritable(
-                path, "loaded code can only be saved as .tenfold; save the code that was built"
-            )
-        elif kind is code_kinds.OBJECT:
-            contents = artifact.object_code
-        else:
-            contents = artifact.source("llvm" if kind is code_kinds.LLVM_IR else "asm")
-        write_file(path, kind, contents)
+    def describe(self) -> dict[str, Any]:
+        """Returns all but the code, for JSON."""
+        return {
+            "kind": self.kind,
+            "entry": self.entry,
+            "details": self.details,
+            "target": str(self.artifact.target),
+            "functions": list(map(asdict, self.artifact.signatures.values())),
+            "failures": list(map(asdict, self.artifact.failures)),
+            "imports": list(self.artifact.imports),
+        }
 
     @staticmethod
-    def decode(data: bytes) -> Saved:
-        if not data.startswith(_MAGIC):
+    def parse(description: bytes, code: bytes) -> Saved:
+        """Reads the JSON of `describe`. `code` is a library, unless the key "linked" is false."""
+        found = json.loads(description)
+        signatures = from_json(tuple[Signature, ...], found["functions"])
+        imports = from_json(tuple[str, ...], found["imports"])
+        for symbol in (*imports, *(signature.symbol for signature in signatures)):
+            if not symbol or "\0" in symbol:  # LLVM would abort.
+                raise ValueError(f"{symbol!r} is no symbol")
+        artifact = Artifact(
+            parse_target(from_json(str, found["target"])),
+            code,
+            {signature.name: signature for signature in signatures},
+            from_json(tuple[Failure, ...], found["failures"]),
+            imports,
+            llvm_ir="",
+            linked=from_json(bool, found.get("linked", True)),
+        )
+        kind, entry = from_json(tuple[str, str], [found["kind"], found["entry"]])
+        return Saved(kind, artifact, entry, found["details"])
+
+
+def load_saved(
+    path: StrPath, decode: Callable[[bytes], Saved], restore: Callable[[Saved], _T]
+) -> _T:
+    """Decodes a file and restores its program. No code runs unless it is whole and for this CPU."""
+    with os_errors("read", path):
+        is_regular = stat.S_ISREG(os.stat(path).st_mode)
+    refusal = f"cannot load '{os.fspath(path)}'"
+    if not is_regular:
+        raise TenfoldValueError(f"{refusal}: it is not a regular file")
+    data = read_bytes(path)
+    try:
+        saved = decode(data)
+        if obstacle := saved.artifact.target.host_obstacle:
             raise TenfoldValueError(
-                "it is not a file that `save` wrote for compiled code. tenfold.load reads a "
-                "model's own file, and tvm.runtime.load_module a shared library"
+                f"it was built for '{saved.artifact.target}', and {obstacle}. "
+                "Compile it again for this machine, or for a target that both can run"
             )
-        start = _START.size + _SIZE.size
-        if len(data) < start:
-            raise TenfoldValueError("it is damaged, for it ends in its header; save it again")
-        _, version, digest = _START.unpack_from(data)
-        check_seal(memoryview(data)[_START.size :], digest, version, VERSION, "save")
-        end = start + _SIZE.unpack_from(data, _START.size)[0]
-        with reading_description():
-            found = json.loads(data[start:end])
-            artifact = Artifact.described(found, data[end:], linked=found["linked"])
-            kind, entry = from_json(tuple[str, str], [found["kind"], found["entry"]])
-            return Saved(kind, artifact, entry, found["details"])
+        return restore(saved)
+    except TenfoldError as error:
+        raise type(error)(f"{refusal}: {error.message}") from None
+    except (ValueError, TypeError, LookupError, SyntaxError, RecursionError) as error:
+        raise TenfoldValueError(f"{refusal}: its description is damaged ({error!r})") from None
 
-    @staticmethod
-    def read(path: StrPath) -> Saved:
-        """A file that is whole, and that this machine can run. None of its code has run yet."""
-        with loading(path):
-            saved = Saved.decode(read_regular_file(path))
-            check_runs_here(saved.artifact.target)
-        return saved
+
+def check_seal(body: memoryview, digest: bytes, version: int, verb: str) -> None:
+    """Refuses a newer version or a wrong checksum. `verb` says how to make the file again."""
+    if version > VERSION:
+        raise TenfoldValueError(
+            f"it has format {version}, and this tenfold reads up to format {VERSION}; "
+            f"upgrade tenfold, or {verb} it again with this one"
+        )
+    if version < 1 or hashlib.sha256(body).digest() != digest:
+        raise TenfoldValueError(f"it is damaged, for its checksum does not match; {verb} it again")
+
+
+def from_json(kind: Any, value: Any) -> Any:
+    """Rebuilds a value of the type `kind` from `asdict`'s form, or raises `TypeError`."""
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin is UnionType:  # Always `X | None`.
+        return None if value is None else from_json(parts[0], value)
+    if origin is tuple and isinstance(value, list):
+        parts = parts[:1] * len(value) if parts[-1] is ... else parts
+        if len(parts) == len(value):
+            return tuple(map(from_json, parts, value))
+    elif isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
+        return kind(**{name: from_json(_fields(kind)[name], value[name]) for name in value})
+    elif type(value) is kind and (kind is not int or value.bit_length() < 64):
+        return value
+    raise TypeError(f"{str(value)[:40]} is no {getattr(kind, '__name__', kind)}")

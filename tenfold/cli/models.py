@@ -16,7 +16,7 @@ from tenfold.errors import TenfoldValueError
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from tenfold.driver.model.compiled import CompiledModel
+    from tenfold.backend.compiled_model import CompiledModel
     from tenfold.driver.model.lowering import Request
     from tenfold.driver.model.model import Model
     from tenfold.driver.model.samples import Samples

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tenfold.backend.compiled_model import CompiledModel
+from tenfold.backend.tensors import TensorInfo
 from tenfold.cli import DONE
 from tenfold.cli.caching import CacheEntry
 from tenfold.cli.models import compile_request, given_labels, given_samples, print_report, printable
 from tenfold.cli.outputs import check_outputs, save_arrays
-from tenfold.driver.model.compiled import CompiledModel
-from tenfold.driver.model.tensors import TensorInfo
 from tenfold.errors import TenfoldValueError
 from tenfold.files import read_text
 

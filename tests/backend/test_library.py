@@ -253,10 +253,13 @@ def test_missing_cpu_features_are_refused_unopened(path, monkeypatch):
 
 def test_the_stored_sample_of_format_1(path):
     """Files in the field look like this, so the sample must never be edited."""
-    text, image = SAMPLE.read_bytes(), library_format.read_library(path).artifact.object_code
+    text, image = (
+        SAMPLE.read_bytes(),
+        library_format.decode_library(path.read_bytes()).artifact.object_code,
+    )
     body = image + text + struct.pack("<Q", len(text))
     path.write_bytes(body + hashlib.sha256(body).digest() + b"\1\0\0\0\x89tenfold")
-    written = library_format.describe(library_format.read_library(path))
+    written = library_format.decode_library(path.read_bytes()).describe()
     assert json.loads(json.dumps(written)) == json.loads(text)
     f = load_module(path)
     assert result(f) == [0, 2, 4, 6]

@@ -10,9 +10,9 @@ from PIL import Image
 
 import tenfold
 from tenfold import te
+from tenfold.backend.tensors import TensorInfo
 from tenfold.cli import main
 from tenfold.driver.model.samples import read_samples
-from tenfold.driver.model.tensors import TensorInfo
 from tests.models.support import model_of
 from tests.onnx.support import Net as OnnxNet
 from tests.tflite.support import Net

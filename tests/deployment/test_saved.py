@@ -13,7 +13,7 @@ import pytest
 
 import tenfold
 from tenfold import TenfoldError, te
-from tenfold.backend.saved import Saved
+from tenfold.backend.module_file import decode_module, encode_module
 from tenfold.target.cpu import parse_target
 from tests.bnn.models import small_dense
 from tests.deployment.machines import HERE
@@ -109,7 +109,7 @@ def test_a_dask_worker(model, network, tmp_path):
 def test_format_1_stays_readable(kind, model):
     """The samples are for baseline x86-64 Linux. Never write them again."""
     path = HERE / f"{kind}_format_1.tenfold"
-    assert Saved.decode(path.read_bytes()).kind == kind
+    assert decode_module(path.read_bytes()).kind == kind
     if not parse_target("x86-64").runs_on_host:
         with pytest.raises(TenfoldError, match="this machine is"):
             tenfold.load_compiled(path)
@@ -123,6 +123,17 @@ def test_format_1_stays_readable(kind, model):
         np.testing.assert_array_equal(scores, small_dense().scores(images))
 
 
+def test_pickles_of_the_first_release_stay_readable(model):
+    """The sample is for baseline x86-64 Linux. Never write it again."""
+    kernel, old_model, network = pickle.loads((HERE / "compiled_format_1.pickle").read_bytes())
+    assert (old_model.inputs, old_model.outputs) == (model.inputs, model.outputs)
+    if parse_target("x86-64").runs_on_host:
+        assert_two_stages(kernel)
+        np.testing.assert_array_equal(old_model(IMAGE), model(IMAGE))
+        images = small_dense().images(4)
+        np.testing.assert_array_equal(network.scores(images), small_dense().scores(images))
+
+
 def test_damage_anywhere_is_refused(tmp_path):
     data, path = (HERE / "kernel_format_1.tenfold").read_bytes(), tmp_path / "x"
     for at in [*range(60), *range(60, len(data), 97), len(data) - 1]:
@@ -134,19 +145,19 @@ def test_damage_anywhere_is_refused(tmp_path):
 
 def test_refusals_name_the_cause(model, tmp_path):
     model.save(path := tmp_path / "x")
-    data, saved = path.read_bytes(), Saved.read(path)
+    saved = decode_module(data := path.read_bytes())
     is_x86 = platform.machine() == "x86_64"
     exotic = parse_target("llvm -mattr=+xop,+avx512f" if is_x86 else "llvm -mattr=+sve2,+sha3")
 
     def built_for(target):
-        return replace(saved, artifact=replace(saved.artifact, target=target)).encode()
+        return encode_module(replace(saved, artifact=replace(saved.artifact, target=target)))
 
     for contents, cause in [
         (data[:8] + b"\2" + data[9:], "format 2.*upgrade"),
         (built_for(exotic), "CPU lacks"),
         (built_for(parse_target("cortex-m4")), "not thumbv7em"),
-        (replace(saved, kind="novelty").encode(), "holds a 'novelty'"),
-        (replace(saved, details={}).encode(), "description is damaged"),
+        (encode_module(replace(saved, kind="novelty")), "holds a 'novelty'"),
+        (encode_module(replace(saved, details={})), "description is damaged"),
     ]:
         path.write_bytes(contents)
         with pytest.raises(TenfoldError, match=cause):

@@ -32,10 +32,10 @@ RETURNED = [
     "tenfold.backend.timing:BenchmarkResult",
     "tenfold.driver.export.api:Exported",
     "tenfold.driver.lowered:LoweredModule",
-    "tenfold.driver.model.compiled:CompiledModel",
+    "tenfold.backend.compiled_model:CompiledModel",
     "tenfold.driver.model.description:LayerInfo",
     "tenfold.driver.model.model:Model",
-    "tenfold.driver.model.tensors:TensorInfo",
+    "tenfold.backend.tensors:TensorInfo",
     "tenfold.tvm.relay.build_module:Executor",
     "tenfold.tvm.runtime.module:GraphLibrary",
 ]

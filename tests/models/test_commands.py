@@ -9,10 +9,10 @@ from PIL import Image
 
 import tenfold
 from tenfold import te
+from tenfold.backend.tensors import TensorInfo
 from tenfold.cli import main
 from tenfold.driver.model import runtimes, verification
 from tenfold.driver.model.samples import random_samples, read_samples
-from tenfold.driver.model.tensors import TensorInfo
 from tenfold.errors import TenfoldError
 from tests.models.support import assert_same, model_of, product, random
 from tests.onnx.support import Net as OnnxNet

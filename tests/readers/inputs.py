@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image
 
 from tenfold import TenfoldError
+from tenfold.backend.tensors import TensorInfo
 from tenfold.cli.run_network import read_inputs
 from tenfold.driver.model.samples import read_samples
-from tenfold.driver.model.tensors import TensorInfo
 from tenfold.frontend.labels import read_labels
 from tests.bnn.models import Spec, cifar_bytes, idx_bytes, npy_bytes, random_model
 from tests.readers.mutations import mutate_bytes, mutate_text, mutate_text_file

@@ -4,7 +4,8 @@ import hashlib
 import json
 
 import tenfold
-from tenfold.backend.saved import Saved
+from tenfold.backend.module_file import decode_module
+from tenfold.backend.saved import load_saved
 from tenfold.driver.model.lowering import Request
 from tenfold.driver.model.model import Model, lowering
 from tenfold.frontend.mlir import read_module
@@ -77,7 +78,7 @@ def mlir(scratch):
 def saved(scratch):
     """Only the description changes under a good checksum. What loads is never called."""
     files = [path.read_bytes() for path in sorted(ROOT.glob("tests/deployment/*.tenfold"))]
-    codes = {Saved.decode(data).artifact.object_code for data in files}
+    codes = {decode_module(data).artifact.object_code for data in files}
 
     def mutate(data, random):
         if random.random() < 0.1:
@@ -92,7 +93,8 @@ def saved(scratch):
         return data[:_DIGEST_AT] + hashlib.sha256(body).digest() + body
 
     def read(path):
-        assert Saved.read(path).artifact.object_code in codes, "damaged code was not refused"
+        code = load_saved(path, decode_module, lambda saved: saved.artifact.object_code)
+        assert code in codes, "damaged code was not refused"
         loaded = tenfold.load_compiled(path)
         repr(loaded)
         loaded.save(scratch / "again")

@@ -12,10 +12,10 @@ from PIL import Image
 
 import tenfold
 from tenfold import TenfoldError
+from tenfold.backend.tensors import TensorInfo
 from tenfold.cli import main
 from tenfold.cli.run_network import read_inputs
 from tenfold.driver.model.samples import read_samples
-from tenfold.driver.model.tensors import TensorInfo
 from tenfold.frontend.images import read_images
 from tenfold.frontend.labels import read_labels
 from tenfold.tuning.log import read_log

@@ -66,7 +66,6 @@ class PynqDevice:
         fresh = {"lock": fork_safe_lock(), "user": None}
         self._fpga: dict[str, Any] = vars(self._pynq).setdefault("_tenfold_fpga", fresh)
         self.lock: threading.RLock = self._fpga["lock"]
-        """To hold while using the device."""
 
     def configure(self) -> bool:
         if self._fpga["user"] == self._claim():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from typing import Protocol
 
 import numpy as np
@@ -29,6 +30,9 @@ class Buffer(Protocol):
 
 
 class Device(Protocol):
+    lock: threading.RLock
+    """To hold while using the device. All users of the same hardware share it."""
+
     def read(self, offset: int, /) -> int: ...
 
     def write(self, offset: int, value: int, /) -> None: ...

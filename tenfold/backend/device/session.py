@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 import time
 import weakref
 from collections.abc import Generator
@@ -26,18 +25,13 @@ class Session:
     """Runs `program`'s @load once, and its @run for each batch.
 
     The buffers are freed on `close`, on collection, and as soon as anything fails on the device,
-    whose state is unknown from then on. Sessions on the same hardware must share `lock`.
+    whose state is unknown from then on.
     """
 
     def __init__(
-        self,
-        device: Device,
-        program: ModuleOp,
-        overlay: Overlay,
-        lock: threading.RLock,
-        max_batch: int | None = None,
+        self, device: Device, program: ModuleOp, overlay: Overlay, max_batch: int | None = None
     ) -> None:
-        self._device, self._overlay, self._lock = device, overlay, lock
+        self._device, self._overlay, self._lock = device, overlay, device.lock
         self._load, self._run = translate(program, "load"), translate(program, "run")
         self.device_seconds = 0.0
         """How long the last call spent in @run, which leaves out the host's copies."""

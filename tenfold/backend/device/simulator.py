@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.backend.device.datapath import Datapath
+from tenfold.backend.forking import fork_safe_lock
 from tenfold.errors import TenfoldError
 from tenfold.target.overlays import Overlay
 from tenfold.target.registers import DONE, IDLE, START
@@ -56,7 +57,7 @@ class _Memory:
 
 class Simulator:
     def __init__(self, overlay: Overlay) -> None:
-        self._overlay = overlay
+        self._overlay, self.lock = overlay, fork_safe_lock()
         self._map = registers = overlay.generation.registers
         wide = (registers.input, registers.output, registers.value)
         offsets = (

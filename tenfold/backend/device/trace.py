@@ -14,8 +14,8 @@ class TracedDevice:
     """`device`, with a line given to `record` for each event. docs/overlays.md has the format."""
 
     def __init__(self, device: Device, record: Callable[[str], object]) -> None:
-        self._device = device
-        self._record = record
+        self._device, self._record = device, record
+        self.lock = device.lock
 
     def configure(self) -> bool:
         return self._device.configure()

@@ -13,22 +13,13 @@ from __future__ import annotations
 import hashlib
 import json
 import struct
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
-from tenfold.backend.artifact import Artifact
-from tenfold.backend.code_files import (
-    check_runs_here,
-    check_seal,
-    loading,
-    read_regular_file,
-    reading_description,
-)
 from tenfold.backend.library.linker import Linker, link
+from tenfold.backend.saved import VERSION, Saved, check_seal
 from tenfold.errors import TenfoldValueError
 from tenfold.files import Kind, StrPath, check_output, matching, write_file
 
-VERSION = 1
 _MAGIC = b"\x89tenfold"
 _SIZE, _ENDING = struct.Struct("<Q"), struct.Struct("<32sI8s")
 _OWN_SYMBOL = b"tenfold_parallel_for_hook"
@@ -40,26 +31,10 @@ _LIBRARY = Kind(
 )
 
 
-@dataclass(frozen=True)
-class Library:
-    artifact: Artifact
-    entry: str
-    kind: Literal["kernel", "graph"] = "kernel"
-    """What the caller gets back: the function itself, or the graph that it computes."""
-    details: dict[str, Any] = field(default_factory=dict[str, Any])
-    """What that kind needs to know besides."""
-
-
-def write_library(path: StrPath, library: Library, linker: Linker) -> None:
+def write_library(path: StrPath, saved: Saved, linker: Linker) -> None:
     check_output(path, _LIBRARY)
-    artifact = library.artifact
-    image = artifact.object_code if artifact.linked else link(artifact, linker)
-    write_file(path, _LIBRARY, seal(image, describe(library)))
-
-
-def describe(library: Library) -> dict[str, Any]:
-    own = {"kind": library.kind, "entry": library.entry, "details": library.details}
-    return own | library.artifact.describe()
+    image = saved.artifact.object_code if saved.artifact.linked else link(saved.artifact, linker)
+    write_file(path, _LIBRARY, seal(image, saved.describe()))
 
 
 def seal(image: bytes, description: dict[str, Any]) -> bytes:
@@ -68,15 +43,7 @@ def seal(image: bytes, description: dict[str, Any]) -> bytes:
     return body + _ENDING.pack(hashlib.sha256(body).digest(), VERSION, _MAGIC)
 
 
-def read_library(path: StrPath) -> Library:
-    """A library that is whole, and that this machine can run. None of its code has run yet."""
-    with loading(path):
-        library = _parse(read_regular_file(path))
-        check_runs_here(library.artifact.target)
-    return library
-
-
-def _parse(data: bytes) -> Library:
+def decode_library(data: bytes) -> Saved:
     if not data.endswith(_MAGIC) or len(data) < _SIZE.size + _ENDING.size:
         raise TenfoldValueError(
             "it is truncated, or was changed after export, as by strip; export it again"
@@ -85,10 +52,7 @@ def _parse(data: bytes) -> Library:
         )
     body = memoryview(data)[: -_ENDING.size]
     digest, version, _ = _ENDING.unpack(data[-_ENDING.size :])
-    check_seal(body, digest, version, VERSION, "export")
+    check_seal(body, digest, version, "export")
     end = len(body) - _SIZE.size
     start = end - _SIZE.unpack(body[end:])[0]
-    with reading_description():
-        description = json.loads(data[start:end])
-        artifact = Artifact.described(description, data[:start], linked=True)
-        return Library(artifact, description["entry"], description["kind"], description["details"])
+    return Saved.parse(data[start:end], data[:start])

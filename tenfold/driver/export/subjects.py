@@ -11,25 +11,22 @@ import numpy as np
 from numpy.typing import NDArray
 from xdsl.dialects.builtin import ModuleOp
 
-from tenfold.analysis.bnn_chain import network_function
 from tenfold.backend.arguments import prepare
 from tenfold.backend.export.header import string
 from tenfold.backend.export.interface import Constant, Entry, Interface
 from tenfold.backend.export.self_test import Trial
 from tenfold.backend.jit import compile_module
+from tenfold.backend.pixel_packing import checked_words
+from tenfold.backend.tensors import TensorInfo
 from tenfold.dialects.arena import MemoryPlan
 from tenfold.driver.build import set_target
 from tenfold.driver.lowered import LoweredModule
 from tenfold.driver.model.lowering import Request
 from tenfold.driver.model.model import Model, lowering
-from tenfold.driver.model.tensors import TensorInfo
 from tenfold.driver.network import Network
 from tenfold.driver.passes import run_passes
-from tenfold.driver.pixel_packing import checked_words
 from tenfold.errors import TenfoldValueError
-from tenfold.passes.bnn.pipelines import network_to_native
 from tenfold.passes.model.calls import entries
-from tenfold.passes.model.plan_arena import PlanArenaPass
 from tenfold.passes.pipelines import loops_to_native
 from tenfold.target.cpu import Target
 from tenfold.target.layers import Values
@@ -99,9 +96,7 @@ def kernel_subject(kernel: LoweredModule, name: str, target: Target) -> Subject:
 
 
 def network_subject(network: Network, name: str, target: Target) -> Subject:
-    *to_loops, outline = network_to_native(pixels=True)
-    module = network._after([*to_loops, PlanArenaPass(), outline], target)
-    main = network_function(network._module).sym_name.data
+    module, main = network.cpu_program(target, arena=True)
     functions = [
         Entry("run", main, "Computes the output words of one image from its input words.", "one"),
         Entry("run_batch", main, "Does the same for `count` images.", "count"),
@@ -114,7 +109,7 @@ def network_subject(network: Network, name: str, target: Target) -> Subject:
         if sample is None and len(functions) > 2:
             sample = [network.pack(*_random([((1, *network.image_shape), "uint8")]))]
         chain = network.chain
-        given = [checked_words(chain, x, "input", chain.overlay.input_words) for x in sample or ()]
+        given = [checked_words(chain, x, "input") for x in sample or ()]
         if list(map(len, given)) != [1]:
             raise TenfoldValueError("give the words of one image, as in self_test=[words[:1]]")
         (words,) = given

@@ -27,6 +27,7 @@ from tenfold.analysis.limits import check_shape
 from tenfold.analysis.schedule.definition import is_index, is_tensor
 from tenfold.analysis.schedule.program import argument_name
 from tenfold.analysis.spans import Span, hull, quantised_span
+from tenfold.backend.tensors import TensorInfo
 from tenfold.dialects import bnn, sched, te
 from tenfold.dialects.conventions import (
     NAME,
@@ -45,7 +46,6 @@ from tenfold.dialects.model_attributes import (
     SPAN,
     Quantization,
 )
-from tenfold.driver.model.tensors import TensorInfo
 from tenfold.errors import TenfoldValueError
 
 

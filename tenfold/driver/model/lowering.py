@@ -26,6 +26,7 @@ from tenfold.analysis.layers import (
     returned,
 )
 from tenfold.backend.jit import CompiledFunction, compile_module
+from tenfold.backend.tensors import TensorInfo
 from tenfold.dialects import sched, te
 from tenfold.dialects.arena import MemoryPlan
 from tenfold.dialects.conventions import NAME, dtype_of
@@ -34,7 +35,6 @@ from tenfold.driver.build import set_target
 from tenfold.driver.model.description import check_layouts, file_layout, input_infos, output_infos
 from tenfold.driver.model.folding import fold_constants
 from tenfold.driver.model.schedules import LayerSchedule, schedule_layer
-from tenfold.driver.model.tensors import TensorInfo
 from tenfold.driver.model.tuning import Tuning, apply_tuning
 from tenfold.driver.nesting import room_to_nest
 from tenfold.driver.passes import Dump, few_collections, run_passes

@@ -11,9 +11,9 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
 from tenfold.analysis.layers import marked_layers, model_function
+from tenfold.backend.compiled_model import CompiledModel
 from tenfold.dialects.model_attributes import MATCH
 from tenfold.driver.model import description
-from tenfold.driver.model.compiled import CompiledModel
 from tenfold.driver.model.description import LayerInfo
 from tenfold.driver.model.lowering import LoweredModel, Request, lower_model, prepare_model
 from tenfold.driver.model.schedules import LayerSchedule

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tenfold.driver.model.tensors import TensorInfo
+from tenfold.backend.tensors import TensorInfo
 from tenfold.errors import TenfoldValueError
 
 PixelRange = tuple[float, float] | None

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tenfold.backend.tensors import TensorInfo, as_input
 from tenfold.driver.model.pixels import PixelRange, Scaling, pixel_values
-from tenfold.driver.model.tensors import TensorInfo, as_input
 from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.files import unreadable
 from tenfold.frontend.arrays import is_archive, parse_array, parse_npz, read_unzipped

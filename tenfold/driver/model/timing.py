@@ -12,8 +12,8 @@ import numpy as np
 from xdsl.dialects import func
 
 from tenfold.analysis.layers import layer_name
+from tenfold.backend.compiled_model import new_arena
 from tenfold.backend.timing import BenchmarkResult, measure
-from tenfold.driver.model.compiled import new_arena
 from tenfold.driver.model.lowering import Request
 from tenfold.driver.model.model import Model, lowering
 

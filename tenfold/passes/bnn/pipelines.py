@@ -7,6 +7,7 @@ from tenfold.passes.bnn.to_mmio import BnnToMmioPass
 from tenfold.passes.mmio.drop_dead_writes import DropDeadWritesPass
 from tenfold.passes.mmio.drop_repeated_writes import DropRepeatedWritesPass
 from tenfold.passes.mmio.hoist_writes import HoistWritesPass
+from tenfold.passes.model.plan_arena import PlanArenaPass
 from tenfold.passes.native.outline_parallel import OutlineParallelPass
 
 FEWER_WRITES: tuple[ModulePass, ...] = (
@@ -21,6 +22,6 @@ DRIVERS: dict[str, tuple[ModulePass, ...]] = {
 }
 
 
-def network_to_native(form: str = "auto", pixels: bool = False) -> tuple[ModulePass, ...]:
+def network_to_native(form: str = "auto", arena: bool = False) -> tuple[ModulePass, ...]:
     """To what the LLVM emitter takes. The kernels are written as vectors, so no loop pass runs."""
-    return BnnToLoopsPass(form, pixels), OutlineParallelPass()
+    return BnnToLoopsPass(form, pixels=True), *[PlanArenaPass()] * arena, OutlineParallelPass()

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
 from tenfold.backend.jit import CompiledFunction
-from tenfold.backend.library.format import Library, read_library, write_library
+from tenfold.backend.library.format import decode_library, write_library
 from tenfold.backend.library.linker import Linker, choose_linker
-from tenfold.errors import TenfoldError, TenfoldValueError
+from tenfold.backend.saved import Saved, load_saved
+from tenfold.errors import TenfoldValueError
 from tenfold.files import StrPath
 from tenfold.tvm.runtime.devices import Device, checked_device
 
@@ -50,8 +50,8 @@ class GraphLibrary:
     ) -> None:
         """As for a kernel. The library holds the bound parameters too."""
         function, details = self.function, {"num_inputs": self.num_inputs, "bound": self.bound}
-        library = Library(function.artifact, function.entry_name, "graph", details)
-        write_library(file_name, library, choose_linker(function.target, fcompile, cc, options))
+        saved = Saved("graph", function.artifact, function.entry_name, details)
+        write_library(file_name, saved, choose_linker(function.target, fcompile, cc, options))
 
     def __repr__(self) -> str:
         return f"<graph {self.function.signature} for '{self.function.target}'>"
@@ -66,11 +66,11 @@ class GraphInstance:
 
 def load_module(path: StrPath) -> Any:
     """The kernel or the graph that `export_library` wrote. It is native code: trust its source."""
-    library = read_library(path)
-    try:
-        if library.kind not in ("kernel", "graph"):
-            raise TenfoldValueError(f"it holds a {library.kind}, not a kernel or a Relay graph")
-        function = CompiledFunction(library.artifact, library.entry)
-    except TenfoldError as error:
-        raise type(error)(f"cannot load '{os.fspath(path)}': {error.message}") from None
-    return GraphLibrary(function, **library.details) if library.kind == "graph" else function
+    return load_saved(path, decode_library, _restore)
+
+
+def _restore(saved: Saved) -> CompiledFunction | GraphLibrary:
+    if saved.kind not in ("kernel", "graph"):
+        raise TenfoldValueError(f"it holds a {saved.kind}, not a kernel or a Relay graph")
+    function = CompiledFunction._restore(saved)
+    return GraphLibrary(function, **saved.details) if saved.kind == "graph" else function

@@ -1,0 +1,158 @@
+"""A model as native code."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tenfold.backend.executable import Executable
+from tenfold.backend.jit import CompiledFunction
+from tenfold.backend.saved import Saved, from_json
+from tenfold.backend.tensors import TensorInfo, as_input
+from tenfold.dialects.arena import MemoryPlan
+from tenfold.errors import TenfoldError, TenfoldMemoryError, TenfoldTypeError
+from tenfold.target.cpu import Target
+
+_WAY = "free some memory or, if the model was loaded with a batch size, use a smaller batch"
+
+
+def new_arena(plan: MemoryPlan) -> NDArray[np.int8]:
+    try:
+        block = np.empty(plan.arena_bytes + plan.arena_alignment, np.int8)
+    except MemoryError:
+        raise TenfoldMemoryError(
+            f"out of memory for the model's arena of {plan.arena_bytes:,} bytes; {_WAY}"
+        ) from None
+    start = -block.ctypes.data % plan.arena_alignment
+    return block[start : start + plan.arena_bytes]
+
+
+def _fields(info: TensorInfo) -> dict[str, Any]:
+    """Returns a tensor's saved fields. The format keeps spans in a separate, optional entry."""
+    return {name: value for name, value in asdict(info).items() if name != "span"}
+
+
+class CompiledModel(Executable):
+    """What `Model.compile` returns. `inputs` and `outputs` describe its tensors.
+
+    Any number of threads may call it at once. Each call borrows an arena and gives it back.
+    """
+
+    def __init__(
+        self,
+        function: CompiledFunction,
+        inputs: Sequence[TensorInfo],
+        outputs: Sequence[TensorInfo],
+        plan: MemoryPlan,
+    ) -> None:
+        self.inputs, self.outputs = tuple(inputs), tuple(outputs)
+        self._function, self._plan = function, plan
+        self._results = [(info.shape, np.dtype(info.dtype)) for info in outputs]
+        self._arenas: list[NDArray[np.int8]] = []
+
+    @property
+    def target(self) -> Target:
+        """The CPU that it was compiled for."""
+        return self._function.target
+
+    @property
+    def arena_bytes(self) -> int:
+        """The working memory of one call, without its inputs and outputs."""
+        return self._plan.arena_bytes
+
+    @property
+    def scratch_bytes(self) -> int:
+        """The most that each thread keeps in buffers on its stack."""
+        return self._plan.scratch_bytes
+
+    def get_source(self, fmt: str = "ll") -> str:
+        """Returns the code as text.
+
+        Args:
+            fmt: "ll" for the optimised LLVM IR, or "asm" for the assembly.
+        """
+        return self._function.get_source(fmt)
+
+    def _saved(self) -> Saved:
+        details = {
+            "inputs": list(map(_fields, self.inputs)),
+            "outputs": list(map(_fields, self.outputs)),
+            "spans": [info.span for info in self.inputs],
+            "plan": asdict(self._plan),
+        }
+        return Saved("model", self._function.artifact, self._function.entry_name, details)
+
+    @classmethod
+    def _restore(cls, saved: Saved) -> Self:
+        inputs = from_json(tuple[TensorInfo, ...], saved.details["inputs"])
+        spans = saved.details.get("spans", [None] * len(inputs))
+        pairs = zip(inputs, from_json(tuple[tuple[float, float] | None, ...], spans), strict=True)
+        inputs = [replace(info, span=span) for info, span in pairs]
+        outputs = from_json(tuple[TensorInfo, ...], saved.details["outputs"])
+        plan = from_json(MemoryPlan, saved.details["plan"])
+        return cls(CompiledFunction._restore(saved), inputs, outputs, plan)
+
+    def __call__(self, /, *inputs: Any, **named: Any) -> Any:
+        """Runs the model.
+
+        Args:
+            *inputs: Its first inputs, each an array of exactly that input's shape and dtype.
+            **named: The other inputs, by name.
+
+        Returns:
+            A new array, or a tuple of them if the model has several outputs.
+        """
+        # The native shim checks the arguments. Python looks at them only if it objects.
+        if named:
+            inputs = self._checked(inputs, named)
+        try:
+            arena = self._arenas.pop()
+        except IndexError:
+            arena = new_arena(self._plan)
+        try:
+            if len(self._results) == 1:
+                result = np.empty(*self._results[0])
+                self._function(*inputs, result, arena)
+            else:
+                result = tuple([np.empty(*each) for each in self._results])
+                self._function(*inputs, *result, arena)
+            return result
+        except TenfoldError as error:
+            failure = error
+        except MemoryError:
+            outputs = "; ".join(map(str, self.outputs))
+            raise TenfoldMemoryError(
+                f"out of memory for the model's outputs ({outputs}); {_WAY}"
+            ) from None
+        finally:
+            self._arenas.append(arena)
+        checked = self._checked(inputs, {})
+        if all(new is old for new, old in zip(checked, inputs, strict=True)):
+            raise failure
+        return self(*checked)
+
+    def _checked(self, inputs: Sequence[Any], named: Mapping[str, Any]) -> tuple[Any, ...]:
+        names = [info.name for info in self.inputs]
+        listed = ", ".join(map(repr, names)) or "none"
+        for name in named:
+            if name not in names:
+                raise TenfoldTypeError(f"the model has no input {name!r}; it has {listed}")
+            if name in names[: len(inputs)]:
+                raise TenfoldTypeError(f"input {name!r} is given twice")
+        if len(inputs) > len(names):
+            raise TenfoldTypeError(f"too many inputs ({len(inputs)}); the model has {listed}")
+        if missing := [name for name in names[len(inputs) :] if name not in named]:
+            raise TenfoldTypeError(f"input {missing[0]!r} is missing; the model has {listed}")
+        values = [*inputs, *(named[name] for name in names[len(inputs) :])]
+        return tuple(map(as_input, values, self.inputs))
+
+    def __reduce__(self) -> Any:
+        return CompiledModel, (self._function, self.inputs, self.outputs, self._plan)
+
+    def __repr__(self) -> str:
+        inputs, outputs = ("; ".join(map(str, each)) for each in (self.inputs, self.outputs))
+        return f"<compiled model ({inputs}) -> ({outputs}) for '{self.target}'>"

@@ -1,0 +1,37 @@
+"""The targets that are devices, and how each is opened."""
+
+from __future__ import annotations
+
+import io
+from typing import TextIO
+
+from tenfold.backend.device.board import PynqDevice
+from tenfold.backend.device.interface import Device
+from tenfold.backend.device.simulator import Simulator
+from tenfold.backend.device.trace import TracedDevice
+from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.files import StrPath
+from tenfold.target.overlays import Overlay
+
+DEFAULT_DRIVERS = {"sim": "minimal", "pynq": "upstream"}
+"""For each device. Only BNN-PYNQ's own sequence of writes is known to work on hardware."""
+
+
+def is_device(target: object) -> bool:
+    return isinstance(target, str) and target in DEFAULT_DRIVERS
+
+
+def open_device(
+    target: str,
+    overlay: Overlay,
+    bitstream: StrPath | None,
+    board: str | None,
+    trace: TextIO | None,
+) -> Device:
+    is_binary = isinstance(trace, io.RawIOBase | io.BufferedIOBase)
+    if trace is not None and (is_binary or not hasattr(trace, "write")):
+        raise TenfoldTypeError(f"trace must be an open text file, not {type(trace).__name__}")
+    if target != "pynq" and (bitstream is not None or board is not None):
+        raise TenfoldValueError("a bitstream and a board are for the target 'pynq' only")
+    device = PynqDevice(overlay, bitstream, board) if target == "pynq" else Simulator(overlay)
+    return device if trace is None else TracedDevice(device, trace.write)
