@@ -15,6 +15,7 @@ from tenfold.dialects import nn, te
 from tenfold.dialects.conventions import dense_array, named
 from tenfold.dialects.operator import OperatorOp, Options, Shaped
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.language.arithmetic import Value
 from tenfold.language.te.dtypes import scalar_dtype
 from tenfold.language.te.emitter import Emitter
 from tenfold.language.te.expr import (
@@ -30,7 +31,7 @@ from tenfold.language.te.expr import (
     as_expr,
 )
 from tenfold.language.te.graph import Graph
-from tenfold.language.te.instructions import Value, value_type
+from tenfold.language.te.instructions import value_type
 from tenfold.language.te.leaves import ConstantOp
 from tenfold.language.te.tensor import Array, Operation, Tensor, as_shape
 

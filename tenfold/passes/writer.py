@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Hashable, Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any
 
 from xdsl.dialects import affine, arith, scf
 from xdsl.dialects.builtin import (
     AffineMapAttr,
     DenseArrayBase,
-    FloatAttr,
-    IndexType,
     IntegerAttr,
     i1,
     i32,
-    i64,
 )
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, Region
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
     AffineBinaryOpKind,
@@ -47,10 +43,7 @@ from tenfold.analysis.index import (
 )
 from tenfold.analysis.index.reader import checked_index
 from tenfold.dialects.conventions import LoopKind, named, set_loop_kind
-
-INDEX = IndexType()
-_Op = TypeVar("_Op", bound=Operation)
-_Value = SSAValue[Any]
+from tenfold.language.arithmetic import INDEX, Arithmetic, Value, constant_key
 
 _ARITH: dict[type[Binary], type[arith.SignlessIntegerBinaryOperation]] = {
     Product: arith.MuliOp,
@@ -59,51 +52,24 @@ _ARITH: dict[type[Binary], type[arith.SignlessIntegerBinaryOperation]] = {
     Max: arith.MaxSIOp,
 }
 _UNIT_STEP = IntegerAttr(1, INDEX)
-_AT_LEAST = IntegerAttr(arith.CMPI_COMPARISON_OPERATIONS.index("sge"), i64)
 
 
-@dataclass
-class Scope:
-    """A block that is being written. The op that owns it joins its parent when it is complete."""
-
-    block: Block
-    facts: Facts
-    shared: dict[Hashable, Any] = field(default_factory=dict)
-    """Whatever may be reused here and in the scopes inside, such as values already computed."""
-
-
-class LoopWriter:
-    """Appends ops to the innermost of a stack of open blocks."""
+class LoopWriter(Arithmetic):
+    """Adds loops, guards and index expressions. Constants go to the top of the function."""
 
     def __init__(self, block: Block, facts: Facts | None = None) -> None:
-        self.scopes = [Scope(block, facts or Facts())]
-        self._variables: dict[Var, tuple[_Value, int]] = {}
+        super().__init__(block)
+        self.facts = facts or Facts()
+        """What is known about the indices at the current point."""
+        self._variables: dict[Var, tuple[Value, int]] = {}
         self._affine_dims: set[Var] = set()
         """The variables that MLIR allows in the bounds of an `affine.for`."""
 
-    @property
-    def facts(self) -> Facts:
-        return self.scopes[-1].facts
-
     def assume(self, *non_negative: IndexExpr) -> None:
         """Record what holds from here to the end of the current block."""
-        self.scopes[-1].facts = self.facts.assuming(*non_negative)
+        self.facts = self.facts.assuming(*non_negative)
 
-    def add(self, op: _Op) -> _Op:
-        self.scopes[-1].block.add_op(op)
-        return op
-
-    def recall(self, key: Hashable) -> Any:
-        """What an open scope has stored under `key`, or `None`."""
-        for scope in reversed(self.scopes):
-            if key in scope.shared:
-                return scope.shared[key]
-        return None
-
-    def remember(self, key: Hashable, value: Any) -> None:
-        self.scopes[-1].shared[key] = value
-
-    def define(self, var: Var, value: _Value) -> IndexExpr:
+    def define(self, var: Var, value: Value) -> IndexExpr:
         """Let `var` stand for an index value of the current block."""
         self._variables[var] = (value, len(self.scopes) - 1)
         self.remember(var.expr, value)
@@ -113,7 +79,7 @@ class LoopWriter:
             self._affine_dims.discard(var)
         return var.expr
 
-    def constant(self, value: Any) -> _Value:
+    def constant(self, value: Any) -> Value:
         """The constant with that attribute, made once at the top of the function."""
         top = self.scopes[0]
         if (known := top.shared.get(key := constant_key(value))) is None:
@@ -124,18 +90,18 @@ class LoopWriter:
             known = top.shared[key] = op.results[0]
         return known
 
-    def index(self, expr: IndexLike) -> _Value:
+    def index(self, expr: IndexLike) -> Value:
         """A value for `expr`, computed in the outermost block that has all its variables."""
         return self._materialise(self.facts.simplify(as_index(expr)))
 
-    def _materialise(self, expr: IndexExpr) -> _Value:
+    def _materialise(self, expr: IndexExpr) -> Value:
         depth = max((self._variables[var][1] for var in expr.variables), default=0)
         scope = self.scopes[depth]
         if expr not in scope.shared:
             scope.shared[expr] = self._compute(expr, scope.block)
         return scope.shared[expr]
 
-    def _compute(self, expr: IndexExpr, block: Block) -> _Value:
+    def _compute(self, expr: IndexExpr, block: Block) -> Value:
         if expr.value is not None:
             hint = f"c{expr.value}".replace("-", "m")
             return named(self.constant(IntegerAttr(checked_index(expr.value), INDEX)), hint)
@@ -159,7 +125,7 @@ class LoopWriter:
         block.add_op(op)
         return op.results[0]
 
-    def _affine_map(self, results: Sequence[IndexExpr]) -> tuple[AffineMapAttr, list[_Value]]:
+    def _affine_map(self, results: Sequence[IndexExpr]) -> tuple[AffineMapAttr, list[Value]]:
         """A map for `results`, in which each atom that is not affine is an operand."""
         positions: dict[Atom, int] = {}
 
@@ -189,9 +155,9 @@ class LoopWriter:
         simplified = dict.fromkeys(self.facts.simplify(condition) for condition in conditions)
         return [condition for condition in simplified if not self.facts.proves(condition)]
 
-    def test(self, conditions: Iterable[IndexExpr]) -> _Value:
+    def test(self, conditions: Iterable[IndexExpr]) -> Value:
         """An i1 that says whether all the expressions are at least zero."""
-        result: _Value | None = None
+        result: Value | None = None
         for condition in conditions:
             # Written as `positive terms >= the others`, which is how people read it.
             rhs = IndexExpr(tuple((a, -w) for a, w in condition.terms if w < 0), 0)
@@ -199,24 +165,17 @@ class LoopWriter:
                 rhs -= condition.constant
             if self.facts.magnitude(rhs) > LARGEST_VALUE and not condition.has_full_width:
                 rhs = as_index(0)  # The difference fits, but its halves may not.
-            compare = arith.CmpiOp.create(
-                operands=[self.index(condition + rhs), self.index(rhs)],
-                result_types=[i1],
-                properties={"predicate": _AT_LEAST},
-            )
-            holds = self.add(compare).results[0]
-            result = holds if result is None else self.add(arith.AndIOp(result, holds)).result
-        return self.constant(IntegerAttr(1, i1)) if result is None else result
+            holds = self.compare("sge", self.index(condition + rhs), self.index(rhs))
+            result = holds if result is None else self.and_(result, holds)
+        return self.number(1, i1) if result is None else result
 
     @contextmanager
     def block(self, argument_types: Sequence[Attribute] = ()) -> Generator[Block]:
-        """Write into a new block, which the caller then puts into an op and adds."""
-        scope = Scope(Block(arg_types=argument_types), self.facts)
-        self.scopes.append(scope)
-        try:
-            yield scope.block
-        finally:
-            self.scopes.pop()
+        """What is assumed inside the new block is forgotten at its end."""
+        facts = self.facts
+        with super().block(argument_types) as block:
+            yield block
+        self.facts = facts
 
     @contextmanager
     def guard(self, conditions: Iterable[IndexExpr]) -> Generator[None]:
@@ -229,7 +188,7 @@ class LoopWriter:
             yield
 
     @contextmanager
-    def only_if(self, condition: _Value) -> Generator[None]:
+    def only_if(self, condition: Value) -> Generator[None]:
         with self.block() as body:
             yield
             self.add(scf.YieldOp.create())
@@ -278,11 +237,6 @@ class LoopWriter:
             or (atom.expr.is_affine and atom.variables <= self._affine_dims)
             for atom, _ in bound.terms
         )
-
-
-def constant_key(value: Attribute) -> Hashable:
-    """Equal for equal constants, which 0.0 and -0.0 are not."""
-    return (value.type, value.value.data.hex()) if isinstance(value, FloatAttr) else value
 
 
 def _coefficient(value: int) -> AffineExpr:

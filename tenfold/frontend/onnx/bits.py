@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from tenfold.dialects import bnn
 from tenfold.frontend.models.windows import Window
+from tenfold.language.arithmetic import Value
 from tenfold.language.te import Array, Graph, Operation, Tensor
-from tenfold.language.te.instructions import Value
 from tenfold.language.te.tensor import as_shape
 from tenfold.operators.common import shape_of
 from tenfold.target import layers

@@ -17,12 +17,13 @@ from tenfold.errors import (
     TenfoldTypeError,
     TenfoldValueError,
 )
+from tenfold.language.arithmetic import INDEX, Value
 from tenfold.language.te import traversal
 from tenfold.language.te.dtypes import is_vector
 from tenfold.language.te.emitter import Emitter
 from tenfold.language.te.expr import OPAQUE, SPATIAL, Expr, IterVar, Range, as_expr
 from tenfold.language.te.graph import Graph, tensor_type
-from tenfold.language.te.instructions import INDEX, Value, value_type
+from tenfold.language.te.instructions import value_type
 from tenfold.language.te.reduction import Reduce
 from tenfold.language.te.tags import current_tag
 from tenfold.language.te.tensor import Array, Operation, Tensor, as_shape, tensors_read

@@ -16,10 +16,11 @@ from tenfold.analysis.tasks import Task, run
 from tenfold.dialects import native, te
 from tenfold.dialects.conventions import named, set_source_location
 from tenfold.errors import TenfoldValueError
+from tenfold.language.arithmetic import INDEX, Value
 from tenfold.language.te import nodes, traversal
 from tenfold.language.te.exact import Exactness, Trait, as_step
 from tenfold.language.te.expr import Const, Expr, IntImm, IterVar, Range, Var, const
-from tenfold.language.te.instructions import INDEX, Instructions, Value, value_type
+from tenfold.language.te.instructions import Instructions, value_type
 from tenfold.language.te.tensor import Read
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class Emitter:
 
     def bind(self, var: Var, value: Value, dom: Range | None = None) -> None:
         """Let `var` stand for `value`, of its dtype or an `index`, in the current block."""
-        if var in self.ops.known:
+        if self.ops.recall(var) is not None:
             raise TenfoldValueError(f"'{var.name}' is defined twice; make a new axis or variable")
         self.ops.remember(var, value)
         if dom is not None:
@@ -93,7 +94,7 @@ class Emitter:
         return [self.index(bound) for axis in axes for bound in (axis.range.min, axis.range.stop)]
 
     def _variable(self, var: Var, as_index: bool) -> Value:
-        value = self.ops.known.get(var)
+        value = self.ops.recall(var)
         if value is None:
             if var.is_axis:
                 raise TenfoldValueError(
@@ -114,7 +115,7 @@ class Emitter:
 
     def _value(self, node: Expr) -> Step:
         key = self._key(node)
-        if key not in self.ops.known:
+        if self.ops.recall(key) is None:
             self._repeats += id(node) in self._emitted and not self.epoch
             self._emitted[id(node)] = node  # This also keeps its id from being used again.
             if self._repeats > _MAX_REPEATS:
@@ -123,7 +124,7 @@ class Emitter:
                     "give it a te.compute of its own"
                 )
             self.ops.remember(key, (yield from self._compute(node)))
-        return self.ops.known[key]
+        return self.ops.recall(key)
 
     def _values(self, exprs: Iterable[Expr]) -> Step:
         values: list[Value] = []
@@ -147,14 +148,14 @@ class Emitter:
         if isinstance(node, Var):
             return self._variable(node, as_index=True)
         key = ("index", id(node))  # `exactness` holds the node.
-        if key not in self.ops.known:
+        if self.ops.recall(key) is None:
             if (step := as_step(node)) is None:
                 result = yield self._exact(node.operands[0])  # A cast that changes no value.
             else:
                 a = yield self._exact(step[1])
                 result = self.ops.exact(step[0], a, (yield self._exact(step[2])))
             self.ops.remember(key, result)
-        return self.ops.known[key]
+        return self.ops.recall(key)
 
     def _comparison(self, node: nodes.Binary) -> Step:
         exactness, sides = self.exactness, node.operands
@@ -171,7 +172,7 @@ class Emitter:
         ops = self.ops
         match node:
             case Const():
-                return ops.constant(node.value, node.type)
+                return ops.literal(node.value, node.type)
             case Var():
                 return self._variable(node, as_index=False)
             case nodes.Effect():
@@ -207,7 +208,7 @@ class Emitter:
                 steps = ops.from_index(ops.lane_numbers(type_.lanes), type_)
                 return ops.binary("+", type_, base, ops.binary("*", type_, steps, stride))
             case nodes.Shuffle():
-                return ops.shuffle(values, node.indices)
+                return ops.pick_lanes(values, node.indices)
             case _:
                 raise TenfoldValueError(f"{node} must be the whole body of a te.compute")
 
@@ -228,7 +229,7 @@ class Emitter:
             set_source_location(op, node.location)
             return op
 
-        return self.ops.shared((tensor, *indices), read)
+        return self.ops.once((tensor, *indices), read)
 
     def _logical(self, node: nodes.Logical) -> Step:
         """The first operand stays in the result, where the passes can see what it proves."""
@@ -252,7 +253,7 @@ class Emitter:
         return (yield from self._branch(test, sides[:1], sides[1:]))[0]
 
     def _branch(self, test: Value, *sides: Sequence[Expr]) -> Step:
-        if self.ops.depth > MAX_BLOCKS:
+        if len(self.ops.scopes) > MAX_BLOCKS:
             raise TenfoldValueError(
                 f"guarded reads are nested more than {MAX_BLOCKS} deep; "
                 "split the expression over several computes"
@@ -269,7 +270,7 @@ class Emitter:
         """The reads and conditionals, not yet emitted, that evaluating `root` always reaches."""
 
         def is_open(node: Expr) -> bool:
-            return bool(node.reads or node.nesting) and self._key(node) not in self.ops.known
+            return bool(node.reads or node.nesting) and self.ops.recall(self._key(node)) is None
 
         def always(node: Expr) -> Iterable[Expr]:
             is_lazy = isinstance(node, nodes.IfThenElse | nodes.Logical)

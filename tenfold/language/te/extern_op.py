@@ -10,11 +10,12 @@ from xdsl.ir import Block
 
 from tenfold.dialects import te
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.language.arithmetic import Value
 from tenfold.language.te.buffer import Buffer
 from tenfold.language.te.exact import equal_sizes
 from tenfold.language.te.expr import Expr
 from tenfold.language.te.graph import Graph, static_shape, tensor_type
-from tenfold.language.te.instructions import Value, value_type
+from tenfold.language.te.instructions import value_type
 from tenfold.language.te.scan_op import as_tensors
 from tenfold.language.te.statement_emitter import StatementEmitter
 from tenfold.language.te.statements import Stmt, as_statement

@@ -24,10 +24,11 @@ from xdsl.ir import Attribute, Block, BlockArgument
 from tenfold.dialects import te
 from tenfold.dialects.conventions import ELEMENT_TYPES, named, set_source_location
 from tenfold.errors import TenfoldError, TenfoldValueError
+from tenfold.language.arithmetic import INDEX, Value
 from tenfold.language.te import traversal
 from tenfold.language.te.emitter import Emitter
 from tenfold.language.te.expr import Const, Expr, ExprLike, IntImm, Var, as_expr, as_integer
-from tenfold.language.te.instructions import INDEX, Value, value_type
+from tenfold.language.te.instructions import value_type
 from tenfold.language.te.tensor import Operation, Tensor
 
 if TYPE_CHECKING:

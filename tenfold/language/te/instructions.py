@@ -2,34 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Hashable, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from xdsl.dialects import arith, math, vector
 from xdsl.dialects.builtin import (
-    DenseArrayBase,
     FloatAttr,
-    IndexType,
     IntegerAttr,
-    VectorType,
-    i64,
 )
-from xdsl.dialects.utils import FastMathFlag
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Block
 
-from tenfold.dialects import native, vec
-from tenfold.dialects.conventions import ELEMENT_TYPES, signless
+from tenfold.dialects import native
+from tenfold.dialects.conventions import ELEMENT_TYPES, named, signless
+from tenfold.language.arithmetic import (
+    CONTRACT,
+    INDEX,
+    Arithmetic,
+    Value,
+    element_of,
+    is_vector,
+    lane_list,
+    lanes_of,
+    vector_type,
+)
 from tenfold.language.te.dtypes import HANDLE, DType, parse
 
-Value = SSAValue[Any]
-_Op = TypeVar("_Op", bound=Operation)
-
-INDEX = IndexType()
 _EXACT = parse("int64")
 """`index` takes the same ops as this dtype."""
-_CONTRACT = arith.FastMathFlagsAttr([FastMathFlag.ALLOW_CONTRACT])
 
 _FLOAT_OPS = {"+": arith.AddfOp, "-": arith.SubfOp, "*": arith.MulfOp}
 _INTEGER_OPS: dict[str, tuple[Any, Any]] = {  # Signed, and unsigned.
@@ -65,19 +65,6 @@ _MATH_OPS: dict[str, Any] = {
     "minimum": arith.MinimumfOp,
     "maximum": arith.MaximumfOp,
 }
-_ON_VECTORS: dict[Any, Any] = {
-    arith.ExtSIOp: vec.ExtSIOp,
-    arith.ExtUIOp: vec.ExtUIOp,
-    arith.TruncIOp: vec.TruncIOp,
-    arith.SIToFPOp: vec.SIToFPOp,
-    arith.UIToFPOp: vec.UIToFPOp,
-    arith.FPToSIOp: vec.FPToSIOp,
-    arith.FPToUIOp: vec.FPToUIOp,
-    arith.IndexCastOp: vec.IndexCastOp,
-    arith.CmpiOp: vec.CmpiOp,
-    arith.CmpfOp: vec.CmpfOp,
-    arith.SelectOp: vec.SelectOp,
-}
 
 
 @cache
@@ -87,159 +74,100 @@ def value_type(dtype: str) -> Any:
         return native.PointerType()
     parsed = parse(dtype)
     element = signless(ELEMENT_TYPES[parsed.element])
-    return element if parsed.lanes == 1 else VectorType(element, [parsed.lanes])
+    return element if parsed.lanes == 1 else vector_type(element, parsed.lanes)
 
 
-def _cast_op(source: DType, target: DType) -> Any:
+def _float_cast(source: DType, target: DType) -> Any:
     if source.is_float and target.is_float:
         return arith.ExtFOp if target.bits > source.bits else arith.TruncFOp
     if source.is_float:
         return arith.FPToSIOp if target.is_signed else arith.FPToUIOp
-    if target.is_float:
-        return arith.SIToFPOp if source.is_signed else arith.UIToFPOp
-    if target.bits < source.bits:
-        return arith.TruncIOp
-    return arith.ExtSIOp if source.is_signed else arith.ExtUIOp
+    return arith.SIToFPOp if source.is_signed else arith.UIToFPOp
 
 
-class Instructions:
-    """Appends ops to the innermost open block, and reuses those that are already in scope."""
+class Instructions(Arithmetic):
+    """Arithmetic by operator and dtype. A dtype says what IR types do not: whether it is signed."""
 
     def __init__(self, block: Block, contract: bool = True) -> None:
-        self.contract = contract
-        """Whether a float multiplication may be fused with the addition that uses it."""
-        self._open: list[tuple[Block, list[Hashable]]] = [(block, [])]
-        self.known: dict[Hashable, Any] = {}
-        """What `remember` has stored in the open blocks."""
+        super().__init__(block)
+        self._flags = {"fastmath": CONTRACT} if contract else {}
 
-    @property
-    def depth(self) -> int:
-        return len(self._open)
-
-    def add(self, op: _Op) -> _Op:
-        self._open[-1][0].add_op(op)
-        return op
-
-    def remember(self, key: Hashable, value: Any) -> None:
-        """Store a new entry in `known` until the current block is closed."""
-        self.known[key] = value
-        self._open[-1][1].append(key)
-
-    @contextmanager
-    def block(self, argument_types: Sequence[Attribute] = ()) -> Generator[Block]:
-        """Write into a new block, which the caller then puts into an op."""
-        block = Block(arg_types=argument_types)
-        self._open.append((block, []))
-        yield block
-        for key in self._open.pop()[1]:
-            self.known.pop(key, None)
-
-    def shared(self, key: Hashable, make: Callable[[], Operation]) -> Value:
-        if key not in self.known:
-            self.remember(key, self.add(make()).results[0])
-        return self.known[key]
-
-    def pure(self, op: Any, first: Value, *rest: Any) -> Value:
-        """The result of `op(first, *rest)`, in the op's vector form if `first` is a vector."""
-        if isinstance(first.type, VectorType):
-            op = _ON_VECTORS.get(op, op)
-        return self.shared((op, first, *rest), lambda: op(first, *rest))
-
-    def constant(self, value: Any, type_: DType) -> Value:
+    def literal(self, value: Any, type_: DType) -> Value:
+        """A constant. Those of different dtypes stay apart, as stored fingerprints expect."""
         element = value_type(type_.element)
         if type_.is_float:
             attribute = FloatAttr(type_.rounded(value), element)
         else:
             attribute = IntegerAttr(value, element)
-        scalar = self.shared((type_.element, repr(value)), lambda: arith.ConstantOp(attribute))
+        scalar = self.once((type_.element, repr(value)), lambda: arith.ConstantOp(attribute))
         return scalar if type_.lanes == 1 else self.broadcast(scalar, type_.lanes)
 
     def index_constant(self, value: int) -> Value:
-        result = self.shared(("index", value), lambda: arith.ConstantOp(IntegerAttr(value, INDEX)))
-        result.name_hint = f"c{value}".replace("-", "m")
-        return result
+        return named(self.number(value, INDEX), f"c{value}".replace("-", "m"))
 
     def binary(self, op: str, type_: DType, a: Value, b: Value) -> Value:
         if op in _PREDICATES:
-            predicate = _PREDICATES[op][("int", "uint", "float").index(type_.kind)]
-            return self.pure(arith.CmpfOp if type_.is_float else arith.CmpiOp, a, b, predicate)
+            return self.compare(_PREDICATES[op][("int", "uint", "float").index(type_.kind)], a, b)
+        if op == "%" and type_.is_signed:
+            return self.floormod(a, b)
         if not type_.is_float:
-            if op == "%" and type_.is_signed:
-                multiple = self.binary("*", type_, self.binary("//", type_, a, b), b)
-                return self.binary("-", type_, a, multiple)
-            return self.pure(_INTEGER_OPS[op][not type_.is_signed], a, b)
+            return self.apply(_INTEGER_OPS[op][not type_.is_signed], a, b)
         if op in ("min", "max"):
-            return self.select(self.binary("<" if op == "min" else ">", type_, a, b), a, b)
+            return (self.at_most if op == "min" else self.at_least)(a, b)
         if op == "/":
-            return self.pure(arith.DivfOp, a, b)
-        return self.pure(_FLOAT_OPS[op], a, b, _CONTRACT if self.contract else None)
+            return self.apply(arith.DivfOp, a, b)
+        return self.apply(_FLOAT_OPS[op], a, b, **self._flags)
 
     def exact(self, op: str, a: Value, b: Value) -> Value:
         """Arithmetic or a comparison on `index`."""
         return self.binary(op, _EXACT, a, b)
 
-    def select(self, condition: Value, a: Value, b: Value) -> Value:
-        if isinstance(a.type, VectorType) and not isinstance(condition.type, VectorType):
-            condition = self.broadcast(condition, a.type.get_shape()[0])
-        return self.pure(arith.SelectOp, condition, a, b)
-
     def function(self, name: str, type_: DType, arguments: Sequence[Value]) -> Value:
         x = arguments[0]
         if name == "~":
-            return self.binary("^", type_, x, self.constant(type_.wrap(-1), type_))
+            return self.xor(x, self.literal(type_.wrap(-1), type_))
         if name == "sigmoid":
-            one, power = (
-                self.constant(1.0, type_),
-                self.pure(math.ExpOp, self.pure(arith.NegfOp, x)),
-            )
-            return self.binary("/", type_, one, self.pure(arith.AddfOp, one, power))
+            one = self.literal(1.0, type_)
+            power = self.function("exp", type_, [self.function("-", type_, arguments)])
+            return self.apply(arith.DivfOp, one, self.plus(one, power))
         if name == "abs":
             name = "absf" if type_.is_float else "absi"
-        return self.pure(_MATH_OPS[name], *arguments)
+        return self.pure(_MATH_OPS[name], arguments, x.type)
 
     def cast(self, value: Value, source: DType, target: DType) -> Value:
-        type_ = value_type(target.name)
-        return value if type_ == value.type else self.pure(_cast_op(source, target), value, type_)
+        element = value_type(target.element)
+        if source.is_float or target.is_float:
+            return self.convert(_float_cast(source, target), value, element)
+        return self.resize(value, element, source.is_signed)
 
     def to_index(self, value: Value, source: DType) -> Value:
-        wide = value if source.is_signed else self.cast(value, source, _EXACT)
-        return self.pure(arith.IndexCastOp, wide, INDEX)
+        return self.resize(value, INDEX, source.is_signed)
 
     def from_index(self, value: Value, target: DType) -> Value:
-        return self.pure(arith.IndexCastOp, value, value_type(target.name))
-
-    def broadcast(self, scalar: Value, lanes: int) -> Value:
-        return self.pure(vector.BroadcastOp, scalar, VectorType(scalar.type, [lanes]))
-
-    def lane_numbers(self, lanes: int) -> Value:
-        return self.shared((vec.StepOp, lanes), lambda: vec.StepOp(lanes))
+        return self.resize(value, value_type(target.element))
 
     def _as_vector(self, value: Value) -> Value:
-        return value if isinstance(value.type, VectorType) else self.broadcast(value, 1)
-
-    def _lane(self, value: Value, position: int) -> Value:
-        return self.pure(vector.ExtractOp, value, (position,), value.type.element_type)
+        return value if is_vector(value) else self.broadcast(value, 1)
 
     def reinterpret(self, value: Value, source: DType, target: DType) -> Value:
-        type_ = value_type(target.name)
+        element = value_type(target.element)
         if source.lanes == target.lanes:
-            return value if type_ == value.type else self.pure(arith.BitcastOp, value, type_)
-        lanes = VectorType(value_type(target.element), [target.lanes])
-        result = self.pure(vector.BitcastOp, self._as_vector(value), lanes)
-        return result if target.lanes > 1 else self._lane(result, 0)
+            return self.view(value, element)
+        result = self.view(self._as_vector(value), element)
+        return result if target.lanes > 1 else self.extract(result, 0)
 
-    def shuffle(self, parts: Sequence[Value], indices: Sequence[int]) -> Value:
-        """The lanes at `indices` of `parts` laid end to end. One index gives a scalar."""
+    def pick_lanes(self, parts: Sequence[Value], indices: Sequence[int]) -> Value:
+        """The lanes at `indices` of `parts` laid end to end. One index gives a scalar.
+
+        Unlike `shuffle`, it writes every step anew, as stored fingerprints expect.
+        """
 
         def pick(a: Value, b: Value, lanes: Sequence[int]) -> Value:
-            type_ = VectorType(a.type.element_type, [len(lanes)])
-            mask = DenseArrayBase.from_list(i64, lanes)
-            return self.add(vector.ShuffleOp(a, b, mask, result_type=type_)).results[0]
+            type_ = vector_type(element_of(a), len(lanes))
+            return self.emit(vector.ShuffleOp, [a, b], type_, mask=lane_list(tuple(lanes)))
 
         joined, *rest = map(self._as_vector, parts)
         for part in rest[:-1]:
-            joined = pick(
-                joined, part, range(joined.type.get_shape()[0] + part.type.get_shape()[0])
-            )
+            joined = pick(joined, part, range(lanes_of(joined) + lanes_of(part)))
         result = pick(joined, rest[-1] if rest else joined, indices)
-        return result if len(indices) > 1 else self._lane(result, 0)
+        return result if len(indices) > 1 else self.extract(result, 0)

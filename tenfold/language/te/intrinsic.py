@@ -11,6 +11,7 @@ from xdsl.ir import Attribute, Block
 from tenfold.dialects import te
 from tenfold.dialects.conventions import named, set_source_location
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.language.arithmetic import INDEX
 from tenfold.language.location import caller_location
 from tenfold.language.te import traversal
 from tenfold.language.te.buffer import Buffer, decl_buffer
@@ -18,7 +19,7 @@ from tenfold.language.te.compute_op import ComputeOp
 from tenfold.language.te.expr import REDUCTION, IntImm, IterVar, Var, checked_name
 from tenfold.language.te.extern_op import checked_buffer
 from tenfold.language.te.graph import Graph
-from tenfold.language.te.instructions import INDEX, value_type
+from tenfold.language.te.instructions import value_type
 from tenfold.language.te.leaves import PlaceholderOp
 from tenfold.language.te.operators import cast
 from tenfold.language.te.statement_emitter import StatementEmitter

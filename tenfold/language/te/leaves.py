@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 from tenfold.dialects import te
 from tenfold.dialects.conventions import dense_attribute
 from tenfold.errors import TenfoldTypeError
+from tenfold.language.arithmetic import Value
 from tenfold.language.te.dtypes import scalar_dtype
 from tenfold.language.te.expr import THREAD, Expr, IterVar, SizeVar, Var, const
 from tenfold.language.te.graph import Graph, tensor_type
-from tenfold.language.te.instructions import Value
 from tenfold.language.te.reduction import as_range
 from tenfold.language.te.tensor import Operation, Tensor, as_shape
 

@@ -16,6 +16,7 @@ from tenfold.analysis.tasks import run
 from tenfold.dialects import native, te, vec
 from tenfold.dialects.conventions import NAME, named, set_loop_kind, set_source_location
 from tenfold.errors import TenfoldError, TenfoldValueError
+from tenfold.language.arithmetic import Value
 from tenfold.language.te import dtypes, nodes, statements
 from tenfold.language.te.buffer import Address, Buffer, BufferUse, Load, WholeBuffer
 from tenfold.language.te.calls import PackedCall
@@ -23,7 +24,7 @@ from tenfold.language.te.emitter import Emitter, Step
 from tenfold.language.te.exact import constant_value
 from tenfold.language.te.expr import Expr, IntImm, Var, const
 from tenfold.language.te.graph import static_shape
-from tenfold.language.te.instructions import Value, value_type
+from tenfold.language.te.instructions import value_type
 from tenfold.language.te.tensor import Read
 
 
@@ -90,21 +91,21 @@ class StatementEmitter(Emitter):
         self._bind_buffer(buffer, _View(named(storage, buffer.name), offset, steps))
 
     def _bind_once(self, var: Var, value: Value) -> None:
-        if var not in self.ops.known:
+        if self.ops.recall(var) is None:
             self.bind(var, value)
 
     def _bind_buffer(self, buffer: Buffer, view: _View) -> None:
-        if buffer in self.ops.known:
+        if self.ops.recall(buffer) is not None:
             raise TenfoldValueError(f"buffer '{buffer.name}' is bound twice; declare another")
         self.ops.remember(buffer, view)
 
     def _view(self, use: BufferUse) -> _View:
-        if use.buffer not in self.ops.known:
+        if self.ops.recall(use.buffer) is None:
             raise TenfoldValueError(
                 f"buffer '{use.buffer.name}' has no storage here; use those in ins and outs, "
                 "or one that ib.allocate made in an enclosing block"
             )
-        return self.ops.known[use.buffer]
+        return self.ops.recall(use.buffer)
 
     def body(self, statement: statements.Stmt) -> None:
         """Emit the whole of the region."""
@@ -151,7 +152,7 @@ class StatementEmitter(Emitter):
             else:
                 self._statement(statement)
         for buffer in reversed(allocated):
-            self.ops.add(memref.DeallocOp.get(self.ops.known.pop(buffer).whole))
+            self.ops.add(memref.DeallocOp.get(self.ops.scopes[-1].shared.pop(buffer).whole))
 
     def _allocate(self, statement: statements.Allocate) -> None:
         buffer = statement.buffer
@@ -206,7 +207,7 @@ class StatementEmitter(Emitter):
         step = yield self._index(load.step)
         step = ops.exact("*", step, strides[-1]) if strides else step
         indices = ops.exact("*", ops.lane_numbers(lanes), ops.broadcast(step, lanes))
-        return indices, ops.constant(1, dtypes.parse("bool").with_lanes(lanes))
+        return indices, ops.literal(1, dtypes.parse("bool").with_lanes(lanes))
 
     def _load(self, load: Load) -> Step:
         storage, position = self._view(load).storage, (yield self._position(load))
@@ -215,7 +216,7 @@ class StatementEmitter(Emitter):
         if (scattered := (yield self._scattered_lanes(load))) is None:
             return vector.LoadOp(storage, [position], value_type(load.dtype))
         indices, mask = scattered
-        return vec.GatherOp(storage, position, indices, mask, self.ops.constant(0, load.type))
+        return vec.GatherOp(storage, position, indices, mask, self.ops.literal(0, load.type))
 
     def _store(self, place: Load, value: Value) -> Operation:
         storage, position = self._view(place).storage, run(self._position(place))

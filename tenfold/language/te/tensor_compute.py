@@ -11,11 +11,11 @@ from xdsl.ir import Block
 from tenfold.dialects import te
 from tenfold.dialects.conventions import set_source_location
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.language.arithmetic import INDEX, Value
 from tenfold.language.te.emitter import Emitter
 from tenfold.language.te.exact import constant_value, equal_sizes
 from tenfold.language.te.expr import OPAQUE, Expr, IterVar, Range, Var, const
 from tenfold.language.te.graph import Graph, tensor_type
-from tenfold.language.te.instructions import INDEX, Value
 from tenfold.language.te.tensor import (
     Array,
     Operation,

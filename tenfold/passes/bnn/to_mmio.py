@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from xdsl.context import Context
-from xdsl.dialects import arith, func, memref
+from xdsl.dialects import func, memref
 from xdsl.dialects.builtin import (
     ArrayAttr,
     DictionaryAttr,
-    IntegerAttr,
     IntegerType,
     MemRefType,
     ModuleOp,
@@ -143,21 +142,21 @@ class _Driver:
         self._write(self._map.do_init, self._constant(0))
 
     def infer(self) -> None:
-        add, registers, overlay = self._writer.add, self._map, self._overlay
+        b, registers, overlay = self._writer, self._map, self._overlay
         (count,) = self._more
-        images = add(arith.ExtUIOp(count, i64)).result
+        images = b.resize(count, i64, signed=False)
 
         def per_image(amount: int) -> _Value:
-            return add(arith.MuliOp(images, self._constant(amount, i64))).result
+            return b.times(images, self._constant(amount, i64))
 
-        add(mmio.ReleaseOp(self._input, per_image(8 * overlay.input_words)))
+        b.add(mmio.ReleaseOp(self._input, per_image(8 * overlay.input_words)))
         self._write(registers.count, count)
         cycles = _SLACK * sum(layer.cycles for layer in overlay.layers)
         image_us = -(-cycles * 1_000_000 // min(board.clock_hz for board in BOARDS.values()))
-        timeout = add(arith.AddiOp(per_image(image_us), self._constant(_PATIENCE_US, i64))).result
+        timeout = b.plus(per_image(image_us), self._constant(_PATIENCE_US, i64))
         addresses = [registers.input, registers.input + 4, registers.output, registers.output + 4]
         self._handshake([*addresses, registers.count], named(timeout, "timeout"), "an inference")
-        add(mmio.AcquireOp(self._output, per_image(8 * overlay.output_words)))
+        b.add(mmio.AcquireOp(self._output, per_image(8 * overlay.output_words)))
 
     def store_layer(
         self,
@@ -238,21 +237,17 @@ class _Driver:
         word = self._writer.add(memref.LoadOp.get(table, indices)).res
         if word.type == i64:
             return self._halves(word)
-        if word.type != i32:
-            word = self._writer.add(arith.ExtUIOp(word, i32)).result
-        return word, self._constant(0)
+        return self._narrow(word), self._constant(0)
 
     def _halves(self, word: _Value) -> _Halves:
-        add = self._writer.add
-        low = add(arith.TruncIOp(word, i32)).result
-        shifted = add(arith.ShRUIOp(word, self._constant(32, i64))).result
-        return named(low, "low"), named(add(arith.TruncIOp(shifted, i32)).result, "high")
+        low = named(self._narrow(word), "low")
+        return low, named(self._narrow(self._writer.lshr(word, self._constant(32, i64))), "high")
 
-    def _narrow(self, index: _Value) -> _Value:
-        return self._writer.add(arith.IndexCastOp(index, i32)).result
+    def _narrow(self, unsigned: _Value) -> _Value:
+        return self._writer.resize(unsigned, i32, signed=False)
 
     def _constant(self, value: int, type_: IntegerType[Any, Any] = i32) -> _Value:
-        return named(self._writer.constant(IntegerAttr(value, type_)), f"c{value}_{type_}")
+        return named(self._writer.number(value, type_), f"c{value}_{type_}")
 
     @contextmanager
     def _loop(self, name: str, extent: int) -> Generator[_Value]:

@@ -8,21 +8,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import reduce
+from typing import Any
 
 from xdsl.context import Context
-from xdsl.dialects import arith, cf, func, memref, vector
-from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, IntegerAttr, ModuleOp, StringAttr, i1
+from xdsl.dialects import cf, func, memref, vector
+from xdsl.dialects.builtin import DYNAMIC_INDEX, ModuleOp, StringAttr
 from xdsl.ir import Block, BlockArgument, Operation
 from xdsl.passes import ModulePass
 
 from tenfold.dialects import vec
 from tenfold.dialects.conventions import NAME, argument_attributes
-from tenfold.passes.loops.structure import READS, WRITES, Value, accessed, root_buffer, walk
-from tenfold.passes.loops.vectors import lane_count, vector_type
-
-_Op = TypeVar("_Op", bound=Operation)
-_INDEX = IndexType()
+from tenfold.language.arithmetic import INDEX, InsertBefore, Value, lanes_of
+from tenfold.passes.loops.structure import READS, WRITES, accessed, root_buffer, walk
 
 
 @dataclass(frozen=True)
@@ -34,12 +32,10 @@ class CheckAccessesPass(ModulePass):
     name = "loops-check-accesses"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in op.ops:
-            if isinstance(function, func.FuncOp) and function.body.first_block is not None:
-                checker = AccessChecker(function.body.first_block)
-                for access in walk(function):
-                    if isinstance(access, READS + WRITES):
-                        checker.check(access)
+        checker = AccessChecker()
+        for access in walk(op):
+            if isinstance(access, READS + WRITES):
+                checker.check(access)
 
 
 def _buffer_name(root: Value) -> str:
@@ -55,20 +51,19 @@ def _buffer_name(root: Value) -> str:
 
 
 class AccessChecker:
-    """Writes before `_access`, and shares what it has computed within a block."""
+    """Checks accesses in the order of their blocks, and shares what it computes within a block."""
 
-    def __init__(self, entry: Block) -> None:
-        self._entry = entry
-        self._constants: dict[int, Value] = {}
-        self._sizes: dict[tuple[Block | None, Value], Value] = {}
+    def __init__(self) -> None:
+        self._builders: dict[Block | None, InsertBefore] = {}
         self._checked: set[tuple[Any, ...]] = set()
-        self._access: Operation
+        self._b: InsertBefore
 
     def check(self, access: Operation) -> None:
-        self._access = access
+        b = self._b = self._builders.setdefault(access.parent, InsertBefore(access))
+        b.anchor = access
         buffer, subscripts = accessed(access)
         data = access.results[0] if access.results else _stored(access)
-        lanes = lane_count(data) if data.type != buffer.type.element_type else 0
+        lanes = lanes_of(data) if data.type != buffer.type.element_type else 0
         mask: Value | None = getattr(access, "mask", None)
         indices = access.indices if isinstance(access, vec.GatherOp | vec.ScatterOp) else None
         key = (access.parent, buffer, *subscripts, lanes, mask, indices)
@@ -81,90 +76,51 @@ class AccessChecker:
             is_inside = self._lanes_inside(offset, indices, mask, size)
         else:
             # As unsigned numbers, negative offsets are too big.
-            is_inside = self._add(arith.CmpiOp(offset, size, "ult"))
+            is_inside = b.compare("ult", offset, size)
             if lanes > 1:
-                last = self._add(arith.AddiOp(offset, self._constant(lanes - 1)))
-                is_last_inside = self._add(arith.CmpiOp(last, size, "ult"))
-                is_inside = self._add(arith.AndIOp(is_inside, is_last_inside))
+                is_inside = b.and_(is_inside, b.compare("ult", b.plus(offset, lanes - 1), size))
         action = "read of" if isinstance(access, READS) else "write to"
-        self._insert(cf.AssertOp(is_inside, f"out-of-bounds {action} '{_buffer_name(root)}'"))
+        b.add(cf.AssertOp(is_inside, f"out-of-bounds {action} '{_buffer_name(root)}'"))
 
     def _lanes_inside(self, start: Value, indices: Value | None, mask: Value, size: Value) -> Value:
-        type_ = vector_type(_INDEX, lane_count(mask))
-        if indices is None:
-            indices = self._add(vec.StepOp(lane_count(mask)))
-        elif indices.type != type_:
-            indices = self._add(vec.IndexCastOp(indices, type_))
-        offsets = self._add(arith.AddiOp(self._add(vector.BroadcastOp(start, type_)), indices))
-        outside = self._add(vec.CmpiOp(offsets, self._add(vector.BroadcastOp(size, type_)), "uge"))
-        strays = self._add(arith.AndIOp(outside, mask))
-        any_stray = vector.ReductionOp.build(
-            operands=[strays, None],
-            result_types=[i1],
-            properties={"kind": vector.CombiningKindAttr(vector.CombiningKindFlag.OR)},
-        )
-        true = self._add(arith.ConstantOp(IntegerAttr(1, i1)))
-        return self._add(arith.XOrIOp(self._add(any_stray), true))
+        b, lanes = self._b, lanes_of(mask)
+        indices = b.lane_numbers(lanes) if indices is None else b.resize(indices, INDEX)
+        offsets = b.plus(b.broadcast(start, lanes), indices)
+        outside = b.compare("uge", offsets, b.broadcast(size, lanes))
+        return b.xor(b.reduce("or", b.and_(outside, mask)), 1)
 
     def _offset(self, buffer: Value, subscripts: list[Value]) -> Value:
         """In elements, from the start of the root buffer."""
+        b = self._b
         while isinstance(buffer.owner, memref.CastOp):
             buffer = buffer.owner.source
         if isinstance(view := buffer.owner, memref.ReinterpretCastOp):
             strides, dynamic = view.static_strides.get_values(), iter(view.strides)
             parts = [
-                subscript
-                if stride == 1
-                else self._add(arith.MuliOp(subscript, self._either(stride, dynamic)))
+                subscript if stride == 1 else b.times(subscript, self._either(stride, dynamic))
                 for subscript, stride in zip(subscripts, strides, strict=True)
             ]
             if start := view.static_offsets.get_values()[0]:
                 parts.append(self._either(start, iter(view.offsets)))
-            offset = parts[0] if parts else self._constant(0)
-            for part in parts[1:]:
-                offset = self._add(arith.AddiOp(offset, part))
-            return offset
-        offset = subscripts[0] if subscripts else self._constant(0)
+            return reduce(b.plus, parts) if parts else b.number(0, INDEX)
+        offset = subscripts[0] if subscripts else b.number(0, INDEX)
         for axis, subscript in enumerate(subscripts[1:], 1):
-            rows = self._add(arith.MuliOp(offset, self._dim(buffer, axis)))
-            offset = self._add(arith.AddiOp(rows, subscript))
+            offset = b.plus(b.times(offset, self._dim(buffer, axis)), subscript)
         return offset
 
     def _either(self, static: int, dynamic: Iterator[Value]) -> Value:
-        return next(dynamic) if static == DYNAMIC_INDEX else self._constant(static)
+        return next(dynamic) if static == DYNAMIC_INDEX else self._b.number(static, INDEX)
 
     def _dim(self, buffer: Value, axis: int) -> Value:
         if (size := buffer.type.get_shape()[axis]) != DYNAMIC_INDEX:
-            return self._constant(size)
-        return self._add(memref.DimOp(buffer, self._constant(axis)))
+            return self._b.number(size, INDEX)
+        return self._b.pure(memref.DimOp, [buffer, self._b.number(axis, INDEX)], INDEX)
 
     def _size(self, root: Value) -> Value:
         shape = root.type.get_shape()
         if DYNAMIC_INDEX not in shape:
-            return self._constant(root.type.element_count())
-        if (key := (self._access.parent, root)) not in self._sizes:
-            size = self._dim(root, 0)
-            for axis in range(1, len(shape)):
-                size = self._add(arith.MuliOp(size, self._dim(root, axis)))
-            self._sizes[key] = size
-        return self._sizes[key]
-
-    def _constant(self, value: int) -> Value:
-        if value not in self._constants:
-            op, first = arith.ConstantOp(IntegerAttr(value, _INDEX)), self._entry.first_op
-            assert first is not None
-            self._entry.insert_op_before(op, first)
-            self._constants[value] = op.result
-        return self._constants[value]
-
-    def _insert(self, op: _Op) -> _Op:
-        assert self._access.parent is not None
-        op.location = self._access.location
-        self._access.parent.insert_op_before(op, self._access)
-        return op
-
-    def _add(self, op: Operation) -> Value:
-        return self._insert(op).results[0]
+            return self._b.number(root.type.element_count(), INDEX)
+        return reduce(self._b.times, (self._dim(root, axis) for axis in range(len(shape))))
 
 
 def _stored(write: Operation) -> Value:

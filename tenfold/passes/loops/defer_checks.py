@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
-from xdsl.builder import ImplicitBuilder
 from xdsl.context import Context
 from xdsl.dialects import arith, cf, memref, vector
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp
-from xdsl.ir import Block, Operation
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.rewriter import Rewriter
 
 from tenfold.dialects import vec
 from tenfold.dialects.conventions import LoopKind, target_string
+from tenfold.language.arithmetic import INDEX, InsertBefore, Value, element_of, lanes_of
 from tenfold.passes.loops.structure import (
     Loop,
-    Value,
     functions,
     is_defined_in,
     is_marked,
@@ -26,8 +24,6 @@ from tenfold.passes.loops.structure import (
     unsigned_less,
     walk,
 )
-from tenfold.passes.loops.vectors import lane_count
-from tenfold.passes.writer import INDEX
 from tenfold.target.cpu import parse_target
 
 
@@ -72,34 +68,25 @@ def _defer(check: cf.AssertOp) -> bool:
 
 def _rewrite(check: cf.AssertOp, loop: Loop, cast: Operation, size: Value) -> None:
     """All is done on the integers before they are cast, which are often half as wide."""
-    indices: Any = cast.operands[0]
-    type_, element = indices.type, indices.type.element_type
-    before, inside, after = Block(), Block(), Block()
-    with ImplicitBuilder(before):
-        zero, one, most = (_constant(n, INDEX) for n in (0, 1, 2 ** (element.bitwidth - 1) - 1))
-        last = arith.IndexCastOp(arith.MinSIOp(arith.SubiOp(size, one), most), element).result
-        limit = vector.BroadcastOp(last, type_).vector
-        greatest = memref.AllocaOp.get(element, shape=[lane_count(indices)]).memref
-        vector.StoreOp(vector.BroadcastOp(_constant(0, element), type_).vector, greatest, [zero])
-    with ImplicitBuilder(inside):
-        _check(check, arith.CmpiOp(size, zero, "sgt").result)  # An empty tensor has no last index.
-        so_far = vector.LoadOp(greatest, [zero], type_).result
-        vector.StoreOp(arith.MaxUIOp(so_far, indices).result, greatest, [zero])
-        cast.operands[0] = arith.MinUIOp(indices, limit).result
-    with ImplicitBuilder(after):
-        inside_lanes = vec.CmpiOp(vector.LoadOp(greatest, [zero], type_).result, limit, "ule")
-        every = check.arg.owner
-        assert isinstance(every, Operation)
-        _check(check, every.clone({every.operands[0]: inside_lanes.results[0]}).results[0])
-    Rewriter.inline_block(before, InsertPoint.before(loop))
-    Rewriter.inline_block(inside, InsertPoint.before(cast))
-    Rewriter.inline_block(after, InsertPoint.after(loop))
+    indices = cast.operands[0]
+    element, lanes = element_of(indices), lanes_of(indices)
+    b = InsertBefore(loop)
+    last = b.at_most(b.minus(size, 1), 2 ** (element.bitwidth - 1) - 1)
+    limit, zero = b.broadcast(b.resize(last, element), lanes), b.number(0, INDEX)
+    greatest = b.add(memref.AllocaOp.get(element, shape=[lanes])).memref
+    b.add(vector.StoreOp(b.number(0, indices.type), greatest, [zero]))
+
+    def require(condition: Value) -> None:
+        b.add(cf.AssertOp(condition, check.msg)).location = check.location
+
+    b = InsertBefore(cast)
+    require(b.compare("sgt", size, zero))  # An empty tensor has no last index.
+    so_far = b.emit(vector.LoadOp, [greatest, zero], indices.type)
+    b.add(vector.StoreOp(b.apply(arith.MaxUIOp, so_far, indices), greatest, [zero]))
+    cast.operands[0] = b.apply(arith.MinUIOp, indices, limit)
+
+    assert loop.next_op is not None
+    b = InsertBefore(loop.next_op)
+    so_far = b.emit(vector.LoadOp, [greatest, zero], indices.type)
+    require(b.reduce("and", b.compare("ule", so_far, limit)))
     Rewriter.erase_op(check)
-
-
-def _constant(value: int, type_: Any) -> Value:
-    return arith.ConstantOp(IntegerAttr(value, type_)).result
-
-
-def _check(model: cf.AssertOp, condition: Value) -> None:
-    cf.AssertOp(condition, model.msg).location = model.location

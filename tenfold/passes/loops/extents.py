@@ -23,7 +23,8 @@ from tenfold.analysis.index import (
 )
 from tenfold.analysis.index.reader import IndexReader, map_results
 from tenfold.dialects.conventions import LoopKind
-from tenfold.passes.loops.structure import Loop, Value, as_loop, is_marked
+from tenfold.language.arithmetic import Value
+from tenfold.passes.loops.structure import Loop, as_loop, is_marked
 
 _LONGEST_SOUGHT = 256
 """A limit on an extent that takes a proof to find is of no use above this."""

@@ -26,7 +26,7 @@ class FlattenPass(ModulePass):
     name = "loops-flatten"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        _Flattener.apply(op)
+        _Flattener.rebuild_module(op)
 
 
 class _Flattener(Rebuilder):

@@ -15,10 +15,10 @@ from tenfold.analysis.combiners import is_commutative
 from tenfold.analysis.index import Var
 from tenfold.analysis.index.reader import is_index_arithmetic
 from tenfold.dialects.conventions import REDUCTION, LoopKind
-from tenfold.passes.loops.rebuilder import Range
+from tenfold.language.arithmetic import INDEX, Value, is_vector, lanes_of, vector_type
+from tenfold.passes.loops.rebuilder import Range, Rebuilder
 from tenfold.passes.loops.structure import (
     Loop,
-    Value,
     as_loop,
     counter,
     enclosing_loops,
@@ -27,8 +27,6 @@ from tenfold.passes.loops.structure import (
     root_buffer,
 )
 from tenfold.passes.loops.symbolic_values import Held
-from tenfold.passes.loops.vectors import VectorWriter, is_vector, lane_count, vector_type
-from tenfold.passes.writer import INDEX
 
 _SHORTEST, _LONGEST = 4, 256
 
@@ -42,7 +40,7 @@ class FoldRunsPass(ModulePass):
     name = "loops-fold-runs"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        _Folder.apply(op)
+        _Folder.rebuild_module(op)
 
 
 class _Fold(NamedTuple):
@@ -77,7 +75,7 @@ def _match(loop: Loop) -> _Fold | None:
     return _Fold(total, term, combiner, store) if is_fold else None
 
 
-class _Folder(VectorWriter):
+class _Folder(Rebuilder):
     def concerns(self, op: Operation) -> bool:
         if REDUCTION not in op.attributes or (loop := as_loop(op)) is None:
             return False
@@ -123,13 +121,13 @@ class _Folder(VectorWriter):
             # The backend sees to NaN once, and not at every halving.
             return [self.reduce(op.name.removeprefix("arith."), run)]
         left_over: list[Value] = []
-        while (lanes := lane_count(run)) > 1:
+        while (lanes := lanes_of(run)) > 1:
             if lanes % 2:
                 left_over.append(self.extract(run, lanes - 1))
             half = lanes // 2
             low, high = self.shuffle(run, range(half)), self.shuffle(run, range(half, 2 * half))
             values: dict[Value, Value] = {fold.total.res: low, fold.term.res: high}
             for op in fold.combiner:
-                run = self.lanewise(op, [values[v] for v in op.operands]).results[0]
+                run = self.copy_on_vectors(op, [values[v] for v in op.operands]).results[0]
                 values[op.results[0]] = run
         return [self.extract(run, 0), *left_over]

@@ -33,7 +33,7 @@ class HoistChecksPass(ModulePass):
     name = "loops-hoist-checks"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        _Hoister.apply(op)
+        _Hoister.rebuild_module(op)
 
 
 class _Run(NamedTuple):
@@ -76,9 +76,9 @@ class _Hoister(Rebuilder):
         variables = run.base.variables | run.size.variables
         values = {var: self.expr(self._reader.values[var]) for var in variables}
         index = run.base.substitute(values) + at * as_index(run.stride)
-        inside = arith.CmpiOp(self.index(index), self.index(run.size.substitute(values)), "ult")
         self.location = op.location
-        self.create(cf.AssertOp, [self.add(inside).result], (), op.properties, op.attributes)
+        inside = self.compare("ult", self.index(index), self.index(run.size.substitute(values)))
+        self.create(cf.AssertOp, [inside], (), op.properties, op.attributes)
 
     def require(self, op: cf.AssertOp, condition: Held) -> None:
         if not self.concerns(op):

@@ -10,8 +10,9 @@ from xdsl.ir import Block, Operation
 from tenfold.analysis.index import Facts, IndexExpr
 from tenfold.analysis.index.conditions import cases
 from tenfold.analysis.index.reader import IndexReader
+from tenfold.language.arithmetic import Value
 from tenfold.passes.loops.extents import loop_bounds
-from tenfold.passes.loops.structure import Value, as_loop, counter
+from tenfold.passes.loops.structure import as_loop, counter
 
 
 def with_facts(

@@ -9,14 +9,15 @@ every lane, active or not, and a masked access that is proved in bounds can do w
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 from xdsl.dialects import arith, func
-from xdsl.dialects.builtin import IndexType, VectorType, i1, i32
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, IndexType, VectorType, i1, i32
+from xdsl.ir import Attribute
 
 from tenfold.analysis.index import (
     Atom,
@@ -32,11 +33,10 @@ from tenfold.analysis.index import (
     maximum,
     minimum,
 )
+from tenfold.language.arithmetic import INDEX, Value, is_vector, vector_type, wrapped
 from tenfold.passes.loops.condition import Condition
-from tenfold.passes.loops.structure import Value
+from tenfold.passes.loops.rebuilder import Rebuilder
 from tenfold.passes.loops.symbolic_values import Buffer, Held
-from tenfold.passes.loops.vectors import VectorWriter, is_vector, wrapped
-from tenfold.passes.writer import INDEX
 from tenfold.target.cpu import Target
 
 _ARITH = {Product: arith.MuliOp, Min: arith.MinSIOp, Max: arith.MaxSIOp}
@@ -58,7 +58,7 @@ class LaneExpr(NamedTuple):
     rest: IndexExpr
 
 
-class LaneWriter(VectorWriter):
+class LaneWriter(Rebuilder):
     def __init__(self, function: func.FuncOp, target: Target) -> None:
         super().__init__(function, target)
         self.lanes = 0
@@ -75,14 +75,14 @@ class LaneWriter(VectorWriter):
         facts = self.facts
         self.assume(self.lane.expr, lanes - 1 - self.lane.expr)
         yield self.lane.expr
-        self.lanes, self.scopes[-1].facts = 0, facts
+        self.lanes, self.facts = 0, facts
 
     @contextmanager
     def masked(self, lanes: Value, is_reached: bool = False) -> Generator[Value]:
         """Write code that runs only in those of the active lanes."""
         outer = self.mask
         if outer is not None:
-            lanes = self.binary(arith.AndIOp, outer.value, lanes)
+            lanes = self.and_(outer.value, lanes)
         self.mask = Mask(lanes, is_reached)
         yield lanes
         self.mask = outer
@@ -112,7 +112,7 @@ class LaneWriter(VectorWriter):
         elif isinstance(held, Condition) and self.varies(held):  # noqa: SIM102
             if self.varies(held := held.given(self.facts)):
                 tests = map(self._at_least_zero, held.terms)
-                mask = reduce(lambda a, b: self.binary(arith.AndIOp, a, b), tests)
+                mask = reduce(self.and_, tests)
                 return self.invert(mask) if held.negated else mask
         return super().materialise(held)
 
@@ -124,8 +124,17 @@ class LaneWriter(VectorWriter):
         # Whether another arm or iteration will make it vary is not known yet.
         return self.widen(held) if self.lanes else super().carry(held)
 
+    def splat(self, number: int, element: Attribute, lanes: int) -> Value:
+        """A broadcast scalar, in which later passes can see that all the lanes are equal."""
+        return self.broadcast(self.number(number, element), lanes)
+
+    def integers(self, numbers: Sequence[int], element: Attribute) -> Value:
+        """A constant vector. A term of an index may pass 64 bits where the sum does not."""
+        type_ = vector_type(element, len(numbers))
+        return self.constant(DenseIntOrFPElementsAttr.from_list(type_, [*map(wrapped, numbers)]))
+
     def invert(self, mask: Value) -> Value:
-        return self.binary(arith.XOrIOp, mask, self.splat(1, i1, self.lanes))
+        return self.xor(mask, self.splat(1, i1, self.lanes))
 
     def by_lane(self, expr: IndexExpr) -> LaneExpr:
         """Take a simplified expression apart. The constant of lane 0 is 0."""
@@ -150,11 +159,11 @@ class LaneWriter(VectorWriter):
             for atom, weight in rest.terms:
                 part = self._atom_vector(atom)
                 if weight != 1:
-                    part = self.binary(arith.MuliOp, part, self.splat(weight, INDEX, self.lanes))
+                    part = self.times(part, self.splat(weight, INDEX, self.lanes))
                 parts.append(part)
             if uniform != 0 or not parts:
                 parts.append(self.broadcast(self.index(uniform), self.lanes))
-            known = reduce(lambda a, b: self.binary(arith.AddiOp, a, b), parts)
+            known = reduce(self.plus, parts)
             self.remember(key, known)
         return known
 
@@ -164,13 +173,12 @@ class LaneWriter(VectorWriter):
         assert isinstance(atom, Binary)
         lhs, rhs = self.index_vector(atom.lhs), self.index_vector(atom.rhs)
         if not isinstance(atom, FloorDiv | Mod):
-            return self.binary(_ARITH[type(atom)], lhs, rhs)
+            return self.apply(_ARITH[type(atom)], lhs, rhs)
         if self.facts.proves(atom.lhs) and self.facts.proves(atom.rhs):
-            return self.binary(arith.RemUIOp if isinstance(atom, Mod) else arith.DivUIOp, lhs, rhs)
-        quotient = self.binary(arith.FloorDivSIOp, lhs, rhs)
-        if isinstance(atom, FloorDiv):
-            return quotient
-        return self.binary(arith.SubiOp, lhs, self.binary(arith.MuliOp, quotient, rhs))
+            return self.apply(arith.RemUIOp if isinstance(atom, Mod) else arith.DivUIOp, lhs, rhs)
+        if isinstance(atom, Mod):
+            return self.floormod(lhs, rhs)
+        return self.apply(arith.FloorDivSIOp, lhs, rhs)
 
     def _at_least_zero(self, expr: IndexExpr) -> Value:
         uniform, constants, rest = self.by_lane(expr)
@@ -179,5 +187,5 @@ class LaneWriter(VectorWriter):
             return self.compare("sge", self.index_vector(expr), self.splat(0, INDEX, self.lanes))
         # Clamped to the constants' range, the threshold fits lanes of half the size.
         threshold = self.index(minimum(maximum(-uniform, low), high))
-        narrow = self.broadcast(self.emit(arith.IndexCastOp, [threshold], i32), self.lanes)
+        narrow = self.broadcast(self.resize(threshold, i32), self.lanes)
         return self.compare("sge", self.integers(constants, i32), narrow)

@@ -62,7 +62,7 @@ class PartitionPass(ModulePass):
     name = "loops-partition"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        _Partitioner.apply(op)
+        _Partitioner.rebuild_module(op)
 
 
 class _Partitioner(Rebuilder):

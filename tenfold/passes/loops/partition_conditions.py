@@ -13,10 +13,10 @@ from xdsl.ir import Operation
 from tenfold.analysis.index import Facts, IndexExpr, Interval, Max, Min, Var, as_index, relax
 from tenfold.analysis.index.reader import MOST_CLAUSES, inequalities
 from tenfold.dialects.conventions import LoopKind
+from tenfold.language.arithmetic import Value
 from tenfold.passes.loops.extents import NestReader
 from tenfold.passes.loops.structure import (
     Loop,
-    Value,
     as_loop,
     counter,
     enclosing_loops,

@@ -5,13 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects import arith, memref, scf
-from xdsl.dialects.builtin import IndexType, IntegerAttr, ModuleOp
+from xdsl.dialects import memref, scf
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from tenfold.dialects.conventions import LoopKind, loop_kind, target_string
+from tenfold.language.arithmetic import InsertBefore
 from tenfold.passes.loops.structure import (
     Loop,
     constant_bytes,
@@ -88,10 +89,7 @@ def _hoist(allocation: memref.AllocOp, release: Operation) -> None:
     before = InsertPoint.before(outermost)
     for position, size in enumerate(allocation.dynamic_sizes):
         # Where the loop does not run at all, the size may be negative.
-        zero = arith.ConstantOp(IntegerAttr(0, IndexType()))
-        clamped = arith.MaxSIOp(size, zero)
-        Rewriter.insert_op([zero, clamped], before)
-        allocation.operands[position] = clamped.result
+        allocation.operands[position] = InsertBefore(outermost).at_least(size, 0)
     for op, place in ((allocation, before), (release, InsertPoint.after(outermost))):
         op.detach()
         Rewriter.insert_op(op, place)

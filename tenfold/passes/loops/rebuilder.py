@@ -6,7 +6,7 @@ or with a constant for its counter, comes out specialised, with no clean-up pass
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, TypeAlias
@@ -29,12 +29,12 @@ from tenfold.analysis.index.reader import (
     map_results,
 )
 from tenfold.dialects.conventions import LoopKind, loop_kind, set_loop_kind, target_string
+from tenfold.language.arithmetic import INDEX, VECTOR_FORMS, Value, shaped_like
 from tenfold.passes.loops.condition import FALSE, MOST_TERMS, TRUE, Condition
 from tenfold.passes.loops.extents import counter_from, loop_bounds, possible_extents
 from tenfold.passes.loops.structure import (
     ALLOCATIONS,
     Loop,
-    Value,
     as_loop,
     counter,
     functions,
@@ -42,7 +42,6 @@ from tenfold.passes.loops.structure import (
     walk,
 )
 from tenfold.passes.loops.symbolic_values import Buffer, Held, HeldWriter
-from tenfold.passes.writer import INDEX
 from tenfold.target.cpu import Target, parse_target
 
 _LARGEST_HELD = 256
@@ -88,7 +87,7 @@ class Rebuilder(HeldWriter):
         """What follows from an i1 that joins a test on indices to one on data."""
 
     @classmethod
-    def apply(cls, module: ModuleOp) -> None:
+    def rebuild_module(cls, module: ModuleOp) -> None:
         for function in functions(module):
             cls(function, parse_target(target_string(module))).run()
 
@@ -177,6 +176,14 @@ class Rebuilder(HeldWriter):
             self.held[op.results[0]] = Buffer(new.results[0], self.stated_shape(op), depth, home)
         else:
             self.bind_results(op, new)
+
+    def copy_on_vectors(self, op: Operation, operands: Sequence[Value]) -> Operation:
+        """Write the scalar `op` for each lane of vector operands."""
+        types = [shaped_like(operands[0], type_) for type_ in op.result_types]
+        if (kind := VECTOR_FORMS.get(op.name)) is None:
+            return self.create(type(op), operands, types, op.properties, op.attributes)
+        properties = {name: value for name, value in op.properties.items() if name == "predicate"}
+        return self.create(kind, operands, types, properties, op.attributes)
 
     def bind_results(self, op: Operation, new: Operation) -> None:
         for old, result in zip(op.results, new.results, strict=True):

@@ -13,9 +13,9 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from tenfold.dialects import native
 from tenfold.dialects.conventions import LoopKind
+from tenfold.language.arithmetic import Value
 from tenfold.passes.loops.structure import (
     Loop,
-    Value,
     buffer_users,
     functions,
     is_defined_in,

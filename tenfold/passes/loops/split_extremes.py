@@ -4,21 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from xdsl.context import Context
 from xdsl.dialects import affine, arith, memref, scf, vector
-from xdsl.dialects.builtin import IntegerAttr, IntegerType, ModuleOp, VectorType, f32, f64, i1
-from xdsl.ir import Attribute, Block, Operation, Region
+from xdsl.dialects.builtin import IntegerType, ModuleOp, f32, f64, i1
+from xdsl.ir import Attribute, Operation, Region
 from xdsl.passes import ModulePass
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.rewriter import Rewriter
 
-from tenfold.dialects import vec
 from tenfold.dialects.conventions import LoopKind, loop_kind, target_string
+from tenfold.language.arithmetic import InsertBefore, Value, element_of, shaped_like
 from tenfold.passes.loops.extents import NestReader
 from tenfold.passes.loops.structure import (
     Loop,
-    Value,
     accessed,
     as_loop,
     buffer_users,
@@ -67,7 +66,7 @@ class _Fold(NamedTuple):
 
 
 def _is_extreme(op: Operation, elements: Sequence[Attribute]) -> bool:
-    return type(op) in _EXTREMES and _element(op.results[0]) in elements
+    return type(op) in _EXTREMES and element_of(op.results[0]) in elements
 
 
 def _folds(loop: Loop, elements: Sequence[Attribute]) -> list[_Fold]:
@@ -100,99 +99,54 @@ def _candidates(loop: Loop, elements: Sequence[Attribute]) -> Iterator[_Fold]:
             yield _Fold(load, op, store)
 
 
-def _element(value: Value) -> Any:
-    return value.type.element_type if isinstance(value.type, VectorType) else value.type
-
-
-class _Code:
-    """Collects ops on scalars or on vectors, whichever `model` is."""
-
-    def __init__(self, model: Value, ops: list[Operation]) -> None:
-        self._ops, self._floats, self.width = ops, model.type, _element(model).bitwidth
-        self._shape = model.type.get_shape() if isinstance(model.type, VectorType) else None
-
-    def _shaped(self, element: Any) -> Any:
-        return element if self._shape is None else VectorType(element, self._shape)
-
-    def add(self, op: Operation) -> Value:
-        self._ops.append(op)
-        return op.results[0]
-
-    def number(self, value: int) -> Value:
-        element = IntegerType(self.width)
-        scalar = self.add(arith.ConstantOp(IntegerAttr(value, element)))
-        return (
-            self.add(vector.BroadcastOp(scalar, self._shaped(element))) if self._shape else scalar
-        )
-
-    def bits(self, value: Value) -> Value:
-        return self.add(arith.BitcastOp(value, self._shaped(IntegerType(self.width))))
-
-    def floats(self, bits: Value) -> Value:
-        return self.add(arith.BitcastOp(bits, self._floats))
-
-    def compare(self, predicate: str, a: Value, b: Value) -> Value:
-        return self.add((vec.CmpfOp if self._shape else arith.CmpfOp)(a, b, predicate))
-
-    def select(self, condition: Value, a: Value, b: Value) -> Value:
-        return self.add((vec.SelectOp if self._shape else arith.SelectOp)(condition, a, b))
-
-    def mask(self, condition: Value) -> Value:
-        kind = vec.ExtSIOp if self._shape else arith.ExtSIOp
-        return self.add(kind(condition, self._shaped(IntegerType(self.width))))
-
-
 def _split(loop: Loop, folds: Sequence[_Fold]) -> None:
     if not folds:
         return
-    block = loop.body.block
-    flags = [arith.ConstantOp(IntegerAttr(value, i1)) for value in (0, 1)]
-    before: list[Operation] = [*flags]
-    starts: list[Value] = [flags[0].result]  # Whether it ran. If not, its place may not exist.
-    steps: list[Value] = [flags[1].result]
+    b, block = InsertBefore(loop), loop.body.block
+    starts = [b.number(0, i1)]  # Whether the loop ran. If not, the places may not exist.
+    steps = [b.number(1, i1)]
     block.insert_arg(i1, len(block.args))
     for fold in folds:
-        code = _Code(fold.load.results[0], before)
-        own = [code.number(-1 << code.width - 1), code.number(0)]
+        best = fold.load.results[0]
+        bits = IntegerType(element_of(best).bitwidth)
+        own = [b.number(start, shaped_like(best, bits)) for start in (-1 << bits.bitwidth - 1, 0)]
         starts += own
         steps += _step(fold, *(block.insert_arg(start.type, len(block.args)) for start in own))
     assert block.last_op is not None
     block.last_op.operands = steps
-    carrying = _carrying(loop, starts)
-    ran, *carried = carrying.results
-    after: list[Operation] = []
-    for fold, signed, unsigned in zip(folds, carried[::2], carried[1::2], strict=True):
-        after += _finish(fold, signed, unsigned)
-    finish = scf.IfOp(ran, [], Region(Block([*after, scf.YieldOp()])))
-    Rewriter.insert_op([*before, carrying, finish], InsertPoint.before(loop))
+    ran, *carried = b.add(_carrying(loop, starts)).results
+    with b.block() as after:
+        for fold, signed, unsigned in zip(folds, carried[::2], carried[1::2], strict=True):
+            _finish(b, fold, signed, unsigned)
+        b.add(scf.YieldOp())
+    b.add(scf.IfOp(ran, [], Region(after)))
     Rewriter.erase_op(loop)
 
 
 def _step(fold: _Fold, signed: Value, unsigned: Value) -> list[Value]:
     """Replaces the extreme by the plain one, and gives the next values to carry."""
-    best, term = fold.extreme.operands
-    ops: list[Operation] = []
-    code, greatest = _Code(best, ops), isinstance(fold.extreme, arith.MaximumfOp)
-    bits = code.bits(term)
-    carried = [code.add(arith.MaxSIOp(signed, bits)), code.add(arith.MaxUIOp(unsigned, bits))]
-    code.select(code.compare("ogt" if greatest else "olt", term, best), term, best)
-    Rewriter.replace_op(fold.extreme, ops)
+    b, (best, term) = InsertBefore(fold.extreme), fold.extreme.operands
+    bits = b.view(term, element_of(signed))
+    carried = [b.at_least(signed, bits), b.apply(arith.MaxUIOp, unsigned, bits)]
+    plain = b.at_least if isinstance(fold.extreme, arith.MaximumfOp) else b.at_most
+    Rewriter.replace_op(fold.extreme, [], [plain(term, best)])
     return carried
 
 
-def _finish(fold: _Fold, signed: Value, unsigned: Value) -> list[Operation]:
-    """A maximum is negative only if every term is, as `signed` then is. A minimum is negative if
-    any term is, as `unsigned` then is. A NaN of either sign is the greatest for one of the two."""
-    ops: list[Operation] = []
-    code = _Code(fold.load.results[0], ops)
-    bits, sign = code.bits(code.add(fold.load.clone())), -1 << code.width - 1
+def _finish(b: InsertBefore, fold: _Fold, signed: Value, unsigned: Value) -> None:
+    """Corrects the stored result's sign, and makes it NaN if any term was.
+
+    A maximum is negative only if every term is, as `signed` then is. A minimum is negative if any
+    term is, as `unsigned` then is. A NaN of either sign is the greatest for one of the two.
+    """
+    floats, integers = element_of(fold.load.results[0]), element_of(signed)
+    bits, sign = b.view(b.add(fold.load.clone()).results[0], integers), -1 << integers.bitwidth - 1
     if isinstance(fold.extreme, arith.MaximumfOp):
-        bits = code.add(arith.AndIOp(bits, code.add(arith.OrIOp(signed, code.number(~sign)))))
+        bits = b.and_(bits, b.or_(signed, ~sign))
     else:
-        bits = code.add(arith.OrIOp(bits, code.add(arith.AndIOp(unsigned, code.number(sign)))))
-    nans = code.mask(code.compare("uno", code.floats(signed), code.floats(unsigned)))
-    result = code.floats(code.add(arith.OrIOp(bits, nans)))
-    return [*ops, fold.store.clone({fold.store.operands[0]: result})]
+        bits = b.or_(bits, b.and_(unsigned, sign))
+    nans = b.resize(b.compare("uno", b.view(signed, floats), b.view(unsigned, floats)), integers)
+    b.add(fold.store.clone({fold.store.operands[0]: b.view(b.or_(bits, nans), floats)}))
 
 
 def _carrying(loop: Loop, starts: Sequence[Value]) -> Loop:

@@ -8,14 +8,14 @@ from typing import Any
 
 from xdsl.dialects import affine, arith, func, memref, scf, vector
 from xdsl.dialects.builtin import IndexType, MemRefType, ModuleOp, NoneAttr, StringAttr, VectorType
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation
 from xdsl.traits import IsTerminator, NoMemoryEffect
 from xdsl.utils.type import get_element_type_or_self
 
 from tenfold.dialects import vec
 from tenfold.dialects.conventions import LoopKind, loop_kind
+from tenfold.language.arithmetic import Value
 
-Value = SSAValue[Any]
 Loop = affine.ForOp | scf.ForOp
 
 READS = (memref.LoadOp, vector.LoadOp, vector.MaskedLoadOp, vec.GatherOp)

@@ -9,13 +9,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeAlias
 
-from xdsl.dialects import arith, memref
+from xdsl.dialects import memref
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     IndexType,
-    IntegerAttr,
     MemRefType,
     UnknownLoc,
     i1,
@@ -24,16 +24,10 @@ from xdsl.ir import Attribute, Block, Operation
 
 from tenfold.analysis.index import IndexExpr, Var, as_index, product
 from tenfold.analysis.index.reader import magnitude_of
-from tenfold.passes.loops.condition import TRUE, Condition
-from tenfold.passes.loops.structure import (
-    ALLOCATIONS,
-    READS,
-    WRITES,
-    Value,
-    is_pure,
-    root_buffer,
-)
-from tenfold.passes.writer import INDEX, LoopWriter
+from tenfold.language.arithmetic import INDEX, Value
+from tenfold.passes.loops.condition import Condition
+from tenfold.passes.loops.structure import ALLOCATIONS, READS, WRITES, is_pure, root_buffer
+from tenfold.passes.writer import LoopWriter
 
 
 @dataclass(eq=False)
@@ -52,6 +46,12 @@ class Buffer:
 
 
 Held: TypeAlias = Value | IndexExpr | Condition | Buffer
+
+
+@cache
+def _default_properties(kind: Any) -> dict[str, Attribute]:
+    properties = kind.get_irdl_definition().properties
+    return {name: p.default_value for name, p in properties.items() if p.default_value is not None}
 
 
 class HeldWriter(LoopWriter):
@@ -97,11 +97,11 @@ class HeldWriter(LoopWriter):
 
     def _evaluate(self, condition: Condition) -> Value:
         if condition.truth is not None:
-            return self.constant(IntegerAttr(int(condition.truth), i1))
+            return self.number(condition.truth, i1)
         if (known := self.recall(condition)) is None:
             known = self.test(condition.terms)
             if condition.negated:
-                known = self.emit(arith.XOrIOp, [known, self._evaluate(TRUE)], i1)
+                known = self.xor(known, 1)
             self.remember(condition, known)
         return known
 
@@ -177,15 +177,12 @@ class HeldWriter(LoopWriter):
         """Any memory may differ from here on, as it does at the top of a loop's body."""
         self._effects += 1
 
-    def emit(
-        self,
-        kind: type[Operation],
-        operands: Sequence[Value],
-        type_: Attribute,
-        /,
-        **properties: Any,
-    ) -> Value:
-        return self.create(kind, operands, [type_], properties).results[0]
+    def emit(self, kind: Any, operands: Sequence[Value], type_: Any, /, **properties: Any) -> Value:
+        return self.create(kind, operands, [type_], _default_properties(kind) | properties).results[
+            0
+        ]
+
+    pure = emit  # `create` reuses equal ops, and also those that were copied.
 
     # Buffers.
 

@@ -3,29 +3,32 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects import arith, vector
 from xdsl.dialects.builtin import (
-    DenseArrayBase,
     DenseIntOrFPElementsAttr,
-    IntegerAttr,
     ModuleOp,
-    i64,
 )
-from xdsl.ir import Block, Operation
+from xdsl.ir import Block
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from tenfold.analysis.index.reader import IndexReader, constant_truth
 from tenfold.dialects import vec
+from tenfold.language.arithmetic import (
+    InsertBefore,
+    Value,
+    element_of,
+    lanes_of,
+    vector_type,
+)
 from tenfold.passes.loops.structure import (
     READS,
     WRITES,
-    Value,
     accessed,
     functions,
     is_pure,
@@ -33,8 +36,6 @@ from tenfold.passes.loops.structure import (
     root_buffer,
     walk,
 )
-from tenfold.passes.loops.vectors import lane_count, vector_type
-from tenfold.passes.writer import INDEX
 
 _SIDES = (32, 16, 8, 4)
 
@@ -91,55 +92,31 @@ def _runs(columns: dict[int, vec.GatherOp]) -> Iterator[list[vec.GatherOp]]:
     for start in sorted(columns):
         for side in _SIDES:
             offsets = range(start, start + side)
-            if (
-                all(at in columns for at in offsets)
-                and lane_count(columns[start].result) % side == 0
-            ):
+            if all(at in columns for at in offsets) and lanes_of(columns[start].result) % side == 0:
                 yield [columns.pop(at) for at in offsets]
                 break
 
 
 def _transpose(gathers: Sequence[vec.GatherOp], first: vec.GatherOp) -> None:
-    side, element = len(gathers), first.result.type.element_type
-
-    def insert(op: Operation) -> Value:
-        assert first.parent is not None
-        first.parent.insert_op_before(op, first)
-        return op.results[0]
-
-    def shuffle(a: Value, b: Value, picks: Iterable[int]) -> Value:
-        mask = DenseArrayBase.from_list(i64, list(picks))
-        type_ = vector_type(element, len(mask))
-        return insert(
-            vector.ShuffleOp.create(
-                operands=[a, b], result_types=[type_], properties={"mask": mask}
-            )
-        )
-
-    def load(row: int) -> Value:
-        distance = insert(arith.ConstantOp(IntegerAttr(row - gathers.index(first), INDEX)))
-        operands = [first.base, insert(arith.AddiOp(first.offset, distance))]
-        return insert(
-            vector.LoadOp.create(operands=operands, result_types=[vector_type(element, side)])
-        )
-
-    rows = [load(row) for row in _elements(first.indices) or ()]
+    b, side = InsertBefore(first), len(gathers)
+    type_, start = vector_type(element_of(first.result), side), gathers.index(first)
+    offsets = (b.plus(first.offset, row - start) for row in _elements(first.indices) or ())
+    rows = [b.emit(vector.LoadOp, [first.base, offset], type_) for offset in offsets]
     step = side // 2
     while step:  # Swap the two off-diagonal blocks of every square of side 2 * step.
         for upper in (row for row in range(len(rows)) if not row & step):
-            a, b = rows[upper], rows[upper + step]
-            rows[upper] = shuffle(a, b, (n + side - step if n & step else n for n in range(side)))
-            rows[upper + step] = shuffle(
-                a, b, (n + side if n & step else n + step for n in range(side))
-            )
+            x, y = rows[upper], rows[upper + step]
+            picks = [n + side - step if n & step else n for n in range(side)]
+            rows[upper] = b.shuffle(x, picks, y)
+            rows[upper + step] = b.shuffle(x, (n + step for n in picks), y)
         step //= 2
     results: list[Value] = []
     for column in range(side):
         whole, *pieces = rows[column::side]
         for piece in pieces:
-            have = lane_count(whole)
-            widened = shuffle(piece, piece, (n % side for n in range(have)))
-            whole = shuffle(whole, widened, range(have + side))
+            have = lanes_of(whole)
+            widened = b.shuffle(piece, (n % side for n in range(have)))
+            whole = b.shuffle(whole, range(have + side), widened)
         results.append(whole)
     for gather, result in zip(gathers, results, strict=True):
         Rewriter.replace_op(gather, [], [result])

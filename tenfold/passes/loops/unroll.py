@@ -47,7 +47,7 @@ class UnrollPass(ModulePass):
     name = "loops-unroll"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        Unroller.apply(op)
+        Unroller.rebuild_module(op)
 
 
 class Unroller(Rebuilder):

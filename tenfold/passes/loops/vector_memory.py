@@ -16,10 +16,10 @@ from xdsl.ir import Attribute, Region
 
 from tenfold.analysis.index import IndexExpr
 from tenfold.dialects import vec
+from tenfold.language.arithmetic import Value, is_vector, lanes_of, vector_type
 from tenfold.passes.loops.lanes import LaneWriter
-from tenfold.passes.loops.structure import Value, element_bytes
+from tenfold.passes.loops.structure import element_bytes
 from tenfold.passes.loops.symbolic_values import Buffer
-from tenfold.passes.loops.vectors import is_vector, lane_count, vector_type
 from tenfold.target.cpu import Target
 
 _WIDEST_STRIDE = 4
@@ -162,5 +162,5 @@ class MemoryWriter(LaneWriter):
             return
         if mask is not None:
             # A masked store would keep a register tile in memory.
-            value = self.blend(mask, value, self._load_run(flat, start, lane_count(value), None))
+            value = self.select(mask, value, self._load_run(flat, start, lanes_of(value), None))
         self.create(vector.StoreOp, [value, flat, self.index(start)])

@@ -22,6 +22,8 @@ from xdsl.passes import ModulePass
 from tenfold.analysis.index import IndexExpr, Product, Var, as_index, maximum, product
 from tenfold.dialects import native
 from tenfold.dialects.conventions import LoopKind
+from tenfold.dialects.te.compute import LANE_OPS
+from tenfold.language.arithmetic import INDEX, is_vector
 from tenfold.passes.loops.condition import Condition
 from tenfold.passes.loops.extents import possible_extents
 from tenfold.passes.loops.rebuilder import Arm, Body, Range
@@ -40,8 +42,6 @@ from tenfold.passes.loops.structure import (
 from tenfold.passes.loops.symbolic_values import Buffer, Held
 from tenfold.passes.loops.unroll import Unroller
 from tenfold.passes.loops.vector_memory import MemoryWriter, has_cheap_masks
-from tenfold.passes.loops.vectors import has_vector_form, is_vector
-from tenfold.passes.writer import INDEX
 from tenfold.target.cpu import Target
 
 _WIDEST_STEP = 128
@@ -71,7 +71,7 @@ class VectorizePass(ModulePass):
     name = "loops-vectorize"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        _Vectorizer.apply(op)
+        _Vectorizer.rebuild_module(op)
 
 
 class _Plan(NamedTuple):
@@ -92,12 +92,12 @@ def _can_run_in_lanes(op: Operation, loop: Loop) -> bool:
         sizes = [value for value in op.operands if isinstance(value.type, IndexType)]
         is_uniform = not any(is_defined_in(size, loop) for size in sizes)
         return is_uniform and is_row_major(op.results[0].type)
-    if has_vector_form(op) or op.regions:
+    if op.name.startswith(LANE_OPS) or op.regions:
         if not all(map(_is_scalar, (*op.operand_types, *op.result_types))):
             return False
         if as_loop(op):
             return not is_marked(op, LoopKind.VECTORIZE, LoopKind.PARALLEL)
-    return has_vector_form(op) or isinstance(op, _STRUCTURAL)
+    return op.name.startswith(LANE_OPS) or isinstance(op, _STRUCTURAL)
 
 
 def _plan(loop: Loop, target: Target) -> _Plan | None:
@@ -216,7 +216,7 @@ class _Vectorizer(MemoryWriter, Unroller):
             return self.write_loop(counted, carried, LoopKind.SERIAL)
         extents = self.widen(extent)
         if self.mask is not None:
-            extents = self.blend(self.mask.value, extents, self.splat(0, INDEX, self.lanes))
+            extents = self.select(self.mask.value, extents, self.splat(0, INDEX, self.lanes))
         longest = self.hold(self.reduce("maxsi", extents))
         assert isinstance(longest, IndexExpr)
 
@@ -236,14 +236,14 @@ class _Vectorizer(MemoryWriter, Unroller):
             chosen = [self.widen(held) for held in then()]
         with self.masked(self.invert(mask)):
             others = [self.widen(held) for held in otherwise()]
-        return [self.hold(self.blend(mask, *pair)) for pair in zip(chosen, others, strict=True)]
+        return [self.hold(self.select(mask, *pair)) for pair in zip(chosen, others, strict=True)]
 
     def require(self, op: cf.AssertOp, condition: Held) -> None:
         if self.mask is None and not self.varies(condition):
             return super().require(op, condition)
         holds = self.widen(condition)
         if self.mask is not None:
-            holds = self.binary(arith.OrIOp, holds, self.invert(self.mask.value))
+            holds = self.or_(holds, self.invert(self.mask.value))
         self.create(cf.AssertOp, [self.reduce("and", holds)], (), op.properties, op.attributes)
 
     def copy(self, op: Operation) -> None:
@@ -265,7 +265,9 @@ class _Vectorizer(MemoryWriter, Unroller):
             if not self.varies(offset):
                 self.create(native.PrefetchOp, [self.value(op.buffer), self.index(offset)])
         elif any(map(is_vector, operands := [self.value(operand) for operand in op.operands])):
-            self.bind_results(op, self.lanewise(op, [self.widen(value) for value in operands]))
+            self.bind_results(
+                op, self.copy_on_vectors(op, [self.widen(value) for value in operands])
+            )
         else:
             super().copy(op)
 

@@ -14,14 +14,12 @@ from xdsl.dialects.builtin import (
     AffineMapAttr,
     DenseArrayBase,
     DenseIntOrFPElementsAttr,
-    IndexType,
     IntegerAttr,
     ModuleOp,
-    VectorType,
     i32,
     i64,
 )
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Operation
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
     AffineBinaryOpKind,
@@ -32,18 +30,21 @@ from xdsl.ir.affine import (
     AffineSymExpr,
 )
 from xdsl.passes import ModulePass
-from xdsl.rewriter import InsertPoint, Rewriter
-from xdsl.utils.type import get_element_type_or_self
 
 from tenfold.analysis.index import Facts, IndexExpr, product
 from tenfold.analysis.index.integer_ranges import IntegerRanges, Limits, limits_of_bits
 from tenfold.analysis.index.reader import IndexReader, is_index_arithmetic, map_results
 from tenfold.dialects import vec
 from tenfold.dialects.conventions import target_string
+from tenfold.language.arithmetic import (
+    INDEX,
+    InsertBefore,
+    Value,
+    element_of,
+    shaped_like,
+)
 from tenfold.passes.loops.known import with_facts
-from tenfold.passes.loops.structure import Value, functions, remove_dead_ops
-from tenfold.passes.loops.vectors import is_vector
-from tenfold.passes.writer import INDEX
+from tenfold.passes.loops.structure import functions, remove_dead_ops
 from tenfold.target.cpu import parse_target
 
 _LOWEST, _HIGHEST = limits_of_bits(32)
@@ -52,6 +53,10 @@ _WRAPPING = (arith.AddiOp, arith.SubiOp, arith.MuliOp, vector.BroadcastOp, vecto
 """The low bits of their results depend only on the low bits of their operands."""
 _CASTS = (arith.IndexCastOp, vec.IndexCastOp)
 _SUMS = {AffineBinaryOpKind.Add: arith.AddiOp, AffineBinaryOpKind.Mul: arith.MuliOp}
+_QUOTIENTS = {
+    AffineBinaryOpKind.CeilDiv: arith.CeilDivSIOp,
+    AffineBinaryOpKind.FloorDiv: arith.FloorDivSIOp,
+}
 
 
 @dataclass(frozen=True)
@@ -72,11 +77,7 @@ class WidenIndicesPass(ModulePass):
 
 
 def _is_index(value: Value) -> bool:
-    return isinstance(get_element_type_or_self(value.type), IndexType)
-
-
-def _like(value: Value, element: Attribute) -> Attribute:
-    return VectorType(element, value.type.get_shape()) if is_vector(value) else element
+    return element_of(value) == INDEX
 
 
 class _Widener:
@@ -88,7 +89,7 @@ class _Widener:
         self._ranges = IntegerRanges(self._limits.get)
         self._large: set[Value] = set()
         self._wide: dict[Value, Value] = {}
-        self._place: InsertPoint
+        self._b: InsertBefore
 
     def run(self, function: func.FuncOp) -> None:
         block = function.body.block
@@ -107,13 +108,13 @@ class _Widener:
         wanted = set(needy)
         for op in ops:  # All wide forms are written before any use changes.
             if op in wanted or not self._large.isdisjoint(op.results):
-                self._place = InsertPoint.before(op)
+                self._b = InsertBefore(op)
                 self._widen(op)
         for op in needy:
-            self._place = InsertPoint.before(op)
+            self._b = InsertBefore(op)
             if op.results and op.results[0] in self._wide:
                 result, new = op.results[0], self._wide[op.results[0]]
-                narrow = self._cast(new, INDEX) if _is_index(result) else new
+                narrow = self._b.resize(new, INDEX) if _is_index(result) else new
                 result.replace_all_uses_with(narrow)
         remove_dead_ops(block)
 
@@ -198,25 +199,27 @@ class _Widener:
         elif isinstance(op, arith.ConstantOp):
             value: Any = op.value
             if isinstance(value, IntegerAttr):
-                self._wide[op.result] = self._number(value.value.data)
+                self._wide[op.result] = self._b.number(value.value.data, i64)
             else:
-                type_: Any = _like(op.result, i64)
+                type_ = shaped_like(op.result, i64)
                 lanes = DenseIntOrFPElementsAttr.from_list(type_, value.get_values())
-                self._wide[op.result] = self._add(arith.ConstantOp(lanes))
+                self._wide[op.result] = self._b.constant(lanes)
         elif isinstance(op, _CASTS):
             source, result = self._whole(op.operands[0]), op.results[0]
-            if _is_index(result) or get_element_type_or_self(result.type) == i64:
+            if _is_index(result) or element_of(result) == i64:
                 self._wide[result] = source
         else:
-            types = [_like(r, i64) if _is_index(r) else r.type for r in op.results]
+            types = [shaped_like(r, i64) if _is_index(r) else r.type for r in op.results]
             operands = [self._whole(operand) for operand in op.operands]
             new = type(op).create(operands=operands, result_types=types, properties=op.properties)
-            self._wide[op.results[0]] = self._add(new)
+            self._wide[op.results[0]] = self._b.add(new).results[0]
 
     def _widen_bounds(self, loop: affine.ForOp) -> None:
         ends = [
-            self._clamped(reduce(lambda a, b: self._add(kind(a, b)), self._evaluate(*bound)))
-            for kind, bound in zip((arith.MaxSIOp, arith.MinSIOp), _bounds(loop), strict=True)
+            self._clamped(reduce(extreme, self._evaluate(*bound)))
+            for extreme, bound in zip(
+                (self._b.at_least, self._b.at_most), _bounds(loop), strict=True
+            )
         ]
         inits = list(loop.inits)
         loop.operands = [*ends, *inits]
@@ -229,40 +232,23 @@ class _Widener:
                 skipped = map_.num_dims * isinstance(expr, AffineSymExpr)
                 return self._whole(operands[skipped + expr.position])
             if isinstance(expr, AffineConstantExpr):
-                return self._number(expr.value)
+                return self._b.number(expr.value, i64)
             assert isinstance(expr, AffineBinaryOpExpr)
             lhs, rhs = evaluate(expr.lhs), evaluate(expr.rhs)
-            if expr.kind in _SUMS:
-                return self._add(_SUMS[expr.kind](lhs, rhs))
-            if expr.kind is AffineBinaryOpKind.CeilDiv:
-                return self._add(arith.CeilDivSIOp(lhs, rhs))
-            quotient = self._add(arith.FloorDivSIOp(lhs, rhs))
-            if expr.kind is AffineBinaryOpKind.FloorDiv:
-                return quotient
-            return self._add(arith.SubiOp(lhs, self._add(arith.MuliOp(quotient, rhs))))
+            if expr.kind is AffineBinaryOpKind.Mod:
+                return self._b.floormod(lhs, rhs)
+            return self._b.apply((_SUMS | _QUOTIENTS)[expr.kind], lhs, rhs)
 
         return [evaluate(result) for result in map_.results]
 
     def _whole(self, value: Value) -> Value:
         if not _is_index(value):
             return value
-        return self._wide[value] if value in self._wide else self._cast(value, i64)
+        return self._wide[value] if value in self._wide else self._b.resize(value, i64)
 
     def _clamped(self, wide: Value) -> Value:
         """No loop gets further than this, and no allocation as far."""
-        low = self._add(arith.MaxSIOp(wide, self._number(_LOWEST)))
-        return self._cast(self._add(arith.MinSIOp(low, self._number(_HIGHEST))), INDEX)
-
-    def _cast(self, value: Value, element: Attribute) -> Value:
-        kind = vec.IndexCastOp if is_vector(value) else arith.IndexCastOp
-        return self._add(kind(value, _like(value, element)))
-
-    def _number(self, value: int) -> Value:
-        return self._add(arith.ConstantOp(IntegerAttr(value, i64)))
-
-    def _add(self, op: Operation) -> Value:
-        Rewriter.insert_op(op, self._place)
-        return op.results[0]
+        return self._b.resize(self._b.clamp(wide, _LOWEST, _HIGHEST), INDEX)
 
 
 def _is_arithmetic(op: Operation) -> bool:

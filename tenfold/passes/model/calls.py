@@ -10,7 +10,8 @@ from xdsl.ir import Attribute
 
 from tenfold.dialects.conventions import argument_attributes
 from tenfold.dialects.model_attributes import LAYER
-from tenfold.passes.loops.structure import Value, functions
+from tenfold.language.arithmetic import Value
+from tenfold.passes.loops.structure import functions
 
 NO_ALIAS = "llvm.noalias"
 

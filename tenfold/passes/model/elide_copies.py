@@ -16,9 +16,9 @@ from xdsl.traits import IsTerminator
 
 from tenfold.analysis.index.reader import IndexReader
 from tenfold.dialects.conventions import OUTPUT, argument_attributes
+from tenfold.language.arithmetic import Value
 from tenfold.passes.loops.structure import (
     Loop,
-    Value,
     buffer_users,
     is_pure,
     is_row_major,

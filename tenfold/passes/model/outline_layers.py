@@ -17,7 +17,8 @@ from tenfold.dialects import native
 from tenfold.dialects.arena import LAYER_NAMES
 from tenfold.dialects.conventions import NAME, OUTPUT, argument_attributes, name_hint
 from tenfold.dialects.model_attributes import LAYER
-from tenfold.passes.loops.structure import READS, Value, constant_bytes, functions, is_pure, walk
+from tenfold.language.arithmetic import Value
+from tenfold.passes.loops.structure import READS, constant_bytes, functions, is_pure, walk
 from tenfold.passes.model.calls import NO_ALIAS, declare_arguments, entries
 from tenfold.passes.model.scratch import SCRATCH_LIMIT
 

@@ -29,11 +29,11 @@ from tenfold.dialects.conventions import (
     source_location,
 )
 from tenfold.errors import TenfoldValueError
+from tenfold.language.arithmetic import Value
 from tenfold.passes.loops.extents import loop_bounds
 from tenfold.passes.loops.structure import (
     ALLOCATIONS,
     Loop,
-    Value,
     buffer_users,
     counter,
     element_bytes,

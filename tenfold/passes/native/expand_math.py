@@ -8,15 +8,14 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import ModuleOp, f16, f32
-from xdsl.ir import Operation
+from xdsl.ir import Block, Operation
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
-from xdsl.utils.type import get_element_type_or_self
 
+from tenfold.language.arithmetic import Arithmetic, InsertBefore, Value, element_of
 from tenfold.passes.native import expand_math_functions as functions
-from tenfold.passes.native.expand_math_lanes import Constants, Lanes, Value
 
-_FUNCTIONS: dict[type[Operation], Callable[[Lanes, Value], Value]] = {
+_FUNCTIONS: dict[type[Operation], Callable[[Arithmetic, Value], Value]] = {
     math.ErfOp: functions.erf,
     math.ExpOp: functions.exp,
     math.LogOp: functions.log,
@@ -38,20 +37,19 @@ class ExpandMathPass(ModulePass):
     name = "native-expand-math"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        constants: Constants = {}
+        builders: dict[Block | None, InsertBefore] = {}  # The calls in a block share constants.
         for call in [inner for inner in op.walk() if type(inner) in _FUNCTIONS]:
-            _expand(call, constants)
+            b = builders.setdefault(call.parent, InsertBefore(call))
+            b.anchor = call
+            _expand(b, call)
 
 
-def _expand(call: Operation, constants: Constants) -> None:
+def _expand(b: Arithmetic, call: Operation) -> None:
     function, (x,) = _FUNCTIONS[type(call)], call.operands
-    element = get_element_type_or_self(x.type)
-    b = Lanes(call, constants)
-    if element == f32:
+    if element_of(x) == f32:
         result = function(b, x)
-    elif element == f16:
-        wide = function(b, b.insert(arith.ExtFOp(x, b.shaped(f32))))
-        result = b.insert(arith.TruncFOp(wide, b.shaped(f16)))
+    elif element_of(x) == f16:
+        result = b.convert(arith.TruncFOp, function(b, b.convert(arith.ExtFOp, x, f32)), f16)
     else:
         return
     result.name_hint = call.results[0].name_hint

@@ -2,27 +2,18 @@
 
 Each is right whether or not the target fuses `multiply_add`. None converts a float to an
 integer, so a NaN needs no case of its own unless its bits are taken apart, as in a logarithm.
+`at_most` and `at_least` get the limit first, which lets a NaN through.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
-from xdsl.dialects.arith import (
-    AddfOp,
-    AddiOp,
-    AndIOp,
-    DivfOp,
-    MulfOp,
-    OrIOp,
-    ShLIOp,
-    ShRSIOp,
-    ShRUIOp,
-    SubfOp,
-    SubiOp,
-)
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import f32, i32
 
-from tenfold.passes.native.expand_math_lanes import Lanes, Value
+from tenfold.language.arithmetic import Arithmetic, Value, shaped_like
 
 # From tools/fit_math.py, lowest degree first.
 _EXP = (0.9999997, 0.49999148, 0.16667654, 0.041898157, 0.008289203)
@@ -87,98 +78,105 @@ _ROUNDER = 1.5 * 2**_FRACTION_BITS
 """Adding this rounds a small float to an integer, and leaves that integer in the low bits."""
 
 
-def exp(b: Lanes, x: Value) -> Value:
+def exp(b: Arithmetic, x: Value) -> Value:
     """`2**n * exp(r)`, with `2**n` in two factors so that the last product alone rounds to a
     denormal or overflows."""
     # At -176 both factors are 0. So minus infinity, which masks a softmax, gives 0 without
     # the underflow that some processors take slowly.
-    x = b.at_most(b.at_least(x, -176.0), 89.0)
+    x = b.at_most(89.0, b.at_least(-176.0, x))
     exponents, r = _reduce_by_ln2(b, x, bias=2 * _EXPONENT_BIAS)
-    first = b.apply(ShRUIOp, exponents, 1)
-    second = b.apply(SubiOp, exponents, first)
-    result = b.polynomial(r, (1.0, *_EXP))
+    first = b.lshr(exponents, 1)
+    second = b.minus(exponents, first)
+    result = _polynomial(b, r, (1.0, *_EXP))
     for exponent in (first, second):
-        result = b.apply(MulfOp, result, _power_of_two(b, exponent))
+        result = b.times(result, _power_of_two(b, exponent))
     return result
 
 
-def tanh(b: Lanes, x: Value) -> Value:
+def tanh(b: Arithmetic, x: Value) -> Value:
     """`e / (e + 2)` with `e = expm1(2 * |x|)`, which never exceeds 1."""
-    a = b.at_most(_magnitude(b, x), 10.0)
-    e = _expm1(b, b.apply(AddfOp, a, a))
-    return _with_sign_of(b, x, b.apply(DivfOp, e, b.apply(AddfOp, e, 2.0)))
+    a = b.at_most(10.0, _magnitude(b, x))
+    e = _expm1(b, b.plus(a, a))
+    return _with_sign_of(b, x, b.apply(arith.DivfOp, e, b.plus(e, 2.0)))
 
 
-def erf(b: Lanes, x: Value) -> Value:
+def erf(b: Arithmetic, x: Value) -> Value:
     """`-expm1(log(erfc(|x|)))`. That logarithm is close to a polynomial wherever it matters."""
-    a = b.at_most(_magnitude(b, x), 4.0)
-    log_erfc = b.multiply_add(a, b.polynomial(a, _ERF), b.apply(SubfOp, -0.0, a))
+    a = b.at_most(4.0, _magnitude(b, x))
+    log_erfc = b.multiply_add(a, _polynomial(b, a, _ERF), b.minus(-0.0, a))
     return _with_sign_of(b, x, _magnitude(b, _expm1(b, log_erfc)))
 
 
-def log(b: Lanes, x: Value) -> Value:
+def log(b: Arithmetic, x: Value) -> Value:
     n, f = _split_exponent(b, x)
-    log1p = b.multiply_add(b.apply(MulfOp, f, f), b.polynomial(f, _LOG), f)
+    log1p = b.multiply_add(b.times(f, f), _polynomial(b, f, _LOG), f)
     return _logarithm_of(b, x, b.multiply_add(n, math.log(2), log1p))
 
 
-def log2(b: Lanes, x: Value) -> Value:
+def log2(b: Arithmetic, x: Value) -> Value:
     n, f = _split_exponent(b, x)
-    return _logarithm_of(b, x, b.apply(AddfOp, n, b.multiply_add(f, b.polynomial(f, _LOG2), f)))
+    return _logarithm_of(b, x, b.plus(n, b.multiply_add(f, _polynomial(b, f, _LOG2), f)))
 
 
-def log10(b: Lanes, x: Value) -> Value:
+def log10(b: Arithmetic, x: Value) -> Value:
     """Summed from the smallest term up, which makes it exact at the powers of ten."""
     n, f = _split_exponent(b, x)
-    result = b.multiply_add(f, b.polynomial(f, _LOG10), b.apply(MulfOp, n, _LOG10_2_LOW))
+    result = b.multiply_add(f, _polynomial(b, f, _LOG10), b.times(n, _LOG10_2_LOW))
     result = b.multiply_add(f, 0.5, result)
     return _logarithm_of(b, x, b.multiply_add(n, _LOG10_2_HIGH, result))
 
 
-def _reduce_by_ln2(b: Lanes, x: Value, bias: int) -> tuple[Value, Value]:
+def _polynomial(b: Arithmetic, x: Value, coefficients: Sequence[float]) -> Value:
+    """Horner's rule. The constant term comes first."""
+    result = b.number(coefficients[-1], x.type)
+    for coefficient in reversed(coefficients[:-1]):
+        result = b.multiply_add(result, x, coefficient)
+    return result
+
+
+def _reduce_by_ln2(b: Arithmetic, x: Value, bias: int) -> tuple[Value, Value]:
     """Writes `x = n * ln(2) + r`. Returns an integer with `n + bias` in its low bits, and `r`."""
     rounded = b.multiply_add(x, math.log2(math.e), _ROUNDER + bias)
-    n = b.apply(SubfOp, rounded, _ROUNDER + bias)
-    return b.bits(rounded), b.multiply_add(n, -_LN2_LOW, b.multiply_add(n, -_LN2_HIGH, x))
+    n = b.minus(rounded, _ROUNDER + bias)
+    return b.view(rounded, i32), b.multiply_add(n, -_LN2_LOW, b.multiply_add(n, -_LN2_HIGH, x))
 
 
-def _power_of_two(b: Lanes, biased_exponent: Value) -> Value:
-    return b.from_bits(b.apply(ShLIOp, biased_exponent, _FRACTION_BITS))
+def _power_of_two(b: Arithmetic, biased_exponent: Value) -> Value:
+    return b.view(b.shl(biased_exponent, _FRACTION_BITS), f32)
 
 
-def _expm1(b: Lanes, x: Value) -> Value:
+def _expm1(b: Arithmetic, x: Value) -> Value:
     """`2**n * expm1(r) + (2**n - 1)`, for an `x` whose exponential is a normal number."""
     exponent, r = _reduce_by_ln2(b, x, bias=_EXPONENT_BIAS)
     scale = _power_of_two(b, exponent)
-    small = b.multiply_add(b.apply(MulfOp, r, r), b.polynomial(r, _EXPM1), r)
-    return b.multiply_add(scale, small, b.apply(SubfOp, scale, 1.0))
+    small = b.multiply_add(b.times(r, r), _polynomial(b, r, _EXPM1), r)
+    return b.multiply_add(scale, small, b.minus(scale, 1.0))
 
 
-def _split_exponent(b: Lanes, x: Value) -> tuple[Value, Value]:
+def _split_exponent(b: Arithmetic, x: Value) -> tuple[Value, Value]:
     """Writes a positive, finite `x = 2**n * (1 + f)`, with `1 + f` between the square roots of
     a half and of two. Returns `n` and `f` as floats."""
     denormal = b.compare("olt", x, _SMALLEST_NORMAL)
-    normal = b.select(denormal, b.apply(MulfOp, x, 2.0**_FRACTION_BITS), x)
-    origin = b.select(
-        denormal, _SQRT_HALF_BITS + (_FRACTION_BITS << _FRACTION_BITS), _SQRT_HALF_BITS
-    )
-    distance = b.apply(SubiOp, b.bits(normal), origin)
-    n = b.to_float(b.apply(ShRSIOp, distance, _FRACTION_BITS))
-    mantissa = b.apply(AddiOp, b.apply(AndIOp, distance, _FRACTION_MASK), _SQRT_HALF_BITS)
-    return n, b.apply(SubfOp, b.from_bits(mantissa), 1.0)
+    normal = b.select(denormal, b.times(x, 2.0**_FRACTION_BITS), x)
+    origin = b.number(_SQRT_HALF_BITS, shaped_like(x, i32))
+    origin = b.select(denormal, _SQRT_HALF_BITS + (_FRACTION_BITS << _FRACTION_BITS), origin)
+    distance = b.minus(b.view(normal, i32), origin)
+    n = b.convert(arith.SIToFPOp, b.ashr(distance, _FRACTION_BITS), f32)
+    mantissa = b.plus(b.and_(distance, _FRACTION_MASK), _SQRT_HALF_BITS)
+    return n, b.minus(b.view(mantissa, f32), 1.0)
 
 
-def _logarithm_of(b: Lanes, x: Value, ordinary: Value) -> Value:
+def _logarithm_of(b: Arithmetic, x: Value, ordinary: Value) -> Value:
     """`ordinary` where `x` is positive and finite, and what every logarithm gives elsewhere."""
     positive = b.select(b.compare("olt", x, math.inf), ordinary, math.inf)
-    other = b.select(b.compare("oeq", x, 0.0), -math.inf, math.nan)
+    other = b.select(b.compare("oeq", x, 0.0), -math.inf, b.number(math.nan, x.type))
     return b.select(b.compare("ogt", x, 0.0), positive, other)
 
 
-def _magnitude(b: Lanes, x: Value) -> Value:
-    return b.from_bits(b.apply(AndIOp, b.bits(x), ~_SIGN_MASK))
+def _magnitude(b: Arithmetic, x: Value) -> Value:
+    return b.view(b.and_(b.view(x, i32), ~_SIGN_MASK), f32)
 
 
-def _with_sign_of(b: Lanes, x: Value, magnitude: Value) -> Value:
-    sign = b.apply(AndIOp, b.bits(x), _SIGN_MASK)
-    return b.from_bits(b.apply(OrIOp, b.bits(magnitude), sign))
+def _with_sign_of(b: Arithmetic, x: Value, magnitude: Value) -> Value:
+    sign = b.and_(b.view(x, i32), _SIGN_MASK)
+    return b.view(b.or_(b.view(magnitude, i32), sign), f32)

@@ -29,9 +29,9 @@ from tenfold.dialects.conventions import (
     source_location,
 )
 from tenfold.errors import TenfoldError
-from tenfold.passes.loops.structure import Loop, Value, symbols
+from tenfold.language.arithmetic import INDEX, Value
+from tenfold.passes.loops.structure import Loop, symbols
 from tenfold.passes.native.outlining import fresh_symbols, outline
-from tenfold.passes.writer import INDEX
 
 
 @dataclass(frozen=True)

@@ -17,18 +17,16 @@ from xdsl.utils.type import get_element_type_or_self
 
 from tenfold.dialects import native
 from tenfold.dialects.conventions import ELEMENT_TYPES
+from tenfold.language.arithmetic import INDEX, Value, is_vector, lanes_of
 from tenfold.passes.loops.structure import (
     ALLOCATIONS,
-    Value,
     functions,
     is_pure,
     remove_dead_ops,
     symbols,
     walk,
 )
-from tenfold.passes.loops.vectors import is_vector, lane_count
 from tenfold.passes.native.outlining import fresh_symbols, is_repeated, outline
-from tenfold.passes.writer import INDEX
 
 _MOST_OPS, _MOST_NESTS, _MOST_INNER_NESTS = 4096, 32, 256
 _PART_OPS, _PART_NESTS = 512, 16
@@ -160,7 +158,7 @@ def _pass_on_stack(block: Block, parts: Sequence[_Part]) -> None:
             if any(part_of.get(user) is not part_of[op] for user in _users(value, block)):
                 element = get_element_type_or_self(value.type)
                 slots[value] = sizes[element]
-                sizes[element] += lane_count(value) if is_vector(value) else 1
+                sizes[element] += lanes_of(value) if is_vector(value) else 1
     stacks = {type_: memref.AllocaOp.get(type_, None, [size]) for type_, size in sizes.items()}
 
     def access(value: Value, stores: bool) -> list[Operation]:

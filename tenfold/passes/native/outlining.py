@@ -17,7 +17,8 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from tenfold.dialects import native
 from tenfold.dialects.conventions import argument_attributes
-from tenfold.passes.loops.structure import ALLOCATIONS, Value
+from tenfold.language.arithmetic import Value
+from tenfold.passes.loops.structure import ALLOCATIONS
 
 _REPEATED = (
     arith.ConstantOp,

@@ -13,7 +13,7 @@ from tenfold.analysis.dot_intrinsic import PACKINGS
 from tenfold.analysis.index import IndexExpr
 from tenfold.dialects import qnn
 from tenfold.dialects.qnn import Packing
-from tenfold.passes.qnn.arithmetic import power_of_two_above
+from tenfold.language.arithmetic import power_of_two_above
 from tenfold.passes.qnn.convolution import Convolution, Weights
 from tenfold.passes.sched.auto import Choices
 from tenfold.passes.sched.auto.editor import ceil_div

@@ -22,8 +22,8 @@ from tenfold.dialects.conventions import (
     named,
     signless,
 )
-from tenfold.passes.qnn.arithmetic import Arithmetic, Value
-from tenfold.passes.writer import INDEX, LoopWriter
+from tenfold.language.arithmetic import INDEX, Value
+from tenfold.passes.writer import LoopWriter
 from tenfold.target.cpu import Target
 
 Axes = Sequence[tuple[str, IndexLike]]
@@ -118,7 +118,7 @@ class Replacement:
         return result
 
 
-class Formula(Arithmetic):
+class Formula(LoopWriter):
     """The region of a compute, whose element is at `point`."""
 
     def __init__(self, replacement: Replacement, block: Block) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tenfold.analysis.index import IndexExpr, IndexLike, as_index
 from tenfold.dialects import qnn
 from tenfold.dialects.qnn.products import by_letter
-from tenfold.passes.qnn.arithmetic import Value
+from tenfold.language.arithmetic import Value
 from tenfold.passes.qnn.computes import Formula, Replacement, known_value, scalar_type
 
 Weights = NDArray[np.signedinteger[Any]]

@@ -15,7 +15,7 @@ from tenfold.analysis.fixed_point import fused_multiply_add
 from tenfold.analysis.index import IndexExpr
 from tenfold.dialects import qnn
 from tenfold.dialects.qnn import Rounding, Ties
-from tenfold.passes.qnn.arithmetic import Value
+from tenfold.language.arithmetic import Value
 from tenfold.passes.qnn.computes import Formula, known_value, scalar_type
 from tenfold.passes.qnn.requantizer import TIES, Pairs, Requantizer
 

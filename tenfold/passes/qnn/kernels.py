@@ -20,7 +20,7 @@ from xdsl.dialects.builtin import IntegerType, i8, i16, i32
 from tenfold.analysis.dot_intrinsic import Dot
 from tenfold.analysis.index import IndexExpr, minimum
 from tenfold.dialects import qnn
-from tenfold.passes.qnn.arithmetic import Value
+from tenfold.language.arithmetic import Value
 from tenfold.passes.qnn.blocking import Blocker, Blocking, Factors
 from tenfold.passes.qnn.computes import Formula, Replacement, Slice, known_value, scalar_type
 from tenfold.passes.qnn.convolution import Convolution, Weights

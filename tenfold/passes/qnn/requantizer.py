@@ -21,9 +21,8 @@ from tenfold.analysis.fixed_point import (
 from tenfold.analysis.index import Var
 from tenfold.dialects import qnn
 from tenfold.dialects.qnn import Rounding, Ties
-from tenfold.passes.qnn.arithmetic import Value
+from tenfold.language.arithmetic import INDEX, Value
 from tenfold.passes.qnn.computes import Formula, scalar_type
-from tenfold.passes.writer import INDEX
 
 TIES = {
     Rounding.UPWARD: Ties.UP,

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import DenseArrayBase, IntegerType, VectorType, i16, 
 
 from tenfold.analysis.dot_intrinsic import FACTORS
 from tenfold.dialects.qnn import Packing
-from tenfold.passes.qnn.arithmetic import Arithmetic, Value, is_vector, lanes_of, power_of_two_above
+from tenfold.language.arithmetic import Arithmetic, Value, is_vector, lanes_of, power_of_two_above
 from tenfold.target.isa import Dot, InstructionSet
 
 _SIGN_BITS = 0x80808080

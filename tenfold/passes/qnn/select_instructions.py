@@ -13,7 +13,7 @@ from xdsl.rewriter import Rewriter
 
 from tenfold.dialects import qnn
 from tenfold.dialects.conventions import target_string
-from tenfold.passes.qnn.arithmetic import Arithmetic, Value
+from tenfold.language.arithmetic import Arithmetic, Value
 from tenfold.passes.qnn.select_dot import dot
 from tenfold.passes.qnn.select_rescale import rescale
 from tenfold.passes.qnn.select_saturate import saturate

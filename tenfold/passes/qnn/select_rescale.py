@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import i32, i64
 
 from tenfold.dialects import qnn
 from tenfold.dialects.qnn import Ties
-from tenfold.passes.qnn.arithmetic import (
+from tenfold.language.arithmetic import (
     Arithmetic,
     Operand,
     Value,
@@ -96,7 +96,7 @@ def _by_window(products: _Products, s: Value, ties: Ties, least: int, greatest: 
         products.increase(first, lambda _, wide: half(wide) if least < 31 else 2**30)
         high, rest = products.window(first if least < 31 else 31), b.minus(s, first)
         # A negative number is one less before its halves go up. Nothing here can overflow.
-        halved = b.ashr(b.plus(high, b.ashr(high, 31)), b.mask(b.minus(rest, 1), 31))
+        halved = b.ashr(b.plus(high, b.ashr(high, 31)), b.and_(b.minus(rest, 1), 31))
         result = b.ashr(b.plus(halved, 1), 1)
         return result if least > 31 else b.select(b.compare("eq", rest, 0), high, result)
 
@@ -123,7 +123,7 @@ def _by_high_half(b: Arithmetic, x: Value, m: Value, s: Value, ties: Ties, names
     plain, rounding, shift = names
     high, left = b.call(rounding if ties.twice else plain, [x, m], x.type), b.minus(31, s)
     if ties is Ties.UP_THEN_AWAY:
-        high = b.plus(high, b.ashr(b.mask(high, left), 31))
+        high = b.plus(high, b.ashr(b.and_(high, left), 31))
     return b.call(shift, [high, left], x.type)
 
 

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import IntegerType, VectorType, i8, i16, i32
 
 from tenfold.analysis.fixed_point import INT32_MAX, INT32_MIN
 from tenfold.dialects import qnn
-from tenfold.passes.qnn.arithmetic import Arithmetic, Value, element_of, is_vector, lanes_of
+from tenfold.language.arithmetic import Arithmetic, Value, element_of, is_vector, lanes_of
 from tenfold.passes.qnn.select_dot import register_lanes
 from tenfold.target.isa import InstructionSet
 

@@ -107,7 +107,7 @@ def write_words(layout: Map, source: Buffer, words: Buffer) -> None:
             return [fields[0] | field << (n * bits).resize(64)]
 
         fields = (first.like(layout.size) - first).min(WORD_BITS // bits)
-        words.store(word, code.fold(fields, [code.number(0, integers(64))], insert)[0])
+        words.store(word, code.fold(fields, [code.value(0, integers(64))], insert)[0])
 
 
 def write_class(layout: Map, classes: int, source: Buffer, to: Buffer) -> None:
@@ -119,7 +119,7 @@ def write_class(layout: Map, classes: int, source: Buffer, to: Buffer) -> None:
         wins = score.compare("sgt", 0 if layout.values is Values.BIT else best[1])
         return [wins.select(number.resize(WORD), best[0]), wins.select(score, best[1])]
 
-    start = [code.number(number, integers(WORD)) for number in (0, -(1 << 31))]
+    start = [code.value(number, integers(WORD)) for number in (0, -(1 << 31))]
     to.store(0, code.fold(classes, start, consider)[0])
 
 

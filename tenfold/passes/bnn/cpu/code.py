@@ -1,4 +1,4 @@
-"""Writes integer and vector code with Python's operators."""
+"""Python's operators, buffers, loops and functions for the kernels, over the arithmetic builder."""
 
 from __future__ import annotations
 
@@ -11,27 +11,19 @@ from itertools import count
 from math import prod
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 from xdsl.dialects import arith, func, math, memref, scf, vector
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
-    BytesAttr,
-    DenseArrayBase,
-    DenseIntOrFPElementsAttr,
-    IntegerAttr,
     IntegerType,
     MemRefType,
     ModuleOp,
     StringAttr,
     UnitAttr,
-    VectorType,
     i8,
-    i64,
 )
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
-from tenfold.dialects import native, vec
 from tenfold.dialects.conventions import (
     ELEMENT_TYPES,
     LoopKind,
@@ -40,7 +32,8 @@ from tenfold.dialects.conventions import (
     set_loop_kind,
     target_string,
 )
-from tenfold.passes.writer import INDEX, LoopWriter
+from tenfold.language.arithmetic import INDEX, element_of, is_vector, lanes_of, vector_type
+from tenfold.passes.writer import LoopWriter
 from tenfold.target.cpu import parse_target
 
 BYTES = MemRefType(i8, [DYNAMIC_INDEX])
@@ -48,14 +41,14 @@ BYTES = MemRefType(i8, [DYNAMIC_INDEX])
 
 @cache
 def integers(bits: int, lanes: int | None = None) -> Any:
-    return IntegerType(bits) if lanes is None else VectorType(IntegerType(bits), [lanes])
+    return IntegerType(bits) if lanes is None else vector_type(IntegerType(bits), lanes)
 
 
 def _operator(kind: type[Operation], neutral: int | None) -> Callable[[Value, Number], Value]:
     def apply(self: Value, other: Number) -> Value:
         if isinstance(other, int) and other == neutral:
             return self
-        return self.code.emit(kind, [self, self.like(other)], self.type)
+        return Value(self.code, self.code.apply(kind, self.ssa, self.like(other).ssa))
 
     return apply
 
@@ -89,54 +82,41 @@ class Value:
 
     @property
     def lanes(self) -> int | None:
-        return self.type.get_shape()[0] if isinstance(self.type, VectorType) else None
+        return lanes_of(self.ssa) if is_vector(self.ssa) else None
 
     @property
     def bits(self) -> int:
-        return (self.type.element_type if self.lanes else self.type).bitwidth
+        return element_of(self.ssa).bitwidth
 
     def like(self, number: Number) -> Value:
-        return self.code.number(number, self.type)
+        return self.code.value(number, self.type)
 
     def compare(self, predicate: str, other: Number) -> Value:
-        kind = vec.CmpiOp if self.lanes else arith.CmpiOp
-        return self.code.result(kind(self.ssa, self.like(other).ssa, predicate))
+        return Value(self.code, self.code.compare(predicate, self.ssa, self.like(other).ssa))
 
     def select(self, if_true: Value, if_false: Number) -> Value:
-        kind = vec.SelectOp if self.lanes else arith.SelectOp
-        return self.code.emit(kind, [self, if_true, if_true.like(if_false)], if_true.type)
+        return Value(self.code, self.code.select(self.ssa, if_true.ssa, if_true.like(if_false).ssa))
 
     def resize(self, bits: int, signed: bool = False) -> Value:
-        if self.type == INDEX:
-            return self.code.emit(arith.IndexCastOp, [self], integers(bits))
-        if bits == self.bits:
-            return self
-        ops = vec if self.lanes else arith
-        kind = ops.TruncIOp if bits < self.bits else ops.ExtSIOp if signed else ops.ExtUIOp
-        return self.code.emit(kind, [self], integers(bits, self.lanes))
+        return Value(self.code, self.code.resize(self.ssa, integers(bits), signed))
 
     def as_index(self) -> Value:
-        """Of an integer that is unsigned, or has 32 bits and is not negative."""
-        return self.code.emit(arith.IndexCastOp, [self.resize(max(self.bits, 32))], INDEX)
+        """This integer as an index. It is unsigned, or has 32 bits and is not negative."""
+        return Value(self.code, self.code.resize(self.resize(max(self.bits, 32)).ssa, INDEX))
 
     def bitcast(self, bits: int) -> Value:
         """The same vector, cut into lanes of another width."""
-        if bits == self.bits:
-            return self
-        lanes = (self.lanes or 1) * self.bits // bits
-        return self.code.emit(vector.BitcastOp, [self], integers(bits, lanes))
+        return Value(self.code, self.code.view(self.ssa, integers(bits)))
 
     def splat(self, lanes: int) -> Value:
-        return self.code.emit(vector.BroadcastOp, [self], integers(self.bits, lanes))
+        return Value(self.code, self.code.broadcast(self.ssa, lanes))
 
     def shuffle(self, lanes: Sequence[int], other: Number = 0) -> Value:
         """Those lanes of this vector followed by the other."""
-        operands, mask = [self, self.like(other)], DenseArrayBase.from_list(i64, list(lanes))
-        type_ = integers(self.bits, len(lanes))
-        return self.code.emit(vector.ShuffleOp, operands, type_, mask=mask)
+        return Value(self.code, self.code.shuffle(self.ssa, lanes, self.like(other).ssa))
 
     def popcount(self) -> Value:
-        return self.code.emit(math.CtPopOp, [self], self.type)
+        return Value(self.code, self.code.pure(math.CtPopOp, [self.ssa], self.type))
 
 
 Number = Value | int
@@ -164,24 +144,26 @@ class Buffer:
 
     def load(self, offset: Number = 0, lanes: int | None = None) -> Value:
         kind = vector.LoadOp if lanes else memref.LoadOp
-        position = self.code.number(self.start + offset)
-        return self.code.emit(kind, [self, position], integers(self.bits, lanes))
+        position = self.code.value(self.start + offset)
+        return Value(
+            self.code, self.code.emit(kind, [self.ssa, position.ssa], integers(self.bits, lanes))
+        )
 
     def store(self, offset: Number, value: Value) -> None:
         kind = vector.StoreOp if value.lanes else memref.StoreOp
-        position = self.code.number(self.start + offset)
+        position = self.code.value(self.start + offset)
         self.code.add(kind.create(operands=[value.ssa, self.ssa, position.ssa]))
 
     def view(self, bits: int) -> Buffer:
         """These bytes as elements of any width. They must be aligned for it."""
-        code, start = self.code, self.code.number(self.start)
+        code, start = self.code, self.code.value(self.start)
         size = (code.size(self.ssa) - start) // (bits // 8)
         type_ = MemRefType(integers(bits), [DYNAMIC_INDEX])
-        return Buffer(code, code.emit(memref.ViewOp, [self, start, size], type_).ssa)
+        return Buffer(code, code.pure(memref.ViewOp, [self.ssa, start.ssa, size.ssa], type_))
 
     def fill(self, size: int, number: int = 0) -> None:
         for offset, lanes in self.code.strips(size, self.lanes):
-            self.store(offset, self.code.number(number, integers(self.bits, lanes)))
+            self.store(offset, self.code.value(number, integers(self.bits, lanes)))
 
     def copy(self, source: Buffer, size: int) -> None:
         for offset, lanes in self.code.strips(size, self.lanes):
@@ -207,53 +189,29 @@ class Unit:
 class Code(LoopWriter):
     """The body of one function."""
 
+    pure = LoopWriter.emit  # No op is reused: the kernels choose what stays in a register.
+
     def __init__(self, unit: Unit, block: Block) -> None:
         super().__init__(block)
         self.unit, self.target = unit, unit.target
-        self._numbers: dict[tuple[int, Attribute], Value] = {}
 
-    def result(self, op: Operation) -> Value:
-        return Value(self, self.add(op).results[0])
-
-    def emit(
-        self,
-        kind: type[Operation],
-        operands: Sequence[Value | Buffer],
-        type_: Attribute,
-        **properties: Attribute,
-    ) -> Value:
-        values = [operand.ssa for operand in operands]
-        return self.result(
-            kind.create(operands=values, result_types=[type_], properties=properties)
-        )
-
-    def number(self, number: Number, type_: Any = INDEX) -> Value:
-        """A constant, in every lane if the type has lanes."""
-        if isinstance(number, Value):
-            return number
-        if (number, type_) not in self._numbers:
-            if isinstance(type_, VectorType):
-                element: Any = type_.element_type
-                lanes = np.full(type_.get_shape(), number).astype(f"<i{-(-element.bitwidth // 8)}")
-                attribute = DenseIntOrFPElementsAttr(type_, BytesAttr(lanes.tobytes()))
-            else:
-                attribute = IntegerAttr(number, type_)
-            self._numbers[number, type_] = Value(self, self.constant(attribute))
-        return self._numbers[number, type_]
+    def value(self, number: Number, type_: Any = INDEX) -> Value:
+        """A value as it is, or a number as a constant of that type."""
+        return number if isinstance(number, Value) else Value(self, self.number(number, type_))
 
     def intrinsic(self, name: str, type_: Attribute, *operands: Value) -> Value:
-        return self.result(native.CallOp(f"llvm.{name}", [each.ssa for each in operands], type_))
+        return Value(self, self.call(name, [each.ssa for each in operands], type_))
 
     def size(self, buffer: SSAValue[Any]) -> Value:
         """The extent of a memref's first axis."""
-        return self.emit(memref.DimOp, [Value(self, buffer), self.number(0)], INDEX)
+        return Value(self, self.pure(memref.DimOp, [buffer, self.number(0, INDEX)], INDEX))
 
     def flat(self, buffer: SSAValue[Any]) -> Buffer:
         """All the elements of a contiguous memref, of which only the first axis may be dynamic."""
         size = self.size(buffer) * prod(buffer.type.get_shape()[1:])
         type_ = MemRefType(buffer.type.element_type, [DYNAMIC_INDEX])
         cast = memref.ReinterpretCastOp.from_dynamic(buffer, [0], [size.ssa], [1], type_)
-        return Buffer(self, self.result(cast).ssa)
+        return Buffer(self, self.add(cast).result)
 
     def table(self, name: str, array: NDArray[Any]) -> Buffer:
         """A new constant with the elements of `array`, in row-major order."""
@@ -271,13 +229,15 @@ class Code(LoopWriter):
         self.scopes[0].block.add_op(get)
         return Buffer(self, named(get.memref, name))
 
-    def call(self, name: str, write: Callable[..., None], *arguments: Buffer | Number) -> None:
+    def call_function(
+        self, name: str, write: Callable[..., None], *arguments: Buffer | Number
+    ) -> None:
         """Calls the unit's function `name`, on bytes and indices.
 
         `write(code, *parameters)` gives its body, the first time that the name is used.
         """
         values = [
-            (each.view(8) if isinstance(each, Buffer) else self.number(each)).ssa
+            (each.view(8) if isinstance(each, Buffer) else self.value(each)).ssa
             for each in arguments
         ]
         if name not in self.unit.functions:
@@ -297,12 +257,12 @@ class Code(LoopWriter):
         self, stop: Number, start: Number = 0, kind: LoopKind = LoopKind.SERIAL
     ) -> Generator[Value]:
         if stop == 1 and start == 0:
-            yield self.number(0)
+            yield self.value(0)
             return
         with self.block([INDEX]) as body:
             yield Value(self, body.args[0])
             self.add(scf.YieldOp.create())
-        low, high, one = (self.number(bound).ssa for bound in (start, stop, 1))
+        low, high, one = (self.value(bound).ssa for bound in (start, stop, 1))
         set_loop_kind(self.add(scf.ForOp(low, high, one, [], body)), kind)
 
     def fold(
@@ -317,7 +277,7 @@ class Code(LoopWriter):
         with self.block([INDEX, *(value.type for value in initial)]) as body:
             counter, *carried = (Value(self, argument) for argument in body.args)
             self.add(scf.YieldOp.create(operands=[each.ssa for each in step(counter, carried)]))
-        low, high, one = (self.number(bound).ssa for bound in (0, stop, 1))
+        low, high, one = (self.value(bound).ssa for bound in (0, stop, 1))
         loop = self.add(scf.ForOp(low, high, one, [value.ssa for value in initial], body))
         return [Value(self, result) for result in loop.results]
 

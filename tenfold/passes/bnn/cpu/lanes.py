@@ -78,7 +78,7 @@ def _popcounts(code: Code, stage: Stage, form: Form) -> _Products:
             sums = (sums & mask) + (sums >> half)
         return sums
 
-    zero = code.number(0, integers(bits, neurons * WORD // bits))
+    zero = code.value(0, integers(bits, neurons * WORD // bits))
     most_steps = 31 // max(1, len(kinds) - 1) if in_bytes else 1 << 31
     return _Products(neurons, 4, zero, most_steps, step, widen, -1, (weights > 0).sum(1))
 
@@ -112,7 +112,7 @@ def _byte_products(code: Code, stage: Stage, form: Form) -> _Products:
     def widen(sums: Value) -> Value:
         return sums.resize(WORD, signed=True)
 
-    zero, most_steps = code.number(0, integers(16, neurons)), 32 if bias else 127
+    zero, most_steps = code.value(0, integers(16, neurons)), 32 if bias else 127
     return _Products(neurons, group, zero, most_steps, step, widen, 1, bias * runs.sum((1, 2)))
 
 
@@ -142,7 +142,7 @@ def _total(
 
     if runs * steps <= products.most_steps:
         return code.fold(runs, [products.zero], lambda run, s: [add(s[0], run, 0, steps)])[0]
-    return code.fold(runs, [code.number(0, integers(WORD, products.neurons))], add_widened)[0]
+    return code.fold(runs, [code.value(0, integers(WORD, products.neurons))], add_widened)[0]
 
 
 def work_bytes(stage: Stage) -> int:

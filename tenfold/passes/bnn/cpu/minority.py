@@ -48,12 +48,12 @@ def write_stage(stage: Stage, code: Code, source: Buffer, result: Buffer, work: 
     words = source.view(WORD)
     (ones,) = code.fold(
         stage.source.bytes // 4,
-        [code.number(0)],
+        [code.value(0)],
         lambda i, total: [total[0] + words.load(i).popcount().as_index()],
     )
     lists_zeros = ones.compare("sgt", inputs // 2)
     length = _list_inputs(stage, source, lists_zeros, listed, row_words)
-    listed.store(length, code.number(zero_row, integers(listed.bits, step)))
+    listed.store(length, code.value(zero_row, integers(listed.bits, step)))
 
     counts.fill(row_words * width)
     with (
@@ -87,7 +87,7 @@ def _list_inputs(
             length, base = length + byte.popcount().as_index(), base + 8 * row_words
         return [length, base]
 
-    return code.fold(stage.source.bytes // 4, [code.number(0), code.number(0, type_)], list_word)[0]
+    return code.fold(stage.source.bytes // 4, [code.value(0), code.value(0, type_)], list_word)[0]
 
 
 def _compare(

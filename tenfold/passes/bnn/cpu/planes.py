@@ -17,7 +17,7 @@ def plane_words(code: Code) -> int:
 
 
 def zero_plane(code: Code) -> Value:
-    return code.number(0, integers(WORD, plane_words(code)))
+    return code.value(0, integers(WORD, plane_words(code)))
 
 
 def load_plane(buffer: Buffer, number: int) -> Value:
@@ -41,7 +41,7 @@ def _has_ternary_logic(code: Code) -> bool:
 def _ternary_logic(table: int, a: Value, b: Value, c: Value) -> Value:
     code = a.code
     name = code.target.isa.ternary_logic[slice_bits(code.target)]
-    return code.intrinsic(name, a.type, a, b, c, code.number(table, integers(32)))
+    return code.intrinsic(name, a.type, a, b, c, code.value(table, integers(32)))
 
 
 def majority(a: Value, b: Value, late: Value) -> Value:

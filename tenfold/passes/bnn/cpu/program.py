@@ -66,7 +66,9 @@ class _Chain:
 
     def write(self, code: Code, memory: Buffer) -> None:
         for kernel, source, result in zip(self.kernels, self.maps, self.maps[1:], strict=False):
-            code.call(kernel.name, kernel.write, *(memory + n for n in (source, result, self.work)))
+            code.call_function(
+                kernel.name, kernel.write, *(memory + n for n in (source, result, self.work))
+            )
 
 
 @dataclass(frozen=True)
@@ -155,7 +157,7 @@ class Program:
         """Runs images one at a time, in `image_bytes` of memory that is aligned to 8."""
         with code.repeat(count) as n:
             ends.read(_image(code, ends.inputs, n + first), memory)
-            code.call("image", self._image.write, memory)
+            code.call_function("image", self._image.write, memory)
             ends.write(memory + self._image.maps[-1], _image(code, ends.outputs, n + first))
 
     def _run_block(
@@ -168,9 +170,9 @@ class Program:
             image, to = _image(code, ends.inputs, n + first), packed + n * self._entering
             ends.read(image, front if self._first else to)
             for kernel in self._front.kernels:
-                code.call(kernel.name, kernel.write, front, to, front + self._front.work)
+                code.call_function(kernel.name, kernel.write, front, to, front + self._front.work)
         sliced.slice_images(packed, memory, self._entering)
-        code.call("block", self._sliced.write, memory)
+        code.call_function("block", self._sliced.write, memory)
         sliced.unslice_images(memory + self._sliced.maps[-1], packed, self.result.bytes)
         with code.repeat(count) as n:
             # Copied, since a writer may rely on more alignment than the size of a map gives.

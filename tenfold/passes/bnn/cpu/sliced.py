@@ -47,7 +47,7 @@ def _convert(to_rows: bool, code: Code, packed: Buffer, rows: Buffer, words: Val
     with code.repeat(words) as word:
         block = rows + word * (4 * count)
         if not to_rows:
-            code.call("transpose", _transpose, block)
+            code.call_function("transpose", _transpose, block)
         square, column = block.view(WORD), images + word
         with code.repeat(count // 8) as turn:
             for image in (turn * 8 + n for n in range(8)):
@@ -56,17 +56,17 @@ def _convert(to_rows: bool, code: Code, packed: Buffer, rows: Buffer, words: Val
                 else:
                     column.store(image * words, square.load(image))
         if to_rows:
-            code.call("transpose", _transpose, block)
+            code.call_function("transpose", _transpose, block)
 
 
 def slice_images(packed: Buffer, rows: Buffer, size: int) -> None:
     """From a block of images of `size` bytes each, back to back, to rows."""
-    packed.code.call("slice", partial(_convert, True), packed, rows, size // 4)
+    packed.code.call_function("slice", partial(_convert, True), packed, rows, size // 4)
 
 
 def unslice_images(rows: Buffer, packed: Buffer, size: int) -> None:
     """The inverse of `slice_images`. It destroys the rows."""
-    packed.code.call("unslice", partial(_convert, False), packed, rows, size // 4)
+    packed.code.call_function("unslice", partial(_convert, False), packed, rows, size // 4)
 
 
 class _Neurons:
@@ -121,13 +121,15 @@ class _Neurons:
             )
             # Layers of one shape share this code, which is most of a layer's.
             shape = (self.radix, self.count_width, self.width, *shared.widths)
-            code.call(f"merge_{'_'.join(map(str, shape))}", partial(self._merge, shared), *places)
+            code.call_function(
+                f"merge_{'_'.join(map(str, shape))}", partial(self._merge, shared), *places
+            )
             with code.repeat(size) as place:
                 x = Term(sums + place * (self.width * lanes), self.width)
                 self._finish(members, group * size + place, border, x, result)
             return cursor
 
-        code.fold(len(shared.members), [code.number(0)], run_group)
+        code.fold(len(shared.members), [code.value(0)], run_group)
 
     def _merge(self, shared: Classes, code: Code, *places: Buffer) -> None:
         """The first neuron is a sum of classes. Without its digit they merge, for the next."""
@@ -201,7 +203,7 @@ def _sum_class(program: Buffer, at: Value, window: Buffer, classes: Buffer, widt
 
 def _apply(stage: Stage, work: Buffer, result: Buffer, border: Number) -> None:
     neurons = _Neurons(stage, work.code.target)
-    work.code.call(f"{stage.name}_neurons", neurons.write, work, result, border)
+    work.code.call_function(f"{stage.name}_neurons", neurons.write, work, result, border)
 
 
 def work_bytes(stage: Stage, target: Target) -> int:

@@ -57,7 +57,7 @@ class Evaluator:
         """The reads to check where they happen, or `None` if the user wants no checks."""
         self.top = Frame(None, None, {})
         self._slices: dict[tuple[_Value, ...], list[Operation]] = {}
-        self._accesses = AccessChecker(writer.scopes[0].block)
+        self._accesses = AccessChecker()
         self._inlined = 0
         """The operations of inlined stages in the formula that is being written."""
 

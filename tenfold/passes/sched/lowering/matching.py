@@ -17,8 +17,8 @@ from tenfold.analysis.schedule.axes import bind
 from tenfold.analysis.schedule.definition import backward_slice, is_index
 from tenfold.dialects import te
 from tenfold.dialects.conventions import dtype_of, source_location
+from tenfold.language.arithmetic import constant_key
 from tenfold.passes.sched.lowering.placement import Placement
-from tenfold.passes.writer import constant_key
 
 _Value = SSAValue[Any]
 

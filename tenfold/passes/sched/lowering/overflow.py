@@ -8,11 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from xdsl.dialects import arith, cf
-from xdsl.dialects.builtin import FloatAttr, f64, i64
-from xdsl.ir import SSAValue
+from xdsl.dialects.builtin import f64, i64
 
 from tenfold.analysis.index import (
     INT64_MAX,
@@ -34,15 +33,15 @@ from tenfold.analysis.schedule.definition import is_index
 from tenfold.analysis.schedule.reads import Range, axis_ranges, defined_stages, within
 from tenfold.dialects.conventions import source_location
 from tenfold.errors import TenfoldValueError
+from tenfold.language.arithmetic import Operand, Value
 from tenfold.passes.writer import LoopWriter
 
-_Value = SSAValue[Any]
 _ADVICE = "Use smaller sizes, or take a remainder before multiplying."
 
 
 class _Limits(NamedTuple):
-    low: _Value
-    high: _Value
+    low: Value
+    high: Value
 
 
 def check_overflow(writer: LoopWriter, program: Program) -> None:
@@ -108,53 +107,45 @@ class _Checker:
     def check(self, parts: list[IndexExpr], what: str) -> None:
         if not parts:
             return
-        writer, bound = self._writer, self._number(2 * LARGEST_VALUE)
-        largest = self._fold(arith.MaximumfOp, [self._size(self._limits(p)) for p in parts])
+        b = self._writer
+        largest = reduce(self._greater, [self._size(self._limits(part)) for part in parts])
         message = f"with the sizes of this call, {what} does not fit 64 bits. {_ADVICE}"
-        writer.add(cf.AssertOp(self._emit(arith.CmpfOp, largest, bound, "ole"), message))
+        b.add(cf.AssertOp(b.compare("ole", largest, 2 * LARGEST_VALUE), message))
 
     def _limits(self, expr: IndexExpr) -> _Limits:
-        lows, highs = [self._number(expr.constant)], [self._number(expr.constant)]
+        b = self._writer
+        low = high = b.number(expr.constant, f64)
         for atom, weight in expr.terms:
             if atom not in self._known:
                 self._known[atom] = self._atom(atom)
-            ends = self._known[atom][:: 1 if weight > 0 else -1]
-            for sums, end in zip((lows, highs), ends, strict=True):
-                sums.append(self._emit(arith.MulfOp, end, self._number(weight)))
-        return _Limits(self._fold(arith.AddfOp, lows), self._fold(arith.AddfOp, highs))
+            least, most = self._known[atom][:: 1 if weight > 0 else -1]
+            low, high = b.plus(low, b.times(least, weight)), b.plus(high, b.times(most, weight))
+        return _Limits(low, high)
 
     def _atom(self, atom: Atom) -> _Limits:
+        b = self._writer
         if isinstance(atom, Var):
             if (axis := self._ranges.get(atom)) is not None:
                 return _Limits(self._limits(axis.first).low, self._limits(axis.last).high)
-            integer = self._emit(arith.IndexCastOp, self._writer.index(atom), i64)
-            value = self._emit(arith.SIToFPOp, integer, f64)
+            value = b.convert(arith.SIToFPOp, b.resize(b.index(atom), i64), f64)
             return _Limits(value, value)
         assert isinstance(atom, Binary)
         lhs, rhs = self._limits(atom.lhs), self._limits(atom.rhs)
         if isinstance(atom, Min | Max):
             kind = arith.MinimumfOp if isinstance(atom, Min) else arith.MaximumfOp
-            return _Limits(*(self._emit(kind, a, b) for a, b in zip(lhs, rhs, strict=True)))
-        one = self._number(1)
+            return _Limits(b.apply(kind, lhs.low, rhs.low), b.apply(kind, lhs.high, rhs.high))
         if isinstance(atom, Product):
-            size = self._emit(arith.MulfOp, self._size(lhs), self._size(rhs))
+            size = b.times(self._size(lhs), self._size(rhs))
         elif isinstance(atom, FloorDiv):
-            least = self._emit(arith.MaximumfOp, rhs.low, one)
-            size = self._emit(arith.AddfOp, self._emit(arith.DivfOp, self._size(lhs), least), one)
+            size = b.plus(b.apply(arith.DivfOp, self._size(lhs), self._greater(rhs.low, 1)), 1)
         else:
-            divides = self._emit(arith.CmpfOp, rhs.low, one, "oge")  # x % 0 is x.
-            either = self._emit(arith.MaximumfOp, self._size(lhs), self._size(rhs))
-            size = self._emit(arith.SelectOp, divides, rhs.high, either)
-        return _Limits(self._emit(arith.NegfOp, size), size)
+            either = self._greater(self._size(lhs), self._size(rhs))
+            size = b.select(b.compare("oge", rhs.low, 1), rhs.high, either)  # x % 0 is x.
+        return _Limits(b.pure(arith.NegfOp, [size], f64), size)
 
-    def _size(self, limits: _Limits) -> _Value:
-        return self._emit(arith.MaximumfOp, self._emit(arith.NegfOp, limits.low), limits.high)
+    def _size(self, limits: _Limits) -> Value:
+        return self._greater(self._writer.pure(arith.NegfOp, [limits.low], f64), limits.high)
 
-    def _number(self, value: int) -> _Value:
-        return self._writer.constant(FloatAttr(float(value), f64))
-
-    def _fold(self, kind: Any, values: list[_Value]) -> _Value:
-        return reduce(lambda a, b: self._emit(kind, a, b), values)
-
-    def _emit(self, kind: Any, *operands: Any) -> _Value:
-        return self._writer.add(kind(*operands)).results[0]
+    def _greater(self, a: Operand, b: Operand) -> Value:
+        """A NaN on either side wins, and so fails the check."""
+        return self._writer.apply(arith.MaximumfOp, a, b)

@@ -17,10 +17,10 @@ from tenfold.dialects import sched, te
 from tenfold.dialects.conventions import named, source_location
 from tenfold.dialects.te.compute import FORMULA_OPS
 from tenfold.errors import TenfoldValueError
+from tenfold.language.arithmetic import INDEX
 from tenfold.passes.sched.lowering.buffers import Buffer
 from tenfold.passes.sched.lowering.formulas import Evaluator
 from tenfold.passes.sched.lowering.overflow import check_overflow
-from tenfold.passes.writer import INDEX
 
 _Value = SSAValue[Any]
 
@@ -64,7 +64,7 @@ class Prologue:
             self._check(dimension)
         for requirement, message in program.requirements.items():
             self._require(requirement, message)
-        self.writer.scopes[0].facts = program.facts
+        self.writer.facts = program.facts
 
     def _accept(self, scalar: BlockArgument, value: _Value) -> None:
         writer, var = self.writer, self.program.reader.variable(scalar)

@@ -10,6 +10,7 @@ from xdsl.ir import SSAValue
 from tenfold.analysis.schedule import Rule, Stage, StageKind, Tensor
 from tenfold.dialects import te
 from tenfold.dialects.conventions import named
+from tenfold.language.arithmetic import INDEX
 from tenfold.passes.sched.lowering.buffers import (
     Buffer,
     Globals,
@@ -22,7 +23,7 @@ from tenfold.passes.sched.lowering.buffers import (
 )
 from tenfold.passes.sched.lowering.placement import Placement, Site
 from tenfold.passes.sched.lowering.regions import Nest
-from tenfold.passes.writer import INDEX, LoopWriter
+from tenfold.passes.writer import LoopWriter
 
 
 def read_by_extern(placement: Placement, stage: Stage) -> bool:

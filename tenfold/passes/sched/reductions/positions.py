@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from xdsl.dialects import arith
-from xdsl.dialects.builtin import IntegerAttr, IntegerType, TensorType, i32, i64
-from xdsl.ir import Operation, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.dialects.builtin import IntegerType, TensorType, i32, i64
+from xdsl.ir import Operation
+from xdsl.rewriter import Rewriter
 
 from tenfold.analysis.combiners import constant_number
 from tenfold.dialects import sched, te
 from tenfold.dialects.te.base import terminator
-
-_Value = SSAValue[Any]
+from tenfold.language.arithmetic import InsertBefore, Value
 
 
 class Positions(NamedTuple):
@@ -24,8 +22,8 @@ class Positions(NamedTuple):
     """
 
     members: range
-    best: Sequence[_Value]
-    term: Sequence[_Value]
+    best: Sequence[Value]
+    term: Sequence[Value]
     nowhere: int | None
     """The position of a partial result without terms, unless that stands for the start."""
 
@@ -45,20 +43,18 @@ def add_positions(
     axes, size = len(term.args) or 1, len(reduction.outputs)
     count = axes * groups
 
-    def constant(number: int, before: Operation) -> _Value:
-        return _insert(arith.ConstantOp(IntegerAttr(number, type_)), before)
-
     last = terminator(term)
-    places = [_insert(arith.IndexCastOp(axis, type_), last) for axis in term.args]
-    places = (places or [constant(0, last)]) * groups
+    inside, outside = InsertBefore(last), InsertBefore(reduction)
+    places = [inside.resize(axis, type_) for axis in term.args]
+    places = (places or [inside.number(0, type_)]) * groups
     Rewriter.replace_op(last, te.YieldOp(*last.values, *places, where=last.where))
     best = [combine.insert_arg(type_, size + n) for n in range(count)]
     terms = [combine.insert_arg(type_, len(combine.args)) for _ in range(count)]
     Rewriter.replace_op(terminator(combine), te.YieldOp(*terminator(combine).values, *best))
 
     nowhere = greatest if reduction.init else None
-    identity = [*reduction.identity, *[constant(nowhere or least, reduction)] * count]
-    init = [*reduction.init, *[constant(least, reduction)] * count] if reduction.init else []
+    identity = [*reduction.identity, *[outside.number(nowhere or least, type_)] * count]
+    init = [*reduction.init, *[outside.number(least, type_)] * count] if reduction.init else []
     regions = [reduction.detach_region(region) for region in reduction.regions]
     wider = te.ReduceOp(reduction.bounds, identity, init, *regions)
     _replace(reduction, wider)
@@ -70,11 +66,6 @@ def add_positions(
         Positions(range(size + n, size + n + axes), best[n:][:axes], terms[n:][:axes], nowhere)
         for n in range(0, count, axes)
     ]
-
-
-def _insert(op: Operation, before: Operation) -> _Value:
-    Rewriter.insert_op(op, InsertPoint.before(before))
-    return op.results[0]
 
 
 def _add_tensors(op: Operation, element: IntegerType, count: int) -> None:

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import IntegerAttr, i1
-from xdsl.ir import Block, Operation, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.dialects.builtin import i1
+from xdsl.ir import Block
+from xdsl.rewriter import Rewriter
 
 from tenfold.analysis.combiners import predicate
 from tenfold.analysis.extrema import EXTREMES, Combiner, Key, Order
 from tenfold.dialects.te.base import terminator
+from tenfold.language.arithmetic import InsertBefore, Value
 from tenfold.passes.sched.reductions.positions import Positions
 
-_Value = SSAValue[Any]
-_Truth = _Value | bool
+_Truth = Value | bool
 _EXTREME_OPS: dict[tuple[str, bool, bool], Any] = {kind: op for op, kind in EXTREMES.items()}
 
 
@@ -26,11 +26,12 @@ class Ranking:
     def __init__(self, block: Block, positions: Positions | None = None) -> None:
         self._block, self._positions = block, positions
         self._last, self._size = terminator(block), len(block.args) // 2
+        self._b = InsertBefore(self._last)
 
     def write_extreme(self, member: int, key: Key) -> None:
         """For a member that is its own key, and so is one op."""
         op = _EXTREME_OPS[key.kind, key.greatest, key.nan_wins]
-        self._last.operands[member] = self._add(op(key.best, key.term))
+        self._last.operands[member] = self._b.apply(op, key.best, key.term)
 
     def write_choice(self, group: Sequence[int], order: Order) -> None:
         """Makes all the members of the group come from the side that is first in the order."""
@@ -42,13 +43,13 @@ class Ranking:
         if (positions := self._positions) is not None:
             members += positions.members
             if positions.nowhere is not None:
-                nowhere = self._constant(positions.nowhere, positions.best[0].type)
-                take = self._or(take, self._add(arith.CmpiOp(positions.best[0], nowhere, "eq")))
-                take = self._and(take, self._add(arith.CmpiOp(positions.term[0], nowhere, "ne")))
-        condition = self._constant(take, i1) if isinstance(take, bool) else take
+                nowhere = positions.nowhere
+                take = self._or(take, self._b.compare("eq", positions.best[0], nowhere))
+                take = self._and(take, self._b.compare("ne", positions.term[0], nowhere))
+        condition = self._b.number(take, i1) if isinstance(take, bool) else take
         for n in members:
             best, term = self._block.args[n], self._block.args[self._size + n]
-            self._last.operands[n] = self._add(arith.SelectOp(condition, term, best))
+            self._last.operands[n] = self._b.select(condition, term, best)
 
     def _is_later(self) -> _Truth:
         """Whether the term comes after the accumulator's. Without positions it always does."""
@@ -62,43 +63,32 @@ class Ranking:
     def _decide(self, key: Key, at_tie: _Truth, later: _Truth) -> _Truth:
         """Whether the term wins by this key."""
         best, term, way = key.best, key.term, "g" if key.greatest else "l"
-        compare = arith.CmpfOp if key.kind == "f" else arith.CmpiOp
-
-        def test(a: _Value, name: str, b: _Value) -> _Value:
-            return self._add(compare(a, b, name))
-
+        test = self._b.compare
         prefix = "o" if key.kind == "f" else key.kind
-        wins: _Truth = test(term, f"{prefix}{way}{'e' if at_tie is True else 't'}", best)
+        wins: _Truth = test(f"{prefix}{way}{'e' if at_tie is True else 't'}", term, best)
         if not isinstance(at_tie, bool):
-            equal = test(term, "oeq" if key.kind == "f" else "eq", best)
+            equal = test("oeq" if key.kind == "f" else "eq", term, best)
             wins = self._or(wins, self._and(equal, at_tie))
         if key.kind != "f":
             return wins
         if key.last_nan_wins is not None:
             at_tie = later if key.last_nan_wins else self._not(later)
         nan, other = (term, best) if key.nan_wins else (best, term)
-        by_nan = self._and(test(nan, "uno", nan), self._or(test(other, "ord", other), at_tie))
+        by_nan = self._and(test("uno", nan, nan), self._or(test("ord", other, other), at_tie))
         return self._or(wins, by_nan)
 
-    def _add(self, op: Operation) -> _Value:
-        Rewriter.insert_op(op, InsertPoint.before(self._last))
-        return op.results[0]
-
-    def _constant(self, number: int, type_: Any) -> _Value:
-        return self._add(arith.ConstantOp(IntegerAttr(int(number), type_)))
-
     def _not(self, a: _Truth) -> _Truth:
-        return not a if isinstance(a, bool) else self._add(arith.XOrIOp(a, self._constant(1, i1)))
+        return not a if isinstance(a, bool) else self._b.xor(a, 1)
 
     def _and(self, a: _Truth, b: _Truth) -> _Truth:
         if isinstance(a, bool) or isinstance(b, bool):
             return False if a is False or b is False else b if a is True else a
-        return self._add(arith.AndIOp(a, b))
+        return self._b.and_(a, b)
 
     def _or(self, a: _Truth, b: _Truth) -> _Truth:
         if isinstance(a, bool) or isinstance(b, bool):
             return True if a is True or b is True else b if a is False else a
-        return self._add(arith.OrIOp(a, b))
+        return self._b.or_(a, b)
 
 
 def keep_nans(combiner: Combiner, group: Sequence[int]) -> None:

@@ -4,10 +4,10 @@
 // with. Only the pairs inside are marked for contraction.
 // CHECK-LABEL: @scalar_exp
 // CHECK:       %[[LOW:.*]] = arith.constant -1.760000e+02 : f32
-// CHECK-NEXT:  %[[BELOW:.*]] = arith.cmpf olt, %x, %[[LOW]] : f32
+// CHECK-NEXT:  %[[BELOW:.*]] = arith.cmpf ogt, %[[LOW]], %x : f32
 // CHECK-NEXT:  arith.select %[[BELOW]], %[[LOW]], %x : f32
 // CHECK:       %[[PRODUCT:.*]] = arith.mulf {{.*}} fastmath<contract> : f32
-// CHECK-NEXT:  arith.addf %[[PRODUCT]], {{.*}} fastmath<contract> : f32
+// CHECK:       arith.addf %[[PRODUCT]], {{.*}} fastmath<contract> : f32
 // CHECK-NOT:   math.
 // CHECK:       %y = arith.mulf %{{[0-9]+}}, %{{[0-9]+}} : f32
 // CHECK-NEXT:  func.return %y
