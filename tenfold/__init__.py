@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from tenfold.backend.threads import get_num_threads, set_num_threads
     from tenfold.driver.auto_schedule import auto_schedule
     from tenfold.driver.build import build, lower
-    from tenfold.driver.export.api import export
     from tenfold.driver.load import load
     from tenfold.driver.load_compiled import load_compiled
+    from tenfold.programs.export import export
     from tenfold.tuning.api import tune
 
 __version__ = "0.1.0"
@@ -44,7 +44,7 @@ _HOMES = {
     "auto_schedule": "tenfold.driver.auto_schedule:auto_schedule",
     "bnn": "tenfold.bnn:",
     "build": "tenfold.driver.build:build",
-    "export": "tenfold.driver.export.api:export",
+    "export": "tenfold.programs.export:export",
     "get_num_threads": "tenfold.backend.threads:get_num_threads",
     "load": "tenfold.driver.load:load",
     "load_compiled": "tenfold.driver.load_compiled:load_compiled",

@@ -23,3 +23,11 @@ ASSEMBLY = Kind(
     (".s", ".asm"),
     matching(rb'(\t\.[^\n]*\n)*\t\.(file\t"<string>"|section\t__TEXT,__text)'),
 )
+
+# The remark is in the first comment, whose lines may break anywhere.
+_is_generated = matching(
+    rb'(/\*|""")((?!\*/|""").)*?Generated[\s*]+by[\s*]+tenfold;[\s*]+do[\s*]+not[\s*]+edit'
+)
+HEADER = Kind("a header from tenfold", (".h",), _is_generated)
+SELF_TEST = Kind("a self-test from tenfold", (".c",), _is_generated)
+BOARD_FILE = Kind("a board's driver from tenfold", (".py",), _is_generated)

@@ -10,7 +10,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pkgutil import resolve_name
 
+from tenfold.backend.threads import get_num_threads
 from tenfold.cli import DONE, REFUSED
+from tenfold.programs.reports import counted
+from tenfold.target.cpu import host_target
 
 PROGRAMS = (
     "tenfold.cli.demo_tensors:row_sum",
@@ -35,16 +38,8 @@ class Trial:
     """What `correct` means, such as "bit-exact"."""
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """The demo has no options."""
-
-
 def run(args: argparse.Namespace) -> int:
-    from tenfold.backend.threads import get_num_threads
-    from tenfold.target.cpu import host_target
-
-    threads = get_num_threads()
-    print(f"Compiling for {host_target().cpu}, on {threads} thread{'s' * (threads != 1)}.\n")
+    print(f"Compiling for {host_target().cpu}, on {counted(get_num_threads(), 'thread')}.\n")
     print(_ROW.format("", "tenfold", "NumPy", "speed-up", "result"), flush=True)
     status = DONE
     for program in PROGRAMS:

@@ -6,15 +6,16 @@ import argparse
 import io
 import os
 import zipfile
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Generator, Mapping
+from contextlib import contextmanager
+from typing import Any, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.files import Kind, check_output, matching, suffix_of, unwritable, write_file
 
-TRACE = Kind("a trace", (".txt",), matching(rb"A [0-9a-f]{8,} [0-9]+\n"))
+_TRACE = Kind("a trace", (".txt",), matching(rb"A [0-9a-f]{8,} [0-9]+\n"))
 _NPY = Kind("a NumPy array", (".npy",), matching(rb"\x93NUMPY"))
 _NPZ = Kind("a NumPy archive", (".npz",), matching(rb"PK\x03\x04.{26}[^\0]*?\.npy"))
 _CSV = Kind("a table of numbers alone", (".csv",), matching(rb"([-+.,\n]|[0-9]e?|nan|inf)*+\Z"))
@@ -26,13 +27,13 @@ def check_outputs(args: argparse.Namespace, arrays: int = 1) -> None:
     if args.output is not None:
         check_output(args.output, _kind(args.output, arrays))
     if args.trace is not None:
-        check_output(args.trace, TRACE)
+        check_output(args.trace, _TRACE)
         if args.output and os.path.realpath(args.output) == os.path.realpath(args.trace):
             raise unwritable(args.trace, "both -o and --trace name it; give each a file")
 
 
 def save_arrays(path: str, arrays: Mapping[str, NDArray[Any]], samples: int) -> None:
-    """A .csv file has a row for each of the `samples`."""
+    """Writes the format that the suffix names. A .csv file has a row for each of the `samples`."""
     kind, first, contents = _kind(path, len(arrays)), next(iter(arrays.values())), io.BytesIO()
     if kind is _NPZ:  # Not by `savez`, which takes names as keywords beside its own.
         with zipfile.ZipFile(contents, "w") as archive:
@@ -45,6 +46,17 @@ def save_arrays(path: str, arrays: Mapping[str, NDArray[Any]], samples: int) -> 
     else:
         np.save(contents, first)
     write_file(path, kind, contents.getvalue())
+
+
+@contextmanager
+def trace_file(path: str | None) -> Generator[TextIO | None]:
+    """Yields a stream that is written to `path` at the end, even if the device has failed."""
+    trace = io.StringIO()
+    try:
+        yield None if path is None else trace
+    finally:
+        if path is not None and trace.tell():
+            write_file(path, _TRACE, trace.getvalue())
 
 
 def _kind(path: str, arrays: int) -> Kind:

@@ -1,65 +1,106 @@
-"""`tenfold run`: compiles a model and runs it on files."""
+"""`tenfold run`: compiles a program and runs it on files."""
 
 from __future__ import annotations
 
 import argparse
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
 
-from tenfold.cli.models import (
-    add_input_arguments,
-    add_model_arguments,
-    add_tuning_argument,
-    load_model,
-    refuse_options,
-)
+import numpy as np
 
+from tenfold.cli import DONE
+from tenfold.cli.options import apply_options
+from tenfold.cli.outputs import check_outputs, save_arrays, trace_file
+from tenfold.errors import TenfoldValueError
+from tenfold.frontend.input_files import by_number
+from tenfold.frontend.labels import read_labels
+from tenfold.programs.cache import ModelEntry
+from tenfold.programs.classes import Classes
+from tenfold.programs.protocol import Options, Runnable
+from tenfold.programs.reports import Report, printable
+from tenfold.programs.runnable_model import CachedModel
+from tenfold.programs.samples import Array
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_model_arguments(parser, "; for a binarised network also sim or pynq")
-    add_input_arguments(parser, required=True)
-    add_tuning_argument(parser)
-    parser.add_argument(
-        "--labels",
-        metavar="FILE",
-        help="the true classes, for the accuracy: an idx, NumPy, CIFAR-10 or text file",
-    )
-    parser.add_argument("--classes", metavar="FILE", help="the names of the classes, one a line")
-    parser.add_argument(
-        "-o",
-        "--output",
-        metavar="FILE",
-        help="save the output, or a binarised network's classes, as .npy, .npz or .csv",
-    )
-    parser.add_argument(
-        "--no-cache", action="store_true", help="neither read nor write the compile cache"
-    )
-    device = parser.add_argument_group("for a binarised network on sim or pynq")
-    device.add_argument("--trace", metavar="FILE", help="record every register access")
-    device.add_argument(
-        "--driver",
-        choices=("minimal", "upstream"),
-        help="which register writes to make (default: minimal on sim, upstream on pynq)",
-    )
-    device.add_argument("--bitstream", metavar="FILE", help="for pynq: the overlay's .bit file")
-    device.add_argument("--board", help="for pynq: pynq-z1, pynq-z2 or ultra96 (default: $BOARD)")
+_SHOWN_VALUES = 12
 
 
 def run(args: argparse.Namespace) -> int:
-    from tenfold.backend.threads import set_num_threads
-    from tenfold.cli.caching import CacheEntry
-    from tenfold.cli.outputs import check_outputs
-    from tenfold.cli.run_model import run_model
+    check_outputs(args)  # And again below, once it is known which files are inputs.
+    program = _open(apply_options(args))
+    samples, classes = program.read_samples(args.inputs), program.classes()
+    count = len(samples.sources)
+    labels = None if args.labels is None else _read_labels(args, classes, count)
+    check_outputs(args, program.output_count)
 
-    check_outputs(args)  # And again, once it is known which files are inputs.
-    if args.threads is not None:
-        set_num_threads(args.threads)
-    entry = CacheEntry(args)
-    if (model := entry.load()) is None:  # Only now is the compiler imported.
-        from tenfold.cli.run_network import run_network
-        from tenfold.driver.network import Network
+    with trace_file(args.trace) as trace, program.compile(trace) as compiled:
+        stacks, seconds, shown, summary = program.run(compiled, samples)
+    outputs = {name: stack if samples.stacked else stack[0] for name, stack in stacks.items()}
+    if args.output is not None:
+        save_arrays(args.output, outputs, count)
 
-        model = load_model(args)
-        if isinstance(model, Network):
-            refuse_options(args, "a binarised network", "tuning", "classes", "pixel_range")
-            return run_network(model, args)
-    refuse_options(args, "a model for CPUs", "trace", "driver", "bitstream", "board")
-    return run_model(model, args, entry)
+    facts: dict[str, Any] = {
+        "target": program.target,
+        "samples": count,
+        "inputs": samples.sources,
+        "pixel_scaling": list(map(asdict, samples.scalings)),
+        "seconds": seconds,
+    }
+    lines: list[str] = []
+    if classes.names:
+        chosen = classes.choose(next(iter(stacks.values())))
+        facts |= {"classes": chosen.tolist(), "names": [classes.names[index] for index in chosen]}
+        if labels is not None:
+            correct = int((chosen == labels).sum())
+            facts |= {"correct": correct, "accuracy": correct / len(labels)}
+            lines.append(f"accuracy: {correct / len(labels):.2%} ({correct} of {len(labels)})")
+    if summary is not None:
+        facts, lines = facts | summary.facts, [*lines, *summary.lines]
+    if args.json:
+        facts["outputs"] = {name: array.tolist() for name, array in outputs.items()}
+    else:
+        lines[:0] = _sample_lines(samples.sources, facts.get("names", []), shown)
+        for scaling in samples.scalings:
+            print(f"tenfold: {scaling}", file=sys.stderr)
+    Report(facts, lines).print(args.json)
+    return DONE
+
+
+def _open(options: Options) -> Runnable:
+    entry = ModelEntry(options)
+    if (compiled := entry.load()) is not None:
+        return CachedModel(compiled, options)
+    from tenfold.programs.loading import load_program  # Only now is the compiler imported.
+
+    return load_program(options, entry)
+
+
+def _read_labels(args: argparse.Namespace, classes: Classes, samples: int) -> Array:
+    if args.inputs == sorted(args.inputs) != sorted(args.inputs, key=by_number):
+        warnings.warn(
+            "the inputs meet the labels in the order given, which has 10 before 2, as a shell's * "
+            "has; give their folder to run them in order of number",
+            stacklevel=2,
+        )
+    labels = read_labels(Path(args.labels), classes.names)
+    if len(labels) != (answers := samples * classes.per_sample):
+        raise TenfoldValueError(
+            f"'{args.labels}' has {len(labels)} labels, but there are {answers} samples; "
+            "--labels takes the true classes, and --classes their names"
+        )
+    return labels
+
+
+def _sample_lines(sources: list[str], names: list[str], stacks: Sequence[Array]) -> Iterator[str]:
+    """Yields each sample's source, the names of its classes and its values, with tabs between."""
+    batch = len(names) // len(sources)
+    for number, source in enumerate(sources):
+        fields = [source, *[" ".join(names[number * batch : (number + 1) * batch])] * bool(batch)]
+        for values in (stack[number].ravel() for stack in stacks):
+            fields.append(
+                np.array2string(values, sys.maxsize, precision=5, threshold=_SHOWN_VALUES)
+            )
+        yield "\t".join(map(printable, fields))

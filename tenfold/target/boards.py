@@ -15,15 +15,16 @@ class Board:
     generations: tuple[str, ...]
     platform: str
     """How BNN-PYNQ's bitstreams for the board end: `<overlay>-<platform>.bit`."""
+    processor: str
     window_bytes: int = 64 * 1024
 
 
 BOARDS = {
     board.name: board
     for board in (
-        Board("pynq-z1", 0x43C0_0000, 100_000_000, ("final", "2017"), "pynqZ1-Z2"),
-        Board("pynq-z2", 0x43C0_0000, 100_000_000, ("final", "2017"), "pynqZ1-Z2"),
-        Board("ultra96", 0xA000_0000, 300_000_000, ("final",), "ultra96"),
+        Board("pynq-z1", 0x43C0_0000, 100_000_000, ("final", "2017"), "pynqZ1-Z2", "cortex-a9"),
+        Board("pynq-z2", 0x43C0_0000, 100_000_000, ("final", "2017"), "pynqZ1-Z2", "cortex-a9"),
+        Board("ultra96", 0xA000_0000, 300_000_000, ("final",), "ultra96", "cortex-a53"),
     )
 }
 

@@ -186,3 +186,8 @@ def overlay_of(generation: Generation, layers: Sequence[Layer], name: str = "cus
     """The overlay with these layers, under its stock name if it has one."""
     overlay = Overlay(name, generation, tuple(layers))
     return next((stock for stock in OVERLAYS.values() if stock == overlay), overlay)
+
+
+def portable_name(overlay: Overlay) -> str:
+    """Returns a stock name or "custom", where `overlay.name` may be the path of a user's header."""
+    return overlay_of(overlay.generation, overlay.layers).name

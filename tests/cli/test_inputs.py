@@ -12,7 +12,7 @@ import tenfold
 from tenfold import te
 from tenfold.backend.tensors import TensorInfo
 from tenfold.cli import main
-from tenfold.driver.model.samples import read_samples
+from tenfold.programs.samples import read_samples
 from tests.models.support import model_of
 from tests.onnx.support import Net as OnnxNet
 from tests.tflite.support import Net

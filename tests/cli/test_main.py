@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from tenfold.cli import COMMANDS, demo, main
+from tenfold.cli import demo, main
+from tenfold.cli.parser import COMMANDS
 from tenfold.errors import TenfoldValueError
 
 

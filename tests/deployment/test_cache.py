@@ -10,9 +10,9 @@ import pytest
 
 import tenfold
 from tenfold.cli import main
-from tenfold.driver.cache import Cache
-from tenfold.driver.model import model as model_module
 from tenfold.driver.network import Network
+from tenfold.programs import model as model_module
+from tenfold.programs.cache import Cache
 from tests.bnn.models import small_dense
 from tests.deployment.programs import (
     IMAGE,
@@ -54,7 +54,7 @@ def runner(tmp_path, compiled, monkeypatch):
     monkeypatch.setenv("TENFOLD_CACHE_DIR", str(runner.cache))
     monkeypatch.delenv("TENFOLD_CACHE_MB")
     monkeypatch.setattr(model_module, "compile_model", runner.compile)
-    monkeypatch.setattr("tenfold.driver.cache._compiler", lambda: "1")
+    monkeypatch.setattr("tenfold.programs.cache._compiler", lambda: "1")
     return runner
 
 
@@ -66,7 +66,7 @@ def test_the_key(runner, monkeypatch):
         assert not runner.compiled_again(*options)
     runner.model.write_bytes(runner.model.read_bytes().replace(b"conv", b"cone"))
     assert runner.compiled_again()
-    monkeypatch.setattr("tenfold.driver.cache._compiler", lambda: "2")
+    monkeypatch.setattr("tenfold.programs.cache._compiler", lambda: "2")
     assert runner.compiled_again()
 
 

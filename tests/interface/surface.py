@@ -10,7 +10,7 @@ from pkgutil import resolve_name, walk_packages
 
 import tenfold
 import tenfold.tvm
-from tenfold.cli import COMMANDS
+from tenfold.cli.parser import COMMANDS
 from tenfold.dialects import DIALECTS
 from tenfold.passes import PASSES
 from tenfold.target.boards import BOARDS
@@ -30,7 +30,7 @@ MODULES = [
 RETURNED = [
     "tenfold.backend.jit:CompiledFunction",
     "tenfold.backend.timing:BenchmarkResult",
-    "tenfold.driver.export.api:Exported",
+    "tenfold.programs.export:Exported",
     "tenfold.driver.lowered:LoweredModule",
     "tenfold.backend.compiled_model:CompiledModel",
     "tenfold.driver.model.description:LayerInfo",
@@ -127,9 +127,9 @@ def _default(value):
 
 
 def _commands():
-    for command in COMMANDS:
+    for command, (_, add_options) in COMMANDS.items():
         parser = argparse.ArgumentParser(add_help=False)
-        import_module(f"tenfold.cli.{command}").add_arguments(parser)
+        add_options(parser)
         yield f"$ tenfold {command}"
         for action in parser._actions:
             details = {key: getattr(action, key) for key in ("nargs", "choices", "default")}

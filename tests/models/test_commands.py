@@ -11,9 +11,9 @@ import tenfold
 from tenfold import te
 from tenfold.backend.tensors import TensorInfo
 from tenfold.cli import main
-from tenfold.driver.model import runtimes, verification
-from tenfold.driver.model.samples import random_samples, read_samples
 from tenfold.errors import TenfoldError
+from tenfold.programs import runtimes, verification
+from tenfold.programs.samples import random_samples, read_samples
 from tests.models.support import assert_same, model_of, product, random
 from tests.onnx.support import Net as OnnxNet
 from tests.support.environment import ROOT
@@ -98,7 +98,7 @@ def test_run_reports_a_read_outside_a_table_also_from_the_cache(command, tmp_pat
     assert "stage 'y' read 'table' out of bounds on axis 0" in message
     assert not (tmp_path / "y.npy").exists()
 
-    monkeypatch.delattr("tenfold.cli.run.load_model")  # So only the cache can answer.
+    monkeypatch.delattr("tenfold.programs.loading.load_program")  # So only the cache can answer.
     assert command("run gather.mlir high.npy", 1) == message
     assert command("run gather.mlir low.npy", 1) == message
     assert command("run gather.mlir good.npy --json")["outputs"] == {"y": [8, 5, 6]}

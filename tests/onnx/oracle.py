@@ -6,7 +6,7 @@ import onnxruntime
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
-from tenfold.driver.model.runtimes import exact_kernel_switch
+from tenfold.programs.runtimes import exact_kernel_switch
 
 QONNX = "qonnx.custom_op.general"
 

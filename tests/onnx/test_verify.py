@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from tenfold.cli import main
-from tenfold.driver.model import verification
-from tenfold.driver.model.runtimes import exact_kernel_switch
+from tenfold.programs import verification
+from tenfold.programs.runtimes import exact_kernel_switch
 from tests.onnx.support import MICROSOFT, Net
 
 _STAND_IN = {

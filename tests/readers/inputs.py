@@ -10,9 +10,10 @@ from PIL import Image
 
 from tenfold import TenfoldError
 from tenfold.backend.tensors import TensorInfo
-from tenfold.cli.run_network import read_inputs
-from tenfold.driver.model.samples import read_samples
 from tenfold.frontend.labels import read_labels
+from tenfold.programs.network import NetworkProgram
+from tenfold.programs.protocol import Options
+from tenfold.programs.samples import read_samples
 from tests.bnn.models import Spec, cifar_bytes, idx_bytes, npy_bytes, random_model
 from tests.readers.mutations import mutate_bytes, mutate_text, mutate_text_file
 from tests.readers.reader import Reader, each_file
@@ -30,7 +31,7 @@ def _reader(files, shape, mutate):
     network = random_model(shape, "bit", [Spec(4, None)]).network()
     info = TensorInfo("x", "uint8", (1, *shape))
     uses = [
-        lambda path: read_inputs(network, [path]),
+        lambda path: NetworkProgram(network, Options()).read_samples([path]),
         lambda path: read_samples([path], [info]),
         lambda path: read_labels(path, _CLASSES),
     ]

@@ -14,10 +14,11 @@ import tenfold
 from tenfold import TenfoldError
 from tenfold.backend.tensors import TensorInfo
 from tenfold.cli import main
-from tenfold.cli.run_network import read_inputs
-from tenfold.driver.model.samples import read_samples
 from tenfold.frontend.images import read_images
 from tenfold.frontend.labels import read_labels
+from tenfold.programs.network import NetworkProgram
+from tenfold.programs.protocol import Options
+from tenfold.programs.samples import read_samples
 from tenfold.tuning.log import read_log
 from tests.bnn.models import npy_bytes
 from tests.onnx import support as onnx_support
@@ -114,7 +115,8 @@ def test_arrays(tmp_path, version, order, ends):
 
     network, pixels = tenfold.load(FOLDER), x.reshape(3, 2, 4).astype(np.int16) * 41 % 256
     for given in (pixels, words := network.pack(pixels)):
-        np.testing.assert_array_equal(read_inputs(network, [saved(given)])[1], words, strict=True)
+        ((read,),) = NetworkProgram(network, Options()).read_samples([saved(given)]).inputs
+        np.testing.assert_array_equal(read, words, strict=True)
 
 
 GREY = np.arange(48, dtype=np.uint8).reshape(6, 8) * 5

@@ -15,7 +15,7 @@ import pytest
 import tenfold
 from tenfold import TenfoldError
 from tenfold.cli import main
-from tenfold.driver.cache import Cache
+from tenfold.programs.cache import Cache
 from tenfold.tuning.log import append_record, read_log
 from tenfold.tvm.runtime import load_module
 from tests.bnn.models import small_dense

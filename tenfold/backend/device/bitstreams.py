@@ -1,9 +1,18 @@
-"""What a bitstream's name says. The hardware cannot be asked, so that is the only evidence."""
+"""Whether a bitstream suits an overlay and a board. Its file's name is the only evidence."""
 
 from __future__ import annotations
 
+from tenfold.errors import TenfoldValueError
 from tenfold.target.boards import BOARDS, Board
 from tenfold.target.overlays import OVERLAYS, Overlay
+
+
+def check_registers(overlay: Overlay, board: Board) -> None:
+    if overlay.generation.name not in board.generations:
+        raise TenfoldValueError(
+            f"the {board.name} has no bitstreams with the {overlay.generation.name} registers "
+            f"that overlay '{overlay.name}' has; use another board, or another overlay"
+        )
 
 
 def wrong_names(overlay: Overlay, board: Board) -> dict[str, str]:

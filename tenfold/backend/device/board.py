@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.backend.device.bitstreams import wrong_names
+from tenfold.backend.device.bitstreams import check_registers, wrong_names
 from tenfold.backend.forking import fork_safe_lock
 from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath
@@ -52,7 +52,10 @@ class PynqDevice:
             raise TenfoldTypeError(f"`bitstream` must be a path, not {type(bitstream).__name__}")
         self._bitstream = os.fspath(bitstream)
         self._board = _choose_board(board, self._bitstream)
-        _check_match(overlay, self._board, self._bitstream)
+        check_registers(overlay, self._board)
+        for word, meaning in wrong_names(overlay, self._board).items():
+            if word in Path(self._bitstream).name.lower():
+                raise TenfoldValueError(f"by its name '{self._bitstream}' {meaning}")
         if os.path.exists(self._bitstream):  # It is read again later, from any current folder.
             self._bitstream = os.path.abspath(self._bitstream)
         self._token = object()
@@ -104,17 +107,6 @@ def _choose_board(name: str | None, bitstream: str) -> Board:
         f"cannot tell which board '{bitstream}' is for, and BOARD is not set; "
         f"pass one of {', '.join(BOARDS)} as `board`"
     )
-
-
-def _check_match(overlay: Overlay, board: Board, bitstream: str) -> None:
-    if overlay.generation.name not in board.generations:
-        raise TenfoldValueError(
-            f"the {board.name} has no bitstreams with the {overlay.generation.name} registers "
-            f"that overlay '{overlay.name}' has"
-        )
-    for word, meaning in wrong_names(overlay, board).items():
-        if word in Path(bitstream).name.lower():
-            raise TenfoldValueError(f"by its name '{bitstream}' {meaning}")
 
 
 @contextmanager

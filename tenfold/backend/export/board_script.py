@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import keyword
 import textwrap
-from collections.abc import Mapping
+from math import prod
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
+from tenfold.backend.device.bitstreams import wrong_names
 from tenfold.backend.device.program import python_source
+from tenfold.backend.pixel_packing import PixelPacker
+from tenfold.errors import TenfoldValueError
+from tenfold.target.boards import BOARDS, Board
+from tenfold.target.layers import WORD_BITS
+from tenfold.target.overlays import portable_name
 
-IMPORTS = ("numpy", "os", "pynq", "threading", "time")
+_IMPORTS = ("numpy", "os", "pynq", "threading", "time")
 """What the file imports, and so cannot be called."""
 
 _START = '''\
@@ -170,13 +177,37 @@ def wait(read, offset, mask, timeout_us, why):
 '''
 
 
-def board_script(program: ModuleOp, facts: Mapping[str, object]) -> str:
-    """`facts` are the constants that the text names. Each is written as a literal."""
-    parts = [_START, *(f"{name} = {value!a}\n" for name, value in facts.items()), _ACCELERATOR]
+def board_script(name: str, program: ModuleOp, network: PixelPacker, board: Board) -> str:
+    """Returns the text of `name`.py, with the network's constants written as literals."""
+    if keyword.iskeyword(name) or name in _IMPORTS:
+        raise TenfoldValueError(
+            f"the board's Python could not import a driver called {name}.py; choose another name"
+        )
+    chain, overlay = network.chain, network.chain.overlay
+    first, most = overlay.layers[0], prod(network.image_shape)
+    may_be_short = chain.image_shape is None and first.window is None
+    padding = WORD_BITS // first.input.bits - 1 if may_be_short else 0
+    facts = {
+        "OVERLAY": portable_name(overlay),
+        "WRONG_NAMES": wrong_names(overlay, board),
+        "OTHER_BOARDS": tuple(b.name for b in BOARDS.values() if b.platform != board.platform),
+        "REGISTER_BASE": board.register_base,
+        "WINDOW_BYTES": board.window_bytes,
+        "IMAGE_SHAPE": tuple(map(int, network.image_shape)),
+        "PIXEL_COUNTS": range(most - padding, most + 1),
+        "ROUNDS_PIXELS": overlay.generation.rounds_pixels,
+        "INPUT_WORDS": overlay.input_words,
+        "INPUT_VALUES": first.input.name,
+        "OUTPUT_WORDS": overlay.output_words,
+        "OUTPUT_VALUES": overlay.layers[-1].output.name,
+        "CLASSES": tuple(map(str, network.classes)),
+        "NAMED_CLASSES": chain.named_classes,
+    }
+    parts = [_START, *(f"{key} = {value!a}\n" for key, value in facts.items()), _ACCELERATOR]
     for function in program.ops:
         if isinstance(function, func.FuncOp):
             source = python_source(program, function)
-            tables = [f"{name} = {value!a}" for name, value in source.data.items()]
+            tables = [f"{key} = {value!a}" for key, value in source.data.items()]
             body = textwrap.indent("\n".join([*tables, source.text, "return program"]), "    ")
             parts.append(f"\n\ndef _{function.sym_name.data}():\n{body}\n")
     return "".join(parts)

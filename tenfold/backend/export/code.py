@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects import func
 
 from tenfold.backend.abi import CALL_PACKED
 from tenfold.backend.export.footprint import flash_bytes, stack_bytes
-from tenfold.backend.export.interface import Argument, Entry, Interface
+from tenfold.backend.export.interface import Argument, Constant, Entry, Interface, Unit
+from tenfold.backend.library.linker import choose_linker, link_objects
 from tenfold.backend.llvm import machine
 from tenfold.backend.llvm.module import LLVMModule, Standalone, emit_module
+from tenfold.dialects.arena import MemoryPlan
 from tenfold.errors import TenfoldValueError
 from tenfold.lazy import cached_property
 from tenfold.target.cpu import Target
@@ -28,6 +30,7 @@ _NEEDS = {
 class Code:
     interface: Interface
     emitted: LLVMModule
+    arena_bytes: int
 
     @property
     def target(self) -> Target:
@@ -49,8 +52,19 @@ class Code:
     def stack_bytes(self) -> int:
         return stack_bytes(self.assembly, self.target.isa)
 
+    def emit(self, form: str) -> bytes | str:
+        """Returns the "object", the "shared" library, the optimised "llvm" IR or the "asm"."""
+        if form == "shared":
+            linker = choose_linker(self.target, None, None, ["-pthread"])
+            return link_objects({"code.o": self.object_code}, linker)
+        if form == "llvm":
+            return machine.optimized_ir(*self.emitted.source)
+        return self.assembly if form == "asm" else self.object_code
 
-def standalone(module: ModuleOp, interface: Interface, threads: int = 1) -> Code:
+
+def standalone(unit: Unit, threads: int = 1) -> Code:
+    """Emits the unit with a C wrapper for each entry, and adds its arena to the interface."""
+    module, interface = unit
     emitted = emit_module(module, Standalone(threads))
     target = emitted.target
     if target.system == "darwin":
@@ -65,11 +79,24 @@ def standalone(module: ModuleOp, interface: Interface, threads: int = 1) -> Code
         if (symbol := interface.symbol(entry)) in emitted.imports:
             raise TenfoldValueError(f"the code calls a C function {symbol}; choose another name")
     wrappers = (_wrapper(emitted, interface, entry) for entry in interface.entries)
-    return Code(interface, replace(emitted, text="\n".join([emitted.text, *wrappers])))
+    emitted = replace(emitted, text="\n".join([emitted.text, *wrappers]))
+    plans = [
+        plan for op in module.ops if isinstance(op, func.FuncOp) and (plan := MemoryPlan.of(op))
+    ]
+    if not plans:
+        return Code(interface, emitted, 0)
+    # C has no empty arrays, and malloc(0) may give NULL.
+    size = max(1, *(plan.arena_bytes for plan in plans))
+    remark = "The working memory of a call. It holds nothing from one call to the next."
+    arena = (
+        Constant("ARENA_BYTES", size, remark),
+        Constant("ARENA_ALIGNMENT", max(plan.arena_alignment for plan in plans)),
+    )
+    return Code(replace(interface, constants=arena + interface.constants), emitted, size)
 
 
 def _wrapper(emitted: LLVMModule, interface: Interface, entry: Entry) -> str:
-    """The C function. It fills the slots of an ordinary call, which LLVM then does away with."""
+    """Defines an entry's C function. It fills the slots of an ordinary call; LLVM removes them."""
     signature, index = emitted.signatures[entry.function], f"i{emitted.target.index_bits}"
     arguments, slots = entry.arguments(signature)
 

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from xdsl.dialects.builtin import ModuleOp
+
 from tenfold.backend.abi import Parameter, Signature
 from tenfold.errors import TenfoldValueError
 
@@ -113,3 +115,10 @@ class Interface:
 
     def macro(self, suffix: str) -> str:
         return f"{self.name.upper()}_{suffix}"
+
+
+class Unit(NamedTuple):
+    """What is exported: a module for the LLVM emitter, and the C interface to give it."""
+
+    module: ModuleOp
+    interface: Interface

@@ -72,7 +72,19 @@ class Trial(NamedTuple):
     after: Sequence[Any]
 
 
-def self_test(code: Code, trial: Trial) -> str:
+def random_arrays(arrays: Sequence[tuple[Any, str]]) -> list[NDArray[Any]]:
+    """Draws an array for each (shape, dtype), with the same values under every version of NumPy."""
+    random = np.random.RandomState(0)
+
+    def values(shape: Any, dtype: np.dtype[Any]) -> Any:
+        if dtype.kind == "f":
+            return random.uniform(-1, 1, shape)
+        return random.randint(0, 2 if dtype.kind == "b" else 2**64, shape, np.uint64)
+
+    return [np.asarray(values(shape, np.dtype(dtype))).astype(dtype) for shape, dtype in arrays]
+
+
+def self_test_program(code: Code, trial: Trial) -> str:
     interface = code.interface
     entry = interface.entries[0]
     parameters = code.emitted.signatures[entry.function].parameters[:-1]

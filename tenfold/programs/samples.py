@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.backend.tensors import TensorInfo, as_input
-from tenfold.driver.model.pixels import PixelRange, Scaling, pixel_values
 from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.files import unreadable
 from tenfold.frontend.arrays import is_archive, parse_array, parse_npz, read_unzipped
 from tenfold.frontend.images import decode_picture, fill_picture
 from tenfold.frontend.input_files import read_each, report_skipped
+from tenfold.programs.pixel_scaling import PixelRange, Scaling, pixel_values
 
 Array = NDArray[Any]
 
@@ -26,8 +26,8 @@ class Samples:
     sources: list[str]
     """Where each sample is from."""
     inputs: list[list[Array]]
-    """For each sample, an array for each input of the model."""
-    stacked: bool
+    """The arguments of each call. A model takes one sample a call, and a network all at once."""
+    stacked: bool = True
     """False for one sample that came without a sample axis."""
     scalings: tuple[Scaling, ...] = ()
     """For each input that was given pixels."""
@@ -44,7 +44,7 @@ class _Stack(NamedTuple):
 def read_samples(
     paths: Sequence[Path], infos: Sequence[TensorInfo], pixels: PixelRange = None
 ) -> Samples:
-    """Each file holds samples. A model with several inputs takes .npz files, or a file for each."""
+    """Reads a model's samples. One with several inputs takes .npz files, or a file for each."""
     if len(infos) == 1:
         groups = read_each(paths, lambda file: _read(file, read_unzipped(file), infos, pixels))
     else:
@@ -58,17 +58,21 @@ def read_samples(
                 + ", ".join(str(len(stack.samples)) for stack in group)
             )
         count = min(counts, default=1)
-        sources += [f"{file}[{number}]" for number in range(count)] if count > 1 else [str(file)]
+        sources += sources_in(file, count)
         inputs += [[stack.samples[number, ...] for stack in group] for number in range(count)]
     stacks = [stack for _, group in groups for stack in group]
     scalings = tuple(dict.fromkeys(stack.scaling for stack in stacks if stack.scaling))
     return Samples(sources, inputs, len(inputs) > 1 or any(s.has_axis for s in stacks), scalings)
 
 
+def sources_in(file: Path, count: int) -> list[str]:
+    return [f"{file}[{number}]" for number in range(count)] if count > 1 else [str(file)]
+
+
 def _read_for_several(
     paths: Sequence[Path], infos: Sequence[TensorInfo], pixels: PixelRange
 ) -> list[tuple[Path, list[_Stack]]]:
-    """An archive in a folder has all the inputs. So have the named files, if all are archives."""
+    """Reads several inputs: from archives that each have them all, or from a file for each."""
 
     def read(file: Path) -> list[_Stack] | bytes:
         data = read_unzipped(file)
@@ -149,7 +153,7 @@ def _keys(file: Path, names: list[str], infos: Sequence[TensorInfo]) -> list[str
 
 
 def _as_stack(file: Path, array: Array, info: TensorInfo) -> Array:
-    """[sample, ...]. An array may leave out a batch axis of 1, or run along the batch axis."""
+    """Returns [sample, *shape]. `array` may lack a batch axis of 1, or hold several batches."""
     shape, batch = info.shape, info.shape[0] if info.shape else 0
     rows = batch and array.ndim and array.shape[1:] == shape[1:] and len(array) % batch == 0
     if array.shape == shape or (1, *array.shape) == shape:
@@ -174,8 +178,8 @@ def _as_stack(file: Path, array: Array, info: TensorInfo) -> Array:
 
 
 def random_samples(infos: Sequence[TensorInfo], count: int, seed: int = 0) -> Samples:
-    """Bytes and levels cover their whole range, and other floats are normal. Wider integers may be
-    indices, so they are 0."""
+    """Draws bytes and levels from their whole range, and other floats from a normal distribution.
+    Wider integers may be indices, so they are 0."""
     generator = np.random.default_rng(seed)
 
     def draw(info: TensorInfo) -> Array:
@@ -193,4 +197,8 @@ def random_samples(infos: Sequence[TensorInfo], count: int, seed: int = 0) -> Sa
         return np.asarray(generator.integers(limits.min, limits.max, info.shape, dtype, True))
 
     inputs = [[draw(info) for info in infos] for _ in range(count)]
-    return Samples([f"random sample {number}" for number in range(count)], inputs, True)
+    return Samples(random_sources(count), inputs)
+
+
+def random_sources(count: int) -> list[str]:
+    return [f"random sample {number}" for number in range(count)]

@@ -19,8 +19,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tenfold.driver.model.onnx_reference import TOLERANCE, LayerByLayer
 from tenfold.errors import TenfoldError
+from tenfold.programs.onnx_reference import TOLERANCE, LayerByLayer
 
 Source = int | str
 Answers = tuple[Any, ...]

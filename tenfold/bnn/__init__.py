@@ -4,7 +4,7 @@ See docs/bnn.md. Trained parameter folders are read by `tenfold.load`.
 """
 
 from tenfold.backend.compiled_network import CompiledNetwork
-from tenfold.driver.classifiers import (
+from tenfold.bnn.classifiers import (
     NETWORK_CNVW1A1,
     NETWORK_CNVW1A2,
     NETWORK_CNVW2A2,

@@ -17,9 +17,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from tenfold.backend.executable import Executable
 from tenfold.driver.load_compiled import load_compiled
 from tenfold.errors import TenfoldError, TenfoldValueError
-from tenfold.target.cpu import Target
+from tenfold.files import read_bytes
+from tenfold.programs.protocol import Options
+from tenfold.target.cpu import Target, parse_target
 
 _FOLDER, _LIMIT = "TENFOLD_CACHE_DIR", "TENFOLD_CACHE_MB"
 _DEFAULT_MEGABYTES = 512
@@ -36,7 +39,7 @@ class Cache:
 
     @staticmethod
     def of_user() -> Cache | None:
-        """`None` if it is turned off, or has no folder that only this user can write in."""
+        """Returns the cache, or `None` if it is off or others can write in its folder."""
         text = os.environ.get(_LIMIT, "").strip() or str(_DEFAULT_MEGABYTES)
         if not re.fullmatch(r"[0-9]{1,9}", text):
             raise TenfoldValueError(
@@ -54,7 +57,7 @@ class Cache:
         return Cache(folder, int(text) << 20) if is_private else None
 
     def load(self, key: str) -> Any:
-        """`None` if the entry is missing or damaged. A damaged one is removed, to make way."""
+        """Returns the entry, or `None` if it is missing or damaged. A damaged one is removed."""
         try:
             compiled = load_compiled(self._path(key))
         except TenfoldError:
@@ -65,7 +68,7 @@ class Cache:
             os.utime(self._path(key))
         return compiled
 
-    def store(self, key: str, compiled: Any) -> None:
+    def store(self, key: str, compiled: Executable) -> None:
         with suppress(TenfoldError, OSError):
             compiled.save(self._path(key))
         with suppress(OSError):
@@ -92,15 +95,49 @@ class Cache:
                 path.unlink(missing_ok=True)
 
 
+class ModelEntry:
+    """The entry of a model's file, which is found without loading the model.
+
+    It holds nothing, and keeps nothing, where the cache is off or does not apply.
+    """
+
+    def __init__(self, options: Options) -> None:
+        self._options, self._key = options, None if options.no_cache else _model_key(options)
+        self._cache = None if self._key is None else Cache.of_user()
+
+    def load(self) -> Any:
+        return self._cache.load(self._key) if self._cache and self._key else None
+
+    def store(self, compiled: Executable) -> None:
+        # A file that changed during the compile may not be the one that the key stands for.
+        if self._cache and self._key and self._key == _model_key(self._options):
+            self._cache.store(self._key, compiled)
+
+
+def _model_key(options: Options) -> str | None:
+    """Returns `None` if the options are wrong in any way, and leaves the compile to report that."""
+    paths = [path for path in (options.model, options.tuning) if path is not None]
+    if options.overlay is not None or not all(map(os.path.isfile, paths)):
+        return None
+    try:
+        contents, suffix = list(map(read_bytes, paths)), Path(options.model).suffix.lower()
+        if suffix == ".onnx" and b"location" in contents[0]:
+            return None  # Its weights may be in other files.
+        target = parse_target(options.cpu(to_run=False))
+        return cache_key(target, suffix, options.match, options.batch, *contents)
+    except (TenfoldError, OSError):
+        return None
+
+
 def cache_key(target: Target, *inputs: object) -> str:
-    """`inputs` are the contents of files, and options that `repr` spells out."""
+    """Hashes the compiler, the target and `inputs`, which are files' contents and options."""
     machine = (str(target), target.cores, target.l1_bytes, target.l2_bytes, target.l3_bytes)
     digests = [hashlib.sha256(x).digest() if isinstance(x, bytes) else x for x in inputs]
     return hashlib.sha256(ascii((_compiler(), machine, digests)).encode()).hexdigest()
 
 
 def _compiler() -> list[tuple[str, int, int]]:
-    """Stands for the compiler's version, and also changes with any edit to a checkout."""
+    """Identifies the installed compiler by its files, so any edit to a checkout changes it."""
     own = Path(__file__).parents[1].rglob("*")
     files = sorted(str(path) for path in own if path.suffix in (".py", ".ll", ".json"))
     for package in ("llvmlite", "xdsl", "numpy"):

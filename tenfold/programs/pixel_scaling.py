@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from tenfold.backend.tensors import TensorInfo
 from tenfold.errors import TenfoldValueError
 
-PixelRange = tuple[float, float] | None
+PixelRange = Sequence[float] | None
 """The real values that black and white stand for."""
 
 
@@ -24,9 +25,13 @@ class Scaling:
     white: float
     reason: str
 
+    def __str__(self) -> str:
+        ends = f"{self.black:g} (black) to {self.white:g} (white)"
+        return f"input {self.input!r} gets pixels as {ends}: {self.reason}"
+
 
 def pixel_values(info: TensorInfo, pixels: PixelRange) -> tuple[NDArray[Any], Scaling]:
-    """What each level becomes."""
+    """Returns the input's value for each of the 256 levels, and a note of that scaling."""
     dtype = np.dtype(info.dtype)
     if info.levels is not None:
         low, high, step = info.levels
@@ -52,5 +57,5 @@ def pixel_values(info: TensorInfo, pixels: PixelRange) -> tuple[NDArray[Any], Sc
     return values, Scaling(info.name, values[0].item(), values[-1].item(), reason)
 
 
-def _spread(ends: tuple[float, float]) -> NDArray[np.float64]:
+def _spread(ends: Sequence[float]) -> NDArray[np.float64]:
     return ends[0] + (ends[1] - ends[0]) * np.arange(256) / 255

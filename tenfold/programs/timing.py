@@ -1,4 +1,4 @@
-"""Times a compiled model, and the calls that it is made of."""
+"""Times a compiled program, and the layers of a model."""
 
 from __future__ import annotations
 
@@ -20,15 +20,17 @@ from tenfold.driver.model.model import Model, lowering
 _REPEATS = 20
 
 
-def time_calls(call: Callable[[], object], seconds: float) -> BenchmarkResult:
-    """Seconds a call, from runs that take about `seconds` in all."""
-    return measure(call, (), 1, _REPEATS, seconds * 1e3 / _REPEATS)
+def time_calls(
+    call: Callable[..., object], inputs: Sequence[Any], seconds: float
+) -> BenchmarkResult:
+    """Returns the seconds of one call, from runs that take about `seconds` in all."""
+    return measure(call, inputs, 1, _REPEATS, seconds * 1e3 / _REPEATS)
 
 
 def time_layers(
     model: Model, request: Request, inputs: Sequence[Any], seconds: float
-) -> list[tuple[str, float]]:
-    """The seconds of each call inside the model, by the layer whose output it completes.
+) -> dict[str, float]:
+    """Returns the seconds of the calls inside the model, by the layer that each completes.
 
     The calls are repeated in their order, on the arena that a whole run uses, so each sees its real
     input, though in a warm cache. A layer that was fused into a later one has no call of its own.
@@ -49,11 +51,11 @@ def time_layers(
         elapsed, repeats[position] = time.perf_counter() - began, 0
         return elapsed / count
 
-    timings: list[tuple[str, float]] = []
+    timings: dict[str, float] = {}
     share = seconds / max(len(names), 1) / _REPEATS
     for position, name in enumerate(names):
         once = min(time_call(position, 4) for _ in range(2))
         count = min(max(round(share / max(once, 1e-8)), 1), 2**30)
         result = BenchmarkResult(tuple(time_call(position, count) for _ in range(_REPEATS)))
-        timings.append((name, result.median))
+        timings[name] = timings.get(name, 0) + result.median
     return timings

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from tenfold.driver.model.lowering import Request
 from tenfold.driver.model.model import Model, compile_model
-from tenfold.driver.model.onnx_reference import margin
-from tenfold.driver.model.runtimes import RUNTIMES, reference
-from tenfold.driver.model.samples import Samples
 from tenfold.errors import TenfoldValueError
+from tenfold.programs.onnx_reference import margin
+from tenfold.programs.runtimes import RUNTIMES, reference
+from tenfold.programs.samples import Samples
 
 Array = NDArray[Any]
 
@@ -47,7 +47,7 @@ class Verdict:
     """The layers and outputs that are right, but do not have the reference's every bit."""
 
 
-def verify(model: Model, path: Path, request: Request, samples: Samples) -> Verdict:
+def verify_model(model: Model, path: Path, request: Request, samples: Samples) -> Verdict:
     """Checks the model as users compile it, and again with every layer's output returned: a
     saturated softmax can hide any error before it."""
     if model.match not in RUNTIMES or path.suffix.lower() == ".mlir":
@@ -92,7 +92,7 @@ def _listed(result: Array | Iterable[Array]) -> list[Array]:
 def difference(
     sample: str, layer: str, operator: str, ours: Array, *answers: Array, tolerance: float = 0
 ) -> Difference | None:
-    """Where `ours` equals none of the answers. It reports the first answer's value."""
+    """Finds where `ours` equals none of the answers, and reports the first answer's value."""
     theirs = answers[0]
     if ours.shape != theirs.shape and not ours.size == theirs.size == 1:
         raise TenfoldValueError(

@@ -1,0 +1,110 @@
+"""The C interfaces of a model, of a binarised network on a CPU, and of an FPGA's driver."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.traits import SymbolTable
+
+from tenfold.backend.device.bitstreams import check_registers
+from tenfold.backend.export.header import string
+from tenfold.backend.export.interface import Constant, Entry, Interface
+from tenfold.backend.pixel_packing import PixelPacker
+from tenfold.backend.tensors import TensorInfo
+from tenfold.target.boards import Board
+from tenfold.target.layers import Values
+from tenfold.target.overlays import portable_name, shape_text
+
+_BUFFERS = (
+    "`out_registers` is the register window, mapped as device memory. `arg_input` and "
+    "`arg_output` are the physical addresses, multiples of 8, of two contiguous buffers. The "
+    "driver maintains no cache: map them uncached, or clean the input before a run and "
+    "invalidate the output after it. It fails only if the device does not answer in time."
+)
+
+
+def model_interface(
+    name: str, entry: str, layers: int, inputs: Sequence[TensorInfo], outputs: Sequence[TensorInfo]
+) -> Interface:
+    constants: list[Constant] = []
+    for role, infos in (("INPUT", inputs), ("OUTPUT", outputs)):
+        for number, info in enumerate(infos):
+            constants += _tensor_constants(f"{role}{number}", info)
+    run = Entry("run", entry, "Runs the model.")
+    return Interface(name, f"A model of {layers} layers.", (run,), tuple(constants))
+
+
+def _tensor_constants(stem: str, info: TensorInfo) -> list[Constant]:
+    count, remark = prod(info.shape), f"'{info.name}': {info.dtype}{list(info.shape)}."
+    if info.scale is not None:
+        remark += " An element q stands for SCALE x (q - ZERO_POINT)."
+    constants = [
+        Constant(f"{stem}_ELEMENTS", count, remark),
+        Constant(f"{stem}_BYTES", count * np.dtype(info.dtype).itemsize),
+    ]
+    if info.scale is not None:
+        constants.append(Constant(f"{stem}_SCALE", f"{np.float32(info.scale)!s}f"))
+        constants.append(Constant(f"{stem}_ZERO_POINT", info.zero_point or 0))
+    return constants
+
+
+def network_interface(name: str, entry: str, network: PixelPacker, module: ModuleOp) -> Interface:
+    functions = [
+        Entry("run", entry, "Computes the output words of one image from its input words.", "one"),
+        Entry("run_batch", entry, "Does the same for `count` images.", "count"),
+    ]
+    if SymbolTable.lookup_symbol(module, f"{entry}_classify"):
+        summary = "Gives the class of each of `count` images, from their pixels."
+        functions.append(Entry("classify", f"{entry}_classify", summary, "count"))
+    overlay = portable_name(network.chain.overlay)
+    summary = f"A binarised network for the overlay '{overlay}', computed on the CPU."
+    return Interface(name, summary, tuple(functions), _network_constants(network))
+
+
+def driver_interface(name: str, network: PixelPacker, board: Board, driver: str) -> Interface:
+    check_registers(overlay := network.chain.overlay, board)
+    summaries = {
+        "load": f"Stores the parameters, once the FPGA is programmed. {_BUFFERS}",
+        "run": "Computes `arg_count` images, from the input buffer into the output buffer.",
+    }
+    types = {"registers": "volatile uint32_t *"}
+    functions = tuple(
+        Entry(each, each, summary, has_arena=False, types=types)
+        for each, summary in summaries.items()
+    )
+    constants = (
+        Constant("REGISTER_BASE", f"{board.register_base:#x}u", "The physical register window."),
+        Constant("WINDOW_BYTES", board.window_bytes),
+        *_network_constants(network),
+    )
+    summary = f"The {driver} driver of the overlay '{portable_name(overlay)}' on the {board.name}."
+    return Interface(name, summary, functions, constants)
+
+
+def _network_constants(network: PixelPacker) -> tuple[Constant, ...]:
+    overlay = network.chain.overlay
+    first, last = overlay.layers[0].input, overlay.layers[-1].output
+    packed = "The 64-bit words of an image's {}: values of kind {}, from the lowest bit up."
+    names = ", ".join(map(string, network.classes))
+    inputs = packed.format("input", first.name.lower()) + _pixel_coding(network)
+    return (
+        Constant("INPUT_WORDS", overlay.input_words, inputs),
+        Constant("OUTPUT_WORDS", overlay.output_words, packed.format("result", last.name.lower())),
+        Constant(
+            "CLASSES", len(network.classes), "The classes, and an initialiser of their names."
+        ),
+        Constant("CLASS_NAMES", f"{{{names}}}"),
+    )
+
+
+def _pixel_coding(network: PixelPacker) -> str:
+    overlay = network.chain.overlay
+    rounding = ", plus 1 from 128 to 254" if overlay.generation.rounds_pixels else ""
+    values = {Values.BIT: "1 from 128 up, and else 0", Values.INT8: f"p - 128{rounding}"}
+    if (value := values.get(overlay.layers[0].input)) is None:
+        return ""
+    shape = shape_text(network.image_shape)
+    return f" Each of the {shape} pixels p, row-major, becomes {value}. Further bits are 0."

@@ -1,0 +1,227 @@
+"""The commands and their options. This imports none of the compiler, so `--help` is immediate."""
+
+from __future__ import annotations
+
+import argparse
+import math
+from collections.abc import Callable
+
+from tenfold import __version__
+
+_DRIVERS = ("minimal", "upstream")
+
+
+def _run(parser: argparse.ArgumentParser) -> None:
+    _add_model(parser, "; for a binarised network also sim or pynq")
+    _add_inputs(parser, required=True)
+    parser.add_argument(
+        "--labels",
+        metavar="FILE",
+        help="the true classes, for the accuracy: an idx, NumPy, CIFAR-10 or text file",
+    )
+    parser.add_argument("--classes", metavar="FILE", help="the names of the classes, one a line")
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="save the output, or a binarised network's classes, as .npy, .npz or .csv",
+    )
+    parser.add_argument(
+        "--no-cache", action="store_true", help="neither read nor write the compile cache"
+    )
+    device = parser.add_argument_group("for a binarised network on sim or pynq")
+    device.add_argument("--trace", metavar="FILE", help="record every register access")
+    device.add_argument(
+        "--driver",
+        choices=_DRIVERS,
+        help="which register writes to make (default: minimal on sim, upstream on pynq)",
+    )
+    device.add_argument("--bitstream", metavar="FILE", help="for pynq: the overlay's .bit file")
+    device.add_argument("--board", help="for pynq: pynq-z1, pynq-z2 or ultra96 (default: $BOARD)")
+
+
+def _compile(parser: argparse.ArgumentParser) -> None:
+    _add_model(
+        parser,
+        ", such as cortex-a9, cortex-a53, cortex-a76 or cortex-m4",
+        "for Linux targets: the threads that the object uses (default: 1, the caller)",
+    )
+    parser.add_argument("--name", help="begins each file and C symbol (default: from MODEL)")
+    parser.add_argument(
+        "-o", "--output", metavar="DIR", default=".", help="the folder to write in (default: .)"
+    )
+    parser.add_argument(
+        "--emit",
+        choices=("object", "shared", "mlir", "llvm", "asm"),
+        default="object",
+        help="what to write beside the header (default: object)",
+    )
+    parser.add_argument(
+        "--self-test",
+        action="store_true",
+        help="also write a C program with inputs and expected outputs, to run on the device",
+    )
+    fpga = parser.add_argument_group("for the FPGA driver of a binarised network")
+    fpga.add_argument("--board", help="pynq-z1, pynq-z2 or ultra96")
+    fpga.add_argument(
+        "--driver",
+        choices=_DRIVERS,
+        help="which register writes to make (default: upstream)",
+    )
+
+
+def _inspect(parser: argparse.ArgumentParser) -> None:
+    _add_model(parser)
+    parser.add_argument(
+        "--cycles",
+        type=int,
+        metavar="N",
+        help="for a binarised network: show the folding with the fewest lanes that takes at most "
+        "N cycles an image",
+    )
+
+
+def _verify(parser: argparse.ArgumentParser) -> None:
+    _add_model(parser)
+    _add_inputs(parser, required=False)
+    parser.add_argument(
+        "--samples",
+        type=_positive(int),
+        metavar="N",
+        default=16,
+        help="how many random samples, without INPUT (default: 16)",
+    )
+    parser.add_argument("--seed", type=int, default=0, help="of the random samples (default: 0)")
+
+
+def _bench(parser: argparse.ArgumentParser) -> None:
+    _add_model(parser)
+    parser.add_argument("--layers", action="store_true", help="also time each layer")
+    parser.add_argument(
+        "--seconds", type=_positive(float), default=1.0, help="how long to measure (default: 1)"
+    )
+
+
+def _tune(parser: argparse.ArgumentParser) -> None:
+    _add_model(parser, tuning=False)
+    parser.add_argument(
+        "-o",
+        "--log",
+        metavar="LOG",
+        help="the log to add to (default: NAME.tuning.jsonl in the current folder)",
+    )
+    parser.add_argument("--seconds", type=_positive(float), help="how long to search (default: 60)")
+    parser.add_argument("--trials", type=_positive(int), help="how many schedules to try")
+
+
+COMMANDS: dict[str, tuple[str, Callable[[argparse.ArgumentParser], None]]] = {
+    "demo": (
+        "compile and check a few programs, and show their speed beside NumPy's",
+        lambda _: None,
+    ),
+    "run": ("compile a model and run it on an input", _run),
+    "compile": ("write a model, or the driver of an FPGA, as an object and a C header", _compile),
+    "inspect": ("describe a model's layers and the memory that it needs", _inspect),
+    "verify": ("compare a compiled model with the runtime that defines its results", _verify),
+    "bench": ("time a compiled model, as a whole or layer by layer", _bench),
+    "tune": ("search for faster schedules for a model's layers", _tune),
+}
+"""Each command's summary, and the function that adds its options."""
+
+
+def command_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="tenfold",
+        description="A compiler for tensor expressions, fixed-point inference "
+        "and binarised networks.",
+        epilog="Exit status: 0 done, 1 refused or mismatch, 2 wrong usage.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action=_PrintVersion, nargs=0, help="show the version")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, (summary, add_options) in COMMANDS.items():
+        about = f"{summary[0].upper()}{summary[1:]}."
+        add_options(commands.add_parser(name, help=summary, description=about, allow_abbrev=False))
+    return parser
+
+
+class _PrintVersion(argparse.Action):
+    """Unlike argparse's own action, it lets a failed write reach `main`."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        print(f"tenfold {__version__}")
+        parser.exit()
+
+
+def _add_model(
+    parser: argparse.ArgumentParser,
+    targets: str = "",
+    threads: str = "default: all that the process may use",
+    tuning: bool = True,
+) -> None:
+    parser.add_argument(
+        "model",
+        metavar="MODEL",
+        help="a .tflite, .onnx or .mlir file, or a BNN-PYNQ parameter folder",
+    )
+    parser.add_argument(
+        "--target", help=f"the CPU to compile for (default: llvm, this one){targets}"
+    )
+    parser.add_argument(
+        "--match",
+        choices=("litert", "tflm"),
+        help="for .tflite: the runtime whose rounding to reproduce (default: litert)",
+    )
+    parser.add_argument(
+        "--batch",
+        type=_positive(int),
+        metavar="N",
+        help="the size of an open batch axis (default: 1)",
+    )
+    parser.add_argument(
+        "--overlay",
+        help="for a parameter folder: a name such as lfcW1A1, or the path of a config.h "
+        "(default: from the folder's config.h, then its name, then its files' sizes)",
+    )
+    parser.add_argument("--threads", type=_positive(int), metavar="N", help=threads)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    if tuning:
+        parser.add_argument("--tuning", metavar="LOG", help="use the schedules that `tune` found")
+
+
+def _add_inputs(parser: argparse.ArgumentParser, required: bool) -> None:
+    parser.add_argument(
+        "inputs",
+        metavar="INPUT",
+        nargs="+" if required else "*",
+        help="a .npy or .npz file, a picture, an idx or CIFAR-10 file, or a folder of these"
+        + " (default: random samples)" * (not required),
+    )
+    parser.add_argument(
+        "--pixel-range",
+        nargs=2,
+        type=_finite,
+        metavar=("BLACK", "WHITE"),
+        help="the real values that pixels stand for (default: the whole range of an 8-bit input "
+        "or of a float input's quantiser, or else 0 to 1)",
+    )
+
+
+def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
+    """Returns an argparse type that takes only positive numbers of `kind`."""
+
+    def number(text: str) -> float:
+        if not 0 < (value := kind(text)) < 2**31:
+            raise argparse.ArgumentTypeError(f"{text} is not a positive number below 2**31")
+        return value
+
+    return number
+
+
+def _finite(text: str) -> float:
+    try:
+        if math.isfinite(value := float(text)):
+            return value
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number")

@@ -1,0 +1,143 @@
+"""`tenfold.export`: a kernel, a model or a network as an object and a C header."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tenfold.backend import code_kinds
+from tenfold.backend.code_kinds import BOARD_FILE, HEADER, SELF_TEST
+from tenfold.backend.device.devices import is_device
+from tenfold.backend.export.code import standalone
+from tenfold.backend.export.header import header
+from tenfold.backend.export.interface import check_name
+from tenfold.backend.export.self_test import self_test_program
+from tenfold.backend.threads import MAX_THREADS
+from tenfold.driver.lowered import LoweredModule
+from tenfold.driver.model.model import Model
+from tenfold.driver.nesting import room_to_nest
+from tenfold.driver.network import Network
+from tenfold.driver.passes import few_collections
+from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.files import Kind, Output, StrPath, check_folder, write_folder
+from tenfold.frontend.mlir import LOWERED_IR, module_text
+from tenfold.programs.kernel import Kernel
+from tenfold.programs.loading import as_program
+from tenfold.programs.protocol import Options
+from tenfold.target.boards import board_named
+from tenfold.target.cpu import Target, parse_target
+
+_EMITTED = {
+    "object": code_kinds.OBJECT,
+    "shared": code_kinds.SHARED_OBJECT,
+    "mlir": LOWERED_IR,
+    "llvm": code_kinds.LLVM_IR,
+    "asm": code_kinds.ASSEMBLY,
+}
+
+
+@dataclass(frozen=True)
+class Exported:
+    """What `export` wrote, and the memory that it needs on the device."""
+
+    files: tuple[Path, ...]
+    flash_bytes: int
+    """The object's code and constants."""
+    arena_bytes: int
+    stack_bytes: int
+    """A bound for one thread, without the frames of the C library."""
+
+
+def export(
+    program: Model | Network | LoweredModule,
+    folder: StrPath,
+    name: str,
+    *,
+    target: str | Target | None = None,
+    emit: str = "object",
+    self_test: bool | Sequence[Any] = False,
+    threads: int = 1,
+    tuning: StrPath | None = None,
+    board: str | None = None,
+    driver: str | None = None,
+) -> Exported:
+    """Writes a program as an object and a C header, to run without Python. See docs/deployment.md.
+
+    Args:
+        program: A result of `load`, or for a kernel of `lower`.
+        folder: Where to write. It is made if need be.
+        name: Begins each file's name and each C symbol.
+        target: The CPU. The default is the kernel's own, the board's processor, or the host.
+        emit: The form of the code: "object", "shared", "mlir", "llvm" or "asm".
+        self_test: Adds a C program that checks the object: `True` for random inputs, or a list of
+            the arguments of a call.
+        threads: For Linux targets: the threads that each parallel loop uses.
+        tuning: For a model: a log that `tune` wrote.
+        board: For a binarised network: exports the driver of this board's FPGA, for C and Python.
+        driver: With `board`: "upstream" for BNN-PYNQ's register writes, or "minimal" for fewer.
+
+    Returns:
+        The files, and the bytes of flash, arena and stack that the code needs.
+
+    Example:
+        tenfold.export(tenfold.load("kws.tflite"), "build", "kws", target="cortex-m4")
+    """
+    check_name(name)
+    if isinstance(program, LoweredModule):
+        subject = Kernel(program)
+    else:
+        subject = as_program(program, Options(tuning=tuning, driver=driver))
+    if not isinstance(emit, str) or emit not in _EMITTED:
+        raise TenfoldValueError(f"cannot emit {emit!r}; use one of {', '.join(_EMITTED)}")
+    if not isinstance(self_test, bool | list | tuple):
+        raise TenfoldTypeError("self_test must be True, or a list of the arguments of a call")
+    if tuning is not None and "tuning" in subject.foreign_options:
+        raise TenfoldValueError("only a model is exported with a tuning log; leave that out")
+    if board is None and driver is not None:
+        raise TenfoldValueError("a driver is for an FPGA; name the board too")
+    if board is not None and (self_test is not False or threads != 1):
+        raise TenfoldValueError("a board's driver has no self-test and no threads")
+    fpga = None if board is None else board_named(board)
+    default = fpga.processor if fpga else subject.default_target
+    cpu = _target(default if target is None else target, threads, emit)
+
+    names = {_EMITTED[emit]: name + _EMITTED[emit].suffixes[0], HEADER: f"{name}.h"}
+    if fpga:
+        names[BOARD_FILE] = f"{name}.py"
+    elif self_test is not False:
+        names[SELF_TEST] = f"{name}_self_test.c"
+    check_folder(folder, {file: kind for kind, file in names.items()})
+
+    contents: dict[Kind, bytes | str] = {}
+    with few_collections(), room_to_nest():
+        if fpga:
+            unit, contents[BOARD_FILE] = subject.driver_unit(name, cpu, fpga)
+        else:
+            unit = subject.export_unit(name, cpu)
+        code = standalone(unit, threads)
+        if self_test is not False:
+            trial = subject.trial(None if self_test is True else self_test)
+            contents[SELF_TEST] = self_test_program(code, trial)
+        contents[_EMITTED[emit]] = module_text(unit.module) if emit == "mlir" else code.emit(emit)
+        contents[HEADER] = header(code)
+    write_folder(folder, {file: Output(kind, contents[kind]) for kind, file in names.items()})
+    paths = tuple(Path(folder, file) for file in names.values())
+    return Exported(paths, code.flash_bytes, code.arena_bytes, code.stack_bytes)
+
+
+def _target(name: str | Target, threads: int, emit: str) -> Target:
+    """Returns the CPU with as many cores as the object has threads, for schedules to plan for."""
+    if is_device(name):
+        raise TenfoldValueError(
+            f"an object is for a CPU, not for {name!r}; for the driver of an FPGA, name the board "
+            "in place of the target"
+        )
+    target = parse_target(name)
+    if type(threads) is not int or not 1 <= threads <= MAX_THREADS:
+        raise TenfoldValueError(f"threads must be from 1 to {MAX_THREADS}, not {threads!r}")
+    if not target.has_os and (threads > 1 or emit == "shared"):
+        lacking = "threads" if threads > 1 else "shared libraries"
+        raise TenfoldValueError(f"'{name}' is bare metal, which has no {lacking}; leave that out")
+    return replace(target, num_cores=threads)

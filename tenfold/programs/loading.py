@@ -1,0 +1,31 @@
+"""Gives whatever `tenfold.load` returns the protocol of its kind."""
+
+from __future__ import annotations
+
+from tenfold.driver.load import load
+from tenfold.driver.model.model import Model
+from tenfold.driver.network import Network
+from tenfold.errors import TenfoldTypeError
+from tenfold.programs.cache import ModelEntry
+from tenfold.programs.model import ModelProgram
+from tenfold.programs.network import NetworkProgram
+from tenfold.programs.protocol import Options, Program
+
+
+def load_program(options: Options, entry: ModelEntry | None = None) -> Program:
+    """Loads the file that `options` names. A model will store its compiled code in `entry`."""
+    loaded = load(options.model, overlay=options.overlay, match=options.match, batch=options.batch)
+    program = as_program(loaded, options, entry)
+    options.refuse(program.kind, *program.foreign_options)
+    return program
+
+
+def as_program(loaded: object, options: Options, entry: ModelEntry | None = None) -> Program:
+    if isinstance(loaded, Model):
+        return ModelProgram(loaded, options, entry)
+    if isinstance(loaded, Network):
+        return NetworkProgram(loaded, options)
+    raise TenfoldTypeError(
+        "expected a result of tenfold.load, or of tenfold.lower(schedule, args) for a kernel, "
+        f"not a {type(loaded).__name__}"
+    )

@@ -1,0 +1,89 @@
+"""A `Model` as a `Program`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+
+from tenfold.backend.executable import Executable
+from tenfold.backend.export.interface import Unit
+from tenfold.backend.export.program_interfaces import model_interface
+from tenfold.backend.export.self_test import Trial, random_arrays
+from tenfold.driver.model.lowering import Request
+from tenfold.driver.model.model import Model, compile_model, lowering, pieces_of
+from tenfold.driver.model.tuning import by_measuring, from_log
+from tenfold.programs.cache import ModelEntry
+from tenfold.programs.protocol import Options, Program
+from tenfold.programs.reports import Report
+from tenfold.programs.runnable_model import RunnableModel
+from tenfold.programs.samples import Array, Samples, random_samples
+from tenfold.programs.summaries import model_summary
+from tenfold.programs.timing import time_layers
+from tenfold.programs.verification import Verdict, verify_model
+from tenfold.target.cpu import Target, parse_target
+from tenfold.tuning import session
+from tenfold.tuning.log import best_record, open_log
+
+
+class ModelProgram(RunnableModel, Program):
+    def __init__(self, model: Model, options: Options, entry: ModelEntry | None) -> None:
+        super().__init__(model.inputs, model.outputs, options)
+        self._model, self._entry = model, entry
+
+    def _request(self, target: str | Target) -> Request:
+        log = self.options.tuning
+        return Request(target, tuning=None if log is None else from_log(log))
+
+    def compile(self, trace: TextIO | None = None) -> Executable:
+        compiled = compile_model(self._model, self._request(self.options.cpu()))
+        if self._entry is not None:
+            self._entry.store(compiled)
+        return compiled
+
+    def random_samples(self, count: int, seed: int) -> Samples:
+        return random_samples(self.inputs, count, seed)
+
+    def inspect(self) -> Report:
+        with lowering(self._model, self._request(self.options.cpu(to_run=False))) as lowered:
+            return model_summary(self._model, self.target, lowered.plan)
+
+    def verify(self, samples: Samples) -> Verdict:
+        request = self._request(self.options.cpu())
+        return verify_model(self._model, Path(self.options.model), request, samples)
+
+    def time_layers(self, inputs: Sequence[Array], seconds: float) -> list[dict[str, Any]]:
+        model = self._model
+        timings = time_layers(model, self._request(self.options.cpu()), inputs, seconds)
+        operators = {name: model.layer(name).operator for name in model.layers}
+        return [
+            {"name": name, "operator": operators.get(name, ""), "seconds": timings.get(name)}
+            for name in operators | timings
+        ]
+
+    def tune(self, log: str, seconds: float | None, trials: int | None) -> list[dict[str, Any]]:
+        pieces = pieces_of(self._model, Request(self.target))
+        by_measuring(session.Options(log, seconds, trials))(pieces, parse_target(self.target))
+        records, layers = open_log(log), list[dict[str, Any]]()
+        for piece in pieces:
+            own = piece.own(records)
+            best = best_record(own)
+            speedup = (best.speedup or 1.0) if best and best.choices else 1.0
+            layers.append({"name": piece.name, "trials": len(own), "speedup": speedup})
+        return layers
+
+    def export_unit(self, name: str, target: Target) -> Unit:
+        with lowering(self._model, self._request(target)) as lowered:
+            entry, layers = lowered.entry.sym_name.data, len(self._model.layers)
+        interface = model_interface(name, entry, layers, lowered.inputs, lowered.outputs)
+        return Unit(lowered.module, interface)
+
+    def trial(self, arguments: Sequence[Any] | None) -> Trial:
+        if arguments is None:
+            arguments = random_arrays([(info.shape, info.dtype) for info in self.inputs])
+        results = self._model.compile()(*arguments)
+        results = results if isinstance(results, tuple) else (results,)
+        inputs = list(map(np.asarray, arguments))
+        return Trial([*inputs, *(None for _ in results)], [*inputs, *results])

@@ -1,0 +1,141 @@
+"""A binarised `Network` as a `Program`. One call takes all the samples, as packed words."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+
+from tenfold.backend.device.devices import DEFAULT_DRIVERS, is_device
+from tenfold.backend.executable import Executable
+from tenfold.backend.export.board_script import board_script
+from tenfold.backend.export.interface import Unit
+from tenfold.backend.export.program_interfaces import driver_interface, network_interface
+from tenfold.backend.export.self_test import Trial, random_arrays
+from tenfold.backend.pixel_packing import checked_words
+from tenfold.driver.network import CpuNetwork, Network, cpu_target
+from tenfold.errors import TenfoldError, TenfoldValueError
+from tenfold.files import StrPath
+from tenfold.frontend.images import read_images
+from tenfold.frontend.input_files import read_each
+from tenfold.programs.cache import Cache, cache_key
+from tenfold.programs.classes import Classes
+from tenfold.programs.protocol import Options, Program, Results
+from tenfold.programs.reports import Report
+from tenfold.programs.samples import Array, Samples, random_sources, sources_in
+from tenfold.programs.summaries import network_summary
+from tenfold.programs.verification import Verdict, difference
+from tenfold.target.boards import Board
+from tenfold.target.cpu import Target
+from tenfold.target.layers import Values
+
+
+class NetworkProgram(Program):
+    kind = "a binarised network"
+    foreign_options = ("tuning", "classes", "pixel_range")
+    output_count = 1
+    images_per_call = 256
+
+    def __init__(self, network: Network, options: Options) -> None:
+        self._network, self.options = network, options
+
+    @property
+    def target(self) -> str:
+        options = self.options
+        return options.target or ("sim" if options.trace or options.driver else "llvm")
+
+    def read_samples(self, paths: Sequence[StrPath]) -> Samples:
+        found = read_each(list(map(Path, paths)), self._read_words)
+        sources = [source for file, words in found for source in sources_in(file, len(words))]
+        return Samples(sources, [[np.concatenate([words for _, words in found])]])
+
+    def _read_words(self, file: Path) -> Array:
+        network = self._network
+        try:
+            images = read_images(file, network.image_shape)
+        except TenfoldError as error:
+            raise TenfoldValueError(
+                f"{error} (as input for overlay '{network.overlay}')"
+            ) from error
+        if images.ndim == 1:  # One image's pixels or words, in a row.
+            images = images[None]
+        packed = ("uint64", (network.chain.overlay.input_words,))
+        try:
+            words = (
+                images if (images.dtype.name, images.shape[1:]) == packed else network.pack(images)
+            )
+        except TenfoldError as error:
+            raise TenfoldValueError(f"cannot classify '{file}': {error}") from error
+        if not len(words):
+            raise TenfoldValueError(f"cannot classify '{file}': it has no images")
+        return words
+
+    def random_samples(self, count: int, seed: int) -> Samples:
+        shape = (count, *self._network.image_shape)
+        images = np.random.default_rng(seed).integers(0, 256, shape, np.uint8)
+        return Samples(random_sources(count), [[self._network.pack(images)]])
+
+    def classes(self) -> Classes:
+        return Classes(self._network.classes, is_index=True)
+
+    def compile(self, trace: TextIO | None = None) -> Executable:
+        network, options = self._network, self.options
+        driver, bitstream, board = options.driver, options.bitstream, options.board
+        is_plain = not is_device(self.target) and {trace, driver, bitstream, board} == {None}
+        if options.no_cache or not is_plain or (cache := Cache.of_user()) is None:
+            return network.compile(
+                self.target, driver=driver, bitstream=bitstream, board=board, trace=trace
+            )
+        # A network comes from many files, so its key is its IR, and only its code is kept.
+        cpu = cpu_target(self.target)
+        key = cache_key(cpu, "network", str(network).encode())
+        if (function := cache.load(key)) is None:
+            cache.store(key, function := network.cpu_function(cpu))
+        return CpuNetwork(network, function)
+
+    def run(self, compiled: Executable, samples: Samples) -> Results:
+        ((words,),), began = samples.inputs, time.perf_counter()
+        classes = self._network.decode(compiled(words))
+        seconds, count = time.perf_counter() - began, len(words)
+        rate = count / seconds
+        summary = Report(
+            {"overlay": self._network.overlay, "images": count, "images_per_second": rate},
+            [f"throughput: {rate:,.0f} images/s ({count} in {seconds:.3g} s on {self.target})"],
+        )
+        return Results({"classes": classes}, seconds, shown=(), summary=summary)
+
+    def inspect(self) -> Report:
+        self.options.refuse(self.kind, "target")
+        cycles = self.options.cycles
+        return network_summary(self._network if cycles is None else self._network.refold(cycles))
+
+    def verify(self, samples: Samples) -> Verdict:
+        """Compares only the output words, since the hardware shows nothing else."""
+        network, ((words,),) = self._network, samples.inputs
+        with network.compile(self.options.cpu()) as cpu, network.compile("sim") as simulator:
+            rows = zip(samples.sources, cpu(words), simulator(words), strict=True)
+        found = (difference(source, network.layers[-1], "output", a, b) for source, a, b in rows)
+        wrong = list(filter(None, found))
+        return Verdict("the simulator", len(words), 0, 0, len(wrong), next(iter(wrong), None))
+
+    def export_unit(self, name: str, target: Target) -> Unit:
+        module, entry = self._network.cpu_program(target, arena=True)
+        return Unit(module, network_interface(name, entry, self._network, module))
+
+    def driver_unit(self, name: str, target: Target, board: Board) -> tuple[Unit, str]:
+        driver = DEFAULT_DRIVERS["pynq"] if self.options.driver is None else self.options.driver
+        interface = driver_interface(name, self._network, board, driver)
+        module = self._network.register_program(driver, target)
+        return Unit(module, interface), board_script(name, module, self._network, board)
+
+    def trial(self, arguments: Sequence[Any] | None) -> Trial:
+        network = self._network
+        if arguments is None and network.chain.overlay.layers[0].input in (Values.BIT, Values.INT8):
+            arguments = [network.pack(*random_arrays([((1, *network.image_shape), "uint8")]))]
+        given = [checked_words(network.chain, words, "input") for words in arguments or ()]
+        if list(map(len, given)) != [1]:
+            raise TenfoldValueError("give the words of one image, as in self_test=[words[:1]]")
+        return Trial([given[0], None], [given[0], network.compile()(given[0])])

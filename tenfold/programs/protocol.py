@@ -1,0 +1,163 @@
+"""What the commands and `tenfold.export` ask of a program, whatever its kind.
+
+Compiling one gives an `Executable`. This file imports no part of the compiler, so that a run from
+the cache starts quickly.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TextIO
+
+from tenfold.backend.executable import Executable
+from tenfold.errors import TenfoldValueError
+from tenfold.files import StrPath
+from tenfold.programs.classes import Classes
+from tenfold.programs.reports import Report
+from tenfold.programs.samples import Array, Samples
+from tenfold.target.boards import Board
+from tenfold.target.cpu import Target, parse_target
+
+if TYPE_CHECKING:
+    from tenfold.backend.export.interface import Unit
+    from tenfold.backend.export.self_test import Trial
+    from tenfold.programs.verification import Verdict
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a command asks for. Each field is the option of that name, or `None` if not given."""
+
+    model: str = ""
+    overlay: str | None = None
+    match: str | None = None
+    batch: int | None = None
+    target: str | None = None
+    tuning: StrPath | None = None
+    no_cache: bool = True
+    pixel_range: Sequence[float] | None = None
+    classes: str | None = None
+    labels: str | None = None
+    trace: str | None = None
+    driver: str | None = None
+    bitstream: str | None = None
+    board: str | None = None
+    cycles: int | None = None
+
+    def refuse(self, kind: str, *names: str) -> None:
+        """Refuses those of the options `names` that were given, as meaningless for `kind`."""
+        for name in names:
+            if getattr(self, name) is not None:
+                raise self.refusal(kind, name)
+
+    def refusal(self, kind: str, name: str) -> TenfoldValueError:
+        flag = name.replace("_", "-")
+        return TenfoldValueError(
+            f"'{self.model}' is {kind}, which takes no --{flag}; leave that out"
+        )
+
+    def cpu(self, to_run: bool = True) -> str:
+        """Returns the target, which must be a CPU. With `to_run`, its code must run here."""
+        target = "llvm" if self.target is None else self.target
+        if (obstacle := parse_target(target).host_obstacle) and to_run:
+            raise TenfoldValueError(f"cannot run code for '{target}' here: {obstacle}")
+        return target
+
+
+class Results(NamedTuple):
+    """What a program made of its samples."""
+
+    outputs: dict[str, Array]
+    """Each has a first axis that counts the samples."""
+    seconds: float
+    shown: Sequence[Array]
+    """Those outputs whose values are printed beside each sample's class."""
+    summary: Report | None = None
+
+
+class _Subject:
+    """What all kinds of program have."""
+
+    kind: ClassVar[str]
+    """For messages, as in "a binarised network"."""
+    foreign_options: ClassVar[tuple[str, ...]]
+    """The fields of `Options` that mean nothing to it."""
+
+
+class Runnable(_Subject, ABC):
+    """What `tenfold run` needs. Code from the cache has this much without the compiler."""
+
+    options: Options
+    output_count: int
+
+    @property
+    def target(self) -> str:
+        """The CPU or device that it runs on."""
+        return self.options.target or "llvm"
+
+    @abstractmethod
+    def read_samples(self, paths: Sequence[StrPath]) -> Samples:
+        """Reads the samples in files and folders."""
+
+    @abstractmethod
+    def classes(self) -> Classes:
+        """Returns how to read the first output as classes."""
+
+    @abstractmethod
+    def compile(self, trace: TextIO | None = None) -> Executable:
+        """Compiles for `target`, through the cache. A device records its accesses in `trace`."""
+
+    @abstractmethod
+    def run(self, compiled: Executable, samples: Samples) -> Results:
+        """Makes the calls of `samples`, and times them."""
+
+
+class Exportable(_Subject, ABC):
+    """What `tenfold.export` needs."""
+
+    default_target: str = "llvm"
+
+    @abstractmethod
+    def export_unit(self, name: str, target: Target) -> Unit:
+        """Lowers it for a CPU, behind C functions whose names begin with `name`."""
+
+    @abstractmethod
+    def trial(self, arguments: Sequence[Any] | None) -> Trial:
+        """Makes one call on the host for a self-test, by default with random arguments."""
+
+    def driver_unit(self, name: str, target: Target, board: Board) -> tuple[Unit, str]:
+        """Returns the driver that runs it on a board's FPGA, for C and as a Python file."""
+        raise TenfoldValueError(
+            "a board's FPGA runs only BNN-PYNQ networks; for its processor, give the "
+            "target cortex-a9 (PYNQ-Z1 and Z2) or cortex-a53 (Ultra96) and no board"
+        )
+
+
+class Program(Runnable, Exportable):
+    """A model or a binarised network, as `tenfold.load` read it."""
+
+    images_per_call: ClassVar[int | None] = None
+    """How many samples a timed call gets, if a call takes any number of them."""
+
+    @abstractmethod
+    def random_samples(self, count: int, seed: int) -> Samples: ...
+
+    @abstractmethod
+    def inspect(self) -> Report:
+        """Describes its layers, and the memory or hardware that they need."""
+
+    @abstractmethod
+    def verify(self, samples: Samples) -> Verdict:
+        """Compares the compiled program with the reference that defines its results."""
+
+    def time_layers(self, inputs: Sequence[Array], seconds: float) -> list[dict[str, Any]]:
+        """Returns each layer's name, operator and seconds, which are `None` if it was fused."""
+        raise self.options.refusal(self.kind, "layers")
+
+    def tune(self, log: str, seconds: float | None, trials: int | None) -> list[dict[str, Any]]:
+        """Adds a search to `log`, and returns each tuned layer's name, trials and speed-up."""
+        raise TenfoldValueError(
+            f"'{self.options.model}' is {self.kind}, whose kernels have nothing to tune"
+        )

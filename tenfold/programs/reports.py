@@ -1,0 +1,43 @@
+"""What a command prints: facts for `--json`, or lines of text."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+
+class Report(NamedTuple):
+    facts: dict[str, Any]
+    lines: Sequence[str]
+
+    def print(self, as_json: bool) -> None:
+        if as_json:  # JSON has no NaN or infinity, so those become null.
+            print(json.dumps(json.loads(json.dumps(self.facts), parse_constant=lambda _: None)))
+        else:
+            print("\n".join(self.lines))
+
+
+def table(rows: Sequence[Sequence[str]], left: int) -> list[str]:
+    """Returns lines of aligned columns: the first `left` to the left, and the rest to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    layout = "  ".join(f"{{:{'<' if n < left else '>'}{width}}}" for n, width in enumerate(widths))
+    return [layout.format(*row).rstrip() for row in rows]
+
+
+def printable(text: str) -> str:
+    """Escapes control characters, and any that standard output cannot encode."""
+    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    encoding = sys.stdout.encoding or "utf-8"
+    return shown.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def short_name(name: str, width: int = 48) -> str:
+    """Shortens a layer's name for a table. Converters join the names of all that they fuse."""
+    name = printable(name)
+    return name if len(name) <= width else f"{name[: width // 2 - 2]}...{name[1 - width // 2 :]}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,57 @@
+"""Runs a model on files. That takes only its inputs and outputs, so it needs no compiler."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from tenfold.backend.compiled_model import CompiledModel
+from tenfold.backend.executable import Executable
+from tenfold.backend.tensors import TensorInfo
+from tenfold.files import StrPath
+from tenfold.programs.classes import Classes, classes_of
+from tenfold.programs.protocol import Options, Results, Runnable
+from tenfold.programs.samples import Array, Samples, read_samples
+
+
+class RunnableModel(Runnable):
+    kind = "a model for CPUs"
+    foreign_options = ("trace", "driver", "bitstream", "board", "cycles")
+
+    def __init__(
+        self, inputs: Sequence[TensorInfo], outputs: Sequence[TensorInfo], options: Options
+    ) -> None:
+        self.inputs, self.outputs, self.options = inputs, outputs, options
+        self.output_count = len(outputs)
+
+    def read_samples(self, paths: Sequence[StrPath]) -> Samples:
+        return read_samples(list(map(Path, paths)), self.inputs, self.options.pixel_range)
+
+    def classes(self) -> Classes:
+        names, labels = self.options.classes, self.options.labels
+        return classes_of(self.outputs[0], names, required=(names, labels) != (None, None))
+
+    def run(self, compiled: Executable, samples: Samples) -> Results:
+        began = time.perf_counter()
+        results = [compiled(*inputs) for inputs in samples.inputs]
+        seconds = time.perf_counter() - began
+        columns = zip(*results, strict=True) if len(self.outputs) > 1 else [results]
+        stacks: dict[str, Array] = {}
+        for position, (info, column) in enumerate(zip(self.outputs, columns, strict=True)):
+            name = f"{info.name}_{position}" if info.name in stacks else info.name
+            stacks[name] = np.stack(column)
+        return Results(stacks, seconds, shown=list(stacks.values()))
+
+
+class CachedModel(RunnableModel):
+    def __init__(self, compiled: CompiledModel, options: Options) -> None:
+        super().__init__(compiled.inputs, compiled.outputs, options)
+        options.refuse(self.kind, *self.foreign_options)
+        self._compiled = compiled
+
+    def compile(self, trace: TextIO | None = None) -> Executable:
+        return self._compiled
