@@ -16,9 +16,10 @@ from tenfold.language.te import (
     constant,
     placeholder,
 )
+from tenfold.language.te.axes import thread_axis
 from tenfold.language.te.buffer import Buffer, decl_buffer
 from tenfold.language.te.calls import call_extern, call_llvm_intrin, call_packed
-from tenfold.language.te.expr import Expr, Var
+from tenfold.language.te.expr import Broadcast, Expr, Var, div
 from tenfold.language.te.extern_op import extern
 from tenfold.language.te.functions import (
     abs,
@@ -60,13 +61,12 @@ from tenfold.language.te.functions import (
 from tenfold.language.te.intrinsic import decl_tensor_intrin
 from tenfold.language.te.ir_builder import IRBuilder
 from tenfold.language.te.leaves import int32_const as const
-from tenfold.language.te.leaves import size_var, thread_axis, var
-from tenfold.language.te.nodes import Broadcast, Ramp, Select, Shuffle
+from tenfold.language.te.leaves import size_var, var
+from tenfold.language.te.nodes import Ramp, Select, Shuffle
 from tenfold.language.te.operators import all_of as all
 from tenfold.language.te.operators import any_of as any
 from tenfold.language.te.operators import (
     ceildiv,
-    div,
     floordiv,
     floormod,
     if_then_else,

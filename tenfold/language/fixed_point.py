@@ -9,10 +9,9 @@ from tenfold.dialects import qnn
 from tenfold.errors import TenfoldTypeError
 from tenfold.language.arithmetic import Value
 from tenfold.language.te.exact import constant_value
-from tenfold.language.te.expr import Expr, ExprLike, IntImm, as_expr, const
+from tenfold.language.te.expr import Expr, ExprLike, IntImm, arithmetic, as_expr, const
 from tenfold.language.te.leaves import ConstantOp
 from tenfold.language.te.nodes import DialectCall
-from tenfold.language.te.operators import arithmetic
 from tenfold.language.te.tensor import Read
 
 _FAR = 128

@@ -16,27 +16,17 @@ from tenfold.dialects.conventions import dense_array, named
 from tenfold.dialects.operator import OperatorOp, Options, Shaped
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.language.arithmetic import Value
+from tenfold.language.te.axes import REDUCTION, SPATIAL, IterVar, Range
 from tenfold.language.te.dtypes import scalar_dtype
 from tenfold.language.te.emitter import Emitter
-from tenfold.language.te.expr import (
-    REDUCTION,
-    SPATIAL,
-    DataVar,
-    Expr,
-    IntImm,
-    IterVar,
-    Range,
-    SizeVar,
-    Var,
-    as_expr,
-)
-from tenfold.language.te.graph import Graph
+from tenfold.language.te.expr import DataVar, Expr, IntImm, SizeVar, Var, as_expr
+from tenfold.language.te.graph import Graph, GraphOperation
 from tenfold.language.te.instructions import value_type
 from tenfold.language.te.leaves import ConstantOp
-from tenfold.language.te.tensor import Array, Operation, Tensor, as_shape
+from tenfold.language.te.tensor import Array, Tensor, as_shape
 
 
-class OperatorCall(Operation):
+class OperatorCall(GraphOperation):
     """An `nn` or `qnn` op. Like a compute, it has an `axis` and a `reduce_axis` to schedule."""
 
     def __init__(
@@ -140,7 +130,7 @@ def _axes(extents: Iterable[tuple[str, Any]], kind: int) -> Array[IterVar]:
     return Array(IterVar(Range(0, extent), name, kind) for name, extent in extents)
 
 
-class _Existing(Operation):
+class _Existing(GraphOperation):
     """A tensor that is in the IR already."""
 
     def __init__(self, value: Value, shape: Sequence[Expr]) -> None:

@@ -12,7 +12,8 @@ import numpy as np
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.language.te import Expr, Tensor, const
 from tenfold.language.te.dtypes import parse, scalar_dtype
-from tenfold.language.te.operators import arithmetic, extreme
+from tenfold.language.te.expr import arithmetic
+from tenfold.language.te.operators import extreme
 from tenfold.operators.common import axis_number, shape_of, stage
 
 

@@ -17,8 +17,8 @@ from tenfold.dialects.windows import Window
 from tenfold.language.operation import shaped
 from tenfold.language.te import Expr, Tensor, const, constant, constant_value, functions, reduction
 from tenfold.language.te.dtypes import parse
+from tenfold.language.te.expr import arithmetic, div
 from tenfold.language.te.nodes import Select
-from tenfold.language.te.operators import arithmetic, div
 from tenfold.operators.formula import extents, formula_of, ordered_sum, stage
 from tenfold.operators.movement import pad
 

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from tenfold.errors import TenfoldValueError
 from tenfold.language.te import Expr, Tensor, const, constant, reduction
 from tenfold.language.te.dtypes import parse
-from tenfold.language.te.operators import all_of, div, if_then_else
+from tenfold.language.te.expr import div
+from tenfold.language.te.operators import all_of, if_then_else
 from tenfold.operators.common import integers, shape_of, stage
 
 Sizes = int | Sequence[int]

@@ -51,7 +51,7 @@ RESULTS = re.compile(
 INTERNAL = re.compile(
     r"\.(artifact|as_expr|chain|contract|cpu_function|cpu_program|from_chain|inferred|is_axis|label"
     r"|model_stage|module|nesting|operands|reads|reduction|register_program|scalars|spelling|states"
-    r"|type|with_operands)$|(Operation|TensorIntrin)\.emit$|Schedule\.script$"
+    r"|type|with_operands)$|(Op|TensorIntrin)\.(emit|declared_in)$|Schedule\.script$"
     r"|GraphLibrary\.(bound|function|num_inputs)$"
 )
 """Members that have no underscore because other layers of tenfold use them."""

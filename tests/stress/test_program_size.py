@@ -9,7 +9,7 @@ import tenfold
 from tenfold import te
 from tenfold.driver.passes import run_passes
 from tenfold.frontend.mlir import parse_module
-from tenfold.language.te.nodes import Call
+from tenfold.language.te.expr import Call
 from tenfold.passes.pipelines import tensors_to_loops
 from tests.schedules.support import call, integers
 from tests.stress.programs import (

@@ -25,13 +25,14 @@ from tenfold.analysis.schedule.definition import is_tensor
 from tenfold.dialects import bnn, sched, te
 from tenfold.dialects.conventions import dtype_of, source_location
 from tenfold.language.schedule import Schedule
-from tenfold.language.te import Array, Graph, IterVar, Operation, Range, Tensor, const, placeholder
+from tenfold.language.te import Array, Graph, IterVar, Range, Tensor, const, placeholder
+from tenfold.language.te.graph import GraphOperation
 
 LayerSchedule = Callable[[Schedule, Tensor], object]
 """Gets a schedule that holds the layer alone, and the layer's output."""
 
 
-class LayerOp(Operation):
+class LayerOp(GraphOperation):
     """An op of a loaded model, with `axis`, `reduce_axis` and `input_tensors` as a compute has."""
 
     def __init__(

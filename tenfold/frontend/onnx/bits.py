@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from tenfold.dialects import bnn
 from tenfold.frontend.models.windows import Window
 from tenfold.language.arithmetic import Value
-from tenfold.language.te import Array, Graph, Operation, Tensor
+from tenfold.language.te import Array, Graph, Tensor
+from tenfold.language.te.graph import GraphOperation
 from tenfold.language.te.tensor import as_shape
 from tenfold.operators.common import shape_of
 from tenfold.target import layers
 
 
-class _Layer(Operation):
+class _Layer(GraphOperation):
     def __init__(
         self,
         name: str,

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from tenfold.analysis.fixed_point import fused_multiply_add
 from tenfold.language.te import Expr, const, constant, functions
+from tenfold.language.te.expr import arithmetic
 from tenfold.language.te.nodes import Select
-from tenfold.language.te.operators import arithmetic
 
 # fmt: off
 _SIGMOID = (

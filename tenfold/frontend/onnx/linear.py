@@ -18,7 +18,7 @@ from tenfold.frontend.onnx.formulas import Numbers, Step
 from tenfold.frontend.onnx.values import Activation, Coding, Constant, Grid, Value
 from tenfold.frontend.qnn import operators as qnn
 from tenfold.language.te import Expr, Tensor, constant, functions
-from tenfold.language.te.operators import arithmetic
+from tenfold.language.te.expr import arithmetic
 from tenfold.operators.common import shape_of, stage
 
 ROUNDING = "ONNX"

@@ -8,10 +8,12 @@ from tenfold.analysis.dot_intrinsic import Dot, depths
 from tenfold.dialects import te
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.qnn.arguments import integer
-from tenfold.language.te import compute_op, leaves, reduction
+from tenfold.language.te import leaves, reduction
 from tenfold.language.te.buffer import decl_buffer
+from tenfold.language.te.computes import compute
 from tenfold.language.te.dtypes import scalar_dtype
 from tenfold.language.te.intrinsic import TensorIntrin
+from tenfold.language.te.reduction import reduce_axis
 from tenfold.language.te.statements import SeqStmt
 
 _MOST_LANES = 128
@@ -24,8 +26,8 @@ class _DotIntrinsic(TensorIntrin):
         self._dot = dot
         data = leaves.placeholder((dot.depth,), dot.data_dtype, "data")
         weights = leaves.placeholder((dot.lanes, dot.depth), dot.weight_dtype, "weights")
-        k = reduction.reduce_axis((0, dot.depth), "k")
-        out = compute_op.compute(
+        k = reduce_axis((0, dot.depth), "k")
+        out = compute(
             (dot.lanes,),
             lambda j: reduction.sum(data[k].astype("int32") * weights[j, k].astype("int32"), k),
             "out",

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tenfold.analysis.fixed_point import to_fixed_point
 from tenfold.language.te import Expr
-from tenfold.language.te.operators import arithmetic
+from tenfold.language.te.expr import arithmetic
 
 Integers = NDArray[np.int64]
 _Number = TypeVar("_Number", Integers, Expr)

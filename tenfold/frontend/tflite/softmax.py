@@ -18,7 +18,7 @@ from tenfold.frontend.tflite import fixed
 from tenfold.frontend.tflite.layer import Layer
 from tenfold.language.fixed_point import q_multiply_shift
 from tenfold.language.te import Expr, Tensor, compute, const, constant, reduction
-from tenfold.language.te.operators import arithmetic
+from tenfold.language.te.expr import arithmetic
 
 _INPUT_FRACTION = 26
 """Fraction bits of the exponential's argument. Its result has 31."""

@@ -28,9 +28,8 @@ from tenfold.language.te import (
     as_expr,
     constant_value,
     substitute,
-    traversal,
 )
-from tenfold.language.te.expr import as_condition, as_integer
+from tenfold.language.te.expr import as_condition, as_integer, variables_of
 from tenfold.language.te.tensor import tensors_read
 
 
@@ -46,7 +45,7 @@ def whole_number(value: Any, what: str) -> int:
 
 def _is_symbolic(size: Expr) -> bool:
     """Whether it is no constant, but is known once the built function has its arguments."""
-    varies = size.reads or any(var.is_axis for var in traversal.variables(size))
+    varies = size.reads or any(var.is_axis for var in variables_of(size))
     return constant_value(size) is None and not varies
 
 
@@ -198,7 +197,9 @@ class Stage:
             raise TenfoldTypeError(
                 f"tensorize needs a te.decl_tensor_intrin, not {tensor_intrin!r}"
             )
-        self._apply(sched.TensorizeOp, self._axis(var), self._views.graph.intrinsic(tensor_intrin))
+        self._apply(
+            sched.TensorizeOp, self._axis(var), tensor_intrin.declared_in(self._views.graph)
+        )
 
     def prefetch(self, tensor: Tensor, var: IterVar, offset: int) -> None:
         """In each iteration of a loop, prefetches what the one `offset` later reads of a tensor."""
@@ -240,7 +241,7 @@ class Stage:
     def set_store_predicate(self, predicate: Expr) -> None:
         """Stores only where the condition holds. This does change the result."""
         condition = as_condition(predicate, "a store predicate")
-        variables = [var for var in traversal.variables(condition) if var.is_axis]
+        variables = [var for var in variables_of(condition) if var.is_axis]
         axes = [self._views.find_axis(self._stage, var) for var in variables]
         if None in axes:
             raise Rule.NOT_A_LOOP.error(

@@ -3,9 +3,11 @@
 `tenfold.te` is the public face. These are the names that the other builders work with.
 """
 
-from tenfold.language.te.compute_op import ComputeOp, compute
+from tenfold.language.te.axes import IterVar, Range
+from tenfold.language.te.compute_op import ComputeOp
+from tenfold.language.te.computes import compute
 from tenfold.language.te.exact import constant_value, from_index, to_index
-from tenfold.language.te.expr import Expr, IterVar, Range, Var, as_expr, const
+from tenfold.language.te.expr import Expr, Var, as_expr, const
 from tenfold.language.te.extern_op import ExternOp
 from tenfold.language.te.graph import Graph
 from tenfold.language.te.intrinsic import TensorIntrin

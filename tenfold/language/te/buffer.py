@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
@@ -17,8 +18,9 @@ from tenfold.language.te.expr import (
     checked_name,
     const,
 )
-from tenfold.language.te.nodes import Effect, Ramp, listed
-from tenfold.language.te.statements import Store
+from tenfold.language.te.nodes import Effect, Ramp
+from tenfold.language.te.printing import listed
+from tenfold.language.te.statements import Stmt
 from tenfold.language.te.tensor import Array, as_shape
 
 
@@ -166,6 +168,19 @@ class WholeBuffer(BufferUse):
 
     def spelling(self) -> Sequence[str | Expr]:
         return [self.buffer.name]
+
+
+@dataclass(frozen=True, eq=False)
+class Store(Stmt):
+    place: Load
+    value: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Allocate(Stmt):
+    """Uninitialised storage, which lasts to the end of the `SeqStmt` that this is in."""
+
+    buffer: Buffer
 
 
 def decl_buffer(

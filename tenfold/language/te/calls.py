@@ -10,7 +10,8 @@ from tenfold.language.te import dtypes
 from tenfold.language.te.buffer import Buffer, WholeBuffer
 from tenfold.language.te.expr import Expr, IntImm, as_expr, checked_name
 from tenfold.language.te.ir_builder import BufferVar
-from tenfold.language.te.nodes import Effect, NativeCall, listed
+from tenfold.language.te.nodes import Effect, NativeCall
+from tenfold.language.te.printing import listed
 
 
 class PackedCall(Effect):

@@ -1,9 +1,8 @@
-"""`te.compute`: tensors that a formula defines."""
+"""The operation whose tensors a formula defines."""
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -12,28 +11,25 @@ from xdsl.ir import Block
 from tenfold.dialects import te
 from tenfold.dialects.conventions import named, set_source_location
 from tenfold.errors import (
-    TenfoldAssertionError,
-    TenfoldError,
     TenfoldTypeError,
     TenfoldValueError,
 )
 from tenfold.language.arithmetic import INDEX, Value
 from tenfold.language.te import traversal
+from tenfold.language.te.axes import IterVar
 from tenfold.language.te.dtypes import is_vector
 from tenfold.language.te.emitter import Emitter
-from tenfold.language.te.expr import OPAQUE, SPATIAL, Expr, IterVar, Range, as_expr
-from tenfold.language.te.graph import Graph, tensor_type
+from tenfold.language.te.expr import Expr, as_expr
+from tenfold.language.te.graph import Graph, GraphOperation, tensor_type
 from tenfold.language.te.instructions import value_type
 from tenfold.language.te.reduction import Reduce
-from tenfold.language.te.tags import current_tag
-from tenfold.language.te.tensor import Array, Operation, Tensor, as_shape, tensors_read
-from tenfold.language.te.tensor_compute import IntrinsicCall, TensorComputeOp
+from tenfold.language.te.tensor import Array, Tensor, as_shape, tensors_read
 
 MAX_NODES = 250_000
 """Of a formula, in which a shared part counts once. Its depth has no limit of its own."""
 
 
-class ComputeOp(Operation):
+class ComputeOp(GraphOperation):
     """Tensors of one shape. The element of output n at `axis` is `body[n]`."""
 
     contract = True
@@ -125,59 +121,3 @@ def _reduction(name: str, body: Sequence[Expr]) -> Reduce | None:
             "tuple reduction in their order; use several computes, or one te.comm_reducer"
         )
     return first
-
-
-def _axis_names(
-    fcompute: Callable[..., Any], rank: int, varargs_names: Sequence[str] | None, name: str
-) -> list[str]:
-    try:
-        parameters = inspect.signature(fcompute).parameters.values()
-    except (TypeError, ValueError):
-        raise TenfoldTypeError(
-            f"fcompute of '{name}' must be a function of the indices, not {fcompute!r}"
-        ) from None
-    if any(p.default is not p.empty or p.kind >= p.KEYWORD_ONLY for p in parameters):
-        raise TenfoldAssertionError(
-            f"fcompute of '{name}' takes only indices: no defaults, keyword-only parameters or **kw"
-        )
-    names = [p.name for p in parameters if p.kind is not p.VAR_POSITIONAL]
-    if len(names) > rank or (rank and not parameters):
-        raise TenfoldTypeError(
-            f"fcompute of '{name}' takes {len(names)} indices, but its shape has rank {rank}"
-        )
-    if len(names) == len(parameters):
-        return names
-    rest = [f"i{n}" for n in range(rank - len(names))]
-    if varargs_names is not None and len(varargs_names) != len(rest):
-        raise TenfoldError(
-            f"'{name}' has {len(rest)} unnamed axes, but {len(varargs_names)} varargs_names"
-        )
-    return [*names, *(varargs_names or rest)]
-
-
-def compute(
-    shape: Any,
-    fcompute: Callable[..., Any],
-    name: str = "compute",
-    tag: str = "",
-    attrs: Mapping[str, Any] | None = None,
-    varargs_names: Sequence[str] | None = None,
-) -> Any:
-    """The tensor whose element at `i` is `fcompute(*i)`, or a tuple if that returns several.
-
-    `fcompute` is called once, now, with symbolic indices. If it names fewer than `shape` has,
-    the trailing dimensions are dropped, unless it calls a tensor intrinsic, which fills them.
-    """
-    tag, sizes = current_tag(tag), as_shape(shape, name)
-    names = _axis_names(fcompute, len(sizes), varargs_names, name)
-    axes = [
-        IterVar(Range(0, size), each, SPATIAL) for each, size in zip(names, sizes, strict=False)
-    ]
-    body = fcompute(*(axis.var for axis in axes))
-    if isinstance(body, IntrinsicCall):
-        tile = sizes[len(axes) :]
-        axes += [IterVar(Range(0, size), f"ax{n}", OPAQUE) for n, size in enumerate(tile)]
-        op = TensorComputeOp(name, tag, attrs, axes, body)
-    else:
-        op = ComputeOp(name, tag, attrs, axes, body if isinstance(body, list | tuple) else [body])
-    return op.output(0) if op.num_outputs == 1 else op.outputs

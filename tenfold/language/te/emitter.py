@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from xdsl.dialects import scf
 from xdsl.ir import Block, Region
@@ -18,13 +18,23 @@ from tenfold.dialects.conventions import named, set_source_location
 from tenfold.errors import TenfoldValueError
 from tenfold.language.arithmetic import INDEX, Value
 from tenfold.language.te import nodes, traversal
+from tenfold.language.te.axes import IterVar, Range
 from tenfold.language.te.exact import Exactness, Trait, as_step
-from tenfold.language.te.expr import Const, Expr, IntImm, IterVar, Range, Var, const
+from tenfold.language.te.expr import (
+    Binary,
+    Broadcast,
+    Call,
+    Cast,
+    Const,
+    Expr,
+    IntImm,
+    Logical,
+    Var,
+    const,
+)
+from tenfold.language.te.folding import COMPARISONS
 from tenfold.language.te.instructions import Instructions, value_type
-from tenfold.language.te.tensor import Read
-
-if TYPE_CHECKING:
-    from tenfold.language.te.graph import Graph
+from tenfold.language.te.tensor import Read, Tensor
 
 Step: TypeAlias = Task[Any]
 
@@ -36,10 +46,18 @@ _FLATTEN_FROM = 5
 """Conditionals nested this deep become selects, if nothing in them needs its guard."""
 
 
+class Environment(Protocol):
+    """Gives the IR values of what an expression takes from outside its region."""
+
+    def value(self, tensor: Tensor) -> Value: ...
+    def scalar(self, var: Var) -> Value: ...
+    def scalar_index(self, var: Var) -> Value: ...
+
+
 class Emitter:
     """Emits expressions into `block`. `graph` supplies the tensors and the free variables."""
 
-    def __init__(self, graph: Graph | None, block: Block, contract: bool = True) -> None:
+    def __init__(self, graph: Environment | None, block: Block, contract: bool = True) -> None:
         self.graph = graph
         self.ops = Instructions(block, contract)
         self.exactness = Exactness()
@@ -157,7 +175,7 @@ class Emitter:
             self.ops.remember(key, result)
         return self.ops.recall(key)
 
-    def _comparison(self, node: nodes.Binary) -> Step:
+    def _comparison(self, node: Binary) -> Step:
         exactness, sides = self.exactness, node.operands
         if all(exactness.is_exact(side, Trait.WRAP) for side in sides):
             a = yield self._exact(node.a)
@@ -177,11 +195,11 @@ class Emitter:
                 return self._variable(node, as_index=False)
             case nodes.Effect():
                 return (yield from self._effect(node))
-            case nodes.Logical():
+            case Logical():
                 return (yield from self._logical(node))
             case nodes.IfThenElse():
                 return (yield from self._conditional(node))
-            case nodes.Binary(op=op) if op in nodes.COMPARISONS:
+            case Binary(op=op) if op in COMPARISONS:
                 return (yield from self._comparison(node))
             case _:
                 return self._apply(node, (yield from self._values(node.operands)))
@@ -189,19 +207,19 @@ class Emitter:
     def _apply(self, node: Expr, values: Sequence[Value]) -> Value:
         ops, type_, source = self.ops, node.type, node.operands[0].type
         match node:
-            case nodes.Binary():
+            case Binary():
                 return ops.binary(node.op, source, *values)
-            case nodes.Cast():
+            case Cast():
                 return ops.cast(values[0], source, type_)
             case nodes.Select():
                 return ops.select(*values)
             case nodes.DialectCall():
                 return node.emit(ops.add, values)
-            case nodes.Call(name="reinterpret"):
+            case Call(name="reinterpret"):
                 return ops.reinterpret(values[0], source, type_)
-            case nodes.Call():
+            case Call():
                 return ops.function(node.name, type_, values)
-            case nodes.Broadcast():
+            case Broadcast():
                 return ops.broadcast(values[0], type_.lanes)
             case nodes.Ramp():
                 base, stride = (ops.broadcast(value, type_.lanes) for value in values)
@@ -231,7 +249,7 @@ class Emitter:
 
         return self.ops.once((tensor, *indices), read)
 
-    def _logical(self, node: nodes.Logical) -> Step:
+    def _logical(self, node: Logical) -> Step:
         """The first operand stays in the result, where the passes can see what it proves."""
         a = yield self._value(node.a)
         if self._is_harmless(node.b):
@@ -273,7 +291,7 @@ class Emitter:
             return bool(node.reads or node.nesting) and self.ops.recall(self._key(node)) is None
 
         def always(node: Expr) -> Iterable[Expr]:
-            is_lazy = isinstance(node, nodes.IfThenElse | nodes.Logical)
+            is_lazy = isinstance(node, nodes.IfThenElse | Logical)
             return filter(is_open, node.operands[:1] if is_lazy else node.operands)
 
         return {id(node): node for node in traversal.postorder(filter(is_open, [root]), always)}

@@ -18,10 +18,24 @@ from typing import Any
 
 from tenfold.analysis import index
 from tenfold.analysis.index import INT64_MAX, LARGEST_VALUE, IndexExpr
-from tenfold.language.te import operators, traversal
+from tenfold.language.te import traversal
+from tenfold.language.te.axes import Range
 from tenfold.language.te.dtypes import DType, parse
-from tenfold.language.te.expr import DataVar, Expr, IntImm, Range, SizeVar, Var, const
-from tenfold.language.te.nodes import Binary, Call, Cast, Effect, IfThenElse, Select
+from tenfold.language.te.expr import (
+    Binary,
+    Call,
+    Cast,
+    DataVar,
+    Expr,
+    IntImm,
+    SizeVar,
+    Var,
+    arithmetic,
+    cast,
+    const,
+    variables_of,
+)
+from tenfold.language.te.nodes import Effect, IfThenElse, Select
 
 SYMBOLIC_LIMIT = 32768
 
@@ -195,7 +209,7 @@ def _on_int64(node: Expr, operands: Sequence[Expr]) -> Expr:
     """The step `node`, on operands that have been widened."""
     if isinstance(node, Cast):
         keeps = _holds_all(node.type, node.value.type)
-        return operands[0] if keeps else operators.cast(node.dtype, operands[0])
+        return operands[0] if keeps else cast(node.dtype, operands[0])
     if isinstance(node, Select | IfThenElse):
         return Select(node.operands[0], *operands)
     if not isinstance(node, Binary):
@@ -251,7 +265,7 @@ class Exactness:
             if id(node) not in self._wide:
                 operands = [self._wide[id(part)][1] for part in parts(node)]
                 wide = _on_int64(node, operands) if operands else node
-                self._wide[id(node)] = (node, operators.cast("int64", wide))
+                self._wide[id(node)] = (node, cast("int64", wide))
         return self._wide[id(index)][1]
 
     def with_wide_parts(self, subscript: Expr) -> Expr:
@@ -264,7 +278,7 @@ class Exactness:
         for node in traversal.postorder([subscript], parts):
             span, operands = self.span(node), [done[id(part)] for part in parts(node)]
             if span and span.has(Trait.OVERFLOW) and span.complexity and not span.has(Trait.WRAP):
-                done[id(node)] = operators.cast(node.dtype, self.widened(node))
+                done[id(node)] = cast(node.dtype, self.widened(node))
             elif any(new is not old for new, old in zip(operands, node.operands, strict=False)):
                 done[id(node)] = node.with_operands(operands)
             else:
@@ -338,8 +352,8 @@ def from_index(expr: IndexExpr, vars: Mapping[index.Var, Expr]) -> Expr:
         index.Product: operator.mul,
         index.FloorDiv: operator.floordiv,
         index.Mod: operator.mod,
-        index.Min: lambda a, b: operators.arithmetic("min", a, b),
-        index.Max: lambda a, b: operators.arithmetic("max", a, b),
+        index.Min: lambda a, b: arithmetic("min", a, b),
+        index.Max: lambda a, b: arithmetic("max", a, b),
     }
     total = const(0)
     for atom, weight in expr.terms:
@@ -357,7 +371,7 @@ def constant_value(expr: Expr) -> int | None:
     """The integer that a size is for all values of its variables, if there is one."""
     if isinstance(expr, IntImm):
         return expr.value
-    names = {var: index.Var(var.name).expr for var in traversal.variables(expr)}
+    names = {var: index.Var(var.name).expr for var in variables_of(expr)}
     exact = to_index(expr, names)
     return None if exact is None else exact.value
 

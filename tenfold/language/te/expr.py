@@ -1,4 +1,4 @@
-"""The base of all expressions, their leaves, and Python's operators on them.
+"""Expressions, Python's operators on them, and the nodes that those operators build.
 
 Expressions are immutable and form a DAG that may be thousands of nodes deep, so nothing here or
 elsewhere recurses over them: see `traversal`.
@@ -7,22 +7,29 @@ elsewhere recurses over them: see `traversal`.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass
 from typing import Any, NoReturn, Self, TypeAlias
 
 import numpy as np
 
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.language.te import dtypes, folding, printing, traversal
 from tenfold.language.te.dtypes import DType, parse, scalar_dtype
+from tenfold.language.te.folding import BITWISE, COMPARISONS
+from tenfold.language.te.printing import PRECEDENCE, listed
 
 Number: TypeAlias = "bool | int | float | np.bool_ | np.number[Any]"
 ExprLike: TypeAlias = "Operand | Number"
 NUMBERS = (int, float, np.bool_, np.integer, np.floating)
 
-SPATIAL, THREAD, REDUCTION, SCAN, OPAQUE = range(5)
-"""The values of `IterVar.iter_type`."""
+
+def _method(op: str) -> Callable[[Operand, ExprLike], Expr]:
+    return lambda self, other: arithmetic(op, self, other)
+
+
+def _reflected(op: str) -> Callable[[Operand, ExprLike], Expr]:
+    return lambda self, other: arithmetic(op, other, self)
 
 
 class Operand:
@@ -35,108 +42,48 @@ class Operand:
         raise NotImplementedError
 
     def astype(self, dtype: Any) -> Expr:
-        return operators.cast(dtype, self)
+        return cast(dtype, self)
 
     def equal(self, other: ExprLike) -> Expr:
-        return operators.compare("==", self, other)
+        return arithmetic("==", self, other)
 
     def same_as(self, other: object) -> bool:
         return self is other
 
-    def __add__(self, other: ExprLike) -> Expr:
-        return operators.arithmetic("+", self, other)
-
-    def __radd__(self, other: ExprLike) -> Expr:
-        return operators.arithmetic("+", other, self)
-
-    def __sub__(self, other: ExprLike) -> Expr:
-        return operators.arithmetic("-", self, other)
-
-    def __rsub__(self, other: ExprLike) -> Expr:
-        return operators.arithmetic("-", other, self)
-
-    def __mul__(self, other: ExprLike) -> Expr:
-        return operators.arithmetic("*", self, other)
-
-    def __rmul__(self, other: ExprLike) -> Expr:
-        return operators.arithmetic("*", other, self)
+    __add__, __radd__ = _method("+"), _reflected("+")
+    __sub__, __rsub__ = _method("-"), _reflected("-")
+    __mul__, __rmul__ = _method("*"), _reflected("*")
+    __floordiv__, __rfloordiv__ = _method("//"), _reflected("//")
+    __mod__, __rmod__ = _method("%"), _reflected("%")
+    __lshift__, __rlshift__ = _method("<<"), _reflected("<<")
+    __rshift__, __rrshift__ = _method(">>"), _reflected(">>")
+    __and__, __rand__ = _method("&"), _reflected("&")
+    __or__, __ror__ = _method("|"), _reflected("|")
+    __xor__, __rxor__ = _method("^"), _reflected("^")
+    __lt__, __le__, __gt__, __ge__ = _method("<"), _method("<="), _method(">"), _method(">=")
 
     def __truediv__(self, other: ExprLike) -> Expr:
-        return operators.true_divide(self, other)
+        return _true_divide(self, other)
 
     def __rtruediv__(self, other: ExprLike) -> Expr:
-        return operators.true_divide(other, self)
-
-    def __floordiv__(self, other: ExprLike) -> Expr:
-        return operators.floordiv(self, other)
-
-    def __rfloordiv__(self, other: ExprLike) -> Expr:
-        return operators.floordiv(other, self)
-
-    def __mod__(self, other: ExprLike) -> Expr:
-        return operators.floormod(self, other)
-
-    def __rmod__(self, other: ExprLike) -> Expr:
-        return operators.floormod(other, self)
-
-    def __lshift__(self, other: ExprLike) -> Expr:
-        return operators.bitwise("<<", self, other)
-
-    def __rlshift__(self, other: ExprLike) -> Expr:
-        return operators.bitwise("<<", other, self)
-
-    def __rshift__(self, other: ExprLike) -> Expr:
-        return operators.bitwise(">>", self, other)
-
-    def __rrshift__(self, other: ExprLike) -> Expr:
-        return operators.bitwise(">>", other, self)
-
-    def __and__(self, other: ExprLike) -> Expr:
-        return operators.bitwise("&", self, other)
-
-    def __rand__(self, other: ExprLike) -> Expr:
-        return operators.bitwise("&", other, self)
-
-    def __or__(self, other: ExprLike) -> Expr:
-        return operators.bitwise("|", self, other)
-
-    def __ror__(self, other: ExprLike) -> Expr:
-        return operators.bitwise("|", other, self)
-
-    def __xor__(self, other: ExprLike) -> Expr:
-        return operators.bitwise("^", self, other)
-
-    def __rxor__(self, other: ExprLike) -> Expr:
-        return operators.bitwise("^", other, self)
-
-    def __lt__(self, other: ExprLike) -> Expr:
-        return operators.compare("<", self, other)
-
-    def __le__(self, other: ExprLike) -> Expr:
-        return operators.compare("<=", self, other)
-
-    def __gt__(self, other: ExprLike) -> Expr:
-        return operators.compare(">", self, other)
-
-    def __ge__(self, other: ExprLike) -> Expr:
-        return operators.compare(">=", self, other)
+        return _true_divide(other, self)
 
     def __eq__(self, other: object) -> Any:
-        return operators.compare("==", self, other) if is_operand(other) else NotImplemented
+        return arithmetic("==", self, other) if is_operand(other) else NotImplemented
 
     def __ne__(self, other: object) -> Any:
-        return operators.compare("!=", self, other) if is_operand(other) else NotImplemented
+        return arithmetic("!=", self, other) if is_operand(other) else NotImplemented
 
     __hash__ = object.__hash__
 
     def __neg__(self) -> Expr:
-        return operators.negate(self)
+        return _negate(self)
 
     def __pos__(self) -> Expr:
         return self.as_expr()
 
     def __invert__(self) -> Expr:
-        return operators.invert(self)
+        return _invert(self)
 
     def __pow__(self, other: object) -> NoReturn:
         raise TenfoldTypeError("** does not apply to expressions; use te.power(x, y)")
@@ -284,63 +231,105 @@ class DataVar(Var):
     """Stands for an element, as a reducer's operands do. It is never taken for a small index."""
 
 
-@dataclass(frozen=True, eq=False, init=False)
-class Range:
-    """The integers from `min` up to, but without, `min + extent`."""
+class Binary(Expr):
+    """`a op b`, on operands of one dtype. `op` is Python's symbol, or a function's name."""
 
-    min: Expr
-    extent: Expr
-
-    def __init__(self, min: ExprLike, extent: ExprLike) -> None:
-        object.__setattr__(self, "min", as_integer(min, "the start of a range"))
-        object.__setattr__(self, "extent", as_integer(extent, "the extent of a range"))
+    def __init__(self, op: str, a: Expr, b: Expr) -> None:
+        self.op = op
+        lanes = a.type.lanes
+        truth = "bool" if lanes == 1 else f"boolx{lanes}"
+        super().__init__(truth if op in COMPARISONS else a.dtype, (a, b))
 
     @property
-    def stop(self) -> Expr:
-        """`min + extent`, as it was written if the range came from `between`."""
-        extent = self.extent
-        if extent.label == "-" and extent.operands[1:] and extent.operands[1] is self.min:
-            return extent.operands[0]
-        return self.min + extent
-
-    @staticmethod
-    def between(start: ExprLike, stop: ExprLike) -> Range:
-        """The half-open range. Narrow and unsigned bounds are widened, so that it cannot wrap."""
-        bounds = [as_integer(bound, "a bound of a range") for bound in (start, stop)]
-        low, high = (bound.astype(_index_dtype(*bounds)) for bound in bounds)
-        return Range(low, high - low)
-
-
-class IterVar(Operand):
-    """An axis: a variable, and the range that it runs over."""
-
-    DataPar, ThreadIndex, CommReduce, Ordered, Opaque = range(5)
-
-    def __init__(
-        self, dom: Range | None, var: Var | str, iter_type: int, thread_tag: str = ""
-    ) -> None:
-        if not isinstance(var, Var):
-            var = Var(var, _index_dtype(dom.min, dom.extent) if dom else "int32")
-        var.is_axis = True
-        self.dom, self.var, self.iter_type, self.thread_tag = dom, var, iter_type, thread_tag
-        self.dtype = var.dtype
+    def a(self) -> Expr:
+        return self.operands[0]
 
     @property
-    def range(self) -> Range:
-        """`dom`, which this axis must have."""
-        if self.dom is None:
-            raise TenfoldValueError(f"axis '{self.var.name}' has no range")
-        return self.dom
+    def b(self) -> Expr:
+        return self.operands[1]
 
-    def as_expr(self) -> Expr:
-        return self.var
+    @property
+    def label(self) -> object:
+        return self.op
 
-    def __repr__(self) -> str:
-        return self.var.name
+    def spelling(self) -> Sequence[str | Expr]:
+        if (precedence := PRECEDENCE.get(self.op)) is None:
+            return listed(f"{self.op}(", self.operands, ")")
+        left = _grouped(self.a, precedence + (self.op in COMPARISONS))
+        return [*left, f" {self.op} ", *_grouped(self.b, precedence + 1)]
+
+    def __bool__(self) -> bool:
+        """`==` asks whether two sizes or axes are the same, as `in` and `list.index` need."""
+        if self.op in ("==", "!="):
+            same = traversal.same(self.a, self.b)
+            both_variables = all(isinstance(operand, Var) for operand in self.operands)
+            varies = self.reads or any(var.is_axis for var in variables_of(self))
+            if both_variables or same or not varies:
+                return same == (self.op == "==")
+        return super().__bool__()
 
 
-def _index_dtype(*bounds: Expr) -> str:
-    return "int32" if all(bound.type.highest < 2**31 for bound in bounds) else "int64"
+class Logical(Binary):
+    """`a and b`, or `a or b`. `b` reads memory only where `a` leaves the result open."""
+
+    def _adopt(self, operands: Sequence[Expr]) -> None:
+        super()._adopt(operands)
+        self.nesting = max(self.nesting, self.b.nesting + self.b.reads)
+
+
+class Call(Expr):
+    """A built-in function: one of the math table, `-`, `~`, or a `reinterpret` of the bits."""
+
+    def __init__(self, dtype: str, name: str, arguments: Sequence[Expr]) -> None:
+        super().__init__(dtype, arguments)
+        self.name = name
+
+    @property
+    def label(self) -> object:
+        return self.name
+
+    def spelling(self) -> Sequence[str | Expr]:
+        if self.name in ("-", "~"):
+            return [self.name, *_grouped(self.operands[0], len(PRECEDENCE))]
+        dtype = [repr(self.dtype)] if self.name == "reinterpret" else []
+        return listed(f"{self.name}(", [*dtype, *self.operands], ")")
+
+
+class Cast(Expr):
+    def __init__(self, dtype: str, value: Expr) -> None:
+        super().__init__(dtype, (value,))
+
+    @property
+    def value(self) -> Expr:
+        return self.operands[0]
+
+    def spelling(self) -> Sequence[str | Expr]:
+        return [f"{self.dtype}(", self.value, ")"]
+
+
+def vector_dtype(element: Expr, lanes: Any, what: str) -> str:
+    if element.type.lanes != 1:
+        raise TenfoldTypeError(f"{what} takes a scalar, and {element} is {element.dtype}")
+    if not hasattr(lanes, "__index__") or int(lanes) < 2:
+        raise TenfoldValueError(f"{what} needs a constant number of lanes above 1, not {lanes}")
+    return element.type.with_lanes(int(lanes)).name
+
+
+class Broadcast(Expr):
+    """A vector with `value` in every lane."""
+
+    def __init__(self, value: ExprLike, lanes: int) -> None:
+        element = as_expr(value)
+        super().__init__(vector_dtype(element, lanes, "Broadcast"), (element,))
+
+    def spelling(self) -> Sequence[str | Expr]:
+        return ["Broadcast(", self.operands[0], f", {self.type.lanes})"]
+
+
+def _grouped(operand: Expr, precedence: int) -> list[str | Expr]:
+    """The operand, in parentheses if it binds less tightly than `precedence`."""
+    loose = isinstance(operand, Binary) and PRECEDENCE.get(operand.op, precedence) < precedence
+    return ["(", operand, ")"] if loose else [operand]
 
 
 def checked_name(name: object) -> str:
@@ -378,7 +367,7 @@ def const(value: Any, dtype: Any = None) -> Expr:
         return IntImm(fits, value)
     type_ = parse(dtype)
     if type_.lanes > 1:
-        return operators.cast(type_.name, const(value, type_.element))
+        return cast(type_.name, const(value, type_.element))
     if type_.is_float:
         return FloatImm(dtype, type_.rounded(FloatImm(dtype, value).value))
     if isinstance(value, float) and not math.isfinite(value):
@@ -407,5 +396,137 @@ def as_condition(value: Any, what: str) -> Expr:
     return expr
 
 
-# These two are written in terms of the classes above, whose methods call them.
-from tenfold.language.te import operators, printing  # noqa: E402
+def variables_of(*roots: Expr) -> list[Var]:
+    return [node for node in traversal.postorder(roots) if isinstance(node, Var)]
+
+
+# Casts and operators.
+
+
+def cast(dtype: Any, value: ExprLike) -> Expr:
+    """`value` converted to `dtype`. A scalar cast to a vector dtype fills every lane."""
+    target = parse(dtype)
+    expr = _literal(value, target.element)
+    source = expr.type
+    if source == target:
+        return expr
+    if source.lanes == 1 and target.lanes > 1:
+        return Broadcast(cast(target.element, expr), target.lanes)
+    if source.lanes != target.lanes:
+        raise TenfoldTypeError(
+            f"cannot cast {source.name} to {target.name}; "
+            f"keep the lanes, as in {target.with_lanes(source.lanes).name}"
+        )
+    if target.is_bool:
+        return arithmetic("!=", expr, const(0, source.element))
+    if isinstance(expr, IntImm) and target.element == "float32":
+        # By way of a Python float, it would be rounded twice.
+        return const(np.array(expr.value, source.name).astype("float32"), target.name)
+    if isinstance(expr, Const):
+        return const(expr.value, target.name)
+    return Cast(target.name, expr)
+
+
+def _literal(value: ExprLike, meets: str) -> Expr:
+    """A Python float is float32, but need not fit that if it is about to become float64."""
+    if meets == "float64" and isinstance(value, float):
+        return FloatImm(meets, value)
+    return as_expr(value)
+
+
+def promoted(a: ExprLike, b: ExprLike) -> tuple[Expr, Expr]:
+    """Both operands in their common dtype."""
+    x, y = _literal(a, getattr(b, "dtype", "")), _literal(b, getattr(a, "dtype", ""))
+    x_type, y_type = x.type, y.type
+    if x_type == y_type:
+        return x, y
+    common = dtypes.promote(x_type, y_type).name
+    return cast(common, x), cast(common, y)
+
+
+def _number(constant: Const) -> Any:
+    return constant.type.rounded(constant.value) if constant.type.is_float else constant.value
+
+
+def _uniform(expr: Expr) -> Any:
+    """The number that `expr` is in every lane, or `None`."""
+    scalar = expr.operands[0] if isinstance(expr, Broadcast) else expr
+    return _number(scalar) if isinstance(scalar, Const) else None
+
+
+def arithmetic(op: str, a: Any, b: Any) -> Expr:
+    """`a op b` in the operands' common dtype, folded where constants allow.
+
+    `op` is Python's symbol for a binary operator, or `min`, `max`, `truncdiv` or `truncmod`.
+    """
+    x, y = promoted(*_bitwise_operands(op, a, b)) if op in BITWISE else promoted(a, b)
+    folding.check(op, x.type, x, _uniform(y))
+    if x.dtype == "bool" and op in ("&", "|"):
+        return logical("and" if op == "&" else "or", x, y)
+    if isinstance(x, Const) and isinstance(y, Const):
+        if (result := folding.fold(op, x.type, _number(x), _number(y))) is not None:
+            dtype = "bool" if op in COMPARISONS else x.dtype
+            return FloatImm(dtype, result) if isinstance(result, float) else IntImm(dtype, result)
+    elif isinstance(y, IntImm) and y.value == folding.RIGHT_IDENTITY.get(op):
+        return x
+    elif isinstance(x, IntImm) and x.value == folding.LEFT_IDENTITY.get(op):
+        return y
+    return Binary(op, x, y)
+
+
+def _bitwise_operands(op: str, a: ExprLike, b: ExprLike) -> tuple[Expr, Expr]:
+    """A Python int takes the dtype of the other operand."""
+    x, y = as_expr(a), as_expr(b)
+    if x.type.is_float or y.type.is_float:
+        raise TenfoldTypeError(f"{op} needs integers, and its operands are {x.dtype} and {y.dtype}")
+    if isinstance(a, NUMBERS):
+        return const(a, y.dtype), y
+    return x, const(b, x.dtype) if isinstance(b, NUMBERS) else y
+
+
+def logical(op: str, a: Expr, b: Expr) -> Expr:
+    a, b = promoted(a, b)
+    if a.type.lanes > 1:
+        return Binary("&" if op == "and" else "|", a, b)
+    for constant, other in ((a, b), (b, a)):
+        if isinstance(constant, Const):
+            return other if bool(constant) == (op == "and") else constant
+    return Logical(op, a, b)
+
+
+def div(a: ExprLike, b: ExprLike) -> Expr:
+    """Division as in C: exact for floats, toward zero for integers."""
+    x, y = promoted(a, b)
+    return arithmetic("/" if x.type.is_float else "truncdiv", x, y)
+
+
+def _true_divide(a: ExprLike, b: ExprLike) -> Expr:
+    """Python's `/`, which is refused for two signed integers because its rounding is unclear."""
+    operands = (_literal(value, "float64") for value in (a, b))
+    if all(operand.type.is_signed for operand in operands):
+        raise TenfoldTypeError(
+            f"{a} / {b} divides two integers, which could round either way; "
+            "use // or te.truncdiv, or cast one to a float"
+        )
+    return div(a, b)
+
+
+def _negate(value: ExprLike) -> Expr:
+    x = as_expr(value)
+    if x.type.kind == "uint":
+        way = (
+            "subtract it from 0 to wrap" if x.type.bits == 64 else "cast it to a wider signed dtype"
+        )
+        raise TenfoldTypeError(f"cannot negate {x}, which is {x.dtype}; {way}")
+    if not x.type.is_float:
+        return x * const(-1, x.dtype)
+    return FloatImm(x.dtype, -x.value) if isinstance(x, Const) else Call(x.dtype, "-", [x])
+
+
+def _invert(value: ExprLike) -> Expr:
+    x = as_expr(value)
+    if x.type.is_float:
+        raise TenfoldTypeError(f"~ needs an integer or a bool, and {x} is {x.dtype}")
+    if isinstance(x, Const):
+        return IntImm(x.dtype, x.type.wrap(~x.value))
+    return Call(x.dtype, "~", [x])

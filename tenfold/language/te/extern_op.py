@@ -14,16 +14,16 @@ from tenfold.language.arithmetic import Value
 from tenfold.language.te.buffer import Buffer
 from tenfold.language.te.exact import equal_sizes
 from tenfold.language.te.expr import Expr
-from tenfold.language.te.graph import Graph, static_shape, tensor_type
+from tenfold.language.te.graph import Graph, GraphOperation, static_shape, tensor_type
 from tenfold.language.te.instructions import value_type
 from tenfold.language.te.scan_op import as_tensors
 from tenfold.language.te.statement_emitter import StatementEmitter
 from tenfold.language.te.statements import Stmt, as_statement
 from tenfold.language.te.tags import current_tag
-from tenfold.language.te.tensor import Array, Operation, Tensor, as_shape
+from tenfold.language.te.tensor import Array, Tensor, as_shape
 
 
-class ExternOp(Operation):
+class ExternOp(GraphOperation):
     """A stage whose `body` writes `output_placeholders` from `input_placeholders`."""
 
     def __init__(

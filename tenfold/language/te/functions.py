@@ -8,9 +8,8 @@ from typing import Any
 
 from tenfold.errors import TenfoldTypeError
 from tenfold.language.te import dtypes
-from tenfold.language.te.expr import Expr, ExprLike, IntImm, as_expr, const
-from tenfold.language.te.nodes import Call, NativeCall
-from tenfold.language.te.operators import promoted
+from tenfold.language.te.expr import Call, Expr, ExprLike, IntImm, as_expr, const, promoted
+from tenfold.language.te.nodes import NativeCall
 
 
 def _require_float(name: str, x: Expr) -> Expr:

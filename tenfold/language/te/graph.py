@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import reprlib
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from xdsl import ir
 from xdsl.dialects.builtin import (
@@ -31,9 +32,6 @@ from tenfold.language.te.expr import Const, Expr, ExprLike, IntImm, Var, as_expr
 from tenfold.language.te.instructions import value_type
 from tenfold.language.te.tensor import Operation, Tensor
 
-if TYPE_CHECKING:
-    from tenfold.language.te.intrinsic import TensorIntrin
-
 _Op = TypeVar("_Op", bound=ir.Operation)
 
 
@@ -43,6 +41,14 @@ def static_shape(shape: Iterable[Expr]) -> list[int]:
 
 def tensor_type(tensor: Tensor) -> TensorType[Attribute]:
     return TensorType(ELEMENT_TYPES[tensor.dtype], static_shape(tensor.shape))
+
+
+class GraphOperation(Operation, ABC):
+    """An operation that can write itself as IR."""
+
+    @abstractmethod
+    def emit(self, graph: Graph) -> Sequence[Value]:
+        """Append its IR to `graph`, which has its inputs already. Returns a value per output."""
 
 
 class Graph:
@@ -58,7 +64,6 @@ class Graph:
         self.emitter = Emitter(self, self.block)
         """For the expressions that lie outside all regions, such as sizes."""
         self._results: dict[Operation, Sequence[Value]] = {}
-        self._intrinsics: dict[TensorIntrin, Value] = {}
 
     def add(self, op: Operation) -> None:
         """Emit `op` and all that it depends on, unless they are here already."""
@@ -79,6 +84,7 @@ class Graph:
                         each.location,
                     )
         for each in pending:
+            assert isinstance(each, GraphOperation)
             try:
                 self._results[each] = each.emit(self)
             except TenfoldError as error:
@@ -129,12 +135,6 @@ class Graph:
         ]
         block.add_op(te.YieldOp(*values))
         return block
-
-    def intrinsic(self, intrin: TensorIntrin) -> Value:
-        if intrin not in self._intrinsics:
-            op = self.emitter.ops.add(intrin.emit())
-            self._intrinsics[intrin] = named(op.result, intrin.name)
-        return self._intrinsics[intrin]
 
     def append(self, op: _Op, source: Operation) -> _Op:
         """Add the op that stands for `source`, with its location, tag and attrs."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
@@ -11,21 +12,50 @@ from xdsl.ir import Attribute, Block
 from tenfold.dialects import te
 from tenfold.dialects.conventions import named, set_source_location
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
-from tenfold.language.arithmetic import INDEX
+from tenfold.language.arithmetic import INDEX, Value
 from tenfold.language.location import caller_location
-from tenfold.language.te import traversal
+from tenfold.language.te.axes import REDUCTION, IterVar, Range
 from tenfold.language.te.buffer import Buffer, decl_buffer
 from tenfold.language.te.compute_op import ComputeOp
-from tenfold.language.te.expr import REDUCTION, IntImm, IterVar, Var, checked_name
+from tenfold.language.te.exact import constant_value
+from tenfold.language.te.expr import Expr, IntImm, Var, cast, checked_name, const, variables_of
 from tenfold.language.te.extern_op import checked_buffer
 from tenfold.language.te.graph import Graph
 from tenfold.language.te.instructions import value_type
 from tenfold.language.te.leaves import PlaceholderOp
-from tenfold.language.te.operators import cast
 from tenfold.language.te.statement_emitter import StatementEmitter
 from tenfold.language.te.statements import Stmt, as_statement
 from tenfold.language.te.tensor import Array, Tensor, TensorSlice
-from tenfold.language.te.tensor_compute import IntrinsicCall, region_of
+
+
+@dataclass(frozen=True, eq=False)
+class IntrinsicCall:
+    """What calling a `TensorIntrin` gives. It can only be the body of a compute."""
+
+    intrin: TensorIntrin
+    tensors: Sequence[Tensor]
+    regions: Sequence[Sequence[Range]]
+    reduce_axis: Sequence[IterVar]
+    scalar_inputs: Sequence[Expr]
+
+
+def _region_of(part: TensorSlice) -> list[Range]:
+    """The range of each dimension in `A[i, 0:4]`. A plain index has extent 1."""
+    tensor = part.tensor
+    if len(part.indices) != tensor.ndim:
+        raise TenfoldValueError(f"{part} needs an index or a slice for each of {tensor.shape}")
+    region: list[Range] = []
+    for index, size in zip(part.indices, tensor.shape, strict=True):
+        if not isinstance(index, slice):
+            region.append(Range(index, 1))
+            continue
+        if index.step is not None:
+            raise TenfoldValueError(f"the slice of '{tensor.name}' cannot have a step")
+        start, stop = index.start, index.stop
+        span = Range.between(0 if start is None else start, size if stop is None else stop)
+        extent = constant_value(span.extent)
+        region.append(span if extent is None else Range(span.min, const(extent)))
+    return region
 
 
 class TensorIntrin:
@@ -46,7 +76,7 @@ class TensorIntrin:
         self.body, self.reduce_init, self.reduce_update = body, reduce_init, reduce_update
         self.scalar_params = Array(scalar_params)
         sizes = (size for buffer in buffers for size in buffer.shape)
-        free = (var for var in traversal.variables(*sizes, *op.body) if not var.is_axis)
+        free = (var for var in variables_of(*sizes, *op.body) if not var.is_axis)
         self.scalars: Sequence[Var] = list(dict.fromkeys((*scalar_params, *free)))
         """`scalar_params`, and then the pattern's other variables, such as its sizes."""
 
@@ -73,13 +103,17 @@ class TensorIntrin:
         return IntrinsicCall(
             self,
             [part.tensor for part in slices],
-            [region_of(part) for part in slices],
+            [_region_of(part) for part in slices],
             axes,
             [
                 cast(var.dtype, value)
                 for var, value in zip(self.scalar_params, scalars, strict=True)
             ],
         )
+
+    def declared_in(self, graph: Graph) -> Value:
+        """Internal: the result of its `te.intrinsic` op, which is added at the first use."""
+        return named(graph.emitter.ops.once(self, self.emit), self.name)
 
     def emit(self) -> te.IntrinsicOp:
         pattern = Graph()

@@ -9,19 +9,11 @@ from typing import Any
 
 from tenfold.dialects.conventions import LoopKind
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
-from tenfold.language.te.buffer import Buffer, decl_buffer
+from tenfold.language.te.axes import SPATIAL, IterVar, Range
+from tenfold.language.te.buffer import Allocate, Buffer, decl_buffer
 from tenfold.language.te.emitter import MAX_BLOCKS
-from tenfold.language.te.expr import (
-    SPATIAL,
-    Expr,
-    ExprLike,
-    IterVar,
-    Range,
-    Var,
-    as_condition,
-    as_integer,
-)
-from tenfold.language.te.statements import Allocate, For, If, SeqStmt, Stmt, as_statement
+from tenfold.language.te.expr import Expr, ExprLike, Var, as_condition, as_integer
+from tenfold.language.te.statements import For, If, SeqStmt, Stmt, as_statement
 
 
 class BufferVar:

@@ -13,13 +13,12 @@ from tenfold.dialects.conventions import dense_attribute
 from tenfold.errors import TenfoldTypeError
 from tenfold.language.arithmetic import Value
 from tenfold.language.te.dtypes import scalar_dtype
-from tenfold.language.te.expr import THREAD, Expr, IterVar, SizeVar, Var, const
-from tenfold.language.te.graph import Graph, tensor_type
-from tenfold.language.te.reduction import as_range
-from tenfold.language.te.tensor import Operation, Tensor, as_shape
+from tenfold.language.te.expr import Expr, SizeVar, Var, const
+from tenfold.language.te.graph import Graph, GraphOperation, tensor_type
+from tenfold.language.te.tensor import Tensor, as_shape
 
 
-class PlaceholderOp(Operation):
+class PlaceholderOp(GraphOperation):
     """An input of the program, or the state of a scan."""
 
     def __init__(self, name: str, shape: Any, dtype: Any) -> None:
@@ -37,7 +36,7 @@ class PlaceholderOp(Operation):
         return [argument]
 
 
-class ConstantOp(Operation):
+class ConstantOp(GraphOperation):
     """A tensor that is known at compile time. `value` is a read-only copy of the array."""
 
     def __init__(self, name: str, array: ArrayLike) -> None:
@@ -71,15 +70,6 @@ def var(name: str = "tindex", dtype: Any = "int32") -> Var:
 def size_var(name: str = "size", dtype: Any = "int32") -> SizeVar:
     """A variable that is never negative."""
     return SizeVar(name, dtype)
-
-
-def thread_axis(dom: Any = None, tag: str = "", name: str = "") -> IterVar:
-    """An axis for `Stage.bind`. A string as the first argument is the tag."""
-    if isinstance(dom, str):
-        dom, tag = None, dom
-    if not tag:
-        raise TenfoldTypeError("thread_axis needs a tag, such as 'vthread'")
-    return IterVar(None if dom is None else as_range(dom, tag), name or tag, THREAD, tag)
 
 
 def int32_const(value: Any, dtype: Any = None) -> Expr:

@@ -3,15 +3,29 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
+from typing import TypeVar
 
 from tenfold.language.te import traversal
-from tenfold.language.te.expr import Expr
+from tenfold.language.te.folding import COMPARISONS
+from tenfold.language.te.traversal import Node
+
+_T = TypeVar("_T")
 
 _LARGEST_REPEATED = 40
 """A shared part with more nodes is printed once, as `(t0 := ...)`, to keep the text linear."""
 
+_LEVELS = (("or",), ("and",), COMPARISONS, ("|",), ("^",), ("&",), ("<<", ">>"), ("+", "-"))
+PRECEDENCE = {op: n for n, ops in enumerate((*_LEVELS, ("*", "/", "//", "%"))) for op in ops}
 
-def format_expr(root: Expr) -> str:
+
+def listed(opening: str, items: Iterable[str | _T], closing: str) -> list[str | _T]:
+    """The spelling of a comma-separated list."""
+    pieces = [piece for item in items for piece in (", ", item)]
+    return [opening, *pieces[1:], closing]
+
+
+def format_expr(root: Node) -> str:
     sizes: dict[int, int] = {}
     uses: Counter[int] = Counter()
     for node in traversal.postorder([root]):
@@ -21,7 +35,7 @@ def format_expr(root: Expr) -> str:
 
     names: dict[int, str] = {}
     text: list[str] = []
-    pending: list[str | Expr] = [root]
+    pending: list[str | Node] = [root]
     while pending:
         piece = pending.pop()
         if isinstance(piece, str):

@@ -9,21 +9,21 @@ from functools import partial, reduce
 from typing import Any, Self
 
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
-from tenfold.language.te import dtypes, operators, traversal
+from tenfold.language.te import dtypes, operators
+from tenfold.language.te.axes import REDUCTION, IterVar, Range, as_range
 from tenfold.language.te.expr import (
     NUMBERS,
-    REDUCTION,
     DataVar,
     Expr,
     ExprLike,
-    IterVar,
-    Range,
     Var,
+    arithmetic,
     as_condition,
     as_expr,
     const,
+    variables_of,
 )
-from tenfold.language.te.nodes import listed
+from tenfold.language.te.printing import listed
 from tenfold.language.te.tensor import Array
 
 _KEEP: Any = object()
@@ -32,14 +32,6 @@ _KEEP: Any = object()
 def reduce_axis(dom: Any, name: str = "rv") -> IterVar:
     """An axis to reduce over. `dom` is `(start, stop)`, and may depend on indices or on data."""
     return IterVar(as_range(dom, name), name, REDUCTION)
-
-
-def as_range(dom: Any, name: str) -> Range:
-    if isinstance(dom, Range):
-        return dom
-    if not isinstance(dom, tuple | list) or len(dom) != 2:
-        raise TenfoldTypeError(f"the range of axis '{name}' must be (start, stop), not {dom!r}")
-    return Range.between(*dom)
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +162,7 @@ class Reducer:
         if len({id(each.var) for each in axes}) != len(axes):
             raise TenfoldValueError(f"{self.__name__} names an axis twice in {axes}")
         bounds = (bound for each in axes for bound in (each.range.min, each.range.extent))
-        if used := set(traversal.variables(*bounds)) & {each.var for each in axes}:
+        if used := set(variables_of(*bounds)) & {each.var for each in axes}:
             raise TenfoldValueError(
                 f"the range of one axis of {self.__name__} depends on another, '{used.pop()}'; "
                 "give it a range that covers every case, and skip terms with where="
@@ -183,7 +175,7 @@ class Reducer:
         result = self._like(source, combined, "fcombine")
         identity = self._like(source, self._identity(*(part.dtype for part in source)), "fidentity")
         if any(part.reads for part in (*result, *identity)) or any(
-            var.is_axis for var in traversal.variables(*result, *identity)
+            var.is_axis for var in variables_of(*result, *identity)
         ):
             raise TenfoldValueError(
                 f"fcombine and fidentity of {self.__name__} cannot read tensors or use axes; "
@@ -255,9 +247,9 @@ def _extreme(op: str) -> Reducer:
         low, high = (-math.inf, math.inf) if type_.is_float else (type_.lowest, type_.highest)
         return const(low if op == "max" else high, dtype)
 
-    return Reducer(partial(operators.extreme, op), identity, op, partial(operators.arithmetic, op))
+    return Reducer(partial(operators.extreme, op), identity, op, partial(arithmetic, op))
 
 
-sum = Reducer(_add, _zero, "sum", partial(operators.arithmetic, "+"))
+sum = Reducer(_add, _zero, "sum", partial(arithmetic, "+"))
 min = _extreme("min")
 max = _extreme("max")

@@ -8,15 +8,15 @@ from typing import Any
 from tenfold.dialects import te
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.language.arithmetic import Value
+from tenfold.language.te.axes import SCAN, IterVar, Range
 from tenfold.language.te.exact import constant_value, equal_sizes
-from tenfold.language.te.expr import SCAN, IterVar, Range
-from tenfold.language.te.graph import Graph
+from tenfold.language.te.graph import Graph, GraphOperation
 from tenfold.language.te.leaves import PlaceholderOp
 from tenfold.language.te.tags import current_tag
-from tenfold.language.te.tensor import Array, Operation, Tensor
+from tenfold.language.te.tensor import Array, Tensor
 
 
-class ScanOp(Operation):
+class ScanOp(GraphOperation):
     """Each output starts with the rows of its `init`, and goes on with those of its `update`."""
 
     def __init__(

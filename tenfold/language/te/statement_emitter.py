@@ -18,7 +18,15 @@ from tenfold.dialects.conventions import NAME, named, set_loop_kind, set_source_
 from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.language.arithmetic import Value
 from tenfold.language.te import dtypes, nodes, statements
-from tenfold.language.te.buffer import Address, Buffer, BufferUse, Load, WholeBuffer
+from tenfold.language.te.buffer import (
+    Address,
+    Allocate,
+    Buffer,
+    BufferUse,
+    Load,
+    Store,
+    WholeBuffer,
+)
 from tenfold.language.te.calls import PackedCall
 from tenfold.language.te.emitter import Emitter, Step
 from tenfold.language.te.exact import constant_value
@@ -130,7 +138,7 @@ class StatementEmitter(Emitter):
                 return run(self._packed_call(call, None))
             case statements.Evaluate():
                 self.value(statement.value)
-            case statements.Store():
+            case Store():
                 return self._store(statement.place, self.value(statement.value))
             case statements.For():
                 return self._loop(statement)
@@ -145,7 +153,7 @@ class StatementEmitter(Emitter):
     def _sequence(self, sequence: Sequence[statements.Stmt]) -> None:
         allocated: list[Buffer] = []
         for statement in sequence:
-            if isinstance(statement, statements.Allocate):
+            if isinstance(statement, Allocate):
                 self.epoch += 1
                 self._allocate(statement)
                 allocated.append(statement.buffer)
@@ -154,7 +162,7 @@ class StatementEmitter(Emitter):
         for buffer in reversed(allocated):
             self.ops.add(memref.DeallocOp.get(self.ops.scopes[-1].shared.pop(buffer).whole))
 
-    def _allocate(self, statement: statements.Allocate) -> None:
+    def _allocate(self, statement: Allocate) -> None:
         buffer = statement.buffer
         sizes = [self.size(size) for size in buffer.shape if not isinstance(size, IntImm)]
         type_ = MemRefType(value_type(buffer.dtype), static_shape(buffer.shape))

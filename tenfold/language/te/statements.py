@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tenfold.dialects.conventions import LoopKind
 from tenfold.errors import SourceLocation, TenfoldTypeError
 from tenfold.language.location import caller_location
-from tenfold.language.te.expr import Expr, IterVar, Operand
-
-if TYPE_CHECKING:
-    from tenfold.language.te.buffer import Buffer, Load
+from tenfold.language.te.axes import IterVar
+from tenfold.language.te.expr import Expr, Operand
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,19 +25,6 @@ class Evaluate(Stmt):
     """Evaluates an expression for the calls in it."""
 
     value: Expr
-
-
-@dataclass(frozen=True, eq=False)
-class Store(Stmt):
-    place: Load
-    value: Expr
-
-
-@dataclass(frozen=True, eq=False)
-class Allocate(Stmt):
-    """Uninitialised storage, which lasts to the end of the `SeqStmt` that this is in."""
-
-    buffer: Buffer
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar, overload
+from typing import Any, SupportsIndex, TypeVar, overload
 
 from tenfold.analysis.limits import check_shape
 from tenfold.errors import (
@@ -26,14 +25,11 @@ from tenfold.language.te.expr import (
     as_integer,
     checked_name,
     const,
+    variables_of,
 )
-from tenfold.language.te.nodes import Effect, listed
+from tenfold.language.te.nodes import Effect
+from tenfold.language.te.printing import listed
 from tenfold.lazy import cached_property
-
-if TYPE_CHECKING:
-    from xdsl.ir import SSAValue
-
-    from tenfold.language.te.graph import Graph
 
 _T = TypeVar("_T")
 
@@ -87,7 +83,7 @@ def _as_extent(size: Any, name: str) -> Expr:
     if isinstance(extent, Const) and extent.type.is_float:
         extent = const(extent.value, "int64")
     extent = as_integer(extent, f"a size of '{name}'")
-    if extent.reads or any(var.is_axis for var in traversal.variables(extent)):
+    if extent.reads or any(var.is_axis for var in variables_of(extent)):
         raise TenfoldValueError(
             f"the size {extent} of '{name}' depends on data or on an axis; "
             "a shape is made of constants and te.var"
@@ -99,10 +95,10 @@ def _as_extent(size: Any, name: str) -> Expr:
     return const(value)
 
 
-class Operation(ABC):
+class Operation:
     """Defines one or more tensors, and is one stage of a schedule.
 
-    A subclass passes up each output's shape and dtype, and provides `input_tensors` and `emit`.
+    A subclass passes up each output's shape and dtype, and provides `input_tensors`.
     """
 
     def __init__(
@@ -142,10 +138,6 @@ class Operation(ABC):
     def states(self) -> Sequence[Tensor]:
         """The placeholders that stand for its own outputs, and so are not inputs of the program."""
         return ()
-
-    @abstractmethod
-    def emit(self, graph: Graph) -> Sequence[SSAValue[Any]]:
-        """Append its IR to `graph`, which has its inputs already. Returns a value per output."""
 
     def same_as(self, other: object) -> bool:
         return self is other

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from xdsl.ir import Block
 
@@ -12,54 +11,21 @@ from tenfold.dialects import te
 from tenfold.dialects.conventions import set_source_location
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.language.arithmetic import INDEX, Value
+from tenfold.language.te.axes import OPAQUE, IterVar
 from tenfold.language.te.emitter import Emitter
 from tenfold.language.te.exact import constant_value, equal_sizes
-from tenfold.language.te.expr import OPAQUE, Expr, IterVar, Range, Var, const
-from tenfold.language.te.graph import Graph, tensor_type
+from tenfold.language.te.expr import Expr, Var
+from tenfold.language.te.graph import Graph, GraphOperation, tensor_type
+from tenfold.language.te.intrinsic import IntrinsicCall
 from tenfold.language.te.tensor import (
     Array,
-    Operation,
     Tensor,
-    TensorSlice,
     substitute,
     tensors_read,
 )
 
-if TYPE_CHECKING:
-    from tenfold.language.te.intrinsic import TensorIntrin
 
-
-@dataclass(frozen=True, eq=False)
-class IntrinsicCall:
-    """What calling a `TensorIntrin` gives. It can only be the body of a compute."""
-
-    intrin: TensorIntrin
-    tensors: Sequence[Tensor]
-    regions: Sequence[Sequence[Range]]
-    reduce_axis: Sequence[IterVar]
-    scalar_inputs: Sequence[Expr]
-
-
-def region_of(part: TensorSlice) -> list[Range]:
-    """The range of each dimension in `A[i, 0:4]`. A plain index has extent 1."""
-    tensor = part.tensor
-    if len(part.indices) != tensor.ndim:
-        raise TenfoldValueError(f"{part} needs an index or a slice for each of {tensor.shape}")
-    region: list[Range] = []
-    for index, size in zip(part.indices, tensor.shape, strict=True):
-        if not isinstance(index, slice):
-            region.append(Range(index, 1))
-            continue
-        if index.step is not None:
-            raise TenfoldValueError(f"the slice of '{tensor.name}' cannot have a step")
-        start, stop = index.start, index.stop
-        span = Range.between(0 if start is None else start, size if stop is None else stop)
-        extent = constant_value(span.extent)
-        region.append(span if extent is None else Range(span.min, const(extent)))
-    return region
-
-
-class TensorComputeOp(Operation):
+class TensorComputeOp(GraphOperation):
     """For each value of the leading axes, an intrinsic fills the opaque axes that follow them."""
 
     def __init__(
@@ -120,7 +86,7 @@ class TensorComputeOp(Operation):
         if any(bound.reads for a in self.reduce_axis for bound in (a.range.min, a.range.extent)):
             raise TenfoldValueError(f"the reduction of '{self.name}' cannot have bounds from data")
         sizes, bounds = graph.sizes(outputs[0].shape), graph.emitter.bounds(self.reduce_axis)
-        intrinsic = graph.intrinsic(self.intrin)
+        intrinsic = self.intrin.declared_in(graph)
         block = Block(arg_types=[INDEX] * len(axes))
         emitter = Emitter(graph, block)
         emitter.bind_axes(axes, block)

@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Protocol, Self, TypeVar
 
-from tenfold.language.te.expr import Expr, Var
+
+class Node(Protocol):
+    """What the walks need of an expression. `Expr` documents each member."""
+
+    dtype: str
+
+    @property
+    def operands(self) -> Sequence[Any]: ...
+    @property
+    def label(self) -> object: ...
+    def with_operands(self, operands: Sequence[Any]) -> Self: ...
+    def spelling(self) -> Sequence[Any]: ...
+
 
 _T = TypeVar("_T")
+_Node = TypeVar("_Node", bound=Node)
 
 
-def _operands(node: Expr) -> Iterable[Expr]:
+def _operands(node: Any) -> Iterable[Any]:
     return node.operands
 
 
@@ -34,13 +47,9 @@ def postorder(
                 yield path.pop()
 
 
-def variables(*roots: Expr) -> list[Var]:
-    return [node for node in postorder(roots) if isinstance(node, Var)]
-
-
-def rewrite(root: Expr, replace: Callable[[Expr], Expr]) -> Expr:
+def rewrite(root: _Node, replace: Callable[[_Node], _Node]) -> _Node:
     """Rebuild from the leaves up. `replace` sees each node with its operands already rebuilt."""
-    done: dict[int, Expr] = {}
+    done: dict[int, _Node] = {}
     for node in postorder([root]):
         operands = [done[id(operand)] for operand in node.operands]
         changed = any(new is not old for new, old in zip(operands, node.operands, strict=True))
@@ -48,7 +57,7 @@ def rewrite(root: Expr, replace: Callable[[Expr], Expr]) -> Expr:
     return done[id(root)]
 
 
-def same(a: Expr, b: Expr) -> bool:
+def same(a: Node, b: Node) -> bool:
     """Whether two expressions are written alike, over the same variables and tensors."""
     compared: set[tuple[int, int]] = set()
     pending = [(a, b)]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from tenfold.errors import TenfoldTypeError
-from tenfold.tvm.relay.expr import Expr, Function, Var, postorder
+from tenfold.language.te.traversal import postorder
+from tenfold.tvm.relay.expr import Expr, Function, Var
 
 __all__ = ["free_vars"]
 
@@ -13,4 +14,4 @@ def free_vars(expr: Expr) -> list[Var]:
     if not isinstance(expr, Expr):
         raise TenfoldTypeError(f"expected a Relay expression, not {type(expr).__name__}")
     bound = set(expr.params if isinstance(expr, Function) else ())
-    return [node for node in postorder(expr) if isinstance(node, Var) and node not in bound]
+    return [node for node in postorder([expr]) if isinstance(node, Var) and node not in bound]

@@ -15,6 +15,7 @@ from tenfold.language.location import caller_location
 from tenfold.language.te import Array, Tensor
 from tenfold.language.te.dtypes import scalar_dtype
 from tenfold.language.te.expr import checked_name
+from tenfold.tvm.relay.printer import Printer, keywords
 from tenfold.tvm.relay.ty import TensorType, Type
 from tenfold.tvm.runtime import ndarray
 
@@ -71,9 +72,10 @@ class Expr:
 
     def astext(self, show_meta_data: bool = True) -> str:
         """The text form. The values of large constants are never shown."""
-        from tenfold.tvm.relay.printer import as_text  # It imports this module.
+        return Printer().body(self)
 
-        return as_text(self)
+    def spelling(self, printer: Printer, operands: Sequence[str]) -> str:
+        raise NotImplementedError
 
     def __repr__(self) -> str:
         return self.astext()
@@ -113,12 +115,18 @@ class Var(Expr):
             )
         self.name_hint, self.type_annotation = checked_name(name_hint), type_annotation
 
+    def spelling(self, printer: Printer, operands: Sequence[str]) -> str:
+        return printer.variable(self, self.name_hint, self.type_annotation)
+
 
 class Constant(Expr):
     """A copy of an array, with its dtype."""
 
     def __init__(self, data: Any) -> None:
         self.data = ndarray.array(data)
+
+    def spelling(self, printer: Printer, operands: Sequence[str]) -> str:
+        return printer.constant(self, self.data)
 
 
 class Call(Expr):
@@ -129,6 +137,9 @@ class Call(Expr):
     @property
     def args(self) -> Sequence[Expr]:
         return self.operands
+
+    def spelling(self, printer: Printer, operands: Sequence[str]) -> str:
+        return f"{self.op.name}({', '.join([*operands, *keywords(self.op.function, self.attrs)])})"
 
 
 def _plain(value: Any) -> Any:
@@ -159,6 +170,9 @@ class Tuple(Expr):
             raise TenfoldIndexError(f"a tuple of {len(self)} has no field {index}")
         return self.operands[index]
 
+    def spelling(self, printer: Printer, operands: Sequence[str]) -> str:
+        return f"({', '.join(operands)}{',' * (len(operands) == 1)})"
+
 
 class TupleGetItem(Expr):
     def __init__(self, tuple_value: Expr, index: int) -> None:
@@ -168,6 +182,9 @@ class TupleGetItem(Expr):
     @property
     def tuple_value(self) -> Expr:
         return self.operands[0]
+
+    def spelling(self, printer: Printer, operands: Sequence[str]) -> str:
+        return f"{operands[0]}.{self.index}"
 
 
 class Function(Expr):
@@ -180,6 +197,9 @@ class Function(Expr):
             raise TenfoldTypeError(f"ret_type must be a Relay type or None, not {ret_type!r}")
         self.body, self.ret_type = expressions([body], "relay.Function")[0], ret_type
         self.operands = (*self.params, self.body)
+
+    def astext(self, show_meta_data: bool = True) -> str:
+        return Printer().function("fn ", self.params, self.body, self.ret_type)
 
 
 def var(
@@ -207,17 +227,3 @@ def const(value: Any, dtype: Any = None) -> Constant:
         return Constant(array.astype(name))
     whole = np.trunc(array) if array.dtype.kind == "f" else array
     return Constant(ndarray.converted(np.asarray(whole), name, "a constant"))
-
-
-def postorder(root: Expr) -> list[Expr]:
-    """Each node once, after its operands, in order of first use. A graph may be of any depth."""
-    order, seen, stack = list[Expr](), {root}, [(root, iter(root.operands))]
-    while stack:
-        node, operands = stack[-1]
-        if (operand := next(operands, None)) is None:
-            order.append(node)
-            stack.pop()
-        elif operand not in seen:
-            seen.add(operand)
-            stack.append((operand, iter(operand.operands)))
-    return order

@@ -8,7 +8,7 @@ from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.language.te.expr import checked_name
 from tenfold.tvm.relay.analysis import free_vars
 from tenfold.tvm.relay.expr import Expr, Function
-from tenfold.tvm.relay.printer import module_text
+from tenfold.tvm.relay.printer import Printer
 
 
 class IRModule:
@@ -46,7 +46,11 @@ class IRModule:
 
     def astext(self, show_meta_data: bool = True) -> str:
         """The text form. The values of large constants are never shown."""
-        return module_text(self.functions)
+        printer = Printer()
+        return "\n\n".join(
+            printer.function(f"def @{name}", f.params, f.body, f.ret_type)
+            for name, f in self.functions.items()
+        )
 
     def show(self) -> None:
         print(self)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import inspect
 import json
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
 
-from tenfold.tvm.relay.expr import Call, Constant, Expr, Function, TupleGetItem, Var, postorder
+from tenfold.language.te.traversal import postorder
+from tenfold.tvm.relay.ty import Type
+from tenfold.tvm.runtime.ndarray import NDArray
 
 _SUFFIXES = {
     "int32": "",
@@ -19,78 +21,73 @@ _SUFFIXES = {
 }
 
 
-def module_text(functions: Mapping[str, Function]) -> str:
-    printer = _Printer()
-    return "\n\n".join(printer.function(f"def @{name}", f) for name, f in functions.items())
+class Node(Protocol):
+    """What the printer needs of an expression."""
+
+    operands: Sequence[Any]
+    inferred: Type | None
+
+    def spelling(self, printer: Printer, operands: Sequence[str]) -> str:
+        """Its text, given that of its operands. A leaf gets its text from a method of `printer`."""
+        ...
 
 
-def as_text(expr: Expr) -> str:
-    printer = _Printer()
-    return printer.function("fn ", expr) if isinstance(expr, Function) else printer.body(expr, "")
-
-
-class _Printer:
+class Printer:
     def __init__(self) -> None:
-        self._names: dict[Expr, str] = {}
+        self._names: dict[Node, str] = {}
         self._taken: dict[str, int] = {}
         """Each name in use, with the last number that was put after it."""
-        self._constants: dict[Expr, int] = {}
+        self._constants: dict[Node, int] = {}
+        self._lines: list[str] = []
 
-    def function(self, start: str, function: Function) -> str:
+    def function(self, start: str, params: Sequence[Node], body: Node, result: Type | None) -> str:
         self._names, self._taken = {}, {}
-        params = ", ".join(map(self._declare, function.params))
-        result = "" if function.ret_type is None else f" -> {function.ret_type}"
-        return f"{start}({params}){result} {{\n{self.body(function.body, '  ')}\n}}"
+        declared = ", ".join(param.spelling(self, ()) for param in params)
+        arrow = "" if result is None else f" -> {result}"
+        return f"{start}({declared}){arrow} {{\n{self.body(body, '  ')}\n}}"
 
-    def body(self, root: Expr, indent: str) -> str:
-        names, lines, count = self._names, list[str](), 0
-        for node in postorder(root):
-            if isinstance(node, Var):
-                if node not in names:
-                    lines.append(f"free_var {self._declare(node)};")
-            elif isinstance(node, Constant):
-                names[node] = self._constant(node) + _note(node)
-            else:
-                names[node] = _combined(node, [names[each] for each in node.operands]) + _note(node)
-                if node is not root:
-                    lines.append(f"%{count} = {names[node]};")
-                    names[node], count = f"%{count}", count + 1
-        return "\n".join(indent + line for line in [*lines, names[root]])
+    def body(self, root: Node, indent: str = "") -> str:
+        names, self._lines, count = self._names, [], 0
+        for node in (each for each in postorder([root]) if each not in names):
+            text = node.spelling(self, [names[each] for each in node.operands])
+            if node is root:
+                names.setdefault(node, text + _note(node))
+            elif node not in names:
+                self._lines.append(f"%{count} = {text}{_note(node)};")
+                names[node], count = f"%{count}", count + 1
+        return "\n".join(indent + line for line in [*self._lines, names[root]])
 
-    def _declare(self, var: Var) -> str:
-        stem = var.name_hint if var.name_hint[:1].isalpha() else f"v{var.name_hint}"
-        name = stem
+    def variable(self, var: Node, name_hint: str, annotation: Type | None) -> str:
+        """Gives the variable a name, and returns its declaration."""
+        name = stem = name_hint if name_hint[:1].isalpha() else f"v{name_hint}"
         while name in self._taken:
             self._taken[stem] += 1
             name = f"{stem}{self._taken[stem]}"
-        self._taken[name] = 0
-        self._names[var] = f"%{name}"
-        annotation = "" if var.type_annotation is None else f": {var.type_annotation}"
-        return f"%{name}{annotation}{_note(var)}"
+        self._taken[name], self._names[var] = 0, f"%{name}"
+        declaration = f"%{name}{'' if annotation is None else f': {annotation}'}{_note(var)}"
+        self._lines.append(f"free_var {declaration};")  # `body` drops those of the parameters.
+        return declaration
 
-    def _constant(self, node: Constant) -> str:
-        data = node.data
+    def constant(self, node: Node, data: NDArray) -> str:
         if not data.shape and data.dtype in ("bool", *_SUFFIXES):
-            return _value(data.numpy().item(), "") + _SUFFIXES.get(data.dtype, "")
-        return f"meta[relay.Constant][{self._constants.setdefault(node, len(self._constants))}]"
+            text = _value(data.numpy().item(), "") + _SUFFIXES.get(data.dtype, "")
+        else:
+            text = f"meta[relay.Constant][{self._constants.setdefault(node, len(self._constants))}]"
+        return self._names.setdefault(node, text + _note(node))
 
 
-def _note(node: Expr) -> str:
+def _note(node: Node) -> str:
     return "" if node.inferred is None else f" /* ty={node.inferred} */"
 
 
-def _combined(node: Expr, operands: Sequence[str]) -> str:
-    if isinstance(node, TupleGetItem):
-        return f"{operands[0]}.{node.index}"
-    if not isinstance(node, Call):
-        return f"({', '.join(operands)}{',' * (len(operands) == 1)})"
-    parameters = inspect.signature(node.op.function).parameters
-    attributes = [
+def keywords(function: Callable[..., Any], attrs: Mapping[str, Any]) -> list[str]:
+    """`key=value` for each attribute that is not the function's default."""
+    parameters = inspect.signature(function).parameters
+    return [
         f"{key}={_value(value)}"
-        for key, value in node.attrs.items()
+        for key, value in attrs.items()
         if key not in parameters or _value(value) != _value(parameters[key].default)
     ]
-    return f"{node.op.name}({', '.join([*operands, *attributes])})"
 
 
 def _value(value: Any, float_suffix: str = "f") -> str:

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from tenfold import te
 from tenfold.errors import TenfoldError, TenfoldIndexError, TenfoldTypeError, TenfoldValueError
+from tenfold.language.te.traversal import postorder
 from tenfold.operators.common import shape_of
 from tenfold.tvm.relay.analysis import free_vars
-from tenfold.tvm.relay.expr import Call, Constant, Expr, Function, TupleGetItem, Var, postorder
+from tenfold.tvm.relay.expr import Call, Constant, Expr, Function, TupleGetItem, Var
 from tenfold.tvm.relay.ty import TensorType, TupleType, Type
 
 Value: TypeAlias = "te.Tensor | tuple[Value, ...]"
@@ -29,7 +30,7 @@ def translate(
         names = ", ".join(repr(each.name_hint) for each in free)
         raise TenfoldValueError(f"the function uses {names}, which is not among its parameters")
     values: dict[Expr, Value] = {}
-    for node in postorder(function)[:-1]:
+    for node in postorder(function.operands):
         operands = [values[each] for each in node.operands]
         if isinstance(node, Var):
             values[node] = _input(node, bound)

@@ -2,7 +2,7 @@
 
 from tenfold.language.te.expr import Expr as PrimExpr
 from tenfold.language.te.expr import ExprLike, FloatImm, IntImm, SizeVar, as_condition, const
-from tenfold.language.te.operators import cast as Cast
+from tenfold.language.te.expr import cast as Cast
 from tenfold.language.te.reduction import Reduce
 from tenfold.language.te.statements import Stmt
 from tenfold.qnn import q_multiply_shift, q_multiply_shift_per_axis
