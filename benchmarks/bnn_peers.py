@@ -14,7 +14,7 @@ from benchmarks.harness import Array, aligned_copy
 from tenfold.analysis.bnn_chain import Chain, Parameters
 from tenfold.dialects.bnn import threshold_limits
 from tenfold.target.cpu import parse_target
-from tenfold.target.layers import Layer, Mac, Values
+from tenfold.target.fpga.layers import Layer, Mac, Values
 
 
 @cache

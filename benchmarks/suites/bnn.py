@@ -31,7 +31,7 @@ from tenfold.analysis.bnn_chain import Chain, Parameters, numbered_classes
 from tenfold.driver.network import CompiledNetwork, Network
 from tenfold.frontend.bnn.folder import read_overlay
 from tenfold.frontend.images import read_images
-from tenfold.target.layers import Mac
+from tenfold.target.fpga.layers import Mac
 
 _DATA = {
     "lfc": ("mnist", "t10k-images-idx3-ubyte.gz", (10_000, 28, 28)),

@@ -19,9 +19,9 @@ from xdsl.ir import Operation, SSAValue
 from tenfold.dialects import bnn
 from tenfold.dialects.conventions import dense_array, source_location
 from tenfold.errors import TenfoldValueError
-from tenfold.target.layers import Layer, Values
-from tenfold.target.overlays import Overlay, overlay_of, shape_text
-from tenfold.target.registers import FINAL, generation_named
+from tenfold.target.fpga.layers import Layer, Values
+from tenfold.target.fpga.overlays import Overlay, overlay_of, shape_text
+from tenfold.target.fpga.registers import FINAL, generation_named
 
 _Op = TypeVar("_Op", bound=bnn.LayerOp)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Self
 
-from tenfold.backend.code_kinds import ASSEMBLY, LLVM_IR, OBJECT
+from tenfold.backend.file_kinds import ASSEMBLY, LLVM_IR, OBJECT
 from tenfold.backend.module_file import SAVED_MODULE, encode_module
 from tenfold.backend.saved import Saved
 from tenfold.errors import TenfoldTypeError

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Literal, NoReturn, Self
 from tenfold.backend.abi import CALL_PACKED, PARALLEL_FOR, Signature
 from tenfold.backend.arguments import prepare
 from tenfold.backend.artifact import Artifact
-from tenfold.backend.calling import call_packed_address, make_callable
+from tenfold.backend.call_shim import call_packed_address, make_callable
 from tenfold.backend.executable import Executable
 from tenfold.backend.library.format import write_library
 from tenfold.backend.library.linker import Linker, choose_linker

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tenfold.analysis.bnn_chain import Chain
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
-from tenfold.target.layers import WORD_BITS, Values
+from tenfold.target.fpga.layers import WORD_BITS, Values
 
 
 class PixelPacker:

@@ -17,7 +17,7 @@ from tenfold.errors import TenfoldIndexError, TenfoldTypeError, TenfoldValueErro
 from tenfold.files import StrPath, checked_path, unreadable
 from tenfold.frontend.arrays import parse_cifar, read_unzipped
 from tenfold.frontend.images import fit_picture, read_images
-from tenfold.target.boards import board_named
+from tenfold.target.fpga.boards import board_named
 
 RUNTIME_HW = "python_hw"
 RUNTIME_SW = "python_sw"

@@ -6,7 +6,7 @@ import argparse
 import re
 from pathlib import Path
 
-from tenfold.backend.export.interface import check_name
+from tenfold.backend.export.c_interface import check_name
 from tenfold.cli import DONE
 from tenfold.driver.load import load
 from tenfold.programs.export import export

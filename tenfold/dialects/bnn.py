@@ -50,7 +50,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from tenfold.dialects.conventions import ELEMENT_TYPES, dense_array, dense_attribute
 from tenfold.dialects.te.base import require, tensor_type
-from tenfold.target.layers import Mac, ThresholdType, Values, Window, folding_fault
+from tenfold.target.fpga.layers import Mac, ThresholdType, Values, Window, folding_fault
 
 GENERATION = "bnn.generation"
 """On a network's function: whose registers and pixel rounding it has. The default is "final"."""

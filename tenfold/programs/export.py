@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tenfold.backend import code_kinds
-from tenfold.backend.code_kinds import BOARD_FILE, HEADER, SELF_TEST
+from tenfold.backend import file_kinds
 from tenfold.backend.device.devices import is_device
-from tenfold.backend.export.code import standalone
+from tenfold.backend.export.c_interface import check_name
 from tenfold.backend.export.header import header
-from tenfold.backend.export.interface import check_name
 from tenfold.backend.export.self_test import self_test_program
+from tenfold.backend.export.standalone import standalone
+from tenfold.backend.file_kinds import BOARD_FILE, HEADER, SELF_TEST
 from tenfold.backend.threads import MAX_THREADS
 from tenfold.driver.lowered import LoweredModule
 from tenfold.driver.model.model import Model
@@ -26,15 +26,15 @@ from tenfold.frontend.mlir import LOWERED_IR, module_text
 from tenfold.programs.kernel import Kernel
 from tenfold.programs.loading import as_program
 from tenfold.programs.protocol import Options
-from tenfold.target.boards import board_named
 from tenfold.target.cpu import Target, parse_target
+from tenfold.target.fpga.boards import board_named
 
 _EMITTED = {
-    "object": code_kinds.OBJECT,
-    "shared": code_kinds.SHARED_OBJECT,
+    "object": file_kinds.OBJECT,
+    "shared": file_kinds.SHARED_OBJECT,
     "mlir": LOWERED_IR,
-    "llvm": code_kinds.LLVM_IR,
-    "asm": code_kinds.ASSEMBLY,
+    "llvm": file_kinds.LLVM_IR,
+    "asm": file_kinds.ASSEMBLY,
 }
 
 

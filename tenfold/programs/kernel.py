@@ -9,7 +9,7 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from tenfold.backend.arguments import prepare
-from tenfold.backend.export.interface import Entry, Interface, Unit
+from tenfold.backend.export.c_interface import Entry, Interface, Unit
 from tenfold.backend.export.self_test import Trial, random_arrays
 from tenfold.backend.jit import compile_module
 from tenfold.dialects.conventions import target_string

@@ -9,7 +9,7 @@ from typing import Any, TextIO
 import numpy as np
 
 from tenfold.backend.executable import Executable
-from tenfold.backend.export.interface import Unit
+from tenfold.backend.export.c_interface import Unit
 from tenfold.backend.export.program_interfaces import model_interface
 from tenfold.backend.export.self_test import Trial, random_arrays
 from tenfold.driver.model.lowering import Request

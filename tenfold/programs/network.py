@@ -12,7 +12,7 @@ import numpy as np
 from tenfold.backend.device.devices import DEFAULT_DRIVERS, is_device
 from tenfold.backend.executable import Executable
 from tenfold.backend.export.board_script import board_script
-from tenfold.backend.export.interface import Unit
+from tenfold.backend.export.c_interface import Unit
 from tenfold.backend.export.program_interfaces import driver_interface, network_interface
 from tenfold.backend.export.self_test import Trial, random_arrays
 from tenfold.backend.pixel_packing import checked_words
@@ -28,9 +28,9 @@ from tenfold.programs.reports import Report
 from tenfold.programs.samples import Array, Samples, random_sources, sources_in
 from tenfold.programs.summaries import network_summary
 from tenfold.programs.verification import Verdict, difference
-from tenfold.target.boards import Board
 from tenfold.target.cpu import Target
-from tenfold.target.layers import Values
+from tenfold.target.fpga.boards import Board
+from tenfold.target.fpga.layers import Values
 
 
 class NetworkProgram(Program):

@@ -17,11 +17,11 @@ from tenfold.files import StrPath
 from tenfold.programs.classes import Classes
 from tenfold.programs.reports import Report
 from tenfold.programs.samples import Array, Samples
-from tenfold.target.boards import Board
 from tenfold.target.cpu import Target, parse_target
+from tenfold.target.fpga.boards import Board
 
 if TYPE_CHECKING:
-    from tenfold.backend.export.interface import Unit
+    from tenfold.backend.export.c_interface import Unit
     from tenfold.backend.export.self_test import Trial
     from tenfold.programs.verification import Verdict
 

@@ -9,9 +9,9 @@ from tenfold.dialects.arena import MemoryPlan
 from tenfold.driver.model.model import Model
 from tenfold.driver.network import Network
 from tenfold.programs.reports import Report, printable, short_name, table
-from tenfold.target.boards import BOARDS
-from tenfold.target.layers import Layer
-from tenfold.target.overlays import shape_text
+from tenfold.target.fpga.boards import BOARDS
+from tenfold.target.fpga.layers import Layer
+from tenfold.target.fpga.overlays import shape_text
 
 
 def model_summary(model: Model, target: str, plan: MemoryPlan) -> Report:

@@ -12,8 +12,8 @@ from PIL import Image
 from tenfold import TenfoldError, bnn
 from tenfold.driver.network import Network
 from tenfold.passes.bnn import to_mmio
-from tenfold.target.overlays import OVERLAYS
-from tenfold.target.registers import OF_2017
+from tenfold.target.fpga.overlays import OVERLAYS
+from tenfold.target.fpga.registers import OF_2017
 from tests.bnn.fake_pynq import FakePynq
 from tests.bnn.models import (
     Spec,

@@ -14,9 +14,9 @@ from tenfold.analysis.bnn_chain import Chain, Parameters, numbered_classes
 from tenfold.errors import TenfoldError
 from tenfold.passes.bnn.cpu import choices
 from tenfold.target.cpu import parse_target
-from tenfold.target.layers import Layer, Mac, ThresholdType, Values, Window
-from tenfold.target.overlays import overlay_of
-from tenfold.target.registers import FINAL
+from tenfold.target.fpga.layers import Layer, Mac, ThresholdType, Values, Window
+from tenfold.target.fpga.overlays import overlay_of
+from tenfold.target.fpga.registers import FINAL
 from tests.bnn.models import Spec, narrow_cnv, random_model, small_dense
 
 FORMS = [form.value for form in choices.Form]

@@ -12,7 +12,7 @@ from tenfold.dialects.conventions import TARGET
 from tenfold.driver.passes import run_passes
 from tenfold.passes.bnn.to_extern import BnnToExternPass
 from tenfold.passes.pipelines import loops_to_native, tensors_to_loops
-from tenfold.target.layers import Mac, ThresholdType, Values, Window
+from tenfold.target.fpga.layers import Mac, ThresholdType, Values, Window
 from tests.bnn.models import Spec, _convolve
 from tests.bnn.test_cpu import TARGETS
 

@@ -10,7 +10,7 @@ import pytest
 import tenfold
 from tenfold import TenfoldError
 from tenfold.frontend.bnn.config import Config, format_config, parse_config
-from tenfold.target.overlays import OVERLAYS
+from tenfold.target.fpga.overlays import OVERLAYS
 from tests.bnn.models import Spec, narrow_lfc, random_model, simulate, small_dense
 
 HEADER = """\

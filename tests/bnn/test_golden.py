@@ -10,11 +10,11 @@ import pytest
 from xdsl.context import Context
 
 import tenfold
-from tenfold.backend.device.program import translate
+from tenfold.backend.device.python_emitter import translate
 from tenfold.frontend.images import read_images
 from tenfold.passes.bnn.pipelines import FEWER_WRITES
 from tenfold.target.cpu import parse_target
-from tenfold.target.overlays import OVERLAYS
+from tenfold.target.fpga.overlays import OVERLAYS
 
 SETS = [
     "chars_merged-lfcW1A1",

@@ -13,7 +13,7 @@ from xdsl.dialects.builtin import StringAttr
 
 import tenfold
 from tenfold import TenfoldError
-from tenfold.backend.device.program import translate
+from tenfold.backend.device.python_emitter import translate
 from tenfold.backend.device.simulator import Simulator
 from tenfold.backend.jit import compile_module
 from tenfold.dialects.conventions import TARGET

@@ -13,9 +13,9 @@ import tenfold
 from tenfold import TenfoldError, bnn
 from tenfold.backend.device.simulator import Simulator
 from tenfold.driver.network import Network
-from tenfold.target.layers import ThresholdType, Values
-from tenfold.target.overlays import Overlay, conventional_layer
-from tenfold.target.registers import FINAL, OF_2017
+from tenfold.target.fpga.layers import ThresholdType, Values
+from tenfold.target.fpga.overlays import Overlay, conventional_layer
+from tenfold.target.fpga.registers import FINAL, OF_2017
 from tests.bnn.models import narrow_lfc, small_dense
 
 MAJORITY = Path(__file__).with_name("majority.mlir")

@@ -13,8 +13,8 @@ import tenfold
 from tenfold import TenfoldError
 from tenfold.backend.device.simulator import Simulator
 from tenfold.cli import main
-from tenfold.target.boards import BOARDS
-from tenfold.target.registers import DONE, IDLE, START
+from tenfold.target.fpga.boards import BOARDS
+from tenfold.target.fpga.registers import DONE, IDLE, START
 from tests.bnn.fake_pynq import FakePynq
 from tests.bnn.models import Spec, random_model, small_dense
 from tests.deployment.machines import HERE, call, link, symbols

@@ -13,9 +13,9 @@ import tenfold.tvm
 from tenfold.cli.parser import COMMANDS
 from tenfold.dialects import DIALECTS
 from tenfold.passes import PASSES
-from tenfold.target.boards import BOARDS
 from tenfold.target.cpu import PRESETS
-from tenfold.target.overlays import OVERLAYS
+from tenfold.target.fpga.boards import BOARDS
+from tenfold.target.fpga.overlays import OVERLAYS
 from tenfold.universe import TARGETS
 
 MODULES = [

@@ -3,7 +3,7 @@
 import tenfold
 from tenfold.frontend.bnn.config import Config, format_config
 from tenfold.frontend.bnn.folder import read_overlay
-from tenfold.target.overlays import OVERLAYS
+from tenfold.target.fpga.overlays import OVERLAYS
 from tests.bnn.models import Spec, random_model, small_dense
 from tests.readers.mutations import mutate_bytes, mutate_text_file
 from tests.readers.reader import Reader, each_file

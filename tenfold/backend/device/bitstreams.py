@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from tenfold.errors import TenfoldValueError
-from tenfold.target.boards import BOARDS, Board
-from tenfold.target.overlays import OVERLAYS, Overlay
+from tenfold.target.fpga.boards import BOARDS, Board
+from tenfold.target.fpga.overlays import OVERLAYS, Overlay
 
 
 def check_registers(overlay: Overlay, board: Board) -> None:

@@ -16,8 +16,8 @@ from tenfold.backend.device.bitstreams import check_registers, wrong_names
 from tenfold.backend.forking import fork_safe_lock
 from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath
-from tenfold.target.boards import BOARDS, Board, board_named
-from tenfold.target.overlays import Overlay
+from tenfold.target.fpga.boards import BOARDS, Board, board_named
+from tenfold.target.fpga.overlays import Overlay
 
 
 class PynqBuffer:

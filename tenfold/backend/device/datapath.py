@@ -14,8 +14,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from tenfold.target.layers import Layer, Mac, ThresholdType, Values
-from tenfold.target.overlays import Overlay
+from tenfold.target.fpga.layers import Layer, Mac, ThresholdType, Values
+from tenfold.target.fpga.overlays import Overlay
 
 _WORKING_ELEMENTS = 1 << 20
 """Images go through in groups whose largest matrix is about this big."""

@@ -11,7 +11,7 @@ from tenfold.backend.device.simulator import Simulator
 from tenfold.backend.device.trace import TracedDevice
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath
-from tenfold.target.overlays import Overlay
+from tenfold.target.fpga.overlays import Overlay
 
 DEFAULT_DRIVERS = {"sim": "minimal", "pynq": "upstream"}
 """For each device. Only BNN-PYNQ's own sequence of writes is known to work on hardware."""

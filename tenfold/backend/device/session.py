@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from xdsl.dialects.builtin import ModuleOp
 
 from tenfold.backend.device.interface import Buffer, Device
-from tenfold.backend.device.program import translate
+from tenfold.backend.device.python_emitter import translate
 from tenfold.errors import TenfoldError
-from tenfold.target.overlays import Overlay
+from tenfold.target.fpga.overlays import Overlay
 
 # BNN-PYNQ's own buffers, which are known to fit a board's contiguous memory.
 _INPUT_WORDS = 3_840_000

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from tenfold.backend.device.datapath import Datapath
 from tenfold.backend.forking import fork_safe_lock
 from tenfold.errors import TenfoldError
-from tenfold.target.overlays import Overlay
-from tenfold.target.registers import DONE, IDLE, START
+from tenfold.target.fpga.overlays import Overlay
+from tenfold.target.fpga.registers import DONE, IDLE, START
 
 _FIRST_ADDRESS = 0x1000_0000
 _BUFFER_SPACING = 0x0200_0000

@@ -10,12 +10,12 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
 from tenfold.backend.device.bitstreams import wrong_names
-from tenfold.backend.device.program import python_source
+from tenfold.backend.device.python_emitter import python_source
 from tenfold.backend.pixel_packing import PixelPacker
 from tenfold.errors import TenfoldValueError
-from tenfold.target.boards import BOARDS, Board
-from tenfold.target.layers import WORD_BITS
-from tenfold.target.overlays import portable_name
+from tenfold.target.fpga.boards import BOARDS, Board
+from tenfold.target.fpga.layers import WORD_BITS
+from tenfold.target.fpga.overlays import portable_name
 
 _IMPORTS = ("numpy", "os", "pynq", "threading", "time")
 """What the file imports, and so cannot be called."""

@@ -5,8 +5,8 @@ from __future__ import annotations
 import textwrap
 
 from tenfold.backend.abi import Signature
-from tenfold.backend.export.code import Code
-from tenfold.backend.export.interface import Constant, Entry, Interface
+from tenfold.backend.export.c_interface import Constant, Entry, Interface
+from tenfold.backend.export.standalone import Code
 
 _WIDTH = 96
 

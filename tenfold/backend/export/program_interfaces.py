@@ -10,13 +10,13 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.traits import SymbolTable
 
 from tenfold.backend.device.bitstreams import check_registers
+from tenfold.backend.export.c_interface import Constant, Entry, Interface
 from tenfold.backend.export.header import string
-from tenfold.backend.export.interface import Constant, Entry, Interface
 from tenfold.backend.pixel_packing import PixelPacker
 from tenfold.backend.tensors import TensorInfo
-from tenfold.target.boards import Board
-from tenfold.target.layers import Values
-from tenfold.target.overlays import portable_name, shape_text
+from tenfold.target.fpga.boards import Board
+from tenfold.target.fpga.layers import Values
+from tenfold.target.fpga.overlays import portable_name, shape_text
 
 _BUFFERS = (
     "`out_registers` is the register window, mapped as device memory. `arg_input` and "

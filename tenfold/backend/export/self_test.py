@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tenfold.backend.export.code import Code
-from tenfold.backend.export.interface import c_type
+from tenfold.backend.export.c_interface import c_type
+from tenfold.backend.export.standalone import Code
 
 _TOLERANCE = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-10}
 """Of the largest finite magnitude in an output."""

@@ -10,7 +10,7 @@ from __future__ import annotations
 from tenfold.backend.llvm.emitter import FunctionEmitter, UnsupportedError, handles
 from tenfold.backend.llvm.values import I32, I64, VOID, Value, constant
 from tenfold.dialects import mmio
-from tenfold.target.boards import BOARDS
+from tenfold.target.fpga.boards import BOARDS
 
 _READS_PER_MICROSECOND = max(board.clock_hz for board in BOARDS.values()) // 1_000_000
 """Compiled code has no clock, so it counts reads. None takes less than a cycle of the device."""

@@ -1,4 +1,4 @@
-; The way from a Python call to a kernel, with no Python frame. `backend/calling.py` builds the
+; The way from a Python call to a kernel, with no Python frame. `backend/call_shim.py` builds the
 ; tables. This code only decides whether the arguments can be used as they are; if not, Python
 ; converts them or says what is wrong. The way back, from a kernel to Python, is at the end.
 

@@ -7,9 +7,9 @@ from collections import defaultdict
 from dataclasses import dataclass, fields
 
 from tenfold.errors import TenfoldValueError
-from tenfold.target.layers import Layer, Values, Window
-from tenfold.target.overlays import Overlay, conventional_layer, overlay_of
-from tenfold.target.registers import FINAL, OF_2017, Generation
+from tenfold.target.fpga.layers import Layer, Values, Window
+from tenfold.target.fpga.overlays import Overlay, conventional_layer, overlay_of
+from tenfold.target.fpga.registers import FINAL, OF_2017, Generation
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(.*)$", re.MULTILINE | re.ASCII)

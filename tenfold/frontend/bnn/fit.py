@@ -16,8 +16,8 @@ from tenfold.analysis.bnn_chain import Chain, Parameters
 from tenfold.dialects.bnn import threshold_limits
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.bnn.thresholds import threshold_words
-from tenfold.target.layers import Layer, Mac, Values
-from tenfold.target.overlays import Overlay, shape_text
+from tenfold.target.fpga.layers import Layer, Mac, Values
+from tenfold.target.fpga.overlays import Overlay, shape_text
 
 
 def fit_chain(chain: Chain, overlay: Overlay) -> Chain:

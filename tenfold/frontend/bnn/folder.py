@@ -31,8 +31,8 @@ from tenfold.files import (
     write_folder,
 )
 from tenfold.frontend.bnn.config import OWN_REMARK, Config, format_config, parse_config
-from tenfold.target.layers import Values
-from tenfold.target.overlays import OVERLAYS, Overlay, stock_overlay
+from tenfold.target.fpga.layers import Values
+from tenfold.target.fpga.overlays import OVERLAYS, Overlay, stock_overlay
 
 CONFIG = "config.h"
 CLASSES = "classes.txt"

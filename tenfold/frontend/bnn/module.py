@@ -19,7 +19,7 @@ from xdsl.ir import Block, Region, SSAValue
 from tenfold.analysis.bnn_chain import Chain
 from tenfold.dialects import bnn
 from tenfold.dialects.conventions import named
-from tenfold.target.layers import Values
+from tenfold.target.fpga.layers import Values
 
 
 def build_module(chain: Chain) -> ModuleOp:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from tenfold.target.layers import Layer, Mac
+from tenfold.target.fpga.layers import Layer, Mac
 
 _Integers = NDArray[np.int64]
 

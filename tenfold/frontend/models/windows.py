@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from tenfold.errors import TenfoldValueError
-from tenfold.target.layers import window_positions
+from tenfold.target.fpga.layers import window_positions
 
 MAX_SPAN = 2**16
 """Of a window, a stride or a border."""

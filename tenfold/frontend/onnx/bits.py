@@ -16,7 +16,7 @@ from tenfold.language.te import Array, Graph, Tensor
 from tenfold.language.te.graph import GraphOperation
 from tenfold.language.te.tensor import as_shape
 from tenfold.operators.common import shape_of
-from tenfold.target import layers
+from tenfold.target.fpga import layers
 
 
 class _Layer(GraphOperation):

@@ -12,7 +12,7 @@ from xdsl.passes import ModulePass
 from tenfold.dialects import bnn
 from tenfold.dialects.conventions import source_location
 from tenfold.errors import TenfoldValueError
-from tenfold.target.layers import WORD_BITS
+from tenfold.target.fpga.layers import WORD_BITS
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ from tenfold.passes.bnn.cpu.choices import Form, form_named
 from tenfold.passes.bnn.cpu.code import Buffer, Code, Unit
 from tenfold.passes.bnn.cpu.program import Ends, Program
 from tenfold.passes.bnn.cpu.stages import Map, Stage
-from tenfold.target.layers import Layer, Values, Window
+from tenfold.target.fpga.layers import Layer, Values, Window
 
 _Op = TypeVar("_Op", bound=bnn.LayerOp)
 

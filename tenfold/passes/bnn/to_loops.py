@@ -36,7 +36,7 @@ from tenfold.passes.bnn.cpu.choices import form_named
 from tenfold.passes.bnn.cpu.code import Code, Unit
 from tenfold.passes.bnn.cpu.program import Ends, Program
 from tenfold.passes.bnn.cpu.stages import Map, Stage
-from tenfold.target.layers import Values
+from tenfold.target.fpga.layers import Values
 
 _Array = tuple[str, str, tuple[int, ...]]
 """A name, a dtype and a shape."""

@@ -31,9 +31,9 @@ from tenfold.dialects import mmio
 from tenfold.dialects.conventions import DTYPE, NAME, OUTPUT, dense_attribute, named
 from tenfold.errors import TenfoldValueError
 from tenfold.passes.writer import LoopWriter
-from tenfold.target.boards import BOARDS
-from tenfold.target.overlays import Overlay
-from tenfold.target.registers import DONE, START
+from tenfold.target.fpga.boards import BOARDS
+from tenfold.target.fpga.overlays import Overlay
+from tenfold.target.fpga.registers import DONE, START
 
 _Value = SSAValue[Any]
 _Halves = tuple[_Value, _Value]

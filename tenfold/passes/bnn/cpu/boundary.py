@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from tenfold.passes.bnn.cpu.code import Buffer, Number, Value, integers
 from tenfold.passes.bnn.cpu.stages import WORD, Map
-from tenfold.target.layers import WORD_BITS, Values
+from tenfold.target.fpga.layers import WORD_BITS, Values
 
 Reader = Callable[[Buffer, Buffer], None]
 """Fills a packed map, which is the second buffer, from an image's elements."""

@@ -7,7 +7,7 @@ from enum import StrEnum
 from tenfold.errors import TenfoldValueError
 from tenfold.passes.bnn.cpu.stages import Stage
 from tenfold.target.cpu import Target
-from tenfold.target.layers import Values
+from tenfold.target.fpga.layers import Values
 
 SLICED_BATCH_FILL = 0.55
 """The share of a bit-sliced block that images must fill. Fewer run one at a time."""

@@ -14,7 +14,7 @@ from tenfold.passes.bnn.cpu.choices import Form
 from tenfold.passes.bnn.cpu.code import Buffer, Code, Number, Value, integers
 from tenfold.passes.bnn.cpu.stages import WORD, Stage, pack_words, padded
 from tenfold.target.cpu import Target
-from tenfold.target.layers import Values
+from tenfold.target.fpga.layers import Values
 
 _UNROLLED_STEPS = 6
 

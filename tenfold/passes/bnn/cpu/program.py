@@ -20,7 +20,7 @@ from tenfold.passes.bnn.cpu.choices import Form
 from tenfold.passes.bnn.cpu.code import Buffer, Code, Number, Value
 from tenfold.passes.bnn.cpu.stages import Map, Stage, round_up
 from tenfold.target.cpu import Target
-from tenfold.target.layers import Values
+from tenfold.target.fpga.layers import Values
 
 _STACK_BYTES = 16 << 10
 """With an operating system, this much working memory for one image is taken from the stack."""

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from tenfold.lazy import cached_property
 from tenfold.passes.bnn.cpu.code import Buffer, Code, Number, Value
-from tenfold.target.layers import Layer, Mac, Values, Window
+from tenfold.target.fpga.layers import Layer, Mac, Values, Window
 
 WORD = 32
 """The bits of a word of a packed map."""

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from xdsl.dialects import func
 
 from tenfold.backend.abi import CALL_PACKED
+from tenfold.backend.export.c_interface import Argument, Constant, Entry, Interface, Unit
 from tenfold.backend.export.footprint import flash_bytes, stack_bytes
-from tenfold.backend.export.interface import Argument, Constant, Entry, Interface, Unit
 from tenfold.backend.library.linker import choose_linker, link_objects
 from tenfold.backend.llvm import machine
 from tenfold.backend.llvm.module import LLVMModule, Standalone, emit_module

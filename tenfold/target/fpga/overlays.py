@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from math import prod
 
 from tenfold.errors import TenfoldValueError
-from tenfold.target.layers import Layer, Mac, ThresholdType, Values, Window
-from tenfold.target.registers import FINAL, OF_2017, Generation
+from tenfold.target.fpga.layers import Layer, Mac, ThresholdType, Values, Window
+from tenfold.target.fpga.registers import FINAL, OF_2017, Generation
 
 _MOST_OUTPUTS = 1 << 22
 

@@ -1,0 +1,1 @@
+"""Descriptions of FPGA hardware: overlays and their layers, register maps, and boards."""
