@@ -13,6 +13,7 @@ from tenfold.frontend.qnn.operators import (
     mul,
     quantize,
     requantize,
+    softmax,
     subtract,
 )
 from tenfold.language.fixed_point import q_multiply_shift, q_multiply_shift_per_axis
@@ -31,6 +32,7 @@ __all__ = [
     "q_multiply_shift_per_axis",
     "quantize",
     "requantize",
+    "softmax",
     "subtract",
     "to_fixed_point",
 ]

@@ -4,7 +4,7 @@ Every graph frontend builds on these. Shapes are constant, integers wrap, and fl
 as written: none is fused with another.
 """
 
-from tenfold.operators import mapping, movement, pool, products, reductions
+from tenfold.operators import mapping, movement, pool, products, quantised_softmax, reductions
 from tenfold.operators.elementwise import (
     add,
     bias_add,
@@ -39,6 +39,7 @@ __all__ = [
     "multiply",
     "pool",
     "products",
+    "quantised_softmax",
     "reductions",
     "relu",
     "reshape",

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from tenfold.dialects.operator import OperatorOp
 from tenfold.language.operation import known_elements, shaped
 from tenfold.language.te import Expr, Tensor, compute, const, reduction
+from tenfold.language.te.expr import arithmetic
 
 Formula = Callable[..., Tensor]
 _Formula = TypeVar("_Formula", bound=Formula)
@@ -63,3 +64,8 @@ def broadcast_read(data: Tensor, indices: Sequence[Any]) -> Expr:
         return const(known.item(), data.dtype)
     pairs = zip(extents(data), indices[len(indices) - data.ndim :], strict=True)
     return data(*(0 if isinstance(size, int) and size == 1 else at for size, at in pairs))
+
+
+def clamped(value: Expr, low: Any, high: Any) -> Expr:
+    """The value, brought within `low` and `high`."""
+    return arithmetic("min", arithmetic("max", value, low), high)

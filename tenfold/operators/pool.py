@@ -17,9 +17,9 @@ from tenfold.dialects.windows import Window
 from tenfold.language.operation import shaped
 from tenfold.language.te import Expr, Tensor, const, constant, constant_value, functions, reduction
 from tenfold.language.te.dtypes import parse
-from tenfold.language.te.expr import arithmetic, div
+from tenfold.language.te.expr import div
 from tenfold.language.te.nodes import Select
-from tenfold.operators.formula import extents, formula_of, ordered_sum, stage
+from tenfold.operators.formula import clamped, extents, formula_of, ordered_sum, stage
 from tenfold.operators.movement import pad
 
 Windows = Mapping[int, Window]
@@ -106,9 +106,9 @@ def _cells_counted(window: Window, position: Expr, overhang: int, with_padding: 
 
     def taps_before(cell: int) -> Expr:
         taps = (cell - position * window.stride + window.dilation - 1) // window.dilation
-        return _clamped(taps, 0, window.taps)
+        return clamped(taps, 0, window.taps)
 
-    return _clamped(taps_before(high) - taps_before(low), 1, window.taps)
+    return clamped(taps_before(high) - taps_before(low), 1, window.taps)
 
 
 def _quotient(total: Expr, count: Expr, division: str, most_bytes: int | None, name: str) -> Expr:
@@ -126,7 +126,3 @@ def _quotient(total: Expr, count: Expr, division: str, most_bytes: int | None, n
         unsigned = f"uint{total.type.bits}"
         size = div(size.astype(unsigned), count.astype(unsigned)).astype(total.dtype)
     return Select(total < 0, -size, size) if total.type.is_signed else size
-
-
-def _clamped(value: Expr, low: int, high: int) -> Expr:
-    return arithmetic("min", arithmetic("max", value, low), high)

@@ -101,6 +101,18 @@ def test_floats_and_joining():
     batch.check()
 
 
+@pytest.mark.parametrize("rounding", ["TFLITE_DOUBLE", "ONNX"])
+def test_softmax_along_any_axes_is_within_a_step_of_the_real_one(rounding):
+    x = np.random.default_rng(0).integers(-128, 128, (3, 5, 7), np.int8)
+    X = te.placeholder(x.shape, "int8")
+    for axis in (-1, 0, (2, 1)):
+        Y = qnn.softmax(X, 0.03, 1 / 256, -128, axis, rounding)
+        y = np.empty_like(x)
+        tenfold.build(te.create_schedule(Y.op), [X, Y])(x, y)
+        powers = np.exp(x * 0.03)
+        assert np.abs(powers / powers.sum(axis, keepdims=True) * 256 - 128 - y).max() <= 1
+
+
 X8, X32 = te.placeholder((2, 4), "int8"), te.placeholder((2, 4), "int32")
 
 
@@ -115,6 +127,8 @@ X8, X32 = te.placeholder((2, 4), "int8"), te.placeholder((2, 4), "int32")
         (lambda: qnn.requantize(X32, np.nan, 0, 1, 0), "finite"),
         (lambda: qnn.requantize(X32, 1, 0.5, 1, 0), "takes integers"),
         (lambda: qnn.requantize(X32, 1, 0, 1, 0, rounding="EVEN"), "rounding must be"),
+        (lambda: qnn.softmax(X8, 1, 1 / 128, -128), "must have the scale 1/256"),
+        (lambda: qnn.softmax(X8, -1, 1, 0, rounding="ONNX"), "input_scale must be above 0"),
         (lambda: qnn.dense(X8, np.ones((3, 5), np.int8)), "needs weights"),
         (lambda: qnn.dot_intrinsic(8, "int16", "int8", 4), "depth"),
     ],

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import Self
 
 from xdsl.dialects.builtin import StringAttr
-from xdsl.irdl import irdl_op_definition, region_def
+from xdsl.irdl import irdl_op_definition, region_def, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
+from tenfold.dialects.axes import AxisMap
 from tenfold.dialects.nn.base import NnOp
 from tenfold.dialects.operator import SYNTAX, Options, Shaped, broadcast, counted, one_of
 from tenfold.dialects.te import base
@@ -34,6 +35,8 @@ class ElementwiseOp(NnOp):
     name = "nn.elementwise"
 
     body = region_def("single_block")
+
+    traits = traits_def(AxisMap())
 
     @classmethod
     def infer(cls, inputs: Sequence[Shaped], options: Options, out_dtype: str | None) -> Shaped:
@@ -87,6 +90,8 @@ class LookupOp(NnOp):
     """
 
     name = "nn.lookup"
+
+    traits = traits_def(AxisMap(data=1))
     assembly_format = SYNTAX
 
     @classmethod

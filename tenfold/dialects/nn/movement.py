@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from xdsl.irdl import irdl_op_definition
+from xdsl.irdl import irdl_op_definition, traits_def
 
+from tenfold.dialects.axes import AxisMap
 from tenfold.dialects.nn.base import (
     NnOp,
     check_axes,
@@ -114,6 +115,7 @@ class PadOp(NnOp):
     before = integers()
     after = integers()
 
+    traits = traits_def(AxisMap(data=1, per_axis=("before", "after")))
     assembly_format = SYNTAX
 
     @classmethod
@@ -139,6 +141,7 @@ class ConcatOp(NnOp):
 
     axis = integer()
 
+    traits = traits_def(AxisMap(axes=("axis",)))
     assembly_format = SYNTAX
 
     @classmethod
@@ -179,6 +182,7 @@ class SliceOp(NnOp):
     steps = integers()
     counts = integers()
 
+    traits = traits_def(AxisMap(axes=("axes",)))
     assembly_format = SYNTAX
 
     @classmethod

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from enum import StrEnum, auto
 
 from xdsl.dialects.builtin import DenseArrayBase, i64
-from xdsl.irdl import irdl_op_definition, opt_prop_def
+from xdsl.irdl import irdl_op_definition, opt_prop_def, traits_def
 
+from tenfold.dialects.axes import AxisMap
 from tenfold.dialects.nn.base import (
     NnOp,
     check_list,
@@ -69,6 +70,7 @@ class PoolOp(NnOp):
     count_padding = flag()
     division = choice(Division, Division.TOWARD_ZERO)
 
+    traits = traits_def(AxisMap(axes=("axes",)))
     assembly_format = SYNTAX
 
     @classmethod
@@ -99,8 +101,9 @@ def pool_windows(data: Shaped, options: Options) -> dict[int, Window]:
 class ReduceOp(NnOp):
     """Combines the elements along `axes`, which stay with an extent of 1 under `keep_axes`.
 
-    Integers are summed in the result's dtype, and wrap. Floats are added in order in binary64 and
-    rounded once; a mean, which is for floats, then divides. In a maximum or minimum a NaN wins.
+    Integers are summed in the result's dtype, and wrap. Floats are added in binary64, with the
+    last of `axes` running fastest, and rounded once; a mean, which is for floats, then divides. In
+    a maximum or minimum a NaN wins.
 
     `%y = nn.reduce "y"(%x) {kind = "sum", axes = array<i64: 1>}
     : (tensor<2x4xi8>) -> tensor<2xi32>`
@@ -112,6 +115,7 @@ class ReduceOp(NnOp):
     axes = integers()
     keep_axes = flag()
 
+    traits = traits_def(AxisMap(axes=("axes",)))
     assembly_format = SYNTAX
 
     @classmethod
@@ -141,6 +145,7 @@ class SoftmaxOp(NnOp):
 
     axes = integers()
 
+    traits = traits_def(AxisMap(axes=("axes",)))
     assembly_format = SYNTAX
 
     @classmethod

@@ -22,6 +22,7 @@ from tenfold.dialects.qnn.elementwise import (
 )
 from tenfold.dialects.qnn.lanes import DotOp, Packing, RescaleOp, SaturateOp, Ties
 from tenfold.dialects.qnn.products import Conv2dOp, DenseOp, ProductOp
+from tenfold.dialects.qnn.softmax import SoftmaxOp
 
 Qnn = Dialect(
     "qnn",
@@ -35,6 +36,7 @@ Qnn = Dialect(
         SubtractOp,
         MulOp,
         ConcatenateOp,
+        SoftmaxOp,
         DenseOp,
         Conv2dOp,
         RescaleOp,
@@ -64,6 +66,7 @@ __all__ = [
     "Rounding",
     "SaturateOp",
     "Shaped",
+    "SoftmaxOp",
     "SubtractOp",
     "Ties",
 ]

@@ -9,8 +9,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, TensorType, f32, f64, i32
+from xdsl.ir import Attribute
+from xdsl.irdl import AttrConstraint, AttrSetConstraint, ParamAttrConstraint
 
-from tenfold.dialects.operator import OperatorOp, Options, Shaped, checked_axis, one_of, same_shape
+from tenfold.dialects.operator import OperatorOp, Options, Shaped, checked_axis, same_shape
 from tenfold.dialects.te.base import require
 
 
@@ -35,6 +38,16 @@ class Rounding(StrEnum):
         return self.name.startswith("TFLITE")
 
 
+def _elements(*types: Attribute) -> AttrConstraint[DenseIntOrFPElementsAttr[Any]]:
+    tensor = TensorType.constr(AttrSetConstraint.get(*types))
+    return ParamAttrConstraint.get(DenseIntOrFPElementsAttr, tensor, None)
+
+
+SCALES = _elements(f32, f64)
+"""The constraint on a property that holds one scale, or several."""
+ZERO_POINTS = _elements(i32)
+
+
 class QnnOp(OperatorOp, ABC):
     """A quantised operator."""
 
@@ -47,7 +60,7 @@ def check_parameters(
         checked_axis(axis, len(data.shape))
     for name in names:
         values: NDArray[Any] = options[name]
-        check_numbers(name, values)
+        check_finite(name, values)
         if values.ndim:
             require(data is not None and data.shape, f"{name} must be a single number")
             assert data is not None
@@ -58,10 +71,6 @@ def check_parameters(
             )
 
 
-def check_numbers(name: str, values: NDArray[Any]) -> None:
-    if "scale" in name:
-        one_of(values.dtype.name, ("float32", "float64"), f"the dtype of {name}")
-        largest = np.finfo(np.float32).max
-        require((np.abs(values) <= largest).all(), f"{name} must be finite as a float32")
-    else:
-        one_of(values.dtype.name, ("int32",), f"the dtype of {name}")
+def check_finite(name: str, values: NDArray[Any]) -> None:
+    largest = np.finfo(np.float32).max
+    require((np.abs(values) <= largest).all(), f"{name} must be finite as a float32")

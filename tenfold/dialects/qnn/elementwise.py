@@ -10,16 +10,12 @@ from abc import ABC
 from collections.abc import Sequence
 
 import numpy as np
-from xdsl.dialects.builtin import (
-    I64,
-    DenseArrayBase,
-    DenseIntOrFPElementsAttr,
-    IntegerAttr,
-    StringAttr,
-    i64,
-)
-from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def
+from xdsl.dialects.builtin import DenseArrayBase, StringAttr, i64
+from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def, traits_def
 
+from tenfold.dialects.axes import AxisMap, ParameterAxes
+from tenfold.dialects.nn.base import integer, integers
+from tenfold.dialects.nn.movement import joined
 from tenfold.dialects.operator import (
     SYNTAX,
     Options,
@@ -30,13 +26,21 @@ from tenfold.dialects.operator import (
     one_of,
     same_shape,
 )
-from tenfold.dialects.qnn.base import QnnOp, Rounding, check_numbers, check_parameters
+from tenfold.dialects.qnn.base import (
+    SCALES,
+    ZERO_POINTS,
+    QnnOp,
+    Rounding,
+    check_finite,
+    check_parameters,
+)
 from tenfold.dialects.te.base import require
 
 _QUANTISED = ("int8", "uint8", "int16", "int32")
 _STORED = ("int8", "uint8", "int16", "uint16", "int32")
+_INPUT = ("input_scale", "input_zero_point")
+_SIDES = (("lhs_scale", "lhs_zero_point"), ("rhs_scale", "rhs_zero_point"))
 _OUTPUT = ("output_scale", "output_zero_point")
-_LAST = IntegerAttr(-1, i64)
 _UPWARD = StringAttr("UPWARD")
 _INT64 = StringAttr("int64")
 
@@ -51,10 +55,11 @@ class FixedPointMultiplyOp(QnnOp):
 
     name = "qnn.fixed_point_multiply"
 
-    multiplier = prop_def(IntegerAttr[I64])
-    shift = prop_def(IntegerAttr[I64])
+    multiplier = integer()
+    shift = integer()
     rounding = prop_def(StringAttr, default_value=_UPWARD)
 
+    traits = traits_def(AxisMap())
     assembly_format = SYNTAX
 
     @classmethod
@@ -85,8 +90,9 @@ class FixedPointMultiplyPerAxisOp(QnnOp):
 
     name = "qnn.fixed_point_multiply_per_axis"
 
-    axes = prop_def(DenseArrayBase.constr(i64))
+    axes = integers()
 
+    traits = traits_def(AxisMap(data=1, axes=("axes",)))
     assembly_format = SYNTAX
 
     @classmethod
@@ -107,14 +113,14 @@ class FixedPointMultiplyPerAxisOp(QnnOp):
 class _RescalingOp(QnnOp, ABC):
     """An op that brings its inputs to the scale and zero point of its output."""
 
-    output_scale = prop_def(DenseIntOrFPElementsAttr)
-    output_zero_point = prop_def(DenseIntOrFPElementsAttr)
+    output_scale = prop_def(SCALES)
+    output_zero_point = prop_def(ZERO_POINTS)
     rounding = prop_def(StringAttr, default_value=_UPWARD)
     compute_dtype = prop_def(StringAttr, default_value=_INT64)
     clip = opt_prop_def(DenseArrayBase.constr(i64))
 
-    @staticmethod
-    def check_output(options: Options, dtype: str) -> None:
+    @classmethod
+    def check_output(cls, options: Options, dtype: str) -> None:
         check_parameters(options, _OUTPUT)
         require(np.float32(options["output_scale"]), "output_scale must not be zero")
         one_of(options["rounding"], Rounding, "rounding")
@@ -124,7 +130,8 @@ class _RescalingOp(QnnOp, ABC):
             options["compute_dtype"] == "int64" or rounding in ("UPWARD", "TONEAREST"),
             f"{rounding} fixes its own arithmetic; leave compute_dtype out",
         )
-        scales = (values for name, values in options.items() if "scale" in name)
+        declared = cls.get_irdl_definition().properties.items()
+        scales = (options[name] for name, each in declared if each.constr is SCALES)
         require(
             not rounding.is_tflite or all((values >= 0).all() for values in scales),
             f"{rounding} needs scales that are not negative",
@@ -149,10 +156,11 @@ class RequantizeOp(_RescalingOp):
 
     name = "qnn.requantize"
 
-    input_scale = prop_def(DenseIntOrFPElementsAttr)
-    input_zero_point = prop_def(DenseIntOrFPElementsAttr)
-    axis = prop_def(IntegerAttr[I64], default_value=_LAST)
+    input_scale = prop_def(SCALES)
+    input_zero_point = prop_def(ZERO_POINTS)
+    axis = integer(-1)
 
+    traits = traits_def(ParameterAxes(axes=("axis",), parameters=(_INPUT,)))
     assembly_format = SYNTAX
 
     @classmethod
@@ -160,7 +168,7 @@ class RequantizeOp(_RescalingOp):
         (data,) = counted(inputs, 1)
         one_of(data.dtype, (*_QUANTISED, "int64"), "data")
         one_of(out_dtype, _QUANTISED, "out_dtype")
-        check_parameters(options, ("input_scale", "input_zero_point"), data, options["axis"])
+        check_parameters(options, _INPUT, data, options["axis"])
         cls.check_output(options, str(out_dtype))
         return Shaped(data.shape, str(out_dtype))
 
@@ -177,11 +185,12 @@ class QuantizeOp(QnnOp):
 
     name = "qnn.quantize"
 
-    output_scale = prop_def(DenseIntOrFPElementsAttr)
-    output_zero_point = prop_def(DenseIntOrFPElementsAttr)
-    axis = prop_def(IntegerAttr[I64], default_value=_LAST)
+    output_scale = prop_def(SCALES)
+    output_zero_point = prop_def(ZERO_POINTS)
+    axis = integer(-1)
     rounding = prop_def(StringAttr, default_value=StringAttr("TONEAREST"))
 
+    traits = traits_def(ParameterAxes(axes=("axis",), parameters=(_OUTPUT,)))
     assembly_format = SYNTAX
 
     @classmethod
@@ -205,10 +214,11 @@ class DequantizeOp(QnnOp):
 
     name = "qnn.dequantize"
 
-    input_scale = prop_def(DenseIntOrFPElementsAttr)
-    input_zero_point = prop_def(DenseIntOrFPElementsAttr)
-    axis = prop_def(IntegerAttr[I64], default_value=_LAST)
+    input_scale = prop_def(SCALES)
+    input_zero_point = prop_def(ZERO_POINTS)
+    axis = integer(-1)
 
+    traits = traits_def(ParameterAxes(axes=("axis",), parameters=(_INPUT,)))
     assembly_format = SYNTAX
 
     @classmethod
@@ -216,19 +226,21 @@ class DequantizeOp(QnnOp):
         (data,) = counted(inputs, 1)
         one_of(data.dtype, _STORED, "data")
         one_of(out_dtype, ("float32", "float16"), "out_dtype")
-        check_parameters(options, ("input_scale", "input_zero_point"), data, options["axis"])
+        check_parameters(options, _INPUT, data, options["axis"])
         return Shaped(data.shape, str(out_dtype))
 
 
 class BinaryOp(_RescalingOp, ABC):
     """Two tensors of one dtype, which is the result's too. They broadcast as in NumPy."""
 
-    lhs_scale = prop_def(DenseIntOrFPElementsAttr)
-    lhs_zero_point = prop_def(DenseIntOrFPElementsAttr)
-    rhs_scale = prop_def(DenseIntOrFPElementsAttr)
-    rhs_zero_point = prop_def(DenseIntOrFPElementsAttr)
-    lhs_axis = prop_def(IntegerAttr[I64], default_value=_LAST)
-    rhs_axis = prop_def(IntegerAttr[I64], default_value=_LAST)
+    lhs_scale = prop_def(SCALES)
+    lhs_zero_point = prop_def(ZERO_POINTS)
+    rhs_scale = prop_def(SCALES)
+    rhs_zero_point = prop_def(ZERO_POINTS)
+    lhs_axis = integer(-1)
+    rhs_axis = integer(-1)
+
+    traits = traits_def(ParameterAxes(axes=("lhs_axis", "rhs_axis"), parameters=_SIDES))
 
     @classmethod
     def infer(cls, inputs: Sequence[Shaped], options: Options, out_dtype: str | None) -> Shaped:
@@ -316,10 +328,11 @@ class ConcatenateOp(_RescalingOp):
 
     name = "qnn.concatenate"
 
-    input_scales = prop_def(DenseIntOrFPElementsAttr)
-    input_zero_points = prop_def(DenseIntOrFPElementsAttr)
-    axis = prop_def(IntegerAttr[I64])
+    input_scales = prop_def(SCALES)
+    input_zero_points = prop_def(ZERO_POINTS)
+    axis = integer()
 
+    traits = traits_def(AxisMap(axes=("axis",)))
     assembly_format = SYNTAX
 
     @classmethod
@@ -329,15 +342,7 @@ class ConcatenateOp(_RescalingOp):
         one_of(first.dtype, _QUANTISED, "data")
         axis = checked_axis(options["axis"], len(first.shape))
         for name in ("input_scales", "input_zero_points"):
-            check_numbers(name, options[name])
+            check_finite(name, options[name])
             require(options[name].shape == (len(inputs),), f"{name} needs one number per tensor")
         cls.check_output(options, first.dtype)
-        before, after = first.shape[:axis], first.shape[axis + 1 :]
-        for shape, dtype in inputs:
-            one_of(dtype, [first.dtype], "every tensor, like the first,")
-            require(
-                len(shape) > axis and same_shape(shape, (*before, shape[axis], *after)),
-                f"the shapes {list(first.shape)} and {list(shape)} differ outside axis {axis}",
-            )
-            require(isinstance(shape[axis], int), f"axis {axis} must have constant extents")
-        return Shaped((*before, sum(each.shape[axis] for each in inputs), *after), first.dtype)
+        return joined(inputs, axis)

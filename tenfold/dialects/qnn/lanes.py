@@ -33,7 +33,7 @@ from xdsl.irdl import (
 from xdsl.traits import Pure
 from xdsl.utils.type import get_element_type_or_self
 
-from tenfold.dialects.qnn.base import one_of
+from tenfold.dialects.operator import one_of
 from tenfold.dialects.te.base import require
 
 _Value = SSAValue[Any]

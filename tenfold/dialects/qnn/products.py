@@ -6,16 +6,13 @@ from abc import ABC
 from collections.abc import Sequence
 from typing import Any
 
-from xdsl.dialects.builtin import (
-    I64,
-    DenseArrayBase,
-    DenseIntOrFPElementsAttr,
-    IntegerAttr,
-    StringAttr,
-    i64,
-)
-from xdsl.irdl import irdl_op_definition, prop_def
+from xdsl.dialects.builtin import DenseArrayBase, StringAttr, i64
+from xdsl.irdl import irdl_op_definition, prop_def, traits_def
 
+from tenfold.dialects import nn
+from tenfold.dialects.axes import AxisMap
+from tenfold.dialects.nn.base import integer
+from tenfold.dialects.nn.products import convolved_shape
 from tenfold.dialects.operator import (
     SYNTAX,
     Options,
@@ -25,7 +22,7 @@ from tenfold.dialects.operator import (
     same_extent,
     same_shape,
 )
-from tenfold.dialects.qnn.base import QnnOp, check_parameters
+from tenfold.dialects.qnn.base import ZERO_POINTS, QnnOp, check_parameters
 from tenfold.dialects.te.base import require
 
 _FACTORS = ("int8", "uint8", "int16", "uint16")
@@ -35,8 +32,8 @@ _ONES = DenseArrayBase.from_list(i64, [1, 1])
 class ProductOp(QnnOp, ABC):
     """The inputs are the data, the weights and, optionally, a bias for each output channel."""
 
-    input_zero_point = prop_def(DenseIntOrFPElementsAttr)
-    kernel_zero_point = prop_def(DenseIntOrFPElementsAttr)
+    input_zero_point = prop_def(ZERO_POINTS)
+    kernel_zero_point = prop_def(ZERO_POINTS)
 
     @staticmethod
     def check_factors(inputs: Sequence[Shaped], rank: int) -> tuple[Shaped, Shaped]:
@@ -113,46 +110,22 @@ class Conv2dOp(ProductOp):
         DenseArrayBase.constr(i64), default_value=DenseArrayBase.from_list(i64, [0] * 4)
     )
     dilation = prop_def(DenseArrayBase.constr(i64), default_value=_ONES)
-    groups = prop_def(IntegerAttr[I64], default_value=IntegerAttr(1, i64))
+    groups = integer(1)
     data_layout = prop_def(StringAttr, default_value=StringAttr("NCHW"))
     kernel_layout = prop_def(StringAttr, default_value=StringAttr("OIHW"))
 
+    traits = traits_def(AxisMap(data=1, per_axis=("data_layout",)))
     assembly_format = SYNTAX
 
     @classmethod
     def infer(cls, inputs: Sequence[Shaped], options: Options, out_dtype: str | None) -> Shaped:
         data, weights = cls.check_factors(inputs, 4)
-        layout, groups = options["data_layout"], options["groups"]
+        require(len(data.shape) == 4, f"data must have 4 axes, and has shape {list(data.shape)}")
+        layout = options["data_layout"]
         one_of(layout, ("NCHW", "NHWC"), "data_layout")
         one_of(options["kernel_layout"], ("OIHW", "HWIO", "HWOI", "OHWI"), "kernel_layout")
-        for name, count, least in (("strides", 2, 1), ("dilation", 2, 1), ("padding", 4, 0)):
-            require(
-                len(options[name]) == count and all(least <= n < 2**31 for n in options[name]),
-                f"{name} must be {count} int32 numbers of at least {least}, not {options[name]}",
-            )
-        require(
-            len(data.shape) == 4 and all(isinstance(size, int) for size in data.shape[1:]),
-            f"data must be {layout} with constant C, H and W, and has shape {list(data.shape)}",
-        )
-        image = by_letter(layout, data.shape)
-        kernel = by_letter(options["kernel_layout"], weights.shape)
-        require(
-            groups >= 1 and image["C"] == kernel["I"] * groups and kernel["O"] % groups == 0,
-            f"with groups={groups}, the kernel needs I = {image['C']} / groups and an O that "
-            f"groups divides; as {options['kernel_layout']} it has I = {kernel['I']} and "
-            f"O = {kernel['O']}",
-        )
-        result = image | {"C": kernel["O"]}
-        for n, letter in enumerate("HW"):
-            span = options["dilation"][n] * (kernel[letter] - 1) + 1
-            padded = image[letter] + options["padding"][n] + options["padding"][n + 2]
-            require(
-                1 <= span <= padded,
-                f"the kernel spans {span} along {letter}, and the padded data {padded}",
-            )
-            result[letter] = (padded - span) // options["strides"][n] + 1
-        shaped = Shaped(tuple(result.values()), str(out_dtype))
-        return cls.check_channels(inputs, options, shaped, layout.index("C"))
+        result = Shaped(convolved_shape(data, weights, options), str(out_dtype))
+        return cls.check_channels(inputs, options, result, layout.index("C"))
 
     @classmethod
     def axis_names(cls, rank: int, options: Options) -> list[str]:
@@ -160,8 +133,7 @@ class Conv2dOp(ProductOp):
 
     @classmethod
     def reductions(cls, inputs: Sequence[Shaped], options: Options) -> list[tuple[str, int]]:
-        kernel = by_letter(options["kernel_layout"], inputs[1].shape)
-        return [("rc", kernel["I"]), ("rh", kernel["H"]), ("rw", kernel["W"])]
+        return nn.ConvOp.reductions(inputs, options)
 
 
 def by_letter(layout: str, items: Sequence[Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 from tenfold.analysis.dot_intrinsic import Dot, depths
 from tenfold.dialects import te
 from tenfold.errors import TenfoldValueError
-from tenfold.frontend.qnn.arguments import integer
+from tenfold.frontend.arguments import integer
 from tenfold.language.te import leaves, reduction
 from tenfold.language.te.buffer import decl_buffer
 from tenfold.language.te.computes import compute

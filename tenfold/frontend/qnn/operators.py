@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from tenfold.dialects import qnn
 from tenfold.errors import TenfoldTypeError
-from tenfold.frontend.qnn.arguments import apply, as_tensor
+from tenfold.frontend.arguments import apply, as_tensor, axis_numbers
 from tenfold.language.te.tensor import Tensor
 
 Numbers = ArrayLike | Tensor
@@ -222,6 +222,44 @@ def concatenate(
         axis=axis,
         rounding=rounding,
         compute_dtype=compute_dtype,
+    )
+
+
+def softmax(
+    data: Tensor,
+    input_scale: Numbers,
+    output_scale: Numbers,
+    output_zero_point: Numbers,
+    axis: int | Sequence[int] = -1,
+    rounding: str = "TFLITE_DOUBLE",
+    out_dtype: DTypeLike | None = None,
+    name: str = "softmax",
+) -> Tensor:
+    """The softmax of quantised values, in the arithmetic of TFLite or of onnxruntime.
+
+    Args:
+        data: An int8 or uint8 tensor. Its zero point plays no part.
+        input_scale: Its scale, times any `beta`.
+        output_scale: The result's scale. TFLite needs 1/256, or 1/65536 for int16.
+        output_zero_point: The result's zero point. TFLite needs the least value of its dtype.
+        axis: The axis, or the axes, along which the results add up to 1.
+        rounding: `"TFLITE_DOUBLE"` or `"ONNX"`.
+        out_dtype: That of `data` by default. TFLite also gives int16.
+        name: The result's name.
+
+    Returns:
+        The probabilities, in the shape of `data`.
+    """
+    return apply(
+        qnn.SoftmaxOp,
+        name,
+        [data],
+        out_dtype,
+        input_scale=input_scale,
+        output_scale=output_scale,
+        output_zero_point=output_zero_point,
+        axes=axis_numbers(axis, as_tensor(data, name).ndim),
+        rounding=rounding,
     )
 
 

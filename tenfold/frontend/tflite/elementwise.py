@@ -63,6 +63,19 @@ def relu(layer: Layer) -> Tensor:
     return _requantize(layer, data, layer.clamp(ACTIVATIONS[layer.operator.kind]))
 
 
+def softmax(layer: Layer) -> Tensor:
+    data = layer.input(0, BYTES)
+    result = layer.output_quantization(data.dtype, "int16")
+    return qnn.softmax(
+        data.tensor,
+        layer.option("Beta") * data.quantization.scale,
+        result.scale,
+        result.zero_point,
+        out_dtype=layer.output.dtype,
+        name=layer.name,
+    )
+
+
 def _requantize(layer: Layer, data: Operand, clip: tuple[int, int] | None) -> Tensor:
     given, result = data.quantization, layer.output_quantization(layer.output.dtype)
     return qnn.requantize(

@@ -25,7 +25,6 @@ from tenfold.frontend.tflite.file import (
 )
 from tenfold.frontend.tflite.layer import Layer, Operand, declared_quantization
 from tenfold.frontend.tflite.sizes import Sizes
-from tenfold.frontend.tflite.softmax import softmax
 from tenfold.language.te import Tensor, constant
 from tenfold.operators.common import shape_of
 
@@ -59,7 +58,7 @@ CONVERTERS = {
     "RELU6": Converter(elementwise.relu),
     "RELU_N1_TO_1": Converter(elementwise.relu),
     "RESHAPE": Converter(movement.reshape, takes_floats=True, reads=1),
-    "SOFTMAX": Converter(softmax),
+    "SOFTMAX": Converter(elementwise.softmax),
     "SQUEEZE": Converter(movement.squeeze, takes_floats=True),
     "SUB": Converter(partial(elementwise.binary, qnn.subtract)),
     "TANH": Converter(tables.tanh),

@@ -14,11 +14,12 @@ from tenfold.frontend.models import layout
 from tenfold.frontend.models.checks import BYTES, MAX_TERMS
 from tenfold.frontend.models.windows import Window
 from tenfold.frontend.qnn import operators as qnn
-from tenfold.frontend.tflite.fixed import clamped, quantized_multiplier
 from tenfold.frontend.tflite.layer import TWO_ROUNDINGS, Layer, Operand
 from tenfold.language.te import Expr, Tensor, compute, const, constant, functions, reduction
 from tenfold.language.te.nodes import Select
 from tenfold.operators.common import axis_number
+from tenfold.operators.formula import clamped
+from tenfold.operators.gemmlowp import quantized_multiplier
 
 
 def max_pool_2d(layer: Layer) -> Tensor:

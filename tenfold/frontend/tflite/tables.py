@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from tenfold.dialects.model_attributes import Quantization
 from tenfold.frontend.models.checks import BYTES
-from tenfold.frontend.tflite import fixed
-from tenfold.frontend.tflite.fixed import ONE, Integers
 from tenfold.frontend.tflite.layer import Layer, Operand, away
 from tenfold.language.te import Tensor, compute, constant
+from tenfold.operators import gemmlowp
+from tenfold.operators.gemmlowp import ONE, Integers
 
 Floats = NDArray[np.float32]
 
@@ -30,7 +30,9 @@ _REACH = 15
 def logistic(layer: Layer) -> Tensor:
     def in_fixed_point(x: Integers) -> Integers:
         upper = np.minimum(2 * _two_over_one_plus_exp(x, _FRACTION), ONE)
-        return fixed.rounded_shift(np.select([x > 0, x < 0], [upper, ONE - upper], 2**30), 23) - 128
+        return (
+            gemmlowp.rounded_shift(np.select([x > 0, x < 0], [upper, ONE - upper], 2**30), 23) - 128
+        )
 
     return _tabulate(layer, lambda x: 1 / (1 + _in_binary32(np.exp, -x)), in_fixed_point)
 
@@ -38,7 +40,7 @@ def logistic(layer: Layer) -> Tensor:
 def tanh(layer: Layer) -> Tensor:
     def in_fixed_point(x: Integers) -> Integers:
         size = np.minimum(4 * (_two_over_one_plus_exp(x, _FRACTION - 1) - 2**29), ONE)
-        return fixed.rounded_shift(np.sign(x) * size, 24)
+        return gemmlowp.rounded_shift(np.sign(x) * size, 24)
 
     return _tabulate(layer, lambda x: _in_binary32(np.tanh, x), in_fixed_point)
 
@@ -60,8 +62,8 @@ def _in_binary32(function: np.ufunc, x: Floats) -> Floats:
 
 def _two_over_one_plus_exp(x: Integers, fraction_bits: int) -> Integers:
     """2 / (1 + exp(-|x|)), with 29 fraction bits."""
-    half = (fixed.exp(-np.abs(x), fraction_bits) + ONE + 1) >> 1
-    return fixed.reciprocal(half, fixed.high_product)
+    half = (gemmlowp.exp(-np.abs(x), fraction_bits) + ONE + 1) >> 1
+    return gemmlowp.reciprocal(half, gemmlowp.high_product)
 
 
 def _tabulate(
@@ -79,11 +81,11 @@ def _tabulate(
 
 
 def _as_tflm(function: Callable[[Integers], Integers], centred: Integers, scale: float) -> Integers:
-    multiplier, exponent = fixed.quantized_multiplier(min(scale * 2**_FRACTION, ONE))
+    multiplier, exponent = gemmlowp.quantized_multiplier(min(scale * 2**_FRACTION, ONE))
     left, right = max(exponent, 0), max(-exponent, 0)
     radius = (_REACH << _FRACTION) >> left
     inside = np.where(np.abs(centred) < radius, centred, 0)
-    argument = fixed.rounded_shift(fixed.high_product(inside << left, multiplier), right)
+    argument = gemmlowp.rounded_shift(gemmlowp.high_product(inside << left, multiplier), right)
     return np.select([centred <= -radius, centred >= radius], [-128, 127], function(argument))
 
 

@@ -1,4 +1,4 @@
-"""The fixed-point steps of the reference kernels: on arrays for tables, and on expressions."""
+"""The fixed-point functions of gemmlowp, which TFLite's reference kernels are built on."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from tenfold.analysis.fixed_point import to_fixed_point
 from tenfold.language.te import Expr
-from tenfold.language.te.expr import arithmetic
 
 Integers = NDArray[np.int64]
 _Number = TypeVar("_Number", Integers, Expr)
@@ -30,10 +29,6 @@ def quantized_multiplier(real: float) -> tuple[int, int]:
     """m and e for which m * 2^(e - 31) is nearest. A number below 2^-32 counts as zero."""
     multiplier, exponent = to_fixed_point(real)
     return (0, 0) if exponent < -31 else (multiplier, exponent)
-
-
-def clamped(value: Expr, low: int, high: int) -> Expr:
-    return arithmetic("min", arithmetic("max", value, low), high)
 
 
 def high_product(a: Integers, b: Integers | int) -> Integers:

@@ -1,4 +1,4 @@
-"""Checks the Python arguments of a `qnn` operator, and turns them into its options."""
+"""Checks the Python arguments of an `nn` or `qnn` builder, and turns them into its options."""
 
 from __future__ import annotations
 
@@ -8,9 +8,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from xdsl.dialects.builtin import BoolAttr, DenseArrayBase, StringAttr
+from xdsl.irdl import OptPropertyDef
 
-from tenfold.dialects import qnn
-from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.dialects.operator import OperatorOp
+from tenfold.dialects.qnn.base import SCALES, ZERO_POINTS
+from tenfold.errors import TenfoldIndexError, TenfoldTypeError, TenfoldValueError
 from tenfold.language.operation import call
 from tenfold.language.te.dtypes import scalar_dtype
 from tenfold.language.te.leaves import ConstantOp, constant
@@ -18,24 +21,27 @@ from tenfold.language.te.tensor import Tensor
 
 
 def apply(
-    kind: type[qnn.QnnOp], name: str, inputs: Sequence[Tensor], out_dtype: Any, **given: Any
+    kind: type[OperatorOp], name: str, inputs: Sequence[Tensor], out_dtype: Any, **given: Any
 ) -> Tensor:
-    """The result of an op. What each option must be follows from its name."""
+    """The result of an op. Each option is converted to the type that the op declares for it."""
     # Only TFLite's rules see more of a scale than its float32.
     wide = str(given.get("rounding")).startswith("TFLITE")
-    options: dict[str, Any] = {}
+    declared, options = kind.get_irdl_definition().properties, dict[str, Any]()
     for key, value in given.items():
-        what = f"{key} of {kind.name} '{name}'"
-        if "scale" in key:
+        what, constraint = f"{key} of {kind.name} '{name}'", declared[key].constr
+        if value is None and isinstance(declared[key], OptPropertyDef):
+            continue
+        if constraint is SCALES:
             with np.errstate(over="ignore"):
                 value = _numbers(value, "iuf", what).astype(np.float64 if wide else np.float32)
-        elif "zero_point" in key:
+        elif constraint is ZERO_POINTS:
             value = _int32s(value, what)
-        elif key in ("axes", "clip", "strides", "padding", "dilation"):
-            absent = key == "clip" and value is None
-            value = None if absent else tuple(_int32s(value, what).ravel().tolist())
-        elif key.endswith(("rounding", "dtype", "layout")):
+        elif constraint.get_bases() == {DenseArrayBase}:
+            value = integers(value, what)
+        elif constraint.get_bases() == {StringAttr}:
             value = str(value)
+        elif constraint.verifies(BoolAttr.from_bool(True)):
+            value = bool(value)
         else:
             value = integer(value, what)
         options[key] = value
@@ -58,6 +64,24 @@ def integer(value: Any, what: str) -> int:
         return operator.index(value)
     except TypeError:
         raise TenfoldTypeError(f"{what} must be an integer, not {value!r}") from None
+
+
+def integers(given: Any, what: str) -> tuple[int, ...]:
+    """One integer or a list of them, as a tuple."""
+    return tuple(_int32s(given, what).ravel().tolist())
+
+
+def axis_number(axis: Any, rank: int) -> int:
+    """An axis counted from the front."""
+    if not -rank <= (number := integer(axis, "an axis")) < rank:
+        raise TenfoldIndexError(f"there is no axis {axis} in a tensor of rank {rank}")
+    return number % rank
+
+
+def axis_numbers(axes: Any, rank: int) -> tuple[int, ...]:
+    """One axis or a list of them, counted from the front. `None` stands for all."""
+    listed = range(rank) if axes is None else integers(axes, "axes")
+    return tuple(axis_number(axis, rank) for axis in listed)
 
 
 def _numbers(given: Any, kinds: str, what: str) -> NDArray[Any]:
