@@ -16,7 +16,7 @@ import tenfold
 from benchmarks.harness import race
 from benchmarks.suites.auto import CASES
 from benchmarks.workloads import Problem, Workload
-from tenfold.tuning.log import Status, read_log
+from tenfold.analysis.tuning_log import Status, read_log
 
 _ROW = "{:<24} {:>7} {:>7} {:>7} {:>12} {:>12} {:>7}  {}"
 _ROUNDS = 12

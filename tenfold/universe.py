@@ -11,9 +11,15 @@ from typing import Any
 
 from xdsl.universe import Universe
 
+from tenfold import passes
 from tenfold.dialects import DIALECTS
-from tenfold.passes import PASSES
 
+PASSES = {
+    **passes.PASSES,
+    "model-fold-constants": "tenfold.driver.pipelines:FoldOnHostPass",
+    "tenfold-compile": "tenfold.driver.pipelines:CompilePass",
+    "tenfold-compile-model": "tenfold.driver.pipelines:CompileModelPass",
+}
 TARGETS = {"tenfold-llvm": "tenfold.backend.llvm.opt_target:LLVMTarget"}
 
 

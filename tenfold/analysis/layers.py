@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+import difflib
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
-from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp, StringAttr
-from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
+import numpy as np
+from xdsl.dialects import arith, func
+from xdsl.dialects.builtin import DenseArrayBase, ModuleOp, StringAttr
+from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue
 
-from tenfold.analysis.schedule.definition import is_tensor
+from tenfold.analysis.index.reader import IndexReader
+from tenfold.analysis.schedule.definition import is_index, is_tensor
 from tenfold.analysis.schedule.program import is_tensor_function
-from tenfold.dialects import sched
-from tenfold.dialects.model_attributes import LAYER
-from tenfold.errors import TenfoldValueError
+from tenfold.dialects import bnn, nn, qnn, sched, te
+from tenfold.dialects.conventions import NAME, dtype_of, result_attributes, source_location
+from tenfold.dialects.model_attributes import FILE_ORDER, FILE_SHAPE, LAYER, Quantization
+from tenfold.errors import TenfoldTypeError, TenfoldValueError
 
 Value = SSAValue[Any]
+
+SCRATCH_LIMIT = 128 << 10
+"""The bytes of buffers that a layer may keep on the stack of each thread."""
 
 
 def model_function(module: ModuleOp) -> func.FuncOp:
@@ -45,6 +53,133 @@ def layer_name(op: Operation) -> str | None:
 def marked_layers(function: func.FuncOp) -> dict[str, Operation]:
     """The last op of each layer, by the layer's name."""
     return {name: op for op in function.body.ops if (name := layer_name(op)) is not None}
+
+
+def output_attributes(function: func.FuncOp) -> list[dict[str, Attribute]]:
+    """The name and the quantisation of each result: its own, or else those of its layer."""
+    tables: list[dict[str, Attribute]] = []
+    for position, value in enumerate(returned(function)):
+        own = value.owner.attributes if isinstance(value.owner, Operation) else {}
+        given = {**own, **result_attributes(function, position)}
+        name, quantization = given.get(NAME, given.get(LAYER)), Quantization.of(given)
+        name = name if isinstance(name, StringAttr) else StringAttr(f"output{position}")
+        tables.append({NAME: name, **(quantization.attributes() if quantization else {})})
+    return tables
+
+
+def checked_name(name: object, known: Collection[str]) -> str:
+    """`name`, if it is one of the `known` layers."""
+    if not isinstance(name, str):
+        raise TenfoldTypeError(f"a layer is named by a string from model.layers, not by {name!r}")
+    if name not in known:
+        close = difflib.get_close_matches(name, known, 1)
+        way = f"did you mean {close[0]!r}?" if close else "model.layers lists them"
+        raise TenfoldValueError(f"the model has no layer {name!r}; {way}")
+    return name
+
+
+class FileLayout(NamedTuple):
+    """The file's tensor is `stored.transpose(order).reshape(shape)`."""
+
+    order: tuple[int, ...]
+    shape: tuple[int, ...]
+
+
+def file_layout(layer: Operation) -> FileLayout | None:
+    """How the layer's output differs from the tensor in the model's file, if it does."""
+    found = [layer.attributes.get(name) for name in (FILE_ORDER, FILE_SHAPE)]
+    if found == [None, None]:
+        return None
+    type_ = te.tensor_type(layer.results[0])
+    arrays = [
+        tuple(map(int, each.get_values())) for each in found if isinstance(each, DenseArrayBase)
+    ]
+    if (
+        len(arrays) < len(found)
+        or sorted(arrays[0]) != list(range(type_.get_num_dims()))
+        or min(arrays[1], default=0) < 0
+        or math.prod(arrays[1]) != type_.element_count()
+    ):
+        raise TenfoldValueError(
+            f"{FILE_ORDER} and {FILE_SHAPE} of layer {layer_name(layer)!r} must be an order of the "
+            f"axes of its {type_} and a shape with as many elements"
+        )
+    return FileLayout(*arrays)
+
+
+def check_layouts(function: func.FuncOp) -> None:
+    """A schedule must not change what the caller sees."""
+    outside = {*function.args, *returned(function)}
+    for op in function.body.ops:
+        if isinstance(op, sched.TransformLayoutOp) and op.stage in outside:
+            raise TenfoldValueError(
+                "a schedule cannot transform the layout of a model's input or output; "
+                "transform a cache_read or cache_write of it instead",
+                source_location(op),
+            )
+
+
+def is_stage(op: Operation) -> bool:
+    """Whether it defines tensors at run time. Constants and steps of a schedule do not."""
+    return any(map(is_tensor, op.results)) and not isinstance(op, sched.Primitive | te.ConstantOp)
+
+
+def is_computed(op: Operation) -> bool:
+    """Whether it may end a layer."""
+    return is_stage(op) and not isinstance(op, te.StateOp)
+
+
+def scan_cells(block: Block) -> set[Operation]:
+    """The states of the block's scans, and the ops that run once for each of their rows."""
+    cells: set[Operation] = set()
+    pending: list[Operation] = [op for op in block.ops if isinstance(op, te.StateOp)]
+    while pending:
+        if (op := pending.pop()) not in cells and is_stage(op) and not isinstance(op, te.ScanOp):
+            cells.add(op)
+            pending += [reader for value in op.results for reader in readers_of(value)]
+    return cells
+
+
+def tensor_bytes(tensor: Value) -> int:
+    type_ = te.tensor_type(tensor)
+    return type_.element_count() * np.dtype(dtype_of(type_.element_type)).itemsize
+
+
+def is_large(tensor: Value) -> bool:
+    """Whether it is too large for a layer's stack."""
+    return tensor_bytes(tensor) > SCRATCH_LIMIT
+
+
+def multiply_adds(op: Operation) -> int:
+    """The terms of a sum of products, those that fall on padding included; otherwise 0."""
+    extents: list[int | None] = []
+    if isinstance(op, bnn.MatvecOp):
+        extents = [op.weights.get_shape()[1]]
+    elif isinstance(op, nn.ProductOp | qnn.ProductOp):
+        extents = [size for _, size in op.reduction_axes()]
+    elif isinstance(op, te.ComputeOp) and (reduction := op.reduction) is not None:
+        products = (e for e in reduction.term.walk() if isinstance(e, arith.MuliOp | arith.MulfOp))
+        if any(not is_index(product.result) for product in products):
+            bounds = list(map(IndexReader().read, reduction.bounds))
+            extents = [(b - a).value for a, b in zip(bounds[::2], bounds[1::2], strict=True)]
+    if not extents:
+        return 0
+    terms = math.prod(max(extent or 0, 0) for extent in extents)
+    return te.tensor_type(op.results[0]).element_count() * terms
+
+
+def is_tunable(ops: Sequence[Operation]) -> bool:
+    """Whether these ops sum products. Binarised layers do not count: they take no schedule."""
+    return any(map(multiply_adds, ops)) and not any(isinstance(op, bnn.LayerOp) for op in ops)
+
+
+def readers_of(value: Value) -> list[Operation]:
+    """The ops of the value's own block that use it, or have something in them that does."""
+    owner = value.owner
+    block = owner if isinstance(owner, Block) else owner.parent
+    assert block is not None
+    found = (block.find_ancestor_op_in_block(use.operation) for use in value.uses)
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def used_by(op: Operation) -> Iterator[Value]:
@@ -92,6 +227,13 @@ def scheduled_ops(function: func.FuncOp) -> set[Operation]:
     return {v.op for op in steps for v in op.operands if isinstance(v, OpResult) and is_tensor(v)}
 
 
+def changed_stages(step: sched.Primitive) -> Sequence[Value]:
+    """The stages whose schedule a step is part of. To be cached is only to be read."""
+    if isinstance(step, sched.CacheReadOp):
+        return step.readers
+    return [step.stage, step.parent_stage] if isinstance(step, sched.ComputeAtOp) else [step.stage]
+
+
 def drop_steps(function: func.FuncOp, unwanted: Callable[[sched.Primitive], bool]) -> None:
     """Erases these steps of the schedule, and the later ones that use their loops and tensors."""
     dropped: dict[Operation, None] = {}
@@ -102,9 +244,10 @@ def drop_steps(function: func.FuncOp, unwanted: Callable[[sched.Primitive], bool
         function.body.block.erase_op(op)
 
 
-def as_module(ops: Sequence[Operation], results: Sequence[Value]) -> ModuleOp:
-    """Copies of these ops, as a function from `inputs_of(ops)` to `results`."""
-    inputs = inputs_of(ops)
+def as_module(
+    ops: Sequence[Operation], inputs: Sequence[Value], results: Sequence[Value]
+) -> ModuleOp:
+    """Copies of these ops, as a function from `inputs` to `results`."""
     block = Block(arg_types=[value.type for value in inputs])
     copies: dict[Value, Value] = dict(zip(inputs, block.args, strict=True))
     block.add_ops([op.clone(copies) for op in ops])

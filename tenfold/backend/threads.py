@@ -10,7 +10,7 @@ from tenfold.backend.abi import PARALLEL_FOR
 from tenfold.backend.llvm import machine
 from tenfold.backend.runtime import runtime_source
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
-from tenfold.target.cpu import host_target
+from tenfold.target.cpu import Target, host_target
 from tenfold.target.cpu_host import usable_cpus
 
 __all__ = ["get_num_threads", "set_num_threads"]
@@ -26,6 +26,11 @@ _pool: machine.LoadedObject | None = None
 def get_num_threads() -> int:
     """The most threads that a parallel loop uses, the calling thread included."""
     return _default_threads() if _threads is None else _threads
+
+
+def threads_on(target: Target) -> int:
+    """The threads that code for `target` is tuned for: this process's, if it runs here."""
+    return get_num_threads() if target.runs_on_host and target.num_cores is None else target.cores
 
 
 def set_num_threads(count: int) -> None:

@@ -8,9 +8,6 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:  # A saved model has a plan, and loads without xDSL.
     from xdsl.dialects import func
 
-LAYER_NAMES = "tenfold.layers"
-"""On a model's function: the names of the buffers that are the outputs of its layers."""
-
 
 @dataclass(frozen=True)
 class MemoryPlan:

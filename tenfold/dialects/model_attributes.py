@@ -34,6 +34,11 @@ SCALE = "tenfold.scale"
 ZERO_POINT = "tenfold.zero_point"
 """Beside `SCALE`."""
 
+LAYER_ATTRIBUTES = frozenset(
+    (LAYER, OPERATOR, SOURCE_TENSOR, FILE_ORDER, FILE_SHAPE, SCALE, ZERO_POINT)
+)
+"""All that may stand on a layer. They say where it is in a model, and not what it computes."""
+
 LEVELS = "tenfold.levels"
 """On a float argument that holds only whole numbers: `array<i64: lowest, highest, step>`."""
 

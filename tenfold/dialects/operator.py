@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import zip_longest
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
@@ -68,6 +68,9 @@ class OperatorOp(te.TensorOp, te.Operator, ABC):
     inputs = var_operand_def(TensorType)
     sizes = var_operand_def(IndexType)
     output = result_def(TensorType)
+
+    REDUCES: ClassVar[bool] = False
+    """Whether an element of the result combines many of the input's, as in a pool."""
 
     irdl_options = (AttrSizedOperandSegments(as_property=True), ParsePropInAttrDict())
     traits = traits_def(Pure())

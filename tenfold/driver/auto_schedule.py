@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from tenfold.analysis import schedule as model
+from tenfold.analysis.fingerprint import fingerprint
+from tenfold.analysis.tuning_log import Key, logged_choices
+from tenfold.backend.threads import threads_on
 from tenfold.driver.nesting import room_to_nest
 from tenfold.driver.passes import few_collections
 from tenfold.files import StrPath
@@ -13,8 +16,6 @@ from tenfold.language.schedule.schedule import as_operations
 from tenfold.language.te import Operation, PlaceholderOp, Tensor
 from tenfold.passes.sched.auto import Choices, plan
 from tenfold.target.cpu import Target, parse_target
-from tenfold.tuning.fingerprint import fingerprint
-from tenfold.tuning.log import Key, logged_choices
 
 Outputs = Operation | Tensor | Sequence[Operation | Tensor]
 
@@ -33,7 +34,7 @@ def auto_schedule(
         if tuning is not None:
             values = [tensor.value for tensor in _results(schedule) if tensor.value is not None]
             program = fingerprint(schedule.script.program.block, values)
-            choices = logged_choices(tuning, Key.of(program, cpu))
+            choices = logged_choices(tuning, Key(program, str(cpu), threads_on(cpu)))
         plan_schedule(schedule, cpu, choices)
     return schedule
 

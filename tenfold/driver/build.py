@@ -19,7 +19,7 @@ from tenfold.language.te import Tensor, Var, constant_value
 from tenfold.language.te.buffer import Buffer
 from tenfold.language.te.expr import checked_name
 from tenfold.passes.loops.structure import symbols
-from tenfold.passes.pipelines import loops_to_native, tensors_to_loops
+from tenfold.passes.pipelines import loops_to_native, program_to_loops
 from tenfold.target.cpu import Target, check_host, parse_target
 
 Arguments = Sequence[Tensor | Var]
@@ -51,7 +51,7 @@ def lower(
     with few_collections(), room_to_nest():
         module = schedule.to_module(args, name)
         set_target(module, target)
-        run_passes(module, tensors_to_loops(check_bounds), dump_ir)
+        run_passes(module, program_to_loops(module, check_bounds), dump_ir)
     return LoweredModule(module, name, check_bounds)
 
 

@@ -173,14 +173,15 @@ class Splice(Graph):
             self._tensors[value] = existing.output(0)
         return self._tensors[value]
 
-    def ops(self, result: Tensor, like: ir.Operation) -> list[ir.Operation]:
+    def ops(self, result: Tensor, like: ir.Operation | None = None) -> list[ir.Operation]:
         """The new ops, in no block. The last gives `result`, and takes the attributes of `like`,
         such as the name of a layer. All take its source location."""
         self.value(result)
         ops = [self.block.detach_op(op) for op in list(self.block.ops)]
-        for op in (inner for top in ops for inner in top.walk()):
-            op.location = like.location
-        ops[-1].attributes = like.attributes | ops[-1].attributes
+        if like is not None:
+            for op in (inner for top in ops for inner in top.walk()):
+                op.location = like.location
+            ops[-1].attributes = like.attributes | ops[-1].attributes
         return ops
 
     def scalar_index(self, var: Var) -> Value:

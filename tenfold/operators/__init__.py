@@ -17,20 +17,20 @@ from tenfold.operators.elementwise import (
     relu,
     subtract,
 )
-from tenfold.operators.formula import FORMULAS, apply_formula
+from tenfold.operators.formula import FORMULAS, lower_operator
 from tenfold.operators.pooling import avg_pool2d, max_pool2d
 from tenfold.operators.shapes import batch_flatten, reshape, transpose
 
 __all__ = [
     "FORMULAS",
     "add",
-    "apply_formula",
     "avg_pool2d",
     "batch_flatten",
     "bias_add",
     "cast",
     "clip",
     "copy",
+    "lower_operator",
     "mapping",
     "max_pool2d",
     "maximum",

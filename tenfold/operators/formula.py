@@ -6,8 +6,12 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from xdsl.ir import Operation
+from xdsl.rewriter import Rewriter
+
+from tenfold.dialects import te
 from tenfold.dialects.operator import OperatorOp
-from tenfold.language.operation import known_elements, shaped
+from tenfold.language.operation import Splice, known_elements, shaped
 from tenfold.language.te import Expr, Tensor, compute, const, reduction
 from tenfold.language.te.expr import arithmetic
 
@@ -38,12 +42,18 @@ def formula_of(kind: type[OperatorOp]) -> Callable[[_Formula], _Formula]:
     return register
 
 
-def apply_formula(op: OperatorOp, inputs: Sequence[Tensor]) -> Tensor:
-    """The op's result as computes, where `inputs` stand for its operands."""
-    formula = FORMULAS[type(op)]
+def lower_operator(op: Operation) -> None:
+    """Replaces `op` by the computes of its formula, if it has one."""
+    if not isinstance(op, OperatorOp) or (formula := FORMULAS.get(type(op))) is None:
+        return
     offered = {"out_dtype": op.result.dtype, "region": next(iter(op.regions), None)}
     wanted = {key: offered[key] for key in inspect.signature(formula).parameters if key in offered}
-    return formula(*inputs, **op.options, **wanted, name=op.label.data)
+    splice, sources = Splice(), dict.fromkeys(value.owner for value in op.inputs)
+    result = formula(*map(splice.tensor, op.inputs), **op.options, **wanted, name=op.label.data)
+    Rewriter.replace_op(op, splice.ops(result, like=op))
+    for source in sources:  # A formula may write a constant out, and not read it.
+        if isinstance(source, te.ConstantOp) and not source.output.uses:
+            Rewriter.erase_op(source)
 
 
 def stage(shape: Sequence[Any], element: Callable[..., Any], name: str) -> Tensor:

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pkgutil import resolve_name
 from typing import Any
 
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from tenfold.dialects.operator import OperatorOp
 from tenfold.passes import PASSES
 from tenfold.passes.loops import LOOP_PIPELINE
 
@@ -22,16 +26,22 @@ def simplify_graph() -> list[ModulePass]:
 
 
 def operators_to_tensors() -> list[ModulePass]:
-    """From a model's operators to tensor ops, each with a schedule."""
+    """From `nn`, `qnn` and `bnn` ops to `te` ops, each with a schedule."""
     return _passes("nn-to-te", "bnn-to-extern", "qnn-to-te", "sched-auto")
 
 
 def tensors_to_loops(check_bounds: bool = True) -> list[ModulePass]:
-    """From tensor ops and their schedule to loops that still read like that schedule."""
-    return [
-        *_passes("nn-to-te", "qnn-to-te", "te-check-reads"),
-        *_passes("sched-to-loops", check_bounds=check_bounds),
-    ]
+    """From `te` ops and their schedule to loops that still read like that schedule."""
+    return [*_passes("te-check-reads"), *_passes("sched-to-loops", check_bounds=check_bounds)]
+
+
+def program_to_loops(module: ModuleOp, check_bounds: bool = True) -> list[ModulePass]:
+    """What `tenfold.lower` runs. Only a program with operators is scheduled automatically."""
+    functions = (op for op in module.ops if isinstance(op, func.FuncOp))
+    ops = (op for function in functions for block in function.body.blocks for op in block.ops)
+    has_operators = any(isinstance(op, OperatorOp) for op in ops)
+    graph = [*simplify_graph(), *operators_to_tensors()] if has_operators else []
+    return [*graph, *tensors_to_loops(check_bounds)]
 
 
 def loops_to_native(*, arena: bool = False, audit: bool = False) -> list[ModulePass]:
@@ -52,12 +62,33 @@ def loops_to_native(*, arena: bool = False, audit: bool = False) -> list[ModuleP
     ]
 
 
-def model_to_native(check_bounds: bool = True, timed: bool = False) -> list[ModulePass]:
-    """From a model's tensors, after `model-prepare`, to one function with an arena."""
+def load_model() -> list[ModulePass]:
+    """What `tenfold.load` runs on the graph that an importer gives."""
+    return [*_passes("model-name-layers"), *simplify_graph()]
+
+
+def model_to_layers(fold_constants: ModulePass, outputs: Sequence[str] = ()) -> list[ModulePass]:
+    """From a loaded model to `nn.layer` ops. `fold_constants` runs code, so the driver gives it."""
     return [
+        *_passes("model-select-outputs", names=tuple(outputs)),
+        *_passes("model-prepare"),
+        fold_constants,
+        *_passes("model-form-layers"),
+    ]
+
+
+def tune_layers(log: str, threads: int) -> list[ModulePass]:
+    """What goes between those two pipelines if there is a tuning log."""
+    return _passes("model-apply-tuning", log=log, threads=threads)
+
+
+def layers_to_native(check_bounds: bool = True, timed: bool = False) -> list[ModulePass]:
+    """From `nn.layer` ops to one function with an arena, which calls a function for each."""
+    return [
+        *_passes("model-fuse-layers", "model-outline-layers"),
         *operators_to_tensors(),
+        *_passes("model-split-layers"),  # Once it is known what each layer stores.
         *tensors_to_loops(check_bounds),
-        *_passes("model-outline-layers", "loops-flatten", "model-elide-copies"),
         *loops_to_native(arena=True),
         *_passes(*["model-repeat-layers"] * timed),
     ]

@@ -8,13 +8,13 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from tenfold.analysis.tuning_log import best_record, open_log
 from tenfold.backend.executable import Executable
 from tenfold.backend.export.c_interface import Unit
 from tenfold.backend.export.program_interfaces import model_interface
 from tenfold.backend.export.self_test import Trial, random_arrays
 from tenfold.driver.model.lowering import Request
-from tenfold.driver.model.model import Model, compile_model, lowering, pieces_of
-from tenfold.driver.model.tuning import by_measuring, from_log
+from tenfold.driver.model.model import Model, compile_model, layers_to_tune, lowering
 from tenfold.programs.cache import ModelEntry
 from tenfold.programs.protocol import Options, Program
 from tenfold.programs.reports import Report
@@ -25,7 +25,7 @@ from tenfold.programs.timing import time_layers
 from tenfold.programs.verification import Verdict, verify_model
 from tenfold.target.cpu import Target, parse_target
 from tenfold.tuning import session
-from tenfold.tuning.log import best_record, open_log
+from tenfold.tuning.model import tune_layers
 
 
 class ModelProgram(RunnableModel, Program):
@@ -34,8 +34,7 @@ class ModelProgram(RunnableModel, Program):
         self._model, self._entry = model, entry
 
     def _request(self, target: str | Target) -> Request:
-        log = self.options.tuning
-        return Request(target, tuning=None if log is None else from_log(log))
+        return Request(target, tuning=self.options.tuning)
 
     def compile(self, trace: TextIO | None = None) -> Executable:
         compiled = compile_model(self._model, self._request(self.options.cpu()))
@@ -64,14 +63,14 @@ class ModelProgram(RunnableModel, Program):
         ]
 
     def tune(self, log: str, seconds: float | None, trials: int | None) -> list[dict[str, Any]]:
-        pieces = pieces_of(self._model, Request(self.target))
-        by_measuring(session.Options(log, seconds, trials))(pieces, parse_target(self.target))
+        tunable = layers_to_tune(self._model, self.target)
+        tune_layers(tunable, parse_target(self.target), session.Options(log, seconds, trials))
         records, layers = open_log(log), list[dict[str, Any]]()
-        for piece in pieces:
-            own = piece.own(records)
+        for layer in tunable:
+            own = layer.records(records)
             best = best_record(own)
             speedup = (best.speedup or 1.0) if best and best.choices else 1.0
-            layers.append({"name": piece.name, "trials": len(own), "speedup": speedup})
+            layers.append({"name": layer.name, "trials": len(own), "speedup": speedup})
         return layers
 
     def export_unit(self, name: str, target: Target) -> Unit:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from xdsl.dialects import func
 
+from tenfold.analysis.tuning_log import read_log
 from tenfold.dialects.te import Operator
 from tenfold.driver.auto_schedule import Outputs, plan_schedule
-from tenfold.driver.model.lowering import Request
-from tenfold.driver.model.model import Model, compile_model
-from tenfold.driver.model.tuning import by_measuring
+from tenfold.driver.model.model import Model, layers_to_tune
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath
 from tenfold.language.schedule import Schedule
@@ -20,6 +22,7 @@ from tenfold.language.schedule.schedule import as_operations
 from tenfold.language.te import Graph, PlaceholderOp, Tensor, Var
 from tenfold.target.cpu import Target, parse_target
 from tenfold.tuning.jobs import positions_by_name
+from tenfold.tuning.model import tune_layers
 from tenfold.tuning.planning import tensor_function
 from tenfold.tuning.session import Options, tune_module
 
@@ -51,7 +54,7 @@ def tune(
     if isinstance(outputs, Model):
         if inputs is not None:
             raise TenfoldValueError("a model's layers are tuned on random data; leave out inputs")
-        return compile_model(outputs, Request(target, tuning=by_measuring(options)))
+        return _tune_model(outputs, target, options)
     cpu, schedule, graph = parse_target(target), Schedule(as_operations(outputs)), Graph()
     for op in schedule.outputs:
         graph.add(op)
@@ -62,12 +65,24 @@ def tune(
     module = schedule.to_module([*sources, *(tensor for op in computed for tensor in op.outputs)])
     if any(isinstance(op, Operator) for op in tensor_function(module).body.ops):
         raise TenfoldValueError(
-            "qnn operators are scheduled in the build, so no schedule can hold their tuning. Write "
-            "str(schedule.to_module(args)) to a .mlir file, and tune tenfold.load of that"
+            "nn and qnn ops are scheduled in the build, so no schedule can hold their tuning. "
+            "Write str(schedule.to_module(args)) to a .mlir file, and tune tenfold.load of that"
         )
     examples = _by_position(tensor_function(module), sources, {} if inputs is None else inputs)
     plan_schedule(schedule, cpu, tune_module(module, cpu, options, examples))
     return schedule
+
+
+def _tune_model(model: Model, target: str | Target, options: Options) -> Any:
+    """The model, compiled with what the search has logged."""
+    with TemporaryDirectory() as folder:
+        log = Path(folder, "tuning.jsonl") if options.log is None else options.log
+        layers = layers_to_tune(model, target)
+        tune_layers(layers, parse_target(target), replace(options, log=log))
+        records = read_log(log)
+        return model.compile(
+            target, tuning=log if any(x.records(records) for x in layers) else None
+        )
 
 
 def _by_position(

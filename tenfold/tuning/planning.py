@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
+from tenfold.analysis.fingerprint import function_fingerprint
 from tenfold.analysis.schedule.program import is_tensor_function
 from tenfold.driver.passes import few_collections
 from tenfold.errors import TenfoldValueError
 from tenfold.passes.qnn.to_te import lower_and_plan
 from tenfold.passes.sched.auto import Choices, Knob
 from tenfold.target.cpu import Target
-from tenfold.tuning.fingerprint import fingerprint
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,6 @@ def tensor_function(module: ModuleOp) -> func.FuncOp:
             f"tuning takes one function of tensors, and this module has {len(functions)}"
         )
     return functions[0]
-
-
-def function_fingerprint(function: func.FuncOp) -> str:
-    returned = function.get_return_op()
-    return fingerprint(function.body.block, returned.operands if returned else ())
 
 
 def scheduled(

@@ -10,8 +10,8 @@ import random
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from tenfold.analysis.tuning_log import Record, Status
 from tenfold.passes.sched.auto import Knob
-from tenfold.tuning.log import Record, Status
 from tenfold.tuning.planning import Candidate
 
 _NOISE = 1.015

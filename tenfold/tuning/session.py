@@ -15,18 +15,18 @@ from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
+from tenfold.analysis.fingerprint import digest, function_fingerprint
+from tenfold.analysis.tuning_log import Key, Record, Status, append_record, open_log
+from tenfold.backend.threads import threads_on
 from tenfold.driver.progress import Progress
 from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath
 from tenfold.target.cpu import Target
 from tenfold.tuning import jobs, racing
 from tenfold.tuning.dispatch import Dispatcher
-from tenfold.tuning.fingerprint import digest
-from tenfold.tuning.log import Key, Record, Status, append_record, open_log
 from tenfold.tuning.messages import Job, Reply, Request
 from tenfold.tuning.planning import (
     Candidate,
-    function_fingerprint,
     scheduled,
     tensor_function,
 )
@@ -96,7 +96,7 @@ class _Session:
         unlimited = options.seconds is None and options.trials is None
         self.seconds = DEFAULT_SECONDS if unlimited else options.seconds
         function = tensor_function(module)
-        self.key = Key.of(function_fingerprint(function), target)
+        self.key = Key(function_fingerprint(function), str(target), threads_on(target))
         slots = jobs.slots(function, examples)
         earlier = [] if options.log is None else open_log(options.log)
 

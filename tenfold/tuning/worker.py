@@ -14,6 +14,7 @@ from multiprocessing.connection import Connection
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
+from tenfold.analysis.tuning_log import Status
 from tenfold.backend.abi import CALL_PACKED
 from tenfold.backend.jit import CompiledFunction, compile_module
 from tenfold.backend.threads import set_num_threads
@@ -23,7 +24,6 @@ from tenfold.errors import TenfoldError
 from tenfold.frontend.mlir import parse_module
 from tenfold.passes.pipelines import loops_to_native, tensors_to_loops
 from tenfold.target.cpu import Target, host_target, parse_target
-from tenfold.tuning.log import Status
 from tenfold.tuning.messages import READY, REFUSED, Job, Reply, Request
 from tenfold.tuning.planning import scheduled, tensor_function
 from tenfold.tuning.racing import race

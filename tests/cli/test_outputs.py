@@ -14,9 +14,9 @@ from PIL import Image
 
 import tenfold
 from tenfold import TenfoldError, te
+from tenfold.analysis.tuning_log import open_log
 from tenfold.backend.llvm import machine
 from tenfold.cli import main
-from tenfold.tuning.log import open_log
 from tests.bnn.models import small_dense
 from tests.deployment.programs import assert_two_stages, two_stages
 from tests.models.support import model_of

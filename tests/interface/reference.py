@@ -10,8 +10,7 @@ from pkgutil import resolve_name
 from xdsl.ir import Attribute, TypeAttribute
 
 from tenfold.dialects import DIALECTS
-from tenfold.passes import PASSES
-from tenfold.universe import TARGETS
+from tenfold.universe import PASSES, TARGETS
 from tests.interface.surface import options
 
 _NOTICE = "<!-- Written from the docstrings by `make reference`. Edit those, not this page. -->"

@@ -12,11 +12,10 @@ import tenfold
 import tenfold.tvm
 from tenfold.cli.parser import COMMANDS
 from tenfold.dialects import DIALECTS
-from tenfold.passes import PASSES
 from tenfold.target.cpu import PRESETS
 from tenfold.target.fpga.boards import BOARDS
 from tenfold.target.fpga.overlays import OVERLAYS
-from tenfold.universe import TARGETS
+from tenfold.universe import PASSES, TARGETS
 
 MODULES = [
     "tenfold",

@@ -206,7 +206,7 @@ def test_constants_are_folded_unless_they_would_grow():
     expected = a @ weights.T * 2, weights[0, 0] + np.arange(5000, dtype=np.int32), weights.T * 2
     for pair in zip(model.compile(dump_ir=dump)(a), expected, strict=True):
         assert_same(*pair)
-    prepared = dump.getvalue().split("// -----")[0]
+    prepared = dump.getvalue().split("after model-fold-constants")[1].split("// -----")[0]
     assert 'te.constant "turned"' in prepared
     assert 'te.compute "ramp"' in prepared
 

@@ -7,11 +7,10 @@ import pytest
 
 import tenfold
 from tenfold import TenfoldError, te
-from tenfold.driver.model import tuning
-from tenfold.driver.model.lowering import Request
-from tenfold.driver.model.model import compile_model, pieces_of
+from tenfold.analysis.tuning_log import Record, Status, append_record, open_log
+from tenfold.driver.model.model import layers_to_tune
 from tenfold.target.cpu import parse_target
-from tenfold.tuning.log import Record, Status, append_record, open_log
+from tenfold.tuning import model as tuning
 from tenfold.tuning.planning import scheduled
 from tenfold.tuning.session import Options
 from tests.models.support import Residual, assert_same, model_of, product, random
@@ -66,17 +65,19 @@ def other_choices(piece, which):
     return {key: [v for v in k.alternatives if v != k.default][which] for key, k in knobs.items()}
 
 
-def test_a_piece_takes_the_layers_that_only_finish_it(residual):
-    pieces = pieces_of(residual.model, Request())
-    assert [piece.name for piece in pieces] == ["first", "second", "scores"]
-    assert [piece.ops[-1].label.data for piece in pieces] == ["first", "both", "scores"]
+def test_a_product_takes_the_layers_that_only_finish_it(residual):
+    layers = layers_to_tune(residual.model, "llvm")
+    assert [layer.name for layer in layers] == ["first", "both", "scores"]
 
 
-def test_any_choices_give_the_same_bits(residual, compiled):
-    request = Request(tuning=lambda pieces, _: {p.key: other_choices(p, -1) for p in pieces})
-    tuned = compile_model(residual.model, request)
+def test_any_choices_give_the_same_bits(residual, compiled, tmp_path):
+    open_log(log := tmp_path / "log.jsonl")
+    for layer in layers_to_tune(residual.model, "llvm"):
+        choices = other_choices(layer, -1)
+        append_record(log, Record(layer.key, Status.WINNER, choices, "s", "t", 1.0, 2.0))
+    tuned = residual.model.compile(tuning=log)
     assert_same(tuned(X), compiled(X))
-    assert tuned._function.artifact.llvm_ir != compiled._function.artifact.llvm_ir
+    assert tuned.get_source() != compiled.get_source()
 
 
 def twins():
@@ -89,7 +90,7 @@ def twins():
 
 def test_a_log_serves_every_layer_of_that_shape(tmp_path):
     (model, a, expected), log = twins(), tmp_path / "log.jsonl"
-    first, second = pieces_of(model, Request())
+    first, second = layers_to_tune(model, "llvm")
     assert first.key == second.key
     open_log(log)
     record = Record(first.key, Status.WINNER, other_choices(first, 0), "s", "t", 1.0, 2.0)
@@ -114,10 +115,10 @@ def test_qnn_operators_are_tuned_only_in_a_model():
         tenfold.tune(y, trials=1)
 
 
-def test_the_budget_is_shared_by_work(residual, monkeypatch):
+def test_the_budget_is_shared_by_work(residual, monkeypatch, tmp_path):
     calls = []
     monkeypatch.setattr(tuning, "tune_module", lambda _, __, share, ___: calls.append(share.trials))
-    pieces = pieces_of(residual.model, Request())
+    layers = layers_to_tune(residual.model, "llvm")
     for budget in 91, 5:
-        tuning.by_measuring(Options(trials=budget))(pieces, HOST)
+        tuning.tune_layers(layers, HOST, Options(tmp_path / "log.jsonl", trials=budget))
     assert calls == [42, 28, 21, 4, 1]

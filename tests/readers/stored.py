@@ -4,6 +4,7 @@ import hashlib
 import json
 
 import tenfold
+from tenfold.analysis.tuning_log import logged_choices, open_log, read_log
 from tenfold.backend.module_file import decode_module
 from tenfold.backend.saved import load_saved
 from tenfold.driver.model.lowering import Request
@@ -11,7 +12,6 @@ from tenfold.driver.model.model import Model, lowering
 from tenfold.frontend.mlir import read_module
 from tenfold.target.cpu import PRESETS, parse_target
 from tenfold.target.cpu_table import CPU_FEATURES, IMPLIED_FEATURES
-from tenfold.tuning.log import logged_choices, open_log, read_log
 from tests.deployment.programs import small_model, two_stages
 from tests.readers.mutations import mutate_bytes, mutate_json, mutate_text_file
 from tests.readers.networks import small_networks

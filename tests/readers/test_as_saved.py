@@ -12,6 +12,7 @@ from PIL import Image
 
 import tenfold
 from tenfold import TenfoldError
+from tenfold.analysis.tuning_log import read_log
 from tenfold.backend.tensors import TensorInfo
 from tenfold.cli import main
 from tenfold.frontend.images import read_images
@@ -19,7 +20,6 @@ from tenfold.frontend.labels import read_labels
 from tenfold.programs.network import NetworkProgram
 from tenfold.programs.protocol import Options
 from tenfold.programs.samples import read_samples
-from tenfold.tuning.log import read_log
 from tests.bnn.models import npy_bytes
 from tests.onnx import support as onnx_support
 from tests.support.environment import ROOT

@@ -14,9 +14,9 @@ import pytest
 
 import tenfold
 from tenfold import TenfoldError
+from tenfold.analysis.tuning_log import append_record, read_log
 from tenfold.cli import main
 from tenfold.programs.cache import Cache
-from tenfold.tuning.log import append_record, read_log
 from tenfold.tvm.runtime import load_module
 from tests.bnn.models import small_dense
 from tests.deployment.programs import assert_two_stages, two_stages

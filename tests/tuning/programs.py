@@ -4,7 +4,7 @@ import numpy as np
 
 import tenfold
 from tenfold import te
-from tenfold.tuning.log import Status, read_log
+from tenfold.analysis.tuning_log import Status, read_log
 
 
 def gemm(rows=24, dtype="float32", names="ABCk", weights=None):

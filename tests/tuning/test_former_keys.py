@@ -7,10 +7,8 @@ import numpy as np
 import pytest
 
 import tenfold
-from tenfold.driver.model.lowering import Request
-from tenfold.driver.model.model import pieces_of
-from tenfold.driver.model.tuning import from_log
-from tenfold.target.cpu import parse_target
+from tenfold.analysis.tuning_log import read_log
+from tenfold.driver.model.model import layers_to_tune
 from tests.onnx.support import Net
 
 SAMPLE = Path(__file__).with_name("version1.jsonl")
@@ -29,8 +27,7 @@ def test_a_stored_record_is_found(tmp_path, stored):
     net = Net()
     x = net.dequantize(net.input(1, 3, 8, 8, dtype="int8"), GRID)
     net.output(ENDINGS[stored](net, net.op("Conv", x, net.weights((4, 3, 3, 3), np.float32(0.25)))))
-    (piece,) = pieces_of(tenfold.load(net.save(tmp_path)), Request("llvm"))
-    record = json.loads(SAMPLE.read_text().splitlines()[0]) | piece.key._asdict()
-    record |= {"program": stored, "status": "winner", "speedup": 2, "choices": {"knob": 1}}
-    (log := tmp_path / "old.jsonl").write_text(json.dumps(record) + "\n")
-    assert from_log(log)([piece], parse_target("llvm")) == {piece.key: {"knob": 1}}
+    (layer,) = layers_to_tune(tenfold.load(net.save(tmp_path)), "llvm")
+    record = json.loads(SAMPLE.read_text().splitlines()[0]) | layer.key._asdict()
+    (log := tmp_path / "old.jsonl").write_text(json.dumps(record | {"program": stored}) + "\n")
+    assert len(layer.records(read_log(log))) == 1

@@ -11,9 +11,8 @@ import pytest
 
 import tenfold
 from tenfold import TenfoldError, te
-from tenfold.driver.auto_schedule import plan_schedule
-from tenfold.target.cpu import parse_target
-from tenfold.tuning.log import (
+from tenfold.analysis.fingerprint import function_fingerprint
+from tenfold.analysis.tuning_log import (
     Key,
     Record,
     Status,
@@ -22,7 +21,10 @@ from tenfold.tuning.log import (
     open_log,
     read_log,
 )
-from tenfold.tuning.planning import function_fingerprint, tensor_function
+from tenfold.backend.threads import threads_on
+from tenfold.driver.auto_schedule import plan_schedule
+from tenfold.target.cpu import parse_target
+from tenfold.tuning.planning import tensor_function
 from tests.tuning.programs import check_gemm, gemm
 
 SAMPLE = Path(__file__).with_name("version1.jsonl")
@@ -75,7 +77,7 @@ def test_a_log_for_something_else_warns_and_gives_the_untuned_schedule(rows, tar
 
 def test_the_host_is_keyed_by_the_threads_in_use(monkeypatch):
     monkeypatch.setattr("tenfold.backend.threads._threads", 7)
-    assert Key.of("", parse_target("llvm")).threads == 7
+    assert threads_on(parse_target("llvm")) == 7
 
 
 def test_without_a_log_the_schedule_is_an_ordinary_one():

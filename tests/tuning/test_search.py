@@ -4,9 +4,9 @@ import math
 
 import pytest
 
+from tenfold.analysis.tuning_log import Key, Record, Status
 from tenfold.passes.sched.auto import Choices
 from tenfold.tuning import racing
-from tenfold.tuning.log import Key, Record, Status
 from tenfold.tuning.planning import Candidate
 from tenfold.tuning.search import Search
 

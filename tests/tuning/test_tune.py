@@ -18,9 +18,9 @@ import pytest
 import tenfold
 from benchmarks import tuning as benchmark
 from tenfold import TenfoldError, te
+from tenfold.analysis.tuning_log import Status, read_log
 from tenfold.target.cpu import host_target, parse_target
 from tenfold.tuning import worker, worker_pool
-from tenfold.tuning.log import Status, read_log
 from tenfold.tuning.messages import NEEDS_JOB, Request
 from tenfold.tvm import tir
 from tests.support.cluster import dask_client

@@ -219,9 +219,15 @@ def _tensor_names(name: str, count: int) -> list[str]:
     return [name] if count == 1 else [f"{name}.v{position}" for position in range(count)]
 
 
+def calls_layers(function: func.FuncOp) -> bool:
+    """Whether a function passes tensors from call to call, as a model with outlined layers does."""
+    calls = (op for op in function.body.ops if isinstance(op, func.CallOp))
+    return len(function.body.blocks) == 1 and any(is_tensor(r) for op in calls for r in op.res)
+
+
 def is_tensor_function(function: func.FuncOp) -> bool:
     """Whether a function is written in tensors, and so is a program to schedule."""
-    if len(function.body.blocks) != 1:
+    if len(function.body.blocks) != 1 or calls_layers(function):
         return False
     results = (result for op in function.body.ops for result in op.results)
     return any(map(is_tensor, function.args)) or any(map(is_tensor, results))

@@ -9,6 +9,7 @@ from xdsl.ir import Dialect
 
 from tenfold.dialects.nn.base import NnOp as NnOp
 from tenfold.dialects.nn.elementwise import ElementwiseOp, LookupOp
+from tenfold.dialects.nn.layer import LayerOp
 from tenfold.dialects.nn.movement import (
     BroadcastOp,
     ConcatOp,
@@ -42,5 +43,6 @@ Nn = Dialect(
         ConcatOp,
         SliceOp,
         GatherOp,
+        LayerOp,
     ],
 )

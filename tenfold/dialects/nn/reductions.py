@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import StrEnum, auto
+from typing import ClassVar
 
 from xdsl.dialects.builtin import DenseArrayBase, i64
 from xdsl.irdl import irdl_op_definition, opt_prop_def, traits_def
@@ -59,6 +60,7 @@ class PoolOp(NnOp):
     """
 
     name = "nn.pool"
+    REDUCES: ClassVar[bool] = True
 
     kind = choice(Pooling)
     axes = integers()
@@ -110,6 +112,7 @@ class ReduceOp(NnOp):
     """
 
     name = "nn.reduce"
+    REDUCES: ClassVar[bool] = True
 
     kind = choice(Reduction)
     axes = integers()
@@ -142,6 +145,7 @@ class SoftmaxOp(NnOp):
     """
 
     name = "nn.softmax"
+    REDUCES: ClassVar[bool] = True
 
     axes = integers()
 

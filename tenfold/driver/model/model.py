@@ -2,30 +2,30 @@
 
 from __future__ import annotations
 
-import difflib
 import inspect
-from collections.abc import Collection, Generator, Iterable, Mapping
+from collections.abc import Generator, Iterable, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
-from tenfold.analysis.layers import marked_layers, model_function
+from tenfold.analysis.layers import checked_name, marked_layers, model_function
 from tenfold.backend.compiled_model import CompiledModel
+from tenfold.backend.threads import threads_on
 from tenfold.dialects.model_attributes import MATCH
 from tenfold.driver.model import description
 from tenfold.driver.model.description import LayerInfo
-from tenfold.driver.model.lowering import LoweredModel, Request, lower_model, prepare_model
-from tenfold.driver.model.schedules import LayerSchedule
-from tenfold.driver.model.tuning import Piece, find_pieces, from_log
+from tenfold.driver.model.lowering import LoweredModel, Request, form_layers, lower_model
 from tenfold.driver.passes import Dump, run_passes
 from tenfold.driver.progress import Progress
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath, checked_path
+from tenfold.frontend.layer_schedule import LayerSchedule
 from tenfold.frontend.mlir import write_module
 from tenfold.frontend.mlir_printer import ir_text
 from tenfold.lazy import cached_property
-from tenfold.passes.pipelines import simplify_graph
+from tenfold.passes.model.apply_tuning import TunableLayer, tunable_layers
+from tenfold.passes.pipelines import load_model
 from tenfold.target.cpu import Target, parse_target
 
 _QUIET_SECONDS = 1.0
@@ -38,9 +38,7 @@ class Model:
     def __init__(self, module: ModuleOp) -> None:
         self._module, function = module, model_function(module)
         description.check_model(function)
-        description.check_layouts(function)
-        description.mark_layers(function)
-        run_passes(module, simplify_graph())
+        run_passes(module, load_model())
         self.inputs = description.input_infos(function)
         self.outputs = description.output_infos(function)
         self.layers = tuple(marked_layers(function))
@@ -54,7 +52,7 @@ class Model:
 
     def layer(self, name: str) -> LayerInfo:
         """A layer's operator, inputs, output, multiply-adds and bytes of constants."""
-        return self._layer_infos[_checked_name(name, self._layer_infos)]
+        return self._layer_infos[checked_name(name, self._layer_infos)]
 
     @cached_property
     def _layer_infos(self) -> dict[str, LayerInfo]:
@@ -80,7 +78,7 @@ class Model:
             target,
             self._checked_outputs(outputs),
             self._checked_schedules(schedules),
-            None if tuning is None else from_log(tuning),
+            tuning,
             check_bounds,
             dump_ir,
         )
@@ -92,7 +90,7 @@ class Model:
         if isinstance(outputs, str) or not isinstance(outputs, Iterable):
             raise TenfoldTypeError(f"outputs must be a list of names, as in outputs=[{outputs!r}]")
         known = dict.fromkeys([*self.layers, *(info.name for info in self.outputs)])
-        if not (names := [_checked_name(name, known) for name in outputs]):
+        if not (names := [checked_name(name, known) for name in outputs]):
             raise TenfoldValueError("outputs must name at least one layer")
         return names
 
@@ -104,7 +102,7 @@ class Model:
             raise TenfoldTypeError(
                 "schedules must map names of layers to functions that take (schedule, output)"
             )
-        return {_checked_name(name, self.layers): write for name, write in schedules.items()}
+        return {checked_name(name, self.layers): write for name, write in schedules.items()}
 
     def save(self, path: StrPath) -> None:
         """Writes the model as a .mlir file, which `tenfold.load` reads."""
@@ -137,10 +135,10 @@ def compile_model(model: Model, request: Request) -> CompiledModel:
     return CompiledModel(function, lowered.inputs, lowered.outputs, lowered.plan)
 
 
-def pieces_of(model: Model, request: Request) -> list[Piece]:
-    """What there is to tune."""
-    function = model_function(prepare_model(model._module, request))
-    return find_pieces(function, parse_target(request.target))
+def layers_to_tune(model: Model, target: str | Target) -> list[TunableLayer]:
+    """The layers that `tune` searches, and that a log may have records of."""
+    cpu = parse_target(target)
+    return list(tunable_layers(form_layers(model._module, Request(target)), cpu, threads_on(cpu)))
 
 
 def _is_schedule(write: Any) -> bool:
@@ -151,13 +149,3 @@ def _is_schedule(write: Any) -> bool:
     except ValueError:  # A built-in may have no signature to read.
         pass
     return True
-
-
-def _checked_name(name: object, known: Collection[str]) -> str:
-    if not isinstance(name, str):
-        raise TenfoldTypeError(f"a layer is named by a string from model.layers, not by {name!r}")
-    if name not in known:
-        close = difflib.get_close_matches(name, known, 1)
-        way = f"did you mean {close[0]!r}?" if close else "model.layers lists them"
-        raise TenfoldValueError(f"the model has no layer {name!r}; {way}")
-    return name

@@ -11,6 +11,7 @@ from xdsl.ir import Attribute, Operation
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from tenfold.analysis.layers import SCRATCH_LIMIT
 from tenfold.dialects import native
 from tenfold.dialects.arena import MemoryPlan
 from tenfold.dialects.conventions import NAME, OUTPUT, named, target_string
@@ -19,7 +20,6 @@ from tenfold.passes.loops.structure import ALLOCATIONS, buffer_users, element_by
 from tenfold.passes.model.calls import NO_ALIAS, add_argument, entries
 from tenfold.passes.model.packing import Lifetime, pack
 from tenfold.passes.model.scratch import (
-    SCRATCH_LIMIT,
     bytes_type,
     index_constant,
     largest_bytes,

@@ -1,4 +1,4 @@
-"""model-prepare: drops what no result needs, and names each layer's stage after the layer."""
+"""model-prepare: drops what no result needs, and leaves the model as the only public function."""
 
 from __future__ import annotations
 
@@ -6,46 +6,34 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.passes import ModulePass
 
-from tenfold.analysis.layers import (
-    drop_steps,
-    layer_name,
-    marked_layers,
-    model_function,
-    needed_ops,
-    returned,
-)
+from tenfold.analysis.layers import check_layouts, drop_steps, model_function, needed_ops, returned
 from tenfold.analysis.schedule.definition import is_tensor
 from tenfold.dialects import sched, te
-from tenfold.dialects.arena import LAYER_NAMES
 
 
 @dataclass(frozen=True)
 class PreparePass(ModulePass):
-    """Erases the tensors that no result needs, with their schedules, and lists the layers.
+    """Erases the tensors that no result needs, with their schedules.
 
-    A stage's name passes to its buffer, so `tenfold.layers` tells `model-outline-layers` where
-    each layer ends, whatever the lowering has done in between.
+    The model's function becomes the only public one, and takes its inputs and then its outputs.
     """
 
     name = "model-prepare"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function = model_function(op)
-        _prune(function)
-        layers = marked_layers(function)
-        for stage in function.body.ops:
-            if isinstance(stage, te.TensorOp):
-                if (name := layer_name(stage)) is not None:
-                    stage.label = StringAttr(name)
-                elif stage.label.data in layers:
-                    stage.label = StringAttr(f"{stage.label.data}.part")
-        function.attributes[LAYER_NAMES] = ArrayAttr(map(StringAttr, layers))
+        for other in (each for each in op.ops if isinstance(each, func.FuncOp)):
+            other.sym_visibility = None if other is function else StringAttr("private")
+        function.attributes.pop(te.CALL_ORDER, None)
+        drop_unneeded(function)
+        check_layouts(function)
 
 
-def _prune(function: func.FuncOp) -> None:
+def drop_unneeded(function: func.FuncOp) -> None:
+    """Erases the tensors that the function's results do not need, and the steps that name them."""
     needed = set(needed_ops(returned(function)))
     dead = {
         op: None

@@ -43,9 +43,6 @@ from tenfold.passes.loops.structure import (
 )
 from tenfold.target.cpu import Target
 
-SCRATCH_LIMIT = 128 << 10
-"""The bytes of buffers that a layer may keep on the stack of each thread."""
-
 
 def bytes_type(size: int) -> MemRefType[Any]:
     return MemRefType(i8, [size])

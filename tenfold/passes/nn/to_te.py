@@ -5,14 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from xdsl.context import Context
+from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
 from xdsl.passes import ModulePass
-from xdsl.rewriter import Rewriter
 
-from tenfold.dialects.operator import OperatorOp
-from tenfold.language.operation import Splice
-from tenfold.operators import FORMULAS, apply_formula
+from tenfold.analysis.schedule.program import is_tensor_function
+from tenfold.operators import lower_operator
 
 
 @dataclass(frozen=True)
@@ -25,13 +23,7 @@ class NnToTePass(ModulePass):
     name = "nn-to-te"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for inner in list(op.walk()):
-            lower_operator(inner)
-
-
-def lower_operator(op: Operation) -> None:
-    """Replaces `op` by its formula, if it has one."""
-    if isinstance(op, OperatorOp) and type(op) in FORMULAS:
-        splice = Splice()
-        result = apply_formula(op, [splice.tensor(value) for value in op.inputs])
-        Rewriter.replace_op(op, splice.ops(result, like=op))
+        for function in op.ops:
+            if isinstance(function, func.FuncOp) and is_tensor_function(function):
+                for inner in list(function.body.ops):
+                    lower_operator(inner)

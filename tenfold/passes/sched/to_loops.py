@@ -8,9 +8,11 @@ from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
 
 from tenfold.analysis.schedule import Script
-from tenfold.analysis.schedule.program import is_tensor_function
+from tenfold.analysis.schedule.program import calls_layers, is_tensor_function
+from tenfold.passes.model.bufferize import bufferize_calls
 from tenfold.passes.sched.lowering.buffers import Globals
 from tenfold.passes.sched.lowering.function import lower_function
 from tenfold.passes.sched.reductions import settle_reductions
@@ -23,6 +25,9 @@ class SchedToLoopsPass(ModulePass):
     Loops that the schedule marked keep the mark for the `loops-` passes. A read, or an extern's
     access, that cannot be proved to lie inside its tensor is checked at run time: on entry if only
     sizes decide, and otherwise where it happens. `check_bounds=false` leaves those checks out.
+
+    In a model whose layers are outlined, each tensor between two calls gets a buffer, and a reshape
+    there becomes a view.
     """
 
     name = "sched-to-loops"
@@ -31,10 +36,11 @@ class SchedToLoopsPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         constants = Globals(op)
-        for function in list(op.ops):
-            if isinstance(function, func.FuncOp) and is_tensor_function(function):
+        for function in [each for each in op.ops if isinstance(each, func.FuncOp)]:
+            if calls_layers(function):
+                Rewriter.replace_op(function, bufferize_calls(function))
+            elif is_tensor_function(function):
                 settle_reductions(function)
                 program = Script(function.body.block).program
                 lowered = lower_function(function, program, constants, self.check_bounds)
-                op.body.block.insert_op_before(lowered, function)
-                op.body.block.erase_op(function)
+                Rewriter.replace_op(function, lowered)

@@ -1,44 +1,28 @@
-// RUN: xdsl-opt %s -p model-outline-layers | filecheck %s
+// RUN: xdsl-opt %s -p model-name-layers,model-form-layers,model-outline-layers | filecheck %s
+// RUN: xdsl-opt %s -p model-name-layers,model-form-layers,model-outline-layers,nn-to-te,sched-to-loops | filecheck %s --check-prefix=BUFFERS
 
-// "sums" is no layer, so it stays with the loop that finishes it, and moves into that function.
-// CHECK-LABEL: func.func private @main_hidden(
-// CHECK-SAME:    %x: memref<4xi32> {tenfold.name = "x", llvm.noalias}
-// CHECK-SAME:    {tenfold.name = "hidden", llvm.noalias, tenfold.output}
-// CHECK-SAME:    tenfold.layer = "hidden", no_inline
-// CHECK:         %sums = memref.alloc()
-// CHECK:         affine.for
-// CHECK:         affine.for
-// CHECK:         memref.dealloc %sums
+// CHECK-LABEL: func.func private @main_turned(
+// CHECK-SAME:    tensor<2x3xi8> {tenfold.name = "rows", llvm.noalias}) -> (tensor<3x2xi8> {llvm.noalias})
+// CHECK-SAME:    tenfold.layer = "turned", no_inline
+// CHECK-NEXT:    nn.transpose
 
-// A scalar cannot cross a call, so the load goes with the loop that uses it.
-// CHECK-LABEL: func.func private @main_y(
-// CHECK:         arith.constant 0 : index
-// CHECK:         memref.load
-// CHECK-NEXT:    affine.for
-
+// The reshapes get no function. The input that is returned must be copied.
 // CHECK-LABEL: func.func @main(
-// CHECK-NEXT:    %hidden = memref.alloc()
-// CHECK-NEXT:    func.call @main_hidden(%x, %hidden)
-// CHECK-NEXT:    func.call @main_y(%hidden, %y)
-// CHECK-NEXT:    memref.dealloc %hidden
-// CHECK-NEXT:    func.return
-func.func @main(%x: memref<4xi32>, %y: memref<4xi32> {tenfold.output}) attributes {tenfold.layers = ["hidden"]} {
-  %c0 = arith.constant 0 : index
-  %sums = memref.alloc() : memref<4xi32>
-  affine.for %i = 0 to 4 {
-    %v = memref.load %x[%i] : memref<4xi32>
-    memref.store %v, %sums[%i] : memref<4xi32>
-  }
-  %hidden = memref.alloc() : memref<4xi32>
-  affine.for %i = 0 to 4 {
-    %v = memref.load %sums[%c0] : memref<4xi32>
-    memref.store %v, %hidden[%i] : memref<4xi32>
-  }
-  memref.dealloc %sums : memref<4xi32>
-  %first = memref.load %hidden[%c0] : memref<4xi32>
-  memref.dealloc %hidden : memref<4xi32>
-  affine.for %i = 0 to 4 {
-    memref.store %first, %y[%i] : memref<4xi32>
-  }
-  func.return
+// CHECK-NEXT:    %rows = nn.reshape "rows"(%x)
+// CHECK-NEXT:    %turned = func.call @main_turned(%rows)
+// CHECK-NEXT:    %flat = nn.reshape "flat"(%turned)
+// CHECK-NEXT:    %[[COPY:.*]] = func.call @main_output1(%x)
+// CHECK-NEXT:    func.return %flat, %[[COPY]]
+
+// They become views: the layer reads the caller's input, and writes the caller's output.
+// BUFFERS-LABEL: func.func @main(
+// BUFFERS-NEXT:    %rows = memref.reinterpret_cast %x to offset: [0], sizes: [2, 3]
+// BUFFERS-NEXT:    %turned = memref.reinterpret_cast %flat to offset: [0], sizes: [3, 2]
+// BUFFERS-NEXT:    func.call @main_turned(%rows, %turned)
+// BUFFERS-NEXT:    func.call @main_output1(%x, %output1)
+func.func @main(%x: tensor<6xi8>) -> (tensor<6xi8> {tenfold.name = "flat"}, tensor<6xi8>) {
+  %rows = nn.reshape "rows"(%x) {shape = array<i64: 2, 3>} : (tensor<6xi8>) -> tensor<2x3xi8>
+  %turned = nn.transpose "turned"(%rows) {order = array<i64: 1, 0>} : (tensor<2x3xi8>) -> tensor<3x2xi8>
+  %flat = nn.reshape "flat"(%turned) {shape = array<i64: 6>} : (tensor<3x2xi8>) -> tensor<6xi8>
+  func.return %flat, %x : tensor<6xi8>, tensor<6xi8>
 }

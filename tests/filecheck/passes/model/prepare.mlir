@@ -1,29 +1,21 @@
 // RUN: xdsl-opt %s -p model-prepare | filecheck %s
 
-// "unused" goes, with its schedule. The layer's stage takes the layer's name, which no other keeps.
+// "unused" goes, with its schedule, and the model is the only public function.
+// CHECK:       func.func private @helper
 // CHECK-LABEL: func.func @main
-// CHECK-SAME:    tenfold.layers = ["layer"]
-// CHECK:         te.compute "layer.part"
 // CHECK-NOT:     unused
-// CHECK:         %b = te.compute "layer"
+// CHECK:         %y = nn.transpose "y"
 // CHECK-NOT:     sched.unroll
-// CHECK:         sched.vectorize %b
+// CHECK:         sched.vectorize %y
+func.func @helper() {
+  func.return
+}
 func.func @main(%x: tensor<4xi8>) -> tensor<4xi8> {
-  %a = te.compute "layer" (%i) : tensor<4xi8> {
-    %v = te.read %x[%i] : tensor<4xi8>
-    te.yield %v : i8
-  }
-  %unused = te.compute "unused" (%i) {tenfold.layer = "unused"} : tensor<4xi8> {
-    %v = te.read %a[%i] : tensor<4xi8>
-    te.yield %v : i8
-  }
-  %b = te.compute "b" (%i) {tenfold.layer = "layer"} : tensor<4xi8> {
-    %v = te.read %a[%i] : tensor<4xi8>
-    te.yield %v : i8
-  }
+  %unused = nn.transpose "unused"(%x) {order = array<i64: 0>} : (tensor<4xi8>) -> tensor<4xi8>
+  %y = nn.transpose "y"(%x) {order = array<i64: 0>} : (tensor<4xi8>) -> tensor<4xi8>
   %u = sched.axis %unused index = 0
   sched.unroll %unused(%u)
-  %lane = sched.axis %b index = 0
-  sched.vectorize %b(%lane)
-  func.return %b : tensor<4xi8>
+  %lane = sched.axis %y index = 0
+  sched.vectorize %y(%lane)
+  func.return %y : tensor<4xi8>
 }

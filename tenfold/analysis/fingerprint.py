@@ -13,6 +13,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from tenfold.dialects import te
 from tenfold.dialects.conventions import NAME
+from tenfold.dialects.model_attributes import LAYER_ATTRIBUTES
 
 WORDING = frozenset({"label", "msg", NAME, te.TAG, te.ATTRS, te.AXIS_NAMES})
 """The properties and attributes that are only there for people to read."""
@@ -64,6 +65,11 @@ def fingerprint(block: Block, outputs: Iterable[SSAValue[Any]]) -> str:
     return digest("\n".join(lines))
 
 
+def function_fingerprint(function: func.FuncOp) -> str:
+    end = function.get_return_op()
+    return fingerprint(function.body.block, end.operands if end else ())
+
+
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:24]
 
@@ -84,7 +90,7 @@ def _settings(op: Operation) -> Iterator[str]:
         number: Any = op.value
         limit = float(np.finfo(f"float{number.type.bitwidth}").max)
         settings["value"] = FloatAttr(min(max(number.value.data, -limit), limit), number.type)
-    for name in sorted(settings.keys() - WORDING):
+    for name in sorted(settings.keys() - WORDING - LAYER_ATTRIBUTES):
         setting = settings[name]
         has_data = isinstance(op, te.ConstantOp | te.Operator)  # Such as scales and zero points.
         is_tensor = has_data and isinstance(setting, DenseIntOrFPElementsAttr)

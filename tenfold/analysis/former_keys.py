@@ -9,18 +9,18 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from xdsl.dialects import arith
-from xdsl.dialects.builtin import FloatAttr, ModuleOp
+from xdsl.dialects import arith, func
+from xdsl.dialects.builtin import FloatAttr
 from xdsl.ir import Block, Operation
 
+from tenfold.analysis.fingerprint import function_fingerprint
 from tenfold.dialects import te
-from tenfold.tuning.planning import function_fingerprint, tensor_function
 
 _WIDEST = float(np.finfo(np.float32).max)
 
 
-def former_fingerprint(module: ModuleOp) -> str:
-    function = tensor_function(module.clone())
+def former_fingerprint(function: func.FuncOp) -> str:
+    """It rewrites the function, so give it a copy."""
     for op in function.body.ops:
         if isinstance(op, te.ComputeOp) and op.reduction is None:
             block = op.regions[0].block

@@ -16,7 +16,6 @@ from enum import StrEnum
 from io import FileIO
 from typing import Any, NamedTuple
 
-from tenfold.backend.threads import get_num_threads
 from tenfold.errors import SourceLocation, TenfoldValueError
 from tenfold.files import (
     Kind,
@@ -28,7 +27,6 @@ from tenfold.files import (
     os_errors,
     read_bytes,
 )
-from tenfold.target.cpu import Target
 
 FORMAT, VERSION = "tenfold-tuning", 1
 
@@ -61,10 +59,9 @@ class Key(NamedTuple):
     target: str
     threads: int
 
-    @staticmethod
-    def of(program: str, target: Target) -> Key:
-        on_host = target.runs_on_host and target.num_cores is None
-        return Key(program, str(target), get_num_threads() if on_host else target.cores)
+    @property
+    def setting(self) -> str:
+        return f"'{self.target}' with {self.threads} thread{'s' * (self.threads != 1)}"
 
 
 @dataclass(frozen=True)
@@ -137,18 +134,14 @@ def logged_choices(path: StrPath, key: Key) -> Mapping[str, int]:
     if matching := [record for record in records if record.key == key]:
         best = best_record(matching)
         return best.choices if best else {}
-    others = sorted({_setting(record.key) for record in records})
-    has = f"has this program for {' and '.join(others)}, but not for {_setting(key)}"
+    others = sorted({record.key.setting for record in records})
+    has = f"has this program for {' and '.join(others)}, but not for {key.setting}"
     warnings.warn(
         f"the tuning log '{os.fspath(path)}' {has if others else 'does not have this program'}, "
         "so the schedule is the untuned one; run tenfold.tune with this log",
         stacklevel=3,
     )
     return {}
-
-
-def _setting(key: Key) -> str:
-    return f"'{key.target}' with {key.threads} thread{'s' * (key.threads != 1)}"
 
 
 def _append(path: StrPath, line: bytes) -> None:

@@ -1,52 +1,69 @@
-"""Computes while compiling whatever depends on constants alone, with the compiler itself."""
+"""model-fold-constants: computes while compiling whatever depends on constants alone."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from xdsl.context import Context
 from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, OpResult
+from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from tenfold.analysis.layers import (
     Value,
     as_module,
+    model_function,
     needed_ops,
     returned,
     scheduled_ops,
+    tensor_bytes,
     used_by,
 )
 from tenfold.analysis.schedule.definition import is_tensor
-from tenfold.backend.jit import compile_module
 from tenfold.dialects import native, te
-from tenfold.dialects.conventions import dense_attribute, dtype_of
-from tenfold.dialects.model_attributes import LAYER
-from tenfold.driver.passes import run_passes
-from tenfold.passes.pipelines import loops_to_native, operators_to_tensors, tensors_to_loops
+from tenfold.dialects.conventions import dense_attribute
+from tenfold.dialects.operator import Shaped
+from tenfold.passes.model.prepare import drop_unneeded
 
 _GROWTH, _SLACK = 4, 4096
 """A result may take this many times the bytes of its constants, and this many more. A larger one,
 such as a broadcast, is cheaper to compute than to store."""
 
 
-def fold_constants(function: func.FuncOp) -> None:
-    """Replaces the uses of such tensors by constants. `model-prepare` removes what is left."""
-    values = _foldable(function)
-    if not values:
-        return
-    module = as_module(needed_ops(values), values)
-    run_passes(module, [*operators_to_tensors(), *tensors_to_loops(), *loops_to_native()])
-    arrays = [_empty(value) for value in values]
-    compile_module(module, "main")(*arrays)
-    for value, array in zip(values, arrays, strict=True):
-        op = value.op
-        assert isinstance(op, te.TensorOp)
-        constant = te.ConstantOp(op.label.data, dense_attribute(array))
-        Rewriter.insert_op(constant, InsertPoint.before(op))
-        value.replace_all_uses_with(constant.output)
-        op.attributes.pop(LAYER, None)
+@dataclass(frozen=True)
+class FoldConstantsPass(ModulePass, ABC):
+    """Replaces each tensor that depends only on constants by a constant.
+
+    The compiler itself computes it, so it has the bits that it would have at run time, and a new
+    operator needs no code for this. A tensor stays if it has a schedule, or if it would take more
+    than four times the bytes of its constants plus 4 KiB.
+    """
+
+    name = "model-fold-constants"
+
+    @abstractmethod
+    def run(self, module: ModuleOp, results: Sequence[NDArray[Any]]) -> None:
+        """Compiles `@main`, which has no inputs, and calls it. The driver knows how."""
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        function = model_function(op)
+        if not (values := _foldable(function)):
+            return
+        arrays = [np.empty(*Shaped.of(value)) for value in values]
+        self.run(as_module(needed_ops(values), [], values), arrays)
+        for value, array in zip(values, arrays, strict=True):
+            assert isinstance(value.op, te.TensorOp)
+            constant = te.ConstantOp(value.op.label.data, dense_attribute(array))
+            Rewriter.insert_op(constant, InsertPoint.before(value.op))
+            value.replace_all_uses_with(constant.output)
+        drop_unneeded(function)
 
 
 def _foldable(function: func.FuncOp) -> list[OpResult]:
@@ -69,7 +86,7 @@ def _foldable(function: func.FuncOp) -> list[OpResult]:
             continue
         seen.add(value)
         if is_tensor(value) and not isinstance(value.op, te.ConstantOp):
-            if _bytes(value) <= _GROWTH * sum(map(_bytes, sources[value.op])) + _SLACK:
+            if tensor_bytes(value) <= _GROWTH * sum(map(tensor_bytes, sources[value.op])) + _SLACK:
                 found[value] = None
             else:
                 pending += used_by(value.op)
@@ -82,13 +99,3 @@ def _is_pure(op: Operation) -> bool:
         return False
     opaque = te.ExternOp | te.StateOp | te.TensorComputeOp | native.CallOp
     return not any(isinstance(inner, opaque) for inner in op.walk())
-
-
-def _empty(value: Value) -> NDArray[Any]:
-    type_ = te.tensor_type(value)
-    return np.empty(type_.get_shape(), dtype_of(type_.element_type))
-
-
-def _bytes(value: Value) -> int:
-    type_ = te.tensor_type(value)
-    return type_.element_count() * np.dtype(dtype_of(type_.element_type)).itemsize

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 
-from xdsl import ir
 from xdsl.dialects import func
 
 from tenfold.analysis.layers import (
     Value,
     as_module,
+    changed_stages,
     drop_steps,
     inputs_of,
-    layer_name,
     layer_ops,
+    marked_layers,
     model_function,
     needed_ops,
     return_op,
@@ -27,12 +27,13 @@ from tenfold.dialects.conventions import dtype_of, source_location
 from tenfold.language.schedule import Schedule
 from tenfold.language.te import Array, Graph, IterVar, Range, Tensor, const, placeholder
 from tenfold.language.te.graph import GraphOperation
+from tenfold.operators import lower_operator
 
 LayerSchedule = Callable[[Schedule, Tensor], object]
 """Gets a schedule that holds the layer alone, and the layer's output."""
 
 
-class LayerOp(GraphOperation):
+class _ModelOp(GraphOperation):
     """An op of a loaded model, with `axis`, `reduce_axis` and `input_tensors` as a compute has."""
 
     def __init__(
@@ -60,9 +61,11 @@ class LayerOp(GraphOperation):
         return [copies[result] for result in self._op.results]
 
 
-def schedule_layer(function: func.FuncOp, last: ir.Operation, write: LayerSchedule) -> None:
-    """Replaces the schedule of the layer that ends in `last` by the one that `write` makes."""
-    ops, name = layer_ops(last), layer_name(last)
+def schedule_layer(function: func.FuncOp, name: str, write: LayerSchedule) -> None:
+    """Replaces the schedule of that layer by the one that `write` makes for its computes."""
+    for op in layer_ops(marked_layers(function)[name]):
+        lower_operator(op)
+    ops = layer_ops(last := marked_layers(function)[name])
     own = set(ops)
     if any(isinstance(op, te.ScanOp) for op in ops):
         raise Rule.UNSUPPORTED.error(
@@ -72,9 +75,9 @@ def schedule_layer(function: func.FuncOp, last: ir.Operation, write: LayerSchedu
         raise Rule.UNSUPPORTED.error(
             f"layer {name!r} is binarised, and its kernels take no schedule; leave it out."
         )
-    drop_steps(function, lambda step: any(value.owner in own for value in _subjects(step)))
+    drop_steps(function, lambda step: any(value.owner in own for value in changed_stages(step)))
 
-    alone = model_function(as_module(ops, last.results))
+    alone = model_function(as_module(ops, inputs_of(ops), last.results))
     in_model: dict[Value, Value] = dict(zip(alone.args, inputs_of(ops), strict=True))
     for copy, op in zip(alone.body.ops, ops, strict=False):
         in_model.update(zip(copy.results, op.results, strict=True))
@@ -87,7 +90,7 @@ def schedule_layer(function: func.FuncOp, last: ir.Operation, write: LayerSchedu
             outputs = [placeholder(shape, dtype_of(tensor.element_type), stage.name)]
         else:
             inputs = {value: tensors[value] for value in used_by(stage.op) if is_tensor(value)}
-            outputs = LayerOp(stage, inputs, origins).outputs
+            outputs = _ModelOp(stage, inputs, origins).outputs
         tensors.update(
             {t.value: new for t, new in zip(stage.tensors, outputs, strict=True) if t.value}
         )
@@ -102,7 +105,7 @@ def schedule_layer(function: func.FuncOp, last: ir.Operation, write: LayerSchedu
     for op in block.ops:
         if op in before:
             continue
-        if isinstance(op, sched.Primitive) and any(v in block.args for v in _subjects(op)):
+        if isinstance(op, sched.Primitive) and any(v in block.args for v in changed_stages(op)):
             raise Rule.ARGUMENT.error(
                 f"the schedule of layer {name!r} cannot apply {op.name} to the layer's input, "
                 "which is not its own. Apply it to a cache_read of that input.",
@@ -115,8 +118,3 @@ def schedule_layer(function: func.FuncOp, last: ir.Operation, write: LayerSchedu
                 source_location(op),
             )
         function.body.block.insert_op_before(op.clone(copies), end)
-
-
-def _subjects(step: sched.Primitive) -> Sequence[Value]:
-    """The stages that a step changes."""
-    return step.readers if isinstance(step, sched.CacheReadOp) else [step.stage]

@@ -1,0 +1,103 @@
+"""model-apply-tuning: schedules each layer as a tuning log says."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+
+from tenfold.analysis.fingerprint import function_fingerprint
+from tenfold.analysis.former_keys import former_fingerprint
+from tenfold.analysis.layers import (
+    as_module,
+    is_tunable,
+    model_function,
+    multiply_adds,
+    return_op,
+)
+from tenfold.analysis.tuning_log import Key, Record, best_record, read_log
+from tenfold.dialects import nn, sched, te
+from tenfold.dialects.conventions import target_string
+from tenfold.operators import lower_operator
+from tenfold.passes.qnn.to_te import lower_and_plan
+from tenfold.passes.sched.auto import Choices
+from tenfold.target.cpu import Target, parse_target
+
+
+@dataclass(frozen=True)
+class ApplyTuningPass(ModulePass):
+    """Lowers and schedules each `nn.layer` for which the file `log` has a better schedule.
+
+    A record holds for one target and one number of `threads`, which by default is the target's
+    cores. If the log has no layer of the model for those, there is a warning.
+    """
+
+    name = "model-apply-tuning"
+
+    log: str
+    threads: int = 0
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        target, records = parse_target(target_string(op)), read_log(self.log)
+        layers = list(tunable_layers(op, target, self.threads or target.cores))
+        logged = [layer.records(records) for layer in layers]
+        if layers and not any(logged):
+            warnings.warn(
+                f"the tuning log '{self.log}' has no layer of this model for "
+                f"{layers[0].key.setting}, so the model is untuned; run tenfold.tune with this log",
+                stacklevel=2,
+            )
+        for layer, own in zip(layers, logged, strict=True):
+            if (best := best_record(own)) and best.choices:
+                function = model_function(layer.module)
+                lower_and_plan(function, target, Choices(best.choices))
+                end = return_op(function)
+                Rewriter.replace_op(end, te.YieldOp(*end.operands))
+                layer.op.body.erase_block(layer.op.body.block, safe_erase=False)
+                function.body.move_blocks(layer.op.body)
+
+
+@dataclass(frozen=True)
+class TunableLayer:
+    """A layer that sums products and has no schedule yet."""
+
+    op: nn.LayerOp
+    module: ModuleOp
+    """A function with the layer's formulas alone."""
+    key: Key
+    """It comes from those formulas, so layers of one form share it, in any model."""
+
+    @property
+    def name(self) -> str:
+        return self.op.label.data
+
+    @property
+    def multiply_adds(self) -> int:
+        return sum(map(multiply_adds, self.op.body.ops))
+
+    def records(self, log: Sequence[Record]) -> list[Record]:
+        """Those of a log that are about this layer."""
+        if (found := [record for record in log if record.key == self.key]) or not log:
+            return found
+        former = self.key._replace(program=former_fingerprint(model_function(self.module.clone())))
+        return [record for record in log if record.key == former]
+
+
+def tunable_layers(module: ModuleOp, target: Target, threads: int) -> Iterator[TunableLayer]:
+    """Those of a model whose layers have been formed."""
+    for layer in [op for op in model_function(module).body.ops if isinstance(op, nn.LayerOp)]:
+        *ops, end = layer.body.ops
+        is_scheduled = any(isinstance(op, sched.Primitive) for op in ops)
+        if is_tunable(ops) and len(layer.outputs) == 1 and not is_scheduled:
+            alone = as_module(ops, layer.body.block.args, end.operands)
+            function = model_function(alone)
+            for op in list(function.body.ops):
+                lower_operator(op)
+            yield TunableLayer(
+                layer, alone, Key(function_fingerprint(function), str(target), threads)
+            )

@@ -1,0 +1,150 @@
+"""Puts groups of a function's ops into `nn.layer` ops, and takes them out again."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from xdsl.dialects import func
+from xdsl.ir import Block, Operation, OpResult, Region
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from tenfold.analysis.layers import (
+    Value,
+    changed_stages,
+    inputs_of,
+    is_stage,
+    layer_name,
+    needed_ops,
+    readers_of,
+    scan_cells,
+)
+from tenfold.dialects import nn, sched, te
+
+Group = list[Operation]
+"""Stages, in the order that they run."""
+
+_STORAGE_STEPS = (
+    sched.ComputeAtOp,
+    sched.ComputeInlineOp,
+    sched.RollingBufferOp,
+    sched.StorageAlignOp,
+    sched.TransformLayoutOp,
+)
+"""After one of these a tensor is not stored whole and row-major, so it cannot leave its layer."""
+
+
+def ties(block: Block) -> Iterator[list[Operation]]:
+    """The sets of stages that must share a layer, because of a schedule or of a scan."""
+    for step, stages in _stages_of_steps(block).items():
+        stored = step.stage if isinstance(step, _STORAGE_STEPS) else None
+        yield stages if stored is None else [*stages, *filter(is_stage, readers_of(stored))]
+    for cell in scan_cells(block):
+        yield [cell, *(op for value in cell.results for op in readers_of(value) if is_stage(op))]
+    for scan in (op for op in block.ops if isinstance(op, te.ScanOp)):
+        parts = (value.op for value in scan.operands if isinstance(value, OpResult))
+        yield [scan, *filter(is_stage, parts)]
+
+
+def _stages_of_steps(block: Block) -> dict[sched.Primitive, list[Operation]]:
+    """The stages whose code each step changes. For a constant or an input, those that read it."""
+    found: dict[sched.Primitive, list[Operation]] = {}
+    for step in (op for op in block.ops if isinstance(op, sched.Primitive)):
+        stages = found[step] = []
+        earlier = (value for value in step.operands if isinstance(value.owner, sched.Primitive))
+        for value in (*changed_stages(step), *earlier):
+            if isinstance(owner := value.owner, sched.Primitive):
+                stages += found[owner][:1]
+            elif isinstance(owner, Operation) and is_stage(owner):
+                stages.append(owner)
+            else:
+                stages += filter(is_stage, readers_of(value))
+    return found
+
+
+def merge_tied(groups: Sequence[Group], tied: Iterable[Sequence[Operation]]) -> list[Group]:
+    """Joins the groups that hold each set of ops, with all the groups that run between them."""
+    positions = {op: position for position, group in enumerate(groups) for op in group}
+    reach = list(range(len(groups)))
+    for ops in filter(None, tied):
+        places = [positions[op] for op in ops]
+        reach[min(places)] = max(reach[min(places)], *places)
+    merged: list[Group] = []
+    open_until = -1
+    for position, group in enumerate(groups):
+        if position > open_until:
+            merged.append([])
+        merged[-1] += group
+        open_until = max(open_until, reach[position])
+    return merged
+
+
+def wrap_in_layers(function: func.FuncOp, groups: Sequence[Group]) -> None:
+    """Replaces each group by an `nn.layer`. The layers run in the order of `groups`.
+
+    A layer takes the steps of the schedule that name its stages, and a copy of each constant and
+    scalar that it needs.
+    """
+    block, end = function.body.block, function.body.block.last_op
+    assert end is not None
+    positions = {op: position for position, group in enumerate(groups) for op in group}
+    steps = defaultdict[int, list[Operation]](list)
+    for step, stages in _stages_of_steps(block).items():
+        steps[positions[stages[0]] if stages else -1].append(step)
+    replaced = [op for op in block.ops if op is not end]
+    outside: dict[Value, Value] = {}
+    """For each tensor that leaves its group, the layer's result."""
+    for position, group in enumerate(groups):
+        own = {*group, *steps[position]}
+        results = [v for op in group for v in op.results if not own.issuperset(readers_of(v))]
+        ops = _contents(group, results, steps[position])
+        inputs = inputs_of(ops)
+        body = Block(arg_types=[value.type for value in inputs])
+        copies: dict[Value, Value] = dict(zip(inputs, body.args, strict=True))
+        body.add_ops([op.clone(copies) for op in ops])
+        body.add_op(te.YieldOp(*(copies[value] for value in results)))
+        operands, types = [outside.get(v, v) for v in inputs], [value.type for value in results]
+        layer = nn.LayerOp(_name(group), operands, types, Region(body))
+        layer.location = group[-1].location
+        block.insert_op_before(layer, end)
+        outside.update(zip(results, layer.outputs, strict=True))
+        for old, new in zip((*inputs, *results), (*body.args, *layer.outputs), strict=True):
+            new.name_hint = old.name_hint
+    end.operands = [outside.get(value, value) for value in end.operands]
+    for op in reversed(replaced):
+        if not any(result.uses for result in op.results):  # A constant may be returned.
+            block.erase_op(op)
+
+
+def _contents(
+    group: Group, results: Sequence[Value], steps: Sequence[Operation]
+) -> list[Operation]:
+    """The ops of a layer: those of each layer of the file in turn, and then the schedule."""
+    own, ends = set(group), {value.owner for value in results}
+
+    def is_input(op: Operation) -> bool:
+        return is_stage(op) and op not in own
+
+    wanted = [op.results[0] for op in group if op in ends or layer_name(op)]
+    used = (value for step in steps for inner in step.walk() for value in inner.operands)
+    owners = ((value, value.owner) for value in used)
+    wanted += [v for v, op in owners if isinstance(op, Operation) and not is_input(op)]
+    needed = needed_ops(wanted, is_input)
+    return [*(op for op in needed if not isinstance(op, sched.Primitive)), *steps]
+
+
+def _name(group: Group) -> str:
+    """That of the file's last layer in the group, or else of its last op."""
+    last = group[-1]
+    label = last.label.data if isinstance(last, te.TensorOp) else last.name
+    return next(filter(None, map(layer_name, reversed(group))), label)
+
+
+def unwrap(layer: nn.LayerOp) -> Group:
+    """Puts the layer's ops in its place, and returns the stages among them."""
+    body = layer.body.block
+    *ops, end = body.ops
+    Rewriter.inline_block(body, InsertPoint.before(layer), layer.inputs)
+    Rewriter.replace_op(layer, [], list(end.operands))
+    Rewriter.erase_op(end)
+    return list(filter(is_stage, ops))

@@ -1,0 +1,52 @@
+"""Finds the layers that only give their input another shape."""
+
+from __future__ import annotations
+
+import math
+
+from xdsl.ir import Operation
+
+from tenfold.analysis.index import IndexExpr
+from tenfold.analysis.index.facts import Facts
+from tenfold.analysis.index.reader import IndexReader
+from tenfold.analysis.layers import Value, is_stage
+from tenfold.dialects import nn, te
+
+
+def reshaped_input(layer: nn.LayerOp) -> Value | None:
+    """The layer's input, if its result has the same elements in the same order."""
+    stages = list(filter(is_stage, layer.body.ops))
+    if not len(stages) == len(layer.inputs) == len(layer.outputs) == 1:
+        return None
+    reshapes = isinstance(stages[0], nn.ReshapeOp) or _copies_in_order(stages[0])
+    return layer.inputs[0] if reshapes else None
+
+
+def _copies_in_order(op: Operation) -> bool:
+    """Whether it is a reshape that a user, or a model saved as IR version 1, wrote as a compute."""
+    if not isinstance(op, te.ComputeOp) or not isinstance(read := op.values[0].owner, te.ReadOp):
+        return False
+    source, result = te.tensor_type(read.tensor), te.tensor_type(op.outputs[0])
+    if (
+        source.element_type != result.element_type
+        or source.element_count() != result.element_count()
+    ):
+        return False
+    reader, facts = IndexReader(), Facts()
+    point = [reader.variable(axis) for axis in op.body.block.args]
+    for axis, extent in zip(point, result.get_shape(), strict=True):
+        facts = facts.within(axis, 0, extent)
+    written = _offset([axis.expr for axis in point], result.get_shape())
+    loaded = _offset(list(map(reader.read, read.indices)), source.get_shape())
+    return facts.simplify(loaded - written) == 0
+
+
+def _offset(indices: list[IndexExpr], shape: tuple[int, ...]) -> IndexExpr:
+    return IndexExpr.sum((at, math.prod(shape[axis + 1 :])) for axis, at in enumerate(indices))
+
+
+def viewed(tensor: Value) -> Value:
+    """The tensor whose memory a chain of reshapes leads back to."""
+    while isinstance(tensor.owner, nn.ReshapeOp):
+        tensor = tensor.owner.inputs[0]
+    return tensor
