@@ -1,1 +1,1 @@
-"""Whatever consumes IR: the LLVM emitter, the JIT and its runtime, and the devices."""
+"""Whatever consumes IR: the LLVM emitter, the JIT, compiled programs, export and the devices."""

@@ -22,7 +22,7 @@ def integer_range(dtype: str) -> tuple[int, int]:
 
 
 def conversion_advice(array: NDArray[Any], dtype: str) -> str:
-    """How to give an input `dtype`. It names `astype` alone only where that keeps the values."""
+    """Says how to convert `array` to `dtype`, with a warning if that would change its values."""
     with np.errstate(all="ignore"):
         kept = array.dtype.kind in "biuf" and _survives(array, dtype)
     if kept:

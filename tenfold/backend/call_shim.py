@@ -44,7 +44,7 @@ def call_packed_address() -> int:
 
 
 def _row(parameter: Parameter, sizes_address: int) -> list[int]:
-    """The `%Parameter` of call.ll."""
+    """Returns the words of the `%Parameter` by which call.ll checks an argument."""
     dtype = np.dtype(parameter.dtype)
     if parameter.shape is not None:
         # C's long and long long are two dtypes, even where they are the same size.

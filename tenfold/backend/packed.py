@@ -35,11 +35,22 @@ def register_func(
     *,
     wrap_array: ArrayWrapper | None = None,
 ) -> Any:
-    """Registers `f` under `name`. It also works as a decorator, with or without a name.
+    """Registers a Python function that kernels call through `call_packed`.
 
-    The function gets NumPy arrays, or what `wrap_array` makes of them, and may keep them. An
-    argument of the kernel is the caller's own array. Any other tensor is a copy, and what the
-    function writes in it reaches the kernel when it returns.
+    It may keep the arrays that it gets. An argument of the kernel is the caller's own array. Any
+    other tensor is a copy, and what the function writes in it reaches the kernel when it returns.
+
+    Args:
+        name: The name that kernels use, or the function itself, to register under its own name.
+        f: The function. Leave it out to use this as a decorator.
+        override: Whether it may replace a function of that name.
+        wrap_array: Converts each NumPy array before the function gets it.
+
+    Returns:
+        The function, or without one a decorator that registers it.
+
+    Example:
+        tenfold.register_func("negate", lambda a, b: np.negative(a, out=b).size)
     """
     if callable(name):
         name, f = getattr(name, "__name__", name), name
@@ -57,7 +68,12 @@ def register_func(
 
 
 def get_global_func(name: str, allow_missing: bool = False) -> Function | None:
-    """The function registered under `name`."""
+    """Returns the function that `register_func` was given.
+
+    Args:
+        name: The name that it was registered under.
+        allow_missing: Whether an unknown name gives `None`, in place of an error.
+    """
     if _checked_name(name) in _registry:
         return _registry[name][0]
     if allow_missing:
@@ -112,7 +128,7 @@ _arguments: dict[object, Sequence[object]] = {}
 
 @contextmanager
 def sharing(arguments: Sequence[object]) -> Generator[None]:
-    """Lets registered functions have these arrays of a call as they are, without a copy."""
+    """While the block runs, registered functions get these arrays as they are, not as copies."""
     _arguments[call := object()] = arguments
     try:
         yield
@@ -121,7 +137,7 @@ def sharing(arguments: Sequence[object]) -> Generator[None]:
 
 
 def _as_argument(memory: _Memory) -> NDArray[Any] | None:
-    """A view of the caller's array that `memory` is, which keeps that array alive."""
+    """Returns a view of the caller's array at `memory`, if there is one. It keeps that alive."""
     wanted = np.asarray(memory)
     for each in itertools.chain.from_iterable(list(_arguments.values())):
         if isinstance(each, np.ndarray) and each.ctypes.data == memory.address:
@@ -204,5 +220,5 @@ def _run(call: PackedCall, slots: Any) -> None:
 
 
 def run_call(description: bytes, slots: int) -> None:
-    """What `tenfold_call_packed` of `runtime/call.ll` leads to."""
+    """Runs one call from a kernel. `tenfold_call_packed` of `runtime/call.ll` calls this."""
     _run(_decode(description), ctypes.cast(slots, ctypes.POINTER(ctypes.c_int64)))

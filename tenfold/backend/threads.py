@@ -24,7 +24,7 @@ _pool: machine.LoadedObject | None = None
 
 
 def get_num_threads() -> int:
-    """The most threads that a parallel loop uses, the calling thread included."""
+    """Returns the most threads that a parallel loop uses, the calling thread included."""
     return _default_threads() if _threads is None else _threads
 
 
@@ -34,7 +34,11 @@ def threads_on(target: Target) -> int:
 
 
 def set_num_threads(count: int) -> None:
-    """Sets the threads for all later parallel loops, in every kernel."""
+    """Sets how many threads all later parallel loops use, in every kernel.
+
+    Args:
+        count: From 1 to 1,024, the calling thread included.
+    """
     global _threads
     if isinstance(count, bool) or not isinstance(count, Integral):
         raise TenfoldTypeError(f"the number of threads must be an int, not {count!r}")

@@ -11,7 +11,10 @@ from itertools import repeat as times
 
 @dataclass(frozen=True)
 class BenchmarkResult:
-    """Seconds per call, one figure for each repeat."""
+    """What a timing found. `results` has the seconds of one call for each run.
+
+    `mean`, `median`, `min`, `max` and `std` are their statistics, also in seconds.
+    """
 
     results: tuple[float, ...]
 

@@ -38,7 +38,12 @@ def _root(root: StrPath | None) -> Path:
 
 
 def available_params(network: str, *, root: StrPath | None = None) -> list[str]:
-    """The data sets that have a folder `params/<data set>/<network>`."""
+    """Returns the names of the data sets that have a folder `params/<name>/<network>`.
+
+    Args:
+        network: An overlay's name, such as `NETWORK_LFCW1A1`.
+        root: The folder with `params` and `bitstreams`. The default is $TENFOLD_BNN_ROOT, or ".".
+    """
     if not isinstance(network, str):
         raise TenfoldTypeError(f"give an overlay's name, such as NETWORK_LFCW1A1, not {network!r}")
     datasets = _root(root).glob("params/*")
@@ -68,7 +73,15 @@ def _find_bitstream(network: str, root: StrPath | None) -> Path | None:
 
 
 class PynqBNN:
-    """The lower level, which works on files of images."""
+    """BNN-PYNQ's lower level, which classifies files of images.
+
+    Args:
+        runtime: `RUNTIME_HW` for the FPGA, or `RUNTIME_SW` for the CPU.
+        network: An overlay's name, such as `NETWORK_LFCW1A1`.
+        load_overlay: Must be true for the FPGA.
+        root: The folder with `params` and `bitstreams`. The default is $TENFOLD_BNN_ROOT, or ".".
+        bitstream: The overlay's .bit file. The default is looked for under `root`.
+    """
 
     def __init__(
         self,
@@ -95,7 +108,11 @@ class PynqBNN:
         self.usecPerImage = 0.0
 
     def load_parameters(self, params: StrPath) -> None:
-        """`params` is a folder, which may be relative to `params` in the root."""
+        """Loads trained parameters, in place of any earlier ones.
+
+        Args:
+            params: A parameter folder, which may be relative to `params` in the root.
+        """
         within_root = _root(self._root) / "params" / checked_path(params)
         network = load(within_root if within_root.is_dir() else params, overlay=self._network)
         if self._compiled is not None:
@@ -104,18 +121,43 @@ class PynqBNN:
         self.classes = list(network.classes)
 
     def inference(self, path: StrPath) -> int:
+        """Returns the class of the first image in a file.
+
+        Args:
+            path: CIFAR-10 records for a 32x32 colour network, and else any file of images.
+        """
         return int(self._answer(self._read(path)[:1])[0][0])
 
     def detailed_inference(self, path: StrPath) -> _Integers:
+        """Returns the first image's score for each class.
+
+        Args:
+            path: As for `inference`.
+        """
         return self._answer(self._read(path)[:1])[1]
 
     def inference_multiple(self, path: StrPath) -> _Integers:
+        """Returns the class of each image in a file.
+
+        Args:
+            path: As for `inference`.
+        """
         return self._answer(self._read(path))[0]
 
     def inference_multiple_detail(self, path: StrPath) -> _Integers:
+        """Returns the scores of one image after another, in one flat array.
+
+        Args:
+            path: As for `inference`.
+        """
         return self._answer(self._read(path))[1]
 
     def class_name(self, index: int) -> str:
+        """Returns a class's name.
+
+        Args:
+            index: Its position in `classes`.
+        """
         if not isinstance(index, int | np.integer):
             raise TenfoldTypeError(f"a class's index is one integer, not {index!r:.80}")
         if not 0 <= index < len(self.classes):
@@ -160,7 +202,15 @@ class _Classifier:
         root: StrPath | None = None,
         bitstream: StrPath | None = None,
     ) -> None:
-        """`params` is a data set's name under the root, or a parameter folder."""
+        """Loads a trained network.
+
+        Args:
+            network: An overlay's name, such as `NETWORK_LFCW1A1`.
+            params: A data set's name under `root`, such as "mnist", or a parameter folder.
+            runtime: `RUNTIME_HW` for the FPGA, or `RUNTIME_SW` for the CPU.
+            root: As for `PynqBNN`.
+            bitstream: As for `PynqBNN`.
+        """
         self.net, self.params, self.runtime = network, params, runtime
         self.bnn = PynqBNN(runtime, network, root=root, bitstream=bitstream)
         self.bnn.load_parameters(_find_parameters(network, params, root).absolute())
@@ -168,53 +218,129 @@ class _Classifier:
 
     @property
     def usecPerImage(self) -> float:
+        """The microseconds that the last call took for each image."""
         return self.bnn.usecPerImage
 
     def class_name(self, index: int) -> str:
+        """Returns a class's name.
+
+        Args:
+            index: Its position in `classes`.
+        """
         return self.bnn.class_name(index)
 
 
 class LfcClassifier(_Classifier):
+    """BNN-PYNQ's classifier for its fully connected networks."""
+
     def classify_mnist(self, mnist_format_file: StrPath) -> int:
+        """Returns the class of the first image in a file.
+
+        Args:
+            mnist_format_file: An idx file, or any other file of images.
+        """
         return self.bnn.inference(mnist_format_file)
 
     def classify_mnists(self, mnist_format_file: StrPath) -> _Integers:
+        """Returns the class of each image in a file.
+
+        Args:
+            mnist_format_file: An idx file, or any other file of images.
+        """
         return self.bnn.inference_multiple(mnist_format_file)
 
 
 class CnvClassifier(_Classifier):
+    """BNN-PYNQ's classifier for its convolutional networks, on 32x32 colour images."""
+
     def image_to_cifar(self, img: Any, fp: BinaryIO) -> None:
+        """Writes a picture as one CIFAR-10 record.
+
+        Args:
+            img: A Pillow image. It may be shrunk in place.
+            fp: A file that is open for writing bytes.
+        """
         fp.write(b"\1" + fit_picture(img, _CIFAR_SHAPE).transpose(2, 0, 1).tobytes())
         fp.flush()
 
     def classify_image(self, img: Any) -> int:
+        """Returns the class of a picture.
+
+        Args:
+            img: A Pillow image.
+        """
         return int(self.classify_images([img])[0])
 
     def classify_path(self, path: StrPath) -> int:
+        """Returns the class of a picture.
+
+        Args:
+            path: The picture's file.
+        """
         return int(self.classify_paths([path])[0])
 
     def classify_cifar(self, path: StrPath) -> int:
+        """Returns the class of the first record.
+
+        Args:
+            path: A file of CIFAR-10 records.
+        """
         return self.bnn.inference(path)
 
     def classify_images(self, imgs: Iterable[Any]) -> _Integers:
+        """Returns the class of each picture.
+
+        Args:
+            imgs: Pillow images.
+        """
         return self._answer(fit_picture(img, _CIFAR_SHAPE) for img in imgs)[0]
 
     def classify_paths(self, paths: Iterable[StrPath]) -> _Integers:
+        """Returns the class of each picture.
+
+        Args:
+            paths: The pictures' files.
+        """
         return self._answer(read_images(Path(checked_path(p)), _CIFAR_SHAPE)[0] for p in paths)[0]
 
     def classify_cifars(self, path: StrPath) -> _Integers:
+        """Returns the class of each record.
+
+        Args:
+            path: A file of CIFAR-10 records.
+        """
         return self.bnn.inference_multiple(path)
 
     def classify_image_details(self, img: Any) -> _Integers:
+        """Returns a picture's score for each class.
+
+        Args:
+            img: A Pillow image.
+        """
         return self.classify_images_details([img])
 
     def classify_cifar_details(self, path: StrPath) -> _Integers:
+        """Returns the first record's score for each class.
+
+        Args:
+            path: A file of CIFAR-10 records.
+        """
         return self.bnn.detailed_inference(path)
 
     def classify_images_details(self, imgs: Iterable[Any]) -> _Integers:
+        """Returns the scores of one picture after another, in one flat array.
+
+        Args:
+            imgs: Pillow images.
+        """
         return self._answer(fit_picture(img, _CIFAR_SHAPE) for img in imgs)[1]
 
     def classify_cifars_details(self, path: StrPath) -> _Integers:
+        """Returns the scores of one record after another, in one flat array.
+
+        Args:
+            path: A file of CIFAR-10 records.
+        """
         return self.bnn.inference_multiple_detail(path)
 
     def _answer(self, images: Iterable[NDArray[Any]]) -> tuple[_Integers, _Integers]:

@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _best_seconds(call: Callable[[], object]) -> float:
-    """The best of enough calls to outlast the other side's threads, which spin for a while."""
+    """Returns the fastest call of 0.3 s, which outlasts the other side's spinning threads."""
     samples: list[float] = []
     end = time.perf_counter() + 0.3
     while len(samples) < 3 or time.perf_counter() < end:

@@ -1,1 +1,1 @@
-"""What ties the layers together."""
+"""Loads, builds and compiles: it hands IR from the frontends to the passes and the backend."""

@@ -34,7 +34,7 @@ def _load_folder(path: Path, overlay: StrPath | None = None) -> Network:
 
 
 def _load_mlir(path: Path) -> Model | Network:
-    """A function that takes or gives the hardware's packed words is a binarised network."""
+    """Loads a network if the function takes or gives the hardware's packed words, else a model."""
     module = read_module(path)
     packs = any(isinstance(op, bnn.UnpackOp | bnn.PackOp) for op in module.walk())
     try:
@@ -73,13 +73,20 @@ def load(
     match: str | None = None,
     batch: int | None = None,
 ) -> Any:
-    """The `Model` in a .tflite, .onnx or .mlir file, or the `Network` in a BNN-PYNQ folder.
+    """Reads a model or a binarised network.
 
-    `match` is the runtime whose rounding a .tflite model reproduces: "litert", the default, or
-    "tflm". `batch` is the size of an open batch axis, by default 1.
+    Args:
+        path: A .tflite, .onnx or .mlir file, or a BNN-PYNQ parameter folder.
+        overlay: For a folder: a stock overlay's name, or the path of a config.h. The default comes
+            from the folder's config.h, else from its name, else from the sizes of its files.
+        match: For .tflite: the runtime whose rounding to reproduce, "litert" (default) or "tflm".
+        batch: For .tflite and .onnx: the size of an open batch axis. The default is 1.
 
-    `overlay` is a stock overlay's name or the path of a config.h. Without it a folder's overlay is
-    taken from the config.h in it, else from its name, else from the sizes of its files.
+    Returns:
+        A `Model`. A folder, or a .mlir file of one network on packed words, gives a `bnn.Network`.
+
+    Example:
+        scores = tenfold.load("kws.tflite").compile()(features)
     """
     if not isinstance(path, str | os.PathLike):
         raise TenfoldTypeError(f"load takes a path, not {type(path).__name__}")

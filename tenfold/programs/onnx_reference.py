@@ -34,7 +34,10 @@ def margin(values: Array, tolerance: float) -> float:
 
 
 class LayerByLayer:
-    """`layers` has an example of each tensor to cut at. `switch` selects the exact kernels."""
+    """Runs a model with each layer fed tenfold's own inputs, both fused and as written.
+
+    `layers` has an example of each tensor to cut at. `switch` selects the exact kernels.
+    """
 
     def __init__(self, model: Any, layers: Mapping[str, Array], switch: str) -> None:
         self._onnx, self._runtime = import_module("onnx"), import_module("onnxruntime")
@@ -100,7 +103,7 @@ class LayerByLayer:
         return name
 
     def _session(self, model: Any, names: Sequence[str], fuses: bool) -> Any:
-        """Or the reason why there is none."""
+        """Returns an onnxruntime session that gives `names`, or the error that prevented it."""
         del model.graph.output[:]
         model.graph.output.extend(self._onnx.ValueInfoProto(name=n) for n in dict.fromkeys(names))
         options = self._runtime.SessionOptions()
@@ -116,8 +119,9 @@ class LayerByLayer:
             return error
 
     def _spell_out_padding(self, model: Any) -> None:
-        """Where it works out SAME padding, onnxruntime gives a convolution less than none, and
-        overlooks a dilation."""
+        """Replaces SAME padding by numbers where onnxruntime computes it wrongly: it may give a
+        convolution negative padding, and it overlooks a dilation.
+        """
         graph, helper = self._onnx.shape_inference.infer_shapes(model).graph, self._onnx.helper
         shapes = {tensor.name: list(tensor.dims) for tensor in graph.initializer}
         for each in (*graph.input, *graph.value_info, *graph.output):

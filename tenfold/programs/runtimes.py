@@ -141,7 +141,7 @@ RUNTIMES = {
 
 @contextmanager
 def reference(match: str, path: Path, shapes: Sequence[tuple[int, ...]]) -> Generator[Run]:
-    """A function that runs one sample through the file."""
+    """Starts the runtime on a file, and yields a function that runs one sample through it."""
     runtime = RUNTIMES[match]
     if find_spec(runtime.module) is None:
         raise TenfoldError(

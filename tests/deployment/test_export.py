@@ -201,6 +201,16 @@ def test_refusals_write_nothing(options, cause, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_name_does_not_bring_in_the_helpers_of_a_type(tmp_path):
+    def flash(name):
+        A = te.placeholder((4,), "int32", name=name)
+        B = te.compute((4,), lambda i: A[i] + 1, name="B")
+        lowered = tenfold.lower(te.create_schedule(B.op), [A, B], target="x86-64")
+        return tenfold.export(lowered, tmp_path, "k").flash_bytes
+
+    assert flash("half") == flash("whole")
+
+
 def test_what_needs_a_runtime_is_refused(tmp_path):
     with pytest.raises(TenfoldError, match=r"arena|size"):
         tenfold.export(kernel(rows=te.var("n")), tmp_path, "k")

@@ -307,4 +307,21 @@ def test_a_binarised_network_is_verified_against_the_simulator_and_timed(command
     (tmp_path / "net.mlir").write_text((ROOT / "tests/bnn/majority.mlir").read_text())
     assert command("verify net.mlir").startswith("equal to the simulator")
     assert "for 256 images" in command("bench net.mlir --seconds 0.001")
+    assert "images on sim" in command("bench net.mlir --seconds 0.001 --target sim")
     assert "nothing to tune" in command("tune net.mlir", 1)
+    for line in ("bench --layers", "bench --tuning log", "inspect --target llvm"):
+        name, flag = line.split(maxsplit=1)
+        message = command(f"{name} net.mlir {flag}", 1)
+        assert f"a binarised network, which takes no {flag.split()[0]}" in message
+
+
+def test_a_network_reports_all_that_a_model_does(command):
+    network = tenfold.load(path := ROOT / "tests/bnn/majority.mlir")
+    np.save("x.npy", np.zeros((1, 2, 3), np.int16))
+    np.save("images.npy", images := random((3, *network.image_shape), "uint8"))
+    network.save(path.name)
+    report = command(f"run {path.name} images.npy --json")
+    assert set(report) - {"overlay", "images", "images_per_second"} == set(
+        command("run scores.mlir x.npy --json")
+    )
+    assert report["outputs"] == {"classes": network.compile("sim").classify(images).tolist()}

@@ -16,7 +16,7 @@ def check_registers(overlay: Overlay, board: Board) -> None:
 
 
 def wrong_names(overlay: Overlay, board: Board) -> dict[str, str]:
-    """Words that must not be in the file's name, in lower case, each with what it would mean."""
+    """Returns the lower-case words that mark a bitstream as wrong, each with the reason."""
     names = {
         other.name.lower(): (
             f"holds overlay '{other.name}', which the network is not for. Use the bitstream of the "

@@ -81,7 +81,7 @@ class PynqDevice:
         return True
 
     def _claim(self) -> tuple[object, ...]:
-        """With PYNQ's record of the last programming, by which we notice another program's."""
+        """Identifies this user and PYNQ's last programming, so that another's can be noticed."""
         logic = getattr(self._pynq, "PL", None)
         return self._token, getattr(logic, "bitfile_name", None), getattr(logic, "timestamp", None)
 
@@ -97,7 +97,7 @@ class PynqDevice:
 
 
 def _choose_board(name: str | None, bitstream: str) -> Board:
-    """The board that is asked for, else the one that PYNQ names, else the bitstream's."""
+    """Returns the named board, else that of $BOARD, else the one in the bitstream's name."""
     if name := name or os.environ.get("BOARD"):
         return board_named(name)
     for board in BOARDS.values():

@@ -40,5 +40,5 @@ class Device(Protocol):
     def allocate(self, words: int) -> Buffer: ...
 
     def configure(self) -> bool:
-        """Makes the hardware ours. True if it has only now become so, and holds no parameters."""
+        """Programs the hardware if another user has had it. True means its parameters are gone."""
         ...

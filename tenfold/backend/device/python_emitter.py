@@ -11,7 +11,7 @@ from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import singledispatchmethod
-from typing import Any, NoReturn, Protocol
+from typing import Any, NoReturn
 
 from xdsl.dialects import affine, arith, func, memref, scf
 from xdsl.dialects.builtin import (
@@ -43,18 +43,6 @@ _SPIN_SECONDS = 0.002
 _SLEEP_SECONDS = 0.0001
 
 
-class Bus(Protocol):
-    """What a register window stands for."""
-
-    def read(self, offset: int, /) -> int: ...
-
-    def write(self, offset: int, value: int, /) -> None: ...
-
-    def release(self, address: int, size: int, /) -> None: ...
-
-    def acquire(self, address: int, size: int, /) -> None: ...
-
-
 @dataclass(frozen=True)
 class Source:
     text: str
@@ -69,7 +57,11 @@ def python_source(module: ModuleOp, function: func.FuncOp) -> Source:
 
 
 def translate(module: ModuleOp, name: str) -> Callable[..., None]:
-    """The function `name` of `module`. It takes a `Bus` in place of its register window."""
+    """Returns the module's function `name` as a Python function.
+
+    In place of the register window it takes an object with `read(offset)`, `write(offset, value)`,
+    `release(address, size)` and `acquire(address, size)`.
+    """
     function = SymbolTable.lookup_symbol(module, name)
     if not isinstance(function, func.FuncOp) or len(function.body.blocks) != 1:
         raise TenfoldValueError(f"the register program has no function @{name} of one block")

@@ -83,7 +83,7 @@ class Entry:
 
 
 def _identifier(parameter: Parameter) -> str:
-    """The prefix keeps any name apart from keywords and from the system's macros."""
+    """Returns a parameter's C name. Its prefix keeps it apart from keywords and macros."""
     words = re.findall(r"[A-Za-z0-9]+", parameter.name)
     prefix = "arg" if parameter.shape is None else "out" if parameter.output else "in"
     return "_".join([prefix, *words])[:32].rstrip("_")

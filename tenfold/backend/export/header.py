@@ -58,7 +58,7 @@ def _declaration(interface: Interface, entry: Entry, signature: Signature) -> st
 
 
 def comment(*paragraphs: str) -> str:
-    """Any text as a comment, in ASCII, with nothing that ends it, nests it or joins its lines."""
+    """Returns any text as a C comment, with all escaped that could end it or join its lines."""
     lines: list[str] = []
     for paragraph in paragraphs:
         shown = "".join(
@@ -70,7 +70,7 @@ def comment(*paragraphs: str) -> str:
 
 
 def string(text: str) -> str:
-    """Any text as a literal, in UTF-8."""
+    """Returns any text as a C string literal, in UTF-8."""
     data = text.encode(errors="backslashreplace")
     shown = (chr(b) if 32 <= b < 127 and b not in b'"\\?' else f"\\{b:03o}" for b in data)
     return f'"{"".join(shown)}"'

@@ -65,7 +65,7 @@ static double from_half(uint16_t bits) {
 
 
 class Trial(NamedTuple):
-    """The arguments of a call of the first entry, without the arena."""
+    """The arguments of one call of the first entry, before and after it, without the arena."""
 
     before: Sequence[Any]
     """`None` for an output whose first contents do not matter."""

@@ -26,7 +26,7 @@ _MACH_O_MAGIC = b"\xcf\xfa\xed\xfe"
 
 
 def link(artifact: Artifact, linker: Linker) -> bytes:
-    """The contents of a shared library. The linker sees no name or path of the user's."""
+    """Returns a shared library of the artifact. No name of the user's reaches the linker."""
     target = artifact.target
     if not target.has_os:
         raise TenfoldValueError(
@@ -59,7 +59,7 @@ def choose_linker(
     cc: StrPath | None,
     options: Sequence[str] | None,
 ) -> Linker:
-    """The user's function, or else `cc`, or else the compiler that is usual for the target."""
+    """Returns `fcompile`, or else a function that runs `cc` or the target's usual C compiler."""
     if fcompile:
         if not _is_linker(fcompile):
             raise TenfoldTypeError(

@@ -1,3 +1,3 @@
-"""The name by which stored pickles of version 0.1 know `CompiledModel`."""
+"""The name by which pickles from the first release know `CompiledModel`."""
 
 from tenfold.backend.compiled_model import CompiledModel as CompiledModel

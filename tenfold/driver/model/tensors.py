@@ -1,3 +1,3 @@
-"""The name by which stored pickles of version 0.1 know `TensorInfo`."""
+"""The name by which pickles from the first release know `TensorInfo`."""
 
 from tenfold.backend.tensors import TensorInfo as TensorInfo

@@ -26,7 +26,10 @@ _THRESHOLDS: dict[Activation, int] = {"bit": 1, "ternary": 2, None: 0}
 
 @dataclass(frozen=True)
 class BatchNorm:
-    """`gamma * (x - mean) / sqrt(variance + epsilon) + beta`. Each is a number or one a row."""
+    """A batch norm: `gamma * (x - mean) / sqrt(variance + epsilon) + beta`.
+
+    Each of the five arguments is one number, or one for each output of the layer.
+    """
 
     gamma: ArrayLike
     beta: ArrayLike
@@ -57,7 +60,15 @@ class ChainBuilder:
         activation: Activation = "bit",
         weight_bits: int = 1,
     ) -> Self:
-        """Adds a layer with `weights` [output, input]. Feature maps are read as [y, x, channel]."""
+        """Adds a fully connected layer, and returns this builder.
+
+        Args:
+            weights: [output, input]. A feature map is read in the order [y, x, channel].
+            bias: One number, or one for each output.
+            norm: The batch norm that follows the bias.
+            activation: "bit", "ternary", or for the last layer `None`, which gives raw scores.
+            weight_bits: 1 keeps each weight's sign, and 2 rounds it to -1, 0 or 1.
+        """
         matrix, columns = self._array("the weights", weights), prod(self._shape)
         if matrix.shape[1:] != (columns,):
             hint = "; transpose them" if matrix.shape[:1] == (columns,) else ""
@@ -76,10 +87,14 @@ class ChainBuilder:
         padding: int | Sequence[int] = 0,
         layout: str = "OHWI",
     ) -> Self:
-        """Adds a convolution, whose kernel is not flipped.
+        """Adds a convolution, whose kernel is not flipped, and returns this builder.
 
-        `layout` orders the weights' axes: PyTorch's is "OIHW", and Keras's "HWIO". `padding` is
-        zeros, given for all sides, as (y, x), or as (top, left, bottom, right).
+        Args:
+            weights: The kernel, with its axes in the order of `layout`.
+            bias, norm, activation, weight_bits: As for `dense`.
+            stride: One number, or (y, x).
+            padding: Zeros to add: one number, (y, x), or (top, left, bottom, right).
+            layout: An order of O, H, W and I. PyTorch's is "OIHW", and Keras's "HWIO".
         """
         shape = self._shape if len(self._shape) != 2 else (*self._shape, 1)
         if len(shape) != 3:
@@ -107,7 +122,11 @@ class ChainBuilder:
         return self._add(matrix, window, bias, norm, activation, weight_bits)
 
     def max_pool(self, size: int = 2) -> Self:
-        """Pools the activations of the convolution just added, in `size` x `size` blocks."""
+        """Pools the activations of the convolution just added, and returns this builder.
+
+        Args:
+            size: The side of the square blocks.
+        """
         last = self._layers[-1] if self._layers else None
         if last is None or last.window is None or last.thresholds == 0:
             raise TenfoldValueError("max_pool must follow a convolution that has an activation")

@@ -83,7 +83,7 @@ class _Defines:
         return "K" in self.values
 
     def check_against(self, layer: Layer) -> None:
-        """Some numbers follow from the others. A header in which they do not is damaged."""
+        """Refuses a header whose derived sizes, such as WMEM, disagree with the layer."""
         for key, expected in _sizes(layer).items():
             if self[key] != expected:
                 raise self.error(

@@ -174,7 +174,7 @@ def _size_faults(overlay: Overlay, sizes: dict[str, int]) -> Iterator[str]:
 def _warn_of_padded_classes(
     folder: Path, overlay: Overlay, sizes: dict[str, int], classes: tuple[str, ...]
 ) -> None:
-    """The stock sets leave out filler rows only. A class with no parameters is likely damage."""
+    """Warns if the last layer's files end before a named class. Stock sets omit only filler."""
     number, layer = len(overlay.layers) - 1, overlay.layers[-1]
     for row in (row for row, name in enumerate(classes[: layer.rows]) if name):
         for kind, words in (("weights", layer.words_per_row), ("thres", layer.thresholds)):
@@ -199,7 +199,7 @@ def _read_memories(
 
 
 def _read_classes(path: Path) -> tuple[str, ...]:
-    """A blank line is a class too, as it is to BNN-PYNQ."""
+    """Reads a name from each line. A blank line is a class too, as it is to BNN-PYNQ."""
     text = read_text(path)
     names = tuple(line.strip() for line in text.removesuffix("\n").split("\n")) if text else ()
     if "" in names and any(names[(blank := names.index("")) :]):

@@ -161,13 +161,13 @@ class Layer:
 
     @property
     def output_shape(self) -> tuple[int, ...]:
-        """After pooling."""
+        """The shape of its output, after pooling."""
         positions = self.window.positions if self.window else ()
         return (*(size // self.pool for size in positions), self.rows)
 
     @property
     def cycles(self) -> int:
-        """For one image."""
+        """The cycles that it takes for one image."""
         height, width = self.window.positions if self.window else (1, 1)
         return self.words_per_pe * height * width
 
@@ -182,7 +182,7 @@ class Layer:
         return self.columns * self.weight_bits * self.input.magnitude
 
     def fault(self) -> str | None:
-        """Why no such layer can exist, if that is so."""
+        """Returns the reason why this layer cannot be built, or `None` if it can."""
         if fault := folding_fault(self.rows, self.columns, self.pe, self.simd, self.weight_bits):
             return fault
         if self.window and min(self.output_shape) < 1:

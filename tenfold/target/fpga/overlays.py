@@ -15,7 +15,7 @@ _MOST_OUTPUTS = 1 << 22
 
 @dataclass(frozen=True)
 class Overlay:
-    """Two overlays are equal if their hardware is, whatever their names."""
+    """The layers and registers of one bitstream. Equality ignores the name."""
 
     name: str = field(compare=False)
     generation: Generation
@@ -52,7 +52,7 @@ class Overlay:
 
     @property
     def input_words(self) -> int:
-        """For one image."""
+        """The 64-bit words of one image."""
         return self.layers[0].input.words(prod(self.layers[0].input_shape))
 
     @property
