@@ -1,4 +1,4 @@
-"""The public .tflite models that the benchmarks use, from TENFOLD_REFERENCE_DATA.
+"""The public .tflite and ONNX models that the benchmarks use, from TENFOLD_REFERENCE_DATA.
 
 `python -m benchmarks.model_files [NAME ...]` prints each one's arena beside its goal. It times
 nothing.
@@ -20,7 +20,8 @@ from benchmarks.harness import Side
 
 MLPERF_TINY = ("mlperf_ad01", "mlperf_kws", "mlperf_resnet8", "mlperf_vww")
 MOBILENET_V2 = "mobilenet_v2_i8"
-NAMES = (*MLPERF_TINY, "person_detect", "mobilenet_v1_025_u8", MOBILENET_V2)
+TFLITE = (*MLPERF_TINY, "person_detect", "mobilenet_v1_025_u8", MOBILENET_V2)
+ONNX = ("mnist_qdq", "mnist_qoperator", "resnet8_qdq", "resnet8_qoperator")
 SCRATCH_GOAL = 128 << 10
 
 
@@ -29,12 +30,8 @@ class ModelFile:
     name: str
     path: Path
     golden: Path
-    peak_activation_bytes: int
-    """The most that is alive at one operator, in the file's order, with nothing in place."""
-
-    @property
-    def arena_goal(self) -> int:
-        return int(1.25 * self.peak_activation_bytes) + 256
+    peak_activation_bytes: int | None
+    """Of a .tflite file: the most that is alive at one operator, with nothing in place."""
 
     def compile(self, target: str) -> Any:
         return tenfold.load(self.path).compile(target)
@@ -60,23 +57,32 @@ def model_files() -> dict[str, ModelFile]:
     return {
         e["name"]: ModelFile(e["name"], root / e["file"], root / e["golden"], peak)
         for e in entries
-        if e["name"] in NAMES
-        for peak in [e["peak_activation_bytes"]]
+        if e["name"] in (*TFLITE, *ONNX)
+        for peak in [e.get("peak_activation_bytes")]
     }
 
 
 def main(names: list[str]) -> int:
     files = model_files()
     if not files or not set(names) <= files.keys():
-        print(f"set TENFOLD_REFERENCE_DATA, and name only {', '.join(NAMES)}", file=sys.stderr)
+        print(
+            f"set TENFOLD_REFERENCE_DATA, and name only {', '.join((*TFLITE, *ONNX))}",
+            file=sys.stderr,
+        )
         return 2
     row = "{:<22} {:>11} {:>11} {:>9}  {}"
     print(row.format("model", "arena", "goal", "scratch", "").rstrip())
-    for file in map(files.__getitem__, names or NAMES):
+    for file in map(files.__getitem__, names or (*TFLITE, *ONNX)):
         compiled = file.compile("llvm")
-        sizes = (compiled.arena_bytes, file.arena_goal, compiled.scratch_bytes)
-        met = sizes[0] <= sizes[1] and sizes[2] <= SCRATCH_GOAL
-        print(row.format(file.name, *(f"{n:,}" for n in sizes), "met" if met else "MISSED"))
+        arena, scratch, peak = (
+            compiled.arena_bytes,
+            compiled.scratch_bytes,
+            file.peak_activation_bytes,
+        )
+        goal = None if peak is None else int(1.25 * peak) + 256
+        met = arena <= (goal or arena) and scratch <= SCRATCH_GOAL
+        sizes = ("-" if n is None else f"{n:,}" for n in (arena, goal, scratch))
+        print(row.format(file.name, *sizes, "met" if met else "MISSED"))
     return 0
 
 

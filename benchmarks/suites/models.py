@@ -1,4 +1,4 @@
-"""Whole .tflite models, exact and untuned, against LiteRT's default path, which is XNNPACK.
+"""Whole models, exact and untuned: .tflite against LiteRT with XNNPACK, ONNX against onnxruntime.
 
 The goals are for one thread. The suite is empty without TENFOLD_REFERENCE_DATA, and runs only when
 it is named, as it compiles for minutes. `models/compile-` picks the cold compiles.
@@ -14,7 +14,7 @@ import tenfold
 from benchmarks import workloads
 from benchmarks.contests import compiling
 from benchmarks.harness import Benchmark, Setting, Side, speed_at_least, time_at_most
-from benchmarks.model_files import MLPERF_TINY, MOBILENET_V2, ModelFile, model_files
+from benchmarks.model_files import MLPERF_TINY, MOBILENET_V2, ONNX, ModelFile, model_files
 from benchmarks.suites.overhead import halide_compiling
 
 
@@ -63,6 +63,34 @@ def _against_xnnpack(file: ModelFile, setting: Setting) -> list[Side]:
     return [file.side("tenfold", file.compile(setting.target)), _xnnpack(file, setting.threads)]
 
 
+def _onnxruntime(file: ModelFile, threads: int, option: str | None) -> Side:
+    """With its default settings, or with a session option turned on."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, 3
+    if option is not None:
+        options.add_session_config_entry(option, "1")
+    session = onnxruntime.InferenceSession(file.path, options)
+    with np.load(file.golden) as golden:
+        feed, expected = {session.get_inputs()[0].name: golden["input_0"][0]}, golden["output_0"][0]
+
+    def run() -> Any:
+        return session.run(None, feed)[0]
+
+    def check() -> None:
+        """Its default kernels may saturate, so it can only be held to the same class."""
+        np.testing.assert_equal(run().argmax(), expected.argmax())
+
+    return Side("onnxruntime" if option is None else "onnxruntime, int8 kept", run, check)
+
+
+def _against_onnxruntime(file: ModelFile, setting: Setting) -> list[Side]:
+    """By default it makes int8 tensors unsigned on x86, which is not always the faster way."""
+    peers = [_onnxruntime(file, setting.threads, o) for o in (None, "session.qdqisint8allowed")]
+    return [file.side("tenfold", file.compile(setting.target)), *peers]
+
+
 def _two_threads(file: ModelFile, setting: Setting) -> list[Side]:
     side = file.side("", file.compile(setting.target))
 
@@ -86,11 +114,13 @@ def _cold_compile(file: ModelFile, setting: Setting) -> list[Side]:
 
 def _benchmarks(file: ModelFile) -> list[Benchmark]:
     speed, mean = partial(_against_xnnpack, file), speed_at_least(1.2)
+    if file.name in ONNX:
+        speed, mean = partial(_against_onnxruntime, file), None
     rows = [Benchmark(file.name, speed_at_least(0.9), speed, mean_goal=mean)]
     if file.name == MOBILENET_V2:
         scaling = partial(_two_threads, file)
         rows.append(Benchmark("threads-mobilenet_v2", speed_at_least(1.6), scaling, False))
-    if file.name in (*MLPERF_TINY, MOBILENET_V2):
+    if file.name in (*MLPERF_TINY, MOBILENET_V2, *ONNX):
         goal = time_at_most(500 if file.name == MOBILENET_V2 else 80)
         rows.append(Benchmark(f"compile-{file.name}", goal, partial(_cold_compile, file), False))
     return [replace(row, slow=True) for row in rows]
