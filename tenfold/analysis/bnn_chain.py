@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, ModuleOp, StringAttr, i64
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 
 from tenfold.dialects import bnn
-from tenfold.dialects.conventions import dense_array, source_location
+from tenfold.dialects.conventions import Value, dense_array, source_location
 from tenfold.errors import TenfoldValueError
 from tenfold.target.fpga.layers import Layer, Values
 from tenfold.target.fpga.overlays import Overlay, overlay_of, shape_text
@@ -204,7 +204,7 @@ class _Reader:
         self.function = function
         if len(function.body.blocks) != 1 or len(function.args) != 1:
             self.refuse("it must have one block and one argument", function)
-        self._value: SSAValue[Any] = function.args[0]
+        self._value: Value = function.args[0]
         self._ops = iter(function.body.block.ops)
         self._next = next(self._ops)
 

@@ -8,7 +8,10 @@ from typing import Any
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
+
+from tenfold.dialects import vec
+from tenfold.dialects.conventions import Value
 
 NEUTRAL: dict[type[Operation], Callable[[int], Any]] = {
     **dict.fromkeys((arith.AddiOp, arith.OrIOp, arith.XOrIOp, arith.MaxUIOp), lambda _: 0),
@@ -25,7 +28,7 @@ NEUTRAL: dict[type[Operation], Callable[[int], Any]] = {
 """The commutative and associative ops. Each gives, for a width, the number that changes nothing."""
 
 
-def constant_number(value: SSAValue[Any]) -> int | float | None:
+def constant_number(value: Value) -> int | float | None:
     """The number that a scalar constant holds, or `None` for any other value."""
     op = value.owner
     if isinstance(op, arith.ConstantOp) and isinstance(op.value, IntegerAttr | FloatAttr):
@@ -33,14 +36,14 @@ def constant_number(value: SSAValue[Any]) -> int | float | None:
     return None
 
 
-def predicate(test: arith.CmpfOp | arith.CmpiOp) -> str:
+def predicate(test: arith.CmpfOp | arith.CmpiOp | vec.CmpiOp) -> str:
     """The name of a comparison, such as `ogt`."""
     is_float = isinstance(test, arith.CmpfOp)
     names = arith.CMPF_COMPARISON_OPERATIONS if is_float else arith.CMPI_COMPARISON_OPERATIONS
     return names[test.predicate.value.data]
 
 
-def is_commutative(ops: Sequence[Operation], pair: Set[SSAValue[Any]]) -> bool:
+def is_commutative(ops: Sequence[Operation], pair: Set[Value]) -> bool:
     """Whether the ops give a sum, a product, an extreme or a bitwise mix of the two values."""
     match ops:
         case [op]:

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, Operation
 
-from tenfold.dialects.conventions import source_location
+from tenfold.dialects.conventions import Value, source_location
 from tenfold.errors import TenfoldValueError
 
 
 def check_dominance(top: Block) -> None:
     """Refuse a use of a value that is not defined above it, in its block or one around that."""
-    visible: set[SSAValue[Any]] = set()
+    visible: set[Value] = set()
 
     def visit(block: Block) -> Iterator[Block]:
         visible.update(block.args)
@@ -32,7 +31,7 @@ def check_dominance(top: Block) -> None:
             stack.append(visit(inner))
 
 
-def _check_operands(op: Operation, visible: set[SSAValue[Any]]) -> None:
+def _check_operands(op: Operation, visible: set[Value]) -> None:
     for operand in op.operands:
         if operand not in visible:
             name = f"%{operand.name_hint}" if operand.name_hint else "a value"

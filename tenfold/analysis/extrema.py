@@ -10,16 +10,16 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import permutations, product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import i1
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from tenfold.analysis.combiners import constant_number, predicate
+from tenfold.dialects.conventions import Value
 from tenfold.dialects.te.base import terminator
 
-_Value = SSAValue[Any]
 _MOST_KEYS = 4
 
 EXTREMES: dict[type[Operation], tuple[str, bool, bool]] = {
@@ -61,8 +61,8 @@ _STAND_INS = {  # Two numbers that compare so: the accumulator's, and the term's
 class Key(NamedTuple):
     """One function of the accumulators and of the term, by which the two are compared."""
 
-    best: _Value
-    term: _Value
+    best: Value
+    term: Value
     kind: str
     """`s` for signed, `u` for unsigned or `f` for float."""
     greatest: bool
@@ -89,9 +89,9 @@ class Combiner:
         self.block, self.size = block, len(block.args) // 2
         self.results = list(terminator(block).values)
         self._ops = list(_inner_first(block))
-        self._uses: dict[_Value, frozenset[int]] = {a: frozenset([a.index]) for a in block.args}
+        self._uses: dict[Value, frozenset[int]] = {a: frozenset([a.index]) for a in block.args}
         """The positions of the arguments that each value depends on."""
-        self._forms: dict[_Value, int] = {}
+        self._forms: dict[Value, int] = {}
         """Equal for two values that are one function, of the accumulators or of the term."""
         numbers: dict[Hashable, int] = {}
         for argument in block.args:
@@ -106,10 +106,10 @@ class Combiner:
                     result if op.regions else form, len(numbers)
                 )
 
-    def uses(self, value: _Value) -> frozenset[int]:
+    def uses(self, value: Value) -> frozenset[int]:
         return self._uses.get(value, frozenset())
 
-    def side(self, value: _Value) -> int | None:
+    def side(self, value: Value) -> int | None:
         """0 for a function of the accumulators alone, and 1 for one of the term alone."""
         sides = {position // self.size for position in self.uses(value)}
         return sides.pop() if len(sides) == 1 else None
@@ -133,9 +133,9 @@ class Combiner:
         pairs = self._compared(group)
         return _Search(self, group, pairs).order() if len(pairs) <= _MOST_KEYS else None
 
-    def _compared(self, group: Sequence[int]) -> list[tuple[_Value, _Value, str]]:
+    def _compared(self, group: Sequence[int]) -> list[tuple[Value, Value, str]]:
         """The two sides and the kind of each key that is compared for order."""
-        found: dict[tuple[int, str], tuple[_Value, _Value, str]] = {}
+        found: dict[tuple[int, str], tuple[Value, Value, str]] = {}
         for op in self._ops:
             if isinstance(op, arith.CmpfOp | arith.CmpiOp):
                 if predicate(op)[1:] not in ("lt", "le", "gt", "ge"):
@@ -151,12 +151,12 @@ class Combiner:
                 found[self._forms[best], kind] = (best, term, kind)
         return list(found.values())
 
-    def run(self, cases: Mapping[_Value, _Case]) -> list[_Value | None]:
+    def run(self, cases: Mapping[Value, _Case]) -> list[Value | None]:
         """What each result is, where the keys with these accumulators' sides compare so."""
         by_form = {self._forms[value]: _STAND_INS[case] for value, case in cases.items()}
-        known: dict[_Value, _Value | bool | None] = {}
+        known: dict[Value, Value | bool | None] = {}
 
-        def get(value: _Value) -> _Value | bool | None:
+        def get(value: Value) -> Value | bool | None:
             return known.get(value, value)
 
         def numbers(op: Operation) -> list[float] | None:
@@ -171,7 +171,7 @@ class Combiner:
             return [by_form[form][side] for side in sides if side is not None]
 
         for op in self._ops:
-            results: Sequence[_Value | bool | None] = [None] * len(op.results)
+            results: Sequence[Value | bool | None] = [None] * len(op.results)
             operands = [get(value) for value in op.operands]
             if isinstance(op, arith.ConstantOp) and op.result.type == i1:
                 results = [bool(constant_number(op.result))]
@@ -196,13 +196,13 @@ class _Search:
     """Finds the order that explains the choices of one group."""
 
     def __init__(
-        self, combiner: Combiner, group: Sequence[int], pairs: Sequence[tuple[_Value, _Value, str]]
+        self, combiner: Combiner, group: Sequence[int], pairs: Sequence[tuple[Value, Value, str]]
     ) -> None:
         self.combiner, self.group, self.pairs = combiner, group, pairs
         self.sides = [best for best, _, _ in pairs]
         self.tie = dict.fromkeys(self.sides, _Case.EQUAL)
 
-    def choices(self, cases: Mapping[_Value, _Case], exact: bool = False) -> set[bool | None]:
+    def choices(self, cases: Mapping[Value, _Case], exact: bool = False) -> set[bool | None]:
         """For each member, whether it takes the term, or `None` if it is neither side. Unless
         `exact`, a member whose sides compare as equal does not count."""
         arguments, size = self.combiner.block.args, self.combiner.size
@@ -231,7 +231,7 @@ class _Search:
                 return order
         return None
 
-    def _key(self, pair: tuple[_Value, _Value, str]) -> tuple[Key, Sequence[_Case]]:
+    def _key(self, pair: tuple[Value, Value, str]) -> tuple[Key, Sequence[_Case]]:
         """The key, and the cases in which the combiner must agree with it."""
         best, term, kind = pair
 
@@ -258,7 +258,7 @@ class _Search:
         return key._replace(last_nan_wins=between.pop() if len(between) == 1 else None), [*_Case]
 
 
-def _takes(order: Order, cases: Mapping[_Value, _Case]) -> bool:
+def _takes(order: Order, cases: Mapping[Value, _Case]) -> bool:
     for key in order.keys:
         case = cases[key.best]
         if case in (_Case.LESS, _Case.GREATER):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,9 @@ from tenfold.dialects.xdsl_fixes import fix_xdsl
 from tenfold.errors import SourceLocation, TenfoldTypeError
 
 fix_xdsl()  # Every dialect, pass and reader of ours imports this module first.
+
+Value = SSAValue[Any]
+INDEX = builtin.IndexType()
 
 TARGET = "tenfold.target"
 """On the module: the target string that the passes and the emitter work for."""
@@ -132,13 +136,14 @@ def dense_array(attribute: DenseIntOrFPElementsAttr[Any]) -> NDArray[Any]:
     return np.frombuffer(attribute.data.data, np.dtype(dtype).newbyteorder("<")).reshape(shape)
 
 
+@lru_cache(maxsize=4096)
 def name_hint(name: str) -> str:
     """The closest thing to `name` that can follow a `%`."""
     hint = "".join(c if c.isascii() and c.isalnum() else "_" for c in name)
     return hint if hint[:1].isalpha() else f"v{hint}"
 
 
-def named(value: SSAValue[Any], name: str) -> SSAValue[Any]:
+def named(value: Value, name: str) -> Value:
     value.name_hint = name_hint(name)
     return value
 

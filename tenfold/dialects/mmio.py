@@ -12,16 +12,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from xdsl.dialects.builtin import (
-    I64,
-    DenseArrayBase,
-    IntegerAttr,
-    MemRefType,
-    StringAttr,
-    i32,
-    i64,
-)
-from xdsl.ir import Attribute, Dialect, SSAValue
+from xdsl.dialects.builtin import I64, DenseArrayBase, IntegerAttr, MemRefType, StringAttr, i32, i64
+from xdsl.ir import Attribute, Dialect
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
@@ -32,6 +24,8 @@ from xdsl.irdl import (
 )
 from xdsl.traits import MemoryReadEffect, MemoryWriteEffect
 from xdsl.utils.exceptions import VerifyException
+
+from tenfold.dialects.conventions import Value
 
 REGISTER_BYTES = 4
 
@@ -53,9 +47,9 @@ class RegisterOp(IRDLOperation):
 
     def __init__(
         self,
-        window: SSAValue[Any],
+        window: Value,
         offset: int,
-        *operands: SSAValue[Any],
+        *operands: Value,
         results: Iterable[Attribute] = (),
         **properties: Attribute,
     ) -> None:
@@ -97,7 +91,7 @@ class WriteOp(RegisterOp):
 
     assembly_format = f"{_REGISTER} `,` $value {_WINDOW_TYPE}"
 
-    def __init__(self, window: SSAValue[Any], offset: int, value: SSAValue[Any]) -> None:
+    def __init__(self, window: Value, offset: int, value: Value) -> None:
         super().__init__(window, offset, value)
 
 
@@ -117,9 +111,7 @@ class StartOp(RegisterOp):
 
     assembly_format = f"{_REGISTER} `,` $value `uses` $uses {_WINDOW_TYPE}"
 
-    def __init__(
-        self, window: SSAValue[Any], offset: int, value: SSAValue[Any], uses: Iterable[int]
-    ) -> None:
+    def __init__(self, window: Value, offset: int, value: Value, uses: Iterable[int]) -> None:
         super().__init__(window, offset, value, uses=DenseArrayBase.from_list(i64, sorted(uses)))
 
     @property
@@ -144,7 +136,7 @@ class ReadOp(RegisterOp):
 
     assembly_format = f"{_REGISTER} {_WINDOW_TYPE}"
 
-    def __init__(self, window: SSAValue[Any], offset: int) -> None:
+    def __init__(self, window: Value, offset: int) -> None:
         super().__init__(window, offset, results=[i32])
 
 
@@ -166,9 +158,7 @@ class PollOp(RegisterOp):
 
     assembly_format = f"{_REGISTER} `mask` $mask `timeout` $timeout `else` $message {_WINDOW_TYPE}"
 
-    def __init__(
-        self, window: SSAValue[Any], offset: int, mask: int, timeout: SSAValue[Any], message: str
-    ) -> None:
+    def __init__(self, window: Value, offset: int, mask: int, timeout: Value, message: str) -> None:
         super().__init__(
             window, offset, timeout, mask=IntegerAttr(mask, i64), message=StringAttr(message)
         )
@@ -191,7 +181,7 @@ class HandOverOp(IRDLOperation):
 
     traits = traits_def(MemoryReadEffect(), MemoryWriteEffect())
 
-    def __init__(self, address: SSAValue[Any], size: SSAValue[Any]) -> None:
+    def __init__(self, address: Value, size: Value) -> None:
         super().__init__(operands=[address, size])
 
 

@@ -25,7 +25,7 @@ from xdsl.dialects.builtin import (
     i1,
     i64,
 )
-from xdsl.ir import Attribute, Dialect, ParametrizedAttribute, Region, SSAValue, TypeAttribute
+from xdsl.ir import Attribute, Dialect, ParametrizedAttribute, Region, TypeAttribute
 from xdsl.irdl import (
     IRDLOperation,
     irdl_attr_definition,
@@ -44,6 +44,7 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
 from tenfold.dialects import te
+from tenfold.dialects.conventions import INDEX, Value
 from tenfold.dialects.te import base
 from tenfold.dialects.te.compute import verify_formula
 
@@ -73,8 +74,8 @@ class Primitive(IRDLOperation, ABC):
     @classmethod
     def make(
         cls,
-        stage: SSAValue[Any],
-        operands: Sequence[SSAValue[Any]] = (),
+        stage: Value,
+        operands: Sequence[Value] = (),
         tensor_types: Sequence[Attribute] = (),
         region: Region | None = None,
         **options: Option,
@@ -413,7 +414,7 @@ class SetStorePredicateOp(Primitive):
     predicate = region_def("single_block")
 
     def verify_(self) -> None:
-        base.verify_arguments(self.predicate, [base.INDEX] * len(self.axes), "the predicate")
+        base.verify_arguments(self.predicate, [INDEX] * len(self.axes), "the predicate")
         base.verify_yield(self.predicate, [i1], "the predicate")
         verify_formula(self.predicate)
 
@@ -437,8 +438,8 @@ class TransformLayoutOp(Primitive):
 
     def verify_(self) -> None:
         rank = len(self.index_map.block.args)
-        base.verify_arguments(self.index_map, [base.INDEX] * rank, "the index map")
-        base.verify_yield(self.index_map, [base.INDEX] * len(self.axes), "the index map")
+        base.verify_arguments(self.index_map, [INDEX] * rank, "the index map")
+        base.verify_yield(self.index_map, [INDEX] * len(self.axes), "the index map")
         verify_formula(self.index_map)
 
 

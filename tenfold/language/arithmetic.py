@@ -17,7 +17,6 @@ from xdsl.dialects.builtin import (
     DenseArrayBase,
     DenseIntOrFPElementsAttr,
     FloatAttr,
-    IndexType,
     IntegerAttr,
     IntegerType,
     VectorType,
@@ -29,13 +28,12 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.utils.type import get_element_type_or_self
 
 from tenfold.dialects import native, vec
+from tenfold.dialects.conventions import INDEX, Value
 
-Value = SSAValue[Any]
 Operand = Value | int | float
 """A number stands for a constant of the other operand's type."""
 _Op = TypeVar("_Op", bound=Operation)
 
-INDEX = IndexType()
 CONTRACT = arith.FastMathFlagsAttr([FastMathFlag.ALLOW_CONTRACT])
 """Lets the backend fuse a float multiplication with the addition that uses it."""
 
@@ -86,6 +84,17 @@ def lane_list(lanes: tuple[int, ...]) -> DenseArrayBase[Any]:
 def constant_key(value: Attribute) -> Hashable:
     """Equal for equal constants, which 0.0 and -0.0 are not."""
     return (value.type, value.value.data.hex()) if isinstance(value, FloatAttr) else value
+
+
+@lru_cache(maxsize=1024)
+def _attribute(number: int | str, type_: Any) -> Attribute:
+    """A float is given in hexadecimal, so that the cache tells 0.0 from -0.0."""
+    element: Any = get_element_type_or_self(type_)
+    bits = getattr(element, "bitwidth", 64)
+    value: Any = float.fromhex(number) if isinstance(number, str) else wrapped(number, bits)
+    if element is not type_:
+        return DenseIntOrFPElementsAttr.from_list(type_, [value])
+    return FloatAttr(value, type_) if isinstance(number, str) else IntegerAttr(value, type_)
 
 
 def _is_float(operand: Operand) -> bool:
@@ -169,14 +178,8 @@ class Arithmetic:
 
     def number(self, number: Any, type_: Any) -> Value:
         """A constant with `number` in every lane. An integer keeps the low bits that fit."""
-        element: Any = get_element_type_or_self(type_)
-        is_float = isinstance(element, AnyFloat)
-        value: Any = (
-            float(number) if is_float else wrapped(int(number), getattr(element, "bitwidth", 64))
-        )
-        if element is not type_:
-            return self.constant(DenseIntOrFPElementsAttr.from_list(type_, [value]))
-        return self.constant(FloatAttr(value, type_) if is_float else IntegerAttr(value, type_))
+        is_float = isinstance(get_element_type_or_self(type_), AnyFloat)
+        return self.constant(_attribute(float(number).hex() if is_float else int(number), type_))
 
     def _pair(self, a: Operand, b: Operand) -> tuple[Value, Value]:
         if isinstance(a, SSAValue):
@@ -247,7 +250,7 @@ class Arithmetic:
             kind, number = arith.CmpfOp, arith.CMPF_COMPARISON_OPERATIONS.index(predicate)
         else:
             kind, number = arith.CmpiOp, arith.CMPI_COMPARISON_OPERATIONS.index(predicate)
-        return self._lanewise(kind, (x, y), shaped_like(x, i1), predicate=IntegerAttr(number, i64))
+        return self._lanewise(kind, (x, y), shaped_like(x, i1), predicate=_attribute(number, i64))
 
     def select(self, condition: Value, a: Operand, b: Operand) -> Value:
         """`a` where `condition` holds, and `b` elsewhere. A scalar condition serves all lanes."""

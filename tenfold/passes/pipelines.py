@@ -32,7 +32,7 @@ def operators_to_tensors() -> list[ModulePass]:
 
 def tensors_to_loops(check_bounds: bool = True) -> list[ModulePass]:
     """From `te` ops and their schedule to loops that still read like that schedule."""
-    return [*_passes("te-check-reads"), *_passes("sched-to-loops", check_bounds=check_bounds)]
+    return _passes("sched-to-loops", check_bounds=check_bounds)
 
 
 def program_to_loops(module: ModuleOp, check_bounds: bool = True) -> list[ModulePass]:

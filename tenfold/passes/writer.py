@@ -8,13 +8,7 @@ from functools import reduce
 from typing import Any
 
 from xdsl.dialects import affine, arith, scf
-from xdsl.dialects.builtin import (
-    AffineMapAttr,
-    DenseArrayBase,
-    IntegerAttr,
-    i1,
-    i32,
-)
+from xdsl.dialects.builtin import AffineMapAttr, DenseArrayBase, IntegerAttr, i1, i32
 from xdsl.ir import Attribute, Block, Region
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IndexType
-from xdsl.ir import SSAValue
 
 from tenfold.analysis.index.expr import IndexExpr
 from tenfold.analysis.index.reader import (
@@ -17,6 +16,7 @@ from tenfold.analysis.index.reader import (
     inequalities,
     is_modest,
 )
+from tenfold.dialects.conventions import Value
 
 _MOST_CASES = 16
 
@@ -33,18 +33,18 @@ class Case(NamedTuple):
 _UNKNOWN = [Case((), False)]
 
 
-def cases(reader: IndexReader, branches: Iterable[tuple[SSAValue[Any], bool]]) -> list[Case]:
+def cases(reader: IndexReader, branches: Iterable[tuple[Value, bool]]) -> list[Case]:
     """Cases of which one applies wherever each i1 of `branches` has the outcome beside it."""
-    seen: dict[tuple[SSAValue[Any], bool], list[Case]] = {}
+    seen: dict[tuple[Value, bool], list[Case]] = {}
 
-    def read(value: SSAValue[Any], wanted: bool) -> list[Case]:
+    def read(value: Value, wanted: bool) -> list[Case]:
         if (value, wanted) not in seen:
             seen[value, wanted] = _UNKNOWN
             if len(seen) <= MOST_CLAUSES:
                 seen[value, wanted] = take_apart(value, wanted)
         return seen[value, wanted]
 
-    def take_apart(value: SSAValue[Any], wanted: bool) -> list[Case]:
+    def take_apart(value: Value, wanted: bool) -> list[Case]:
         op = value.owner
         if isinstance(op, arith.CmpiOp) and isinstance(op.lhs.type, IndexType):
             return _comparison(op, reader.read(op.lhs), reader.read(op.rhs), wanted)

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from xdsl.dialects import arith, vector
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, IntegerAttr
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 from xdsl.utils.type import get_element_type_or_self
 
 from tenfold.analysis.index.reader import as_remainder
 from tenfold.dialects import vec
+from tenfold.dialects.conventions import Value
 
 Limits = tuple[int, int]
 """The least and the greatest value, read as signed numbers."""
@@ -25,7 +25,7 @@ def limits_of_bits(bits: int) -> Limits:
     return -(1 << (bits - 1)), (1 << (bits - 1)) - 1
 
 
-def _bits(value: SSAValue[Any]) -> int:
+def _bits(value: Value) -> int:
     return getattr(get_element_type_or_self(value.type), "bitwidth", 64)
 
 
@@ -47,11 +47,11 @@ _SAME_VALUE = ("extsi", "trunci", "index_cast", "broadcast")
 class IntegerRanges:
     """Limits that hold in every lane. `known` may give closer ones for a value, or `None`."""
 
-    def __init__(self, known: Callable[[SSAValue[Any]], Limits | None] = lambda _: None) -> None:
+    def __init__(self, known: Callable[[Value], Limits | None] = lambda _: None) -> None:
         self._known = known
-        self._limits: dict[SSAValue[Any], Limits] = {}
+        self._limits: dict[Value, Limits] = {}
 
-    def of(self, value: SSAValue[Any], depth: int = 0) -> Limits:
+    def of(self, value: Value, depth: int = 0) -> Limits:
         if value not in self._limits:
             lowest, highest = whole = limits_of_bits(_bits(value))
             found, op = self._known(value), value.owner
@@ -61,7 +61,7 @@ class IntegerRanges:
             self._limits[value] = found if found and fits else whole
         return self._limits[value]
 
-    def _result(self, op: Operation, of: Callable[[SSAValue[Any]], Limits]) -> Limits | None:
+    def _result(self, op: Operation, of: Callable[[Value], Limits]) -> Limits | None:
         """The limits if nothing wrapped."""
         if isinstance(op, arith.ConstantOp):
             if isinstance(op.value, DenseIntOrFPElementsAttr):

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from xdsl.dialects import affine, arith
 from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
     AffineBinaryOpKind,
@@ -19,6 +18,7 @@ from xdsl.ir.affine import (
 )
 from xdsl.utils.type import get_element_type_or_self
 
+from tenfold.analysis.combiners import constant_number, predicate
 from tenfold.analysis.index.expr import (
     INT64_MAX,
     LARGEST_SIZE,
@@ -30,6 +30,7 @@ from tenfold.analysis.index.expr import (
     minimum,
 )
 from tenfold.analysis.index.facts import rejoin
+from tenfold.dialects.conventions import Value
 from tenfold.errors import TenfoldValueError
 
 MOST_CLAUSES = 256
@@ -74,7 +75,7 @@ def checked_index(value: int) -> int:
     return value
 
 
-def as_remainder(op: Operation) -> tuple[SSAValue[Any], SSAValue[Any]] | None:
+def as_remainder(op: Operation) -> tuple[Value, Value] | None:
     """`(x, y)` if `op` is `x - x // y * y`, which is how `arith` spells Python's `x % y`."""
     if type(op) is arith.SubiOp and type(product := op.rhs.owner) is arith.MuliOp:
         division = product.lhs.owner
@@ -83,7 +84,7 @@ def as_remainder(op: Operation) -> tuple[SSAValue[Any], SSAValue[Any]] | None:
     return None
 
 
-def index_result(op: Operation, read: Callable[[SSAValue[Any]], IndexExpr]) -> IndexExpr:
+def index_result(op: Operation, read: Callable[[Value], IndexExpr]) -> IndexExpr:
     """The result of an op for which `is_index_arithmetic` holds. `read` gives earlier values."""
     if sides := as_remainder(op):
         return read(sides[0]) % read(sides[1])
@@ -120,16 +121,15 @@ def inequalities(op: arith.CmpiOp, lhs: IndexExpr, rhs: IndexExpr, holds: bool) 
 
     The list is empty if there are none such: for "not equal", and for unsigned comparisons.
     """
-    predicate = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data]
-    if predicate in ("eq", "ne"):
-        return [lhs - rhs, rhs - lhs] if (predicate == "eq") == holds else []
+    if (name := predicate(op)) in ("eq", "ne"):
+        return [lhs - rhs, rhs - lhs] if (name == "eq") == holds else []
     gap = {"slt": rhs - lhs - 1, "sle": rhs - lhs, "sgt": lhs - rhs - 1, "sge": lhs - rhs}
-    if predicate not in gap:
+    if name not in gap:
         return []
-    return [gap[predicate] if holds else -1 - gap[predicate]]
+    return [gap[name] if holds else -1 - gap[name]]
 
 
-def magnitude_of(value: SSAValue[Any]) -> int:
+def magnitude_of(value: Value) -> int:
     """A limit for the variable that stands for a value: any int64 if it may come from one."""
     op = value.owner
     if isinstance(op, Operation) and op.name.endswith(".index_cast"):
@@ -144,11 +144,11 @@ class IndexReader:
     """Reads the index values of one function. What it cannot see into becomes a variable."""
 
     def __init__(self) -> None:
-        self._exprs: dict[SSAValue[Any], IndexExpr] = {}
-        self.values: dict[Var, SSAValue[Any]] = {}
+        self._exprs: dict[Value, IndexExpr] = {}
+        self.values: dict[Var, Value] = {}
         """The value that each variable stands for."""
 
-    def variable(self, value: SSAValue[Any], name: str | None = None) -> Var:
+    def variable(self, value: Value, name: str | None = None) -> Var:
         """The variable of a value that is not index arithmetic, such as a block argument."""
         if value not in self._exprs:
             var = Var(name or value.name_hint or "index", self.magnitude(value))
@@ -157,13 +157,13 @@ class IndexReader:
         assert isinstance(atom, Var)
         return atom
 
-    def magnitude(self, value: SSAValue[Any]) -> int:
+    def magnitude(self, value: Value) -> int:
         return magnitude_of(value)
 
-    def bind(self, value: SSAValue[Any], expr: IndexExpr) -> None:
+    def bind(self, value: Value, expr: IndexExpr) -> None:
         self._exprs[value] = expr
 
-    def read(self, value: SSAValue[Any]) -> IndexExpr:
+    def read(self, value: Value) -> IndexExpr:
         pending = [value]
         while pending:
             current = pending[-1]
@@ -179,9 +179,6 @@ class IndexReader:
         return self._exprs[value]
 
 
-def constant_truth(value: SSAValue[Any]) -> bool | None:
+def constant_truth(value: Value) -> bool | None:
     """The value of an i1, if it is a constant."""
-    op = value.owner
-    if isinstance(op, arith.ConstantOp) and isinstance(op.value, IntegerAttr):
-        return op.value.value.data != 0
-    return None
+    return None if (number := constant_number(value)) is None else number != 0

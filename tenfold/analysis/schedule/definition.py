@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType
-from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
+from xdsl.ir import Block, BlockArgument, Operation, OpResult
 
 from tenfold.analysis.index import LARGEST_SIZE, IndexExpr, Var, as_index
 from tenfold.analysis.index.reader import IndexReader
 from tenfold.dialects import te
+from tenfold.dialects.conventions import Value
 from tenfold.dialects.te.base import terminator
 from tenfold.lazy import cached_property
-
-_Value = SSAValue[Any]
 
 
 class Part(Enum):
@@ -31,7 +30,7 @@ class Part(Enum):
 
 
 class Read(NamedTuple):
-    tensor: _Value
+    tensor: Value
     subscripts: tuple[IndexExpr | None, ...]
     """`None` stands for the whole dimension."""
 
@@ -45,7 +44,7 @@ class SizeReader(IndexReader):
         self.sizes: set[Var] = set()
         """The variables that keep one value for the whole call."""
 
-    def variable(self, value: _Value, name: str | None = None) -> Var:
+    def variable(self, value: Value, name: str | None = None) -> Var:
         owner = value.owner
         if isinstance(owner, arith.IndexCastOp) and owner.input.owner is self.block:
             var = self.variable(owner.input)
@@ -56,14 +55,14 @@ class SizeReader(IndexReader):
             self.sizes.add(var)
         return var
 
-    def magnitude(self, value: _Value) -> int:
+    def magnitude(self, value: Value) -> int:
         """An int64 that is a whole dimension is as small as any other size."""
         casts = (u.operation for u in value.uses if isinstance(u.operation, arith.IndexCastOp))
         users = (use.operation for cast in casts for use in cast.result.uses)
         is_size = value.owner is self.block and any(isinstance(op, te.ShapeOp) for op in users)
         return LARGEST_SIZE if is_size else super().magnitude(value)
 
-    def shape(self, tensor: _Value, sizes: Iterator[_Value]) -> tuple[IndexExpr, ...]:
+    def shape(self, tensor: Value, sizes: Iterator[Value]) -> tuple[IndexExpr, ...]:
         """The extents of a tensor, taking a value from `sizes` for each `?`."""
         return tuple(
             self.read(next(sizes)) if extent == DYNAMIC_INDEX else as_index(extent)
@@ -71,7 +70,7 @@ class SizeReader(IndexReader):
         )
 
 
-def backward_slice(values: Iterable[_Value], within: Operation) -> list[Operation]:
+def backward_slice(values: Iterable[Value], within: Operation) -> list[Operation]:
     """The ops inside `within` that the values need, each after those it needs.
 
     An op with regions stands for all that is in them.
@@ -80,7 +79,7 @@ def backward_slice(values: Iterable[_Value], within: Operation) -> list[Operatio
     seen: set[Operation] = set()
     pending: list[tuple[Operation, bool]] = []
 
-    def visit(value: _Value, outside: Operation | None = None) -> None:
+    def visit(value: Value, outside: Operation | None = None) -> None:
         if not isinstance(value, OpResult) or (op := value.op) in seen or op is within:
             return
         if within.is_ancestor(op) and (outside is None or not outside.is_ancestor(op)):
@@ -113,7 +112,7 @@ class Definition:
         self.reduction = op.reduction if isinstance(op, te.ComputeOp) else None
         self.spatial_arguments: Sequence[BlockArgument] = ()
         self.reduce_arguments: Sequence[BlockArgument] = ()
-        self.bounds: Sequence[_Value] = ()
+        self.bounds: Sequence[Value] = ()
         if isinstance(op, te.ComputeOp):
             self.spatial_arguments = op.body.block.args
             self.names = te.axis_names(op, self.spatial_arguments)
@@ -158,13 +157,13 @@ class Definition:
         self._slices: dict[Part, list[Operation]] = {}
         self._reads: dict[Part, list[Read]] = {}
 
-    def _extent(self, extent: int | _Value) -> IndexExpr:
+    def _extent(self, extent: int | Value) -> IndexExpr:
         return as_index(extent) if isinstance(extent, int) else self.reader.read(extent)
 
     def depends_on_data(self, expr: IndexExpr) -> bool:
         return not expr.variables - self.reader.sizes <= {*self.point, *self.offsets}
 
-    def values(self, part: Part) -> Sequence[_Value]:
+    def values(self, part: Part) -> Sequence[Value]:
         """What that part computes. A term's `where` is not among them."""
         op, reduction = self.op, self.reduction
         if isinstance(op, te.TensorComputeOp) and part is Part.TERM:
@@ -180,7 +179,7 @@ class Definition:
         return terminator((reduction.term if part is Part.TERM else reduction.combine).block).values
 
     @cached_property
-    def where(self) -> _Value | None:
+    def where(self) -> Value | None:
         return terminator(self.reduction.term.block).where if self.reduction else None
 
     def operations(self, part: Part) -> list[Operation]:
@@ -211,7 +210,7 @@ class Definition:
         elif part is Part.TERM and isinstance(self.op, te.Operator):
             yield from map(whole, filter(is_tensor, self.op.operands))
 
-    def slices(self) -> Iterator[tuple[_Value, list[IndexExpr], list[IndexExpr]]]:
+    def slices(self) -> Iterator[tuple[Value, list[IndexExpr], list[IndexExpr]]]:
         """Of a tensor compute: each tensor that its intrinsic gets, with origins and extents."""
         assert isinstance(self.op, te.TensorComputeOp)
         call = self.op.call
@@ -220,7 +219,7 @@ class Definition:
             rank = range(te.tensor_type(tensor).get_num_dims())
             yield tensor, [next(origins) for _ in rank], [next(extents) for _ in rank]
 
-    def variables(self, operations: Iterable[Operation], values: Iterable[_Value]) -> set[Var]:
+    def variables(self, operations: Iterable[Operation], values: Iterable[Value]) -> set[Var]:
         """The variables of `point` and `offsets` that these ops and values use."""
         used = {*values, *(operand for op in operations for operand in op.operands)}
         arguments = [*self.spatial_arguments, *self.reduce_arguments]
@@ -228,13 +227,13 @@ class Definition:
         return {var for expr in exprs for var in expr.variables} & {*self.point, *self.offsets}
 
 
-def is_tensor(value: _Value) -> bool:
+def is_tensor(value: Value) -> bool:
     return value.type.name == "tensor"
 
 
-def is_index(value: _Value) -> bool:
+def is_index(value: Value) -> bool:
     return isinstance(value.type, IndexType)
 
 
-def whole(tensor: _Value) -> Read:
+def whole(tensor: Value) -> Read:
     return Read(tensor, (None,) * te.tensor_type(tensor).get_num_dims())

@@ -6,11 +6,10 @@ import json
 import keyword
 from collections.abc import Iterator, Sequence
 from itertools import count
-from typing import Any
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerAttr
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 
 from tenfold.analysis.index import IndexExpr
 from tenfold.analysis.index.reader import inequalities
@@ -19,10 +18,9 @@ from tenfold.analysis.schedule.definition import is_index
 from tenfold.analysis.schedule.script import Script
 from tenfold.analysis.schedule.stage import Stage
 from tenfold.dialects import sched, te
-from tenfold.dialects.conventions import name_hint
+from tenfold.dialects.conventions import Value, name_hint
 from tenfold.dialects.te.base import terminator
 
-_Value = SSAValue[Any]
 _RESERVED = frozenset(("s", "te", "schedule", "min", "max", *keyword.kwlist))
 _CONNECTIVES: dict[type[Operation], str] = {arith.AndIOp: "&", arith.OrIOp: "|", arith.XOrIOp: "^"}
 _MOST_CLAUSES = 100
@@ -85,7 +83,7 @@ class _Printer:
         body = "".join(f"    {line}\n" for line in (*lines, "return s"))
         return f"def schedule({', '.join(self.parameters)}):\n{body}"
 
-    def value(self, value: _Value) -> str:
+    def value(self, value: Value) -> str:
         if value in self.script.axes:
             axis = self.script.axes[value]
             return self.name(axis, axis.name)
@@ -181,7 +179,7 @@ class _Printer:
         condition = self.condition(terminator(block).values[0], iter(range(_MOST_CLAUSES)))
         return condition or f"{self.name(op, 'predicate', is_parameter=True)}({', '.join(names)})"
 
-    def condition(self, value: _Value, budget: Iterator[int]) -> str | None:
+    def condition(self, value: Value, budget: Iterator[int]) -> str | None:
         op = value.owner
         if next(budget, None) is None:
             return None

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import DYNAMIC_INDEX, StringAttr
-from xdsl.ir import Attribute, Block, BlockArgument, Operation, SSAValue
+from xdsl.ir import Attribute, Block, BlockArgument, Operation
 
 from tenfold.analysis.dominance import check_dominance
 from tenfold.analysis.index import Facts, IndexExpr, Interval, Var, as_index, relax
@@ -17,10 +16,8 @@ from tenfold.analysis.schedule.definition import Definition, SizeReader, is_tens
 from tenfold.analysis.schedule.recurrence import restrict_steps
 from tenfold.analysis.schedule.stage import Access, Formula, Stage, StageKind, Tensor
 from tenfold.dialects import sched, te
-from tenfold.dialects.conventions import NAME, argument_attributes, source_location
+from tenfold.dialects.conventions import NAME, Value, argument_attributes, source_location
 from tenfold.errors import TenfoldValueError
-
-_Value = SSAValue[Any]
 
 
 def argument_name(argument: BlockArgument) -> str:
@@ -33,13 +30,13 @@ def argument_name(argument: BlockArgument) -> str:
 
 
 class Program:
-    def __init__(self, block: Block, names: dict[_Value, str] | None = None) -> None:
+    def __init__(self, block: Block, names: dict[Value, str] | None = None) -> None:
         check_dominance(block)
         self.block = block
         self.reader = SizeReader(block)
         self.stages: list[Stage] = []
         """Producers first."""
-        self.tensors: dict[_Value, Tensor] = {}
+        self.tensors: dict[Value, Tensor] = {}
         self.owners: dict[Axis, Stage] = {}
         """The stage of every axis that is, or led to, a loop."""
         self.facts = Facts()
@@ -109,7 +106,7 @@ class Program:
         name: str,
         kind: StageKind,
         op: Operation | None,
-        values: Sequence[_Value],
+        values: Sequence[Value],
         shapes: Sequence[tuple[IndexExpr, ...]],
     ) -> Stage:
         stage = Stage(name, kind, op)

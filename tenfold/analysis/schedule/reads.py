@@ -9,10 +9,10 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import inf
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from xdsl.dialects import scf
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 
 from tenfold.analysis.index import Facts, IndexExpr, Var, as_index, maximum, minimum
 from tenfold.analysis.index.conditions import Case, cases
@@ -22,6 +22,7 @@ from tenfold.analysis.schedule.definition import Definition, Part, backward_slic
 from tenfold.analysis.schedule.program import Program
 from tenfold.analysis.schedule.stage import Stage, Tensor
 from tenfold.dialects import te
+from tenfold.dialects.conventions import Value
 from tenfold.lazy import cached_property
 
 _MOST_USES = 64
@@ -149,7 +150,7 @@ class _Prover:
         self.integers = IntegerRanges()
 
     @cached_property
-    def states(self) -> set[SSAValue[Any]]:
+    def states(self) -> set[Value]:
         """Those of the scans whose update this is."""
         results = self.definition.op.results
         users = (use.operation for result in results for use in result.uses)
@@ -163,7 +164,7 @@ class _Prover:
     def ranges(self, in_term: bool) -> list[Range]:
         return self.elements + (self.terms if in_term else [])
 
-    def reads(self) -> Iterator[tuple[Operation, Part, SSAValue[Any], Sequence[IndexExpr]]]:
+    def reads(self) -> Iterator[tuple[Operation, Part, Value, Sequence[IndexExpr]]]:
         """Each read with its tensor and subscripts. A slice counts as its two furthest corners."""
         definition, reader = self.definition, self.program.reader
         seen: set[Operation] = set()
@@ -178,7 +179,7 @@ class _Prover:
                     yield definition.op.call, Part.TERM, value, corner
 
     def _read(
-        self, op: Operation, part: Part, value: SSAValue[Any], subscripts: Sequence[IndexExpr]
+        self, op: Operation, part: Part, value: Value, subscripts: Sequence[IndexExpr]
     ) -> Iterator[Doubt]:
         definition, tensor = self.definition, self.program.tensors[value]
         in_term = part in _IN_TERM
@@ -219,9 +220,9 @@ class _Prover:
                 low, high = self.integers.of(self.program.reader.values[var])
                 yield from (var.expr - low, high - var.expr)
 
-    def branches(self, op: Operation, in_term: bool) -> list[tuple[SSAValue[Any], bool]]:
+    def branches(self, op: Operation, in_term: bool) -> list[tuple[Value, bool]]:
         """The conditions under which the op runs, each with the outcome that it needs."""
-        branches: list[tuple[SSAValue[Any], bool]] = []
+        branches: list[tuple[Value, bool]] = []
         if in_term and (where := self.definition.where) is not None and op not in self._for_where:
             branches.append((where, True))
         while (parent := op.parent_op()) is not None and parent is not self.definition.op:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType
-from xdsl.ir import Attribute, Block, BlockArgument, Region, SSAValue
+from xdsl.ir import Attribute, Block, BlockArgument, Region
 from xdsl.rewriter import Rewriter
 from xdsl.traits import IsTerminator
 
@@ -19,12 +19,17 @@ from tenfold.analysis.schedule.program import Program
 from tenfold.analysis.schedule.rules import Rule
 from tenfold.analysis.schedule.stage import Marked, Stage, Tensor
 from tenfold.dialects import sched, te
-from tenfold.dialects.conventions import LoopKind, named, set_source_location, source_location
+from tenfold.dialects.conventions import (
+    LoopKind,
+    Value,
+    named,
+    set_source_location,
+    source_location,
+)
 from tenfold.dialects.te.base import terminator
 from tenfold.errors import SourceLocation, TenfoldError
 
-_Value = SSAValue[Any]
-Operand = Stage | Tensor | Axis | _Value
+Operand = Stage | Tensor | Axis | Value
 
 _LOOP_KINDS = {
     sched.UnrollOp: LoopKind.UNROLL,
@@ -43,11 +48,11 @@ def tensor_type(element_type: Attribute, shape: Sequence[IndexExpr]) -> TensorTy
 class Script:
     """The schedule of one function body. Creating it replays the `sched` ops already there."""
 
-    def __init__(self, block: Block, names: dict[_Value, str] | None = None) -> None:
+    def __init__(self, block: Block, names: dict[Value, str] | None = None) -> None:
         self.program = Program(block, names)
         self.steps: list[sched.Primitive] = []
-        self.axes: dict[_Value, Axis] = {}
-        self._handles: dict[Axis, _Value] = {}
+        self.axes: dict[Value, Axis] = {}
+        self._handles: dict[Axis, Value] = {}
         for op in block.ops:
             if isinstance(op, sched.Primitive):
                 self._record(op, self._replay(op))
@@ -94,7 +99,7 @@ class Script:
         self._record(op, results)
         return list(results)
 
-    def _value(self, operand: Operand, stage: Stage, location: SourceLocation | None) -> _Value:
+    def _value(self, operand: Operand, stage: Stage, location: SourceLocation | None) -> Value:
         if isinstance(operand, Stage | Tensor):
             value = (operand if isinstance(operand, Tensor) else operand.tensors[0]).value
             assert value is not None

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, NamedTuple
 
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, Operation
 
 from tenfold.analysis.index import IndexExpr, Var
 from tenfold.analysis.schedule.axes import Axis, Relation, Remap
 from tenfold.analysis.schedule.definition import Definition, Part, Read, whole
 from tenfold.dialects import te
-from tenfold.dialects.conventions import LoopKind
+from tenfold.dialects.conventions import LoopKind, Value
 from tenfold.errors import SourceLocation
 
 
@@ -32,7 +32,7 @@ class Tensor:
     stage: Stage = field(repr=False)
     element_type: Attribute
     shape: tuple[IndexExpr, ...]
-    value: SSAValue[Any] | None = field(default=None, repr=False)
+    value: Value | None = field(default=None, repr=False)
 
 
 class Access(NamedTuple):
@@ -152,7 +152,7 @@ class Stage:
     def resolve(self, tensor: Tensor) -> Tensor:
         return self.redirects.get(tensor, tensor)
 
-    def named_accesses(self, tensors: Mapping[SSAValue[Any], Tensor]) -> Iterator[Access]:
+    def named_accesses(self, tensors: Mapping[Value, Tensor]) -> Iterator[Access]:
         """Its reads, of the tensors that its formula or op names: before `redirects`."""
         formula = self.formula
         if formula is None:

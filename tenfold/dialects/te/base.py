@@ -4,17 +4,10 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Any, cast
+from typing import cast
 
-from xdsl.dialects.builtin import (
-    DYNAMIC_INDEX,
-    ArrayAttr,
-    IndexType,
-    StringAttr,
-    TensorType,
-    i1,
-)
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, StringAttr, TensorType, i1
+from xdsl.ir import Attribute, Block, Operation, Region
 from xdsl.irdl import (
     AttrSizedOperandSegments,
     IRDLOperation,
@@ -29,7 +22,7 @@ from xdsl.printer import Printer
 from xdsl.traits import IsTerminator, Pure
 from xdsl.utils.exceptions import VerifyException
 
-from tenfold.dialects.conventions import ELEMENT_TYPES, named, signless
+from tenfold.dialects.conventions import ELEMENT_TYPES, INDEX, Value, named, signless
 
 CALL_ORDER = "te.call_order"
 """On a function: the parameters of the compiled function. See the dialect's description."""
@@ -39,7 +32,6 @@ TAG = "te.tag"
 ATTRS = "te.attrs"
 """`TAG` and `ATTRS` carry the user's annotations of a compute. They never change a value."""
 
-INDEX = IndexType()
 SEGMENTS = (AttrSizedOperandSegments(as_property=True),)
 
 
@@ -60,10 +52,10 @@ class Operator(ABC):
     def stage_name(self) -> str: ...
 
     @abstractmethod
-    def spatial_axes(self) -> Sequence[tuple[str, int | SSAValue[Any]]]:
+    def spatial_axes(self) -> Sequence[tuple[str, int | Value]]:
         """The name and the extent of each."""
 
-    def reduction_axes(self) -> Sequence[tuple[str, int | SSAValue[Any]]]:
+    def reduction_axes(self) -> Sequence[tuple[str, int | Value]]:
         return ()
 
 
@@ -83,20 +75,20 @@ class YieldOp(IRDLOperation):
     traits = traits_def(IsTerminator(), Pure())
     assembly_format = "($values^)? (`where` $where^)? attr-dict (`:` type($values)^)?"
 
-    def __init__(self, *values: SSAValue[Any], where: SSAValue[Any] | None = None) -> None:
+    def __init__(self, *values: Value, where: Value | None = None) -> None:
         super().__init__(operands=[values, where])
 
 
-def tensor_type(value: SSAValue[Any]) -> TensorType[Attribute]:
+def tensor_type(value: Value) -> TensorType[Attribute]:
     return cast(TensorType[Attribute], value.type)
 
 
-def scalar_types(tensors: Iterable[SSAValue[Any]]) -> list[Attribute]:
+def scalar_types(tensors: Iterable[Value]) -> list[Attribute]:
     """The types that the elements of these tensors have inside a region."""
     return [signless(tensor_type(tensor).element_type) for tensor in tensors]
 
 
-def axis_names(op: Operation, axes: Sequence[SSAValue[Any]]) -> list[str]:
+def axis_names(op: Operation, axes: Sequence[Value]) -> list[str]:
     names = op.attributes.get(AXIS_NAMES)
     if isinstance(names, ArrayAttr):
         texts = [name.data for name in names.data if isinstance(name, StringAttr)]
@@ -105,7 +97,7 @@ def axis_names(op: Operation, axes: Sequence[SSAValue[Any]]) -> list[str]:
     return [axis.name_hint or f"i{position}" for position, axis in enumerate(axes)]
 
 
-def set_axis_names(op: Operation, axes: Sequence[SSAValue[Any]], names: Sequence[str]) -> None:
+def set_axis_names(op: Operation, axes: Sequence[Value], names: Sequence[str]) -> None:
     hints = [named(axis, name).name_hint for axis, name in zip(axes, names, strict=True)]
     if hints != list(names):
         op.attributes[AXIS_NAMES] = ArrayAttr(StringAttr(name) for name in names)
@@ -116,7 +108,7 @@ def require(holds: object, message: str) -> None:
         raise VerifyException(message)
 
 
-def verify_tensors(tensors: Iterable[SSAValue[Any]], sizes: Sequence[SSAValue[Any]]) -> None:
+def verify_tensors(tensors: Iterable[Value], sizes: Sequence[Value]) -> None:
     """Elements are of a known dtype, and `sizes` has a value for each `?` of each tensor."""
     unknown = 0
     for tensor in tensors:
@@ -153,13 +145,13 @@ def _listed(types: Iterable[Attribute]) -> str:
     return ", ".join(map(str, types))
 
 
-def print_values(printer: Printer, values: Iterable[SSAValue[Any]], opening: str = " (") -> None:
+def print_values(printer: Printer, values: Iterable[Value], opening: str = " (") -> None:
     printer.print_string(opening)
     printer.print_list(values, printer.print_ssa_value)
     printer.print_string("]" if opening.endswith("[") else ")")
 
 
-def parse_value(parser: Parser) -> SSAValue[Any]:
+def parse_value(parser: Parser) -> Value:
     """An operand that is already defined, so that its type need not be written again."""
     operand = parser.parse_unresolved_operand()
     values = parser.ssa_values.get(operand.operand_name, ())
@@ -170,11 +162,11 @@ def parse_value(parser: Parser) -> SSAValue[Any]:
 
 def parse_values(
     parser: Parser, delimiter: Parser.Delimiter = Parser.Delimiter.PAREN
-) -> list[SSAValue[Any]]:
+) -> list[Value]:
     return parser.parse_comma_separated_list(delimiter, lambda: parse_value(parser))
 
 
-def parse_optional_values(parser: Parser, delimiter: Parser.Delimiter) -> list[SSAValue[Any]]:
+def parse_optional_values(parser: Parser, delimiter: Parser.Delimiter) -> list[Value]:
     return parser.parse_optional_comma_separated_list(delimiter, lambda: parse_value(parser)) or []
 
 
@@ -184,12 +176,10 @@ def parse_arguments(parser: Parser) -> list[Parser.UnresolvedArgument]:
     )
 
 
-def print_bindings(
-    printer: Printer, arguments: Sequence[SSAValue[Any]], values: Sequence[SSAValue[Any]]
-) -> None:
+def print_bindings(printer: Printer, arguments: Sequence[Value], values: Sequence[Value]) -> None:
     """`(%argument = %value, ...)`, for a region whose arguments stand for the op's operands."""
 
-    def print_binding(pair: tuple[SSAValue[Any], SSAValue[Any]]) -> None:
+    def print_binding(pair: tuple[Value, Value]) -> None:
         printer.print_ssa_value(pair[0])
         printer.print_string(" = ")
         printer.print_ssa_value(pair[1])
@@ -198,9 +188,9 @@ def print_bindings(
         printer.print_list(zip(arguments, values, strict=False), print_binding)
 
 
-def parse_bindings(parser: Parser) -> tuple[list[Parser.UnresolvedArgument], list[SSAValue[Any]]]:
+def parse_bindings(parser: Parser) -> tuple[list[Parser.UnresolvedArgument], list[Value]]:
     """What `print_bindings` prints. Each value must be a tensor."""
-    values: list[SSAValue[Any]] = []
+    values: list[Value] = []
 
     def parse_binding() -> Parser.UnresolvedArgument:
         argument = parser.parse_argument(expect_type=False)
@@ -213,13 +203,11 @@ def parse_bindings(parser: Parser) -> tuple[list[Parser.UnresolvedArgument], lis
     return parser.parse_comma_separated_list(Parser.Delimiter.PAREN, parse_binding), values
 
 
-def parse_sizes(parser: Parser) -> list[SSAValue[Any]]:
+def parse_sizes(parser: Parser) -> list[Value]:
     return parse_optional_values(parser, Parser.Delimiter.SQUARE)
 
 
-def print_ranges(
-    printer: Printer, axes: Sequence[SSAValue[Any]], bounds: Sequence[SSAValue[Any]]
-) -> None:
+def print_ranges(printer: Printer, axes: Sequence[Value], bounds: Sequence[Value]) -> None:
     """`(%k = %start to %stop, ...)`, where `bounds` alternates starts and stops."""
 
     def print_range(position: int) -> None:
@@ -233,8 +221,8 @@ def print_ranges(
         printer.print_list(range(len(axes)), print_range)
 
 
-def parse_ranges(parser: Parser) -> tuple[list[Parser.Argument], list[SSAValue[Any]]]:
-    bounds: list[SSAValue[Any]] = []
+def parse_ranges(parser: Parser) -> tuple[list[Parser.Argument], list[Value]]:
+    bounds: list[Value] = []
 
     def parse_range() -> Parser.Argument:
         axis = parser.parse_argument(expect_type=False).resolve(INDEX)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 from xdsl.dialects.builtin import StringAttr, TensorType
-from xdsl.ir import Attribute, Block, Region, SSAValue
+from xdsl.ir import Attribute, Block, Region
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
@@ -23,10 +23,10 @@ from xdsl.printer import Printer
 from xdsl.traits import HasParent, NoMemoryEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 
+from tenfold.dialects.conventions import INDEX, Value
 from tenfold.dialects.te import base
-from tenfold.dialects.te.base import INDEX, SEGMENTS, TensorOp, tensor_type
+from tenfold.dialects.te.base import SEGMENTS, TensorOp, tensor_type
 
-_Value = SSAValue[Any]
 LANE_OPS = ("arith.", "math.", "qnn.rescale", "qnn.saturate", "qnn.dot")
 """How the names begin of the pure ops that mean the same on a scalar and on each lane."""
 FORMULA_OPS = (*LANE_OPS, "affine.apply", "scf.if", "scf.yield", "native.call")
@@ -57,7 +57,7 @@ class ComputeOp(TensorOp):
     traits = traits_def(Pure())
 
     def __init__(
-        self, label: str, sizes: Sequence[_Value], types: Sequence[Attribute], body: Block | Region
+        self, label: str, sizes: Sequence[Value], types: Sequence[Attribute], body: Block | Region
     ) -> None:
         super().__init__(
             operands=[sizes],
@@ -67,7 +67,7 @@ class ComputeOp(TensorOp):
         )
 
     @property
-    def values(self) -> Sequence[_Value]:
+    def values(self) -> Sequence[Value]:
         return base.terminator(self.body.block).values
 
     @property
@@ -128,7 +128,7 @@ class ReadOp(IRDLOperation):
 
     traits = traits_def(NoMemoryEffect())
 
-    def __init__(self, tensor: _Value, indices: Sequence[_Value]) -> None:
+    def __init__(self, tensor: Value, indices: Sequence[Value]) -> None:
         super().__init__(operands=[tensor, indices], result_types=base.scalar_types([tensor]))
 
     def verify_(self) -> None:
@@ -195,9 +195,9 @@ class ReduceOp(IRDLOperation):
 
     def __init__(
         self,
-        bounds: Sequence[_Value],
-        identity: Sequence[_Value],
-        init: Sequence[_Value],
+        bounds: Sequence[Value],
+        identity: Sequence[Value],
+        init: Sequence[Value],
         term: Block | Region,
         combine: Block | Region,
     ) -> None:

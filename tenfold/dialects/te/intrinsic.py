@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
@@ -15,7 +15,7 @@ from xdsl.dialects.builtin import (
     TensorType,
     i64,
 )
-from xdsl.ir import Attribute, Block, ParametrizedAttribute, Region, SSAValue, TypeAttribute
+from xdsl.ir import Attribute, Block, ParametrizedAttribute, Region, TypeAttribute
 from xdsl.irdl import (
     IRDLOperation,
     irdl_attr_definition,
@@ -34,11 +34,10 @@ from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsolatedFromAbove, IsTerminator, Pure
 from xdsl.utils.exceptions import VerifyException
 
+from tenfold.dialects.conventions import INDEX, Value
 from tenfold.dialects.te import base
-from tenfold.dialects.te.base import INDEX, SEGMENTS, TensorOp, tensor_type
+from tenfold.dialects.te.base import SEGMENTS, TensorOp, tensor_type
 from tenfold.dialects.te.compute import ComputeOp, verify_formula
-
-_Value = SSAValue[Any]
 
 ANY_STRIDE = -1
 
@@ -108,11 +107,11 @@ class IntrinsicOp(IRDLOperation):
         )
 
     @property
-    def inputs(self) -> list[_Value]:
+    def inputs(self) -> list[Value]:
         return [arg for arg in self.pattern.block.args if isinstance(arg.type, TensorType)]
 
     @property
-    def scalars(self) -> list[_Value]:
+    def scalars(self) -> list[Value]:
         return [arg for arg in self.pattern.block.args if not isinstance(arg.type, TensorType)]
 
     @property
@@ -125,7 +124,7 @@ class IntrinsicOp(IRDLOperation):
         raise VerifyException("the pattern must yield the results of one te.compute")
 
     @property
-    def buffers(self) -> list[_Value]:
+    def buffers(self) -> list[Value]:
         return [*self.inputs, *self.compute.outputs]
 
     def verify_(self) -> None:
@@ -182,8 +181,8 @@ class TensorComputeOp(TensorOp):
     def __init__(
         self,
         label: str,
-        sizes: Sequence[_Value],
-        bounds: Sequence[_Value],
+        sizes: Sequence[Value],
+        bounds: Sequence[Value],
         types: Sequence[Attribute],
         body: Block | Region,
     ) -> None:
@@ -267,11 +266,11 @@ class ApplyOp(IRDLOperation):
 
     def __init__(
         self,
-        intrinsic: _Value,
-        tensors: Sequence[_Value],
-        origins: Sequence[_Value],
-        extents: Sequence[_Value],
-        scalars: Sequence[_Value],
+        intrinsic: Value,
+        tensors: Sequence[Value],
+        origins: Sequence[Value],
+        extents: Sequence[Value],
+        scalars: Sequence[Value],
     ) -> None:
         super().__init__(operands=[intrinsic, tensors, origins, extents, scalars])
 

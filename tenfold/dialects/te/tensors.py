@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, MemRefType, StringAttr, TensorType
-from xdsl.ir import Attribute, Block, BlockArgument, Region, SSAValue
+from xdsl.ir import Attribute, Block, BlockArgument, Region
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
@@ -23,11 +23,9 @@ from xdsl.printer import Printer
 from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
-from tenfold.dialects.conventions import signless
+from tenfold.dialects.conventions import INDEX, Value, signless
 from tenfold.dialects.te import base
-from tenfold.dialects.te.base import INDEX, SEGMENTS, TensorOp, tensor_type
-
-_Value = SSAValue[Any]
+from tenfold.dialects.te.base import SEGMENTS, TensorOp, tensor_type
 
 
 @irdl_op_definition
@@ -44,7 +42,7 @@ class ShapeOp(IRDLOperation):
 
     assembly_format = "$tensor ` ` `[` $sizes `]` attr-dict `:` type($tensor)"
 
-    def __init__(self, tensor: _Value, sizes: Sequence[_Value]) -> None:
+    def __init__(self, tensor: Value, sizes: Sequence[Value]) -> None:
         super().__init__(operands=[tensor, sizes])
 
     def verify_(self) -> None:
@@ -107,7 +105,7 @@ class StateOp(TensorOp):
 
     assembly_format = "$label (` ` `[` $sizes^ `]`)? attr-dict `:` type($output)"
 
-    def __init__(self, label: str, sizes: Sequence[_Value], type_: Attribute) -> None:
+    def __init__(self, label: str, sizes: Sequence[Value], type_: Attribute) -> None:
         super().__init__(
             operands=[sizes], result_types=[type_], properties={"label": StringAttr(label)}
         )
@@ -141,9 +139,9 @@ class ScanOp(TensorOp):
     def __init__(
         self,
         label: str,
-        states: Sequence[_Value],
-        inits: Sequence[_Value],
-        updates: Sequence[_Value],
+        states: Sequence[Value],
+        inits: Sequence[Value],
+        updates: Sequence[Value],
     ) -> None:
         super().__init__(
             operands=[states, inits, updates],
@@ -214,8 +212,8 @@ class ExternOp(TensorOp):
     def __init__(
         self,
         label: str,
-        inputs: Sequence[_Value],
-        sizes: Sequence[_Value],
+        inputs: Sequence[Value],
+        sizes: Sequence[Value],
         types: Sequence[Attribute],
         body: Block | Region,
     ) -> None:

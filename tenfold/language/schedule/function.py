@@ -7,17 +7,15 @@ from typing import Any
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, DictionaryAttr, StringAttr, i64
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region
 
 from tenfold.dialects import te
-from tenfold.dialects.conventions import DTYPE, NAME, named, set_source_location
+from tenfold.dialects.conventions import DTYPE, NAME, Value, named, set_source_location
 from tenfold.dialects.te.compute import FORMULA_OPS
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.language.location import caller_location
 from tenfold.language.schedule.views import Views
 from tenfold.language.te import Graph, PlaceholderOp, Tensor, Var
-
-_Value = SSAValue[Any]
 
 
 def build_function(views: Views, args: Sequence[Tensor | Var], name: str) -> func.FuncOp:
@@ -41,7 +39,7 @@ def build_function(views: Views, args: Sequence[Tensor | Var], name: str) -> fun
         )
 
     block = Block()
-    mapping: dict[_Value, _Value] = {}
+    mapping: dict[Value, Value] = {}
     for source in inputs:
         old = [graph.inputs[source] for graph in graphs if source in graph.inputs]
         new = named(block.insert_arg(old[0].type, len(block.args)), source.name)
@@ -64,10 +62,10 @@ def build_function(views: Views, args: Sequence[Tensor | Var], name: str) -> fun
     return function
 
 
-def _live(ops: Sequence[Operation]) -> tuple[list[Operation], set[_Value]]:
+def _live(ops: Sequence[Operation]) -> tuple[list[Operation], set[Value]]:
     """The ops, less the sizes and intrinsics of calls that were refused, and what they use."""
     live: list[Operation] = []
-    used: set[_Value] = set()
+    used: set[Value] = set()
     for op in reversed(ops):
         serves_others = isinstance(op, te.IntrinsicOp) or op.name.startswith(FORMULA_OPS)
         if not serves_others or not used.isdisjoint(op.results):

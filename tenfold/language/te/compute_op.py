@@ -10,10 +10,7 @@ from xdsl.ir import Block
 
 from tenfold.dialects import te
 from tenfold.dialects.conventions import named, set_source_location
-from tenfold.errors import (
-    TenfoldTypeError,
-    TenfoldValueError,
-)
+from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.language.arithmetic import INDEX, Value
 from tenfold.language.te import traversal
 from tenfold.language.te.axes import IterVar

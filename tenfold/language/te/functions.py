@@ -11,6 +11,44 @@ from tenfold.language.te import dtypes
 from tenfold.language.te.expr import Call, Expr, ExprLike, IntImm, as_expr, const, promoted
 from tenfold.language.te.nodes import NativeCall
 
+__all__ = [
+    "abs",
+    "acos",
+    "acosh",
+    "asin",
+    "asinh",
+    "atan",
+    "atanh",
+    "ceil",
+    "cos",
+    "cosh",
+    "erf",
+    "exp",
+    "floor",
+    "fmod",
+    "isfinite",
+    "isinf",
+    "isnan",
+    "log",
+    "log2",
+    "log10",
+    "max_value",
+    "min_value",
+    "nearbyint",
+    "popcount",
+    "power",
+    "reinterpret",
+    "round",
+    "rsqrt",
+    "sigmoid",
+    "sin",
+    "sinh",
+    "sqrt",
+    "tan",
+    "tanh",
+    "trunc",
+]
+
 
 def _require_float(name: str, x: Expr) -> Expr:
     if not x.type.is_float:

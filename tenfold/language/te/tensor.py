@@ -6,12 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, SupportsIndex, TypeVar, overload
 
 from tenfold.analysis.limits import check_shape
-from tenfold.errors import (
-    SourceLocation,
-    TenfoldIndexError,
-    TenfoldTypeError,
-    TenfoldValueError,
-)
+from tenfold.errors import SourceLocation, TenfoldIndexError, TenfoldTypeError, TenfoldValueError
 from tenfold.language.location import caller_location
 from tenfold.language.te import traversal
 from tenfold.language.te.exact import constant_value

@@ -17,12 +17,7 @@ from tenfold.language.te.exact import constant_value, equal_sizes
 from tenfold.language.te.expr import Expr, Var
 from tenfold.language.te.graph import Graph, GraphOperation, tensor_type
 from tenfold.language.te.intrinsic import IntrinsicCall
-from tenfold.language.te.tensor import (
-    Array,
-    Tensor,
-    substitute,
-    tensors_read,
-)
+from tenfold.language.te.tensor import Array, Tensor, substitute, tensors_read
 
 
 class TensorComputeOp(GraphOperation):

@@ -22,21 +22,20 @@ from xdsl.dialects.builtin import (
     i32,
     i64,
 )
-from xdsl.ir import Attribute, Block, Region, SSAValue
+from xdsl.ir import Attribute, Block, Region
 from xdsl.passes import ModulePass
 
 from tenfold.analysis.bnn_chain import fold_thresholds, fold_weights, network_function, read_chain
 from tenfold.analysis.index import Var
 from tenfold.dialects import mmio
-from tenfold.dialects.conventions import DTYPE, NAME, OUTPUT, dense_attribute, named
+from tenfold.dialects.conventions import DTYPE, NAME, OUTPUT, Value, dense_attribute, named
 from tenfold.errors import TenfoldValueError
 from tenfold.passes.writer import LoopWriter
 from tenfold.target.fpga.boards import BOARDS
 from tenfold.target.fpga.overlays import Overlay
 from tenfold.target.fpga.registers import DONE, START
 
-_Value = SSAValue[Any]
-_Halves = tuple[_Value, _Value]
+_Halves = tuple[Value, Value]
 
 _PATIENCE_US = 2_000_000
 """What any start is given, on top of `_SLACK` times the cycle model on the slowest board."""
@@ -146,7 +145,7 @@ class _Driver:
         (count,) = self._more
         images = b.resize(count, i64, signed=False)
 
-        def per_image(amount: int) -> _Value:
+        def per_image(amount: int) -> Value:
             return b.times(images, self._constant(amount, i64))
 
         b.add(mmio.ReleaseOp(self._input, per_image(8 * overlay.input_words)))
@@ -188,7 +187,7 @@ class _Driver:
                         self._store(2 * number + 1, memory, index, which, value)
 
     def _store(
-        self, target: int, memory: _Value, index: _Value, threshold: _Value | None, value: _Halves
+        self, target: int, memory: Value, index: Value, threshold: Value | None, value: _Halves
     ) -> None:
         registers = self._map
         selection = {
@@ -208,7 +207,7 @@ class _Driver:
         self._handshake(uses, self._constant(_PATIENCE_US, i64), "storing a parameter")
         self._write(registers.do_init, self._constant(0))
 
-    def _handshake(self, uses: Sequence[int], timeout: _Value, task: str) -> None:
+    def _handshake(self, uses: Sequence[int], timeout: Value, task: str) -> None:
         alias, add = self._map.alias, self._writer.add
         control = alias + self._map.control
         offsets = [alias + offset for offset in (self._map.do_init, *uses)]
@@ -216,14 +215,14 @@ class _Driver:
         message = f"the accelerator timed out in {task}"
         add(mmio.PollOp(self._window, control, DONE, timeout, message))
 
-    def _write(self, offset: int, value: _Value) -> None:
+    def _write(self, offset: int, value: Value) -> None:
         self._writer.add(mmio.WriteOp(self._window, self._map.alias + offset, value))
 
     def _write_wide(self, offset: int, value: _Halves) -> None:
         self._write(offset, value[0])
         self._write(offset + 4, value[1])
 
-    def _table(self, name: str, words: NDArray[np.uint64]) -> _Value:
+    def _table(self, name: str, words: NDArray[np.uint64]) -> Value:
         """A constant array of the narrowest integers that hold `words`."""
         size = np.min_scalar_type(words.max()).itemsize
         element = IntegerType(8 * size)
@@ -233,23 +232,23 @@ class _Driver:
         self._module.body.block.add_op(table)
         return named(self._writer.add(memref.GetGlobalOp(name, type_)).memref, f"{name}_table")
 
-    def _look_up(self, table: _Value, *indices: _Value) -> _Halves:
+    def _look_up(self, table: Value, *indices: Value) -> _Halves:
         word = self._writer.add(memref.LoadOp.get(table, indices)).res
         if word.type == i64:
             return self._halves(word)
         return self._narrow(word), self._constant(0)
 
-    def _halves(self, word: _Value) -> _Halves:
+    def _halves(self, word: Value) -> _Halves:
         low = named(self._narrow(word), "low")
         return low, named(self._narrow(self._writer.lshr(word, self._constant(32, i64))), "high")
 
-    def _narrow(self, unsigned: _Value) -> _Value:
+    def _narrow(self, unsigned: Value) -> Value:
         return self._writer.resize(unsigned, i32, signed=False)
 
-    def _constant(self, value: int, type_: IntegerType[Any, Any] = i32) -> _Value:
+    def _constant(self, value: int, type_: IntegerType[Any, Any] = i32) -> Value:
         return named(self._writer.number(value, type_), f"c{value}_{type_}")
 
     @contextmanager
-    def _loop(self, name: str, extent: int) -> Generator[_Value]:
+    def _loop(self, name: str, extent: int) -> Generator[Value]:
         with self._writer.loop(Var(name), 0, extent):
             yield self._writer.scopes[-1].block.args[0]

@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from xdsl.context import Context
-from xdsl.dialects import arith, cf, memref, vector
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects import arith, cf, func, memref, vector
 from xdsl.ir import Operation
-from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from tenfold.dialects import vec
-from tenfold.dialects.conventions import LoopKind, target_string
+from tenfold.dialects.conventions import LoopKind
 from tenfold.language.arithmetic import INDEX, InsertBefore, Value, element_of, lanes_of
+from tenfold.passes.loops.function_pass import FunctionPass
 from tenfold.passes.loops.structure import (
     Loop,
-    functions,
     is_defined_in,
     is_marked,
     loop_around,
@@ -24,11 +21,11 @@ from tenfold.passes.loops.structure import (
     unsigned_less,
     walk,
 )
-from tenfold.target.cpu import parse_target
+from tenfold.target.cpu import Target
 
 
 @dataclass(frozen=True)
-class DeferChecksPass(ModulePass):
+class DeferChecksPass(FunctionPass):
     """Clamps the indices of a checked gather, and checks the greatest of them after the loop.
 
     Nothing is read outside the tensor, and the call fails just when it would have. It applies with
@@ -37,13 +34,12 @@ class DeferChecksPass(ModulePass):
 
     name = "loops-defer-checks"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if not parse_target(target_string(op)).isa.has_slow_mask_branches:
+    def apply_to(self, function: func.FuncOp, target: Target) -> None:
+        if not target.isa.has_slow_mask_branches:
             return
-        for function in functions(op):
-            checks = [each for each in walk(function) if isinstance(each, cf.AssertOp)]
-            if sum(map(_defer, checks)):
-                remove_dead_ops(function.body.block)
+        checks = [each for each in walk(function) if isinstance(each, cf.AssertOp)]
+        if sum(map(_defer, checks)):
+            remove_dead_ops(function.body.block)
 
 
 def _defer(check: cf.AssertOp) -> bool:

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects import func
 from xdsl.ir import Operation
-from xdsl.passes import ModulePass
 
+from tenfold.passes.loops.function_pass import FunctionPass
 from tenfold.passes.loops.rebuilder import Rebuilder
 from tenfold.passes.loops.structure import READS, WRITES, accessed, is_row_major
+from tenfold.target.cpu import Target
 
 _ACCESSES = frozenset(READS + WRITES)
 
 
 @dataclass(frozen=True)
-class FlattenPass(ModulePass):
+class FlattenPass(FunctionPass):
     """Makes each load and store go through a one-dimensional view, at one simplified offset.
 
     So `a[f // 10, f % 10]` on ten columns becomes `a_flat[f]`. Other users of a buffer, such as
@@ -25,8 +25,8 @@ class FlattenPass(ModulePass):
 
     name = "loops-flatten"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        _Flattener.rebuild_module(op)
+    def apply_to(self, function: func.FuncOp, target: Target) -> None:
+        _Flattener(function, target).run()
 
 
 class _Flattener(Rebuilder):

@@ -5,17 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from xdsl.context import Context
-from xdsl.dialects import arith, memref, vector
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects import arith, func, memref, vector
 from xdsl.ir import Operation
-from xdsl.passes import ModulePass
 
 from tenfold.analysis.combiners import is_commutative
 from tenfold.analysis.index import Var
 from tenfold.analysis.index.reader import is_index_arithmetic
 from tenfold.dialects.conventions import REDUCTION, LoopKind
 from tenfold.language.arithmetic import INDEX, Value, is_vector, lanes_of, vector_type
+from tenfold.passes.loops.function_pass import FunctionPass
 from tenfold.passes.loops.rebuilder import Range, Rebuilder
 from tenfold.passes.loops.structure import (
     Loop,
@@ -27,20 +25,21 @@ from tenfold.passes.loops.structure import (
     root_buffer,
 )
 from tenfold.passes.loops.symbolic_values import Held
+from tenfold.target.cpu import Target
 
 _SHORTEST, _LONGEST = 4, 256
 
 
 @dataclass(frozen=True)
-class FoldRunsPass(ModulePass):
+class FoldRunsPass(FunctionPass):
     """Replaces a short loop that only folds adjacent elements into one location by a vector load
     and a tree of halvings. The loop must have the attribute `tenfold.reduction`.
     """
 
     name = "loops-fold-runs"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        _Folder.rebuild_module(op)
+    def apply_to(self, function: func.FuncOp, target: Target) -> None:
+        _Folder(function, target).run()
 
 
 class _Fold(NamedTuple):

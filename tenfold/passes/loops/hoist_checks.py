@@ -5,14 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from xdsl.context import Context
 from xdsl.dialects import arith, cf, func
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
-from xdsl.passes import ModulePass
 
 from tenfold.analysis.index import IndexExpr, as_index
 from tenfold.analysis.index.reader import IndexReader
+from tenfold.passes.loops.function_pass import FunctionPass
 from tenfold.passes.loops.rebuilder import Range, Rebuilder
 from tenfold.passes.loops.structure import as_loop, counter, is_defined_in, unsigned_less
 from tenfold.passes.loops.symbolic_values import Held
@@ -23,7 +21,7 @@ _LONGEST_STRIDE = 1 << 15
 
 
 @dataclass(frozen=True)
-class HoistChecksPass(ModulePass):
+class HoistChecksPass(FunctionPass):
     """Moves a bounds check out of its loop, if the index only moves by a constant stride.
 
     The first and the last index are checked before the loop. Such checks come from a reduction
@@ -32,8 +30,8 @@ class HoistChecksPass(ModulePass):
 
     name = "loops-hoist-checks"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        _Hoister.rebuild_module(op)
+    def apply_to(self, function: func.FuncOp, target: Target) -> None:
+        _Hoister(function, target).run()
 
 
 class _Run(NamedTuple):

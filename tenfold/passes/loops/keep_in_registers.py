@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from xdsl.context import Context
-from xdsl.dialects import memref
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects import func, memref
 from xdsl.ir import Operation
-from xdsl.passes import ModulePass
 
-from tenfold.dialects.conventions import LoopKind, loop_kind, set_loop_kind, target_string
+from tenfold.dialects.conventions import LoopKind, loop_kind, set_loop_kind
 from tenfold.passes.loops.extents import NestReader
+from tenfold.passes.loops.function_pass import FunctionPass
 from tenfold.passes.loops.structure import (
     ALLOCATIONS,
     READS,
@@ -22,18 +20,17 @@ from tenfold.passes.loops.structure import (
     constant_bytes,
     counter,
     enclosing_loops,
-    functions,
     is_marked,
     walk,
 )
-from tenfold.target.cpu import parse_target
+from tenfold.target.cpu import Target
 
 _MOST_GROWTH = 1024
 """How many ops the unrolling may add to the nests around one buffer."""
 
 
 @dataclass(frozen=True)
-class KeepInRegistersPass(ModulePass):
+class KeepInRegistersPass(FunctionPass):
     """Marks for unrolling the short serial loops that index a small local buffer.
 
     LLVM keeps a stack buffer in registers only if all its subscripts are constants, and a
@@ -44,15 +41,13 @@ class KeepInRegistersPass(ModulePass):
 
     name = "loops-keep-in-registers"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        target = parse_target(target_string(op))
+    def apply_to(self, function: func.FuncOp, target: Target) -> None:
         capacity = target.vector_registers * target.vector_bits // 8
-        for function in functions(op):
-            reader = NestReader()
-            unrolled_for: dict[Operation, int] = {}
-            for buffer in walk(function):
-                if type(buffer) in ALLOCATIONS and 0 < (constant_bytes(buffer) or 0) <= capacity:
-                    _mark(_loops_to_unroll(buffer, reader), reader, unrolled_for)
+        reader = NestReader()
+        unrolled_for: dict[Operation, int] = {}
+        for buffer in walk(function):
+            if type(buffer) in ALLOCATIONS and 0 < (constant_bytes(buffer) or 0) <= capacity:
+                _mark(_loops_to_unroll(buffer, reader), reader, unrolled_for)
 
 
 def _loops_to_unroll(allocation: Operation, reader: NestReader) -> set[Loop]:

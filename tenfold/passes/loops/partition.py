@@ -8,11 +8,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from math import gcd, inf
 
-from xdsl.context import Context
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
-from xdsl.passes import ModulePass
 
 from tenfold.analysis.index import (
     LARGEST_VALUE,
@@ -28,6 +25,7 @@ from tenfold.analysis.index import (
 from tenfold.dialects.conventions import LoopKind, loop_kind
 from tenfold.passes.loops.condition import Condition
 from tenfold.passes.loops.extents import possible_extents
+from tenfold.passes.loops.function_pass import FunctionPass
 from tenfold.passes.loops.partition_conditions import FullExtent, Wishes
 from tenfold.passes.loops.rebuilder import Range, Rebuilder
 from tenfold.passes.loops.structure import counter
@@ -49,7 +47,7 @@ _SMALL_BODY = 64
 
 
 @dataclass(frozen=True)
-class PartitionPass(ModulePass):
+class PartitionPass(FunctionPass):
     """Separates the iterations where vector and unrolled loops have their full extent, and where
     the guards of inner loops are decided, from those at the edges.
 
@@ -61,8 +59,8 @@ class PartitionPass(ModulePass):
 
     name = "loops-partition"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        _Partitioner.rebuild_module(op)
+    def apply_to(self, function: func.FuncOp, target: Target) -> None:
+        _Partitioner(function, target).run()
 
 
 class _Partitioner(Rebuilder):

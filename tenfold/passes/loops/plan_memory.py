@@ -4,31 +4,28 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from xdsl.context import Context
-from xdsl.dialects import memref, scf
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects import func, memref, scf
 from xdsl.ir import Operation
-from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from tenfold.dialects.conventions import LoopKind, loop_kind, target_string
+from tenfold.dialects.conventions import LoopKind, loop_kind
 from tenfold.language.arithmetic import InsertBefore
+from tenfold.passes.loops.function_pass import FunctionPass
 from tenfold.passes.loops.structure import (
     Loop,
     constant_bytes,
     enclosing_loops,
-    functions,
     is_defined_in,
     walk,
 )
-from tenfold.target.cpu import parse_target
+from tenfold.target.cpu import Target
 
 _STACK_LIMITS = {True: (16 << 10, 64 << 10), False: (512, 2 << 10)}
 """The bytes for one buffer and for one function, with an operating system and without."""
 
 
 @dataclass(frozen=True)
-class PlanMemoryPass(ModulePass):
+class PlanMemoryPass(FunctionPass):
     """Puts small temporaries on the stack, and allocates the others outside serial loops.
 
     The stack takes buffers of a constant size up to 16 KiB, and 64 KiB for a function in all
@@ -38,22 +35,21 @@ class PlanMemoryPass(ModulePass):
 
     name = "loops-plan-memory"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        largest, budget = _STACK_LIMITS[parse_target(target_string(op)).has_os]
-        for function in functions(op):
-            ops = walk(function)
-            left = budget - sum(constant_bytes(o) or 0 for o in ops if type(o) is memref.AllocaOp)
-            allocations = [inner for inner in ops if isinstance(inner, memref.AllocOp)]
-            allocations.sort(key=lambda a: (-len(enclosing_loops(a)), constant_bytes(a) or 0))
-            for allocation in allocations:
-                if (release := _release(allocation)) is None:
-                    continue
-                size = constant_bytes(allocation)
-                if size is not None and size <= min(largest, left):
-                    left -= size
-                    _move_to_stack(allocation, release)
-                else:
-                    _hoist(allocation, release)
+    def apply_to(self, function: func.FuncOp, target: Target) -> None:
+        largest, budget = _STACK_LIMITS[target.has_os]
+        ops = walk(function)
+        left = budget - sum(constant_bytes(o) or 0 for o in ops if type(o) is memref.AllocaOp)
+        allocations = [inner for inner in ops if isinstance(inner, memref.AllocOp)]
+        allocations.sort(key=lambda a: (-len(enclosing_loops(a)), constant_bytes(a) or 0))
+        for allocation in allocations:
+            if (release := _release(allocation)) is None:
+                continue
+            size = constant_bytes(allocation)
+            if size is not None and size <= min(largest, left):
+                left -= size
+                _move_to_stack(allocation, release)
+            else:
+                _hoist(allocation, release)
 
 
 def _release(allocation: memref.AllocOp) -> Operation | None:

@@ -12,13 +12,10 @@ from functools import partial
 from typing import ClassVar, TypeAlias
 
 from xdsl.dialects import affine, arith, cf, func, memref, scf
-from xdsl.dialects.builtin import (
-    IndexType,
-    ModuleOp,
-    i1,
-)
+from xdsl.dialects.builtin import IndexType, i1
 from xdsl.ir import Block, Operation, Region
 
+from tenfold.analysis.combiners import predicate
 from tenfold.analysis.index import INT64_MAX, IndexExpr, Var, as_index, ceildiv
 from tenfold.analysis.index.reader import (
     constant_truth,
@@ -28,7 +25,7 @@ from tenfold.analysis.index.reader import (
     is_modest,
     map_results,
 )
-from tenfold.dialects.conventions import LoopKind, loop_kind, set_loop_kind, target_string
+from tenfold.dialects.conventions import LoopKind, loop_kind, set_loop_kind
 from tenfold.language.arithmetic import INDEX, VECTOR_FORMS, Value, shaped_like
 from tenfold.passes.loops.condition import FALSE, MOST_TERMS, TRUE, Condition
 from tenfold.passes.loops.extents import counter_from, loop_bounds, possible_extents
@@ -37,12 +34,11 @@ from tenfold.passes.loops.structure import (
     Loop,
     as_loop,
     counter,
-    functions,
     remove_dead_ops,
     walk,
 )
 from tenfold.passes.loops.symbolic_values import Buffer, Held, HeldWriter
-from tenfold.target.cpu import Target, parse_target
+from tenfold.target.cpu import Target
 
 _LARGEST_HELD = 256
 """A bigger index expression is computed and given a variable, so that none grows without end."""
@@ -85,11 +81,6 @@ class Rebuilder(HeldWriter):
         self._formulas: dict[Operation, tuple[list[Var], IndexExpr]] = {}
         self._conjuncts: dict[Value, tuple[IndexExpr, ...]] = {}
         """What follows from an i1 that joins a test on indices to one on data."""
-
-    @classmethod
-    def rebuild_module(cls, module: ModuleOp) -> None:
-        for function in functions(module):
-            cls(function, parse_target(target_string(module))).run()
 
     def concerns(self, op: Operation) -> bool:
         """Whether the pass has work to do on `op` itself."""
@@ -221,8 +212,7 @@ class Rebuilder(HeldWriter):
 
     def _checks_a_size(self, op: arith.CmpiOp) -> bool:
         """Whether `op` is an opening assertion, which is written back just as it stands."""
-        predicate = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data]
-        return len(self.scopes) == 1 and predicate in ("eq", "sge") and _is_asserted(op.result)
+        return len(self.scopes) == 1 and predicate(op) in ("eq", "sge") and _is_asserted(op.result)
 
     def decided(self, old: Value) -> Held:
         held = self.held[old]

@@ -4,30 +4,28 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects import cf, func, memref
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
-from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from tenfold.dialects import native
 from tenfold.dialects.conventions import LoopKind
 from tenfold.language.arithmetic import Value
+from tenfold.passes.loops.function_pass import FunctionPass
 from tenfold.passes.loops.structure import (
     Loop,
     buffer_users,
-    functions,
     is_defined_in,
     is_marked,
     loop_around,
     root_buffer,
     walk,
 )
+from tenfold.target.cpu import Target
 
 
 @dataclass(frozen=True)
-class SinkStoresPass(ModulePass):
+class SinkStoresPass(FunctionPass):
     """Makes a loop with a check in it accumulate in a temporary, and store the result after it.
 
     LLVM does that for other loops. It will not here, since it takes the element to matter when the
@@ -36,12 +34,11 @@ class SinkStoresPass(ModulePass):
 
     name = "loops-sink-stores"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in functions(op):
-            checks = (each for each in walk(function) if isinstance(each, cf.AssertOp))
-            for loop in dict.fromkeys(map(loop_around, checks)):
-                if loop is not None and not is_marked(loop, LoopKind.PARALLEL):
-                    _sink(loop)
+    def apply_to(self, function: func.FuncOp, target: Target) -> None:
+        checks = (each for each in walk(function) if isinstance(each, cf.AssertOp))
+        for loop in dict.fromkeys(map(loop_around, checks)):
+            if loop is not None and not is_marked(loop, LoopKind.PARALLEL):
+                _sink(loop)
 
 
 def _sink(loop: Loop) -> None:

@@ -6,27 +6,25 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from xdsl.context import Context
-from xdsl.dialects import affine, arith, memref, scf, vector
-from xdsl.dialects.builtin import IntegerType, ModuleOp, f32, f64, i1
+from xdsl.dialects import affine, arith, func, memref, scf, vector
+from xdsl.dialects.builtin import IntegerType, f32, f64, i1
 from xdsl.ir import Attribute, Operation, Region
-from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
-from tenfold.dialects.conventions import LoopKind, loop_kind, target_string
+from tenfold.dialects.conventions import LoopKind, loop_kind
 from tenfold.language.arithmetic import InsertBefore, Value, element_of, shaped_like
 from tenfold.passes.loops.extents import NestReader
+from tenfold.passes.loops.function_pass import FunctionPass
 from tenfold.passes.loops.structure import (
     Loop,
     accessed,
     as_loop,
     buffer_users,
-    functions,
     is_defined_in,
     root_buffer,
     walk,
 )
-from tenfold.target.cpu import parse_target
+from tenfold.target.cpu import Target
 
 _EXTREMES = (arith.MaximumfOp, arith.MinimumfOp)
 
@@ -35,7 +33,7 @@ _FEWEST_TRIPS = 8
 
 
 @dataclass(frozen=True)
-class SplitExtremesPass(ModulePass):
+class SplitExtremesPass(FunctionPass):
     """On x86, speeds up a loop that folds floats into one place with `maximumf` or `minimumf`.
 
     x86's own instruction drops a NaN term and does not order the zeros, and making up for that in
@@ -46,15 +44,14 @@ class SplitExtremesPass(ModulePass):
 
     name = "loops-split-extremes"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        widths = parse_target(target_string(op)).isa.integer_maximum_bits
+    def apply_to(self, function: func.FuncOp, target: Target) -> None:
+        widths = target.isa.integer_maximum_bits
         elements = [element for element in (f32, f64) if element.bitwidth in widths]
-        for function in functions(op):
-            parents = (each.parent_op() for each in walk(function) if _is_extreme(each, elements))
-            for loop in dict.fromkeys(filter(None, map(as_loop, parents))):
-                is_long = (NestReader().trips(loop) or _FEWEST_TRIPS) >= _FEWEST_TRIPS
-                if is_long and not loop.results and loop_kind(loop) is LoopKind.SERIAL:
-                    _split(loop, _folds(loop, elements))
+        parents = (each.parent_op() for each in walk(function) if _is_extreme(each, elements))
+        for loop in dict.fromkeys(filter(None, map(as_loop, parents))):
+            is_long = (NestReader().trips(loop) or _FEWEST_TRIPS) >= _FEWEST_TRIPS
+            if is_long and not loop.results and loop_kind(loop) is LoopKind.SERIAL:
+                _split(loop, _folds(loop, elements))
 
 
 class _Fold(NamedTuple):

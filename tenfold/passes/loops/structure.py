@@ -10,11 +10,11 @@ from xdsl.dialects import affine, arith, func, memref, scf, vector
 from xdsl.dialects.builtin import IndexType, MemRefType, ModuleOp, NoneAttr, StringAttr, VectorType
 from xdsl.ir import Attribute, Block, Operation
 from xdsl.traits import IsTerminator, NoMemoryEffect
-from xdsl.utils.type import get_element_type_or_self
 
+from tenfold.analysis.combiners import predicate
 from tenfold.dialects import vec
 from tenfold.dialects.conventions import LoopKind, loop_kind
-from tenfold.language.arithmetic import Value
+from tenfold.language.arithmetic import INDEX, Value, element_of
 
 Loop = affine.ForOp | scf.ForOp
 
@@ -87,9 +87,8 @@ def loop_around(op: Operation) -> Loop | None:
 def unsigned_less(test: Value, kind: type[arith.CmpiOp | vec.CmpiOp]) -> Sequence[Value] | None:
     """The index and the size, if `test` is a bounds check by an op of that kind."""
     op = test.owner
-    if isinstance(op, kind) and type(get_element_type_or_self(op.operands[0].type)) is IndexType:
-        is_less = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data] == "ult"
-        return op.operands if is_less else None
+    if isinstance(op, kind) and element_of(op.operands[0]) == INDEX:
+        return op.operands if predicate(op) == "ult" else None
     return None
 
 

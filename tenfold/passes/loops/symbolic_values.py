@@ -13,13 +13,7 @@ from functools import cache
 from typing import Any, TypeAlias
 
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import (
-    DYNAMIC_INDEX,
-    IndexType,
-    MemRefType,
-    UnknownLoc,
-    i1,
-)
+from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, MemRefType, UnknownLoc, i1
 from xdsl.ir import Attribute, Block, Operation
 
 from tenfold.analysis.index import IndexExpr, Var, as_index, product

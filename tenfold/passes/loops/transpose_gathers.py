@@ -7,41 +7,31 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from xdsl.context import Context
-from xdsl.dialects import arith, vector
-from xdsl.dialects.builtin import (
-    DenseIntOrFPElementsAttr,
-    ModuleOp,
-)
+from xdsl.dialects import arith, func, vector
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
 from xdsl.ir import Block
-from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from tenfold.analysis.index.reader import IndexReader, constant_truth
 from tenfold.dialects import vec
-from tenfold.language.arithmetic import (
-    InsertBefore,
-    Value,
-    element_of,
-    lanes_of,
-    vector_type,
-)
+from tenfold.language.arithmetic import InsertBefore, Value, element_of, lanes_of, vector_type
+from tenfold.passes.loops.function_pass import FunctionPass
 from tenfold.passes.loops.structure import (
     READS,
     WRITES,
     accessed,
-    functions,
     is_pure,
     remove_dead_ops,
     root_buffer,
     walk,
 )
+from tenfold.target.cpu import Target
 
 _SIDES = (32, 16, 8, 4)
 
 
 @dataclass(frozen=True)
-class TransposeGathersPass(ModulePass):
+class TransposeGathersPass(FunctionPass):
     """Replaces gathers of neighbouring columns by plain loads of the rows, and shuffles.
 
     An unrolled loop around a vector loop that reads a transposed operand gives such gathers. A
@@ -50,14 +40,13 @@ class TransposeGathersPass(ModulePass):
 
     name = "loops-transpose-gathers"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in functions(op):
-            blocks = {op.parent: None for op in walk(function) if type(op) is vec.GatherOp}
-            squares = [s for block in blocks if block for s in _squares(block, IndexReader())]
-            for gathers, first in squares:
-                _transpose(gathers, first)
-            if squares:
-                remove_dead_ops(function.body.block)
+    def apply_to(self, function: func.FuncOp, target: Target) -> None:
+        blocks = {op.parent: None for op in walk(function) if type(op) is vec.GatherOp}
+        squares = [s for block in blocks if block for s in _squares(block, IndexReader())]
+        for gathers, first in squares:
+            _transpose(gathers, first)
+        if squares:
+            remove_dead_ops(function.body.block)
 
 
 def _elements(value: Value) -> Sequence[Any] | None:

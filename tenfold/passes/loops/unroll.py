@@ -6,17 +6,15 @@ import warnings
 from dataclasses import dataclass
 from functools import partial
 
-from xdsl.context import Context
 from xdsl.dialects import cf, func
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation
-from xdsl.passes import ModulePass
 
 from tenfold.analysis.index import IndexExpr, Max, Min
 from tenfold.dialects.conventions import LoopKind, source_location
 from tenfold.errors import SourceLocation
 from tenfold.passes.loops.condition import Condition
 from tenfold.passes.loops.extents import NestReader, possible_extents
+from tenfold.passes.loops.function_pass import FunctionPass
 from tenfold.passes.loops.rebuilder import Range, Rebuilder
 from tenfold.passes.loops.structure import Loop, as_loop, counter, is_marked, walk
 from tenfold.passes.loops.symbolic_values import Held
@@ -35,7 +33,7 @@ the edges of small register tiles. Each takes several times as long to write as 
 
 
 @dataclass(frozen=True)
-class UnrollPass(ModulePass):
+class UnrollPass(FunctionPass):
     """Replaces each loop marked `unroll` by a copy of its body for each iteration.
 
     If the extent is not a constant but has a small limit, each copy is guarded, which keeps the
@@ -46,8 +44,8 @@ class UnrollPass(ModulePass):
 
     name = "loops-unroll"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        Unroller.rebuild_module(op)
+    def apply_to(self, function: func.FuncOp, target: Target) -> None:
+        Unroller(function, target).run()
 
 
 class Unroller(Rebuilder):

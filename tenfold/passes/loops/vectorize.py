@@ -7,17 +7,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from xdsl.context import Context
 from xdsl.dialects import affine, arith, cf, func, memref, scf
-from xdsl.dialects.builtin import (
-    DYNAMIC_INDEX,
-    AnyFloat,
-    IndexType,
-    IntegerType,
-    ModuleOp,
-)
+from xdsl.dialects.builtin import DYNAMIC_INDEX, AnyFloat, IndexType, IntegerType
 from xdsl.ir import Attribute, Operation
-from xdsl.passes import ModulePass
 
 from tenfold.analysis.index import IndexExpr, Product, Var, as_index, maximum, product
 from tenfold.dialects import native
@@ -26,6 +18,7 @@ from tenfold.dialects.te.compute import LANE_OPS
 from tenfold.language.arithmetic import INDEX, is_vector
 from tenfold.passes.loops.condition import Condition
 from tenfold.passes.loops.extents import possible_extents
+from tenfold.passes.loops.function_pass import FunctionPass
 from tenfold.passes.loops.rebuilder import Arm, Body, Range
 from tenfold.passes.loops.structure import (
     ALLOCATIONS,
@@ -56,7 +49,7 @@ _STRUCTURAL = (
 
 
 @dataclass(frozen=True)
-class VectorizePass(ModulePass):
+class VectorizePass(FunctionPass):
     """Runs the iterations of each loop marked `vectorize` in the lanes of vectors.
 
     What is the same in all lanes stays scalar. Branches that differ between lanes become masks,
@@ -70,8 +63,8 @@ class VectorizePass(ModulePass):
 
     name = "loops-vectorize"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        _Vectorizer.rebuild_module(op)
+    def apply_to(self, function: func.FuncOp, target: Target) -> None:
+        _Vectorizer(function, target).run()
 
 
 class _Plan(NamedTuple):

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
-from xdsl.context import Context
 from xdsl.dialects import affine, arith, func, memref, scf, vector
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
@@ -15,7 +14,6 @@ from xdsl.dialects.builtin import (
     DenseArrayBase,
     DenseIntOrFPElementsAttr,
     IntegerAttr,
-    ModuleOp,
     i32,
     i64,
 )
@@ -29,23 +27,16 @@ from xdsl.ir.affine import (
     AffineMap,
     AffineSymExpr,
 )
-from xdsl.passes import ModulePass
 
 from tenfold.analysis.index import Facts, IndexExpr, product
 from tenfold.analysis.index.integer_ranges import IntegerRanges, Limits, limits_of_bits
 from tenfold.analysis.index.reader import IndexReader, is_index_arithmetic, map_results
 from tenfold.dialects import vec
-from tenfold.dialects.conventions import target_string
-from tenfold.language.arithmetic import (
-    INDEX,
-    InsertBefore,
-    Value,
-    element_of,
-    shaped_like,
-)
+from tenfold.language.arithmetic import INDEX, InsertBefore, Value, element_of, shaped_like
+from tenfold.passes.loops.function_pass import FunctionPass
 from tenfold.passes.loops.known import with_facts
-from tenfold.passes.loops.structure import functions, remove_dead_ops
-from tenfold.target.cpu import parse_target
+from tenfold.passes.loops.structure import remove_dead_ops
+from tenfold.target.cpu import Target
 
 _LOWEST, _HIGHEST = limits_of_bits(32)
 
@@ -60,7 +51,7 @@ _QUOTIENTS = {
 
 
 @dataclass(frozen=True)
-class WidenIndicesPass(ModulePass):
+class WidenIndicesPass(FunctionPass):
     """Gives index arithmetic the same results on a 32-bit target as on a 64-bit one.
 
     An `index` there has 32 bits. Sums and products may wrap on the way to an address, but a
@@ -70,10 +61,9 @@ class WidenIndicesPass(ModulePass):
 
     name = "loops-widen-indices"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if parse_target(target_string(op)).index_bits < 64:
-            for function in functions(op):
-                _Widener().run(function)
+    def apply_to(self, function: func.FuncOp, target: Target) -> None:
+        if target.index_bits < 64:
+            _Widener().run(function)
 
 
 def _is_index(value: Value) -> bool:

@@ -11,8 +11,8 @@ from xdsl.ir import Block
 from xdsl.passes import ModulePass
 
 from tenfold.dialects import mmio
+from tenfold.passes.loops.structure import Loop
 from tenfold.passes.mmio.structure import (
-    Loop,
     branches,
     functions,
     is_transparent,

@@ -4,27 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
 
-from xdsl.builder import Builder
 from xdsl.context import Context
-from xdsl.dialects import arith, memref, scf
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
+from xdsl.dialects import memref, scf
+from xdsl.dialects.builtin import ModuleOp, i64
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
-from xdsl.rewriter import InsertPoint
 
+from tenfold.analysis.combiners import constant_number
 from tenfold.dialects import mmio
-from tenfold.dialects.conventions import named
-from tenfold.passes.mmio.structure import (
-    Loop,
-    branches,
-    constant_value,
-    functions,
-    is_defined_in,
-    is_transparent,
-    surely_runs,
-)
+from tenfold.dialects.conventions import Value, named
+from tenfold.language.arithmetic import InsertBefore
+from tenfold.passes.loops.structure import Loop, is_defined_in
+from tenfold.passes.mmio.structure import branches, functions, is_transparent, surely_runs
 
 
 class _Content(Enum):
@@ -34,7 +26,7 @@ class _Content(Enum):
     """It has written a value that no longer has a name."""
 
 
-_Possible = frozenset[int | SSAValue[Any] | _Content]
+_Possible = frozenset[int | Value | _Content]
 _State = dict[int, _Possible]
 """Everything that each register may hold."""
 
@@ -66,9 +58,9 @@ class DropRepeatedWritesPass(ModulePass):
                     _track(write, copies[write.register], compare=write in doubtful)
 
 
-def _content(write: mmio.WriteOp) -> int | SSAValue[Any]:
-    constant = constant_value(write.value)
-    return write.value if constant is None else constant % (1 << 32)
+def _content(write: mmio.WriteOp) -> int | Value:
+    constant = constant_number(write.value)
+    return write.value if constant is None else int(constant) % (1 << 32)
 
 
 def _may_repeat(write: mmio.WriteOp, possible: _Possible) -> bool:
@@ -112,29 +104,29 @@ def _leaving(op: Operation, state: _State) -> _State:
     }
 
 
-def _allocate_copies(entry: Block, registers: set[int]) -> dict[int, SSAValue[Any]]:
+def _allocate_copies(entry: Block, registers: set[int]) -> dict[int, Value]:
     """An i64 for each register. It starts at -1, which no zero-extended value equals."""
     if not registers:
         return {}
-    builder = Builder(InsertPoint.at_start(entry))
-    unwritten = named(builder.insert(arith.ConstantOp(IntegerAttr(-1, i64))).result, "unwritten")
-    copies: dict[int, SSAValue[Any]] = {}
+    assert entry.first_op is not None
+    b, copies = InsertBefore(entry.first_op), dict[int, Value]()
+    unwritten = named(b.number(-1, i64), "unwritten")
     for register in sorted(registers):
-        copy = builder.insert(memref.AllocaOp.get(i64, shape=[])).memref
-        copies[register] = named(copy, f"last{register}")
-        builder.insert(memref.StoreOp.get(unwritten, copy, []))
+        copies[register] = named(
+            b.add(memref.AllocaOp.get(i64, shape=[])).memref, f"last{register}"
+        )
+        b.add(memref.StoreOp.get(unwritten, copies[register], []))
     return copies
 
 
-def _track(write: mmio.WriteOp, copy: SSAValue[Any], *, compare: bool) -> None:
-    builder = Builder(InsertPoint.before(write))
-    value = builder.insert(arith.ExtUIOp(write.value, i64)).result
+def _track(write: mmio.WriteOp, copy: Value, *, compare: bool) -> None:
+    b = InsertBefore(write)
+    value = b.resize(write.value, i64, signed=False)
     remember = memref.StoreOp.get(value, copy, [])
     if not compare:
-        builder.insert(remember)
+        b.add(remember)
         return
-    last = builder.insert(memref.LoadOp.get(copy, [])).res
-    differs = builder.insert(arith.CmpiOp(value, last, "ne")).result
-    guard = builder.insert(scf.IfOp(differs, [], [Block()]))
+    differs = b.compare("ne", value, b.emit(memref.LoadOp, [copy], i64))
+    guard = b.add(scf.IfOp(differs, [], [Block()]))
     write.detach()
     guard.true_region.block.add_ops([remember, write, scf.YieldOp()])

@@ -10,14 +10,8 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from tenfold.dialects import mmio
-from tenfold.passes.mmio.structure import (
-    Loop,
-    functions,
-    is_defined_in,
-    is_transparent,
-    observed_registers,
-    surely_runs,
-)
+from tenfold.passes.loops.structure import Loop, is_defined_in
+from tenfold.passes.mmio.structure import functions, is_transparent, observed_registers, surely_runs
 
 
 @dataclass(frozen=True)

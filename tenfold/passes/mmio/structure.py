@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from xdsl.dialects import func, scf
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation
 
-from xdsl.dialects import affine, arith, func, scf
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp
-from xdsl.ir import Block, Operation, SSAValue
-
+from tenfold.analysis.combiners import constant_number
 from tenfold.dialects import mmio
-
-Loop = affine.ForOp | scf.ForOp
+from tenfold.passes.loops.structure import Loop
 
 
 def functions(module: ModuleOp) -> list[func.FuncOp]:
@@ -56,22 +54,11 @@ def observed_registers(op: Operation) -> set[int]:
     return observed
 
 
-def constant_value(value: SSAValue[Any]) -> int | None:
-    op = value.owner
-    if isinstance(op, arith.ConstantOp) and isinstance(op.value, IntegerAttr):
-        return op.value.value.data
-    return None
-
-
 def surely_runs(loop: Loop) -> bool:
     """Whether the loop's body is known to run at least once."""
     if isinstance(loop, scf.ForOp):
-        start, stop = constant_value(loop.lb), constant_value(loop.ub)
+        start, stop = constant_number(loop.lb), constant_number(loop.ub)
         return start is not None and stop is not None and start < stop
     if loop.lowerBoundOperands or loop.upperBoundOperands:
         return False
     return max(loop.lowerBoundMap.data.eval([], [])) < min(loop.upperBoundMap.data.eval([], []))
-
-
-def is_defined_in(value: SSAValue[Any], op: Operation) -> bool:
-    return op.is_ancestor(value.owner)

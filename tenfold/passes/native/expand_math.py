@@ -13,6 +13,7 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from tenfold.language.arithmetic import Arithmetic, InsertBefore, Value, element_of
+from tenfold.passes.loops.structure import walk
 from tenfold.passes.native import expand_math_functions as functions
 
 _FUNCTIONS: dict[type[Operation], Callable[[Arithmetic, Value], Value]] = {
@@ -38,7 +39,7 @@ class ExpandMathPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         builders: dict[Block | None, InsertBefore] = {}  # The calls in a block share constants.
-        for call in [inner for inner in op.walk() if type(inner) in _FUNCTIONS]:
+        for call in [inner for inner in walk(op) if type(inner) in _FUNCTIONS]:
             b = builders.setdefault(call.parent, InsertBefore(call))
             b.anchor = call
             _expand(b, call)

@@ -2,34 +2,22 @@
 
 from __future__ import annotations
 
-import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import reduce
 
-from xdsl.builder import Builder
 from xdsl.context import Context
 from xdsl.dialects import affine, arith, func, memref, scf
-from xdsl.dialects.builtin import (
-    AffineMapAttr,
-    IntegerAttr,
-    MemRefType,
-    ModuleOp,
-)
+from xdsl.dialects.builtin import AffineMapAttr, IntegerAttr, MemRefType, ModuleOp
 from xdsl.ir import Block, Operation, OpResult, Region
 from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from tenfold.dialects import native
-from tenfold.dialects.conventions import (
-    LoopKind,
-    loop_kind,
-    named,
-    set_loop_kind,
-    source_location,
-)
+from tenfold.dialects.conventions import LoopKind, loop_kind, named, set_loop_kind, source_location
 from tenfold.errors import TenfoldError
-from tenfold.language.arithmetic import INDEX, Value
+from tenfold.language.arithmetic import INDEX, InsertBefore, Value
 from tenfold.passes.loops.structure import Loop, symbols
 from tenfold.passes.native.outlining import fresh_symbols, outline
 
@@ -73,7 +61,7 @@ def _outline(loop: Loop, parent: func.FuncOp, name: str) -> None:
         )
     entry = Block(arg_types=[INDEX, INDEX])
     begin, end = named(entry.args[0], "begin"), named(entry.args[1], "end")
-    outside = Builder(InsertPoint.before(loop))
+    outside = InsertBefore(loop)
     body = loop.body.detach_block(loop.body.block)
     if isinstance(body.last_op, affine.YieldOp | scf.YieldOp):
         body.erase_op(body.last_op)
@@ -81,10 +69,11 @@ def _outline(loop: Loop, parent: func.FuncOp, name: str) -> None:
     count = _count_from_zero(loop, body, outside)
 
     bound = AffineMapAttr(AffineMap(0, 1, (AffineExpr.symbol(0),)))
+    step = IntegerAttr(1, INDEX)
     ranged = affine.ForOp.build(
         operands=[[begin], [end], []],
         result_types=[[]],
-        properties={"lowerBoundMap": bound, "upperBoundMap": bound, "step": _index(1)},
+        properties={"lowerBoundMap": bound, "upperBoundMap": bound, "step": step},
         regions=[Region(body)],
     )
     ranged.location = loop.location
@@ -92,60 +81,36 @@ def _outline(loop: Loop, parent: func.FuncOp, name: str) -> None:
     _hoist_allocations(ranged)
     outlined, captured = outline(entry, name, parent)
     outlined.location = loop.location
-    outside.insert(native.ParallelForOp(name, count, captured)).location = loop.location
+    outside.add(native.ParallelForOp(name, count, captured))
     Rewriter.erase_op(loop)
 
 
-def _index(number: int) -> IntegerAttr[Any]:
-    return IntegerAttr(number, INDEX)
-
-
-def _count_from_zero(loop: Loop, body: Block, outside: Builder) -> Value:
+def _count_from_zero(loop: Loop, body: Block, outside: InsertBefore) -> Value:
     """Makes the argument of `body` count the iterations, and gives their number."""
 
-    def constant(number: int) -> Value:
-        return outside.insert(arith.ConstantOp(_index(number))).result
+    def bounds(map_: AffineMap, operands: Sequence[Value]) -> list[Value]:
+        maps = (AffineMap(map_.num_dims, map_.num_symbols, (each,)) for each in map_.results)
+        return [outside.emit(affine.ApplyOp, operands, INDEX, map=AffineMapAttr(m)) for m in maps]
 
-    def as_index(value: Value) -> Value:
-        if value.type == INDEX:
-            return value
-        return outside.insert(arith.IndexCastOp(value, INDEX)).result
-
-    def bound(map_: AffineMap, operands: Any, combine: Any) -> Value:
-        values = [
-            outside.insert(
-                affine.ApplyOp(
-                    operands, AffineMapAttr(AffineMap(map_.num_dims, map_.num_symbols, (result,)))
-                )
-            ).result
-            for result in map_.results
-        ]
-        return functools.reduce(lambda a, b: outside.insert(combine(a, b)).result, values)
-
+    assert body.first_op is not None
+    inside, counter = InsertBefore(body.first_op), body.args[0]
     if isinstance(loop, affine.ForOp):
-        upper = bound(loop.upperBoundMap.data, loop.upperBoundOperands, arith.MinSIOp)
+        upper = reduce(outside.at_most, bounds(loop.upperBoundMap.data, loop.upperBoundOperands))
         stride = loop.step.value.data
         if stride == 1 and loop.lowerBoundMap.data.results == (AffineExpr.constant(0),):
             return upper
-        lower = bound(loop.lowerBoundMap.data, loop.lowerBoundOperands, arith.MaxSIOp)
-        step = constant(stride)
+        lower = reduce(outside.at_least, bounds(loop.lowerBoundMap.data, loop.lowerBoundOperands))
+        step, number = outside.number(stride, INDEX), body.insert_arg(INDEX, 0)
         position = AffineMap(2, 0, (AffineExpr.dimension(0) * stride + AffineExpr.dimension(1),))
-        number = body.insert_arg(INDEX, 0)
-        recover: list[Operation] = [affine.ApplyOp([number, lower], AffineMapAttr(position))]
+        value = inside.emit(affine.ApplyOp, [number, lower], INDEX, map=AffineMapAttr(position))
     else:
-        lower, upper, step = map(as_index, (loop.lb, loop.ub, loop.step))
+        lower, upper, step = (outside.resize(each, INDEX) for each in (loop.lb, loop.ub, loop.step))
         number = body.insert_arg(INDEX, 0)
-        recover = [scaled := arith.MuliOp(number, step), arith.AddiOp(scaled, lower)]
-        if loop.lb.type != INDEX:
-            recover.append(arith.IndexCastOp(recover[-1], loop.lb.type))
-    Rewriter.insert_op(recover, InsertPoint.at_start(body))
-    counter = body.args[1]
-    recover[-1].results[0].name_hint = counter.name_hint
-    counter.replace_all_uses_with(recover[-1].results[0])
+        value = inside.resize(inside.plus(inside.times(number, step), lower), loop.lb.type)
+    value.name_hint = counter.name_hint
+    counter.replace_all_uses_with(value)
     body.erase_arg(counter)
-    return outside.insert(
-        arith.CeilDivSIOp(outside.insert(arith.SubiOp(upper, lower)), step)
-    ).result
+    return outside.apply(arith.CeilDivSIOp, outside.minus(upper, lower), step)
 
 
 def _hoist_allocations(loop: affine.ForOp) -> None:

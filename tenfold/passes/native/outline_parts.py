@@ -17,7 +17,7 @@ from xdsl.utils.type import get_element_type_or_self
 
 from tenfold.dialects import native
 from tenfold.dialects.conventions import ELEMENT_TYPES
-from tenfold.language.arithmetic import INDEX, Value, is_vector, lanes_of
+from tenfold.language.arithmetic import INDEX, Value, element_of, is_vector, lanes_of
 from tenfold.passes.loops.structure import (
     ALLOCATIONS,
     functions,
@@ -156,13 +156,13 @@ def _pass_on_stack(block: Block, parts: Sequence[_Part]) -> None:
     for op in block.ops:
         for value in op.results if op in part_of else ():
             if any(part_of.get(user) is not part_of[op] for user in _users(value, block)):
-                element = get_element_type_or_self(value.type)
+                element = element_of(value)
                 slots[value] = sizes[element]
-                sizes[element] += lanes_of(value) if is_vector(value) else 1
+                sizes[element] += lanes_of(value)
     stacks = {type_: memref.AllocaOp.get(type_, None, [size]) for type_, size in sizes.items()}
 
     def access(value: Value, stores: bool) -> list[Operation]:
-        stack = stacks[get_element_type_or_self(value.type)].memref
+        stack = stacks[element_of(value)].memref
         slot = arith.ConstantOp(IntegerAttr(slots[value], INDEX))
         dialect: Any = vector if is_vector(value) else memref
         if stores:

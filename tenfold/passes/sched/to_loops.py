@@ -25,6 +25,7 @@ class SchedToLoopsPass(ModulePass):
     Loops that the schedule marked keep the mark for the `loops-` passes. A read, or an extern's
     access, that cannot be proved to lie inside its tensor is checked at run time: on entry if only
     sizes decide, and otherwise where it happens. `check_bounds=false` leaves those checks out.
+    A read that is certain to be out of bounds is refused, as by `te-check-reads`.
 
     In a model whose layers are outlined, each tensor between two calls gets a buffer, and a reshape
     there becomes a view.

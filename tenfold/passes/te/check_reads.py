@@ -27,7 +27,8 @@ class CheckReadsPass(ModulePass):
 
     The proof is a witness: an element at which the read happens and its index is out of range,
     whatever the sizes and the data. It is sought at the corners of the compute's domain and, where
-    the sizes are constants, everywhere. The IR is not changed.
+    the sizes are constants, everywhere. The IR is not changed. `sched-to-loops` makes the same
+    check, so a pipeline with that pass does not need this one.
     """
 
     name = "te-check-reads"
@@ -37,11 +38,13 @@ class CheckReadsPass(ModulePass):
             if isinstance(function, func.FuncOp) and is_tensor_function(function):
                 program = Program(function.body.block)
                 for doubt in doubts(program):
-                    if doubt.by_sizes:
-                        _refuse_if_certain(program, doubt)
+                    refuse_if_certain(program, doubt)
 
 
-def _refuse_if_certain(program: Program, doubt: Doubt) -> None:
+def refuse_if_certain(program: Program, doubt: Doubt) -> None:
+    """Raises if the read is out of bounds in every call."""
+    if not doubt.by_sizes:
+        return
     counts = [last - first + 1 for _, first, last in doubt.ranges]
     # Sizes that leave nothing to compute are no excuse.
     facts = program.facts.assuming(*(n - 1 for n in counts if n.variables <= program.reader.sizes))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp, StringAttr, UnitAttr
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation
 
 from tenfold.analysis.index import Facts, IndexExpr, Var, as_index, product
 from tenfold.analysis.limits import check_shape
@@ -20,6 +20,7 @@ from tenfold.analysis.schedule.axes import Remap
 from tenfold.dialects import te
 from tenfold.dialects.conventions import (
     NAME,
+    Value,
     dense_array,
     dense_attribute,
     name_hint,
@@ -30,8 +31,6 @@ from tenfold.errors import TenfoldValueError
 from tenfold.passes.loops.structure import symbols
 from tenfold.passes.sched.lowering.regions import Span
 from tenfold.passes.writer import LoopWriter
-
-_Value = SSAValue[Any]
 
 MAX_PADDING = 1 << 28
 """The elements that a schedule may add to a constant, which is laid out while compiling."""
@@ -106,20 +105,18 @@ def whole_spans(tensor: Tensor) -> list[Span]:
 
 @dataclass
 class Buffer:
-    value: _Value
+    value: Value
     layout: Layout
 
-    def load(self, writer: LoopWriter, subscripts: Sequence[IndexExpr]) -> _Value:
+    def load(self, writer: LoopWriter, subscripts: Sequence[IndexExpr]) -> Value:
         indices = [writer.index(index) for index in self.layout.locate(subscripts)]
-        element = self.value.type.element_type
-        load = memref.LoadOp.create(operands=[self.value, *indices], result_types=[element])
-        return writer.add(load).results[0]
+        return writer.emit(memref.LoadOp, [self.value, *indices], self.value.type.element_type)
 
-    def store(self, writer: LoopWriter, subscripts: Sequence[IndexExpr], value: _Value) -> None:
+    def store(self, writer: LoopWriter, subscripts: Sequence[IndexExpr], value: Value) -> None:
         indices = [writer.index(index) for index in self.layout.locate(subscripts)]
         writer.add(memref.StoreOp.create(operands=[value, self.value, *indices]))
 
-    def flat(self, writer: LoopWriter) -> _Value:
+    def flat(self, writer: LoopWriter) -> Value:
         """A `memref<?xT>` over all its elements."""
         type_ = MemRefType(self.value.type.element_type, [DYNAMIC_INDEX])
         size = writer.index(product(self.layout.shape))
@@ -129,13 +126,13 @@ class Buffer:
 
 def allocate(
     writer: LoopWriter, name: str, type_: MemRefType[Any], shape: Sequence[IndexExpr]
-) -> _Value:
+) -> Value:
     alloc = memref.AllocOp([writer.index(size) for size in shape if size.terms], [], type_)
     alloc.attributes[NAME] = StringAttr(name)
     return named(writer.add(alloc).memref, name)
 
 
-def free_after_last_use(buffers: Sequence[_Value]) -> None:
+def free_after_last_use(buffers: Sequence[Value]) -> None:
     """Add a dealloc for each allocation, in its block, after all uses of it and its views."""
     positions: dict[Block, dict[Operation, int]] = {}
     for buffer in buffers:

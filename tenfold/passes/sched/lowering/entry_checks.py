@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from xdsl.dialects import cf
-from xdsl.dialects.builtin import IntegerAttr, i1
+from xdsl.dialects.builtin import i1
 
 from tenfold.analysis.index import (
     Binary,
@@ -78,5 +78,5 @@ def _search(writer: LoopWriter, doubt: Doubt) -> None:
         nest.require(conditions)
         for var, extent in loops.items():
             nest.open(var, extent, LoopKind.SERIAL)
-        never = writer.constant(IntegerAttr(0, i1))
+        never = writer.number(0, i1)
         writer.add(cf.AssertOp(never, message)).location = doubt.op.location

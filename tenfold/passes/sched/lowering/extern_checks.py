@@ -11,7 +11,7 @@ from xdsl.ir import Block, Operation
 from tenfold.analysis.index import IndexExpr, as_index, product
 from tenfold.analysis.index.integer_ranges import IntegerRanges
 from tenfold.analysis.schedule import Program, Tensor
-from tenfold.language.arithmetic import Value, is_vector, lanes_of
+from tenfold.language.arithmetic import Value, lanes_of
 from tenfold.passes.loops.known import with_facts
 from tenfold.passes.loops.structure import ALLOCATIONS, READS, WRITES, accessed
 
@@ -39,7 +39,7 @@ def unproved_accesses(
                 yield op
                 continue
             data = op.results[0] if op.results else op.operands[0]
-            lanes = [1] * (len(subscripts) - 1) + [lanes_of(data) if is_vector(data) else 1]
+            lanes = [1] * (len(subscripts) - 1) + [lanes_of(data)]
             for subscript, size, count in zip(subscripts, shapes[buffer], lanes, strict=False):
                 index, (low, high) = reader.read(subscript), integers.of(subscript)
                 starts = low >= 0 or facts.proves(index)

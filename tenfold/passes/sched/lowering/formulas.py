@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from xdsl.dialects import arith, cf, scf
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Block, Operation, Region
 
 from tenfold.analysis.index import IndexExpr, Var
 from tenfold.analysis.index.reader import index_result, is_index_arithmetic, magnitude_of
@@ -18,7 +18,7 @@ from tenfold.analysis.schedule.definition import backward_slice, is_index
 from tenfold.analysis.schedule.reads import Doubt
 from tenfold.analysis.tasks import Task, run
 from tenfold.dialects import te
-from tenfold.dialects.conventions import named, source_location
+from tenfold.dialects.conventions import Value, named, source_location
 from tenfold.errors import TenfoldValueError
 from tenfold.passes.loops.check_accesses import AccessChecker
 from tenfold.passes.loops.structure import walk
@@ -26,9 +26,8 @@ from tenfold.passes.sched.lowering.buffers import Buffer
 from tenfold.passes.sched.lowering.placement import MAX_INLINED, Placement, too_much_inlined
 from tenfold.passes.writer import LoopWriter
 
-_Value = SSAValue[Any]
 _T = TypeVar("_T")
-Result = _Value | IndexExpr
+Result = Value | IndexExpr
 """An index stays an expression until something needs its value."""
 
 _BRANCH_OPERATIONS = 5
@@ -41,7 +40,7 @@ class Frame:
 
     stage: Stage | None
     owner: Operation | None
-    arguments: dict[_Value, Result]
+    arguments: dict[Value, Result]
 
 
 class Evaluator:
@@ -56,7 +55,7 @@ class Evaluator:
         self.buffer, self.checked = buffer, checked
         """The reads to check where they happen, or `None` if the user wants no checks."""
         self.top = Frame(None, None, {})
-        self._slices: dict[tuple[_Value, ...], list[Operation]] = {}
+        self._slices: dict[tuple[Value, ...], list[Operation]] = {}
         self._accesses = AccessChecker()
         self._inlined = 0
         """The operations of inlined stages in the formula that is being written."""
@@ -79,17 +78,17 @@ class Evaluator:
         ends = self.indices(frame, definition.bounds)
         return [(start, stop - start) for start, stop in zip(ends[::2], ends[1::2], strict=True)]
 
-    def values(self, frame: Frame, values: Iterable[_Value]) -> list[_Value]:
+    def values(self, frame: Frame, values: Iterable[Value]) -> list[Value]:
         return [self._value(result) for result in self._run(self._evaluate(frame, tuple(values)))]
 
-    def indices(self, frame: Frame, values: Iterable[_Value]) -> list[IndexExpr]:
+    def indices(self, frame: Frame, values: Iterable[Value]) -> list[IndexExpr]:
         return [_index(result) for result in self._run(self._evaluate(frame, tuple(values)))]
 
-    def term(self, frame: Frame, values: Mapping[Var, IndexExpr]) -> list[_Value]:
+    def term(self, frame: Frame, values: Mapping[Var, IndexExpr]) -> list[Value]:
         """What the frame's stage gives at these values of its axes."""
         return [self._value(result) for result in self._run(self._term(frame, values))]
 
-    def load(self, tensor: Tensor, subscripts: Sequence[IndexExpr]) -> _Value:
+    def load(self, tensor: Tensor, subscripts: Sequence[IndexExpr]) -> Value:
         return self._run(self._load(tensor, subscripts))
 
     def write_top(self, op: Operation) -> None:
@@ -102,7 +101,7 @@ class Evaluator:
         self._run(self._write(self.top, op))
 
     def splice(
-        self, block: Block, arguments: Mapping[_Value, _Value], checked: Container[Operation] = ()
+        self, block: Block, arguments: Mapping[Value, Value], checked: Container[Operation] = ()
     ) -> None:
         """Copy the statements of an extern or an intrinsic, and check some of their accesses."""
         mapping = dict(arguments)
@@ -128,10 +127,10 @@ class Evaluator:
         if op.regions and len(self.writer.scopes) > MAX_NESTING:
             raise too_much_inlined(stage, f"whose branches are nested more than {MAX_NESTING} deep")
 
-    def _value(self, result: Result) -> _Value:
+    def _value(self, result: Result) -> Value:
         return self.writer.index(result) if isinstance(result, IndexExpr) else result
 
-    def _result(self, frame: Frame, value: _Value) -> Result:
+    def _result(self, frame: Frame, value: Value) -> Result:
         for source in (frame, self.top):
             found = source.arguments.get(value)
             if found is not None or (found := self.writer.recall((source, value))) is not None:
@@ -141,7 +140,7 @@ class Evaluator:
             source_location(frame.owner) if frame.owner else None,
         )
 
-    def _evaluate(self, frame: Frame, values: tuple[_Value, ...]) -> Task[list[Result]]:
+    def _evaluate(self, frame: Frame, values: tuple[Value, ...]) -> Task[list[Result]]:
         if frame.owner is not None:
             if values not in self._slices:
                 self._slices[values] = backward_slice(values, frame.owner)
@@ -163,7 +162,7 @@ class Evaluator:
             results.append((yield self._load(stage.resolve(source), subscripts)))
         return results
 
-    def _load(self, tensor: Tensor, subscripts: Sequence[IndexExpr]) -> Task[_Value]:
+    def _load(self, tensor: Tensor, subscripts: Sequence[IndexExpr]) -> Task[Value]:
         writer, stage = self.writer, tensor.stage
         subscripts = tuple(writer.facts.simplify(index) for index in subscripts)
         if stage in self.placement.inlined:
@@ -229,7 +228,7 @@ class Evaluator:
                     yield self._write(frame, op)
         return Region(block)
 
-    def _opaque(self, frame: Frame, old: _Value, new: _Value) -> Result:
+    def _opaque(self, frame: Frame, old: Value, new: Value) -> Result:
         new.name_hint = old.name_hint
         if not is_index(old):
             return new
@@ -275,8 +274,8 @@ class Evaluator:
                     "guard the read with if_then_else, or clamp the index."
                 )
                 # As an unsigned number, a negative index is too large.
-                inside = arith.CmpiOp(writer.index(index), writer.index(end), "ult")
-                writer.add(cf.AssertOp(writer.add(inside), message)).location = read.location
+                inside = writer.compare("ult", writer.index(index), writer.index(end))
+                writer.add(cf.AssertOp(inside, message)).location = read.location
 
 
 def _index(result: Result) -> IndexExpr:

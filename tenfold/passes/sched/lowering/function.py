@@ -3,17 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import (
-    ArrayAttr,
-    DenseArrayBase,
-    DictionaryAttr,
-    StringAttr,
-    UnitAttr,
-)
-from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
+from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, DictionaryAttr, StringAttr, UnitAttr
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region
 
 from tenfold.analysis.schedule import Program, StageKind, Tensor
 from tenfold.analysis.schedule.dataflow_primitives import add_copy
@@ -24,6 +17,7 @@ from tenfold.dialects.conventions import (
     DTYPE,
     NAME,
     OUTPUT,
+    Value,
     argument_attributes,
     dtype_of,
     named,
@@ -39,6 +33,7 @@ from tenfold.passes.sched.lowering.prologue import Prologue
 from tenfold.passes.sched.lowering.regions import Regions
 from tenfold.passes.sched.lowering.stages import StageWriter
 from tenfold.passes.sched.lowering.storage import Storage, argument_layout
+from tenfold.passes.te.check_reads import refuse_if_certain
 from tenfold.passes.writer import LoopWriter
 
 Parameter = Tensor | BlockArgument
@@ -48,6 +43,9 @@ Parameter = Tensor | BlockArgument
 def lower_function(
     function: func.FuncOp, program: Program, constants: Globals, check_bounds: bool
 ) -> func.FuncOp:
+    unproved = list(doubts(program))
+    for doubt in unproved:
+        refuse_if_certain(program, doubt)
     outputs = _outputs(function, program)
     placement = Placement(program, outputs)
     regions = Regions(placement)
@@ -61,14 +59,13 @@ def lower_function(
     )
     writer = LoopWriter(block)
     storage = Storage(writer, placement, constants)
-    unproved = list(doubts(program)) if check_bounds else []
     at_access: dict[Operation, list[Doubt]] = {}
     for doubt in unproved:
         if not doubt.by_sizes:
             at_access.setdefault(doubt.op, []).append(doubt)
     evaluator = Evaluator(writer, placement, storage.buffer, at_access if check_bounds else None)
     attributes: list[DictionaryAttr] = []
-    scalars: dict[SSAValue[Any], SSAValue[Any]] = {}
+    scalars: dict[Value, Value] = {}
     for parameter, argument in zip(parameters, block.args, strict=True):
         position = candidates.index(parameter)
         entry = _attributes(function, parameter, position)
@@ -80,7 +77,7 @@ def lower_function(
             scalars[parameter] = argument
 
     Prologue(evaluator, storage.buffers).write(scalars)
-    by_sizes = (doubt for doubt in unproved if doubt.by_sizes)
+    by_sizes = (doubt for doubt in unproved if doubt.by_sizes and check_bounds)
     check_on_entry(writer, (d for e in by_sizes for d in where_used(program, e, placement.inlined)))
     StageWriter(evaluator, regions, storage).write_all()
     free_after_last_use(storage.allocations)

@@ -4,23 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import IntegerAttr
-from xdsl.ir import Attribute, BlockArgument, Operation, OpResult, SSAValue
+from xdsl.ir import Attribute, BlockArgument, Operation, OpResult
 from xdsl.traits import Commutative
 
+from tenfold.analysis.combiners import constant_number, predicate
 from tenfold.analysis.index import Facts, IndexExpr, Var
 from tenfold.analysis.schedule import Definition, Part, Rule, Stage, Tensor
 from tenfold.analysis.schedule.axes import bind
 from tenfold.analysis.schedule.definition import backward_slice, is_index
 from tenfold.dialects import te
-from tenfold.dialects.conventions import dtype_of, source_location
+from tenfold.dialects.conventions import Value, dtype_of, source_location
 from tenfold.language.arithmetic import constant_key
 from tenfold.passes.sched.lowering.placement import Placement
-
-_Value = SSAValue[Any]
 
 MAX_COMPARISONS = 10_000
 """Formulas are compared as trees, and a commutative op in both orders."""
@@ -33,7 +31,7 @@ class MismatchError(Exception):
 class Node(NamedTuple):
     """A value of a stage's definition, at given values of the stage's axes."""
 
-    value: _Value
+    value: Value
     stage: Stage
     axes: Mapping[Var, IndexExpr]
 
@@ -55,8 +53,8 @@ class Input(NamedTuple):
 
 @dataclass(frozen=True)
 class Match:
-    inputs: dict[_Value, Input] = field(default_factory=dict)
-    scalars: dict[_Value, Node] = field(default_factory=dict)
+    inputs: dict[Value, Input] = field(default_factory=dict)
+    scalars: dict[Value, Node] = field(default_factory=dict)
 
 
 class Matcher:
@@ -94,7 +92,7 @@ class Matcher:
                 real.append(Node(where, stage, axes))
         return self._all(wanted, real, Match())
 
-    def _all(self, wanted: Sequence[_Value], real: Sequence[Node | Element], match: Match) -> Match:
+    def _all(self, wanted: Sequence[Value], real: Sequence[Node | Element], match: Match) -> Match:
         for value, node in zip(wanted, real, strict=True):
             match = self._one(value, node, match)
         return match
@@ -107,7 +105,7 @@ class Matcher:
         subscripts = tuple(index.substitute(axes) for index in formula.subscripts)
         return [Element(stage.resolve(source), subscripts) for source in formula.sources]
 
-    def _index(self, node: Node, value: _Value) -> IndexExpr:
+    def _index(self, node: Node, value: Value) -> IndexExpr:
         formula, reader = node.stage.formula, self.placement.program.reader
         assert formula is not None
         assert formula.definition is not None
@@ -116,7 +114,7 @@ class Matcher:
             raise MismatchError(f"an index of stage {node.stage.name!r} depends on data")
         return self.facts.simplify(expr.substitute(formula.bindings).substitute(node.axes))
 
-    def _pattern_index(self, value: _Value) -> IndexExpr:
+    def _pattern_index(self, value: Value) -> IndexExpr:
         index = self.pattern.reader.read(value)
         if unknown := index.variables - self.moving - self.sizes.keys():
             name = min(var.name for var in unknown)
@@ -141,7 +139,7 @@ class Matcher:
                 stage.tensors.index(real.tensor)
             ]
 
-    def _one(self, wanted: _Value, real: Node | Element, match: Match) -> Match:
+    def _one(self, wanted: Value, real: Node | Element, match: Match) -> Match:
         owner = wanted.owner
         self._comparisons += 1
         if self._comparisons > MAX_COMPARISONS:
@@ -218,7 +216,7 @@ class Matcher:
             )
         return replace(match, inputs={**match.inputs, read.tensor: found})
 
-    def _scalar(self, wanted: _Value, real: Node, match: Match) -> Match:
+    def _scalar(self, wanted: Value, real: Node, match: Match) -> Match:
         """A scalar parameter stands for any expression that is the same all over the tile."""
         formula = real.stage.formula
         assert formula is not None
@@ -244,13 +242,12 @@ class Matcher:
             )
         return replace(match, scalars={**match.scalars, wanted: real})
 
-    def _is_size(self, wanted: _Value, real: _Value) -> bool:
+    def _is_size(self, wanted: Value, real: Value) -> bool:
         """False if the scalar is also an extent of the pattern, and `real` is not that extent."""
         size, program = self.sizes.get(self.pattern.reader.variable(wanted)), self.placement.program
-        owner = real.owner
-        if isinstance(owner, arith.ConstantOp) and isinstance(owner.value, IntegerAttr):
-            return size in (None, owner.value.value.data)
-        return size is None or (owner is program.block and program.reader.read(real) == size)
+        if isinstance(number := constant_number(real), int):
+            return size in (None, number)
+        return size is None or (real.owner is program.block and program.reader.read(real) == size)
 
 
 def _alike(first: Operation, second: Operation) -> bool:
@@ -264,7 +261,7 @@ def _meaning(op: Operation) -> dict[str, Attribute]:
     return {key: value for key, value in op.properties.items() if key != "fastmath"}
 
 
-def _operands(value: _Value) -> Iterator[_Value]:
+def _operands(value: Value) -> Iterator[Value]:
     """What a result is made of: the operands, and what each branch gives for it."""
     assert isinstance(value, OpResult)
     yield from value.op.operands
@@ -281,16 +278,14 @@ def _describe(real: Node | Element) -> str:
     )
 
 
-def _describe_value(value: _Value) -> str:
+def _describe_value(value: Value) -> str:
     owner = value.owner
     if isinstance(owner, te.ReadOp):
         return f"a read of {owner.tensor.name_hint!r}"
     if isinstance(owner, arith.ConstantOp):
         return f"the constant {owner.value}"
     if isinstance(owner, arith.CmpiOp | arith.CmpfOp):
-        floats = isinstance(owner, arith.CmpfOp)
-        names = arith.CMPF_COMPARISON_OPERATIONS if floats else arith.CMPI_COMPARISON_OPERATIONS
-        return f"{owner.name} {names[owner.predicate.value.data]}"
+        return f"{owner.name} {predicate(owner)}"
     if isinstance(owner, Operation):
         return f"{owner.name} of type {value.type}"
     return repr(value.name_hint)

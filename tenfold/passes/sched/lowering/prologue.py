@@ -3,26 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from xdsl.dialects import arith, cf, func, memref
 from xdsl.dialects.builtin import IntegerType
-from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.ir import BlockArgument, Operation
 
 from tenfold.analysis.index import LARGEST_SIZE, IndexExpr, Var
 from tenfold.analysis.index.reader import magnitude_of
 from tenfold.analysis.schedule import Tensor
 from tenfold.analysis.schedule.definition import is_index, is_tensor
 from tenfold.dialects import sched, te
-from tenfold.dialects.conventions import named, source_location
+from tenfold.dialects.conventions import Value, named, source_location
 from tenfold.dialects.te.compute import FORMULA_OPS
 from tenfold.errors import TenfoldValueError
 from tenfold.language.arithmetic import INDEX
 from tenfold.passes.sched.lowering.buffers import Buffer
 from tenfold.passes.sched.lowering.formulas import Evaluator
 from tenfold.passes.sched.lowering.overflow import check_overflow
-
-_Value = SSAValue[Any]
 
 
 class _Dimension(NamedTuple):
@@ -31,7 +29,7 @@ class _Dimension(NamedTuple):
     tensor: Tensor
     position: int
     expected: IndexExpr
-    actual: _Value
+    actual: Value
 
 
 class Prologue:
@@ -46,10 +44,10 @@ class Prologue:
         self.origins: dict[Var, str] = {}
         """Where each inferred variable came from, for messages."""
 
-    def _measure(self, buffer: Buffer, position: int) -> _Value:
+    def _measure(self, buffer: Buffer, position: int) -> Value:
         return self.writer.add(memref.DimOp(buffer.value, self.writer.index(position))).result
 
-    def write(self, given: Mapping[_Value, _Value]) -> None:
+    def write(self, given: Mapping[Value, Value]) -> None:
         """`given` holds the scalars that the caller passes. The others come from the shapes."""
         program = self.program
         for scalar in program.block.args:
@@ -66,13 +64,13 @@ class Prologue:
             self._require(requirement, message)
         self.writer.facts = program.facts
 
-    def _accept(self, scalar: BlockArgument, value: _Value) -> None:
+    def _accept(self, scalar: BlockArgument, value: Value) -> None:
         writer, var = self.writer, self.program.reader.variable(scalar)
         self.evaluator.top.arguments[scalar] = var.expr if is_index(scalar) else value
         if is_index(scalar):
             writer.define(var, value)
         elif _users(scalar, arith.IndexCastOp):
-            writer.define(var, named(writer.add(arith.IndexCastOp(value, INDEX)).result, var.name))
+            writer.define(var, named(writer.resize(value, INDEX), var.name))
 
     def _infer(self, scalar: BlockArgument) -> None:
         writer, reader, users = self.writer, self.program.reader, _users(scalar)
@@ -97,8 +95,7 @@ class Prologue:
         elif all(isinstance(op, arith.IndexCastOp) for op in users):
             self.evaluator.top.arguments[scalar] = found.actual  # Only its index is ever used.
         else:
-            narrow = writer.add(arith.IndexCastOp(found.actual, scalar.type))
-            self.evaluator.top.arguments[scalar] = narrow.result
+            self.evaluator.top.arguments[scalar] = writer.resize(found.actual, scalar.type)
             if scalar.type.bitwidth < 64:
                 bits = scalar.type.bitwidth - (found.expected == var.expr)
                 message = f"{origin}, and does not fit {scalar.type}. Declare it as int64."
@@ -123,7 +120,7 @@ class Prologue:
                 f"argument {tensor.name!r} has the wrong shape: axis {position} must have extent "
                 f"{size}{''.join(f', where {self.origins[var]}' for var in inferred)}"
             )
-            writer.add(cf.AssertOp(writer.add(arith.CmpiOp(actual, expected, "eq")), message))
+            writer.add(cf.AssertOp(writer.compare("eq", actual, expected), message))
             if isinstance(size.atom, Var) and magnitude_of(expected) > LARGEST_SIZE:
                 writer.define(size.atom, actual)  # The loop passes know a dimension to be small.
         writer.assume(size)
@@ -133,5 +130,5 @@ class Prologue:
             self.writer.add(cf.AssertOp(self.writer.test(conditions), message))
 
 
-def _users(value: _Value, kind: type[Operation] = Operation) -> list[Operation]:
+def _users(value: Value, kind: type[Operation] = Operation) -> list[Operation]:
     return [use.operation for use in value.uses if isinstance(use.operation, kind)]

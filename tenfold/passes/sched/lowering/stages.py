@@ -6,16 +6,22 @@ from collections.abc import Generator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import UnitAttr
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import Block
 
 from tenfold.analysis.index import IndexExpr, Interval, Var, as_index, maximum
 from tenfold.analysis.schedule import Axis, Part, Rule, Stage, Tensor
 from tenfold.analysis.schedule.dataflow_primitives import unmixed
 from tenfold.dialects import te
-from tenfold.dialects.conventions import REDUCTION, LoopKind, set_source_location, source_location
+from tenfold.dialects.conventions import (
+    REDUCTION,
+    LoopKind,
+    Value,
+    set_source_location,
+    source_location,
+)
 from tenfold.dialects.te.base import terminator
 from tenfold.errors import SourceLocation, TenfoldValueError
 from tenfold.passes.sched.lowering.buffers import Buffer
@@ -80,7 +86,7 @@ class StageWriter:
         else:
             self._compute(nest)
 
-    def _input(self, stage: Stage, value: SSAValue[Any]) -> Tensor:
+    def _input(self, stage: Stage, value: Value) -> Tensor:
         return stage.resolve(self.program.tensors[value])
 
     def _scan(self, nest: Nest, op: te.ScanOp) -> None:
@@ -246,7 +252,7 @@ class StageWriter:
             )
             self._store(stage, point, evaluator.values(frame, definition.values(Part.COMBINE)))
 
-    def _store(self, stage: Stage, point: Point, values: Sequence[SSAValue[Any]]) -> None:
+    def _store(self, stage: Stage, point: Point, values: Sequence[Value]) -> None:
         index = [point.values[axis.var] for axis in stage.axes]
         for tensor, value in zip(stage.tensors, values, strict=True):
             self.storage.buffer(tensor).store(self.writer, index, value)

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from xdsl.dialects.builtin import MemRefType
-from xdsl.ir import SSAValue
 
 from tenfold.analysis.schedule import Rule, Stage, StageKind, Tensor
 from tenfold.dialects import te
-from tenfold.dialects.conventions import named
+from tenfold.dialects.conventions import Value, named
 from tenfold.language.arithmetic import INDEX
 from tenfold.passes.sched.lowering.buffers import (
     Buffer,
@@ -46,7 +43,7 @@ class Storage:
     def __init__(self, writer: LoopWriter, placement: Placement, constants: Globals) -> None:
         self._writer, self._placement, self._constants = writer, placement, constants
         self.buffers: dict[Tensor, Buffer] = {}
-        self.allocations: list[SSAValue[Any]] = []
+        self.allocations: list[Value] = []
 
     def is_folded(self, stage: Stage) -> bool:
         """Whether a stage is laid out while compiling, so that it needs no loops."""

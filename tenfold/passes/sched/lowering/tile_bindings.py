@@ -4,20 +4,17 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple
-
-from xdsl.dialects import arith
-from xdsl.ir import SSAValue
+from typing import NamedTuple
 
 from tenfold.analysis.index import IndexExpr, Interval, Var, as_index, maximum, product, relax
 from tenfold.analysis.schedule import Axis, Definition, Part
-from tenfold.analysis.schedule.definition import SizeReader, is_index
+from tenfold.analysis.schedule.definition import SizeReader
 from tenfold.dialects import te
+from tenfold.dialects.conventions import Value
 from tenfold.passes.sched.lowering.formulas import Evaluator, Frame
 from tenfold.passes.sched.lowering.matching import Matcher, MismatchError
 from tenfold.passes.sched.lowering.tile_views import TileSite, View
 
-_Value = SSAValue[Any]
 _ZERO = as_index(0)
 
 
@@ -34,7 +31,7 @@ class Binding(ABC):
     def inputs(self, frame: Frame) -> list[View]: ...
 
     @abstractmethod
-    def scalar(self, frame: Frame, parameter: _Value) -> _Value: ...
+    def scalar(self, frame: Frame, parameter: Value) -> Value: ...
 
     def _fit(self, wanted: Sequence[IndexExpr], real: Sequence[IndexExpr], what: str) -> list[int]:
         """Drop extents of 1, from the front, until the ranks agree. Returns the positions left."""
@@ -53,7 +50,7 @@ class Binding(ABC):
             )
         return kept
 
-    def _declared_shape(self, tensor: _Value) -> tuple[IndexExpr, ...]:
+    def _declared_shape(self, tensor: Value) -> tuple[IndexExpr, ...]:
         shapes = [use.operation for use in tensor.uses if isinstance(use.operation, te.ShapeOp)]
         return self.pattern.reader.shape(tensor, iter(shapes[0].sizes if shapes else ()))
 
@@ -83,7 +80,7 @@ class CalledBinding(Binding):
             views.append(View(tensor, origin, kept, [sizes[position] for position in kept]))
         return views
 
-    def scalar(self, frame: Frame, parameter: _Value) -> _Value:
+    def scalar(self, frame: Frame, parameter: Value) -> Value:
         value = self._call.scalars[self.site.intrinsic.scalars.index(parameter)]
         return self.evaluator.values(frame, [value])[0]
 
@@ -173,7 +170,7 @@ class MatchedBinding(Binding):
             self._facts = self._facts.within(var, 0, extent)
         return kept
 
-    def _input(self, declared: _Value) -> View:
+    def _input(self, declared: Value) -> View:
         """The statements may touch the whole buffer, so the pattern must read to its end."""
         if declared not in self._match.inputs:
             self.site.refuse(f"the term of its pattern does not read {declared.name_hint!r}")
@@ -190,7 +187,7 @@ class MatchedBinding(Binding):
     def inputs(self, frame: Frame) -> list[View]:
         return self._inputs
 
-    def scalar(self, frame: Frame, parameter: _Value) -> _Value:
+    def scalar(self, frame: Frame, parameter: Value) -> Value:
         if (node := self._match.scalars.get(parameter)) is None:
             return self._size(parameter)
         corner = dict.fromkeys([*self._ranges, *self.site.inside], _ZERO)
@@ -202,14 +199,11 @@ class MatchedBinding(Binding):
                     at_corner.arguments[argument] = result.substitute(corner)
         return self.evaluator.values(at_corner, [node.value])[0]
 
-    def _size(self, parameter: _Value) -> _Value:
+    def _size(self, parameter: Value) -> Value:
         """The value of a scalar that is an extent of the pattern."""
         var, writer = self.pattern.reader.variable(parameter), self.evaluator.writer
         if var not in self.sizes:
             self.site.refuse(
                 f"nothing gives the scalar {var.name!r} a value. Use it in the pattern"
             )
-        size = writer.index(self.sizes[var])
-        if is_index(parameter):
-            return size
-        return writer.add(arith.IndexCastOp(size, parameter.type)).result
+        return writer.resize(writer.index(self.sizes[var]), parameter.type)

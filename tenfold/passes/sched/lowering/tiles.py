@@ -9,17 +9,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from enum import Enum, auto
 from math import inf
-from typing import Any
 
 from xdsl.dialects import cf
-from xdsl.ir import Region, SSAValue
+from xdsl.ir import Region
 
 from tenfold.analysis.combiners import constant_number
 from tenfold.analysis.index import IndexExpr, as_index, maximum
 from tenfold.analysis.schedule import Part
 from tenfold.analysis.schedule.dataflow_primitives import unmixed
 from tenfold.dialects import te
-from tenfold.dialects.conventions import source_location
+from tenfold.dialects.conventions import Value, source_location
 from tenfold.passes.sched.lowering.formulas import Evaluator, Frame
 from tenfold.passes.sched.lowering.loops import OpenLoops
 from tenfold.passes.sched.lowering.regions import Nest, Point
@@ -131,7 +130,7 @@ class Tile:
     ) -> None:
         """Copy a region's statements, with a value for each argument that they use."""
         writer, arguments = self._writer, iter(region.block.args)
-        values: dict[SSAValue[Any], SSAValue[Any]] = {}
+        values: dict[Value, Value] = {}
         for position, view in enumerate(views):
             rank = te.tensor_type(self._intrinsic.buffers[position]).get_num_dims()
             memory, *indices = (next(arguments) for _ in range(2 + rank))

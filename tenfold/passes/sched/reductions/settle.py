@@ -7,19 +7,18 @@ from typing import Any
 
 from xdsl.dialects import arith, func
 from xdsl.dialects.builtin import AnyFloat, FloatAttr, IntegerAttr
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from tenfold.analysis.combiners import NEUTRAL, constant_number
 from tenfold.analysis.extrema import EXTREMES, Combiner, Order
 from tenfold.analysis.schedule import Rule, Script, Stage
 from tenfold.dialects import sched, te
-from tenfold.dialects.conventions import source_location
+from tenfold.dialects.conventions import Value, source_location
 from tenfold.dialects.te.base import terminator
 from tenfold.passes.sched.reductions.positions import Positions, add_positions
 from tenfold.passes.sched.reductions.ranking import Ranking, keep_nans
 
-_Value = SSAValue[Any]
 _IDEMPOTENT = (*EXTREMES, arith.AndIOp, arith.OrIOp)
 
 
@@ -71,7 +70,7 @@ def _can_update(call: sched.TensorizeOp) -> bool:
 def _steps(compute: te.ComputeOp) -> list[sched.Primitive]:
     """The steps on a compute's stage, and on the stages that its computation is moved to."""
     steps: list[sched.Primitive] = []
-    tensors: list[_Value] = list(compute.outputs)
+    tensors: list[Value] = list(compute.outputs)
     for tensor in tensors:
         for use in tensor.uses:
             if isinstance(step := use.operation, sched.Primitive) and use.index == 0:
