@@ -27,7 +27,11 @@ def simplify_graph() -> list[ModulePass]:
 
 def operators_to_tensors() -> list[ModulePass]:
     """From `nn`, `qnn` and `bnn` ops to `te` ops, each with a schedule."""
-    return _passes("nn-to-te", "bnn-to-extern", "qnn-to-te", "sched-auto")
+    return [
+        *_passes("nn-to-te", "bnn-to-extern", "qnn-pack-products"),
+        *_passes("qnn-to-te", schedule=False),
+        *_passes("sched-auto"),
+    ]
 
 
 def tensors_to_loops(check_bounds: bool = True) -> list[ModulePass]:

@@ -114,10 +114,10 @@ class Target:
             raise _unknown("CPU feature", min(unknown), known)
         return any(names <= self.features for names in alternatives)
 
-    @cached_property
+    @property
     def isa(self) -> InstructionSet:
         """What its instructions can do."""
-        return ARCHITECTURES[self.arch].describe(self.has)
+        return _instruction_set(self)
 
     def intrinsic_obstacle(self, name: str) -> str | None:
         """Why code may not call an architecture's intrinsic, such as `arm.smlad`, if it may not."""
@@ -262,6 +262,12 @@ def _parse(text: str) -> Target:
         raise TenfoldValueError(f"-denormals must be keep or flush, not '{denormals}'")
     num_cores = None if cores is None else int(cores)
     return Target(triple, cpu, features, num_cores, denormals == "flush")
+
+
+@lru_cache(maxsize=256)
+def _instruction_set(target: Target) -> InstructionSet:
+    """It is kept apart from the target, which is pickled with compiled code."""
+    return ARCHITECTURES[target.arch].describe(target.has)
 
 
 def _options(words: list[str]) -> dict[str, str]:

@@ -136,6 +136,38 @@ def test_te_stages_fuse_so_that_no_accumulator_is_stored():
     assert loops.count("memref.alloc") == 2  # The staged block, and the tile.
 
 
+def test_only_products_inside_a_scan_lose_their_kernel():
+    batch, rng = Batch(), np.random.default_rng(8)
+    x, w, u, v = (random(rng, shape, "int8") for shape in [(9, 20), (24, 20), (24, 24), (5, 24)])
+    before = qnn.dense(batch.input(x), w, 3, name="before")
+    state = te.placeholder((9, 24), "int8", "state")
+    previous = te.compute(state.shape, lambda t, i: state[t - 1, i], "previous")
+    inside = qnn.dense(previous, u, name="inside")
+    # This reads both products point by point, but runs a row at a time.
+    update = te.compute(
+        state.shape, lambda t, i: ((before[t, i] + inside[t, i]) >> 9).astype("int8")
+    )
+    first = te.compute((1, 24), lambda t, i: te.const(1, "int8"))
+    after = qnn.dense(te.scan(first, update, state), v, name="after")
+    rows = [np.ones(24, int)]
+    for fed in (x[1:].astype(int) - 3) @ w.T:
+        rows.append(((fed + rows[-1] @ u.T) >> 9).astype(np.int8).astype(int))
+    batch.expect(after, np.array(rows) @ v.T)
+    batch.check(audit=True)
+    loops = str(tenfold.lower(te.create_schedule(after.op), [*batch.inputs, after]))
+    kernels = [name for name in ("before", "inside", "after") if f'"{name}.staged"' in loops]
+    assert kernels == ["before", "after"]
+
+
+def test_a_product_may_be_the_init_or_the_update_of_a_scan():
+    batch, rng = Batch(), np.random.default_rng(9)
+    x, w = random(rng, (9, 20), "int8"), random(rng, (24, 20), "int8")
+    first, rest = qnn.dense(batch.input(x[:2]), w, 1), qnn.dense(batch.input(x), w)
+    expected = np.vstack([(x[:2].astype(int) - 1) @ w.T, x[2:].astype(int) @ w.T])
+    batch.expect(te.scan(first, rest, te.placeholder((9, 24), "int32")), expected)
+    batch.check(audit=True)
+
+
 def test_a_hand_schedule_of_dense():
     batch, rng = Batch(), np.random.default_rng(6)
     x, w = random(rng, (5, 9), "uint8"), random(rng, (19, 9), "uint8")

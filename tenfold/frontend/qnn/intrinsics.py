@@ -4,40 +4,13 @@ from __future__ import annotations
 
 from numpy.typing import DTypeLike
 
-from tenfold.analysis.dot_intrinsic import Dot, depths
-from tenfold.dialects import te
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import integer
-from tenfold.language.te import leaves, reduction
-from tenfold.language.te.buffer import decl_buffer
-from tenfold.language.te.computes import compute
+from tenfold.language.dot_intrinsic import DotIntrinsic, depths
 from tenfold.language.te.dtypes import scalar_dtype
 from tenfold.language.te.intrinsic import TensorIntrin
-from tenfold.language.te.reduction import reduce_axis
-from tenfold.language.te.statements import SeqStmt
 
 _MOST_LANES = 128
-
-
-class _DotIntrinsic(TensorIntrin):
-    """Its statements are IR already, so the Python ones are empty."""
-
-    def __init__(self, dot: Dot) -> None:
-        self._dot = dot
-        data = leaves.placeholder((dot.depth,), dot.data_dtype, "data")
-        weights = leaves.placeholder((dot.lanes, dot.depth), dot.weight_dtype, "weights")
-        k = reduce_axis((0, dot.depth), "k")
-        out = compute(
-            (dot.lanes,),
-            lambda j: reduction.sum(data[k].astype("int32") * weights[j, k].astype("int32"), k),
-            "out",
-        )
-        buffers = [decl_buffer(t.shape, t.dtype, t.name) for t in (data, weights, out)]
-        empty = SeqStmt(())
-        super().__init__(dot.name, out.op, buffers, empty, empty, empty)
-
-    def emit(self) -> te.IntrinsicOp:
-        return self._dot.declare()
 
 
 def dot_intrinsic(
@@ -59,4 +32,4 @@ def dot_intrinsic(
         raise TenfoldValueError(f"the depth for {dtypes} must be one of {allowed}, not {depth}")
     if not 1 <= integer(lanes, "lanes") <= _MOST_LANES:
         raise TenfoldValueError(f"lanes must be from 1 to {_MOST_LANES}, not {lanes}")
-    return _DotIntrinsic(Dot(int(lanes), depth, *dtypes))
+    return DotIntrinsic(int(lanes), depth, *dtypes)

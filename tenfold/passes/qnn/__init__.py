@@ -1,6 +1,7 @@
 """Passes on quantised operators."""
 
 PASSES: dict[str, str] = {
+    "qnn-pack-products": "pack_products:PackProductsPass",
     "qnn-to-te": "to_te:QnnToTePass",
     "qnn-select-instructions": "select_instructions:SelectInstructionsPass",
 }

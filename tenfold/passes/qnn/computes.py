@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from xdsl.dialects import scf
-from xdsl.dialects.builtin import IntegerType, TensorType
+from xdsl.dialects import func, scf
+from xdsl.dialects.builtin import IntegerType, ModuleOp, TensorType
 from xdsl.ir import Block, Region, SSAValue
 from xdsl.rewriter import Rewriter
 
-from tenfold.analysis.dot_intrinsic import Dot
 from tenfold.analysis.index import IndexExpr, IndexLike, Var, as_index
 from tenfold.dialects import qnn, te
 from tenfold.dialects.conventions import (
@@ -23,6 +22,7 @@ from tenfold.dialects.conventions import (
     signless,
 )
 from tenfold.language.arithmetic import INDEX, Value
+from tenfold.language.dot_intrinsic import DotIntrinsic
 from tenfold.passes.writer import LoopWriter
 from tenfold.target.cpu import Target
 
@@ -40,6 +40,21 @@ def known_value(tensor: Value) -> NDArray[Any] | None:
     return dense_array(owner.value) if isinstance(owner, te.ConstantOp) else None
 
 
+def quantised_functions(module: ModuleOp) -> list[func.FuncOp]:
+    """The functions that have `qnn` ops on tensors."""
+    functions = (
+        op for op in module.ops if isinstance(op, func.FuncOp) and len(op.body.blocks) == 1
+    )
+    return [each for each in functions if any(isinstance(op, qnn.QnnOp) for op in each.body.ops)]
+
+
+def drop_unused_constants(block: Block) -> None:
+    """Erases the constants that nothing reads, such as weights that have been packed."""
+    for op in list(block.ops):
+        if isinstance(op, te.ConstantOp) and not op.output.uses:
+            block.erase_op(op)
+
+
 class Slice(NamedTuple):
     tensor: Value
     origin: Sequence[IndexLike]
@@ -48,6 +63,8 @@ class Slice(NamedTuple):
 
 
 class Replacement:
+    """Collects the ops, until `finish` puts them in the place of `op`."""
+
     def __init__(self, op: qnn.QnnOp, target: Target) -> None:
         self.op, self.name, self.target = op, op.label.data, target
         self.top = LoopWriter(Block())
@@ -77,11 +94,11 @@ class Replacement:
         role: str,
         axes: Axes,
         steps: Axes,
-        dot: Dot,
+        dot: DotIntrinsic,
         slices: Callable[[Formula], Sequence[Slice]],
     ) -> Value:
         """Sums of `dot` over `steps`. Its lanes follow `axes`, and are never cut short."""
-        intrinsic = self.top.add(dot.declare()).result
+        intrinsic = self.top.add(dot.emit()).result
         block = Block(arg_types=[INDEX] * (len(axes) + len(steps)))
         f = Formula(self, block)
         parts = slices(f)
@@ -170,7 +187,7 @@ class Formula(LoopWriter):
     def sum(
         self, axes: Axes, term: Callable[[list[IndexExpr]], Value], init: Value | None = None
     ) -> Value:
-        """It must be the whole of the formula."""
+        """The sum of `term` over `axes`. A compute may do nothing more with a reduction."""
         with self.block([INDEX] * len(axes)) as terms:
             value = term([self.define(Var("term"), argument) for argument in terms.args])
             self.add(te.YieldOp(value))

@@ -18,6 +18,10 @@ from tenfold.passes.qnn.computes import Formula, Replacement, known_value, scala
 Weights = NDArray[np.signedinteger[Any]]
 
 
+def fits(values: Weights, dtype: str) -> bool:
+    return np.iinfo(dtype).min <= values.min() and values.max() <= np.iinfo(dtype).max
+
+
 class Window(NamedTuple):
     """How a kernel slides along the rows, or along the columns."""
 

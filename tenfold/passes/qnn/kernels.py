@@ -8,7 +8,6 @@ the data's zero point adds to a sum is known with the weights, and is folded int
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import reduce
 from math import gcd
 from typing import Any
@@ -16,53 +15,56 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from xdsl.dialects.builtin import IntegerType, i8, i16, i32
+from xdsl.ir import Operation
 
-from tenfold.analysis.dot_intrinsic import Dot
 from tenfold.analysis.index import IndexExpr, minimum
 from tenfold.dialects import qnn
+from tenfold.dialects.staging import Staging
 from tenfold.language.arithmetic import Value
-from tenfold.passes.qnn.blocking import Blocker, Blocking, Factors
+from tenfold.language.dot_intrinsic import PACKINGS, DotIntrinsic
 from tenfold.passes.qnn.computes import Formula, Replacement, Slice, known_value, scalar_type
-from tenfold.passes.qnn.convolution import Convolution, Weights
+from tenfold.passes.qnn.convolution import Convolution, Weights, fits
+from tenfold.passes.sched.auto import Choices
 from tenfold.passes.sched.auto.editor import ceil_div
+from tenfold.passes.sched.auto.products.staged import estimate, packed_tiles
+from tenfold.target.cpu import Target
+from tenfold.target.isa import Dot
 
+_FEW_PIXELS = 16
+"""With no more than this, reading the weights costs more than widening them in the loop."""
 _SHORT_PIXEL = 16
 """A pixel of fewer channels is too short a vector, so rows of them are staged as one run."""
 
 
-@dataclass(frozen=True)
-class Kernel:
-    conv: Convolution
-    blocking: Blocking
-    staged: Value
-    sums: Value
-    result: Value
-    is_depthwise: bool = True
-    staged_by_pixel: bool = False
-
-
 def matrix_kernel(
-    out: Replacement, conv: Convolution, weights: Weights | None, factors: Factors, blocker: Blocker
-) -> Kernel:
+    out: Replacement,
+    conv: Convolution,
+    weights: Weights | None,
+    dot: Dot,
+    key: str,
+    choices: Choices,
+) -> None:
     """Every channel of a group reads the same words, so each word of data is broadcast.
 
     A staged row is flat. The taps of a kernel row then lie in one run, unless they are dilated, so
     three channels waste little. A run is rounded up to whole words, with weights of zero.
     """
-    rows, columns, depth, inputs = conv.rows, conv.columns, factors.depth, conv.inputs
+    rows, columns, depth, inputs = conv.rows, conv.columns, dot.depth, conv.inputs
     runs = columns.taps if columns.dilation > 1 else 1
     run = columns.taps // runs * inputs
     words = ceil_div(run, depth)
-    blocking = blocker.for_matrix(factors, rows.taps * runs * words)
-    lanes = blocking.lanes
+    steps = [("rh", rows.taps), ("rw", runs), ("word", words)]
+    width = estimate(columns.outputs)
+    tiles = packed_tiles(out.target, dot, width, conv.outputs, rows.taps * runs * words)
+    lanes = tiles.pick_vectors(choices, f"{key}.registers") * tiles.lanes
     panels = ceil_div(conv.outputs, lanes)
 
     length = columns.reach(columns.outputs) * inputs + words * depth - run
     bordered = bool(columns.margins(length, columns.reach(columns.outputs)))
     flat = conv.groups == 1 and conv.channel_axis == len(out.axes) - 1
     by_pixel = not flat or (bordered and inputs >= _SHORT_PIXEL)
-    offset = -conv.zero_point if weights is None else _offset(conv.data_dtype, factors.data_dtype)
-    element: IntegerType = scalar_type(factors.data_dtype)
+    offset = -conv.zero_point if weights is None else _offset(conv.data_dtype, dot.data)
+    element: IntegerType = scalar_type(dot.data)
 
     def stage(f: Formula) -> Value:
         image, row, group, at = f.point
@@ -79,14 +81,15 @@ def matrix_kernel(
         )
 
     axes = [("n", conv.batch), ("h", rows.reach(rows.outputs)), ("g", conv.groups), ("wc", length)]
-    staged = out.compute("staged", axes, factors.data_dtype, stage)
+    staged = out.compute("staged", axes, dot.data, stage)
     shape = (conv.groups, panels, rows.taps, runs, words, lanes, depth)
+    stored = _weight_dtype(conv, weights, dot, out.target)
     if weights is None:
         packed = _pack_at_run_time(out, conv, shape, run)
     else:
         padded = _padded(weights.reshape(conv.groups, conv.outputs, -1, run), 1, panels * lanes)
         split = _padded(padded, 3, words * depth).reshape(*shape[:2], lanes, *shape[2:5], depth)
-        packed = out.constant("packed", np.moveaxis(split, 2, 5).astype(factors.weight_dtype))
+        packed = out.constant("packed", np.moveaxis(split, 2, 5).astype(stored))
 
     def slices(f: Formula) -> list[Slice]:
         image, row, column, group, panel, tap_row, tap, word = f.point
@@ -97,9 +100,8 @@ def matrix_kernel(
         ]
 
     axes = [*_pixel_axes(conv), ("g", conv.groups), ("panel", panels)]
-    steps = [("rh", rows.taps), ("rw", runs), ("word", words)]
-    dot = Dot(lanes, depth, factors.data_dtype, factors.weight_dtype)
-    sums = out.tiles("sums", axes, steps, dot, slices)
+    sums = out.tiles("sums", axes, steps, DotIntrinsic(lanes, depth, dot.data, stored), slices)
+    _ask_for_nest(sums, conv, dot, key, by_pixel)
 
     def result(f: Formula) -> Value:
         *pixel, channel = conv.place(f.point)
@@ -108,7 +110,14 @@ def matrix_kernel(
         total = f.read(sums, [*pixel, group, o // lanes, o % lanes])
         return _completed(f, conv, total, weights, offset)
 
-    return Kernel(conv, blocking, staged, sums, out.finish(result), False, by_pixel)
+    out.finish(result)
+
+
+def _weight_dtype(conv: Convolution, weights: Weights | None, dot: Dot, target: Target) -> str:
+    """Weights stay bytes, to be widened in the loop, where memory is slow or scarce."""
+    pixels = estimate(conv.batch * conv.rows.outputs * conv.columns.outputs)
+    pays = pixels <= _FEW_PIXELS or target.vector_bits < 128
+    return "int8" if pays and weights is not None and fits(weights, "int8") else dot.weights
 
 
 def _pack_at_run_time(out: Replacement, conv: Convolution, shape: Sequence[int], run: int) -> Value:
@@ -127,12 +136,12 @@ def _pack_at_run_time(out: Replacement, conv: Convolution, shape: Sequence[int],
 
 
 def depthwise_kernel(
-    out: Replacement, conv: Convolution, weights: Weights, factors: Factors, blocker: Blocker
-) -> Kernel:
+    out: Replacement, conv: Convolution, weights: Weights, dot: Dot, key: str
+) -> None:
     """Each lane is a channel. A staged word holds the taps of one channel that follow in a row."""
-    rows, columns, depth, packing = conv.rows, conv.columns, factors.depth, factors.packing
+    rows, columns, depth = conv.rows, conv.columns, dot.depth
+    packing = PACKINGS.get((dot.data, dot.weights, depth))
     words = ceil_div(columns.taps, depth)
-    blocking = blocker.for_depthwise(rows.taps * words)
     hop = depth * columns.dilation
     # Words are staged only for the columns at which one starts.
     pitch = gcd(columns.stride, hop * (words > 1))
@@ -186,7 +195,14 @@ def depthwise_kernel(
         return _completed(f, conv, f.read(sums, conv.place(f.point)), weights, offset)
 
     sums = out.compute("sums", [*_pixel_axes(conv), ("c", conv.channels)], "int32", total)
-    return Kernel(conv, blocking, staged, sums, out.finish(result))
+    _ask_for_nest(sums, conv, dot, key, by_pixel=False)
+    out.finish(result)
+
+
+def _ask_for_nest(sums: Value, conv: Convolution, dot: Dot, key: str, by_pixel: bool) -> None:
+    assert isinstance(sums.owner, Operation)
+    window = (conv.rows.span, conv.rows.stride, conv.columns.span, conv.columns.stride)
+    Staging(key, dot.name, *window, conv.inputs, int(by_pixel)).attach(sums.owner)
 
 
 def _pixel_axes(conv: Convolution) -> list[tuple[str, IndexExpr]]:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from xdsl.dialects import vector
-from xdsl.dialects.builtin import DenseArrayBase, IntegerType, VectorType, i16, i32, i64
+from xdsl.dialects.builtin import IntegerType, i16, i32
 
-from tenfold.analysis.dot_intrinsic import FACTORS
 from tenfold.dialects.qnn import Packing
 from tenfold.language.arithmetic import Arithmetic, Value, is_vector, lanes_of, power_of_two_above
+from tenfold.language.dot_intrinsic import FACTORS
 from tenfold.target.isa import Dot, InstructionSet
 
 _SIGN_BITS = 0x80808080
@@ -83,13 +82,6 @@ def _by_register(
 def _by_lane(b: Arithmetic, instruction: Dot, operands: Sequence[Value]) -> Value:
     if not is_vector(operands[0]):
         return _call(b, instruction, *operands)
-    results: list[Value] = []
-    for lane in range(lanes_of(operands[0])):
-        where = {"static_position": DenseArrayBase.from_list(i64, [lane])}
-        extracts = (
-            vector.ExtractOp.create(operands=[value], result_types=[i32], properties=where)
-            for value in operands
-        )
-        result = _call(b, instruction, *(b.add(extract).results[0] for extract in extracts))
-        results.append(b.add(vector.BroadcastOp(result, VectorType(i32, [1]))).results[0])
-    return b.join(results, len(results))
+    lanes = range(lanes_of(operands[0]))
+    scalars = (_call(b, instruction, *(b.extract(each, n) for each in operands)) for n in lanes)
+    return b.join([b.broadcast(scalar, 1) for scalar in scalars], len(lanes))

@@ -13,7 +13,8 @@ from xdsl.rewriter import Rewriter
 
 from tenfold.dialects import qnn
 from tenfold.dialects.conventions import target_string
-from tenfold.language.arithmetic import Arithmetic, Value
+from tenfold.language.arithmetic import InsertBefore, Value
+from tenfold.passes.loops.structure import walk
 from tenfold.passes.qnn.select_dot import dot
 from tenfold.passes.qnn.select_rescale import rescale
 from tenfold.passes.qnn.select_saturate import saturate
@@ -34,33 +35,29 @@ class SelectInstructionsPass(ModulePass):
     name = "qnn-select-instructions"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        writers: dict[Block | None, Arithmetic] = {}
+        writers: dict[Block | None, InsertBefore] = {}
         isa = parse_target(target_string(op)).isa
-        for inner in [inner for inner in op.walk() if type(inner) in _KINDS]:
-            if inner.parent not in writers:
-                writers[inner.parent] = Arithmetic(Block())
-            _expand(writers[inner.parent], inner, isa)
+        for inner in [inner for inner in walk(op) if type(inner) in _KINDS]:
+            b = writers[inner.parent] = writers.get(inner.parent) or InsertBefore(inner)
+            b.anchor = inner
+            _expand(b, inner, isa)
 
 
-def _expand(b: Arithmetic, op: Operation, isa: InstructionSet) -> None:
+def _expand(b: InsertBefore, op: Operation, isa: InstructionSet) -> None:
     if isinstance(op, qnn.RescaleOp):
-        _replace(b, op, rescale(b, op, isa))
+        _replace(op, rescale(b, op, isa))
     elif isinstance(op, qnn.SaturateOp):
-        _replace(b, op, saturate(b, op, isa))
+        _replace(op, saturate(b, op, isa))
     elif isinstance(op, qnn.DotOp):
         packing, user = qnn.Packing(op.packing.data), op.result.get_user_of_unique_use()
         if isinstance(user, arith.AddiOp) and user.parent is op.parent:
             # The instructions accumulate. `user` may be far below, so nothing made there is shared.
-            b, total = Arithmetic(Block()), user.lhs if user.rhs is op.result else user.rhs
-            _replace(b, user, dot(b, total, op.lhs, op.rhs, packing, isa))
+            total = user.lhs if user.rhs is op.result else user.rhs
+            _replace(user, dot(InsertBefore(user), total, op.lhs, op.rhs, packing, isa))
             Rewriter.erase_op(op)
         else:
-            _replace(b, op, dot(b, b.number(0, op.result.type), op.lhs, op.rhs, packing, isa))
+            _replace(op, dot(b, b.number(0, op.result.type), op.lhs, op.rhs, packing, isa))
 
 
-def _replace(b: Arithmetic, op: Operation, result: Value) -> None:
-    written = b.scopes[0].block
-    ops = [written.detach_op(new) for new in list(written.ops)]
-    for new in ops:
-        new.location = op.location
-    Rewriter.replace_op(op, ops, [result])
+def _replace(op: Operation, result: Value) -> None:
+    Rewriter.replace_op(op, [], [result])

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from math import inf
 from typing import NamedTuple
 
 
 class Cost(NamedTuple):
     """The cycles that a tile of accumulators takes. Only their ratios matter.
 
-    A step of the reduction takes the longest of the first four, plus the next three.
+    A step of the reduction waits for the slowest of the first four, and then pays for its loads and
+    its loop. The defaults are those of a kernel with packed weights that requantizes its sums.
     """
 
     issue: float
@@ -19,8 +21,8 @@ class Cost(NamedTuple):
     """From one instruction to the next on the same accumulator."""
     load_issue: float = 0
     """For each load."""
-    stream: float = 0
-    """For each byte of a row of vector operands, which comes from the second cache."""
+    bandwidth: float = inf
+    """The bytes of vector operands that the second cache gives in a cycle."""
     broadcast: float = 0.1
     vector_load: float = 0.3
     loop: float = 0.25
@@ -64,7 +66,18 @@ MULTIPLY_ADD = Dot(
     "float32",
     "float32",
     depth=1,
-    cost=Cost(0.5, 4, 0.5, 1 / 24, 1 / 16, 1 / 16, 0, (0, 0, 0), tail=1, odd_width=1.03),
+    cost=Cost(
+        issue=0.5,
+        latency=4,
+        load_issue=0.5,
+        bandwidth=24,
+        broadcast=1 / 16,
+        vector_load=1 / 16,
+        loop=0,
+        epilogue=(0, 0, 0),
+        tail=1,
+        odd_width=1.03,
+    ),
     most_vectors=8,
 )
 """Two arithmetic units and two loads a cycle. It stands for any term that is not packed."""

@@ -104,8 +104,7 @@ class Body:
             site, unrolled = [loops[-1] if loops[row + 1 :] else outer], [spatial[row - len(loops)]]
         editor.compute_at(partial, stage, site[-1] if site else editor.fuse(stage, []))
         editor.reorder(partial, [*partial.reduce_axes, *unrolled, lane])
-        for axis in unrolled:
-            editor.unroll(partial, axis)
+        editor.unroll(partial, *unrolled)
         editor.vectorize(partial, lane)
 
     def _columns(self, loop: Axis, axis: Axis, extent: int) -> None:
@@ -131,8 +130,7 @@ class Body:
             all(a.extent.value is not None for a in reduces)
             and terms_each * self.summary.cost <= 64
         ):
-            for reduce_axis in reduces:
-                editor.unroll(stage, reduce_axis)
+            editor.unroll(stage, *reduces)
         editor.vectorize(stage, inner)
 
     def _pointwise(self, loops: list[Axis], axes: list[Axis], extents: list[int]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from math import prod
 
 from xdsl.ir import Block, Region
 
@@ -23,13 +24,13 @@ TASKS_PER_CORE = 4
 
 class Editor:
     def __init__(self, script: Script, survey: Survey, target: Target, choices: Choices) -> None:
-        self.script, self.survey, self.target, self._choices = script, survey, target, choices
+        self.script, self.survey, self.target, self.choices = script, survey, target, choices
         self.cores = target.cores if target.has_os else 1
 
     def pick(
         self, summary: Summary, decision: str, default: int, alternatives: Iterable[int]
     ) -> int:
-        return self._choices.pick(f"{summary.position}.{decision}", default, alternatives)
+        return self.choices.pick(f"{summary.position}.{decision}", default, alternatives)
 
     def lanes(self, bits: int) -> int:
         """The elements in one vector register. 1 means that there are no vectors."""
@@ -40,7 +41,7 @@ class Editor:
         return count * (summary.cost + 1) // self.lanes(summary.widest_bits)
 
     def wants_threads(self, summary: Summary, work: int) -> bool:
-        if self.cores == 1 or summary.in_scan or work < _PARALLEL_WORK // 16:
+        if self.cores == 1 or summary.stage in self.survey.recurrent or work < _PARALLEL_WORK // 16:
             return False
         return bool(self.pick(summary, "parallel", int(work >= _PARALLEL_WORK), (0, 1)))
 
@@ -55,23 +56,25 @@ class Editor:
         if [loop for loop in stage.loops if loop in axes] != list(axes):
             self.script.apply(sched.ReorderOp, stage, *axes)
 
-    def unroll(self, stage: Stage, axis: Axis) -> None:
-        if axis.extent != 1:
-            self.script.apply(sched.UnrollOp, stage, axis)
+    def unroll(self, stage: Stage, *axes: Axis) -> None:
+        for axis in axes:
+            if axis.extent != 1:
+                self.script.apply(sched.UnrollOp, stage, axis)
 
     def vectorize(self, stage: Stage, axis: Axis) -> None:
         if axis.extent != 1 and self.lanes(8) > 1:
             self.script.apply(sched.VectorizeOp, stage, axis)
 
-    def parallel(self, stage: Stage, loops: Sequence[Axis], counts: Sequence[int]) -> list[Axis]:
-        """Threads as few of these leading loops as give enough tasks. Returns the loops after."""
-        taken, tasks = 0, 1
-        while taken < len(loops) and tasks < TASKS_PER_CORE * self.cores:
-            taken, tasks = taken + 1, tasks * counts[taken]
-        first = next((n for n in range(taken) if loops[n].extent != 1), None)
-        if first is None:
+    def loops_for_threads(self, counts: Sequence[int]) -> int:
+        """How many leading loops, of so many steps each, give the threads enough tasks."""
+        enough = (n for n in range(len(counts)) if prod(counts[:n]) >= TASKS_PER_CORE * self.cores)
+        return next(enough, len(counts))
+
+    def parallel(self, stage: Stage, loops: Sequence[Axis]) -> list[Axis]:
+        """Fuses neighbouring loops and threads them. Returns the loop that now stands for each."""
+        if not (long := [n for n, loop in enumerate(loops) if loop.extent != 1]):
             return list(loops)
-        last = max(n for n in range(taken) if loops[n].extent != 1)
+        first, last = long[0], long[-1]
         fused = self.fuse(stage, loops[first : last + 1])
         self.script.apply(sched.ParallelOp, stage, fused)
         return [*loops[:first], *[fused] * (last + 1 - first), *loops[last + 1 :]]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from tenfold.analysis.schedule import Access, Stage
 from tenfold.passes.sched.auto.editor import Editor
@@ -23,12 +23,12 @@ _MOST_INDEX_STEPS = 100
 """Indices are taken to cost nothing, but those of a chain of permutations double at each link."""
 
 
-def inline_cheap_stages(editor: Editor, outputs: Collection[Stage]) -> None:
+def inline_cheap_stages(editor: Editor) -> None:
     survey, added = editor.survey, Counter[Stage]()
     for stage in list(survey.program.stages):
         summary = survey.summarise(stage)
         readers = survey.direct_readers[stage]
-        if stage not in survey.free or stage in outputs or summary.reduces or not readers:
+        if stage not in survey.free or stage in survey.outputs or summary.reduces or not readers:
             continue
         if summary.cost > _LARGEST or any(reader not in survey.free for reader in readers):
             continue

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,26 +16,21 @@ from tenfold.analysis.schedule import Script, Stage, Tensor
 from tenfold.analysis.schedule.program import is_tensor_function
 from tenfold.dialects import sched, te
 from tenfold.dialects.conventions import target_string
-from tenfold.errors import TenfoldValueError
+from tenfold.dialects.staging import Staging
 from tenfold.passes.sched.auto.choices import Choices
-from tenfold.passes.sched.auto.contraction import ContractionNest, as_contraction, finished_by
 from tenfold.passes.sched.auto.editor import Editor
 from tenfold.passes.sched.auto.inlining import inline_cheap_stages
+from tenfold.passes.sched.auto.products.in_place import InPlace, as_product, finished_by
+from tenfold.passes.sched.auto.products.staged import schedule_staged
 from tenfold.passes.sched.auto.strips import schedule_strips
 from tenfold.passes.sched.auto.survey import Survey
 from tenfold.target.cpu import Target, parse_target
 
 
-def plan(
-    script: Script,
-    target: Target,
-    outputs: Sequence[Tensor],
-    choices: Choices | None = None,
-    only: Collection[Stage] | None = None,
-) -> None:
-    """Append `sched` ops for the computes that none names yet, or for those of them in `only`.
+def plan(script: Script, target: Target, outputs: Sequence[Tensor], choices: Choices) -> None:
+    """Appends `sched` ops for the computes that none names yet.
 
-    A function with operators of other dialects is left for their lowering, which calls this again.
+    A function with operators of other dialects is left alone until they are lowered.
     """
     program = script.program
     if any(isinstance(stage.op, te.Operator) for stage in program.stages):
@@ -43,30 +38,40 @@ def plan(
     named = {program.tensors[value].stage for op in script.steps for value in _acted_on(op)}
     free = {
         stage
-        for stage in (program.stages if only is None else only)
+        for stage in program.stages
         if isinstance(stage.op, te.ComputeOp) and stage not in named
         if all(axis.extent != 0 for axis in stage.loops)
     }
-    survey = Survey(program, free)
-    editor = Editor(script, survey, target, choices or Choices())
-    results = {tensor.stage for tensor in outputs}
-    inline_cheap_stages(editor, results)
+    survey = Survey(program, free, {tensor.stage for tensor in outputs})
+    editor = Editor(script, survey, target, choices)
+    # Where two products meet in one stage, as in a residual block, it belongs to the later.
+    for stage in reversed(program.stages):
+        if stage not in named and (staging := Staging.of(stage.op)):
+            schedule_staged(editor, stage, staging)
+    inline_cheap_stages(editor)
 
     pending = [
         s
         for s in survey.summaries.values()
         if s.stage in free and not s.inlined and survey.iterations(s.stage)
     ]
-    inner = {summary.stage for summary in pending if not summary.in_scan} - results
-    fusable = {stage for stage in inner if not as_contraction(editor, survey.summaries[stage])}
+    inner = {s.stage for s in pending if s.stage not in survey.recurrent}.difference(survey.outputs)
+    fusable = {stage for stage in inner if not as_product(editor, stage, stage)}
     taken: set[Stage] = set()
     for root in reversed(pending):
         if root.stage in taken:
             continue
-        if (found := finished_by(editor, root, inner)) is not None:
-            taken.update(ContractionNest(editor, root, found).schedule(fusable))
+        if product := finished_by(editor, root, inner):
+            taken.update(InPlace(editor, product).schedule(fusable))
         else:
             taken.update(schedule_strips(editor, root, fusable))
+
+
+def plan_function(function: func.FuncOp, target: Target, choices: Choices) -> None:
+    script, returned = Script(function.body.block), function.get_return_op()
+    tensors = script.program.tensors
+    outputs = [tensors[v] for v in (returned.operands if returned else ()) if v in tensors]
+    plan(script, target, outputs, choices)
 
 
 def _acted_on(step: sched.Primitive) -> Sequence[SSAValue[Any]]:
@@ -90,18 +95,7 @@ class AutoSchedulePass(ModulePass):
     choices: tuple[str, ...] = ()
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        try:
-            overrides = {key: int(value) for key, value in (c.split("=") for c in self.choices)}
-        except ValueError:
-            raise TenfoldValueError(
-                f'each choice must be a key and a whole number, such as "2.rows=4": {self.choices}'
-            ) from None
-        target = parse_target(target_string(op))
+        target, choices = parse_target(target_string(op)), Choices.parse(self.choices)
         for function in op.ops:
             if isinstance(function, func.FuncOp) and is_tensor_function(function):
-                script, returned = Script(function.body.block), function.get_return_op()
-                tensors = script.program.tensors
-                outputs = [
-                    tensors[v] for v in (returned.operands if returned else ()) if v in tensors
-                ]
-                plan(script, target, outputs, Choices(overrides))
+                plan_function(function, target, choices)

@@ -33,7 +33,7 @@ def schedule_strips(editor: Editor, root: Summary, fusable: set[Stage]) -> list[
     """Returns the producers that it took in."""
     survey, stage = editor.survey, root.stage
     whole = [survey.extent(axis) for axis in root.axes]
-    if root.in_scan:  # It runs once a step, for one row.
+    if stage in survey.recurrent:  # It runs once a step, for one row.
         Body(editor, root).finish(root.axes[1:], whole[1:])
         return []
     strip, group = _best_strip(editor, root, whole, fusable)
@@ -52,7 +52,8 @@ def schedule_strips(editor: Editor, root: Summary, fusable: set[Stage]) -> list[
     loops = [*root.axes[: strip.axis], outer]
     if threaded:
         counts = [*whole[: strip.axis], ceil_div(whole[strip.axis], strip.size)]
-        loops = editor.parallel(stage, loops, counts)
+        shared = editor.loops_for_threads(counts)
+        loops[:shared] = editor.parallel(stage, loops[:shared])
     body.finish([inner, *root.axes[strip.axis + 1 :]], strip.extents(whole)[strip.axis :])
     return attach(editor, group, stage, loops[-1])
 
@@ -116,7 +117,7 @@ def _share_reduction(editor: Editor, root: Summary) -> bool:
     _, inner = editor.split(stretch, rest if first is lane else lane, width)
     partial = editor.rfactor(stretch, inner, -1)
     editor.compute_at(partial, stretch, stretch.axes[-1])
-    editor.parallel(stretch, stretch.axes[:1], [editor.cores])
+    editor.parallel(stretch, stretch.axes[:1])
     editor.reorder(partial, [*partial.reduce_axes, partial.axes[-1]])
     editor.vectorize(partial, partial.axes[-1])
     return True

@@ -36,9 +36,8 @@ class Summary:
     """Roughly the instructions in one evaluation of its term."""
     widest_bits: int
     branches: bool
-    in_scan: bool
     inlined: bool = False
-    readers: dict[Stage, None] = field(default_factory=dict)
+    readers: dict[Stage, list[Access]] = field(default_factory=dict)
 
     @property
     def axes(self) -> list[Axis]:
@@ -62,9 +61,10 @@ def estimate(expr: IndexExpr, program: Program) -> int:
 
 
 class Survey:
-    def __init__(self, program: Program, free: Collection[Stage]) -> None:
-        self.program, self.free = program, free
-        """`free` are the stages that may be scheduled."""
+    def __init__(self, program: Program, free: set[Stage], outputs: Collection[Stage]) -> None:
+        self.program, self.outputs, self.recurrent = program, outputs, recurrent_stages(program)
+        self.free = free
+        """The stages that may be scheduled."""
         self.summaries: dict[Stage, Summary] = {}
         self.direct: dict[Stage, list[Access]] = {s: program.accesses(s) for s in program.stages}
         self.direct_readers: dict[Stage, dict[Stage, list[Access]]] = defaultdict(dict)
@@ -82,12 +82,10 @@ class Survey:
             sum(map(_cost, operations)),
             max((bits(r.type) for op in operations for r in op.results), default=8),
             any(isinstance(op, scf.IfOp) for op in operations),
-            stage.kind is StageKind.STATE,
         )
         found: dict[Access, None] = {}
         for access in self.direct[stage]:
             producer = self.summaries[access.tensor.stage]
-            summary.in_scan |= producer.in_scan and stage.kind is not StageKind.SCAN
             if not producer.inlined:
                 found[access] = None
                 continue
@@ -108,7 +106,7 @@ class Survey:
     def link_readers(self) -> None:
         for stage, summary in self.summaries.items():
             for access in () if summary.inlined else summary.accesses:
-                self.summaries[access.tensor.stage].readers[stage] = None
+                self.summaries[access.tensor.stage].readers.setdefault(stage, []).append(access)
 
     def extent(self, axis: Axis) -> int:
         return estimate(axis.extent, self.program)
@@ -153,12 +151,15 @@ def terms(summary: Summary) -> list[Access]:
     return [access for access in summary.accesses if access.part is Part.TERM]
 
 
-def is_pointwise(access: Access, axes: Sequence[Axis]) -> bool:
-    """Whether it reads a tensor of the axes' shape at the axes themselves."""
-    return access.tensor.shape == tuple(axis.extent for axis in axes) and all(
-        index == axis.var.expr or (axis.extent == 1 and index == 0)
-        for index, axis in zip(access.subscripts, axes, strict=True)
-    )
+def recurrent_stages(program: Program) -> set[Stage]:
+    """The stages that depend on the state of an unfinished scan, and so run once for each step."""
+    states: dict[Stage, set[Stage]] = {s: {s} for s in program.stages if s.kind is StageKind.STATE}
+    for stage in program.stages if states else ():
+        found = states.setdefault(stage, set())
+        found.update(*(states[tensor.stage] for tensor in program.inputs(stage)))
+        if isinstance(stage.op, te.ScanOp):
+            found -= {program.tensors[state].stage for state in stage.op.states}
+    return {stage for stage, found in states.items() if found}
 
 
 def row_window(accesses: Iterable[Access], axes: Sequence[Axis]) -> Mapping[Axis, int]:

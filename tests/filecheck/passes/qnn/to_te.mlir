@@ -1,4 +1,5 @@
 // RUN: xdsl-opt %s --split-input-file -p qnn-to-te | xdsl-opt --split-input-file | filecheck %s
+// RUN: xdsl-opt %s --split-input-file -p 'qnn-to-te{schedule=false}' | filecheck %s --check-prefix=PLAIN
 
 // An op that the schedule names is one compute.
 // CHECK-LABEL: @named
@@ -23,6 +24,12 @@ func.func @named(%x: tensor<2x4xi32>) -> tensor<2x4xi32> {
 // CHECK:       te.tensor_compute "d.sums"
 // CHECK:       sched.compute_inline %d
 // CHECK:       sched.compute_at %d_sums(%y,
+// Without `schedule`, each op is one compute and no more.
+// PLAIN-LABEL: @fused
+// PLAIN:       te.constant "w"
+// PLAIN-NEXT:  te.compute "d"
+// PLAIN:       te.compute "y"
+// PLAIN-NOT:   sched.
 builtin.module attributes {tenfold.target = "llvm -mtriple=x86_64-linux-gnu -mcpu=cascadelake"} {
   func.func @fused(%q: tensor<2x4xi8>) -> tensor<2x4xi8> {
     %w = te.constant "w" dense<2> : tensor<4x4xi8>

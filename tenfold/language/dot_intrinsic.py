@@ -1,0 +1,95 @@
+"""The tensor intrinsic for 8- and 16-bit products, for users and for our own kernels."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from xdsl.dialects import vector
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, i16, i32
+from xdsl.ir import Attribute, Block
+
+from tenfold.dialects import qnn, te
+from tenfold.dialects.conventions import named
+from tenfold.language.arithmetic import INDEX, Arithmetic, Value, vector_type
+from tenfold.language.te import reduction
+from tenfold.language.te.buffer import decl_buffer
+from tenfold.language.te.computes import compute
+from tenfold.language.te.graph import Graph
+from tenfold.language.te.instructions import value_type
+from tenfold.language.te.intrinsic import TensorIntrin
+from tenfold.language.te.leaves import placeholder
+from tenfold.language.te.statements import SeqStmt
+
+FACTORS = {
+    qnn.Packing.U8_S8: ("uint8", "int8"),
+    qnn.Packing.S8_S8: ("int8", "int8"),
+    qnn.Packing.S16_S16: ("int16", "int16"),
+}
+"""The dtypes of the data and of the weights that the words of a `qnn.dot` hold."""
+PACKINGS = {(*dtypes, packing.depth): packing for packing, dtypes in FACTORS.items()}
+"""By those dtypes and the depth."""
+
+
+class DotIntrinsic(TensorIntrin):
+    """`out[j] = sum over k < depth of data[k] * weights[j, k]` in int32, for `j < lanes`.
+
+    Its statements are written as vector IR, so the Python ones are empty.
+    """
+
+    def __init__(self, lanes: int, depth: int, data_dtype: str, weight_dtype: str) -> None:
+        self.lanes, self.depth, self.dtypes = lanes, depth, (data_dtype, weight_dtype)
+        data = placeholder((depth,), data_dtype, "data")
+        weights = placeholder((lanes, depth), weight_dtype, "weights")
+        k = reduction.reduce_axis((0, depth), "k")
+        out = compute(
+            (lanes,),
+            lambda j: reduction.sum(data[k].astype("int32") * weights[j, k].astype("int32"), k),
+            "out",
+        )
+        buffers = [decl_buffer(t.shape, t.dtype, t.name) for t in (data, weights, out)]
+        name, empty = f"dot_{lanes}x{depth}_{data_dtype}_{weight_dtype}", SeqStmt(())
+        super().__init__(name, out.op, buffers, empty, empty, empty)
+
+    def emit(self) -> te.IntrinsicOp:
+        pattern = Graph()
+        for source in self.inputs:
+            pattern.argument(source)
+        pattern.block.add_op(te.YieldOp(pattern.value(self.op.output(0))))
+        parts = [self._statements(part) for part in ("body", "reset", "update")]
+        op = te.IntrinsicOp(self.name, [[1], [self.depth, 1], [1]], [1] * 3, pattern.block, *parts)
+        named(op.result, self.name)
+        return op
+
+    def _statements(self, part: str) -> Block:
+        types: list[Attribute] = []
+        for dtype, rank in zip((*self.dtypes, "int32"), (1, 2, 1), strict=True):
+            types += [MemRefType(value_type(dtype), [DYNAMIC_INDEX]), *[INDEX] * (1 + rank)]
+        b, words = Arithmetic(block := Block(arg_types=types)), vector_type(i32, self.lanes)
+        (data, at_data, _, weights, at_weights, _, _, out, at, _) = block.args
+        if part == "reset":
+            total = b.number(0, words)
+        else:
+            x = b.shuffle(self._words(b, data, at_data, self.dtypes[0], 1), [0] * self.lanes)
+            w = self._words(b, weights, at_weights, self.dtypes[1], self.lanes)
+            packing = PACKINGS.get((*self.dtypes, self.depth), qnn.Packing.S16_S16)
+            total = b.add(qnn.DotOp(x, w, packing)).result if self.depth > 1 else b.times(x, w)
+        if part == "update":
+            total = b.plus(b.add(vector.LoadOp(out, [at], words)).result, total)
+        block.add_ops([vector.StoreOp(total, out, [at]), te.YieldOp()])
+        return block
+
+    def _words(self, b: Arithmetic, buffer: Value, at: Value, dtype: str, count: int) -> Value:
+        """So many words of `depth` factors each, which are widened to fill them."""
+        element: Any = value_type(dtype)
+        factors = b.add(
+            vector.LoadOp(buffer, [at], vector_type(element, count * self.depth))
+        ).result
+        wide = {1: i32, 2: i16}.get(self.depth, element)
+        return b.view(b.resize(factors, wide, signed=dtype != "uint8"), i32)
+
+
+def depths(data_dtype: str, weight_dtype: str) -> tuple[int, ...]:
+    """The depths that a `DotIntrinsic` of these dtypes can have, deepest first."""
+    if (data_dtype, weight_dtype, 4) in PACKINGS:
+        return 4, 2, 1
+    return (2, 1) if {data_dtype, weight_dtype} <= {"int8", "uint8", "int16"} else ()

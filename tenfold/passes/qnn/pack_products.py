@@ -1,0 +1,95 @@
+"""qnn-pack-products: chooses the kernel of each 8-bit product, and packs its weights for it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from xdsl.context import Context
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation
+from xdsl.passes import ModulePass
+
+from tenfold.analysis.schedule import Program
+from tenfold.dialects import qnn, sched, te
+from tenfold.dialects.conventions import target_string
+from tenfold.passes.qnn.computes import Replacement, drop_unused_constants, quantised_functions
+from tenfold.passes.qnn.convolution import Convolution, Weights, fits
+from tenfold.passes.qnn.kernels import depthwise_kernel, matrix_kernel
+from tenfold.passes.sched.auto import Choices
+from tenfold.passes.sched.auto.survey import recurrent_stages
+from tenfold.target.cpu import Target, parse_target
+from tenfold.target.isa import Dot
+
+
+@dataclass(frozen=True)
+class PackProductsPass(ModulePass):
+    """Rewrites `qnn.dense` and `qnn.conv2d` on 8-bit data for the target's dot instruction.
+
+    Each becomes its staged data, its packed weights, their sums, and a compute with the op's name.
+    The sums get `tenfold.staging`, by which `sched-auto` blocks them. A product stays as it is if
+    a schedule names it, if it depends on the state of a scan, or if no kernel fits it.
+
+    `choices` are as for `sched-auto`. The keys of a function's n-th product start with `qn.`.
+    """
+
+    name = "qnn-pack-products"
+
+    choices: tuple[str, ...] = ()
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in quantised_functions(op):
+            pack_products(function, parse_target(target_string(op)), Choices.parse(self.choices))
+
+
+def pack_products(function: func.FuncOp, target: Target, choices: Choices) -> None:
+    block = function.body.block
+    recurrent = _recurrent_ops(block)
+    for number, op in enumerate([op for op in block.ops if isinstance(op, qnn.ProductOp)]):
+        is_named = any(_schedules(use.operation, use.index) for use in op.output.uses)
+        if not is_named and op not in recurrent:
+            _pack(op, target, choices, f"q{number}")
+    drop_unused_constants(block)
+
+
+def _recurrent_ops(block: Block) -> set[Operation | None]:
+    """These run a row at a time, in loops that are their scan's to arrange."""
+    has_scan = any(isinstance(op, te.StateOp) for op in block.ops)
+    return {stage.op for stage in recurrent_stages(Program(block))} if has_scan else set()
+
+
+def _schedules(user: Operation, position: int) -> bool:
+    """Whether an operand is a stage that `user` acts on. To be cached is only to be read."""
+    is_source = isinstance(user, sched.CacheReadOp) and position == 0
+    return isinstance(user, sched.Primitive) and not is_source
+
+
+def _pack(op: qnn.ProductOp, target: Target, choices: Choices, key: str) -> None:
+    shapes = [qnn.Shaped.of(tensor).shape for tensor in (*op.inputs, op.output)]
+    if any(0 in shape or "?" in shape[1:] for shape in shapes):
+        return
+    out = Replacement(op, target)
+    conv = Convolution.of(out, op)
+    weights = conv.known_weights()
+    if conv.pixel_axes is None or (instruction := _instruction(conv, weights, target)) is None:
+        return
+    if conv.inputs > 1 or conv.groups == 1:
+        matrix_kernel(out, conv, weights, instruction, key, choices)
+    elif weights is not None:
+        depthwise_kernel(out, conv, weights, instruction, key)
+
+
+def _instruction(conv: Convolution, weights: Weights | None, target: Target) -> Dot | None:
+    """The best row that holds the factors. `weights` are `conv.known_weights()`."""
+    if conv.op.result.dtype != "int32" or conv.data_dtype not in ("int8", "uint8"):
+        return None
+    extremes = weights
+    if extremes is None:
+        limits = np.iinfo(qnn.Shaped.of(conv.op.inputs[1]).dtype)
+        extremes = np.array([[limits.min], [limits.max]]) - conv.kernel_zero_points
+    if not (fits(np.array(conv.zero_point), conv.data_dtype) and fits(extremes, "int16")):
+        return None
+    # Bytes leave the data's zero point in the sums, and only known weights can take it out again.
+    dtypes = ("int8", "int16") if weights is not None and fits(weights, "int8") else ("int16",)
+    return next((dot for dot in target.isa.dots if dot.weights in dtypes), None)

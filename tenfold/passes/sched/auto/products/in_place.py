@@ -1,0 +1,229 @@
+"""Blocks a product that is written as a formula: a matrix product, a convolution, and the like.
+
+Its operands are read where they lie. One that a tile would read with gaps is packed, a panel at a
+time, and cheap producers are computed for each block of rows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tenfold.analysis.index import IndexExpr
+from tenfold.analysis.schedule import Axis, Stage, Tensor
+from tenfold.passes.sched.auto.bodies import column_axis, lane_axis
+from tenfold.passes.sched.auto.editor import TASKS_PER_CORE, Editor, ceil_div, power_of_two_below
+from tenfold.passes.sched.auto.footprints import Group, fuse_producers
+from tenfold.passes.sched.auto.products.epilogue import epilogue
+from tenfold.passes.sched.auto.products.nest import Nest, Product, build_nest
+from tenfold.passes.sched.auto.products.register_tile import Tiles
+from tenfold.passes.sched.auto.strips import attach
+from tenfold.passes.sched.auto.survey import Summary, bits, depends, has_fixed_bounds, terms
+from tenfold.passes.sched.lowering.buffers import is_known
+
+_BLOCK_ROWS = 256
+"""The rows that share each stretch of a reduction too long for its operand to stay in the cache."""
+
+
+class Panel(NamedTuple):
+    """An operand to pack, and its dimension that the columns index."""
+
+    tensor: Tensor
+    dimension: int
+
+
+def as_product(editor: Editor, sums: Stage, root: Stage) -> Product | None:
+    """The roles of the axes of `sums`, if it is a reduction that gains from a register tile."""
+    survey, summary, axes = editor.survey, editor.survey.summaries[sums], sums.axes
+    column = column_axis(editor, summary)
+    if not sums.reduce_axes or sums in survey.recurrent or column is None or summary.cost > 32:
+        return None
+    if not has_fixed_bounds(sums, survey.program) or lane_axis(editor, summary) is not None:
+        return None
+    reads = [access for access in terms(summary) if depends(access, column)]
+    sharing = {
+        n: sum(not depends(access, axis) for access in reads)
+        for n, axis in enumerate(axes)
+        if axis is not column and survey.extent(axis) > 1
+    }
+    most, position = max(sharing.values(), default=0), axes.index(column)
+    rows = [n for n, shared in sharing.items() if shared == most > 0]
+    if not rows and not any(is_known(access.tensor.stage) for access in reads):
+        return None
+    batches = [n for n in range(len(axes)) if n not in (*rows, position)]
+    return Product(sums, root, batches, rows, position, (rows[-1] if rows else None, position))
+
+
+def finished_by(editor: Editor, root: Summary, unscheduled: set[Stage]) -> Product | None:
+    """The product that `root` is, or is the epilogue of. Inlining has made that one stage."""
+    survey, stages = editor.survey, [root.stage]
+    for stage in dict.fromkeys(access.tensor.stage for access in root.accesses):
+        if stage in unscheduled and epilogue(survey, stage, survey.summaries[stage].readers):
+            stages.append(stage)
+    return next(filter(None, (as_product(editor, stage, root.stage) for stage in stages)), None)
+
+
+class InPlace:
+    def __init__(self, editor: Editor, product: Product) -> None:
+        self.editor, self.survey, self.product = editor, editor.survey, product
+        self.summary = summary = self.survey.summaries[product.sums]
+        self.whole = [self.survey.extent(axis) for axis in product.root.axes]
+        self.reads = [a for a in terms(summary) if depends(a, summary.axes[product.column])]
+        """The operands that are loaded as vectors."""
+        self.lanes = editor.lanes(max(bits(t.element_type) for t in product.sums.tensors))
+        tiles = self._tiles()
+        vectors = tiles.pick_vectors(editor.choices, f"{summary.position}.vectors")
+        self.rows = tiles.pick_rows(vectors, editor.choices, f"{summary.position}.rows")
+        self.width = min(vectors * self.lanes, tiles.length)
+        self.panels = self._panels()
+
+    def schedule(self, fusable: set[Stage]) -> list[Stage]:
+        """Returns the producers that it took in."""
+        editor, product, stretch = self.editor, self.product, self._stretch()
+        threaded = editor.wants_threads(self.summary, editor.work(self.summary))
+        fusable = fusable - {panel.tensor.stage for panel in self.panels}
+        chunk, group = self._chunk(threaded, stretch is not None, fusable)
+        blocks = {n: chunk for n in product.rows[:1] if chunk < self.whole[n]}
+        # A block's producers are computed once, so its panels then stay on one thread.
+        cuts = dict.fromkeys(product.batches, 1) | blocks
+        cuts |= {} if group.members else {product.column: self.width}
+        counts = [ceil_div(self.whole[n], size) for n, size in cuts.items()]
+        threads = slice(editor.loops_for_threads(counts) if threaded else 0)
+        unrolling = self._unrolling(stretch)
+        nest = Nest(product, self.rows, self.width, blocks, threads, *unrolling, stretch)
+        sites = build_nest(editor, nest)
+        for panel in self.panels:
+            self._pack(panel, sites.sums, *sites.panel)
+        members = attach(editor, group, product.root, sites.block) if sites.block else []
+        return [product.sums, *members]
+
+    def _tiles(self) -> Tiles:
+        target, (row, column) = self.editor.target, self.product.tile_axes
+        private = 0 if row is None else sum(depends(a, self.summary.axes[row]) for a in self.reads)
+        return Tiles(
+            target,
+            next(dot for dot in target.isa.dots if dot.data == "float32"),
+            1 if row is None else self.whole[row],
+            self.whole[column],
+            self.lanes,
+            accumulators=len(self.product.sums.tensors),
+            shared=len(self.reads) - private,
+            private=private,
+            temporaries=2 if self.summary.cost > 4 else 0,
+        )
+
+    def _panels(self) -> list[Panel]:
+        """The vector operands that a tile would otherwise read with gaps, again and again."""
+        survey, product, panels = self.survey, self.product, list[Panel]()
+        column = self.summary.axes[product.column]
+        uses = survey.count(self.summary.axes[n] for n in product.rows) / self.rows
+        direct = [access for access in survey.direct[product.sums] if access in self.reads]
+        for access in direct:
+            moving = [
+                n
+                for n, index in enumerate(access.subscripts)
+                if index is None or column.var in index.variables
+            ]
+            if len(moving) != 1 or access.subscripts[moving[0]] != column.var.expr:
+                continue
+            if any(depends(access, self.summary.axes[n]) for n in product.rows):
+                continue
+            if sum(other.tensor is access.tensor for other in direct) > 1 or self.lanes == 1:
+                continue
+            strided = survey.stride(access, column) != 1
+            if strided or survey.shape(access.tensor)[moving[0]] > self.width:
+                large = survey.bytes_of(access.tensor) > self.editor.target.l1_bytes
+                pays = is_known(access.tensor.stage) or strided or (large and uses >= 3)
+                if self.editor.pick(self.summary, f"pack{direct.index(access)}", int(pays), (0, 1)):
+                    panels.append(Panel(access.tensor, moving[0]))
+        return panels
+
+    def _stretch(self) -> int | None:
+        """How much of the first reduction axis to take at a time, if not all of it."""
+        first, *rest = self.product.sums.reduce_axes
+        row_bytes = sum(self.width * bits(a.tensor.element_type) // 8 for a in self.reads)
+        step_bytes, extent = max(row_bytes * self.survey.count(rest), 1), self.survey.extent(first)
+        fits = power_of_two_below(self.editor.target.l2_bytes // 2 // step_bytes)
+        if len(self.product.rows) != 1 or self.whole[self.product.rows[0]] < 2 * self.rows:
+            return None
+        default = fits // 2 if extent > fits > 1 else 0
+        options = (0, *(size for size in (64, 128, 256, 512) if size < extent))
+        return self.editor.pick(self.summary, "stretch", default, options) or None
+
+    def _chunk(self, threaded: bool, blocked: bool, fusable: set[Stage]) -> tuple[int, Group]:
+        """How many rows to take before the next columns, and the producers to compute for them."""
+        editor, product, survey = self.editor, self.product, self.survey
+        nothing = Group({}, 0, 0)
+        if not product.rows:
+            return 1, nothing
+        first = product.rows[0]
+        height, step = self.whole[first], self.rows if len(product.rows) == 1 else 1
+        batches = survey.count(product.root.axes[n] for n in product.batches)
+        tasks = batches * ceil_div(self.whole[product.column], self.width)
+        broadcast = {a.tensor for a in terms(self.summary) if depends(a, self.summary.axes[first])}
+        streamed = sum(map(survey.bytes_of, broadcast)) // max(batches, 1)
+        repacks = any(not is_known(panel.tensor.stage) for panel in self.panels)
+        # Each chunk packs its panels anew, so chunks fit the nearer cache only where that is free.
+        count = ceil_div(
+            streamed, (editor.target.l3_bytes if repacks else editor.target.l2_bytes) // 4 or 1
+        )
+        if threaded:
+            count = max(count, ceil_div(editor.cores * (2 if repacks else TASKS_PER_CORE), tasks))
+        if blocked:
+            count = max(count, ceil_div(height, _BLOCK_ROWS))
+        count = editor.pick(
+            self.summary,
+            "chunks",
+            max(count, 1),
+            (n for n in (1, 2, 4, 8, 16, 32) if n * step <= height),
+        )
+        chunk = ceil_div(ceil_div(height, count), step) * step
+
+        tile = [
+            1 if n in product.batches else min(chunk, height) if n == first else extent
+            for n, extent in enumerate(self.whole)
+        ]
+        outer_tasks = batches * ceil_div(height, chunk)
+        if outer_tasks < (2 * editor.cores if threaded else 2):
+            return chunk, nothing
+        group = fuse_producers(editor, self.summary, tile, fusable, editor.work(self.summary) / 32)
+        fits = group.tile_bytes <= editor.target.l2_bytes // 2
+        return chunk, group if group.members and editor.pick(
+            self.summary, "fuse", int(fits), (0, 1)
+        ) else nothing
+
+    def _unrolling(self, stretch: int | None) -> tuple[int, int]:
+        """The `unrolled_terms` and the `repeats` of the nest. A short last loop is written out."""
+        *outer, last = self.product.sums.reduce_axes
+        steps, is_fixed = self.survey.extent(last), last.extent.value is not None
+        if stretch is not None and not outer:
+            steps, is_fixed = stretch, True
+        default = 2 if steps % 2 == 0 or steps > 32 else 1
+        repeats = self.editor.pick(self.summary, "unroll", default, (1, 2, 4, 8))
+        return int(is_fixed and steps <= 4), repeats
+
+    def _pack(self, panel: Panel, tile: Stage, parent: Stage, loop: Axis) -> None:
+        """Copy an operand so that each term's columns are side by side, after the last term's."""
+        editor, (tensor, dimension), width = self.editor, panel, self.width
+        copy = editor.cache_read(tensor, tile)
+
+        def rest(indices: Sequence[IndexExpr]) -> list[IndexExpr]:
+            return [index for n, index in enumerate(indices) if n != dimension]
+
+        if is_known(tensor.stage):
+            editor.transform_layout(
+                copy, lambda i: [i[dimension] // width, *rest(i), i[dimension] % width]
+            )
+            return
+        editor.compute_at(copy, parent, loop)
+        loops = copy.axes
+        if dimension == len(loops) - 1:
+            editor.vectorize(copy, editor.split(copy, loops[-1], width)[1])
+            return
+        *_, source, lane = editor.transform_layout(copy, lambda i: [*rest(i), i[dimension]])
+        lanes = editor.lanes(bits(tensor.element_type))
+        blocks, lane = editor.split(copy, lane, min(lanes, width))
+        steps, step = editor.split(copy, source, min(lanes, 16))
+        editor.reorder(copy, [blocks, steps, step, lane])
+        editor.unroll(copy, step)
+        editor.vectorize(copy, lane)

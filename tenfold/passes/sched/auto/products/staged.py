@@ -1,0 +1,171 @@
+"""Blocks a product whose data is staged a block at a time, and whose weights are packed.
+
+Its sums have the axes image, row and column, and then the channel: one axis if it is depthwise,
+and otherwise the group, the panel and the lanes of an intrinsic. A tile is some pixels of one row.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
+from math import prod
+
+from tenfold.analysis.index import IndexExpr
+from tenfold.analysis.schedule import Stage
+from tenfold.dialects.staging import Staging
+from tenfold.errors import TenfoldValueError
+from tenfold.language.arithmetic import power_of_two_above
+from tenfold.passes.sched.auto.editor import Editor, ceil_div
+from tenfold.passes.sched.auto.products.epilogue import epilogue
+from tenfold.passes.sched.auto.products.nest import Nest, Product, Sites, build_nest
+from tenfold.passes.sched.auto.products.register_tile import Tiles
+from tenfold.passes.sched.auto.survey import bits
+from tenfold.target.cpu import Target
+from tenfold.target.isa import Dot
+
+_TYPICAL_BATCH = 256
+_PARALLEL_WORK = 30_000
+"""The vector instructions from which threads pay for a fork."""
+_EPILOGUE = 10
+"""About the instructions that requantize one register."""
+_UNROLLED_STEPS = 3
+"""Inner reduction loops are written out while they have no more steps than this together."""
+_STAGED_BYTES, _STAGED_BYTES_BARE = 96 << 10, 2 << 10
+
+
+def estimate(extent: IndexExpr) -> int:
+    return int(extent.evaluate(dict.fromkeys(extent.variables, _TYPICAL_BATCH)))
+
+
+def packed_tiles(target: Target, instruction: Dot, pixels: int, channels: int, steps: int) -> Tiles:
+    """The tiles for a row of pixels. Their width decides how the weights are packed."""
+    lanes = min(target.vector_bits // 32, max(power_of_two_above(channels), 4))
+    return Tiles(target, instruction, pixels, channels, lanes, steps, packed=True)
+
+
+def schedule_staged(editor: Editor, sums: Stage, staging: Staging) -> None:
+    """Schedules the staged data, the sums and their epilogue, which are then no longer free.
+
+    It does nothing if the kernel's stages have been scheduled or rearranged since it was written.
+    """
+    survey, readers = editor.survey, editor.survey.direct_readers[sums]
+    if len(sums.axes) not in (4, 6) or len(readers) != 1 or sums in survey.outputs:
+        return
+    ((result, reads),), data = readers.items(), survey.direct[sums][0].tensor.stage
+    if not {data, result} <= survey.free:
+        return
+
+    def axis_in(*indices: IndexExpr | None) -> list[int]:
+        used = {var for index in indices if index is not None for var in index.variables}
+        return [n for n, axis in enumerate(result.axes) if axis.var in used]
+
+    rows, (channel,) = axis_in(*reads[0].subscripts[1:3]), axis_in(*reads[0].subscripts[3:])
+    batches = [n for n in range(len(result.axes)) if n not in (*rows, channel)]
+    survey.free -= {data, sums, result}
+    while (reader := epilogue(survey, result, survey.direct_readers[result])) is not None:
+        editor.inline(result)
+        survey.free.remove(result := reader)
+    blocker = _Blocker(editor, Product(sums, result, batches, rows, channel, (2, -1)), staging)
+    nest = blocker.depthwise() if blocker.is_depthwise else blocker.matrix(data)
+    blocker.stage(data, build_nest(editor, nest))
+
+
+class _Blocker:
+    def __init__(self, editor: Editor, product: Product, staging: Staging) -> None:
+        self.editor, self.product, self.staging = editor, product, staging
+        self.target, sums = editor.target, product.sums
+        self.images, self.height, self.width = (estimate(axis.extent) for axis in sums.axes[:3])
+        self.channels = estimate(product.root.axes[product.column].extent)
+        self.steps = [estimate(axis.extent) for axis in sums.reduce_axes]
+        self.is_depthwise = len(sums.axes) == 4
+
+    def pick(self, decision: str, default: int, alternatives: Iterable[int]) -> int:
+        return self.editor.choices.pick(f"{self.staging.key}.{decision}", default, alternatives)
+
+    def matrix(self, data: Stage) -> Nest:
+        target, staging, steps = self.target, self.staging, prod(self.steps)
+        groups, _, lanes = (estimate(axis.extent) for axis in self.product.sums.axes[3:])
+        instruction = next((d for d in target.isa.dots if d.name == staging.instruction), None)
+        if instruction is None:
+            raise TenfoldValueError(
+                f"{self.product.sums.name!r} was packed for {staging.instruction!r}, which the "
+                f"target '{target}' lacks; pack and schedule for the same target"
+            )
+        tiles = packed_tiles(target, instruction, self.width, self.channels // groups, steps)
+        vectors = ceil_div(lanes, tiles.lanes)
+        pixels = tiles.pick_rows(vectors, self.editor.choices, f"{staging.key}.pixels")
+        pixel_bytes = groups * staging.inputs * bits(data.tensors[0].element_type) // 8
+        # A panel of weights is fetched once for each block, so many weights want large blocks.
+        is_heavy = self.channels * steps * 4 > target.l2_bytes // 4
+        budget = _STAGED_BYTES if is_heavy else target.l1_bytes // 2
+        work = groups * ceil_div(tiles.length, tiles.lanes) * (steps + _EPILOGUE)
+        group = tiles.length if groups > 1 else None
+        return self._nest(pixels, lanes, pixel_bytes, budget, work, group)
+
+    def depthwise(self) -> Nest:
+        """No operand is broadcast, so there is no reuse to model: any tile with no tail will do."""
+        channels, unit = self.channels, self.editor.lanes(32)
+        options = [min(unit * vectors, channels) for vectors in (4, 2, 1, 3)]
+        lanes = next((n for n in options if channels % n == 0), options[1])
+        lanes = self.pick("lanes", lanes, options)
+        most = max(self.target.vector_registers // 2 // ceil_div(lanes, unit), 1)
+        pixels = max(n for n in range(1, min(most, 4) + 1) if self.width % n == 0)
+        pixels = self.pick("pixels", pixels, range(1, min(most, self.width) + 1))
+        work = ceil_div(channels, unit) * (2 * prod(self.steps) + _EPILOGUE)
+        pixel_bytes = ceil_div(4 * lanes, self.staging.column_stride)
+        return self._nest(pixels, lanes, pixel_bytes, self.target.l1_bytes * 3 // 4, work, None)
+
+    def _nest(
+        self, pixels: int, lanes: int, pixel_bytes: int, budget: int, work: int, group: int | None
+    ) -> Nest:
+        """`work` is the instructions for one pixel."""
+        product, cores, tiles = self.product, self.editor.cores, ceil_div(self.width, pixels)
+        counts = self._block_counts(pixels, pixel_bytes, budget)
+        work *= self.images * self.height * self.width
+        threads, outer = slice(0), len(product.batches) + len(product.rows)
+        if cores > 1 and self.pick("parallel", int(work >= _PARALLEL_WORK), (0, 1)):
+            blocks, panels = self.images * prod(counts), ceil_div(self.channels, lanes)
+            threads = slice(outer)
+            if blocks == 1 and panels >= (cores if panels % cores == 0 else 4 * cores):
+                threads = slice(outer, None)
+            elif blocks < 4 * cores:
+                cut = int(self.height == 1)
+                counts[cut] = ceil_div(counts[cut], cores) * cores
+        sizes = [ceil_div(self.height, counts[0]), ceil_div(tiles, counts[1]) * pixels]
+        blocks = dict(zip(product.rows, sizes[2 - len(product.rows) :], strict=True))
+        most = _UNROLLED_STEPS * (1 + self.is_depthwise)
+        unrolled = sum(prod(self.steps[n:]) <= most for n in range(len(self.steps)))
+        return Nest(product, pixels, lanes, blocks, threads, unrolled, group=group)
+
+    def _block_counts(self, pixels: int, pixel_bytes: int, budget: int) -> list[int]:
+        """The fewest blocks, down and across, whose staged data fits the budget."""
+        tiles = ceil_div(self.width, pixels)
+        most = _STAGED_BYTES if self.target.has_os else _STAGED_BYTES_BARE
+
+        def size(height: int, count: int) -> int:
+            return self.staging.pixels_read(height, count * pixels) * pixel_bytes
+
+        # Whole rows if they may be, because a cut between columns makes the border's tests vary.
+        # A depthwise product does little with each row, so it must not stage many twice.
+        rows = min(self.height, 8 if self.is_depthwise else 2)
+        budget = min(max(budget, size(rows, tiles) if rows > 1 else 0), most)
+        budget = self.pick("staged_bytes", budget, (most // 8, most // 4, most // 2, most))
+        across = _largest(tiles, lambda count: size(1, count) <= budget)
+        down = _largest(self.height, lambda height: size(height, across) <= budget)
+        return [ceil_div(self.height, down), ceil_div(tiles, across)]
+
+    def stage(self, data: Stage, sites: Sites) -> None:
+        """All panels share a block's data, unless each reads channels of its own."""
+        editor, root, lanes = self.editor, self.product.root, data.axes[-1]
+        if self.is_depthwise:
+            editor.compute_at(data, *sites.panel)
+        else:
+            editor.compute_at(data, root, sites.block or editor.fuse(root, []))
+            run = self.staging.inputs if self.staging.by_pixel else max(editor.lanes(8), 16)
+            _, lanes = editor.split(data, lanes, run)
+        editor.vectorize(data, lanes)
+
+
+def _largest(most: int, allowed: Callable[[int], bool]) -> int:
+    """The largest count up to `most` that is allowed, or else 1."""
+    return max(bisect_left(range(1, most + 1), True, key=lambda n: not allowed(n)), 1)
