@@ -16,7 +16,6 @@ INSTRUCTIONS = {
     X86 + "cascadelake": "vpdpbusd",
     "x86-64-v3": "vpmaddwd",
     "cortex-a76": "sdot",
-    "cortex-a9": r"vmlal\.s16",
     "cortex-m4": "smlad",
 }
 
