@@ -209,7 +209,7 @@ def parse_target(target: str | Target = "llvm") -> Target:
 
 
 def check_host(target: Target, host: str | Target | None) -> None:
-    """Classic TVM compiles for the host that a script names, so that must be the same system."""
+    """Refuses a `target_host`, as classic TVM's scripts give, of another system than the target."""
     named = target if host is None else parse_target(host)
     if (named.arch, named.system) != (target.arch, target.system):
         raise TenfoldValueError(
@@ -266,7 +266,7 @@ def _parse(text: str) -> Target:
 
 @lru_cache(maxsize=256)
 def _instruction_set(target: Target) -> InstructionSet:
-    """It is kept apart from the target, which is pickled with compiled code."""
+    """Caches the record outside the target, which is pickled with compiled code."""
     return ARCHITECTURES[target.arch].describe(target.has)
 
 

@@ -7,6 +7,7 @@ import pytest
 
 import tenfold
 from tenfold import qnn, te
+from tenfold.target.isa import Dot, aarch64
 
 X86 = "llvm -mtriple=x86_64-linux-gnu -mcpu="
 
@@ -32,6 +33,20 @@ def test_dense(target, wanted):
     assert [pattern for pattern in wanted if not re.search(pattern, assembly)] == []
     assert not re.search("pmaddubsw|vpdpbusds|pmulld|pmuludq", assembly)
     assert not re.search(r"\b(fmul|sitofp)\b", function.get_source("ll"))
+
+
+def test_a_new_instruction_is_one_row(monkeypatch):
+    usdot = Dot("usdot", "uint8", "int8", 4, "i8mm", {4: "aarch64.neon.usdot.v4i32.v16i8"})
+    monkeypatch.setattr(aarch64, "DOTS", (usdot, *aarch64.DOTS))
+    X = te.placeholder((1, 6, 6, 16), "int8")
+    layouts = {"data_layout": "NHWC", "kernel_layout": "OHWI"}
+    for kernel, groups in ((16, 1, 1, 16), 1), ((16, 3, 3, 1), 16):
+        weights = np.random.default_rng(0).integers(-128, 128, kernel, np.int8)
+        Y = qnn.conv2d(X, weights, groups=groups, **layouts)
+        # A target keeps its table, so this is one that no other test uses.
+        target = "cortex-a76 -mattr=+i8mm -num-cores=7"
+        assembly = tenfold.build(te.create_schedule(Y.op), [X, Y], target).get_source("asm")
+        assert set(re.findall(r"\b[su]+dot\b", assembly)) == {"usdot"}
 
 
 @pytest.mark.parametrize("shape", [(1, 56, 56, 24), (3, 7, 5, 24), (te.var("n"), 7, 5, 24)])

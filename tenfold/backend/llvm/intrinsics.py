@@ -19,8 +19,7 @@ _PORTABLE = re.compile(
 
 
 def check_intrinsic(name: str, types: Sequence[Type], target: Target) -> None:
-    """Refuses an intrinsic unless it is known to exist on the target. `types` has the result's
-    type first."""
+    """Refuses an intrinsic that the target may lack. `types` starts with that of the result."""
     short = name.removeprefix("llvm.")
     if _PORTABLE.fullmatch(short):
         # LLVM aborts on these, or calls functions that the C library does not have.

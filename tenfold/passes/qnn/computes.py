@@ -14,24 +14,15 @@ from xdsl.rewriter import Rewriter
 
 from tenfold.analysis.index import IndexExpr, IndexLike, Var, as_index
 from tenfold.dialects import qnn, te
-from tenfold.dialects.conventions import (
-    ELEMENT_TYPES,
-    dense_array,
-    dense_attribute,
-    named,
-    signless,
-)
+from tenfold.dialects.conventions import dense_array, dense_attribute, named
 from tenfold.language.arithmetic import INDEX, Value
 from tenfold.language.dot_intrinsic import DotIntrinsic
+from tenfold.language.te.instructions import value_type
 from tenfold.passes.writer import LoopWriter
 from tenfold.target.cpu import Target
 
 Axes = Sequence[tuple[str, IndexLike]]
 """The name and the extent of each."""
-
-
-def scalar_type(dtype: str) -> Any:
-    return signless(ELEMENT_TYPES[dtype])
 
 
 def known_value(tensor: Value) -> NDArray[Any] | None:
@@ -42,10 +33,8 @@ def known_value(tensor: Value) -> NDArray[Any] | None:
 
 def quantised_functions(module: ModuleOp) -> list[func.FuncOp]:
     """The functions that have `qnn` ops on tensors."""
-    functions = (
-        op for op in module.ops if isinstance(op, func.FuncOp) and len(op.body.blocks) == 1
-    )
-    return [each for each in functions if any(isinstance(op, qnn.QnnOp) for op in each.body.ops)]
+    functions = [f for f in module.ops if isinstance(f, func.FuncOp) and len(f.body.blocks) == 1]
+    return [f for f in functions if any(isinstance(op, qnn.QnnOp) for op in f.body.ops)]
 
 
 def drop_unused_constants(block: Block) -> None:
@@ -59,7 +48,7 @@ class Slice(NamedTuple):
     tensor: Value
     origin: Sequence[IndexLike]
     extents: Sequence[int]
-    """Those of its last dimensions. The others are 1."""
+    """The extents of its last dimensions. The others are 1."""
 
 
 class Replacement:
@@ -70,7 +59,7 @@ class Replacement:
         self.top = LoopWriter(Block())
         self.sizes: dict[Var, Value] = {}
         self.axes = [(name, self._extent(extent)) for name, extent in op.spatial_axes()]
-        """Those of the op's result."""
+        """The axes of the op's result."""
 
     def _extent(self, extent: int | SSAValue[Any]) -> IndexExpr:
         if isinstance(extent, int):
@@ -83,7 +72,7 @@ class Replacement:
         return named(self.top.add(te.ConstantOp(label, dense_attribute(array))).output, label)
 
     def compute(self, role: str, axes: Axes, dtype: str, body: Callable[[Formula], Value]) -> Value:
-        """A tensor with the element that `body` writes. The result itself has no `role`."""
+        """A new compute, named after the op and `role`, whose element `body` writes."""
         block = Block(arg_types=[INDEX] * len(axes))
         block.add_op(te.YieldOp(body(Formula(self, block))))
         label, (sizes, type_) = self._label(role), self._type([n for _, n in axes], dtype)
@@ -97,7 +86,7 @@ class Replacement:
         dot: DotIntrinsic,
         slices: Callable[[Formula], Sequence[Slice]],
     ) -> Value:
-        """Sums of `dot` over `steps`. Its lanes follow `axes`, and are never cut short."""
+        """A new tensor that sums `dot` over `steps`. Its axes are `axes` and then all the lanes."""
         intrinsic = self.top.add(dot.emit()).result
         block = Block(arg_types=[INDEX] * (len(axes) + len(steps)))
         f = Formula(self, block)
@@ -157,7 +146,7 @@ class Formula(LoopWriter):
         array = np.asarray(values).astype(dtype)
         first = array.flat[0] if array.size else np.zeros((), dtype)
         if array.tobytes() == first.tobytes() * array.size:
-            return self.number(first, scalar_type(dtype))
+            return self.number(first, value_type(dtype))
         pairs = zip(self.point[-array.ndim :], array.shape, strict=True)
         indices = [index for index, extent in pairs if extent != 1]
         return self.read(self.replacement.constant(role, array.squeeze()), indices)

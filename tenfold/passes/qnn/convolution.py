@@ -13,7 +13,8 @@ from tenfold.analysis.index import IndexExpr, IndexLike, as_index
 from tenfold.dialects import qnn
 from tenfold.dialects.qnn.products import by_letter
 from tenfold.language.arithmetic import Value
-from tenfold.passes.qnn.computes import Formula, Replacement, known_value, scalar_type
+from tenfold.language.te.instructions import value_type
+from tenfold.passes.qnn.computes import Formula, Replacement, known_value
 
 Weights = NDArray[np.signedinteger[Any]]
 
@@ -137,7 +138,7 @@ class Convolution:
 
     def weight(self, f: Formula, dtype: str, *place: IndexExpr) -> Value:
         """The weight at an output channel, a row, a column and an input, less its zero point."""
-        index, type_ = by_letter("OHWI", place), scalar_type(dtype)
+        index, type_ = by_letter("OHWI", place), value_type(dtype)
         value = f.read_as(self.op.inputs[1], (index[c] for c in self.kernel_layout), type_)
         zeros = self.kernel_zero_points
         if len(distinct := np.unique(zeros)) < 2:
@@ -158,7 +159,7 @@ def plain_formula(f: Formula, conv: Convolution) -> Value:
     """The sum as it is defined, over the op's own reduction axes."""
     op, rows, columns = conv.op, conv.rows, conv.columns
     dtype, (*pixel, channel) = op.result.dtype, conv.place(f.point)
-    type_, zero = scalar_type(dtype), as_index(0)
+    type_, zero = value_type(dtype), as_index(0)
 
     def term(offsets: Sequence[IndexExpr]) -> Value:
         source, tap_row, tap_column = [*offsets, zero, zero][:3]

@@ -16,7 +16,8 @@ from tenfold.analysis.index import IndexExpr
 from tenfold.dialects import qnn
 from tenfold.dialects.qnn import Rounding, Ties
 from tenfold.language.arithmetic import Value
-from tenfold.passes.qnn.computes import Formula, known_value, scalar_type
+from tenfold.language.te.instructions import value_type
+from tenfold.passes.qnn.computes import Formula, known_value
 from tenfold.passes.qnn.requantizer import TIES, Pairs, Requantizer
 
 _LARGEST_FLOAT16 = 65504.0
@@ -113,7 +114,7 @@ def _quantize(f: Formula, op: qnn.QnnOp) -> Value:
     if dtype == "int32":
         return value
     limits = np.iinfo(dtype)
-    return f.add(qnn.SaturateOp(value, 0, limits.min, limits.max, scalar_type(dtype))).result
+    return f.add(qnn.SaturateOp(value, 0, limits.min, limits.max, value_type(dtype))).result
 
 
 def _dequantize(f: Formula, op: qnn.QnnOp) -> Value:

@@ -22,7 +22,8 @@ from tenfold.dialects import qnn
 from tenfold.dialects.staging import Staging
 from tenfold.language.arithmetic import Value
 from tenfold.language.dot_intrinsic import PACKINGS, DotIntrinsic
-from tenfold.passes.qnn.computes import Formula, Replacement, Slice, known_value, scalar_type
+from tenfold.language.te.instructions import value_type
+from tenfold.passes.qnn.computes import Formula, Replacement, Slice, known_value
 from tenfold.passes.qnn.convolution import Convolution, Weights, fits
 from tenfold.passes.sched.auto import Choices
 from tenfold.passes.sched.auto.editor import ceil_div
@@ -44,7 +45,7 @@ def matrix_kernel(
     key: str,
     choices: Choices,
 ) -> None:
-    """Every channel of a group reads the same words, so each word of data is broadcast.
+    """Writes a product as a matrix multiplication: each word of data is broadcast to the lanes.
 
     A staged row is flat. The taps of a kernel row then lie in one run, unless they are dilated, so
     three channels waste little. A run is rounded up to whole words, with weights of zero.
@@ -64,7 +65,7 @@ def matrix_kernel(
     flat = conv.groups == 1 and conv.channel_axis == len(out.axes) - 1
     by_pixel = not flat or (bordered and inputs >= _SHORT_PIXEL)
     offset = -conv.zero_point if weights is None else _offset(conv.data_dtype, dot.data)
-    element: IntegerType = scalar_type(dot.data)
+    element: IntegerType = value_type(dot.data)
 
     def stage(f: Formula) -> Value:
         image, row, group, at = f.point
@@ -138,7 +139,7 @@ def _pack_at_run_time(out: Replacement, conv: Convolution, shape: Sequence[int],
 def depthwise_kernel(
     out: Replacement, conv: Convolution, weights: Weights, dot: Dot, key: str
 ) -> None:
-    """Each lane is a channel. A staged word holds the taps of one channel that follow in a row."""
+    """Writes a depthwise product. A lane is a channel, and a word holds its taps along a row."""
     rows, columns, depth = conv.rows, conv.columns, dot.depth
     packing = PACKINGS.get((dot.data, dot.weights, depth))
     words = ceil_div(columns.taps, depth)
@@ -153,7 +154,7 @@ def depthwise_kernel(
 
     def stage(f: Formula) -> Value:
         image, row, slot, channel = f.point
-        word: IntegerType = scalar_type(word_dtype)
+        word: IntegerType = value_type(word_dtype)
         border = conv.zero_point % 256
 
         def tap(n: int) -> Value:

@@ -22,7 +22,8 @@ from tenfold.analysis.index import Var
 from tenfold.dialects import qnn
 from tenfold.dialects.qnn import Rounding, Ties
 from tenfold.language.arithmetic import INDEX, Value
-from tenfold.passes.qnn.computes import Formula, scalar_type
+from tenfold.language.te.instructions import value_type
+from tenfold.passes.qnn.computes import Formula
 
 TIES = {
     Rounding.UPWARD: Ties.UP,
@@ -45,7 +46,7 @@ class Pairs:
 
     @staticmethod
     def of(multipliers: ArrayLike, shifts: ArrayLike) -> Pairs:
-        """Those that always give 0 are spelt so as not to keep the others from a short form."""
+        """Normalises the pairs. One that always gives 0 gets a shift that the short forms allow."""
         m, s = np.asarray(multipliers, np.int64), np.asarray(shifts, np.int64)
         vanishes = (m == 0) | (s > 62 + (m == INT32_MIN))
         return Pairs(np.where(vanishes, 0, m), np.where(vanishes, 62, np.maximum(s, -32)))
@@ -64,7 +65,7 @@ class Pairs:
         return f.add(qnn.RescaleOp(value, multiplier, shift, ties, shifts)).result
 
     def apply_saturating(self, f: Formula, value: Value, ties: Ties, largest: int) -> Value:
-        """`largest` bounds the magnitude of `value`."""
+        """Like `apply`, but clamps to int32. `largest` bounds the magnitude of `value`."""
         result = self.apply(f, value, ties)
         gains = np.ldexp(np.abs(self.multipliers), -self.shifts)
         if not ((gains * largest > INT32_MAX) & ((gains > 1) | (self.multipliers < 0))).any():
@@ -121,11 +122,11 @@ class Requantizer:
         """An int32 plus `offset`, in the output's dtype."""
         if not self.saturates:
             return self.f.plus(value, offset)
-        op = qnn.SaturateOp(value, offset, *self.limits, scalar_type(self.dtype))
+        op = qnn.SaturateOp(value, offset, *self.limits, value_type(self.dtype))
         return self.f.add(op).result
 
     def convert(self, x: Value, dtype: str, scale: NDArray[Any], zero: NDArray[Any]) -> Value:
-        """`x` is a value of `dtype`, widened to at least 32 bits."""
+        """Requantizes `x`, a value of `dtype` that has been widened to at least 32 bits."""
         with np.errstate(over="ignore", under="ignore"):
             ratios = np.asarray(scale, np.float64) / np.float64(self.scale)
             if self.compute_dtype != "int64":
@@ -176,7 +177,7 @@ class Requantizer:
 
     def _in_floats(self, x: Value, ratios: NDArray[Any], zero: NDArray[Any]) -> Value:
         f, dtype = self.f, self.compute_dtype
-        real = f.convert(arith.SIToFPOp, x, scalar_type(dtype))
+        real = f.convert(arith.SIToFPOp, x, value_type(dtype))
         real = f.apply(arith.SubfOp, real, f.parameter("zero_point", zero, dtype))
         real = f.apply(arith.MulfOp, real, f.parameter("ratio", ratios, dtype))
         real = f.apply(arith.AddfOp, real, f.parameter("offset", self.zero_point, dtype))
@@ -187,13 +188,13 @@ class Requantizer:
         return self.finish(f.convert(arith.FPToSIOp, rounded, i32), 0)
 
     def _as_if_in_float64(self, value: Value, ratios: NDArray[Any], largest: int) -> Value:
-        """The result rises with `value` in a few steps, so integers can find them all exactly."""
+        """Gives what a float64 product would, in integers: the result has few steps to find."""
         f, pairs = self.f, Pairs.nearest(ratios)
         low, high = (limit - self.zero_point for limit in self.limits)
         distinct, rows = np.unique(ratios, return_inverse=True)
         in_reach = max(-low, high) < 2**29 and pairs.shifts.min(initial=1) >= 1
         if distinct.size * (high - low) > _MOST_STEPS or not in_reach:
-            real = f.convert(arith.SIToFPOp, value, scalar_type("float64"))
+            real = f.convert(arith.SIToFPOp, value, value_type("float64"))
             real = f.apply(arith.MulfOp, real, f.parameter("ratio", ratios, "float64"))
             rounded = f.add(math.RoundOp(real)).result
             return self.finish(f.convert(arith.FPToSIOp, rounded, i32), self.zero_point)

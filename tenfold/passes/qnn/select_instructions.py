@@ -13,7 +13,7 @@ from xdsl.rewriter import Rewriter
 
 from tenfold.dialects import qnn
 from tenfold.dialects.conventions import target_string
-from tenfold.language.arithmetic import InsertBefore, Value
+from tenfold.language.arithmetic import InsertBefore
 from tenfold.passes.loops.structure import walk
 from tenfold.passes.qnn.select_dot import dot
 from tenfold.passes.qnn.select_rescale import rescale
@@ -45,19 +45,17 @@ class SelectInstructionsPass(ModulePass):
 
 def _expand(b: InsertBefore, op: Operation, isa: InstructionSet) -> None:
     if isinstance(op, qnn.RescaleOp):
-        _replace(op, rescale(b, op, isa))
+        Rewriter.replace_op(op, [], [rescale(b, op, isa)])
     elif isinstance(op, qnn.SaturateOp):
-        _replace(op, saturate(b, op, isa))
+        Rewriter.replace_op(op, [], [saturate(b, op, isa)])
     elif isinstance(op, qnn.DotOp):
         packing, user = qnn.Packing(op.packing.data), op.result.get_user_of_unique_use()
         if isinstance(user, arith.AddiOp) and user.parent is op.parent:
             # The instructions accumulate. `user` may be far below, so nothing made there is shared.
             total = user.lhs if user.rhs is op.result else user.rhs
-            _replace(user, dot(InsertBefore(user), total, op.lhs, op.rhs, packing, isa))
+            result = dot(InsertBefore(user), total, op.lhs, op.rhs, packing, isa)
+            Rewriter.replace_op(user, [], [result])
             Rewriter.erase_op(op)
         else:
-            _replace(op, dot(b, b.number(0, op.result.type), op.lhs, op.rhs, packing, isa))
-
-
-def _replace(op: Operation, result: Value) -> None:
-    Rewriter.replace_op(op, [], [result])
+            zero = b.number(0, op.result.type)
+            Rewriter.replace_op(op, [], [dot(b, zero, op.lhs, op.rhs, packing, isa)])

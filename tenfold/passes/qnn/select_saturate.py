@@ -48,7 +48,7 @@ def _plus(b: Arithmetic, halves: Value, offset: int) -> Value:
 
 
 def _by_packs(b: Arithmetic, x: Value, offset: int, signed: bool, isa: InstructionSet) -> Value:
-    """A pack interleaves its operands in each 128 bits. The order is restored once, at the end."""
+    """Narrows by two packs. Each interleaves its operands, so one shuffle restores the order."""
     size = register_lanes(isa.integer_lanes, lanes_of(x))
 
     def pack(dtype: str, values: Sequence[Value], element: IntegerType) -> list[Value]:

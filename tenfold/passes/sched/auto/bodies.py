@@ -52,7 +52,7 @@ def lane_axis(editor: Editor, summary: Summary) -> Axis | None:
 
 
 class Body:
-    """Made before the stage's spatial loops are touched, since rfactor would undo that."""
+    """Schedules a stage's inner loops. Make it before splitting any: rfactor would undo that."""
 
     def __init__(self, editor: Editor, summary: Summary) -> None:
         self.editor, self.summary, self.stage = editor, summary, summary.stage
@@ -78,7 +78,7 @@ class Body:
         self.partial = editor.rfactor(self.stage, lane, -1)
 
     def finish(self, loops: Sequence[Axis], extents: Sequence[int]) -> None:
-        """`loops` are the stage's last spatial loops, one for each of its last axes."""
+        """Vectorises and unrolls `loops`, which stand for the stage's last spatial axes."""
         axes = self.summary.axes[len(self.summary.axes) - len(loops) :]
         moving = [n for n, extent in enumerate(extents) if extent > 1]
         if self.partial is not None:

@@ -27,9 +27,10 @@ class Group(NamedTuple):
 def fuse_producers(
     editor: Editor, root: Summary, tile: Sequence[int], fusable: set[Stage], spare_work: float = 0
 ) -> Group:
-    """A producer joins if all its readers have, and tiles recompute little of it.
+    """The producers to compute inside each tile of `root`.
 
-    Little is a quarter, or `spare_work` instructions in all.
+    One joins if all its readers have, and the tiles repeat at most a quarter of its work, or
+    `spare_work` instructions in all.
     """
     survey = editor.survey
     extents = [survey.extent(axis) for axis in root.axes]

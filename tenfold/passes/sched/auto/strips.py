@@ -30,7 +30,7 @@ class Strip(NamedTuple):
 
 
 def schedule_strips(editor: Editor, root: Summary, fusable: set[Stage]) -> list[Stage]:
-    """Returns the producers that it took in."""
+    """Writes the nest of `root`, and returns the producers that are now computed inside it."""
     survey, stage = editor.survey, root.stage
     whole = [survey.extent(axis) for axis in root.axes]
     if stage in survey.recurrent:  # It runs once a step, for one row.
@@ -66,7 +66,7 @@ def attach(editor: Editor, group: Group, parent: Stage, loop: Axis) -> list[Stag
 
 
 def _strips(whole: Sequence[int], terms_each: int) -> Iterator[Strip]:
-    """From small to large."""
+    """The strips worth trying, from small to large."""
     for axis in reversed(range(len(whole))):
         size = ceil_div(_SMALLEST_STRIP, prod(whole[axis + 1 :]) * terms_each)
         size = power_of_two_below(2 * size - 1)

@@ -21,7 +21,7 @@ from tenfold.dialects import te
 _TYPICAL_SIZE = 1024
 """What a symbolic size is taken to be."""
 _TYPICAL_RUN = 32
-"""And the length of a reduction whose bounds depend on data."""
+"""What a reduction's length is taken to be if its bounds depend on data."""
 _CHEAP_MATH = ("absf", "absi", "floor", "ceil", "trunc", "roundeven", "ctpop", "fma", "copysign")
 
 
@@ -49,7 +49,7 @@ class Summary:
 
 
 def bits(element_type: Attribute) -> int:
-    """A bool takes a byte, and an index is not counted, as it is rarely a vector."""
+    """The width of an element. A bool counts as 8, and so does an index: it is rarely a vector."""
     return (
         8 if isinstance(element_type, IndexType) else max(getattr(element_type, "bitwidth", 8), 8)
     )
@@ -73,7 +73,7 @@ class Survey:
                 self.direct_readers[access.tensor.stage].setdefault(reader, []).append(access)
 
     def summarise(self, stage: Stage) -> Summary:
-        """Producers must have been summarised, and marked if they are inlined."""
+        """Describes a stage. Its producers must have been summarised, and marked if inlined."""
         operations = _operations(stage)
         summary = Summary(
             stage,

@@ -55,7 +55,7 @@ def as_product(editor: Editor, sums: Stage, root: Stage) -> Product | None:
 
 
 def finished_by(editor: Editor, root: Summary, unscheduled: set[Stage]) -> Product | None:
-    """The product that `root` is, or is the epilogue of. Inlining has made that one stage."""
+    """The product that `root` is, or is the epilogue of. A longer epilogue has been inlined."""
     survey, stages = editor.survey, [root.stage]
     for stage in dict.fromkeys(access.tensor.stage for access in root.accesses):
         if stage in unscheduled and epilogue(survey, stage, survey.summaries[stage].readers):
@@ -64,6 +64,8 @@ def finished_by(editor: Editor, root: Summary, unscheduled: set[Stage]) -> Produ
 
 
 class InPlace:
+    """Decides the nest of one product, and where its operands are packed."""
+
     def __init__(self, editor: Editor, product: Product) -> None:
         self.editor, self.survey, self.product = editor, editor.survey, product
         self.summary = summary = self.survey.summaries[product.sums]
@@ -78,7 +80,7 @@ class InPlace:
         self.panels = self._panels()
 
     def schedule(self, fusable: set[Stage]) -> list[Stage]:
-        """Returns the producers that it took in."""
+        """Writes the nest, and returns the stages that are now computed inside it."""
         editor, product, stretch = self.editor, self.product, self._stretch()
         threaded = editor.wants_threads(self.summary, editor.work(self.summary))
         fusable = fusable - {panel.tensor.stage for panel in self.panels}
@@ -164,19 +166,14 @@ class InPlace:
         streamed = sum(map(survey.bytes_of, broadcast)) // max(batches, 1)
         repacks = any(not is_known(panel.tensor.stage) for panel in self.panels)
         # Each chunk packs its panels anew, so chunks fit the nearer cache only where that is free.
-        count = ceil_div(
-            streamed, (editor.target.l3_bytes if repacks else editor.target.l2_bytes) // 4 or 1
-        )
+        cache = editor.target.l3_bytes if repacks else editor.target.l2_bytes
+        count = ceil_div(streamed, cache // 4 or 1)
         if threaded:
             count = max(count, ceil_div(editor.cores * (2 if repacks else TASKS_PER_CORE), tasks))
         if blocked:
             count = max(count, ceil_div(height, _BLOCK_ROWS))
-        count = editor.pick(
-            self.summary,
-            "chunks",
-            max(count, 1),
-            (n for n in (1, 2, 4, 8, 16, 32) if n * step <= height),
-        )
+        options = (n for n in (1, 2, 4, 8, 16, 32) if n * step <= height)
+        count = editor.pick(self.summary, "chunks", max(count, 1), options)
         chunk = ceil_div(ceil_div(height, count), step) * step
 
         tile = [
@@ -188,9 +185,8 @@ class InPlace:
             return chunk, nothing
         group = fuse_producers(editor, self.summary, tile, fusable, editor.work(self.summary) / 32)
         fits = group.tile_bytes <= editor.target.l2_bytes // 2
-        return chunk, group if group.members and editor.pick(
-            self.summary, "fuse", int(fits), (0, 1)
-        ) else nothing
+        fuses = group.members and editor.pick(self.summary, "fuse", int(fits), (0, 1))
+        return chunk, group if fuses else nothing
 
     def _unrolling(self, stretch: int | None) -> tuple[int, int]:
         """The `unrolled_terms` and the `repeats` of the nest. A short last loop is written out."""

@@ -34,6 +34,7 @@ _STAGED_BYTES, _STAGED_BYTES_BARE = 96 << 10, 2 << 10
 
 
 def estimate(extent: IndexExpr) -> int:
+    """An extent of a kernel, in which only the batch can be symbolic."""
     return int(extent.evaluate(dict.fromkeys(extent.variables, _TYPICAL_BATCH)))
 
 
@@ -71,6 +72,8 @@ def schedule_staged(editor: Editor, sums: Stage, staging: Staging) -> None:
 
 
 class _Blocker:
+    """Decides the nest of one kernel, and where its data is staged."""
+
     def __init__(self, editor: Editor, product: Product, staging: Staging) -> None:
         self.editor, self.product, self.staging = editor, product, staging
         self.target, sums = editor.target, product.sums
@@ -103,7 +106,7 @@ class _Blocker:
         return self._nest(pixels, lanes, pixel_bytes, budget, work, group)
 
     def depthwise(self) -> Nest:
-        """No operand is broadcast, so there is no reuse to model: any tile with no tail will do."""
+        """Takes a tile that leaves no tail. No operand is broadcast, so `Tiles` does not apply."""
         channels, unit = self.channels, self.editor.lanes(32)
         options = [min(unit * vectors, channels) for vectors in (4, 2, 1, 3)]
         lanes = next((n for n in options if channels % n == 0), options[1])
@@ -118,7 +121,7 @@ class _Blocker:
     def _nest(
         self, pixels: int, lanes: int, pixel_bytes: int, budget: int, work: int, group: int | None
     ) -> Nest:
-        """`work` is the instructions for one pixel."""
+        """The blocks and the threads for a tile. `work` is the instructions for one pixel."""
         product, cores, tiles = self.product, self.editor.cores, ceil_div(self.width, pixels)
         counts = self._block_counts(pixels, pixel_bytes, budget)
         work *= self.images * self.height * self.width
@@ -155,7 +158,7 @@ class _Blocker:
         return [ceil_div(self.height, down), ceil_div(tiles, across)]
 
     def stage(self, data: Stage, sites: Sites) -> None:
-        """All panels share a block's data, unless each reads channels of its own."""
+        """Stages the data for each block, or for each panel if those read different channels."""
         editor, root, lanes = self.editor, self.product.root, data.axes[-1]
         if self.is_depthwise:
             editor.compute_at(data, *sites.panel)
