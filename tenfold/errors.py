@@ -21,7 +21,10 @@ class SourceLocation:
 
 
 class TenfoldError(RuntimeError):
-    """Something that tenfold cannot honour. The message names the cause and a way out."""
+    """Something that tenfold cannot honour.
+
+    `message` names the cause and a way out. `location` is the user's line, where that is known.
+    """
 
     def __init__(self, message: str, location: SourceLocation | None = None) -> None:
         super().__init__(message)
@@ -53,7 +56,7 @@ class TenfoldMemoryError(TenfoldError, MemoryError):
 
 
 class ScheduleError(TenfoldError, ValueError):
-    """An illegal schedule. `rule` names the broken rule, as listed in docs/schedules.md."""
+    """A `message` about an illegal schedule at `location`. docs/schedules.md lists each `rule`."""
 
     def __init__(
         self, message: str, rule: str = "", location: SourceLocation | None = None

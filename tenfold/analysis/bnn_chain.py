@@ -38,6 +38,8 @@ class Parameters:
 
 @dataclass(frozen=True, eq=False)
 class Chain:
+    """A network as an overlay with its parameters."""
+
     overlay: Overlay
     parameters: tuple[Parameters, ...]
     classes: tuple[str, ...]
@@ -66,7 +68,7 @@ class Chain:
 
     @property
     def named_classes(self) -> int:
-        """How many can be an answer. Unnamed ones at the end are a classes.txt's blank lines."""
+        """The number of classes, less the unnamed ones at the end: a classes.txt's blank lines."""
         named = (number + 1 for number, name in enumerate(self.classes) if name)
         return max(named, default=len(self.classes))
 

@@ -1,4 +1,4 @@
-"""xDSL's verifier accepts a use before its definition, even a cycle. Our analyses must not."""
+"""Refuses a use before its definition. xDSL's verifier accepts one, even in a cycle."""
 
 from __future__ import annotations
 

@@ -152,7 +152,7 @@ class Combiner:
         return list(found.values())
 
     def run(self, cases: Mapping[Value, _Case]) -> list[Value | None]:
-        """What each result is, where the keys with these accumulators' sides compare so."""
+        """Evaluates the combiner's results for one outcome of the comparison of each key."""
         by_form = {self._forms[value]: _STAND_INS[case] for value, case in cases.items()}
         known: dict[Value, Value | bool | None] = {}
 

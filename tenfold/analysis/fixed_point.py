@@ -18,7 +18,7 @@ INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
 
 
 def to_fixed_point(value: float) -> tuple[int, int]:
-    """The int32 `multiplier` and the `shift` for which `multiplier * 2^(shift - 31)` is nearest.
+    """Returns the `(multiplier, shift)` with `multiplier * 2^(shift - 31)` nearest to `value`.
 
     The multiplier has 31 significant bits, and zero gives (0, 0). 0.15 gives (1288490189, -2).
     """

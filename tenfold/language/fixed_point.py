@@ -35,7 +35,7 @@ class Rescale(DialectCall):
 
 
 def q_multiply_shift(x: ExprLike, y: ExprLike, q: ExprLike, s: ExprLike) -> Expr:
-    """`round(x * y * 2^(s - q))` on int32, with halves going up: `y` has `q` fraction bits."""
+    """Returns `round(x * y * 2^(s - q))` on int32, halves going up. `y` has `q` fraction bits."""
     return _rescale(x, y, [(1, q), (-1, s)])
 
 
@@ -48,7 +48,10 @@ def q_multiply_shift_per_axis(
     is_lshift_required: Any = True,
     is_rshift_required: Any = True,
 ) -> Expr:
-    """`round(x * y * 2^(ls - rs - q))`. As in TVM, `rs` applies whatever the last flag says."""
+    """Returns `round(x * y * 2^(ls - rs - q))` on int32, with halves going up.
+
+    `ls` applies only if `is_lshift_required`. As in TVM, `is_rshift_required` has no effect.
+    """
     if (shifts_left := constant_value(as_expr(is_lshift_required).astype("int64"))) is None:
         raise TenfoldTypeError(f"is_lshift_required must be a constant, not {is_lshift_required}")
     return _rescale(x, y, [(1, q), (1, rs), (-1, ls if shifts_left else 0)])

@@ -225,7 +225,7 @@ class LoopWriter(Arithmetic):
         set_loop_kind(self.add(loop), kind)
 
     def _is_affine_bound(self, bound: IndexExpr) -> bool:
-        """Whatever is computed at the top of the function is a valid symbol, affine or not."""
+        """Whether `affine.for` takes the bound. Any value from the function's top is a symbol."""
         return all(
             all(self._variables[var][1] == 0 for var in atom.variables)
             or (atom.expr.is_affine and atom.variables <= self._affine_dims)
@@ -234,7 +234,7 @@ class LoopWriter(Arithmetic):
 
 
 def _coefficient(value: int) -> AffineExpr:
-    """In a sum that fits 64 bits, a coefficient need not. It is then written in two halves."""
+    """A constant of an affine map. One beyond 64 bits, in a sum that fits, gets two halves."""
     if -INT64_MAX - 1 <= value <= INT64_MAX:
         return AffineConstantExpr(value)
     high, low = divmod(value, 2**32)

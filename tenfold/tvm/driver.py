@@ -23,7 +23,10 @@ def lower(
     simple_mode: bool = False,
     **options: Any,
 ) -> LoweredModule:
-    """`tenfold.lower`, under the innermost entered `PassContext`."""
+    """Returns `tenfold.lower` of a schedule, under the innermost entered `PassContext`.
+
+    `schedule`, `args`, `name`, `binds`, `simple_mode` and `options` are as for that function.
+    """
     return driver.lower(schedule, args, name, binds, simple_mode, **_in_context(options))
 
 
@@ -37,7 +40,13 @@ def build(
     binds: Any = None,
     **options: Any,
 ) -> CompiledFunction:
-    """`tenfold.build`, for the innermost entered `Target` unless `target` names another."""
+    """Returns `tenfold.build` of a schedule, under the innermost entered `PassContext`.
+
+    Args:
+        inputs: The schedule, or what `lower` returned.
+        target: By default, the innermost entered `Target`.
+        args, target_host, runtime, name, binds, options: As for `tenfold.build`.
+    """
     chosen = Target.current() if target is None else target
     options = _in_context(options)
     return driver.build(inputs, args, chosen, target_host, runtime, name, binds, **options)

@@ -33,6 +33,7 @@ class Target(str):
 
     @staticmethod
     def current(allow_none: bool = True) -> Target | None:
+        """Returns the innermost entered target. If none is, `allow_none` allows `None`."""
         entered = _ENTERED.get()
         if not entered and not allow_none:
             raise TenfoldValueError("no target is set; enter one with `with Target('llvm'):`")
@@ -40,5 +41,5 @@ class Target(str):
 
 
 def create(target: str) -> Target:
-    """How scripts up to TVM 0.7 spell `Target(target)`."""
+    """Returns `Target(target)`, as scripts up to TVM 0.7 spell it."""
     return Target(target)

@@ -12,14 +12,14 @@ __all__ = ["assert_allclose", "device_enabled", "enabled_targets"]
 
 
 def enabled_targets() -> list[tuple[str, Device]]:
-    """The targets that a test can run on here, each with its device."""
+    """Returns the targets that a test can run on here, each with its device."""
     return [("llvm", cpu())]
 
 
 def assert_allclose(
     actual: ArrayLike, desired: ArrayLike, rtol: float = 1e-7, atol: float = 1e-7
 ) -> None:
-    """NumPy's check, except that shapes must be equal and `atol` is not zero."""
+    """Asserts one shape, and that `abs(actual - desired) <= atol + rtol * abs(desired)`."""
     found, wanted = np.asarray(actual), np.asarray(desired)
     np.testing.assert_equal(found.shape, wanted.shape, "the shapes differ")
     np.testing.assert_allclose(found, wanted, rtol=rtol, atol=atol)

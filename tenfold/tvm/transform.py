@@ -16,8 +16,13 @@ _ENTERED: ContextVar[tuple[PassContext, ...]] = ContextVar("pass_contexts", defa
 
 
 class PassContext:
-    """Classic build options. Those that only steer optimisation are kept and change nothing, as
-    every build is fully optimised. Any other is honoured or refused."""
+    """Classic build options, for a `with` block. One that cannot be honoured is refused.
+
+    Args:
+        opt_level, required_pass, disabled_pass: They change nothing, as builds are fully optimised.
+        instruments: Must be empty.
+        config: Options by name. Those that only steer optimisation change nothing.
+    """
 
     def __init__(
         self,
@@ -50,6 +55,7 @@ class PassContext:
 
     @staticmethod
     def current() -> PassContext:
+        """Returns the innermost entered context, or a default one."""
         return entered[-1] if (entered := _ENTERED.get()) else PassContext()
 
 
@@ -64,7 +70,7 @@ def _names(given: Iterable[str] | None, what: str) -> list[str]:
 
 
 class Sequential:
-    """A pass that runs others in order. It skips those that the `PassContext` disables."""
+    """A pass called `name` that runs `passes` in order. `opt_level` has no effect."""
 
     def __init__(
         self,
@@ -80,6 +86,7 @@ class Sequential:
             )
 
     def __call__(self, mod: Any) -> Any:
+        """Returns the module `mod` after each pass that the `PassContext` does not disable."""
         disabled = PassContext.current().disabled_pass
         for each in self.passes:
             if getattr(each, "__name__", type(each).__name__) not in disabled:

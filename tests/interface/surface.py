@@ -61,7 +61,14 @@ def snapshot():
 
 
 def _python():
-    """An object is described under its first name, and is an alias under the others."""
+    return (line for line, _ in python_entries())
+
+
+def python_entries():
+    """Each line, with the function, method or class if the line gives its signature.
+
+    An object is described under its first name, and is an alias under the others.
+    """
     first_names = {}
     named = [
         (f"{module}.{name}", getattr(import_module(module), name))
@@ -71,15 +78,15 @@ def _python():
     named += [(home.partition(":")[2], resolve_name(home)) for home in RETURNED]
     for name, value in named:
         if inspect.ismodule(value):
-            yield f"{name}: module"
+            yield f"{name}: module", None
         elif not callable(value):
-            yield f"{name} = {value!r}"
+            yield f"{name} = {value!r}", None
         elif first_names.setdefault(id(value), name) != name:
-            yield f"{name} is {first_names[id(value)]}"
+            yield f"{name} is {first_names[id(value)]}", None
         elif inspect.isclass(value):
             yield from _class(name, value, {id(each) for _, each in named})
         else:
-            yield f"{name}{_signature(value)}"
+            yield f"{name}{_signature(value)}", value
 
 
 def _class(name, cls, named):
@@ -87,12 +94,20 @@ def _class(name, cls, named):
     public_bases = [base for base in cls.__mro__[1:] if id(base) in named]
     is_made_by_users = not RESULTS.search(cls.__name__) and "__init__" in _members(cls)
     parent = f": {public_bases[0].__name__}" if public_bases else ""
-    yield f"class {name}{_signature(cls) if is_made_by_users else ''}{parent}"
+    yield (
+        (f"class {name}{_signature(cls)}{parent}", cls)
+        if is_made_by_users
+        else (f"class {name}{parent}", None)
+    )
     for key in sorted(_members(cls).difference(*map(_members, public_bases))):
         if key == "__call__" or not (key.startswith("_") or INTERNAL.search(f"{name}.{key}")):
             member = getattr(cls, key, None)
             is_method = inspect.isfunction(member) or inspect.ismethod(member)
-            yield f"{name}.{key}{_signature(member) if is_method else ''}"
+            yield (
+                (f"{name}.{key}{_signature(member)}", member)
+                if is_method
+                else (f"{name}.{key}", None)
+            )
 
 
 @cache

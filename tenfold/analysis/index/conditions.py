@@ -12,9 +12,9 @@ from tenfold.analysis.index.expr import IndexExpr
 from tenfold.analysis.index.reader import (
     MOST_CLAUSES,
     IndexReader,
+    cannot_overflow,
     constant_truth,
     inequalities,
-    is_modest,
 )
 from tenfold.dialects.conventions import Value
 
@@ -27,14 +27,14 @@ class Case(NamedTuple):
     holds: tuple[IndexExpr, ...] = ()
     """Each is at least zero."""
     is_whole: bool = True
-    """Whether that is all it takes. It is not if data has a say."""
+    """Whether `holds` is the whole condition. It is not if the condition depends on data."""
 
 
 _UNKNOWN = [Case((), False)]
 
 
 def cases(reader: IndexReader, branches: Iterable[tuple[Value, bool]]) -> list[Case]:
-    """Cases of which one applies wherever each i1 of `branches` has the outcome beside it."""
+    """Reads conditions, each an i1 with its outcome. Wherever all hold, one of the cases does."""
     seen: dict[tuple[Value, bool], list[Case]] = {}
 
     def read(value: Value, wanted: bool) -> list[Case]:
@@ -65,7 +65,7 @@ def cases(reader: IndexReader, branches: Iterable[tuple[Value, bool]]) -> list[C
 
 
 def _comparison(op: arith.CmpiOp, lhs: IndexExpr, rhs: IndexExpr, wanted: bool) -> list[Case]:
-    if not is_modest(lhs, rhs):
+    if not cannot_overflow(lhs, rhs):
         return _UNKNOWN
     if found := inequalities(op, lhs, rhs, wanted):
         return [Case(tuple(found))]

@@ -51,7 +51,7 @@ def _check_terms(count: int) -> None:
 
 
 class Atom:
-    """A factor that the sum cannot see into: a variable, or a non-linear operation."""
+    """One term of a sum, without its weight: a variable, or a non-linear operation."""
 
     __slots__ = ("depth", "key", "magnitude", "variables")
     depth: int
@@ -287,7 +287,7 @@ class IndexExpr:
 
     @property
     def is_affine(self) -> bool:
-        """Whether an affine map can say it."""
+        """Whether it can be written as an affine map."""
         return all(
             isinstance(atom, Var)
             or (

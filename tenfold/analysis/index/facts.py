@@ -43,9 +43,9 @@ class Facts:
         self._proofs: dict[IndexExpr, bool] = {}
         self._simplified: dict[Atom, IndexExpr] = {}
         self._earlier: Facts | None = None
-        self._oldest_news: float = inf
-        """All that `_earlier` lacks is about atoms of this age, or younger. Proofs only move on to
-        older atoms, so a question about those goes there, where it may have been answered."""
+        self._oldest_change: float = inf
+        """The age of the oldest atom about which these facts say more than `_earlier`. A question
+        about older atoms goes to `_earlier`, whose caches may have the answer."""
 
     def assuming(self, *non_negative: IndexExpr) -> Facts:
         """These facts, and that each expression is at least zero."""
@@ -54,13 +54,13 @@ class Facts:
         for expr in non_negative:
             for case in expr.cases(Min):
                 facts._record(case)
-        facts._earlier = self._about(facts._oldest_news - 1)
+        facts._earlier = self._about(facts._oldest_change - 1)
         return facts
 
     def _about(self, age: float) -> Facts:
         """The earliest facts that say as much as these about the atoms up to that age."""
         facts = self
-        while facts._earlier is not None and age < facts._oldest_news:
+        while facts._earlier is not None and age < facts._oldest_change:
             facts = facts._earlier
         return facts
 
@@ -82,12 +82,12 @@ class Facts:
                 closer = (max(low, -reach), high) if weight > 0 else (low, min(high, reach))
                 if closer != (low, high):
                     self._limits[atom] = closer
-                    self._oldest_news = min(self._oldest_news, atom.key[0])
+                    self._oldest_change = min(self._oldest_change, atom.key[0])
                     self._bounds.clear()
         last, weight = fact.terms[-1]
         if len(fact.terms) > 1 and fact not in (known := self._relations.get(last, ())):
             self._relations[last] = (fact, *known)
-            self._oldest_news = min(self._oldest_news, last.key[0])
+            self._oldest_change = min(self._oldest_change, last.key[0])
         if isinstance(last, FloorDiv) and last.rhs.value and abs(weight) == 1:
             # Without the division: x // c >= y is x >= c * y, and x // c <= y is x < c * (y + 1).
             rest, size = fact - last.expr * weight, last.rhs.value

@@ -111,8 +111,8 @@ def map_results(affine_map: AffineMap, operands: Sequence[IndexExpr]) -> list[In
     return [read(result) for result in affine_map.results]
 
 
-def is_modest(*sides: IndexExpr) -> bool:
-    """Whether terms can move across a comparison of these without overflow."""
+def cannot_overflow(*sides: IndexExpr) -> bool:
+    """Whether terms can move across a comparison of these sides without overflow."""
     return not any(abs(side.constant) > LARGEST_VALUE or side.has_full_width for side in sides)
 
 

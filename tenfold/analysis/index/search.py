@@ -1,4 +1,4 @@
-"""Settles by trying every point what the prover cannot."""
+"""Decides by trying every point what the prover cannot."""
 
 from __future__ import annotations
 

@@ -24,6 +24,8 @@ class AxisKind(IntEnum):
 
 @dataclass(eq=False)
 class Axis:
+    """An original axis of a stage, or a loop that a primitive made from it."""
+
     name: str
     kind: AxisKind
     extent: IndexExpr
@@ -67,6 +69,8 @@ class Relation:
 
 @dataclass(frozen=True, eq=False)
 class Split(Relation):
+    """Divides a loop into an outer and an inner one."""
+
     size: IndexExpr
     fixes_outer: bool
     guarded: bool
@@ -89,7 +93,7 @@ class Split(Relation):
 
 @dataclass(frozen=True, eq=False)
 class Fuse(Relation):
-    """Of two loops, or of none, which makes a loop of extent 1."""
+    """Merges two loops into one. With no parents, it makes a loop of extent 1."""
 
     def extents(self, parents: Exprs, facts: Facts) -> Exprs:
         return [parents[0] * parents[1] if parents else as_index(1)]

@@ -118,7 +118,7 @@ def cache_write(program: Program, stage: Stage, scope: str) -> Stage:
     return cache
 
 
-def unmixed(stage: Stage, reducing: bool) -> tuple[list[Axis], list[Relation]]:
+def unfused_loops(stage: Stage, reducing: bool) -> tuple[list[Axis], list[Relation]]:
     """The stage's reduction loops or its spatial ones, with any fusion of the two undone.
 
     Returns those loops in order, and the relations that lead to them.
@@ -147,7 +147,7 @@ def unmixed(stage: Stage, reducing: bool) -> tuple[list[Axis], list[Relation]]:
 def rfactor(program: Program, stage: Stage, axis: Axis, factor_axis: int) -> Stage:
     formula = _formula(stage, "rfactor")
     cannot = check_loop(program, stage, axis, "rfactor")
-    loops, relations = unmixed(stage, reducing=True)
+    loops, relations = unfused_loops(stage, reducing=True)
     if axis not in loops:
         raise Rule.RFACTOR_SPATIAL.error(
             f"{cannot}: it is {'partly ' * axis.reduces}spatial. Factor a reduction loop: "

@@ -211,7 +211,7 @@ class Definition:
             yield from map(whole, filter(is_tensor, self.op.operands))
 
     def slices(self) -> Iterator[tuple[Value, list[IndexExpr], list[IndexExpr]]]:
-        """Of a tensor compute: each tensor that its intrinsic gets, with origins and extents."""
+        """Yields each tensor that a tensor compute gives its intrinsic, with its slice."""
         assert isinstance(self.op, te.TensorComputeOp)
         call = self.op.call
         origins, extents = map(self.reader.read, call.origins), map(self.reader.read, call.extents)

@@ -63,7 +63,7 @@ def _check_room(stage: Stage, more_loops: int, cannot: str) -> None:
 
 
 def _relate(program: Program, stage: Stage, relation: Relation, position: int) -> None:
-    """Put the children in place of the parents. What was said about the parents lapses."""
+    """Puts a relation's children in place of its parents, whose marks and pragmas are dropped."""
     before = [loop for loop in stage.loops[:position] if loop not in relation.parents]
     after = [loop for loop in stage.loops[position:] if loop not in relation.parents]
     stage.loops = [*before, *relation.children, *after]
@@ -188,7 +188,7 @@ def mark(
 
 
 def transform_layout(program: Program, stage: Stage, forward: Sequence[IndexExpr]) -> list[Axis]:
-    """`forward` is in the variables of `stage.storage_axes`."""
+    """Gives a stage the layout `forward`, an index map in the variables of its `storage_axes`."""
     parents = stage.storage_axes
     cannot = f"cannot transform the layout of stage {stage.name!r}"
     if stage.kind is StageKind.COMPUTE:

@@ -109,7 +109,7 @@ class _Printer:
         return f"{', '.join(results)} = {call}" if results else call
 
     def lookup(self, op: sched.Lookup) -> str | None:
-        """The first use of an axis names its siblings too."""
+        """Prints the first use of an axis, which also names the other axes of its stage."""
         axis, stage = self.script.axes[op.result], self.program.tensors[op.stage].stage
         if axis in self.names:
             return None

@@ -30,6 +30,8 @@ def argument_name(argument: BlockArgument) -> str:
 
 
 class Program:
+    """The stages, tensors and sizes of a tensor function. A `Script` then applies its schedule."""
+
     def __init__(self, block: Block, names: dict[Value, str] | None = None) -> None:
         check_dominance(block)
         self.block = block

@@ -30,15 +30,18 @@ _IN_TERM = (Part.TERM, Part.COMBINE)
 _ADVICE = "Guard the read with if_then_else (Select evaluates both sides), or clamp the index."
 
 
-class Range(NamedTuple):
+class AxisRange(NamedTuple):
     var: Var
     first: IndexExpr
     last: IndexExpr
 
 
 @dataclass(frozen=True)
-class Doubt:
-    """A read is out of bounds if `limit` is negative at a point of `ranges` where `case` holds."""
+class UnprovedRead:
+    """A read that may be out of bounds.
+
+    It is so if `limit` is negative at a point of `ranges` where `case` holds.
+    """
 
     stage: Stage
     op: Operation
@@ -48,7 +51,7 @@ class Doubt:
     limit: IndexExpr
     is_ahead: bool
     """Whether the bound is the row that a scan is computing, and not the end of the tensor."""
-    ranges: Sequence[Range]
+    ranges: Sequence[AxisRange]
     case: Case
     by_sizes: bool
     """Whether the sizes of a call decide, so that no data has to be looked at."""
@@ -73,70 +76,75 @@ def defined_stages(program: Program) -> Iterator[tuple[Stage, Definition]]:
             yield declared.stage, definition
 
 
-def axis_ranges(definition: Definition) -> tuple[list[Range], list[Range]]:
-    """The box of elements that exist, which in a scan is not the whole shape, and the terms."""
-    elements: list[Range] = []
+def axis_ranges(definition: Definition) -> tuple[list[AxisRange], list[AxisRange]]:
+    """The ranges of the elements that exist, which in a scan is not all, and those of the terms."""
+    elements: list[AxisRange] = []
     for var, extent in zip(definition.point, definition.shape, strict=True):
         first, last = as_index(0), extent - 1
         for guard in definition.domain:
             weight, rest = guard.linear_in(var) or (0, guard)
             first = maximum(first, -rest) if weight == 1 else first
             last = minimum(last, rest) if weight == -1 else last
-        elements.append(Range(var, first, last))
+        elements.append(AxisRange(var, first, last))
     offsets = zip(definition.offsets, definition.extents, strict=True)
-    return elements, [Range(offset, as_index(0), extent - 1) for offset, extent in offsets]
+    return elements, [AxisRange(offset, as_index(0), extent - 1) for offset, extent in offsets]
 
 
-def within(facts: Facts, ranges: Sequence[Range]) -> Facts:
+def within(facts: Facts, ranges: Sequence[AxisRange]) -> Facts:
     return facts.assuming(*_inside(ranges))
 
 
-def _inside(ranges: Sequence[Range]) -> list[IndexExpr]:
+def _inside(ranges: Sequence[AxisRange]) -> list[IndexExpr]:
     return [expr for var, first, last in ranges for expr in (-first + var, last - var)]
 
 
-def doubts(program: Program) -> Iterator[Doubt]:
+def unproved_reads(program: Program) -> Iterator[UnprovedRead]:
     for stage, definition in defined_stages(program):
-        yield from _Prover(program, stage, definition).doubts()
+        yield from _Prover(program, stage, definition).unproved_reads()
 
 
-def where_used(program: Program, doubt: Doubt, inlined: Container[Stage]) -> list[Doubt]:
-    """A doubt that sizes decide, for just those elements of an inlined stage that are read.
+def where_used(
+    program: Program, suspect: UnprovedRead, inlined: Container[Stage]
+) -> list[UnprovedRead]:
+    """Narrows a read in an inlined stage to the elements of that stage that are used.
 
-    It stays as it is, for all the elements, unless sizes also decide which those are.
+    The sizes of a call must decide the read. Unless they also decide which elements are used, it
+    is returned as it is.
     """
-    found, pending = list[Doubt](), [(doubt, doubt.stage)]
+    found, pending = list[UnprovedRead](), [(suspect, suspect.stage)]
     for each, stage in pending:
         formula = stage.formula
         if stage not in inlined:
             found.append(each)
         elif formula is None or formula.definition is None or len(pending) > _MOST_USES:
-            return [doubt]
+            return [suspect]
         else:
             for reader in program.stages:
                 if any(tensor.stage is stage for tensor in program.inputs(reader)):
                     if (uses := _uses(program, reader, formula.definition, each)) is None:
-                        return [doubt]
+                        return [suspect]
                     pending += [(use, reader) for use in uses]
     return found
 
 
-def _uses(program: Program, reader: Stage, source: Definition, doubt: Doubt) -> list[Doubt] | None:
-    """`doubt`, which is over the elements of `source`, at each read of those by `reader`."""
+def _uses(
+    program: Program, reader: Stage, source: Definition, suspect: UnprovedRead
+) -> list[UnprovedRead] | None:
+    """Restates `suspect`, a read in `source`, at each read of `source` by `reader`."""
     formula = reader.formula
     if formula is None or formula.definition is None or formula.sources or reader.predicate:
         return None
-    prover, uses = _Prover(program, reader, formula.definition), list[Doubt]()
+    prover, uses = _Prover(program, reader, formula.definition), list[UnprovedRead]()
     for op, part, value, subscripts in prover.reads():
         if value in source.op.results:
             in_term, at = part in _IN_TERM, dict(zip(source.point, subscripts, strict=True))
-            ranges, limit = prover.ranges(in_term), doubt.limit.substitute(at)
+            ranges, limit = prover.ranges(in_term), suspect.limit.substitute(at)
             for case in cases(program.reader, prover.branches(op, in_term)):
-                holds = (*case.holds, *(expr.substitute(at) for expr in doubt.case.holds))
+                holds = (*case.holds, *(expr.substitute(at) for expr in suspect.case.holds))
                 involved = (limit, *holds, *_inside(ranges))
                 if not case.is_whole or any(map(formula.definition.depends_on_data, involved)):
                     return None
-                uses.append(replace(doubt, limit=limit, ranges=ranges, case=Case(holds)))
+                uses.append(replace(suspect, limit=limit, ranges=ranges, case=Case(holds)))
     return uses or None
 
 
@@ -151,17 +159,17 @@ class _Prover:
 
     @cached_property
     def states(self) -> set[Value]:
-        """Those of the scans whose update this is."""
+        """The states of the scans whose update this stage is."""
         results = self.definition.op.results
         users = (use.operation for result in results for use in result.uses)
         scans = (op for op in users if isinstance(op, te.ScanOp) and set(op.updates) & set(results))
         return {state for scan in scans for state in scan.states}
 
-    def doubts(self) -> Iterator[Doubt]:
+    def unproved_reads(self) -> Iterator[UnprovedRead]:
         for read in self.reads():
             yield from self._read(*read)
 
-    def ranges(self, in_term: bool) -> list[Range]:
+    def ranges(self, in_term: bool) -> list[AxisRange]:
         return self.elements + (self.terms if in_term else [])
 
     def reads(self) -> Iterator[tuple[Operation, Part, Value, Sequence[IndexExpr]]]:
@@ -180,7 +188,7 @@ class _Prover:
 
     def _read(
         self, op: Operation, part: Part, value: Value, subscripts: Sequence[IndexExpr]
-    ) -> Iterator[Doubt]:
+    ) -> Iterator[UnprovedRead]:
         definition, tensor = self.definition, self.program.tensors[value]
         in_term = part in _IN_TERM
         limits = [
@@ -208,7 +216,7 @@ class _Prover:
                 found = self._search(ranges, [*case.holds, -1 - limit], self.inside[in_term])
                 if found is not NoPoint.NONE_EXISTS:
                     witness = found if by_sizes and isinstance(found, dict) else None
-                    yield Doubt(
+                    yield UnprovedRead(
                         *(self.stage, op, tensor, subscripts, dimension, limit, is_ahead),
                         *(ranges, case, by_sizes, witness),
                     )
@@ -240,7 +248,7 @@ class _Prover:
 
     @staticmethod
     def _search(
-        ranges: Sequence[Range], conditions: Sequence[IndexExpr], facts: Facts
+        ranges: Sequence[AxisRange], conditions: Sequence[IndexExpr], facts: Facts
     ) -> dict[Var, int] | NoPoint:
         box: dict[Var, range] = {}
         conditions = list(conditions)

@@ -63,7 +63,7 @@ def _boxes(
     facts: Facts,
     fixed: frozenset[Var],
 ) -> dict[Stage, _Box]:
-    """What these stages, readers first, read of each other while the `fixed` axes stand still."""
+    """The box that each stage's readers need while the `fixed` axes keep one value."""
     boxes: dict[Stage, _Box] = {}
     needed: dict[tuple[Stage, int], list[Interval]] = defaultdict(list)
     for stage in stages:

@@ -31,7 +31,17 @@ def as_operations(given: Any) -> list[Operation]:
 
 
 def create_schedule(ops: Operation | Sequence[Operation]) -> Schedule:
-    """A schedule with one stage for each operation that these outputs depend on."""
+    """Starts a schedule, in which each stage is computed whole, producers first.
+
+        s = te.create_schedule(C.op)
+        outer, inner = s[C].split(C.op.axis[0], factor=8)
+
+    Args:
+        ops: The operation of the output, or a list of them.
+
+    Returns:
+        A schedule with a stage for each operation that they depend on.
+    """
     return Schedule(ops)
 
 
@@ -78,15 +88,35 @@ class Schedule:
     def cache_read(
         self, tensor: Tensor, scope: str, readers: Tensor | Operation | Sequence[Tensor | Operation]
     ) -> Tensor:
-        """Adds a copy of a tensor, makes the readers use it, and returns it."""
+        """Adds a copy of a tensor, which some stages read in its place.
+
+            before:  B[i] = f(A[i])
+            after:   A.local[x] = A[x];  B[i] = f(A.local[i])
+
+        Args:
+            tensor: The tensor to copy.
+            scope: `"global"`, `"local"` or `"shared"`. It ends the copy's name.
+            readers: The tensors or operations that are to read the copy.
+
+        Returns:
+            The copy, whose stage can be scheduled like any other.
+        """
         listed: Sequence[Any] = readers if isinstance(readers, list | tuple) else [readers]
         stages = map(self._views.stage, listed)
         return self._add(sched.CacheReadOp, tensor, *stages, scope=text(scope, "a scope"))[0]
 
     def cache_write(self, tensor: Tensor | Sequence[Tensor], scope: str) -> Any:
-        """Moves the computation to a new tensor, which it returns, and leaves a copy behind.
+        """Moves a computation to a new tensor, which the old stage then copies.
 
-        For an operation with several outputs, give them all and get a list.
+            before:  C[i] = sum(..., k)
+            after:   C.local[i] = sum(..., k);  C[i] = C.local[i]
+
+        Args:
+            tensor: The tensor, or a list of all the outputs of one operation.
+            scope: `"global"`, `"local"` or `"shared"`. It ends the new tensor's name.
+
+        Returns:
+            The new tensor, or a list for a list.
         """
         if isinstance(tensor, Tensor):
             caches = self._add(sched.CacheWriteOp, tensor, scope=text(scope, "a scope"))
@@ -102,22 +132,32 @@ class Schedule:
         return Array(caches[each.value_index] for each in tensor)
 
     def rfactor(self, tensor: Tensor, axis: IterVar, factor_axis: int = 0) -> Any:
-        """Makes a reduction loop an axis of a new tensor of partial results, and returns it.
+        """Makes a reduction loop a spatial axis of a new tensor of partial results.
 
-        A tuple reduction gives one tensor for each member.
+            before:  B[i] = sum(A[i, 8 * ko + ki], [ko, ki])
+            after:   B.rf[ki, i] = sum(A[i, 8 * ko + ki], ko);  B[i] = sum(B.rf[v, i], v)
+
+        Args:
+            tensor: The result of the reduction.
+            axis: One of its reduction loops.
+            factor_axis: The position of that axis in the new tensor.
+
+        Returns:
+            The new tensor, or for a tuple reduction one for each member.
         """
         loop, position = self[tensor]._axis(axis), whole_number(factor_axis, "factor_axis")
         partials = self._add(sched.RfactorOp, tensor, loop, factor_axis=position)
         return partials[0] if len(partials) == 1 else Array(partials)
 
     def create_group(self, outputs: Any, inputs: Any, include_inputs: bool = False) -> NoReturn:
+        """Always refused, whatever `outputs`, `inputs` and `include_inputs`. Use `compute_at`."""
         raise Rule.UNSUPPORTED.error(
             "create_group is not supported. Give each stage of the group its own compute_at.",
             caller_location(),
         )
 
     def normalize(self) -> Schedule:
-        """The schedule itself: it is always ready to lower."""
+        """Returns the schedule itself, which is always ready to lower."""
         return self
 
     @property
@@ -130,7 +170,7 @@ class Schedule:
         return self._views.stage(key)
 
     def to_module(self, args: Sequence[Any], name: str = "main") -> ModuleOp:
-        """The program and its schedule as a function in the `te` and `sched` dialects."""
+        """Returns the program and its schedule as IR: a function `name` of the tensors `args`."""
         return ModuleOp([build_function(self._views, args, text(name, "a function's name"))])
 
     def __str__(self) -> str:

@@ -91,6 +91,7 @@ class Stage:
         return Array(map(self._views.iter_var, [*roots, *derived]))
 
     def same_as(self, other: object) -> bool:
+        """Returns whether `other` is this very stage."""
         return self is other
 
     @property
@@ -122,7 +123,20 @@ class Stage:
         nparts: int | Expr | None = None,
         disable_predication: bool = False,
     ) -> tuple[IterVar, IterVar]:
-        """Returns (outer, inner). `factor` fixes the inner extent, or `nparts` the outer."""
+        """Splits a loop in two. The sizes need not divide its extent.
+
+            before:  for j in 10
+            after:   for j.outer in 3: for j.inner in min(4, 10 - 4 * j.outer)    # factor=4
+
+        Args:
+            parent: The loop to split.
+            factor: The inner extent: a constant, or an expression of variables.
+            nparts: The outer extent, in place of `factor`.
+            disable_predication: Write no tail, and refuse a call whose sizes would need one.
+
+        Returns:
+            The loops `(outer, inner)`.
+        """
         operands: list[Operand] = [self._axis(parent)]
         if (factor is None) == (nparts is None):
             raise Rule.SPLIT_FACTOR.error(
@@ -140,17 +154,36 @@ class Stage:
         return outer, inner
 
     def fuse(self, *args: IterVar) -> IterVar:
-        """Merges adjacent loops into one."""
+        """Merges the adjacent loops `args`, outermost first, and returns the new loop.
+
+        before:  for i in 7: for j in 10: B[i, j] = ...
+        after:   for f in 70: B[f // 10, f % 10] = ...
+        """
         return self._apply(sched.FuseOp, *map(self._axis, args))[0]
 
     def reorder(self, *args: IterVar) -> None:
-        """Permutes these loops among the positions that they hold."""
+        """Puts the loops `args` in that order, among the positions that they hold.
+
+        before:  for i: for j: for k
+        after:   for k: for j: for i    # reorder(k, i)
+        """
         self._apply(sched.ReorderOp, *map(self._axis, args))
 
     def tile(
         self, x_parent: IterVar, y_parent: IterVar, x_factor: int | Expr, y_factor: int | Expr
     ) -> tuple[IterVar, IterVar, IterVar, IterVar]:
-        """Returns, and orders, (x.outer, y.outer, x.inner, y.inner)."""
+        """Splits two loops, and moves both outer loops outside both inner ones.
+
+            before:  for x in 8: for y in 10
+            after:   for x.outer in 4: for y.outer in 2: for x.inner in 2: for y.inner in 5
+
+        Args:
+            x_parent, y_parent: The loops to split.
+            x_factor, y_factor: The extents of a tile.
+
+        Returns:
+            The loops `(x.outer, y.outer, x.inner, y.inner)`.
+        """
         operands: list[Operand] = [self._axis(x_parent), self._axis(y_parent)]
         options: dict[str, int] = {}
         times: list[Expr] = []
@@ -166,24 +199,36 @@ class Stage:
         return x_outer, y_outer, x_inner, y_inner
 
     def unroll(self, var: IterVar) -> None:
+        """Replaces the loop `var` by a copy of its body for each iteration."""
         self._apply(sched.UnrollOp, self._axis(var))
 
     def vectorize(self, var: IterVar) -> None:
-        """Runs a spatial loop of constant extent as one vector."""
+        """Runs `var`, a spatial loop of constant extent, in the lanes of a vector.
+
+        before:  for j in 8: B[j] = A[j] * 2
+        after:   B[0:8] = A[0:8] * 2
+        """
         self._apply(sched.VectorizeOp, self._axis(var))
 
     def parallel(self, var: IterVar) -> None:
-        """Shares a spatial loop's iterations among the threads."""
+        """Shares the iterations of the spatial loop `var` among the threads."""
         self._apply(sched.ParallelOp, self._axis(var))
 
     def bind(self, ivar: IterVar, thread_ivar: IterVar) -> None:
-        """Binds a loop to a `vthread`. GPU threads are refused."""
+        """Binds the loop `ivar` to `thread_ivar`, a `vthread`. GPU threads are refused."""
         if not isinstance(thread_ivar, IterVar):
             raise TenfoldTypeError(f"bind needs a te.thread_axis, not {thread_ivar!r}")
         self._apply(sched.BindOp, self._axis(ivar), thread=thread_ivar.thread_tag)
 
     def pragma(self, var: IterVar, pragma_type: str, pragma_value: Any = None) -> None:
-        """A hint about a loop. An unknown one only warns."""
+        """Gives a hint about a loop.
+
+        Args:
+            var: The loop.
+            pragma_type: `"auto_unroll_max_step"`, `"unroll_explicit"` or `"debug_skip_region"`.
+                Any other only warns.
+            pragma_value: For the first, the most steps that a loop may have and be unrolled.
+        """
         value = pragma_value
         if value is not None and not isinstance(value, str):
             number = constant_value(as_expr(value)) if as_expr(value).dtype[0] != "f" else None
@@ -192,7 +237,11 @@ class Stage:
         self._apply(sched.PragmaOp, self._axis(var), key=key, value=value)
 
     def tensorize(self, var: IterVar, tensor_intrin: TensorIntrin) -> None:
-        """Replaces this loop and all inside it by an intrinsic that computes the same."""
+        """Replaces the loop `var` and all inside it by `tensor_intrin`, which computes the same.
+
+        before:  for i: for j in 4: C[i, j] = A[i, j] * 2
+        after:   for i: twice4(C[i, 0:4], A[i, 0:4])
+        """
         if not isinstance(tensor_intrin, TensorIntrin):
             raise TenfoldTypeError(
                 f"tensorize needs a te.decl_tensor_intrin, not {tensor_intrin!r}"
@@ -202,12 +251,20 @@ class Stage:
         )
 
     def prefetch(self, tensor: Tensor, var: IterVar, offset: int) -> None:
-        """In each iteration of a loop, prefetches what the one `offset` later reads of a tensor."""
+        """In the loop `var`, prefetches what the iteration `offset` later reads of `tensor`."""
         operands = (self._axis(var), self._views.model_tensor(tensor))
         self._apply(sched.PrefetchOp, *operands, offset=whole_number(offset, "offset"))
 
     def compute_at(self, parent: Stage, scope: IterVar) -> None:
-        """Computes this stage inside a loop of another, for just what one iteration needs."""
+        """Computes this stage inside a loop of another, for just what one iteration needs.
+
+            before:  for x in 9: B[x] = f(x);  for i in 2: for j in 4: C[4 * i + j] = ...
+            after:   for i in 2: (for x in 5: B[x] = f(4 * i + x);  for j in 4: C[4 * i + j] = ...)
+
+        Args:
+            parent: The other stage, such as `s[C]`.
+            scope: Its loop. Every reader of this stage must run inside it.
+        """
         if not isinstance(parent, Stage) or parent._views is not self._views:
             raise TenfoldTypeError(
                 f"compute_at needs a stage s[T] of this schedule, not {parent!r}"
@@ -215,7 +272,11 @@ class Stage:
         self._apply(sched.ComputeAtOp, parent._stage, parent._axis(scope))
 
     def compute_inline(self) -> None:
-        """Evaluates this stage wherever it is read, and stores nothing."""
+        """Evaluates this stage wherever it is read, and stores nothing.
+
+        before:  B[i] = f(i);  C[i] = B[i] + B[i + 1]
+        after:   C[i] = f(i) + f(i + 1)
+        """
         self._apply(sched.ComputeInlineOp)
 
     def compute_root(self) -> None:
@@ -223,10 +284,11 @@ class Stage:
         self._apply(sched.ComputeRootOp)
 
     def set_scope(self, scope: str) -> None:
+        """Sets the memory `scope`: `"global"`, `"local"` or `"shared"`, all alike on a CPU."""
         self._apply(sched.SetScopeOp, scope=text(scope, "a scope"))
 
     def storage_align(self, axis: IterVar, factor: int, offset: int) -> None:
-        """Pads a temporary until the axis's stride, in elements, is `offset` modulo `factor`."""
+        """Pads a temporary until the stride of `axis`, in elements, is `offset` mod `factor`."""
         self._apply(
             sched.StorageAlignOp,
             self._axis(axis),
@@ -235,11 +297,11 @@ class Stage:
         )
 
     def rolling_buffer(self) -> None:
-        """Keeps what the next iteration of the loop that it is attached to needs again."""
+        """Reuses the rows of the last iteration of the loop that the stage is attached to."""
         self._apply(sched.RollingBufferOp)
 
     def set_store_predicate(self, predicate: Expr) -> None:
-        """Stores only where the condition holds. This does change the result."""
+        """Stores only where `predicate` holds. Other elements keep whatever they held."""
         condition = as_condition(predicate, "a store predicate")
         variables = [var for var in variables_of(condition) if var.is_axis]
         axes = [self._views.find_axis(self._stage, var) for var in variables]
@@ -262,7 +324,17 @@ class Stage:
         self._apply(sched.SetStorePredicateOp, *filter(None, axes), region=region)
 
     def transform_layout(self, mapping_function: Callable[..., Any]) -> list[IterVar]:
-        """Stores element `i` at `mapping_function(*i)`, and returns loops over the new indices."""
+        """Changes where the elements are stored, and loops over them in the new order.
+
+            before:  B = alloc(11, 13)
+            after:   B = alloc(4, 11, 4)    # lambda y, x: [x // 4, y, x % 4]
+
+        Args:
+            mapping_function: An invertible function from an element's indices to its new ones.
+
+        Returns:
+            A loop for each new index, or none for an input or a constant.
+        """
         views = self._views
         axes = [
             IterVar(Range(0, views.expr(a.extent)), a.name, 0) for a in self._stage.storage_axes
@@ -283,6 +355,7 @@ class Stage:
         return list(loops) if self._stage.is_computed else []
 
     def double_buffer(self) -> NoReturn:
+        """Always refused, as a CPU has no copy engine. Use `prefetch`."""
         raise Rule.UNSUPPORTED.error(
             f"cannot double_buffer stage {self._stage.name!r}: a CPU has no copy engine to "
             "overlap with. Use prefetch.",
@@ -290,6 +363,7 @@ class Stage:
         )
 
     def env_threads(self, threads: Any) -> NoReturn:
+        """Always refused, as `threads` are those of a GPU. Use `parallel`."""
         raise Rule.UNSUPPORTED.error(
             f"cannot give stage {self._stage.name!r} env_threads: tenfold has no GPU targets. "
             "Use parallel.",

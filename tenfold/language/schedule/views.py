@@ -33,7 +33,7 @@ from tenfold.lazy import cached_property
 
 
 class Views:
-    """Objects for what primitives create are made on demand, whoever applied the primitive."""
+    """Maps both ways. What a primitive creates gets its user's object at the first request."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph

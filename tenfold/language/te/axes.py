@@ -40,7 +40,14 @@ class Range:
 
 
 class IterVar(Operand):
-    """An axis: a variable, and the range that it runs over."""
+    """An axis: a variable, and the range that it runs over.
+
+    Args:
+        dom: The range, if it has one.
+        var: The variable, or a name for a new one.
+        iter_type: Its kind, such as `IterVar.DataPar` or `IterVar.CommReduce`.
+        thread_tag: The kind of thread, for an axis from `thread_axis`.
+    """
 
     DataPar, ThreadIndex, CommReduce, Ordered, Opaque = range(5)
 
@@ -80,7 +87,13 @@ def as_range(dom: Any, name: str) -> Range:
 
 
 def thread_axis(dom: Any = None, tag: str = "", name: str = "") -> IterVar:
-    """An axis for `Stage.bind`. A string as the first argument is the tag."""
+    """Returns an axis for `Stage.bind`.
+
+    Args:
+        dom: Its range `(start, stop)`, if any. A string here is taken as the tag.
+        tag: The kind of thread, such as `"vthread"`.
+        name: Its name, by default the tag.
+    """
     if isinstance(dom, str):
         dom, tag = None, dom
     if not tag:

@@ -66,13 +66,19 @@ class Buffer:
         offset: ExprLike = 0,
         extent: ExprLike | None = None,
     ) -> Expr:
-        """A pointer to the first element, or to the one `offset` elements further in memory."""
+        """Returns a pointer into the buffer, to pass to a call.
+
+        Args:
+            access_mask: `"r"`, `"w"` or `"rw"`.
+            offset, content_lanes: It points `offset * content_lanes` elements past the first.
+            ptr_type, extent: Accepted, and not needed.
+        """
         if isinstance(access_mask, str) and not set(access_mask) <= set("rw"):
             raise TenfoldValueError(f"access_ptr takes 'r', 'w' or 'rw', not {access_mask!r}")
         return Address(self, as_integer(offset, "the offset of access_ptr") * content_lanes)
 
     def vload(self, begin: Any, dtype: Any = None) -> Load:
-        """The element at `begin`, or a vector along the last axis if `dtype` has lanes."""
+        """Returns the element at `begin`, or a vector along the last axis if `dtype` has lanes."""
         indices = list(begin) if isinstance(begin, list | tuple) else [begin]
         type_, step = dtypes.parse(self.dtype if dtype is None else dtype), const(1)
         if indices and isinstance(ramp := indices[-1], Ramp):
@@ -85,7 +91,7 @@ class Buffer:
         return Load(self, type_.name, self._indices(indices), step)
 
     def vstore(self, begin: Any, value: ExprLike) -> Store:
-        """The statement that writes `value` where `vload` of its dtype would read."""
+        """Returns the statement that writes `value`, a scalar or a vector, at indices `begin`."""
         keeps_value = isinstance(value, NUMBERS) and (
             not isinstance(value, float) or dtypes.parse(self.dtype).is_float
         )
@@ -194,11 +200,16 @@ def decl_buffer(
     data_alignment: int = -1,
     offset_factor: int = 0,
 ) -> Buffer:
-    """Declare how an intrinsic or an extern sees a tensor.
+    """Returns a buffer: how an intrinsic or an extern sees a tensor.
 
-    A variable in `strides` or `elem_offset` is bound to the real value, and a constant must equal
-    it. The offset must be a multiple of `offset_factor`, which for 0 means zero. `scope` and
-    `data_alignment` have no effect: no access needs more than the alignment of an element.
+    Args:
+        shape, dtype, name: As for `te.placeholder`.
+        strides: A variable is bound to the real stride, and a constant must equal it. Without
+            strides, the buffer is compact.
+        elem_offset: The offset of the first element, bound or checked in the same way.
+        offset_factor: What the offset must be a multiple of. 0 demands an offset of zero.
+        data: Must be `None`, as the storage is that of the tensor.
+        scope, data_alignment: Accepted, and not needed.
     """
     if data is not None:
         raise TenfoldValueError(

@@ -49,7 +49,10 @@ def _native_argument(argument: Any) -> Expr:
 
 
 def call_extern(dtype: Any, func_name: str, *args: Any) -> Expr:
-    """Call a C function that returns `dtype`, or nothing for `""`. Its types are not checked."""
+    """Returns a call of the C function `func_name` on `args`, whose types are not checked.
+
+    `dtype` is that of its result, or `""` for none. A buffer is passed as a pointer.
+    """
     arguments = [_native_argument(argument) for argument in args]
     for position, argument in enumerate(arguments):
         # C's calling conventions have the caller extend narrow integers.
@@ -59,7 +62,7 @@ def call_extern(dtype: Any, func_name: str, *args: Any) -> Expr:
 
 
 def call_llvm_intrin(dtype: Any, name: str, *args: Any) -> Expr:
-    """Call an LLVM intrinsic that the target has, such as `"llvm.x86.avx2.pmadd.wd"`.
+    """Returns a call, with a result of `dtype`, of the target's LLVM intrinsic `name` on `args`.
 
     A leading uint32 constant, which in classic TVM counts the overloaded types, is dropped.
     """
@@ -70,7 +73,7 @@ def call_llvm_intrin(dtype: Any, name: str, *args: Any) -> Expr:
 
 
 def call_packed(name: str, *args: Any) -> Expr:
-    """Call the Python function registered as `name`. Buffers arrive as arrays over their memory."""
+    """Returns a call of the Python function registered as `name`. `args` are buffers or scalars."""
     arguments = [
         as_expr(each) if (buffer := _buffer(each)) is None else WholeBuffer(buffer) for each in args
     ]

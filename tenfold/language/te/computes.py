@@ -51,10 +51,21 @@ def compute(
     attrs: Mapping[str, Any] | None = None,
     varargs_names: Sequence[str] | None = None,
 ) -> Any:
-    """The tensor whose element at `i` is `fcompute(*i)`, or a tuple if that returns several.
+    """Defines a tensor by a formula for each element.
 
-    `fcompute` is called once, now, with symbolic indices. If it names fewer than `shape` has,
-    the trailing dimensions are dropped, unless it calls a tensor intrinsic, which fills them.
+        B = te.compute((n, 3), lambda i, j: A[j, i] * 2, name="B")
+
+    Args:
+        shape: The extents: integers, or expressions of variables.
+        fcompute: Gives the element at its arguments. It is called once, now, with symbolic
+            indices. If it takes fewer than `shape` has, the trailing dimensions are dropped,
+            unless it calls a tensor intrinsic, which fills them.
+        name: The tensor's name in the IR and in messages.
+        tag, attrs: A string and a dict that are kept in the IR, and never change a value.
+        varargs_names: The names of the axes that `fcompute` takes as `*args`.
+
+    Returns:
+        The tensor, or a tuple of tensors if `fcompute` returns several values.
     """
     tag, sizes = current_tag(tag), as_shape(shape, name)
     names = _axis_names(fcompute, len(sizes), varargs_names, name)

@@ -19,7 +19,7 @@ from tenfold.errors import TenfoldValueError
 from tenfold.language.arithmetic import INDEX, Value
 from tenfold.language.te import nodes, traversal
 from tenfold.language.te.axes import IterVar, Range
-from tenfold.language.te.exact import Exactness, Trait, as_step
+from tenfold.language.te.exact import IndexAnalysis, Trait, as_step
 from tenfold.language.te.expr import (
     Binary,
     Broadcast,
@@ -60,11 +60,11 @@ class Emitter:
     def __init__(self, graph: Environment | None, block: Block, contract: bool = True) -> None:
         self.graph = graph
         self.ops = Instructions(block, contract)
-        self.exactness = Exactness()
+        self.analysis = IndexAnalysis()
         self.epoch = 0
         """Values that touch memory are reused only while this stays the same."""
         self._ranges: dict[Var, Range] = {}
-        self._harmless: dict[int, tuple[Expr, bool]] = {}
+        self._speculable: dict[int, tuple[Expr, bool]] = {}
         self._emitted: dict[int, Expr] = {}
         self._repeats = 0
 
@@ -75,7 +75,7 @@ class Emitter:
         self.ops.remember(var, value)
         if dom is not None:
             self._ranges[var] = dom
-            self.exactness.declare(var, dom)
+            self.analysis.declare(var, dom)
 
     @contextmanager
     def over(self, axes: Sequence[IterVar]) -> Generator[Block]:
@@ -89,22 +89,22 @@ class Emitter:
             self.bind(axis.var, named(argument, axis.var.name), axis.dom)
 
     def value(self, expr: Expr) -> Value:
-        """`expr` in its dtype."""
+        """Emits `expr` in its dtype."""
         return run(self._value(expr))
 
     def values_where(self, exprs: Sequence[Expr], condition: Value | None) -> Sequence[Value]:
         """Values that are wanted only where `condition` holds, and read nothing elsewhere."""
-        if condition is None or all(map(self._is_harmless, exprs)):
+        if condition is None or all(map(self._can_speculate, exprs)):
             return [self.value(expr) for expr in exprs]
         zeros = [const(0, expr.dtype) for expr in exprs]
         return run(self._branch(condition, exprs, zeros))
 
     def index(self, expr: Expr) -> Value:
-        """An integer `expr` as an `index`."""
+        """Emits an integer `expr` as an `index`."""
         return run(self._index(expr))
 
     def size(self, expr: Expr) -> Value:
-        """The same for a size, which is never a hash."""
+        """Emits a size as an `index`. Unlike a subscript, it never wraps as a hash does."""
         return run(self._index(expr, Trait.NONE))
 
     def bounds(self, axes: Iterable[IterVar]) -> list[Value]:
@@ -151,13 +151,13 @@ class Emitter:
         return values
 
     def _index(self, node: Expr, wraps_with: Trait = Trait.HASH) -> Step:
-        exactness = self.exactness
-        if exactness.is_exact(node, wraps_with):
+        analysis = self.analysis
+        if analysis.is_exact(node, wraps_with):
             return (yield from self._exact(node))
         if isinstance(node, Var):
             return self._variable(node, as_index=True)
-        is_index = exactness.is_index(node, wraps_with)
-        node = exactness.widened(node) if is_index else exactness.with_wide_parts(node)
+        is_index = analysis.is_index(node, wraps_with)
+        node = analysis.widened(node) if is_index else analysis.with_wide_parts(node)
         return self.ops.to_index((yield self._value(node)), node.type)
 
     def _exact(self, node: Expr) -> Step:
@@ -165,7 +165,7 @@ class Emitter:
             return self.ops.index_constant(node.value)
         if isinstance(node, Var):
             return self._variable(node, as_index=True)
-        key = ("index", id(node))  # `exactness` holds the node.
+        key = ("index", id(node))  # `analysis` holds the node.
         if self.ops.recall(key) is None:
             if (step := as_step(node)) is None:
                 result = yield self._exact(node.operands[0])  # A cast that changes no value.
@@ -176,14 +176,14 @@ class Emitter:
         return self.ops.recall(key)
 
     def _comparison(self, node: Binary) -> Step:
-        exactness, sides = self.exactness, node.operands
-        if all(exactness.is_exact(side, Trait.WRAP) for side in sides):
+        analysis, sides = self.analysis, node.operands
+        if all(analysis.is_exact(side, Trait.WRAP) for side in sides):
             a = yield self._exact(node.a)
             return self.ops.exact(node.op, a, (yield self._exact(node.b)))
-        if node.a.type.is_signed and all(exactness.is_index(side, Trait.WRAP) for side in sides):
-            sides = [exactness.widened(side) for side in sides]
+        if node.a.type.is_signed and all(analysis.is_index(side, Trait.WRAP) for side in sides):
+            sides = [analysis.widened(side) for side in sides]
         elif node.a.dtype == "int32":
-            sides = [exactness.with_wide_parts(side) for side in sides]
+            sides = [analysis.with_wide_parts(side) for side in sides]
         return self.ops.binary(node.op, sides[0].type, *(yield from self._values(sides)))
 
     def _compute(self, node: Expr) -> Step:
@@ -250,9 +250,9 @@ class Emitter:
         return self.ops.once((tensor, *indices), read)
 
     def _logical(self, node: Logical) -> Step:
-        """The first operand stays in the result, where the passes can see what it proves."""
+        """Emits `and` or `or`. The first operand stays in the result, where passes can use it."""
         a = yield self._value(node.a)
-        if self._is_harmless(node.b):
+        if self._can_speculate(node.b):
             b = yield self._value(node.b)
         else:
             settled = IntImm("bool", node.op == "or")
@@ -263,7 +263,7 @@ class Emitter:
     def _conditional(self, node: nodes.IfThenElse) -> Step:
         condition, *sides = node.operands
         test = yield self._value(condition)
-        if node.nesting >= _FLATTEN_FROM and all(map(self._is_harmless, sides)):
+        if node.nesting >= _FLATTEN_FROM and all(map(self._can_speculate, sides)):
             return self.ops.select(test, *(yield from self._values(sides)))
         # What both sides need comes first. Otherwise a chain of conditionals doubles at each link.
         first, second = (self._needed_by(side) for side in sides)
@@ -296,25 +296,25 @@ class Emitter:
 
         return {id(node): node for node in traversal.postorder(filter(is_open, [root]), always)}
 
-    def _is_harmless(self, root: Expr) -> bool:
+    def _can_speculate(self, root: Expr) -> bool:
         """Whether `root` may be evaluated where its value is not wanted. Arithmetic is total."""
 
         def unjudged(node: Expr) -> Iterable[Expr]:
-            return node.operands if node.reads and id(node) not in self._harmless else ()
+            return node.operands if node.reads and id(node) not in self._speculable else ()
 
         for node in traversal.postorder([root], unjudged):
-            if id(node) not in self._harmless:
+            if id(node) not in self._speculable:
                 if isinstance(node, Read):
-                    harmless = all(map(self._is_inside, node.operands, node.tensor.shape))
+                    speculable = all(map(self._is_inside, node.operands, node.tensor.shape))
                 else:
-                    harmless = not isinstance(node, nodes.Effect) and all(
-                        self._harmless[id(operand)][1] for operand in unjudged(node)
+                    speculable = not isinstance(node, nodes.Effect) and all(
+                        self._speculable[id(operand)][1] for operand in unjudged(node)
                     )
-                self._harmless[id(node)] = (node, harmless)
-        return self._harmless[id(root)][1]
+                self._speculable[id(node)] = (node, speculable)
+        return self._speculable[id(root)][1]
 
     def _is_inside(self, index: Expr, extent: Expr) -> bool:
-        span = self.exactness.span(index)
+        span = self.analysis.span(index)
         if span is None or not span.non_negative or span.has(Trait.HASH):
             return False
         if isinstance(extent, IntImm) and not span.assumed:

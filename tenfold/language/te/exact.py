@@ -59,7 +59,7 @@ _TRUNCATING = {"truncdiv": "//", "truncmod": "%"}
 
 
 def as_step(node: Expr) -> tuple[str, Expr, Expr] | None:
-    """`node` as `a op b` in index arithmetic. Division in C's manner needs operands from 0 up."""
+    """`node` as `a op b` in index arithmetic. C's division counts only for operands from 0 up."""
     if not isinstance(node, Binary):
         return None
     op, a, b = _TRUNCATING.get(node.op, node.op), node.a, node.b
@@ -102,7 +102,7 @@ class Trait(Flag):
 
 
 @dataclass(frozen=True)
-class Span:
+class ValueRange:
     """The values that an index expression takes when it is computed in 64 bits."""
 
     low: int
@@ -122,7 +122,7 @@ class Span:
         return type_.lowest <= self.low and self.high <= type_.highest
 
 
-def _combine(op: str, a: Span, b: Span) -> Span:
+def _combine(op: str, a: ValueRange, b: ValueRange) -> ValueRange:
     both = a.non_negative and b.non_negative
     assumed = a.assumed or b.assumed
     corners = [(x, y) for x in (a.low, a.high) for y in (b.low, b.high)]
@@ -140,11 +140,11 @@ def _combine(op: str, a: Span, b: Span) -> Span:
     non_negative = keeps_sign or (low >= 0 and not assumed)
     is_linear = op in ("+", "-") or (op == "*" and (a.low == a.high or b.low == b.high))
     complexity = a.complexity + b.complexity + (not is_linear)
-    return Span(low, high, assumed, non_negative, a.traits | b.traits, complexity)
+    return ValueRange(low, high, assumed, non_negative, a.traits | b.traits, complexity)
 
 
-def _any_value(type_: DType, traits: Trait = Trait.NONE) -> Span:
-    return Span(type_.lowest, type_.highest, False, type_.lowest == 0, traits | Trait.OPAQUE)
+def _any_value(type_: DType, traits: Trait = Trait.NONE) -> ValueRange:
+    return ValueRange(type_.lowest, type_.highest, False, type_.lowest == 0, traits | Trait.OPAQUE)
 
 
 def _is_seed(node: Expr) -> bool:
@@ -159,7 +159,9 @@ def _overflows_at_once(op: str, operand: Expr) -> bool:
     return value > 2**30 and value % 2 == 1 if op == "*" else value >= 2**31 - SYMBOLIC_LIMIT
 
 
-def _step_span(node: Expr, op: str, operands: tuple[Expr, Expr], a: Span, b: Span) -> Span:
+def _step_span(
+    node: Expr, op: str, operands: tuple[Expr, Expr], a: ValueRange, b: ValueRange
+) -> ValueRange:
     span = _combine(op, a, b)
     traits, is_ring = span.traits, op in ("+", "-", "*")
     if node.label in _TRUNCATING and not (a.non_negative and b.non_negative):
@@ -196,7 +198,7 @@ def _opaque_parts(node: Expr) -> Sequence[Expr]:
     return node.operands if shifts or (type(node) is Call and node.name == "abs") else ()
 
 
-def _opaque_span(node: Expr, spans: Sequence[Span | None]) -> Span | None:
+def _opaque_span(node: Expr, spans: Sequence[ValueRange | None]) -> ValueRange | None:
     known = [span for span in spans if span is not None]
     if len(known) < len(spans):
         return None
@@ -218,7 +220,7 @@ def _on_int64(node: Expr, operands: Sequence[Expr]) -> Expr:
     return Binary(node.op, a, b & (node.type.bits - 1) if node.op in ("<<", ">>") else b)
 
 
-def _is_sure(span: Span, type_: DType) -> bool:
+def _is_sure(span: ValueRange, type_: DType) -> bool:
     """Whether all its values lie in a dtype, whatever the sizes."""
     return span.fits(type_) and not span.assumed and not span.has(Trait.WRAP)
 
@@ -227,19 +229,19 @@ def _holds_all(target: DType, source: DType) -> bool:
     return target.lowest <= source.lowest and source.highest <= target.highest
 
 
-class Exactness:
-    """The spans of expressions, given the ranges of the axes around them."""
+class IndexAnalysis:
+    """Finds the range of values of each expression, given the ranges of the axes around it."""
 
     def __init__(self) -> None:
         # Each entry holds its node, so that no other can take its id.
-        self._spans: dict[int, tuple[Expr, Span | None]] = {}
+        self._spans: dict[int, tuple[Expr, ValueRange | None]] = {}
         self._wide: dict[int, tuple[Expr, Expr]] = {}
 
     def declare(self, axis: Var, dom: Range) -> None:
-        unknown = Span(-SYMBOLIC_LIMIT, SYMBOLIC_LIMIT, assumed=True)
+        unknown = ValueRange(-SYMBOLIC_LIMIT, SYMBOLIC_LIMIT, assumed=True)
         start, stop = ((self.is_exact(e) and self.span(e)) or unknown for e in (dom.min, dom.stop))
         high = max(start.low, stop.high - 1)
-        span = Span(start.low, high, start.assumed or stop.assumed, start.non_negative)
+        span = ValueRange(start.low, high, start.assumed or stop.assumed, start.non_negative)
         self._spans[id(axis)] = (axis, span)
 
     def is_index(self, expr: Expr, wraps_with: Trait = Trait.HASH) -> bool:
@@ -285,8 +287,8 @@ class Exactness:
                 done[id(node)] = node
         return done[id(subscript)]
 
-    def span(self, expr: Expr) -> Span | None:
-        """`None` unless `expr` is an index expression."""
+    def span(self, expr: Expr) -> ValueRange | None:
+        """The range of values of `expr`, or `None` if it is not an index expression."""
 
         def unmeasured(node: Expr) -> Iterable[Expr]:
             return node.operands if id(node) not in self._spans and _is_integer(node) else ()
@@ -296,12 +298,12 @@ class Exactness:
                 self._spans[id(node)] = (node, self._measure(node) if _is_integer(node) else None)
         return self._spans[id(expr)][1]
 
-    def _known(self, node: Expr) -> Span | None:
+    def _known(self, node: Expr) -> ValueRange | None:
         if isinstance(node, IntImm) and abs(node.value) <= INT64_MAX:
-            return Span(node.value, node.value, False, node.value >= 0)
+            return ValueRange(node.value, node.value, False, node.value >= 0)
         return self._spans.get(id(node), (node, None))[1]
 
-    def _measure(self, node: Expr) -> Span | None:
+    def _measure(self, node: Expr) -> ValueRange | None:
         type_ = node.type
         if isinstance(node, IntImm):
             return self._known(node)
@@ -310,7 +312,7 @@ class Exactness:
                 return None
             low = 0 if isinstance(node, SizeVar) else max(type_.lowest, -SYMBOLIC_LIMIT)
             high = type_.highest if type_.bits <= 16 else SYMBOLIC_LIMIT
-            return Span(low, high, type_.bits > 16, low == 0)
+            return ValueRange(low, high, type_.bits > 16, low == 0)
         if isinstance(node, Cast):
             if (span := self._known(node.value)) is None:
                 return None
@@ -328,7 +330,7 @@ class Exactness:
 
 def to_index(expr: Expr, vars: Mapping[Var, IndexExpr]) -> IndexExpr | None:
     """The exact value of a size or a bound, if it is index arithmetic over `vars`."""
-    if not Exactness().is_exact(expr, Trait.NONE):
+    if not IndexAnalysis().is_exact(expr, Trait.NONE):
         return None
     done: dict[int, IndexExpr] = {}
 

@@ -42,12 +42,15 @@ class Operand:
         raise NotImplementedError
 
     def astype(self, dtype: Any) -> Expr:
+        """Returns this value converted to `dtype`. A float saturates to an integer."""
         return cast(dtype, self)
 
     def equal(self, other: ExprLike) -> Expr:
+        """Returns the expression `self == other`."""
         return arithmetic("==", self, other)
 
     def same_as(self, other: object) -> bool:
+        """Returns whether `other` is this very object."""
         return self is other
 
     __add__, __radd__ = _method("+"), _reflected("+")
@@ -175,6 +178,8 @@ class Const(Expr):
 
 
 class IntImm(Const):
+    """The integer constant `value`, which must fit `dtype`."""
+
     def __init__(self, dtype: Any, value: int) -> None:
         super().__init__(scalar_dtype(dtype, "a constant"))
         type_ = self.type
@@ -192,7 +197,7 @@ class IntImm(Const):
 
 
 class FloatImm(Const):
-    """`value` may be more precise than the dtype, and stays so when it is cast to a wider one."""
+    """The float constant `value`. It may be more precise than `dtype`, and keeps that in a cast."""
 
     def __init__(self, dtype: Any, value: float) -> None:
         super().__init__(scalar_dtype(dtype, "a constant"))
@@ -207,7 +212,7 @@ class FloatImm(Const):
 
 
 class Var(Expr):
-    """A scalar that is known at run time. Variables are distinct whatever their names."""
+    """A scalar of `dtype` that is known at run time. Variables differ, whatever their `name`."""
 
     def __init__(self, name: str, dtype: Any = "int32") -> None:
         super().__init__(scalar_dtype(dtype, "a variable"))
@@ -224,7 +229,7 @@ class Var(Expr):
 
 
 class SizeVar(Var):
-    """A variable that is never negative."""
+    """A variable with that `name` and `dtype` that is never negative."""
 
 
 class DataVar(Var):
@@ -316,7 +321,7 @@ def vector_dtype(element: Expr, lanes: Any, what: str) -> str:
 
 
 class Broadcast(Expr):
-    """A vector with `value` in every lane."""
+    """A vector with `value` in each of its `lanes`."""
 
     def __init__(self, value: ExprLike, lanes: int) -> None:
         element = as_expr(value)
@@ -349,7 +354,7 @@ def is_operand(value: Any) -> Any:
 
 
 def const(value: Any, dtype: Any = None) -> Expr:
-    """A constant. Without a dtype it is bool, int32 (int64 if too large) or float32."""
+    """Returns `value` as a constant of `dtype`: by default bool, int32, int64 or float32."""
     if isinstance(value, Const):
         value, dtype = value.value, dtype or value.dtype
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
@@ -404,7 +409,7 @@ def variables_of(*roots: Expr) -> list[Var]:
 
 
 def cast(dtype: Any, value: ExprLike) -> Expr:
-    """`value` converted to `dtype`. A scalar cast to a vector dtype fills every lane."""
+    """Returns `value` converted to `dtype`. A scalar cast to a vector dtype fills every lane."""
     target = parse(dtype)
     expr = _literal(value, target.element)
     source = expr.type
@@ -428,7 +433,7 @@ def cast(dtype: Any, value: ExprLike) -> Expr:
 
 
 def _literal(value: ExprLike, meets: str) -> Expr:
-    """A Python float is float32, but need not fit that if it is about to become float64."""
+    """`value` as an expression. A Python float that meets a float64 need not fit float32."""
     if meets == "float64" and isinstance(value, float):
         return FloatImm(meets, value)
     return as_expr(value)
@@ -495,7 +500,7 @@ def logical(op: str, a: Expr, b: Expr) -> Expr:
 
 
 def div(a: ExprLike, b: ExprLike) -> Expr:
-    """Division as in C: exact for floats, toward zero for integers."""
+    """Returns `a / b` as in C: exact for floats, and toward zero for integers."""
     x, y = promoted(a, b)
     return arithmetic("/" if x.type.is_float else "truncdiv", x, y)
 

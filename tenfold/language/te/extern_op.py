@@ -102,9 +102,18 @@ def extern(
     tag: str = "",
     attrs: Mapping[str, Any] | None = None,
 ) -> Any:
-    """A tensor that the statement `fcompute(ins, outs)` writes. The statement is trusted.
+    """Defines a tensor by statements, which are trusted to write every element.
 
-    A list of shapes gives a list of tensors. `dtype` defaults to the one that the inputs share.
+    Args:
+        shape: The shape of the output, or a list of shapes for several.
+        inputs: The tensors that it reads.
+        fcompute: Takes the lists of input and output buffers, and returns a statement or a call.
+        dtype: The output's dtype, or a list. By default it is the one that the inputs share.
+        in_buffers, out_buffers: Buffers from `decl_buffer` to use in place of new ones.
+        name, tag, attrs: As for `te.compute`.
+
+    Returns:
+        The tensor, or a list of several.
     """
     tag, tensors = current_tag(tag), as_tensors(inputs, f"inputs of extern '{name}'")
     several = isinstance(shape, list | tuple) and shape and isinstance(shape[0], list | tuple)

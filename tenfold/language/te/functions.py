@@ -59,7 +59,7 @@ def _require_float(name: str, x: Expr) -> Expr:
     return x
 
 
-def _function(name: str, doc: str, keeps_integers: bool = False) -> Callable[[ExprLike], Expr]:
+def _function(name: str, what: str, keeps_integers: bool = False) -> Callable[[ExprLike], Expr]:
     def function(x: ExprLike) -> Expr:
         value = as_expr(x)
         if keeps_integers and not value.type.is_float:
@@ -67,46 +67,46 @@ def _function(name: str, doc: str, keeps_integers: bool = False) -> Callable[[Ex
         return Call(value.dtype, name, [_require_float(name, value)])
 
     function.__name__ = function.__qualname__ = name
-    function.__doc__ = doc
+    function.__doc__ = f"Returns {what}."
     return function
 
 
-floor = _function("floor", "Round down.", keeps_integers=True)
-ceil = _function("ceil", "Round up.", keeps_integers=True)
-trunc = _function("trunc", "Round toward zero.", keeps_integers=True)
-round = _function("round", "Round to the nearest, ties away from zero.", keeps_integers=True)
-nearbyint = _function("nearbyint", "Round to the nearest, ties to even.", keeps_integers=True)
+floor = _function("floor", "`x` rounded down", keeps_integers=True)
+ceil = _function("ceil", "`x` rounded up", keeps_integers=True)
+trunc = _function("trunc", "`x` rounded toward zero", keeps_integers=True)
+round = _function("round", "`x` rounded half away from zero", keeps_integers=True)
+nearbyint = _function("nearbyint", "`x` rounded half to even", keeps_integers=True)
 
-exp = _function("exp", "e to the power of x.")
-log = _function("log", "The natural logarithm.")
-log2 = _function("log2", "The logarithm to base 2.")
-log10 = _function("log10", "The logarithm to base 10.")
-sqrt = _function("sqrt", "The square root.")
-rsqrt = _function("rsqrt", "1 / sqrt(x).")
-erf = _function("erf", "The error function.")
-sigmoid = _function("sigmoid", "1 / (1 + exp(-x)).")
-sin = _function("sin", "The sine.")
-cos = _function("cos", "The cosine.")
-tan = _function("tan", "The tangent.")
-sinh = _function("sinh", "The hyperbolic sine.")
-cosh = _function("cosh", "The hyperbolic cosine.")
-tanh = _function("tanh", "The hyperbolic tangent.")
-asin = _function("asin", "The inverse sine.")
-acos = _function("acos", "The inverse cosine.")
-atan = _function("atan", "The inverse tangent.")
-asinh = _function("asinh", "The inverse hyperbolic sine.")
-acosh = _function("acosh", "The inverse hyperbolic cosine.")
-atanh = _function("atanh", "The inverse hyperbolic tangent.")
+exp = _function("exp", "e to the power of `x`")
+log = _function("log", "the natural logarithm of `x`")
+log2 = _function("log2", "the base-2 logarithm of `x`")
+log10 = _function("log10", "the base-10 logarithm of `x`")
+sqrt = _function("sqrt", "the square root of `x`")
+rsqrt = _function("rsqrt", "`1 / sqrt(x)`")
+erf = _function("erf", "the error function of `x`")
+sigmoid = _function("sigmoid", "`1 / (1 + exp(-x))`")
+sin = _function("sin", "the sine of `x`")
+cos = _function("cos", "the cosine of `x`")
+tan = _function("tan", "the tangent of `x`")
+sinh = _function("sinh", "the hyperbolic sine of `x`")
+cosh = _function("cosh", "the hyperbolic cosine of `x`")
+tanh = _function("tanh", "the hyperbolic tangent of `x`")
+asin = _function("asin", "the inverse sine of `x`")
+acos = _function("acos", "the inverse cosine of `x`")
+atan = _function("atan", "the inverse tangent of `x`")
+asinh = _function("asinh", "the inverse hyperbolic sine of `x`")
+acosh = _function("acosh", "the inverse hyperbolic cosine of `x`")
+atanh = _function("atanh", "the inverse hyperbolic tangent of `x`")
 
 
 def power(x: ExprLike, y: ExprLike) -> Expr:
-    """x to the power of y, at least one of which is a float."""
+    """Returns `x` to the power of `y`. At least one of them must be a float."""
     base, exponent = promoted(x, y)
     return Call(base.dtype, "power", [_require_float("power", base), exponent])
 
 
 def fmod(x: ExprLike, y: ExprLike) -> Expr:
-    """The remainder of a float division, with the sign of x. It calls the C library."""
+    """Returns the remainder of the float `x / y`, with the sign of `x`, from the C library."""
     a, b = promoted(x, y)
     dtype = dtypes.scalar_dtype(_require_float("fmod", a).dtype, "an argument of te.fmod")
     wide, symbol = ("float64", "fmod") if dtype == "float64" else ("float32", "fmodf")
@@ -114,7 +114,7 @@ def fmod(x: ExprLike, y: ExprLike) -> Expr:
 
 
 def abs(x: ExprLike) -> Expr:
-    """The magnitude. The least signed integer stays as it is."""
+    """Returns the magnitude of `x`. The least signed integer stays as it is."""
     value = as_expr(x)
     if value.type.kind == "uint":
         return value
@@ -124,7 +124,7 @@ def abs(x: ExprLike) -> Expr:
 
 
 def popcount(x: ExprLike) -> Expr:
-    """The number of bits that are set."""
+    """Returns the number of bits that are set in `x`."""
     value = as_expr(x)
     if value.type.is_float:
         raise TenfoldTypeError(f"te.popcount needs an integer, and {value} is {value.dtype}")
@@ -132,32 +132,35 @@ def popcount(x: ExprLike) -> Expr:
 
 
 def isnan(x: ExprLike) -> Expr:
+    """Returns whether `x` is NaN."""
     value = as_expr(x)
     return value != value
 
 
 def isinf(x: ExprLike) -> Expr:
+    """Returns whether `x` is an infinity."""
     value = as_expr(x)
     return abs(value) == const(math.inf, value.dtype) if value.type.is_float else isnan(value)
 
 
 def isfinite(x: ExprLike) -> Expr:
+    """Returns whether `x` is neither an infinity nor NaN."""
     value = as_expr(x)
     return abs(value) < const(math.inf, value.dtype) if value.type.is_float else ~isnan(value)
 
 
 def min_value(dtype: Any) -> Expr:
-    """The least finite value of a dtype."""
+    """Returns the least finite value of `dtype`."""
     return const(dtypes.parse(dtype).lowest, dtype)
 
 
 def max_value(dtype: Any) -> Expr:
-    """The greatest finite value of a dtype."""
+    """Returns the greatest finite value of `dtype`."""
     return const(dtypes.parse(dtype).highest, dtype)
 
 
 def reinterpret(dtype: Any, value: ExprLike) -> Expr:
-    """The same bits as another dtype of the same total size. Lane 0 holds the lowest bits."""
+    """Returns the bits of `value` as a `dtype` of the same size. Lane 0 has the lowest bits."""
     x, target = as_expr(value), dtypes.parse(dtype)
     source = x.type
     if source == target:

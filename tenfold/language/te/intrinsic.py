@@ -81,7 +81,12 @@ class TensorIntrin:
         """`scalar_params`, and then the pattern's other variables, such as its sizes."""
 
     def __call__(self, *args: Any, reduce_axis: Any = None) -> IntrinsicCall:
-        """As the body of a compute: apply it to slices of tensors, and to its scalar parameters."""
+        """Returns a call of the intrinsic, to be the whole body of a compute.
+
+        Args:
+            args: A slice such as `A[i, 0:4]` for each input, and a value for each scalar parameter.
+            reduce_axis: The axes over which calls accumulate, through the intrinsic's `update`.
+        """
         slices = [arg for arg in args if isinstance(arg, TensorSlice)]
         scalars = [arg for arg in args if not isinstance(arg, TensorSlice)]
         if (len(slices), len(scalars)) != (len(self.inputs), len(self.scalar_params)):
@@ -174,11 +179,19 @@ def decl_tensor_intrin(
     scalar_params: Sequence[Var] | None = None,
     default_buffer_params: Mapping[str, Any] | None = None,
 ) -> TensorIntrin:
-    """Declare that the statements of `fcompute(ins, outs)` compute the pattern `op`.
+    """Declares statements that compute a small pattern. They are trusted to do so.
 
-    `fcompute` returns a statement or `(body, reset, update)`, and takes a third list if there are
-    `scalar_params`. `binds` gives the buffers of the pattern's tensors; the rest are declared with
-    `default_buffer_params`. The statements are trusted.
+    Args:
+        op: The pattern: the `.op` of a compute that reads only placeholders.
+        fcompute: Takes the lists of input and output buffers, and `scalar_params` if there are
+            any. It returns a statement, or `(body, reset, update)` to serve inside a reduction.
+        name: The intrinsic's name in the IR and in messages.
+        binds: A buffer from `decl_buffer` for any of the pattern's tensors.
+        scalar_params: Variables of the pattern that each use gives a value.
+        default_buffer_params: The arguments of `decl_buffer` for the other tensors.
+
+    Returns:
+        The intrinsic, for `Stage.tensorize` or to call in a compute.
     """
     if not isinstance(op, ComputeOp):
         raise TenfoldTypeError(f"the pattern of '{name}' must be the .op of a compute, not {op!r}")

@@ -23,6 +23,7 @@ class BufferVar:
         self._builder, self.buffer, self.dtype = builder, buffer, buffer.dtype
 
     def asobject(self) -> Buffer:
+        """Returns the buffer behind it."""
         return self.buffer
 
     def __getitem__(self, indices: Any) -> Expr:
@@ -41,11 +42,11 @@ class IRBuilder:
         self._open: list[list[Stmt]] = [[]]
 
     def emit(self, stmt: Any) -> None:
-        """Append a statement or a call."""
+        """Appends `stmt`, a statement or a call."""
         self._open[-1].append(as_statement(stmt, "the argument of emit"))
 
     def get(self) -> Stmt:
-        """All that was written, as one statement."""
+        """Returns all that was written, as one statement."""
         if len(self._open) > 1:
             raise TenfoldValueError("ib.get() is called inside a loop or a branch; dedent it")
         return SeqStmt(tuple(self._open[0]))
@@ -72,7 +73,13 @@ class IRBuilder:
         dtype: str = "int32",
         kind: str = "serial",
     ) -> Generator[Var]:
-        """A loop over `begin <= i < end`, which is serial, unroll, parallel or vectorize."""
+        """Opens a loop for a `with` block, and yields its variable.
+
+        Args:
+            begin, end: The loop runs over `begin <= i < end`.
+            name, dtype: Those of the variable.
+            kind: `"serial"`, `"unroll"`, `"parallel"` or `"vectorize"`.
+        """
         if kind not in tuple(LoopKind):
             raise TenfoldValueError(f"unknown loop kind {kind!r}; use {', '.join(LoopKind)}")
         dom, var = Range.between(begin, end), Var(name, dtype)
@@ -84,6 +91,7 @@ class IRBuilder:
 
     @contextmanager
     def if_scope(self, cond: ExprLike) -> Generator[None]:
+        """Opens a `with` block whose statements run only if `cond` holds."""
         condition = as_condition(cond, "the condition of if_scope")
         if condition.type.lanes > 1:
             raise TenfoldTypeError(f"if_scope needs a scalar condition, not {condition.dtype}")
@@ -93,6 +101,7 @@ class IRBuilder:
 
     @contextmanager
     def else_scope(self) -> Generator[None]:
+        """Opens the other side of the `if_scope` that has just ended."""
         siblings = self._open[-1]
         branch = siblings[-1] if siblings else None
         if not isinstance(branch, If) or branch.else_case is not None:
@@ -102,17 +111,21 @@ class IRBuilder:
         siblings[-1] = replace(branch, else_case=SeqStmt(body))
 
     def buffer_ptr(self, buf: Buffer) -> BufferVar:
+        """Returns a view `p` of the buffer `buf`, in which `p[i]` loads and `p[i] = v` stores."""
         if not isinstance(buf, Buffer):
             raise TenfoldTypeError(f"buffer_ptr takes a buffer from ins or outs, not {buf!r}")
         return BufferVar(self, buf)
 
     def allocate(self, dtype: Any, shape: Any, name: str = "buf", scope: str = "") -> BufferVar:
-        """Uninitialised scratch storage that lasts to the end of the enclosing block."""
+        """Returns a view of uninitialised storage, which lasts to the end of the enclosing block.
+
+        `dtype`, `shape` and `name` are as for `te.placeholder`. `scope` has no effect.
+        """
         buffer = decl_buffer(shape, dtype, name)
         self.emit(Allocate(buffer))
         return BufferVar(self, buffer)
 
 
 def create() -> IRBuilder:
-    """Start a statement."""
+    """Returns a new `IRBuilder`."""
     return IRBuilder()

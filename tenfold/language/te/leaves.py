@@ -53,27 +53,38 @@ class ConstantOp(GraphOperation):
 
 
 def placeholder(shape: Any, dtype: Any = None, name: str = "placeholder") -> Tensor:
-    """An input tensor, float32 unless `dtype` says otherwise."""
+    """Declares an input of the program.
+
+        A = te.placeholder((te.var("n"), 3), "int8", name="A")
+
+    Args:
+        shape: The extents: integers, or expressions of variables.
+        dtype: The type of an element, by default float32.
+        name: The tensor's name in the IR and in messages.
+
+    Returns:
+        The tensor.
+    """
     return PlaceholderOp(name, shape, "float32" if dtype is None else dtype).output(0)
 
 
 def constant(array: ArrayLike, name: str = "constant") -> Tensor:
-    """A tensor with the shape, dtype and present values of `array`, compiled into the function."""
+    """Returns a tensor called `name` with a copy of `array`, compiled into the function."""
     return ConstantOp(name, array).output(0)
 
 
 def var(name: str = "tindex", dtype: Any = "int32") -> Var:
-    """A scalar that is known at run time: a size, or an argument of the built function."""
+    """Returns a scalar `name` of that `dtype`: a size, or an argument of the built function."""
     return Var(name, dtype)
 
 
 def size_var(name: str = "size", dtype: Any = "int32") -> SizeVar:
-    """A variable that is never negative."""
+    """Returns a variable like `var(name, dtype)` that is never negative."""
     return SizeVar(name, dtype)
 
 
 def int32_const(value: Any, dtype: Any = None) -> Expr:
-    """A constant. Without a dtype it is int32, and must be a whole number."""
+    """Returns `value` as a constant of `dtype`. Without one it is int32, and must be whole."""
     if dtype is None and isinstance(value, float | np.floating) and not float(value).is_integer():
         raise TenfoldTypeError(
             f"te.const({value}) would be an int32, which cannot hold it; "

@@ -28,7 +28,10 @@ class DialectCall(Call):
 
 
 class Select(Expr):
-    """One of two values of the same dtype. Both are evaluated, so it cannot guard a read."""
+    """`true_value` where `condition` holds, and elsewhere `false_value`, of the same dtype.
+
+    Both are evaluated, so it cannot guard a read.
+    """
 
     def __init__(self, condition: ExprLike, true_value: ExprLike, false_value: ExprLike) -> None:
         test = as_condition(condition, "the condition of Select")
@@ -61,7 +64,7 @@ class IfThenElse(Expr):
 
 
 class Ramp(Expr):
-    """The vector `base, base + stride, base + 2 * stride, ...`."""
+    """The vector `base, base + stride, base + 2 * stride, ...` of so many `lanes`."""
 
     def __init__(self, base: ExprLike, stride: ExprLike, lanes: int) -> None:
         start = as_integer(base, "the base of Ramp")

@@ -26,27 +26,27 @@ def extreme(op: str, a: ExprLike, b: ExprLike) -> Expr:
 
 
 def floordiv(a: ExprLike, b: ExprLike) -> Expr:
-    """The integer quotient, rounded down. At run time, `a // 0` is 0."""
+    """Returns the integer `a // b`, rounded down. At run time, `a // 0` is 0."""
     return arithmetic("//", a, b)
 
 
 def floormod(a: ExprLike, b: ExprLike) -> Expr:
-    """The remainder with the sign of `b`. At run time, `a % 0` is `a`."""
+    """Returns `a % b`, with the sign of `b`. At run time, `a % 0` is `a`."""
     return arithmetic("%", a, b)
 
 
 def truncdiv(a: ExprLike, b: ExprLike) -> Expr:
-    """The integer quotient, rounded toward zero."""
+    """Returns the integer `a / b`, rounded toward zero."""
     return arithmetic("truncdiv", a, b)
 
 
 def truncmod(a: ExprLike, b: ExprLike) -> Expr:
-    """The remainder with the sign of `a`."""
+    """Returns the remainder of `a / b`, with the sign of `a`."""
     return arithmetic("truncmod", a, b)
 
 
 def ceildiv(a: ExprLike, b: ExprLike) -> Expr:
-    """`(a + b - 1) // b`, which is the quotient rounded up if `b` is positive."""
+    """Returns `(a + b - 1) // b`, which is the quotient rounded up if `b` is positive."""
     x, y = promoted(a, b)
     return floordiv(x + y - const(1, x.dtype), y)
 
@@ -59,17 +59,17 @@ def _chain(op: str, name: str, conditions: tuple[ExprLike, ...]) -> Expr:
 
 
 def all_of(*conditions: ExprLike) -> Expr:
-    """Whether all hold. A condition reads tensors only where those before it hold."""
+    """Returns whether all `conditions` hold. Each reads tensors only where those before hold."""
     return _chain("and", "all", conditions)
 
 
 def any_of(*conditions: ExprLike) -> Expr:
-    """Whether any holds. A condition reads tensors only where none before it holds."""
+    """Returns whether any of `conditions` holds. Each reads tensors only where none before does."""
     return _chain("or", "any", conditions)
 
 
 def if_then_else(cond: ExprLike, t: ExprLike, f: ExprLike) -> Expr:
-    """`t` where `cond` holds and `f` elsewhere. Only the chosen side is evaluated."""
+    """Returns `t` where `cond` holds and `f` elsewhere. Only the chosen side is evaluated."""
     condition = as_condition(cond, "the condition of if_then_else")
     a, b = promoted(t, f)
     if condition.type.lanes > 1:

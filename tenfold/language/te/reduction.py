@@ -30,7 +30,7 @@ _KEEP: Any = object()
 
 
 def reduce_axis(dom: Any, name: str = "rv") -> IterVar:
-    """An axis to reduce over. `dom` is `(start, stop)`, and may depend on indices or on data."""
+    """Returns a reduction axis `name` over `dom`, a `(start, stop)` that may depend on data."""
     return IterVar(as_range(dom, name), name, REDUCTION)
 
 
@@ -46,7 +46,15 @@ class Combiner:
 
 
 class Reduce(Expr):
-    """Part `value_index` of the reduction of the tuple `source` over `axis`."""
+    """A reduction, as `te.sum` and its like build it.
+
+    Args:
+        combiner: How a term joins the accumulators.
+        source: The members of a term.
+        axis: The axes to reduce over.
+        where, init: The condition on a term, and the members to start from.
+        value_index: The member of the result that this expression stands for.
+    """
 
     def __init__(
         self,
@@ -73,7 +81,10 @@ class Reduce(Expr):
         init: Sequence[Expr] | None = _KEEP,
         value_index: int | None = None,
     ) -> Self:
-        """A copy with other parts. `None` removes `where` or `init`."""
+        """Returns a copy with another `source`, `axis`, `where`, `init` or `value_index`.
+
+        `None` removes `where` or `init`, and keeps the others.
+        """
         return type(self)(
             self.combiner,
             self.source if source is None else source,
@@ -112,7 +123,20 @@ class Reduce(Expr):
 
 
 class Reducer:
-    """What `comm_reducer` returns. Without an axis it combines its arguments element-wise."""
+    """Reduces an expression over axes or, given no axis, combines its arguments element-wise.
+
+        B = te.compute((n,), lambda i: te.sum(A[i, k], axis=k))
+
+    Args:
+        expr: The term, or a tuple of them.
+        others: Further operands to combine with `expr`, as in `te.max(a, b)`.
+        axis: An axis from `te.reduce_axis`, or a list of them.
+        where: A condition. Terms where it is false are skipped, and read nothing.
+        init: The value to start from, in place of the identity.
+
+    Returns:
+        The expression. A reduction must be the whole body of its compute.
+    """
 
     def __init__(
         self,
@@ -219,11 +243,19 @@ def _names_axes(value: Any) -> bool:
 def comm_reducer(
     fcombine: Callable[[Any, Any], Any], fidentity: Callable[..., Any], name: str = "reduce"
 ) -> Reducer:
-    """A function like `te.sum`, from `fcombine(accumulator, term)` and `fidentity(dtype)`.
+    """Defines a reduction of your own.
 
-    `fcombine` must be associative and commutative, since schedules reorder the terms. One that
-    keeps the better of its two sides, as an argmax does, may also settle ties by their order. To
-    reduce a tuple, it takes and returns tuples, and `fidentity` takes a dtype for each member.
+        product = te.comm_reducer(lambda a, b: a * b, lambda dtype: te.const(1, dtype))
+
+    Args:
+        fcombine: Joins an accumulator and a term, which may be tuples. It must be associative and
+            commutative, as schedules reorder the terms. One that keeps the better of its two
+            sides, as an argmax does, may also settle ties by their order.
+        fidentity: Gives the value to start from. It takes a dtype for each member of a term.
+        name: The reduction's name in printed expressions.
+
+    Returns:
+        A function like `te.sum`.
     """
     return Reducer(fcombine, fidentity, name)
 

@@ -98,10 +98,20 @@ def scan(
     tag: str = "",
     attrs: Mapping[str, Any] | None = None,
 ) -> Any:
-    """A recurrence along axis 0: the rows of `init`, and then row t of `update` for each later t.
+    """Defines a recurrence along axis 0.
 
-    `update` reads `state_placeholder`, which stands for the result, at earlier rows. Lists give
-    coupled recurrences and a list of results. `inputs` is accepted, and not needed.
+        update = te.compute((n,), lambda t: state[t - 1] + A[t])
+        sums = te.scan(te.compute((1,), lambda t: A[0]), update, state)
+
+    Args:
+        init: The first rows of the result.
+        update: Row `t` of it is each later row `t` of the result.
+        state_placeholder: Stands for the result in `update`, which may read its earlier rows.
+        inputs: Accepted, and not needed.
+        name, tag, attrs: As for `te.compute`.
+
+    Returns:
+        The tensor. Three lists give coupled recurrences, and a list of tensors.
     """
     op = ScanOp(
         name,

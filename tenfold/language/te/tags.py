@@ -22,7 +22,7 @@ _CURRENT: ContextVar[_Scope | None] = ContextVar("tag_scope", default=None)
 
 @contextmanager
 def tag_scope(tag: str) -> Generator[None]:
-    """Tag each compute, scan and extern made inside. It is a context manager or a decorator."""
+    """Gives `tag` to each compute, scan and extern in a `with` block or a decorated function."""
     if (outer := _CURRENT.get()) is not None:
         raise TenfoldValueError(f"tag scopes cannot nest: '{tag}' is inside '{outer.tag}'")
     scope = _Scope(tag)

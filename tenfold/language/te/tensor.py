@@ -114,6 +114,7 @@ class Operation:
         return len(self._outputs)
 
     def output(self, index: int) -> Tensor:
+        """Returns the output tensor with the number `index`."""
         if not 0 <= index < self.num_outputs:
             raise TenfoldIndexError(
                 f"'{self.name}' has {self.num_outputs} output(s), so there is no output {index}"
@@ -135,6 +136,7 @@ class Operation:
         return ()
 
     def same_as(self, other: object) -> bool:
+        """Returns whether `other` is this very operation."""
         return self is other
 
     def __repr__(self) -> str:
@@ -156,6 +158,7 @@ class Tensor(Operand):
         return self.op.name if self.op.num_outputs == 1 else f"{self.op.name}.v{self.value_index}"
 
     def __call__(self, *indices: Any) -> Expr:
+        """Returns the element at `indices`. `A(i, j)` is `A[i, j]`."""
         return Read(self, indices, caller_location())
 
     def __getitem__(self, indices: Any) -> TensorSlice:
@@ -165,6 +168,7 @@ class Tensor(Operand):
         return self()
 
     def same_as(self, other: object) -> bool:
+        """Returns whether `other` is the same output of the same operation."""
         return isinstance(other, Tensor) and self == other
 
     def __eq__(self, other: object) -> Any:

@@ -30,7 +30,7 @@ from tenfold.errors import TenfoldValueError
 from tenfold.passes.bnn.cpu import boundary, unfused
 from tenfold.passes.bnn.cpu.choices import Form, form_named
 from tenfold.passes.bnn.cpu.code import Buffer, Code, Unit
-from tenfold.passes.bnn.cpu.program import Ends, Program
+from tenfold.passes.bnn.cpu.program import BatchArrays, Program
 from tenfold.passes.bnn.cpu.stages import Map, Stage
 from tenfold.target.fpga.layers import Layer, Values, Window
 
@@ -149,10 +149,10 @@ def _replace_chain(chain: _Chain, unit: Unit, form: Form) -> None:
     memory = [TensorType(i8, [program.image_bytes])] * is_small
     with _extern(chain.ops, unit, memory) as (code, (source, result, *work)):
         if work:
-            ends = Ends(source, read, result, write)
+            ends = BatchArrays(source, read, result, write)
             program.run_images(code, ends, 0, batch, Buffer(code, work[0]))
         else:
-            program.run_batch(code, Ends(source, read, result, write))
+            program.run_batch(code, BatchArrays(source, read, result, write))
 
 
 def _replace_alone(op: bnn.LayerOp, unit: Unit) -> None:

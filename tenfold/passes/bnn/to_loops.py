@@ -34,7 +34,7 @@ from tenfold.dialects.conventions import (
 from tenfold.passes.bnn.cpu import boundary
 from tenfold.passes.bnn.cpu.choices import form_named
 from tenfold.passes.bnn.cpu.code import Code, Unit
-from tenfold.passes.bnn.cpu.program import Ends, Program
+from tenfold.passes.bnn.cpu.program import BatchArrays, Program
 from tenfold.passes.bnn.cpu.stages import Map, Stage
 from tenfold.target.fpga.layers import Values
 
@@ -109,7 +109,7 @@ def _add_function(
     source, result = named(block.args[0], inputs[0]), named(block.args[1], outputs[0])
     agree = code.size(source).compare("eq", code.size(result))
     code.add(cf.AssertOp(agree.ssa, f"'{outputs[0]}' must have a row for each of '{inputs[0]}'"))
-    program.run_batch(code, Ends(source, read, result, write))
+    program.run_batch(code, BatchArrays(source, read, result, write))
     code.add(func.ReturnOp())
 
     function = func.FuncOp(symbol, (block.arg_types, ()), Region(block))

@@ -1,4 +1,4 @@
-"""Tests on index values, held symbolically until a branch or a mask needs them."""
+"""Tests on index values, kept symbolic until a branch or a mask needs them."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ MOST_TERMS = 64
 
 @dataclass(frozen=True)
 class Condition:
-    """That all of `terms` are at least zero or, if `negated`, that one is not."""
+    """The test that all of `terms` are at least zero or, if `negated`, that one is not."""
 
     terms: tuple[IndexExpr, ...] = ()
     negated: bool = False

@@ -63,7 +63,7 @@ def _defer(check: cf.AssertOp) -> bool:
 
 
 def _rewrite(check: cf.AssertOp, loop: Loop, cast: Operation, size: Value) -> None:
-    """All is done on the integers before they are cast, which are often half as wide."""
+    """Defers one check. It works on the integers before their cast, which are often narrower."""
     indices = cast.operands[0]
     element, lanes = element_of(indices), lanes_of(indices)
     b = InsertBefore(loop)

@@ -52,7 +52,7 @@ def loop_bounds(loop: Loop, read: Callable[[Value], IndexExpr]) -> Bounds:
 
 
 def counter_from(start: IndexExpr, name: str, facts: Facts) -> Var:
-    """The variable of a loop, which never gets far from its start."""
+    """A variable for a loop's counter, with a magnitude that allows for its start."""
     ends = [abs(end) for end in facts.bounds(start) if abs(end) != inf]
     far = start.magnitude if start.has_full_width else int(max(ends, default=0))
     return Var(name, LARGEST_SIZE + far)

@@ -14,7 +14,7 @@ from tenfold.analysis.index.reader import is_index_arithmetic
 from tenfold.dialects.conventions import REDUCTION, LoopKind
 from tenfold.language.arithmetic import INDEX, Value, is_vector, lanes_of, vector_type
 from tenfold.passes.loops.function_pass import FunctionPass
-from tenfold.passes.loops.rebuilder import Range, Rebuilder
+from tenfold.passes.loops.rebuilder import Iterations, Rebuilder
 from tenfold.passes.loops.structure import (
     Loop,
     as_loop,
@@ -24,7 +24,7 @@ from tenfold.passes.loops.structure import (
     is_row_major,
     root_buffer,
 )
-from tenfold.passes.loops.symbolic_values import Held
+from tenfold.passes.loops.symbolic_values import Symbolic
 from tenfold.target.cpu import Target
 
 _SHORTEST, _LONGEST = 4, 256
@@ -82,21 +82,21 @@ class _Folder(Rebuilder):
         in_lanes = any(is_marked(outer, LoopKind.VECTORIZE) for outer in enclosing_loops(op))
         return not in_lanes and _match(loop) is not None
 
-    def rebuild_loop(self, whole: Range, carried: list[Held]) -> list[Held]:
+    def rebuild_loop(self, whole: Iterations, carried: list[Symbolic]) -> list[Symbolic]:
         fold = _match(whole.loop) if self.concerns(whole.loop) else None
         if fold is None or not self._write_tree(whole, fold):
             return super().rebuild_loop(whole, carried)
         return []
 
-    def _write_tree(self, whole: Range, fold: _Fold) -> bool:
+    def _write_tree(self, whole: Iterations, fold: _Fold) -> bool:
         length = self.extent(whole).value
         indexing = [op for op in whole.loop.body.block.ops if is_index_arithmetic(op)]
         if length is None or not _SHORTEST <= length <= _LONGEST or fold.term.res.type == INDEX:
             return False
         var = Var("term")
-        self.held[counter(whole.loop)] = whole.base + whole.step * (whole.start + var)
+        self.mapped[counter(whole.loop)] = whole.base + whole.step * (whole.start + var)
         for op in indexing:
-            self.held[op.results[0]] = self.index_result(op)
+            self.mapped[op.results[0]] = self.index_result(op)
         place = [self.expr(subscript) for subscript in fold.store.indices]
         terms = self.buffer(fold.term.memref)
         weight, start = self.offset(terms, fold.term.indices).linear_in(var) or (0, var.expr)
@@ -107,10 +107,10 @@ class _Folder(Rebuilder):
         run = self.emit(vector.LoadOp, [self.flat(terms), self.index(start)], type_)
         self.rebuild(fold.total)
         for term in self._fold_lanes(run, fold):
-            self.held[fold.term.res] = term
+            self.mapped[fold.term.res] = term
             for op in fold.combiner:
                 self.rebuild(op)
-            self.held[fold.total.res] = self.held[fold.store.value]
+            self.mapped[fold.total.res] = self.mapped[fold.store.value]
         self.rebuild(fold.store)
         return True
 

@@ -11,9 +11,9 @@ from xdsl.ir import Operation
 from tenfold.analysis.index import IndexExpr, as_index
 from tenfold.analysis.index.reader import IndexReader
 from tenfold.passes.loops.function_pass import FunctionPass
-from tenfold.passes.loops.rebuilder import Range, Rebuilder
+from tenfold.passes.loops.rebuilder import Iterations, Rebuilder
 from tenfold.passes.loops.structure import as_loop, counter, is_defined_in, unsigned_less
-from tenfold.passes.loops.symbolic_values import Held
+from tenfold.passes.loops.symbolic_values import Symbolic
 from tenfold.target.cpu import Target
 
 _LONGEST_STRIDE = 1 << 15
@@ -62,7 +62,7 @@ class _Hoister(Rebuilder):
             return None
         return _Run(base, stride, size)
 
-    def rebuild_loop(self, whole: Range, carried: list[Held]) -> list[Held]:
+    def rebuild_loop(self, whole: Iterations, carried: list[Symbolic]) -> list[Symbolic]:
         for op in whole.loop.body.block.ops:
             if (run := self._run(op)) is not None:
                 with self.guard([whole.stop - whole.start - 1]):
@@ -78,6 +78,6 @@ class _Hoister(Rebuilder):
         inside = self.compare("ult", self.index(index), self.index(run.size.substitute(values)))
         self.create(cf.AssertOp, [inside], (), op.properties, op.attributes)
 
-    def require(self, op: cf.AssertOp, condition: Held) -> None:
+    def require(self, op: cf.AssertOp, condition: Symbolic) -> None:
         if not self.concerns(op):
             super().require(op, condition)

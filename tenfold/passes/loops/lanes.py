@@ -36,7 +36,7 @@ from tenfold.analysis.index import (
 from tenfold.language.arithmetic import INDEX, Value, is_vector, vector_type, wrapped
 from tenfold.passes.loops.condition import Condition
 from tenfold.passes.loops.rebuilder import Rebuilder
-from tenfold.passes.loops.symbolic_values import Buffer, Held
+from tenfold.passes.loops.symbolic_values import Buffer, Symbolic
 from tenfold.target.cpu import Target
 
 _ARITH = {Product: arith.MuliOp, Min: arith.MinSIOp, Max: arith.MaxSIOp}
@@ -59,6 +59,8 @@ class LaneExpr(NamedTuple):
 
 
 class LaneWriter(Rebuilder):
+    """Adds one step of a vector loop to `Rebuilder`: its lanes, its mask and its index vectors."""
+
     def __init__(self, function: func.FuncOp, target: Target) -> None:
         super().__init__(function, target)
         self.lanes = 0
@@ -87,42 +89,42 @@ class LaneWriter(Rebuilder):
         yield lanes
         self.mask = outer
 
-    def varies(self, held: Held) -> bool:
-        if not self.lanes or isinstance(held, Buffer):
+    def varies(self, item: Symbolic) -> bool:
+        if not self.lanes or isinstance(item, Buffer):
             return False
-        if isinstance(held, IndexExpr):
-            return self.lane in held.variables or not held.variables.isdisjoint(self._vectors)
-        if isinstance(held, Condition):
-            return any(map(self.varies, held.terms))
-        return is_vector(held)
+        if isinstance(item, IndexExpr):
+            return self.lane in item.variables or not item.variables.isdisjoint(self._vectors)
+        if isinstance(item, Condition):
+            return any(map(self.varies, item.terms))
+        return is_vector(item)
 
-    def hold(self, new: Value) -> Held:
+    def track(self, new: Value) -> Symbolic:
         type_ = new.type
         if self.lanes and type(type_) is VectorType and type(type_.element_type) is IndexType:
             var = self.variable_for(new, "indices")
             self._vectors[var] = new
             return var.expr
-        return super().hold(new)
+        return super().track(new)
 
-    def materialise(self, held: Held) -> Value:
-        """A scalar if `held` is the same in all lanes, and otherwise a vector."""
-        if isinstance(held, IndexExpr) and self.varies(held):
-            if self.varies(held := self.facts.simplify(held)):
-                return self.index_vector(held)
-        elif isinstance(held, Condition) and self.varies(held):  # noqa: SIM102
-            if self.varies(held := held.given(self.facts)):
-                tests = map(self._at_least_zero, held.terms)
+    def materialise(self, item: Symbolic) -> Value:
+        """A scalar if `item` is the same in all lanes, and otherwise a vector."""
+        if isinstance(item, IndexExpr) and self.varies(item):
+            if self.varies(item := self.facts.simplify(item)):
+                return self.index_vector(item)
+        elif isinstance(item, Condition) and self.varies(item):  # noqa: SIM102
+            if self.varies(item := item.given(self.facts)):
+                tests = map(self._at_least_zero, item.terms)
                 mask = reduce(self.and_, tests)
-                return self.invert(mask) if held.negated else mask
-        return super().materialise(held)
+                return self.invert(mask) if item.negated else mask
+        return super().materialise(item)
 
-    def widen(self, held: Held) -> Value:
-        value = self.materialise(held)
+    def widen(self, item: Symbolic) -> Value:
+        value = self.materialise(item)
         return value if is_vector(value) else self.broadcast(value, self.lanes)
 
-    def carry(self, held: Held) -> Value:
+    def carry(self, item: Symbolic) -> Value:
         # Whether another arm or iteration will make it vary is not known yet.
-        return self.widen(held) if self.lanes else super().carry(held)
+        return self.widen(item) if self.lanes else super().carry(item)
 
     def splat(self, number: int, element: Attribute, lanes: int) -> Value:
         """A broadcast scalar, in which later passes can see that all the lanes are equal."""

@@ -26,10 +26,10 @@ from tenfold.dialects.conventions import LoopKind, loop_kind
 from tenfold.passes.loops.condition import Condition
 from tenfold.passes.loops.extents import possible_extents
 from tenfold.passes.loops.function_pass import FunctionPass
-from tenfold.passes.loops.partition_conditions import FullExtent, Wishes
-from tenfold.passes.loops.rebuilder import Range, Rebuilder
+from tenfold.passes.loops.partition_conditions import FullExtent, SteadyState
+from tenfold.passes.loops.rebuilder import Iterations, Rebuilder
 from tenfold.passes.loops.structure import counter
-from tenfold.passes.loops.symbolic_values import Held
+from tenfold.passes.loops.symbolic_values import Symbolic
 from tenfold.target.cpu import Target
 
 _EDGE_BUDGET = 6000
@@ -37,7 +37,7 @@ _EDGE_BUDGET = 6000
 _STEADY_BUDGET = 4 * _EDGE_BUDGET
 
 _DEEPEST_EDGE = 3
-"""The edge of an edge of an edge, like the corner of a box, is the last to be refined."""
+"""Prologues and epilogues are partitioned in their turn to this depth, as at a box's corner."""
 
 _LONGEST_EDGE = 3
 """A prologue or epilogue of more iterations is partitioned in its turn."""
@@ -66,26 +66,26 @@ class PartitionPass(FunctionPass):
 class _Partitioner(Rebuilder):
     def __init__(self, function: func.FuncOp, target: Target) -> None:
         super().__init__(function, target)
-        self._wishes = Wishes(function)
+        self._steady = SteadyState(function)
         self._edges = 0
         """How many times the code being written has left a steady state."""
         self._growth = 0
         self._sizes: dict[Operation, int] = {}
 
     def concerns(self, op: Operation) -> bool:
-        return op in self._wishes.extents or op in self._wishes.guards
+        return op in self._steady.extents or op in self._steady.guards
 
     def rebuild(self, op: Operation) -> None:
         if op.parent is self.function.body.first_block:
             self._growth = 0
         super().rebuild(op)
 
-    def rebuild_loop(self, whole: Range, carried: list[Held]) -> list[Held]:
+    def rebuild_loop(self, whole: Iterations, carried: list[Symbolic]) -> list[Symbolic]:
         loop = whole.loop
         if not self.concerns(loop):
             return super().rebuild_loop(whole, carried)
         if loop not in self._sizes:
-            self._sizes[loop] = self._wishes.unrolled_size(loop)
+            self._sizes[loop] = self._steady.unrolled_size(loop)
         kind = loop_kind(loop)
         lower, upper = self._steady_range(whole) if kind is LoopKind.SERIAL else ([], [])
         steady = replace(
@@ -100,11 +100,11 @@ class _Partitioner(Rebuilder):
             carried = self._write_edge(epilogue, carried)
         return carried
 
-    def _steady_range(self, whole: Range) -> tuple[list[IndexExpr], list[IndexExpr]]:
-        """The starts and the stops that the linear wishes put on the iterations."""
+    def _steady_range(self, whole: Iterations) -> tuple[list[IndexExpr], list[IndexExpr]]:
+        """The starts and the stops that the linear conditions put on the iterations."""
         var = Var("probe")
         facts = self.facts.within(var, *map(self.facts.simplify, (whole.start, whole.stop)))
-        self.held[counter(whole.loop)] = whole.base + whole.step * var
+        self.mapped[counter(whole.loop)] = whole.base + whole.step * var
         lower: list[IndexExpr] = []
         upper: list[IndexExpr] = []
         for margin in self._extent_margins(whole, facts) + self._guard_margins(whole, facts, False):
@@ -115,7 +115,7 @@ class _Partitioner(Rebuilder):
                 upper.append(rest // -weight + 1)
         return lower, upper
 
-    def _write_edge(self, span: Range, carried: list[Held]) -> list[Held]:
+    def _write_edge(self, span: Iterations, carried: list[Symbolic]) -> list[Symbolic]:
         with self._edge(span):
             if (self.extent(span).value or 0) > _LONGEST_EDGE and self._may_grow():
                 # Such as the second half of a concatenation, with a steady state of its own.
@@ -124,7 +124,7 @@ class _Partitioner(Rebuilder):
             return self.write_loop(span, carried, LoopKind.SERIAL, body)
 
     @contextmanager
-    def _edge(self, span: Range) -> Generator[None]:
+    def _edge(self, span: Iterations) -> Generator[None]:
         self._growth += self._sizes[span.loop]
         self._edges += 1
         yield
@@ -132,14 +132,14 @@ class _Partitioner(Rebuilder):
 
     def _versions(
         self,
-        span: Range,
+        span: Iterations,
         tested: tuple[IndexExpr, ...],
         number: IndexExpr,
-        carried: list[Held],
+        carried: list[Symbolic],
         guards: bool = True,
-    ) -> list[Held]:
-        """Write one iteration, once for each outcome of the wishes that are still open."""
-        self.held[counter(span.loop)] = span.base + span.step * number
+    ) -> list[Symbolic]:
+        """Write one iteration, once for each outcome of the conditions that are still open."""
+        self.mapped[counter(span.loop)] = span.base + span.step * number
         # Extents go one at a time, so that a tail knows which one fell short.
         margins = [m for m in self._extent_margins(span, self.facts) if m not in tested][:1]
         if not margins and guards:
@@ -148,7 +148,7 @@ class _Partitioner(Rebuilder):
             return self.iterate(span, number, carried)
         version = partial(self._versions, span, (*tested, *margins), number, carried)
 
-        def edge() -> list[Held]:
+        def edge() -> list[Symbolic]:
             with self._edge(span):
                 return version(False)
 
@@ -158,17 +158,17 @@ class _Partitioner(Rebuilder):
         budget = _EDGE_BUDGET if self._edges else _STEADY_BUDGET
         return self._edges <= _DEEPEST_EDGE and self._growth < budget
 
-    def _extent_margins(self, span: Range, facts: Facts) -> list[IndexExpr]:
-        wishes = self._wishes.extents.get(span.loop, ()) if self._may_grow() else ()
-        margins = _open((m for wish in wishes for m in self._margins(wish, facts)), facts)
+    def _extent_margins(self, span: Iterations, facts: Facts) -> list[IndexExpr]:
+        extents = self._steady.extents.get(span.loop, ()) if self._may_grow() else ()
+        margins = _open((m for full in extents for m in self._margins(full, facts)), facts)
         # Of fused axes the outer goes first, since knowing `f // n` gives `f % n` another form.
         margins.sort(key=lambda margin: any(isinstance(atom, Mod) for atom, _ in margin.terms))
         return [margin for margin in margins if not _divides_a_tail(margin, facts)]
 
-    def _margins(self, wish: FullExtent, facts: Facts) -> list[IndexExpr]:
-        """What gives a loop its nominal extent or, in a tail, the next constant one."""
-        limits = [facts.simplify(self._translate(limit)) for limit in wish.limits]
-        wanted = wish.nominal
+    def _margins(self, full: FullExtent, facts: Facts) -> list[IndexExpr]:
+        """The margins that give a loop its nominal extent or, in a tail, the next constant one."""
+        limits = [facts.simplify(self._translate(limit)) for limit in full.limits]
+        wanted = full.nominal
         for limit in limits:
             if wanted is None or facts.refutes(limit - wanted):
                 possible = possible_extents(limit, facts)
@@ -177,10 +177,10 @@ class _Partitioner(Rebuilder):
                 wanted = possible[-1]
         return [limit - (wanted or 0) for limit in limits]
 
-    def _guard_margins(self, span: Range, facts: Facts, only_hoisted: bool) -> list[IndexExpr]:
+    def _guard_margins(self, span: Iterations, facts: Facts, only_hoisted: bool) -> list[IndexExpr]:
         if not self._may_grow() or (self._edges and self._sizes[span.loop] > _SMALL_BODY):
             return []
-        guards = self._wishes.guards.get(span.loop, ())
+        guards = self._steady.guards.get(span.loop, ())
         margins: list[IndexExpr] = []
         for guard in guards:
             if guard.is_hoisted or not only_hoisted:
@@ -189,7 +189,7 @@ class _Partitioner(Rebuilder):
         return _open(margins, facts)
 
     def _translate(self, expr: IndexExpr) -> IndexExpr:
-        return expr.substitute({v: self.expr(self._wishes.values[v]) for v in expr.variables})
+        return expr.substitute({v: self.expr(self._steady.values[v]) for v in expr.variables})
 
 
 def _open(margins: Iterable[IndexExpr], facts: Facts) -> list[IndexExpr]:

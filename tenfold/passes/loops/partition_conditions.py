@@ -41,7 +41,7 @@ class FullExtent(NamedTuple):
 
 
 class Guard(NamedTuple):
-    """A comparison always comes out the usual way if `margin` is at least zero."""
+    """A guard inside a loop, which has its usual outcome wherever `margin` is at least zero."""
 
     margin: IndexExpr
     opposite: IndexExpr
@@ -50,8 +50,11 @@ class Guard(NamedTuple):
     """Whether one test of `margin` replaces several of the comparison."""
 
 
-class Wishes(NestReader):
-    """What to ask at each serial or parallel loop, in the variables of the old function."""
+class SteadyState(NestReader):
+    """The conditions for the steady state of each serial or parallel loop.
+
+    Each is a margin: an expression in the old function's variables, at least zero where it holds.
+    """
 
     def __init__(self, function: Operation) -> None:
         super().__init__()
@@ -72,17 +75,17 @@ class Wishes(NestReader):
             middle = (start + stop - 1).evaluate(self._typical) // 2
             self._typical[self.variable(counter(loop))] = middle
             if is_marked(loop, *_WRITTEN_OUT) and (stop - start).value is None:
-                self._wish_for_extent(loop)
+                self._add_extent(loop)
         for op in ops:
             if isinstance(op, scf.IfOp | arith.SelectOp):
-                self._wish_for_guards(op, self._comparisons(op.operands[0]))
+                self._add_guards(op, self._comparisons(op.operands[0]))
             elif isinstance(op, arith.MinSIOp | arith.MaxSIOp) and op.result.type == IndexType():
                 # A clamped subscript is contiguous only away from the edge.
                 gap = self.read(op.lhs) - self.read(op.rhs)
                 if self._has_lanes(gap, enclosing_loops(op)):
-                    self._wish_for_guards(op, iter([gap]))
+                    self._add_guards(op, iter([gap]))
 
-    def _wish_for_extent(self, loop: Loop) -> None:
+    def _add_extent(self, loop: Loop) -> None:
         start, stop, _ = self.bounds(loop)
         tile, loops = self.tile(loop), enclosing_loops(loop)
         if tile is None:
@@ -111,7 +114,7 @@ class Wishes(NestReader):
                 pending += [operand for operand in op.operands if operand not in seen]
                 seen.update(op.operands)
 
-    def _wish_for_guards(self, site: Operation, margins: Iterator[IndexExpr]) -> None:
+    def _add_guards(self, site: Operation, margins: Iterator[IndexExpr]) -> None:
         loops = enclosing_loops(site)
         written_out = [loop for loop in loops if is_marked(loop, *_WRITTEN_OUT)]
         if not loops or (not written_out and loops[0] in self._outer_loops):

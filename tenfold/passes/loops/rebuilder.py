@@ -18,11 +18,11 @@ from xdsl.ir import Block, Operation, Region
 from tenfold.analysis.combiners import predicate
 from tenfold.analysis.index import INT64_MAX, IndexExpr, Var, as_index, ceildiv
 from tenfold.analysis.index.reader import (
+    cannot_overflow,
     constant_truth,
     index_result,
     inequalities,
     is_index_arithmetic,
-    is_modest,
     map_results,
 )
 from tenfold.dialects.conventions import LoopKind, loop_kind, set_loop_kind
@@ -37,21 +37,21 @@ from tenfold.passes.loops.structure import (
     remove_dead_ops,
     walk,
 )
-from tenfold.passes.loops.symbolic_values import Buffer, Held, HeldWriter
+from tenfold.passes.loops.symbolic_values import Buffer, Symbolic, SymbolicWriter
 from tenfold.target.cpu import Target
 
-_LARGEST_HELD = 256
+_LARGEST_SYMBOLIC = 256
 """A bigger index expression is computed and given a variable, so that none grows without end."""
 
 
-Arm: TypeAlias = Callable[[], list[Held]]
+Arm: TypeAlias = Callable[[], list[Symbolic]]
 """Writes one side of a branch, and returns what it yields."""
-Body: TypeAlias = Callable[[IndexExpr, list[Held]], list[Held]]
+Body: TypeAlias = Callable[[IndexExpr, list[Symbolic]], list[Symbolic]]
 """Writes an iteration, given its counter and the carried values, and returns the next ones."""
 
 
 @dataclass(frozen=True)
-class Range:
+class Iterations:
     """Iterations `start` to `stop` of an old loop, whose own counter is `base + step * number`."""
 
     loop: Loop
@@ -61,8 +61,8 @@ class Range:
     step: IndexExpr
 
 
-class Rebuilder(HeldWriter):
-    """A pass overrides `concerns`, and the steps that it takes differently."""
+class Rebuilder(SymbolicWriter):
+    """The base of the passes that copy a function. Each overrides `concerns` and a few steps."""
 
     _STEPS: ClassVar[dict[type[Operation], str]] = {
         arith.ConstantOp: "_constant",
@@ -104,13 +104,13 @@ class Rebuilder(HeldWriter):
     def _move(self, nest: Operation) -> None:
         for op in walk(nest):
             for position, operand in enumerate(op.operands):
-                if operand in self.held:
+                if operand in self.mapped:
                     op.operands[position] = self.value(operand)
         nest.detach()
         self.add(nest)
         self.forget_reads()
         for result in nest.results:
-            self.held[result] = self.hold(result)
+            self.mapped[result] = self.track(result)
 
     # Ops.
 
@@ -119,16 +119,16 @@ class Rebuilder(HeldWriter):
         if op.regions and (loop := as_loop(op)):
             start, stop, step = loop_bounds(loop, self.expr)
             if step == 1:
-                whole = Range(loop, start, stop, as_index(0), step)
+                whole = Iterations(loop, start, stop, as_index(0), step)
             else:
-                whole = Range(loop, as_index(0), ceildiv(stop - start, step), start, step)
+                whole = Iterations(loop, as_index(0), ceildiv(stop - start, step), start, step)
             inits = op.operands[len(op.operands) - len(op.results) :]
-            self.bind(op.results, self.rebuild_loop(whole, [self.held[init] for init in inits]))
+            self.bind(op.results, self.rebuild_loop(whole, [self.mapped[init] for init in inits]))
         elif op.results and type(op.results[0].type) is IndexType and is_index_arithmetic(op):
             result = self.index_result(op)
-            if result.size > _LARGEST_HELD:
-                result = self.hold(self.materialise(result))
-            self.held[op.results[0]] = result
+            if result.size > _LARGEST_SYMBOLIC:
+                result = self.track(self.materialise(result))
+            self.mapped[op.results[0]] = result
         elif step := self._STEPS.get(type(op)):
             getattr(self, step)(op)
         else:
@@ -144,12 +144,12 @@ class Rebuilder(HeldWriter):
         dims, formula = self._formulas[op]
         return formula.substitute(dict(zip(dims, operands, strict=True)))
 
-    def rebuild_block(self, block: Block) -> list[Held]:
+    def rebuild_block(self, block: Block) -> list[Symbolic]:
         """Write the ops of `block` here, and return what it yields."""
         *ops, terminator = block.ops
         for op in ops:
             self.rebuild(op)
-        return [self.held[operand] for operand in terminator.operands]
+        return [self.mapped[operand] for operand in terminator.operands]
 
     def copy(self, op: Operation) -> None:
         """Write `op` as it is."""
@@ -164,7 +164,7 @@ class Rebuilder(HeldWriter):
             depth = len(self.scopes) - 1
             home = depth if type(op) in ALLOCATIONS else self.buffer(op.operands[0]).allocated_at
             new.results[0].name_hint = op.results[0].name_hint
-            self.held[op.results[0]] = Buffer(new.results[0], self.stated_shape(op), depth, home)
+            self.mapped[op.results[0]] = Buffer(new.results[0], self.stated_shape(op), depth, home)
         else:
             self.bind_results(op, new)
 
@@ -180,7 +180,7 @@ class Rebuilder(HeldWriter):
         for old, result in zip(op.results, new.results, strict=True):
             if old.name_hint:
                 result.name_hint = old.name_hint
-            self.held[old] = self.hold(result)
+            self.mapped[old] = self.track(result)
 
     def _copy_block(self, old: Block) -> Block:
         with self.block(old.arg_types) as new:
@@ -192,36 +192,36 @@ class Rebuilder(HeldWriter):
 
     def _constant(self, op: arith.ConstantOp) -> None:
         if op.result.type == i1:
-            self.held[op.result] = TRUE if constant_truth(op.result) else FALSE
+            self.mapped[op.result] = TRUE if constant_truth(op.result) else FALSE
         else:
-            new = self.held[op.result] = self.constant(op.value)
+            new = self.mapped[op.result] = self.constant(op.value)
             new.name_hint = new.name_hint or op.result.name_hint
 
     def _compare(self, op: arith.CmpiOp) -> None:
-        lhs, rhs = self.held[op.lhs], self.held[op.rhs]
+        lhs, rhs = self.mapped[op.lhs], self.mapped[op.rhs]
         if (
             isinstance(lhs, IndexExpr)
             and isinstance(rhs, IndexExpr)
-            and (is_modest(lhs, rhs) or self._checks_a_size(op))
+            and (cannot_overflow(lhs, rhs) or self._checks_a_size(op))
         ):
             for holds in (True, False):
                 if terms := inequalities(op, lhs, rhs, holds):
-                    self.held[op.result] = Condition(tuple(terms), not holds)
+                    self.mapped[op.result] = Condition(tuple(terms), not holds)
                     return
         self.copy(op)
 
     def _checks_a_size(self, op: arith.CmpiOp) -> bool:
-        """Whether `op` is an opening assertion, which is written back just as it stands."""
+        """Whether `op` is a check of a size on entry, which is copied without simplifying."""
         return len(self.scopes) == 1 and predicate(op) in ("eq", "sge") and _is_asserted(op.result)
 
-    def decided(self, old: Value) -> Held:
-        held = self.held[old]
-        return held.given(self.facts) if isinstance(held, Condition) else held
+    def decided(self, old: Value) -> Symbolic:
+        item = self.mapped[old]
+        return item.given(self.facts) if isinstance(item, Condition) else item
 
     def _logic(self, op: arith.AndIOp | arith.OrIOp | arith.XOrIOp) -> None:
         lhs, rhs = self.decided(op.lhs), self.decided(op.rhs)
         is_and, is_or = isinstance(op, arith.AndIOp), isinstance(op, arith.OrIOp)
-        result: Held | None = None
+        result: Symbolic | None = None
         for known, other in ((lhs, rhs), (rhs, lhs)):
             if not isinstance(known, Condition) or result is not None:
                 continue
@@ -232,14 +232,14 @@ class Rebuilder(HeldWriter):
             elif isinstance(other, Condition) and known.truth is not None:
                 result = ~other if known.truth else other
         if result is not None:
-            self.held[op.result] = result
+            self.mapped[op.result] = result
             return
         self.copy(op)
         if is_and and op.result.type == i1:
             implied = (*self._consequences(lhs), *self._consequences(rhs))
             self._conjuncts[self.value(op.result)] = tuple(dict.fromkeys(implied))[-MOST_TERMS:]
 
-    def _consequences(self, condition: Held) -> tuple[IndexExpr, ...]:
+    def _consequences(self, condition: Symbolic) -> tuple[IndexExpr, ...]:
         if isinstance(condition, Condition):
             return condition.consequences
         return self._conjuncts.get(self.materialise(condition), ())
@@ -249,21 +249,21 @@ class Rebuilder(HeldWriter):
         if is_index and all(self.facts.proves(self.expr(operand)) for operand in op.operands):
             lhs, rhs = map(self.expr, op.operands)
             is_quotient = isinstance(op, arith.DivSIOp | arith.DivUIOp)
-            self.held[op.results[0]] = lhs // rhs if is_quotient else lhs % rhs
+            self.mapped[op.results[0]] = lhs // rhs if is_quotient else lhs % rhs
         else:
             self.copy(op)
 
     def _select(self, op: arith.SelectOp) -> None:
         condition = self.decided(op.cond)
         if isinstance(condition, Condition) and condition.truth is not None:
-            self.held[op.result] = self.held[op.lhs if condition.truth else op.rhs]
+            self.mapped[op.result] = self.mapped[op.lhs if condition.truth else op.rhs]
         else:
             self.copy(op)
 
     def _dim(self, op: memref.DimOp) -> None:
-        buffer, axis = self.held[op.source], self.expr(op.index).value
+        buffer, axis = self.mapped[op.source], self.expr(op.index).value
         if isinstance(buffer, Buffer) and axis is not None and 0 <= axis < len(buffer.shape):
-            size = self.held[op.result] = self.dimension(buffer, axis)
+            size = self.mapped[op.result] = self.dimension(buffer, axis)
             if op.result.name_hint and isinstance(size.atom, Var):
                 new = self.materialise(size)
                 new.name_hint = new.name_hint or op.result.name_hint
@@ -274,7 +274,7 @@ class Rebuilder(HeldWriter):
         if (condition := self.decided(op.arg)) != TRUE:
             self.require(op, condition)
 
-    def require(self, op: cf.AssertOp, condition: Held) -> None:
+    def require(self, op: cf.AssertOp, condition: Symbolic) -> None:
         self.create(cf.AssertOp, [self.materialise(condition)], (), op.properties, op.attributes)
         facts = self._consequences(condition)
         self.assume(*facts)
@@ -290,7 +290,7 @@ class Rebuilder(HeldWriter):
         results = self.choose(self.decided(op.cond), arm(op.true_region), arm(op.false_region))
         self.bind(op.results, results)
 
-    def choose(self, condition: Held, then: Arm, otherwise: Arm) -> list[Held]:
+    def choose(self, condition: Symbolic, then: Arm, otherwise: Arm) -> list[Symbolic]:
         """Write a branch, or just the side that a constant condition takes."""
         if isinstance(condition, Condition) and condition.truth is not None:
             return then() if condition.truth else otherwise()
@@ -302,7 +302,7 @@ class Rebuilder(HeldWriter):
             with self.block() as block:
                 if facts:
                     self.assume(*facts)
-                yielded = [self.carry(held) for held in arm()]
+                yielded = [self.carry(item) for item in arm()]
                 if yielded or block.first_op or not regions:
                     self.add(scf.YieldOp.create(operands=yielded))
             regions.append(Region(block if block.first_op else ()))
@@ -310,18 +310,20 @@ class Rebuilder(HeldWriter):
         op = scf.IfOp.create(
             operands=[test], result_types=types, regions=regions, location=location
         )
-        return [self.hold(result) for result in self.add(op).results]
+        return [self.track(result) for result in self.add(op).results]
 
-    def rebuild_loop(self, whole: Range, carried: list[Held]) -> list[Held]:
+    def rebuild_loop(self, whole: Iterations, carried: list[Symbolic]) -> list[Symbolic]:
         return self.write_loop(whole, carried, loop_kind(whole.loop))
 
-    def iterate(self, span: Range, number: IndexExpr, carried: list[Held]) -> list[Held]:
+    def iterate(
+        self, span: Iterations, number: IndexExpr, carried: list[Symbolic]
+    ) -> list[Symbolic]:
         """Write the body of an old loop here, once."""
         body = span.loop.body.block
         self.bind(body.args, [span.base + span.step * number, *carried])
         return self.rebuild_block(body)
 
-    def extent(self, span: Range) -> IndexExpr:
+    def extent(self, span: Iterations) -> IndexExpr:
         """The number of iterations: a constant, if the facts leave only one possibility."""
         facts = self.facts
         extent = facts.simplify(facts.simplify(span.stop) - facts.simplify(span.start))
@@ -336,8 +338,12 @@ class Rebuilder(HeldWriter):
         return extent
 
     def write_loop(
-        self, span: Range, carried: list[Held], kind: LoopKind, iteration: Body | None = None
-    ) -> list[Held]:
+        self,
+        span: Iterations,
+        carried: list[Symbolic],
+        kind: LoopKind,
+        iteration: Body | None = None,
+    ) -> list[Symbolic]:
         """Write a loop with the attributes of the old one, and by default with its body."""
         iteration = iteration or partial(self.iterate, span)
         extent = self.extent(span)
@@ -347,15 +353,15 @@ class Rebuilder(HeldWriter):
                 return iteration(start, carried) if trips == 1 else carried
             span = replace(span, stop=span.start + trips)
 
-        def body(number: IndexExpr, values: list[Held]) -> list[Held]:
+        def body(number: IndexExpr, values: list[Symbolic]) -> list[Symbolic]:
             self.forget_reads()
             if trips is None:
-                self.assume(extent - 1)  # That an epilogue runs at all says which tile this is.
+                self.assume(extent - 1)  # An epilogue that runs at all must be in the last tile.
             return iteration(number, values)
 
         var = counter_from(span.start, counter(span.loop).name_hint or "i", self.facts)
         if carried:
-            self._write_carrying_loop(var, span, [self.carry(held) for held in carried], body)
+            self._write_carrying_loop(var, span, [self.carry(item) for item in carried], body)
         else:
             with self.loop(var, span.start, span.stop) as number:
                 body(number, [])
@@ -363,17 +369,19 @@ class Rebuilder(HeldWriter):
         assert new is not None
         new.attributes, new.location = dict(span.loop.attributes), span.loop.location
         set_loop_kind(new, kind)
-        return [self.hold(result) for result in new.results]
+        return [self.track(result) for result in new.results]
 
-    def _write_carrying_loop(self, var: Var, span: Range, inits: list[Value], body: Body) -> None:
+    def _write_carrying_loop(
+        self, var: Var, span: Iterations, inits: list[Value], body: Body
+    ) -> None:
         bounds = [self.index(bound) for bound in (span.start, span.stop, 1)]
         with self.block([INDEX, *(init.type for init in inits)]) as block:
             for old, argument in zip(span.loop.body.block.args, block.args, strict=True):
                 argument.name_hint = old.name_hint
             number = self.define(var, block.args[0])
             self.assume(number - span.start, span.stop - number - 1)
-            yielded = body(number, [self.hold(argument) for argument in block.args[1:]])
-            self.add(scf.YieldOp.create(operands=[self.carry(held) for held in yielded]))
+            yielded = body(number, [self.track(argument) for argument in block.args[1:]])
+            self.add(scf.YieldOp.create(operands=[self.carry(item) for item in yielded]))
         self.add(scf.ForOp(bounds[0], bounds[1], bounds[2], inits, block))
 
 

@@ -71,7 +71,7 @@ def _place(op: Operation) -> list[Value] | None:
 
 
 def _is_stored_before(loop: Loop, place: list[Value]) -> bool:
-    """If so, the element exists even where the loop never runs."""
+    """Whether the element is stored above the loop, and so exists even if the loop never runs."""
     op: Operation | None = loop
     while op is not None and not (isinstance(op, memref.StoreOp) and _place(op) == place):
         op = op.prev_op

@@ -1,4 +1,4 @@
-"""loops-split-extremes: takes the care for NaN and for signed zeros off a loop's critical path."""
+"""loops-split-extremes: moves the handling of NaN and signed zeros out of a loop."""
 
 from __future__ import annotations
 
@@ -67,7 +67,7 @@ def _is_extreme(op: Operation, elements: Sequence[Attribute]) -> bool:
 
 
 def _folds(loop: Loop, elements: Sequence[Attribute]) -> list[_Fold]:
-    """Those into buffers that the loop uses for nothing else."""
+    """The folds of a loop into buffers that it uses for nothing else."""
     by_buffer: dict[Value, list[_Fold]] = {}
     for fold in _candidates(loop, elements):
         by_buffer.setdefault(root_buffer(accessed(fold.store)[0]), []).append(fold)
@@ -147,7 +147,7 @@ def _finish(b: InsertBefore, fold: _Fold, signed: Value, unsigned: Value) -> Non
 
 
 def _carrying(loop: Loop, starts: Sequence[Value]) -> Loop:
-    """The loop, with values to carry. It takes the body."""
+    """A new loop that takes the body of `loop`, and carries values that begin as `starts`."""
     body, types = loop.detach_region(loop.body), [start.type for start in starts]
     if isinstance(loop, scf.ForOp):
         new = scf.ForOp(loop.lb, loop.ub, loop.step, starts, body)

@@ -1,6 +1,6 @@
 """What a value of the old function stands for while a new one is written.
 
-Index values, tests on them and buffers are *held* symbolically, and become ops only where
+Index values, tests on them and buffers stay symbolic, and become ops only where
 something needs them. Equal pure ops are shared, and so are equal loads with no write between.
 """
 
@@ -39,7 +39,7 @@ class Buffer:
     flat: Value | None = None
 
 
-Held: TypeAlias = Value | IndexExpr | Condition | Buffer
+Symbolic: TypeAlias = Value | IndexExpr | Condition | Buffer
 
 
 @cache
@@ -48,12 +48,12 @@ def _default_properties(kind: Any) -> dict[str, Attribute]:
     return {name: p.default_value for name, p in properties.items() if p.default_value is not None}
 
 
-class HeldWriter(LoopWriter):
-    """`held` maps each value of the old function to its latest counterpart in the new one."""
+class SymbolicWriter(LoopWriter):
+    """`mapped` takes each value of the old function to its latest counterpart in the new one."""
 
     def __init__(self, block: Block) -> None:
         super().__init__(block)
-        self.held: dict[Value, Held] = {}
+        self.mapped: dict[Value, Symbolic] = {}
         self.location: Any = UnknownLoc()
         self._effects = 0
         """Counts the points at which any memory may change."""
@@ -64,30 +64,30 @@ class HeldWriter(LoopWriter):
         """Dimensions that the function has asserted to equal something older."""
 
     def expr(self, old: Value) -> IndexExpr:
-        held = self.held[old]
-        assert isinstance(held, IndexExpr)
-        return held
+        item = self.mapped[old]
+        assert isinstance(item, IndexExpr)
+        return item
 
     def buffer(self, old: Value) -> Buffer:
-        held = self.held[old]
-        assert isinstance(held, Buffer)
-        return held
+        item = self.mapped[old]
+        assert isinstance(item, Buffer)
+        return item
 
     def value(self, old: Value) -> Value:
-        return self.materialise(self.held[old])
+        return self.materialise(self.mapped[old])
 
-    def materialise(self, held: Held) -> Value:
-        if type(held) is IndexExpr:
-            return self.index(held)
-        if type(held) is Buffer:
-            return held.value
-        if type(held) is Condition:
-            return self._evaluate(held.given(self.facts))
-        return held  # pyright: ignore[reportReturnType]
+    def materialise(self, item: Symbolic) -> Value:
+        if type(item) is IndexExpr:
+            return self.index(item)
+        if type(item) is Buffer:
+            return item.value
+        if type(item) is Condition:
+            return self._evaluate(item.given(self.facts))
+        return item  # pyright: ignore[reportReturnType]
 
-    def carry(self, held: Held) -> Value:
+    def carry(self, item: Symbolic) -> Value:
         """The value that a region yields, or a loop starts with."""
-        return self.materialise(held)
+        return self.materialise(item)
 
     def _evaluate(self, condition: Condition) -> Value:
         if condition.truth is not None:
@@ -99,8 +99,8 @@ class HeldWriter(LoopWriter):
             self.remember(condition, known)
         return known
 
-    def hold(self, new: Value) -> Held:
-        """Take in a value that has just been defined in the current block."""
+    def track(self, new: Value) -> Symbolic:
+        """The symbolic form of a value that has just been defined in the current block."""
         kind = type(new.type)
         if kind is IndexType:
             if new not in self._variable_of:
@@ -116,10 +116,10 @@ class HeldWriter(LoopWriter):
     def bind_arguments(self, old: Block, new: Block) -> None:
         for old_argument, argument in zip(old.args, new.args, strict=True):
             argument.name_hint = old_argument.name_hint
-            self.held[old_argument] = self.hold(argument)
+            self.mapped[old_argument] = self.track(argument)
 
-    def bind(self, olds: Sequence[Value], helds: Sequence[Held]) -> None:
-        self.held.update(zip(olds, helds, strict=True))
+    def bind(self, olds: Sequence[Value], news: Sequence[Symbolic]) -> None:
+        self.mapped.update(zip(olds, news, strict=True))
 
     def create(
         self,
@@ -184,7 +184,7 @@ class HeldWriter(LoopWriter):
         shape: list[IndexExpr] = []
         for axis, size in enumerate(buffer.type.get_shape()):
             if size == DYNAMIC_INDEX:
-                size = self.hold(self.emit(memref.DimOp, [buffer, self.index(axis)], INDEX))
+                size = self.track(self.emit(memref.DimOp, [buffer, self.index(axis)], INDEX))
                 assert isinstance(size, IndexExpr)
                 self.assume(size)
             shape.append(as_index(size))

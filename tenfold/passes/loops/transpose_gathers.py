@@ -59,7 +59,7 @@ def _elements(value: Value) -> Sequence[Any] | None:
 def _squares(
     block: Block, reader: IndexReader
 ) -> Iterator[tuple[list[vec.GatherOp], vec.GatherOp]]:
-    """Gathers at consecutive offsets, in that order, each time with the earliest of them."""
+    """Yields each run of gathers at consecutive offsets, and the one that is first in the block."""
     groups: dict[Value, dict[Hashable, dict[int, vec.GatherOp]]] = defaultdict(dict)
     order = {op: position for position, op in enumerate(block.ops)}
     for op in order:

@@ -15,9 +15,9 @@ from tenfold.errors import SourceLocation
 from tenfold.passes.loops.condition import Condition
 from tenfold.passes.loops.extents import NestReader, possible_extents
 from tenfold.passes.loops.function_pass import FunctionPass
-from tenfold.passes.loops.rebuilder import Range, Rebuilder
+from tenfold.passes.loops.rebuilder import Iterations, Rebuilder
 from tenfold.passes.loops.structure import Loop, as_loop, counter, is_marked, walk
-from tenfold.passes.loops.symbolic_values import Held
+from tenfold.passes.loops.symbolic_values import Symbolic
 from tenfold.target.cpu import Target
 
 _MOST_UNROLLED_OPS = 100_000
@@ -63,15 +63,15 @@ class Unroller(Rebuilder):
             self._guarded_ops = 0
         super().rebuild(op)
 
-    def rebuild_loop(self, whole: Range, carried: list[Held]) -> list[Held]:
+    def rebuild_loop(self, whole: Iterations, carried: list[Symbolic]) -> list[Symbolic]:
         if self.unrolls(whole):
             return self._unroll(whole, carried)
         return super().rebuild_loop(whole, carried)
 
-    def unrolls(self, whole: Range) -> bool:
+    def unrolls(self, whole: Iterations) -> bool:
         return is_marked(whole.loop, LoopKind.UNROLL)
 
-    def _unroll(self, whole: Range, carried: list[Held]) -> list[Held]:
+    def _unroll(self, whole: Iterations, carried: list[Symbolic]) -> list[Symbolic]:
         start, extent = self.facts.simplify(whole.start), self.extent(whole)
         if (copies := self._copies(whole, start, extent)) is None:
             return self.write_loop(whole, carried, LoopKind.SERIAL)
@@ -89,7 +89,7 @@ class Unroller(Rebuilder):
             self._body_sizes[loop] = size + _BRANCH_OPS * sum(map(_branches, walk(loop)))
         return self._body_sizes[loop]
 
-    def _copies(self, whole: Range, start: IndexExpr, extent: IndexExpr) -> int | None:
+    def _copies(self, whole: Iterations, start: IndexExpr, extent: IndexExpr) -> int | None:
         """How many copies to write, or `None` to keep the loop."""
         if (copies := extent.value) is None:
             possible = possible_extents(extent, self.facts)
@@ -119,7 +119,7 @@ class Unroller(Rebuilder):
             for owner in owners
         )
 
-    def _fits(self, whole: Range, copies: int) -> bool:
+    def _fits(self, whole: Iterations, copies: int) -> bool:
         loop = whole.loop
         if (size := copies * self._body_size(loop)) <= _MOST_UNROLLED_OPS:
             return True

@@ -42,6 +42,8 @@ def _runs(offsets: Sequence[int]) -> list[range] | None:
 
 
 class MemoryWriter(LaneWriter):
+    """Adds loads and stores to `LaneWriter`."""
+
     def __init__(self, function: func.FuncOp, target: Target) -> None:
         super().__init__(function, target)
         self.thread_depth = 0

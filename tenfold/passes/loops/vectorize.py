@@ -19,7 +19,7 @@ from tenfold.language.arithmetic import INDEX, is_vector
 from tenfold.passes.loops.condition import Condition
 from tenfold.passes.loops.extents import possible_extents
 from tenfold.passes.loops.function_pass import FunctionPass
-from tenfold.passes.loops.rebuilder import Arm, Body, Range
+from tenfold.passes.loops.rebuilder import Arm, Body, Iterations
 from tenfold.passes.loops.structure import (
     ALLOCATIONS,
     Loop,
@@ -32,7 +32,7 @@ from tenfold.passes.loops.structure import (
     is_row_major,
     walk,
 )
-from tenfold.passes.loops.symbolic_values import Buffer, Held
+from tenfold.passes.loops.symbolic_values import Buffer, Symbolic
 from tenfold.passes.loops.unroll import Unroller
 from tenfold.passes.loops.vector_memory import MemoryWriter, has_cheap_masks
 from tenfold.target.cpu import Target
@@ -115,7 +115,7 @@ class _Vectorizer(MemoryWriter, Unroller):
     def concerns(self, op: Operation) -> bool:
         return is_marked(op, LoopKind.VECTORIZE)
 
-    def unrolls(self, whole: Range) -> bool:
+    def unrolls(self, whole: Iterations) -> bool:
         loop = whole.loop
         if not super().unrolls(whole):
             return False
@@ -141,7 +141,7 @@ class _Vectorizer(MemoryWriter, Unroller):
 
     # From a loop to steps.
 
-    def rebuild_loop(self, whole: Range, carried: list[Held]) -> list[Held]:
+    def rebuild_loop(self, whole: Iterations, carried: list[Symbolic]) -> list[Symbolic]:
         loop = whole.loop
         if self.varies(whole.start) or self.varies(whole.stop):
             return self._write_ragged_loop(whole, carried)
@@ -170,14 +170,14 @@ class _Vectorizer(MemoryWriter, Unroller):
         self._write_short_loop(replace(whole, start=start, stop=start + extent), limit, plan)
         return []
 
-    def _strip(self, span: Range, start: IndexExpr, width: int) -> Body:
-        def body(number: IndexExpr, _: list[Held]) -> list[Held]:
+    def _strip(self, span: Iterations, start: IndexExpr, width: int) -> Body:
+        def body(number: IndexExpr, _: list[Symbolic]) -> list[Symbolic]:
             self._write_step(span, start + number * width, width)
             return []
 
         return body
 
-    def _write_short_loop(self, span: Range, limit: int, plan: _Plan) -> None:
+    def _write_short_loop(self, span: Iterations, limit: int, plan: _Plan) -> None:
         extent = self.facts.simplify(span.stop - span.start)
         if extent.value is not None and extent.value > 1:
             self._write_step(span, span.start, extent.value)
@@ -189,7 +189,7 @@ class _Vectorizer(MemoryWriter, Unroller):
             self.write_loop(span, [], LoopKind.SERIAL)
 
     def _write_step(
-        self, span: Range, first: IndexExpr, lanes: int, active: IndexExpr | None = None
+        self, span: Iterations, first: IndexExpr, lanes: int, active: IndexExpr | None = None
     ) -> None:
         """Run `lanes` iterations at once, or just the first `active` of them, at least one."""
         with self.step(lanes) as lane, ExitStack() as masks:
@@ -200,7 +200,7 @@ class _Vectorizer(MemoryWriter, Unroller):
 
     # Inside a step.
 
-    def _write_ragged_loop(self, span: Range, carried: list[Held]) -> list[Held]:
+    def _write_ragged_loop(self, span: Iterations, carried: list[Symbolic]) -> list[Symbolic]:
         """A loop whose bounds differ between lanes runs until the last lane is done."""
         extent = self.facts.simplify(span.stop - span.start)
         if not self.varies(extent):
@@ -210,10 +210,10 @@ class _Vectorizer(MemoryWriter, Unroller):
         extents = self.widen(extent)
         if self.mask is not None:
             extents = self.select(self.mask.value, extents, self.splat(0, INDEX, self.lanes))
-        longest = self.hold(self.reduce("maxsi", extents))
+        longest = self.track(self.reduce("maxsi", extents))
         assert isinstance(longest, IndexExpr)
 
-        def body(number: IndexExpr, values: list[Held]) -> list[Held]:
+        def body(number: IndexExpr, values: list[Symbolic]) -> list[Symbolic]:
             is_active = Condition((extent - number - 1,)).given(self.facts)
             iteration = partial(self.iterate, span, span.start + number, values)
             return self.choose(is_active, iteration, values.copy)
@@ -221,17 +221,17 @@ class _Vectorizer(MemoryWriter, Unroller):
         counted = replace(span, start=as_index(0), stop=longest)
         return self.write_loop(counted, carried, LoopKind.SERIAL, body)
 
-    def choose(self, condition: Held, then: Arm, otherwise: Arm) -> list[Held]:
+    def choose(self, condition: Symbolic, then: Arm, otherwise: Arm) -> list[Symbolic]:
         if not self.varies(condition):
             return super().choose(condition, then, otherwise)
         mask = self.widen(condition)
         with self.masked(mask):
-            chosen = [self.widen(held) for held in then()]
+            chosen = [self.widen(item) for item in then()]
         with self.masked(self.invert(mask)):
-            others = [self.widen(held) for held in otherwise()]
-        return [self.hold(self.select(mask, *pair)) for pair in zip(chosen, others, strict=True)]
+            others = [self.widen(item) for item in otherwise()]
+        return [self.track(self.select(mask, *pair)) for pair in zip(chosen, others, strict=True)]
 
-    def require(self, op: cf.AssertOp, condition: Held) -> None:
+    def require(self, op: cf.AssertOp, condition: Symbolic) -> None:
         if self.mask is None and not self.varies(condition):
             return super().require(op, condition)
         holds = self.widen(condition)
@@ -245,13 +245,13 @@ class _Vectorizer(MemoryWriter, Unroller):
         elif isinstance(op, memref.LoadOp):
             value = self.load(op)
             value.name_hint = value.name_hint or op.res.name_hint
-            self.held[op.res] = self.hold(value)
+            self.mapped[op.res] = self.track(value)
         elif isinstance(op, memref.StoreOp):
             self.store(op)
         elif isinstance(op, ALLOCATIONS):
             self._allocate(op)
         elif isinstance(op, memref.ReinterpretCastOp) and self.buffer(op.source).lanes > 1:
-            self.held[op.result] = replace(self.buffer(op.source), shape=self.stated_shape(op))
+            self.mapped[op.result] = replace(self.buffer(op.source), shape=self.stated_shape(op))
         elif isinstance(op, native.PrefetchOp):
             # A hint may be inexact, so the first lane stands for all.
             offset = self.expr(op.offset).substitute({self.lane: as_index(0)})
@@ -272,4 +272,4 @@ class _Vectorizer(MemoryWriter, Unroller):
         new = self.add(type(op).get(op.memref.type.element_type, None, [static], sizes))
         new.attributes, new.location = dict(op.attributes), op.location
         new.memref.name_hint = op.memref.name_hint
-        self.held[op.memref] = Buffer(new.memref, shape, depth, depth, self.lanes)
+        self.mapped[op.memref] = Buffer(new.memref, shape, depth, depth, self.lanes)

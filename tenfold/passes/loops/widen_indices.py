@@ -34,7 +34,7 @@ from tenfold.analysis.index.reader import IndexReader, is_index_arithmetic, map_
 from tenfold.dialects import vec
 from tenfold.language.arithmetic import INDEX, InsertBefore, Value, element_of, shaped_like
 from tenfold.passes.loops.function_pass import FunctionPass
-from tenfold.passes.loops.known import with_facts
+from tenfold.passes.loops.loop_facts import with_facts
 from tenfold.passes.loops.structure import remove_dead_ops
 from tenfold.target.cpu import Target
 
@@ -237,7 +237,7 @@ class _Widener:
         return self._wide[value] if value in self._wide else self._b.resize(value, i64)
 
     def _clamped(self, wide: Value) -> Value:
-        """No loop gets further than this, and no allocation as far."""
+        """The nearest 32-bit index. No loop counts past it, and no allocation can reach it."""
         return self._b.resize(self._b.clamp(wide, _LOWEST, _HIGHEST), INDEX)
 
 

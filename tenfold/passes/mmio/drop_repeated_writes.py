@@ -94,7 +94,7 @@ def _either(first: _State, second: _State) -> _State:
 
 
 def _leaving(op: Operation, state: _State) -> _State:
-    """A value from inside `op` is another value in the next iteration, and none after the last."""
+    """The state at the end of `op`, where the values that it defines go out of scope."""
     return {
         register: frozenset(
             _Content.COMPUTED if isinstance(held, SSAValue) and is_defined_in(held, op) else held

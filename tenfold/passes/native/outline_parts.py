@@ -72,7 +72,7 @@ def _is_long(block: Block, most_nests: int) -> bool:
 
 
 def _is_repeated(op: Operation) -> bool:
-    """Offsets too, and products of sizes, which the emitter must see to notice an overflow."""
+    """Also copies offsets, and products of sizes, whose overflow the emitter must see."""
     is_product = type(op) is arith.MuliOp and op.result.type == INDEX
     return is_repeated(op) or is_product or type(op) is affine.ApplyOp
 
@@ -100,7 +100,7 @@ class _Part:
 
 
 def _parts(block: Block) -> Iterator[_Part]:
-    """From the last to the first."""
+    """Cuts a block into parts, and yields them from the last to the first."""
     part, known = _Part(), _known_on_entry(block)
     for op in list(block.ops)[-2::-1]:
         if part.is_complete_after(op):

@@ -27,8 +27,10 @@ _REPEATED = (
 
 
 def is_repeated(op: Operation) -> bool:
-    """Repeating these in the new function keeps constants constant, and leaves only whole buffers
-    to pass, which cannot alias."""
+    """Whether an outlined function gets a copy of `op`, and not its result as an argument.
+
+    That keeps constants constant, and leaves only whole buffers to pass, which cannot alias.
+    """
     return isinstance(op, _REPEATED)
 
 

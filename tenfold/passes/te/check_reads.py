@@ -14,7 +14,7 @@ from xdsl.passes import ModulePass
 from tenfold.analysis.index import IndexExpr, Var, as_index
 from tenfold.analysis.schedule import Program
 from tenfold.analysis.schedule.program import is_tensor_function
-from tenfold.analysis.schedule.reads import Doubt, Range, doubts
+from tenfold.analysis.schedule.reads import AxisRange, UnprovedRead, unproved_reads
 from tenfold.dialects.conventions import source_location
 from tenfold.errors import TenfoldIndexError
 
@@ -37,35 +37,35 @@ class CheckReadsPass(ModulePass):
         for function in op.ops:
             if isinstance(function, func.FuncOp) and is_tensor_function(function):
                 program = Program(function.body.block)
-                for doubt in doubts(program):
-                    refuse_if_certain(program, doubt)
+                for suspect in unproved_reads(program):
+                    refuse_if_certain(program, suspect)
 
 
-def refuse_if_certain(program: Program, doubt: Doubt) -> None:
+def refuse_if_certain(program: Program, suspect: UnprovedRead) -> None:
     """Raises if the read is out of bounds in every call."""
-    if not doubt.by_sizes:
+    if not suspect.by_sizes:
         return
-    counts = [last - first + 1 for _, first, last in doubt.ranges]
+    counts = [last - first + 1 for _, first, last in suspect.ranges]
     # Sizes that leave nothing to compute are no excuse.
     facts = program.facts.assuming(*(n - 1 for n in counts if n.variables <= program.reader.sizes))
-    reached = [*doubt.case.holds, *(count - 1 for count in counts)]
-    points = list(islice(_corners(doubt.ranges), _MOST_CORNERS))
-    if doubt.witness is not None:
-        points.append({var: as_index(value) for var, value in doubt.witness.items()})
+    reached = [*suspect.case.holds, *(count - 1 for count in counts)]
+    points = list(islice(_corners(suspect.ranges), _MOST_CORNERS))
+    if suspect.witness is not None:
+        points.append({var: as_index(value) for var, value in suspect.witness.items()})
     for point in points:
-        if facts.refutes(doubt.limit.substitute(point)) and all(
+        if facts.refutes(suspect.limit.substitute(point)) and all(
             facts.proves(condition.substitute(point)) for condition in reached
         ):
-            index = [facts.simplify(expr.substitute(point)) for expr in doubt.subscripts]
-            element = [point[each.var] for each in doubt.ranges[: len(doubt.stage.axes)]]
+            index = [facts.simplify(expr.substitute(point)) for expr in suspect.subscripts]
+            element = [point[each.var] for each in suspect.ranges[: len(suspect.stage.axes)]]
             raise TenfoldIndexError(
-                f"element {element} of {doubt.stage.name!r} reads {doubt.tensor.name}{index}, "
-                f"{doubt.cause}",
-                source_location(doubt.op),
+                f"element {element} of {suspect.stage.name!r} reads {suspect.tensor.name}{index}, "
+                f"{suspect.cause}",
+                source_location(suspect.op),
             )
 
 
-def _corners(axes: Sequence[Range]) -> Iterator[dict[Var, IndexExpr]]:
+def _corners(axes: Sequence[AxisRange]) -> Iterator[dict[Var, IndexExpr]]:
     """The two extreme corners come first, since they are the usual witnesses."""
     count = len(axes)
     for group in ([(False,) * count, (True,) * count], product((False, True), repeat=count)):

@@ -20,7 +20,10 @@ __all__ = ["GraphModule", "create"]
 
 
 class GraphModule:
-    """Runs a built graph. Arrays are copied in and out. Give each thread its own."""
+    """Runs `module`, from `lib["default"](device)`. Give each thread its own.
+
+    Arrays are copied in and out.
+    """
 
     def __init__(self, module: GraphInstance) -> None:
         if not isinstance(module, GraphInstance):
@@ -35,13 +38,13 @@ class GraphModule:
         self._has_run = False
 
     def set_input(self, key: str | int | None = None, value: Any = None, **params: Any) -> None:
-        """Sets the input with that name or number, and any that are given by keyword."""
+        """Sets the input with the name or number `key` to `value`, and any in `params` by name."""
         if key is None and value is not None:
             raise TenfoldTypeError("set_input needs the name or number of the input")
         self._set([*([] if key is None else [(key, value)]), *params.items()])
 
     def run(self, /, **input_dict: Any) -> None:
-        """Sets these inputs and runs. The others keep their values."""
+        """Sets the inputs in `input_dict` and runs. The others keep their values."""
         self._set(list(input_dict.items()))
         self._require(self._unset)
         self._has_run = False
@@ -56,7 +59,13 @@ class GraphModule:
         number: int = 5,
         min_repeat_ms: float | None = None,
     ) -> BenchmarkResult:
-        """The seconds that a run takes, on the inputs that are set."""
+        """Returns the seconds that a run takes, on the inputs that are set.
+
+        Args:
+            device: Accepted, and not needed.
+            repeat: The number of measurements.
+            number: The runs in each, raised until it takes `min_repeat_ms` milliseconds.
+        """
         self.run()
         timer = self._library.function.time_evaluator(
             None, device, number, repeat, min_repeat_ms or 0
@@ -64,26 +73,29 @@ class GraphModule:
         return timer(*self._arrays)
 
     def get_num_inputs(self) -> int:
+        """Returns the number of inputs."""
         return len(self._inputs)
 
     def get_num_outputs(self) -> int:
+        """Returns the number of outputs."""
         return len(self._outputs)
 
     def get_input_index(self, name: str) -> int:
-        """The number of an input, or -1 if there is none of that name."""
+        """Returns the number of the input `name`, or -1 if there is none."""
         return next((n for n, each in enumerate(self._inputs) if each.name == name), -1)
 
     def get_input_info(self) -> tuple[dict[str, tuple[int, ...]], dict[str, str]]:
-        """The shapes and the dtypes of the inputs, by name."""
+        """Returns the shapes and the dtypes of the inputs, each by name."""
         return {p.name: _shape(p) for p in self._inputs}, {p.name: p.dtype for p in self._inputs}
 
     def get_input(self, index: str | int, out: NDArray | None = None) -> NDArray:
+        """Returns a copy of the input with the name or number `index`, in `out` if given."""
         positions = self._positions([index])
         self._require(self._unset.intersection(positions))
         return self._copy(positions[0], out)
 
     def get_output(self, index: int, out: NDArray | None = None) -> NDArray:
-        """A copy of an output of the last run, in `out` if that is given."""
+        """Returns a copy of output `index` of the last run, in `out` if given."""
         position = len(self._inputs) + _number(index, len(self._outputs), "output")
         if not self._has_run:
             raise TenfoldValueError("the graph has no outputs yet; call run() first")
@@ -132,7 +144,7 @@ class GraphModule:
 
 
 def create(graph_json_str: str, libmod: GraphLibrary, device: Device) -> GraphModule:
-    """An executor from the first two parts of `graph, lib, params = relay.build(...)`."""
+    """Returns an executor on `device`. `relay.build` gives `graph_json_str` and `libmod`."""
     if not isinstance(libmod, GraphLibrary):
         raise TenfoldTypeError(f"expected what relay.build returns, not {type(libmod).__name__}")
     return GraphModule(libmod[graph_json_str](device))

@@ -15,7 +15,7 @@ __all__ = ["TempDirectory", "tempdir"]
 
 
 class TempDirectory:
-    """A new folder. It is removed with this object, or at the end of a `with`."""
+    """A new folder, at `custom_path` if given. It goes with this object, or after a `with`."""
 
     def __init__(self, custom_path: StrPath | None = None) -> None:
         place = tempfile.gettempdir() if custom_path is None else custom_path
@@ -30,16 +30,18 @@ class TempDirectory:
         return Path(self.temp_dir)
 
     def relpath(self, name: StrPath) -> str:
-        """The path of `name` in the folder."""
+        """Returns the path of `name` in the folder."""
         return os.path.join(self.temp_dir, checked_path(name))
 
     def __truediv__(self, name: StrPath) -> Path:
         return self.path / checked_path(name)
 
     def listdir(self) -> list[str]:
+        """Returns the names in the folder."""
         return os.listdir(self.temp_dir)
 
     def remove(self) -> None:
+        """Removes the folder and all in it."""
         self._remove()
 
     def __enter__(self) -> Self:
@@ -55,4 +57,5 @@ def _remove(folder: str, owner: int) -> None:
 
 
 def tempdir(custom_path: StrPath | None = None) -> TempDirectory:
+    """Returns a new `TempDirectory`, at `custom_path` if that is given."""
     return TempDirectory(custom_path)

@@ -11,7 +11,7 @@ from tenfold.errors import TenfoldTypeError, TenfoldValueError
 
 @dataclass(frozen=True, repr=False)
 class Device:
-    """The CPU. All ids share the process's memory."""
+    """The CPU. Every `device_id` shares the process's memory."""
 
     device_id: int = 0
     device_type: ClassVar[int] = 1
@@ -35,16 +35,17 @@ def checked_device(given: object) -> Device:
 
 
 def cpu(dev_id: int = 0) -> Device:
+    """Returns the CPU, with the number `dev_id`."""
     return Device(dev_id)
 
 
 def enabled(target: str) -> bool:
-    """Whether there is a device for a target string: only for `"llvm"` and `"cpu"`."""
+    """Returns whether there is a device for the string `target`: only for "llvm" and "cpu"."""
     return str(target).split()[:1] in (["llvm"], ["cpu"])
 
 
 def device(dev_type: str | int | Device, dev_id: int = 0) -> Device:
-    """The device of a target string such as `"llvm"`."""
+    """Returns the device `dev_id` of `dev_type`, a target string such as "llvm"."""
     if isinstance(dev_type, Device):
         return dev_type
     if not (dev_type == Device.device_type if isinstance(dev_type, int) else enabled(dev_type)):

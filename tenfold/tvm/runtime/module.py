@@ -34,10 +34,11 @@ class GraphLibrary:
         return iter((self.function.entry_name, self, self.get_params()))
 
     def get_lib(self) -> CompiledFunction:
+        """Returns the compiled function."""
         return self.function
 
     def get_params(self) -> dict[str, Any]:
-        """The inputs that an executor must be given back: none, as they are in the code."""
+        """Returns the inputs that an executor must be given: none, as they are in the code."""
         return {}
 
     def export_library(
@@ -48,7 +49,10 @@ class GraphLibrary:
         cc: StrPath | None = None,
         options: Sequence[str] | None = None,
     ) -> None:
-        """As for a kernel. The library holds the bound parameters too."""
+        """Writes a shared library, which holds the bound parameters too.
+
+        `file_name`, `fcompile`, `cc` and `options` are as for a kernel's `export_library`.
+        """
         function, details = self.function, {"num_inputs": self.num_inputs, "bound": self.bound}
         saved = Saved("graph", function.artifact, function.entry_name, details)
         write_library(file_name, saved, choose_linker(function.target, fcompile, cc, options))
@@ -65,7 +69,7 @@ class GraphInstance:
 
 
 def load_module(path: StrPath) -> Any:
-    """The kernel or the graph that `export_library` wrote. It is native code: trust its source."""
+    """Returns the kernel or graph in the library at `path`. It is native code: trust its source."""
     return load_saved(path, decode_library, _restore)
 
 

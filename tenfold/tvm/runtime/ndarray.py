@@ -19,7 +19,7 @@ _CPU = Device()
 
 
 class NDArray:
-    """Make one with `array` or `empty`. Its values come out through `numpy()`."""
+    """The NumPy array `data` on a `device`. Make one with `array` or `empty`."""
 
     def __init__(self, data: npt.NDArray[Any], device: Device = _CPU) -> None:
         if not isinstance(data, np.ndarray):
@@ -35,13 +35,13 @@ class NDArray:
         return self._data.dtype.name
 
     def numpy(self) -> npt.NDArray[Any]:
-        """A copy of the values."""
+        """Returns a copy of the values."""
         return self._data.copy()
 
     asnumpy = numpy
 
     def copyfrom(self, source_array: npt.ArrayLike) -> Self:
-        """Take the values of an array of the same shape, converted to this dtype."""
+        """Copies in `source_array`, of the same shape, converting its dtype. Returns `self`."""
         source = numbers(source_array, "the source")
         if source.shape != self.shape:
             raise TenfoldValueError(f"cannot copy shape {source.shape} into shape {self.shape}")
@@ -53,7 +53,7 @@ class NDArray:
         return self
 
     def copyto(self, target: NDArray | Device) -> NDArray:
-        """Copy into another array, or into a new one on a device."""
+        """Copies into `target`, an array or a device for a new one, and returns the copy."""
         return target.copyfrom(self) if isinstance(target, NDArray) else array(self, target)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
@@ -77,13 +77,13 @@ class NDArray:
 
 
 def array(arr: npt.ArrayLike, device: Device = _CPU) -> NDArray:
-    """A contiguous copy, with NumPy's dtype and rank."""
+    """Returns a contiguous copy of `arr` on `device`, with NumPy's dtype and rank."""
     source = _as_array(arr, "the source")
     return empty(source.shape, source.dtype, device).copyfrom(source)
 
 
 def empty(shape: Iterable[Any], dtype: Any = "float32", device: Device = _CPU) -> NDArray:
-    """An array whose values are not set."""
+    """Returns an array of that `shape` and `dtype` on `device`, whose values are not set."""
     sizes, name = constant_shape(shape, "an array"), scalar_dtype(dtype, "an array")
     try:
         return NDArray(np.empty(sizes, name), device)
@@ -94,7 +94,7 @@ def empty(shape: Iterable[Any], dtype: Any = "float32", device: Device = _CPU) -
 
 
 def from_dlpack(dltensor: Any) -> NDArray:
-    """An array that shares its memory with a CPU array that has `__dlpack__`."""
+    """Returns an array that shares its memory with `dltensor`, a CPU array with `__dlpack__`."""
     try:
         return NDArray(view_of(dltensor))
     except VIEW_ERRORS as error:

@@ -12,8 +12,14 @@ from tenfold.tvm.runtime.ndarray import NDArray
 def register_func(
     func_name: str | Callable[..., Any], f: Callable[..., Any] | None = None, override: bool = False
 ) -> Any:
-    """Make `f` callable through `tir.call_packed`. It also works as a decorator.
+    """Makes a Python function callable through `tir.call_packed`. It also works as a decorator.
 
-    Buffers arrive as `NDArray`s, which `f` may keep.
+    Args:
+        func_name: The name to call it by, or the function, to use its own name.
+        f: The function. Buffers arrive as `NDArray`s, which it may keep.
+        override: Whether it may replace a function of that name.
+
+    Returns:
+        The function, or without one the decorator.
     """
     return packed.register_func(func_name, f, override, wrap_array=NDArray)

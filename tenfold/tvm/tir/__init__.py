@@ -42,7 +42,7 @@ call_pure_extern, call_llvm_pure_intrin = call_extern, call_llvm_intrin
 
 
 def likely(cond: ExprLike) -> PrimExpr:
-    """The condition itself. Loops are split at their conditions without the hint."""
+    """Returns `cond` itself. Loops are split at their conditions without the hint."""
     return as_condition(cond, "the operand of tir.likely")
 
 

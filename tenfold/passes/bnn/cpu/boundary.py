@@ -54,7 +54,7 @@ def read_words(layout: Map, bias: int, words: Buffer, to: Buffer) -> None:
 def read_pixels(
     layout: Map, bias: int, count: int, rounds: bool, pixels: Buffer, to: Buffer
 ) -> None:
-    """The first `count` values are pixels, and any others are stored as 0."""
+    """Packs an image. The first `count` values are pixels, and any others are stored as 0."""
     if layout.values is Values.BIT:
         _pack(layout, to, count, lambda first, n: [pixels.load(first, n).compare("slt", 0)])
         return
@@ -79,7 +79,7 @@ def read_tensor(layout: Map, bias: int, elements: Buffer, to: Buffer) -> None:
 
 
 def _value(layout: Map, source: Buffer, number: Value) -> Value:
-    """As an i32. A bit is 0 or 1."""
+    """Loads one value of a map as an i32. A bit is 0 or 1."""
     words, channel = source.view(WORD), number % layout.channels
     words += number // layout.channels * (layout.pixel_bytes // 4)
     if layout.values is Values.INT16:
@@ -111,7 +111,7 @@ def write_words(layout: Map, source: Buffer, words: Buffer) -> None:
 
 
 def write_class(layout: Map, classes: int, source: Buffer, to: Buffer) -> None:
-    """The first highest score. Of bits it is the highest that is set, or class 0 if none is."""
+    """Stores the class of the first highest score. For bits it is the last one set, or 0."""
     code = source.code
 
     def consider(number: Value, best: list[Value]) -> list[Value]:

@@ -21,7 +21,7 @@ _MATCHED_AT_ONCE = 2048
 
 @dataclass(frozen=True, eq=False)
 class Classes:
-    """A class's number has a digit for each neuron of the group, the first being the highest."""
+    """The classes of each group. A class's number has a digit for each neuron, highest first."""
 
     members: NDArray[np.intp]
     """[group, place]: rows of the matrix. A few occur twice, to fill the last group."""
@@ -34,7 +34,7 @@ class Classes:
 def share(
     digits: NDArray[np.int8], radix: int, most: int, row_stride: int, class_stride: int
 ) -> Classes:
-    """At most `most` classes a group. Lists are filled up with the row after the last."""
+    """Sorts inputs into at most `most` classes a group. The row after the last pads each list."""
     rows, columns = digits.shape
     size = _group_size(rows, int(digits.any(axis=0).sum()), radix, most)
     order = np.arange(rows + -rows % size) % rows
@@ -71,7 +71,7 @@ def share(
 
 
 def _group_size(rows: int, columns: int, radix: int, most: int) -> int:
-    """The one with the fewest full adders: more neurons share each row, but merge more classes."""
+    """The group size with the fewest adders. Larger groups share more, but merge more classes."""
 
     def adders(size: int) -> float:
         count = radix**size

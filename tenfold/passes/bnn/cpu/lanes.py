@@ -26,7 +26,7 @@ def byte_bias(target: Target, form: Form) -> int:
 
 @dataclass(frozen=True)
 class _Products:
-    """How a block of neurons meets a window, a few bytes of it in each step."""
+    """How a block of neurons multiplies a window, a few bytes of it in each step."""
 
     neurons: int
     step_bytes: int
@@ -49,7 +49,7 @@ def _block_size(code: Code, stage: Stage, lane_bits: int, form: Form) -> int:
 
 
 def _by_block(stage: Stage, weights: NDArray[Any], neurons: int) -> NDArray[Any]:
-    """From [row, step, ...] to [block, step, neuron, ...]."""
+    """Rearranges weights from [row, step, ...] to [block, step, neuron, ...]."""
     rows = padded(weights, 0, stage.result.slots)
     return rows.reshape(-1, neurons, *weights.shape[1:]).swapaxes(1, 2)
 
@@ -153,7 +153,7 @@ def work_bytes(stage: Stage) -> int:
 def write_stage(
     stage: Stage, form: Form, code: Code, source: Buffer, result: Buffer, work: Buffer
 ) -> None:
-    """An odd run of int8 inputs is read one byte too far, under a weight of zero."""
+    """Writes the kernel. It reads an odd run of int8 inputs one byte too far, at weight zero."""
     is_int8, slots = stage.source.values is Values.INT8, stage.result.slots
     products = (_byte_products if is_int8 else _popcounts)(code, stage, form)
     neurons, (runs, across) = products.neurons, stage.window.kernel

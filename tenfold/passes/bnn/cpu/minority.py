@@ -99,7 +99,7 @@ def _compare(
     digits: Buffer,
     result: Buffer,
 ) -> None:
-    """A neuron fires if `2A - m + constant` is negative for zeros, and if it is not for ones."""
+    """Stores the bits. A neuron fires if `2A - m + constant` is < 0 for zeros, >= 0 for ones."""
     code, lanes, planes = counts.code, plane_words(counts.code), stage.result.planes
     rows = round_up(stage.layer.rows, lanes * WORD)
     limits = padded(stage.limits[0], 1, rows, stage.reach)

@@ -72,7 +72,7 @@ class _Chain:
 
 
 @dataclass(frozen=True)
-class Ends:
+class BatchArrays:
     """A function's arrays, whose first axis is the batch, and how an image enters and leaves."""
 
     inputs: SSAValue[Any]
@@ -123,7 +123,7 @@ class Program:
         fits = self._target.has_os and self._block_bytes <= choices.SLICED_MOST_BYTES
         return least if fits and (batch == DYNAMIC_INDEX or batch >= least) else None
 
-    def run_batch(self, code: Code, ends: Ends) -> None:
+    def run_batch(self, code: Code, ends: BatchArrays) -> None:
         """Runs any number of images, on the thread pool and with memory of its own."""
         images, block = code.size(ends.inputs), self._block
         done: Number = 0
@@ -139,7 +139,7 @@ class Program:
     def _tasks(
         self, code: Code, start: Number, stop: Value, size: int, memory_bytes: int
     ) -> Generator[tuple[Number, Value, Buffer]]:
-        """The first image, the number of images and the memory, inside a loop over tasks."""
+        """Opens a loop over tasks, and yields each one's first image, count and memory."""
         tasks = (stop - start + (size - 1)) // size
         with ExitStack() as scopes:
             if self._target.has_os:
@@ -152,7 +152,7 @@ class Program:
             yield task * size + start, (stop - start - task * size).min(size), memory
 
     def run_images(
-        self, code: Code, ends: Ends, first: Number, count: Number, memory: Buffer
+        self, code: Code, ends: BatchArrays, first: Number, count: Number, memory: Buffer
     ) -> None:
         """Runs images one at a time, in `image_bytes` of memory that is aligned to 8."""
         with code.repeat(count) as n:
@@ -161,9 +161,9 @@ class Program:
             ends.write(memory + self._image.maps[-1], _image(code, ends.outputs, n + first))
 
     def _run_block(
-        self, code: Code, ends: Ends, first: Number, count: Value, memory: Buffer
+        self, code: Code, ends: BatchArrays, first: Number, count: Value, memory: Buffer
     ) -> None:
-        """Bits beyond the last image hold whatever was there, which reaches no other bit."""
+        """Runs a block of images, bit-sliced. Bits past the last image are unset, and harmless."""
         front = memory + self._sliced.bytes
         packed = front + self._front.bytes
         with code.repeat(count) as n:

@@ -60,7 +60,7 @@ def _convert(to_rows: bool, code: Code, packed: Buffer, rows: Buffer, words: Val
 
 
 def slice_images(packed: Buffer, rows: Buffer, size: int) -> None:
-    """From a block of images of `size` bytes each, back to back, to rows."""
+    """Bit-slices a block of images of `size` bytes each, which lie back to back, into rows."""
     packed.code.call_function("slice", partial(_convert, True), packed, rows, size // 4)
 
 
@@ -132,7 +132,7 @@ class _Neurons:
         code.fold(len(shared.members), [code.value(0)], run_group)
 
     def _merge(self, shared: Classes, code: Code, *places: Buffer) -> None:
-        """The first neuron is a sum of classes. Without its digit they merge, for the next."""
+        """Sums classes for the first neuron, then merges those that differ only in its digit."""
         classes, total, sums = (place.view(WORD) for place in places)
         lanes, radix = plane_words(code), self.radix
         stride = self.count_width * lanes
@@ -211,7 +211,7 @@ def work_bytes(stage: Stage, target: Target) -> int:
 
 
 def write_stage(stage: Stage, code: Code, source: Buffer, result: Buffer, work: Buffer) -> None:
-    """From one sliced map to the next."""
+    """Writes the kernel that takes one sliced map to the next."""
     images = choices.slice_bits(code.target)
     result.fill(stage.result.bytes * images)
     with stage.each_position(code) as at:
@@ -227,7 +227,7 @@ def positions_work_bytes(stage: Stage, target: Target) -> int:
 def write_positions_stage(
     stage: Stage, code: Code, source: Buffer, result: Buffer, work: Buffer
 ) -> None:
-    """From one packed map to the next, with the windows of a convolution in place of images."""
+    """Writes a kernel on packed maps that slices a convolution's windows in place of images."""
     block, pool = choices.slice_bits(code.target), stage.layer.pool
     window_bytes, pixel_bytes = stage.weights.shape[1] // 8, stage.result.pixel_bytes
     rows = work + work_bytes(stage, code.target)

@@ -94,6 +94,8 @@ class Position(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Stage:
+    """One layer, with the maps that it reads and writes."""
+
     name: str
     layer: Layer
     source: Map
@@ -123,7 +125,7 @@ class Stage:
 
     @cached_property
     def weights(self) -> NDArray[np.int8]:
-        """[row, slot of the window]. Unused slots have zeros."""
+        """The weights as [row, slot of the window]. Unused slots have zeros."""
         source = self.source
         pixels = padded(
             self.matrix.reshape(self.layer.rows, -1, 1, source.channels), 3, source.slots
@@ -157,7 +159,7 @@ class Stage:
 
     @cached_property
     def offsets(self) -> NDArray[np.int64]:
-        """[border, row]. Padding is stored as zeros, which stand for -1. This makes up for it."""
+        """The offsets as [border, row]. They correct for padding, whose zeros stand for -1."""
         (down, _), (across, _) = self._borders
         totals = self.matrix.reshape(self.layer.rows, *self.window.kernel, -1).sum(3, np.int64)
         inside = np.einsum("ay,bx,ryx->abr", down, across, totals).reshape(-1, self.layer.rows)
@@ -169,14 +171,14 @@ class Stage:
 
     @cached_property
     def limits(self) -> NDArray[np.int64]:
-        """[border, plane, row]: what `S` has to exceed, from one below its range to its top."""
+        """What `S` has to exceed, as [border, plane, row], clamped to the range of `S`."""
         assert self.thresholds is not None
         limits = (np.sort(self.thresholds).T - self.offsets[:, None]) // self.scale
         return limits.clip(-self.reach - 1, self.reach)
 
     @cached_property
     def live_rows(self) -> NDArray[np.intp]:
-        """For a stage on bits: the first row, and all that can fire, which filler cannot."""
+        """The rows to compute in a stage on bits: the first, and all that can ever fire."""
         if self.thresholds is None:
             return np.arange(self.layer.rows)
         most = np.maximum(self.weights, 0).sum(1, np.int64)

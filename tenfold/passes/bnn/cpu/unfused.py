@@ -1,4 +1,4 @@
-"""Parts of a layer, on ordinary tensors, for when their input has other users too."""
+"""Runs one op of a layer on ordinary tensors, where its input has other users too."""
 
 from __future__ import annotations
 

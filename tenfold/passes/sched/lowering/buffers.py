@@ -42,12 +42,12 @@ class Layout:
 
     origins: Sequence[IndexExpr]
     shape: list[IndexExpr]
-    """The memref's."""
+    """The shape of the memref."""
     wrapped: dict[int, IndexExpr] = field(default_factory=dict)
     """The dimension of a rolling buffer that is stored modulo its extent."""
     remaps: Sequence[Remap] = ()
     strides: Sequence[IndexExpr] = ()
-    """Of the trailing dimensions, if padding made them share the memref's last one."""
+    """The strides of the trailing dimensions, if padding merged them into the memref's last."""
 
     @staticmethod
     def of(

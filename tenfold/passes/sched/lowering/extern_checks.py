@@ -12,7 +12,7 @@ from tenfold.analysis.index import IndexExpr, as_index, product
 from tenfold.analysis.index.integer_ranges import IntegerRanges
 from tenfold.analysis.schedule import Program, Tensor
 from tenfold.language.arithmetic import Value, lanes_of
-from tenfold.passes.loops.known import with_facts
+from tenfold.passes.loops.loop_facts import with_facts
 from tenfold.passes.loops.structure import ALLOCATIONS, READS, WRITES, accessed
 
 _PLAIN = (memref.LoadOp, memref.StoreOp, vector.LoadOp, vector.StoreOp)
@@ -21,7 +21,7 @@ _PLAIN = (memref.LoadOp, memref.StoreOp, vector.LoadOp, vector.StoreOp)
 def unproved_accesses(
     program: Program, body: Block, tensors: Sequence[Tensor]
 ) -> Iterator[Operation]:
-    """`tensors` are those behind the arguments of `body`."""
+    """Yields the accesses of `body` to check. `tensors` has the tensor behind each argument."""
     reader, integers = program.reader, IntegerRanges()
     shapes: dict[Value, Sequence[IndexExpr]] = {
         argument: tensor.shape for argument, tensor in zip(body.args, tensors, strict=True)

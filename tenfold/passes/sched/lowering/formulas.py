@@ -15,7 +15,7 @@ from tenfold.analysis.limits import MAX_NESTING
 from tenfold.analysis.schedule import Definition, Part, Stage, Tensor
 from tenfold.analysis.schedule.axes import bind
 from tenfold.analysis.schedule.definition import backward_slice, is_index
-from tenfold.analysis.schedule.reads import Doubt
+from tenfold.analysis.schedule.reads import UnprovedRead
 from tenfold.analysis.tasks import Task, run
 from tenfold.dialects import te
 from tenfold.dialects.conventions import Value, named, source_location
@@ -44,12 +44,14 @@ class Frame:
 
 
 class Evaluator:
+    """Writes formulas at given indices, and reuses the values that are in scope."""
+
     def __init__(
         self,
         writer: LoopWriter,
         placement: Placement,
         buffer: Callable[[Tensor], Buffer],
-        checked: Mapping[Operation, Sequence[Doubt]] | None,
+        checked: Mapping[Operation, Sequence[UnprovedRead]] | None,
     ) -> None:
         self.writer, self.placement, self.program = writer, placement, placement.program
         self.buffer, self.checked = buffer, checked
@@ -247,11 +249,11 @@ class Evaluator:
         if frame.stage.formula is None:  # Nothing was proved about a store predicate.
             ends = dict(enumerate(tensor.shape))
             self.check_read(read, frame.stage, tensor, subscripts, ends)
-        elif doubts := self.checked.get(read):
-            ends = {doubt.dimension: tensor.shape[doubt.dimension] for doubt in doubts}
-            if ahead := any(doubt.is_ahead for doubt in doubts):
+        elif unproved := self.checked.get(read):
+            ends = {suspect.dimension: tensor.shape[suspect.dimension] for suspect in unproved}
+            if ahead := any(suspect.is_ahead for suspect in unproved):
                 ends[0] = _index(next(iter(frame.arguments.values())))
-            self.check_read(read, doubts[0].stage, tensor, subscripts, ends, ahead)
+            self.check_read(read, unproved[0].stage, tensor, subscripts, ends, ahead)
 
     def check_read(
         self,

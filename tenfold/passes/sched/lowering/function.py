@@ -11,7 +11,7 @@ from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region
 from tenfold.analysis.schedule import Program, StageKind, Tensor
 from tenfold.analysis.schedule.dataflow_primitives import add_copy
 from tenfold.analysis.schedule.program import argument_name
-from tenfold.analysis.schedule.reads import Doubt, doubts, where_used
+from tenfold.analysis.schedule.reads import UnprovedRead, unproved_reads, where_used
 from tenfold.dialects import te
 from tenfold.dialects.conventions import (
     DTYPE,
@@ -43,9 +43,9 @@ Parameter = Tensor | BlockArgument
 def lower_function(
     function: func.FuncOp, program: Program, constants: Globals, check_bounds: bool
 ) -> func.FuncOp:
-    unproved = list(doubts(program))
-    for doubt in unproved:
-        refuse_if_certain(program, doubt)
+    unproved = list(unproved_reads(program))
+    for suspect in unproved:
+        refuse_if_certain(program, suspect)
     outputs = _outputs(function, program)
     placement = Placement(program, outputs)
     regions = Regions(placement)
@@ -59,10 +59,10 @@ def lower_function(
     )
     writer = LoopWriter(block)
     storage = Storage(writer, placement, constants)
-    at_access: dict[Operation, list[Doubt]] = {}
-    for doubt in unproved:
-        if not doubt.by_sizes:
-            at_access.setdefault(doubt.op, []).append(doubt)
+    at_access: dict[Operation, list[UnprovedRead]] = {}
+    for suspect in unproved:
+        if not suspect.by_sizes:
+            at_access.setdefault(suspect.op, []).append(suspect)
     evaluator = Evaluator(writer, placement, storage.buffer, at_access if check_bounds else None)
     attributes: list[DictionaryAttr] = []
     scalars: dict[Value, Value] = {}
@@ -77,7 +77,7 @@ def lower_function(
             scalars[parameter] = argument
 
     Prologue(evaluator, storage.buffers).write(scalars)
-    by_sizes = (doubt for doubt in unproved if doubt.by_sizes and check_bounds)
+    by_sizes = (suspect for suspect in unproved if suspect.by_sizes and check_bounds)
     check_on_entry(writer, (d for e in by_sizes for d in where_used(program, e, placement.inlined)))
     StageWriter(evaluator, regions, storage).write_all()
     free_after_last_use(storage.allocations)
@@ -99,7 +99,7 @@ def _text(attribute: Attribute) -> str:
 
 
 def _outputs(function: func.FuncOp, program: Program) -> list[Tensor]:
-    """The tensor behind each result. One that has a home already is copied."""
+    """The tensor behind each result. An input, a constant or a repeated result is copied."""
     outputs: list[Tensor] = []
     returned = function.get_return_op()
     for value in returned.operands if returned else ():

@@ -58,7 +58,7 @@ class Match:
 
 
 class Matcher:
-    """`sizes` binds the pattern's symbolic extents; the stage's axes are in the pattern's."""
+    """Compares formulas in the pattern's axes. `sizes` binds the pattern's symbolic extents."""
 
     def __init__(
         self,
@@ -257,7 +257,7 @@ def _alike(first: Operation, second: Operation) -> bool:
 
 
 def _meaning(op: Operation) -> dict[str, Attribute]:
-    """The statements are trusted, so whether a multiply-add may fuse is their business."""
+    """The properties that must match. The intrinsic is free to fuse a multiply-add or not."""
     return {key: value for key, value in op.properties.items() if key != "fastmath"}
 
 

@@ -1,4 +1,4 @@
-"""Finds the longest that a reduction axis gets, where its loops cannot wait to see."""
+"""Writes loops that find the largest extent of a reduction whose bounds depend on data."""
 
 from __future__ import annotations
 

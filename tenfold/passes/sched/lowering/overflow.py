@@ -30,7 +30,7 @@ from tenfold.analysis.index import (
 from tenfold.analysis.index.reader import is_index_arithmetic
 from tenfold.analysis.schedule import Definition, Part, Program, StageKind
 from tenfold.analysis.schedule.definition import is_index
-from tenfold.analysis.schedule.reads import Range, axis_ranges, defined_stages, within
+from tenfold.analysis.schedule.reads import AxisRange, axis_ranges, defined_stages, within
 from tenfold.dialects.conventions import source_location
 from tenfold.errors import TenfoldValueError
 from tenfold.language.arithmetic import Operand, Value
@@ -45,7 +45,7 @@ class _Limits(NamedTuple):
 
 
 def check_overflow(writer: LoopWriter, program: Program) -> None:
-    """It comes before the checks of sizes, which compute indices themselves."""
+    """Writes the checks. They must precede those of sizes, which compute indices themselves."""
     for stage in program.stages:
         if stage.kind is StageKind.INPUT:
             shape = stage.tensors[0].shape
@@ -83,7 +83,7 @@ def _indices(definition: Definition) -> Iterator[IndexExpr]:
 
 
 def _operands(expr: IndexExpr) -> Iterator[IndexExpr]:
-    """Those of the divisions and extremes in a sum of products."""
+    """Yields the operands of the divisions and extremes in a sum of products."""
     for atom, _ in expr.terms:
         if isinstance(atom, Binary):
             for side in (atom.lhs, atom.rhs):
@@ -91,7 +91,7 @@ def _operands(expr: IndexExpr) -> Iterator[IndexExpr]:
 
 
 def _large_parts(expr: IndexExpr, facts: Facts) -> Iterator[IndexExpr]:
-    """It, and the operands inside it, if they are computed and may be too large."""
+    """Yields `expr` and the operands inside it, where they are computed and may be too large."""
     is_computed = expr.terms and not isinstance(expr.atom, Var | Min | Max | FloorDiv | Mod)
     if is_computed and expr.magnitude > LARGEST_VALUE and facts.magnitude(expr) > LARGEST_VALUE:
         yield expr
@@ -100,7 +100,7 @@ def _large_parts(expr: IndexExpr, facts: Facts) -> Iterator[IndexExpr]:
 
 
 class _Checker:
-    def __init__(self, writer: LoopWriter, ranges: list[Range]) -> None:
+    def __init__(self, writer: LoopWriter, ranges: list[AxisRange]) -> None:
         self._writer, self._ranges = writer, {each.var: each for each in ranges}
         self._known: dict[Atom, _Limits] = {}
 

@@ -67,6 +67,8 @@ class Depths(NamedTuple):
 
 
 class Placement:
+    """Decides for each stage whether it is inlined, and otherwise in which loop it runs."""
+
     def __init__(self, program: Program, outputs: Sequence[Tensor]) -> None:
         self.program = program
         self.outputs = {tensor.stage for tensor in outputs}
@@ -252,7 +254,7 @@ class Placement:
         self.sites[stage] = kept[-1] if kept else None
 
     def _check_measurable(self, stage: Stage) -> None:
-        """The elements of one step must be known before the extents that they decide."""
+        """Refuses a stage whose elements in one step depend on the extents to be measured."""
         assert stage.formula is not None
         deciding = {var for index in stage.formula.point for var in index.variables}
         if not deciding.isdisjoint(self.program.longest):

@@ -17,7 +17,7 @@ _CACHE_LINE_BYTES = 64
 def prefetch(
     writer: LoopWriter, regions: Regions, storage: Storage, site: Site, tensor: Tensor, offset: int
 ) -> None:
-    """Nothing is written unless the tensor is read inside the site's loop and stored outside it."""
+    """Writes the prefetches, if the tensor is read inside the site's loop and stored outside it."""
     readers = _readers(regions.placement, site, tensor)
     if not readers or not tensor.shape:
         return

@@ -48,7 +48,7 @@ class Prologue:
         return self.writer.add(memref.DimOp(buffer.value, self.writer.index(position))).result
 
     def write(self, given: Mapping[Value, Value]) -> None:
-        """`given` holds the scalars that the caller passes. The others come from the shapes."""
+        """Writes the prologue. `given` has the scalars passed; the rest come from shapes."""
         program = self.program
         for scalar in program.block.args:
             if scalar in given:

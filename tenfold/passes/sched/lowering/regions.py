@@ -69,6 +69,8 @@ class Point(NamedTuple):
 
 @dataclass
 class Nest:
+    """A stage's loop nest, with the region that it covers."""
+
     stage: Stage
     spans: dict[Axis, Span]
     extents: dict[Axis, IndexExpr]
@@ -106,6 +108,8 @@ class Nest:
 
 
 class Regions:
+    """Infers the nest of every stage."""
+
     def __init__(self, placement: Placement) -> None:
         self.placement, self.program = placement, placement.program
         self.nests: dict[Stage, Nest] = {}
@@ -252,7 +256,7 @@ class Regions:
         return Span(_ZERO, size, first, last)
 
     def _rolling(self, nest: Nest) -> Rolling | None:
-        """The innermost loop that moves the region must be serial, and slide one dimension up."""
+        """Finds the innermost loop that moves the region, if it is serial and slides it forward."""
         stage, placement = nest.stage, self.placement
         readers = placement.readers[stage]
         if stage.formula is None or placement.scans[stage] or stage in placement.read_whole:

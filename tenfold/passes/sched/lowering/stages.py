@@ -13,7 +13,7 @@ from xdsl.ir import Block
 
 from tenfold.analysis.index import IndexExpr, Interval, Var, as_index, maximum
 from tenfold.analysis.schedule import Axis, Part, Rule, Stage, Tensor
-from tenfold.analysis.schedule.dataflow_primitives import unmixed
+from tenfold.analysis.schedule.dataflow_primitives import unfused_loops
 from tenfold.dialects import te
 from tenfold.dialects.conventions import (
     REDUCTION,
@@ -37,7 +37,7 @@ from tenfold.passes.sched.lowering.tiles import Tile, tile_of
 
 
 class _Elements(NamedTuple):
-    """How a reduction's start runs over its elements, inside the loops that it shares."""
+    """The loops that initialise a reduction, inside those that they share with its update."""
 
     nest: Nest
     loops: list[Axis]
@@ -176,13 +176,13 @@ class StageWriter:
 
     @staticmethod
     def _locate(block: Block, location: SourceLocation | None) -> None:
-        """What a later pass says about the loop then points at the primitive that marked it."""
+        """Gives the loop the line of the primitive that marked it, for later passes' messages."""
         assert block.last_op is not None
         set_source_location(block.last_op, location)
 
     @staticmethod
     def _mark_reduction(block: Block) -> None:
-        """rfactor has already given up the order of the terms."""
+        """Lets later passes reorder the loop's terms, as rfactor has already done."""
         assert block.last_op is not None
         block.last_op.attributes[REDUCTION] = UnitAttr()
 
@@ -293,7 +293,7 @@ class StageWriter:
 
 def _elements(nest: Nest, shared: int) -> _Elements:
     stage = nest.stage
-    spatial, relations = unmixed(stage, reducing=False)
+    spatial, relations = unfused_loops(stage, reducing=False)
     inner = [loop for loop in spatial if loop not in stage.loops[:shared]]
     variables = {loop: Var(loop.name) for loop in inner if loop not in stage.loops}
     nest = replace(nest, variables=nest.variables | variables)

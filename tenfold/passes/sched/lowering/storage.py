@@ -24,12 +24,12 @@ from tenfold.passes.writer import LoopWriter
 
 
 def read_by_extern(placement: Placement, stage: Stage) -> bool:
-    """An extern expects its inputs whole and row-major."""
+    """Whether an extern reads the stage, which must then be stored whole and row-major."""
     return any(reader.kind is StageKind.EXTERN for reader in placement.readers[stage])
 
 
 def argument_layout(placement: Placement, tensor: Tensor) -> Layout:
-    """The caller's arrays follow `transform_layout`, but have no padding between their rows."""
+    """The layout of a caller's array. It follows `transform_layout`, but is never padded."""
     stage = tensor.stage
     if stage.layouts and read_by_extern(placement, stage):
         raise Rule.LAYOUT.error(
@@ -40,6 +40,8 @@ def argument_layout(placement: Placement, tensor: Tensor) -> Layout:
 
 
 class Storage:
+    """The buffers of one function."""
+
     def __init__(self, writer: LoopWriter, placement: Placement, constants: Globals) -> None:
         self._writer, self._placement, self._constants = writer, placement, constants
         self.buffers: dict[Tensor, Buffer] = {}

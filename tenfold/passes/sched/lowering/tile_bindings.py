@@ -56,7 +56,7 @@ class Binding(ABC):
 
 
 class CalledBinding(Binding):
-    """A `te.tensor_compute` names its slices and scalars itself."""
+    """The binding of a `te.tensor_compute`, which names its slices and scalars itself."""
 
     def __init__(self, evaluator: Evaluator, site: TileSite, call: te.ApplyOp) -> None:
         super().__init__(evaluator, site)
@@ -93,7 +93,7 @@ class _Box(NamedTuple):
 
 
 class MatchedBinding(Binding):
-    """For `tensorize`, all follows from matching the pattern against the stage's formula."""
+    """The binding of a `tensorize`, found by matching the pattern against the stage's formula."""
 
     def __init__(self, evaluator: Evaluator, site: TileSite) -> None:
         super().__init__(evaluator, site)
@@ -171,7 +171,7 @@ class MatchedBinding(Binding):
         return kept
 
     def _input(self, declared: Value) -> View:
-        """The statements may touch the whole buffer, so the pattern must read to its end."""
+        """The view for an input. The pattern must read to its end, as the statements may."""
         if declared not in self._match.inputs:
             self.site.refuse(f"the term of its pattern does not read {declared.name_hint!r}")
         (tensor, origin), dimensions = self._match.inputs[declared]

@@ -81,7 +81,7 @@ class View(NamedTuple):
 def address(
     writer: LoopWriter, site: TileSite, position: int, view: View, layout: Layout
 ) -> list[IndexExpr]:
-    """A view's offset and then its strides, held to what buffer `position` declares."""
+    """A view's offset and then its strides, checked against what buffer `position` declares."""
     facts, tile = writer.facts, f"the tile of {view.tensor.name!r}"
     steps = [Var("step") for _ in view.dimensions]
     index = list(view.origin)

@@ -16,7 +16,7 @@ from xdsl.ir import Region
 from tenfold.analysis.combiners import constant_number
 from tenfold.analysis.index import IndexExpr, as_index, maximum
 from tenfold.analysis.schedule import Part
-from tenfold.analysis.schedule.dataflow_primitives import unmixed
+from tenfold.analysis.schedule.dataflow_primitives import unfused_loops
 from tenfold.dialects import te
 from tenfold.dialects.conventions import Value, source_location
 from tenfold.passes.sched.lowering.formulas import Evaluator, Frame
@@ -69,7 +69,7 @@ class Tile:
 
     @property
     def resets(self) -> bool:
-        """Whether that is `reset`, once a tile, rather than the stage's own loops."""
+        """Whether the intrinsic's `reset` initialises each tile, and not the stage's own loops."""
         return self._start in (Start.RESET, Start.CHECKED_BODY)
 
     def reset(self, frame: Frame, storage: Storage) -> None:
@@ -118,7 +118,7 @@ class Tile:
                     self._call(region, views, frame, storage)
 
     def _check_bounds(self, view: View) -> None:
-        """Where data decides a read, it may decide where a tile lies."""
+        """Checks at run time that a tile whose position depends on data lies inside its tensor."""
         ends = dict(enumerate(view.tensor.shape))
         for dimension, extent in zip(view.dimensions, view.extents, strict=True):
             ends[dimension] = maximum(ends[dimension] - extent + 1, 0)
@@ -184,7 +184,7 @@ def _choose_start(site: TileSite) -> Start:
     if site.has_init:
         return Start.FORMULA
     # A loop that is fused from a spatial and a reduction loop moves between tiles as it reduces.
-    is_plain = set(outer) <= set(unmixed(site.stage, reducing=True)[0])
+    is_plain = set(outer) <= set(unfused_loops(site.stage, reducing=True)[0])
     if is_plain and outer and intrinsic.reset.blocks:
         return Start.FORMULA if _starts_at_infinity(site) else Start.RESET
     facts = site.nest.facts[0 if outer else site.depth]

@@ -29,7 +29,7 @@ class Ranking:
         self._b = InsertBefore(self._last)
 
     def write_extreme(self, member: int, key: Key) -> None:
-        """For a member that is its own key, and so is one op."""
+        """Writes one minimum or maximum op, for a member that is its own key."""
         op = _EXTREME_OPS[key.kind, key.greatest, key.nan_wins]
         self._last.operands[member] = self._b.apply(op, key.best, key.term)
 
@@ -92,8 +92,10 @@ class Ranking:
 
 
 def keep_nans(combiner: Combiner, group: Sequence[int]) -> None:
-    """In a group that is no extremum as a whole, such as `max(best, abs(term))`: where the greater
-    or the lesser of two values would take a NaN from the term, makes it keep an earlier one too."""
+    """Makes each minimum or maximum that takes a NaN from the term also keep an earlier NaN.
+
+    It is for a group that is not an extremum as a whole, such as `max(best, abs(term))`.
+    """
     bests, terms = set(group), {member + combiner.size for member in group}
     found: list[tuple[arith.SelectOp, bool]] = []
     for op in combiner.block.walk():

@@ -105,7 +105,7 @@ def _is_in_order(stage: Stage) -> bool:
 
 
 def _with_neutral_identity(reduction: te.ReduceOp) -> te.ReduceOp:
-    """Every partial result starts from the identity, which therefore must change nothing.
+    """Gives a reduction an identity that changes nothing, as every partial result starts from it.
 
     Where the combiner is one op, its neutral number is known. Another identity is then what the
     whole reduction starts from, which makes it an init.
