@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -11,6 +12,7 @@ from xdsl.dialects import get_all_dialects
 from xdsl.parser import Parser
 
 import tenfold
+from tenfold.driver.model.model import Model
 from tenfold.errors import ScheduleError
 from tenfold.target.cpu import parse_target
 from tenfold.universe import UNIVERSE
@@ -41,6 +43,8 @@ class Case:
     """Whether even the variables that could be inferred are arguments."""
     round_trips: bool
     """Whether to go through text as well, and to verify the IR after each pass."""
+    as_model: bool = False
+    """Whether to compile it as a model too, layer by layer, if its shapes are fixed."""
 
     def statements(self):
         """The model, and the schedule's lines, each with the rule that must refuse it."""
@@ -66,6 +70,7 @@ class Case:
         options = f"{self.target!r}, check_bounds={self.check_bounds}"
         build = f"f = tenfold.build(s, [{', '.join(self.arguments(model))}], {options})"
         build += "  # with TENFOLD_CHECK_ACCESSES=1" * self.audits
+        build += "  # and as a model" * self.as_model
         sizes = [f"# {size.text} takes the values {size.values}" for size in self.program.sizes]
         return "\n".join([*self.program.lines, *lines, build, *sizes])
 
@@ -82,6 +87,7 @@ def random_case(random):
         audits=random.random() > 0.6,
         lists_sizes=random.random() > 0.8,
         round_trips=random.random() > 0.96,
+        as_model=random.random() > 0.6,
     )
 
 
@@ -116,7 +122,24 @@ def check(case):
     assert not verdict.must, f"the build should have been refused for {sorted(verdict.must)}"
     for run in range(RUNS if case.program.sizes else 1):
         _check_values(case, model, function, {s.text: s.values[run] for s in case.program.sizes})
+    ports = {tensor.name for tensor in (*case.program.inputs, *case.program.outputs)}
+    is_moved = any(stage.layouts and ports.intersection(stage.tensors) for stage in model.stages)
+    if (
+        case.as_model
+        and not (case.program.sizes or is_moved)
+        and "?" not in str(module := schedule.to_module(arguments))
+    ):
+        with mock.patch.dict(os.environ, {name: str(int(on)) for name, on in switches.items()}):
+            run = Model(module).compile(case.target)
+        _check_values(case, model, partial(_call_model, run), {})
     return None
+
+
+def _call_model(run, *arrays):
+    results = run(*arrays[: len(run.inputs)])
+    results = results if isinstance(results, tuple) else (results,)
+    for array, result in zip(arrays[len(run.inputs) :], results, strict=True):
+        array[...] = result
 
 
 def _check_refusal(line, rule, names):

@@ -116,3 +116,21 @@ def test_a_temporary_of_varying_size_gets_its_largest():
     a = random((9,), "int32")
     assert_same(run(a), (a * a).cumsum(dtype="int32"))
     assert (run.scratch_bytes, run._function.artifact.imports) == (36, ())
+
+
+def test_layers_that_do_not_fuse_share_the_arena():
+    """They are joined for the scheduler, and must be cut apart again."""
+
+    def step(source, name):
+        k = te.reduce_axis((0, 3), "k")
+        return te.compute(x.shape, lambda i: te.max(source[(i * (k + 1) + 7) % size], k), name)
+
+    size = 50_000
+    layers = [x := te.placeholder((size,), "int32", "x")]
+    expected = a = random((size,), "int32")
+    for number in range(6):
+        layers.append(step(layers[-1], f"step{number}"))
+        expected = expected[(np.outer(np.arange(size), [1, 2, 3]) + 7) % size].max(axis=1)
+    run = model_of([x], layers[1:]).compile()
+    assert_same(run(a), expected)
+    assert run.arena_bytes == 2 * size * 4

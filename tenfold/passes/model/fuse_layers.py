@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
+from xdsl.ir import Operation, Use
 from xdsl.passes import ModulePass
 
 from tenfold.analysis.layers import is_tunable, model_function, readers_of
@@ -20,9 +20,9 @@ class FuseLayersPass(ModulePass):
     """Moves a layer that sums no products into the layers that read it.
 
     The scheduler can then inline it, or compute it strip by strip, and a chain of binarised layers
-    keeps its values packed. Nothing joins a layer that has a schedule, or a quantised product,
-    which stages its own input. A reshape stays alone, to become a view, unless it lies between two
-    layers that can be joined.
+    keeps its values packed. A layer stays out if it or a reader has a schedule, or if a quantised
+    product reads it, as that stages its own input. A reshape stays alone, to become a view,
+    unless it lies between two layers that can be joined.
     """
 
     name = "model-fuse-layers"
@@ -40,21 +40,28 @@ class FuseLayersPass(ModulePass):
 
 def _joins(layers: list[nn.LayerOp]) -> dict[Operation, list[Operation]]:
     """For each layer that can join its readers: itself, and then those readers."""
-    closed = sched.Primitive | qnn.ProductOp
-    hosts = {each for each in layers if not any(isinstance(op, closed) for op in each.body.ops)}
+    guests = {
+        layer
+        for layer in layers
+        if not is_tunable(list(layer.body.ops)) and not _is_scheduled(layer)
+        if all(_can_inline(use) for value in layer.outputs for use in value.uses)
+    }
+    reshapes = ((layer, source) for layer in layers if (source := reshaped_input(layer)))
+    views = {layer for layer, source in reshapes if not {layer, source.owner} <= guests}
+    joins = ([layer, *(op for v in layer.outputs for op in readers_of(v))] for layer in layers)
+    return {each[0]: each for each in joins if each[0] in guests and views.isdisjoint(each)}
 
-    def readers(layer: nn.LayerOp) -> set[Operation]:
-        return {reader for value in layer.outputs for reader in readers_of(value)}
 
-    def guests() -> list[nn.LayerOp]:
-        movable = (each for each in layers if each in hosts and not is_tunable([*each.body.ops]))
-        return [each for each in movable if readers(each) <= hosts]
+def _is_scheduled(layer: nn.LayerOp) -> bool:
+    return any(isinstance(op, sched.Primitive) for op in layer.body.ops)
 
-    joining = set(guests())
-    for layer in layers:
-        if (source := reshaped_input(layer)) and not {layer, source.owner} <= joining:
-            hosts.discard(layer)
-    return {layer: [layer, *readers(layer)] for layer in guests()}
+
+def _can_inline(use: Use) -> bool:
+    """Whether the scheduler is free to fuse a producer into the ops that read this operand."""
+    if not isinstance(reader := use.operation, nn.LayerOp) or _is_scheduled(reader):
+        return False
+    inside = readers_of(reader.body.block.args[use.index])
+    return not any(isinstance(op, qnn.ProductOp) for op in inside)
 
 
 def _sunk(layers: list[nn.LayerOp], joins: dict[Operation, list[Operation]]) -> list[Operation]:

@@ -18,6 +18,7 @@ from tenfold.analysis.layers import (
     needed_ops,
     readers_of,
     scan_cells,
+    used_by,
 )
 from tenfold.dialects import nn, sched, te
 
@@ -37,13 +38,22 @@ _STORAGE_STEPS = (
 def ties(block: Block) -> Iterator[list[Operation]]:
     """The sets of stages that must share a layer, because of a schedule or of a scan."""
     for step, stages in _stages_of_steps(block).items():
-        stored = step.stage if isinstance(step, _STORAGE_STEPS) else None
-        yield stages if stored is None else [*stages, *filter(is_stage, readers_of(stored))]
+        stored = _siblings(step.stage) if isinstance(step, _STORAGE_STEPS) else ()
+        yield [*stages, *_stages_reading(stored)]
     for cell in scan_cells(block):
-        yield [cell, *(op for value in cell.results for op in readers_of(value) if is_stage(op))]
+        yield [cell, *_stages_reading(cell.results)]
     for scan in (op for op in block.ops if isinstance(op, te.ScanOp)):
         parts = (value.op for value in scan.operands if isinstance(value, OpResult))
         yield [scan, *filter(is_stage, parts)]
+
+
+def _siblings(tensor: Value) -> Sequence[Value]:
+    """All the results of its op, since a step that names one acts on them all."""
+    return tensor.op.results if isinstance(tensor, OpResult) else [tensor]
+
+
+def _stages_reading(tensors: Sequence[Value]) -> list[Operation]:
+    return [op for tensor in tensors for op in readers_of(tensor) if is_stage(op)]
 
 
 def _stages_of_steps(block: Block) -> dict[sched.Primitive, list[Operation]]:
@@ -58,7 +68,7 @@ def _stages_of_steps(block: Block) -> dict[sched.Primitive, list[Operation]]:
             elif isinstance(owner, Operation) and is_stage(owner):
                 stages.append(owner)
             else:
-                stages += filter(is_stage, readers_of(value))
+                stages += _stages_reading([value])
     return found
 
 
@@ -126,9 +136,8 @@ def _contents(
         return is_stage(op) and op not in own
 
     wanted = [op.results[0] for op in group if op in ends or layer_name(op)]
-    used = (value for step in steps for inner in step.walk() for value in inner.operands)
-    owners = ((value, value.owner) for value in used)
-    wanted += [v for v, op in owners if isinstance(op, Operation) and not is_input(op)]
+    used = (value for step in steps for value in used_by(step))
+    wanted += [value for value in used if isinstance(value, OpResult) and not is_input(value.op)]
     needed = needed_ops(wanted, is_input)
     return [*(op for op in needed if not isinstance(op, sched.Primitive)), *steps]
 
