@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from tenfold.errors import ScheduleError, TenfoldError
 
 if TYPE_CHECKING:
-    from tenfold import bnn, qnn, te
+    from tenfold import bnn, nn, qnn, te
     from tenfold.backend.packed import register_func
     from tenfold.backend.threads import get_num_threads, set_num_threads
     from tenfold.driver.auto_schedule import auto_schedule
@@ -33,6 +33,7 @@ __all__ = [
     "load",
     "load_compiled",
     "lower",
+    "nn",
     "qnn",
     "register_func",
     "set_num_threads",
@@ -49,6 +50,7 @@ _HOMES = {
     "load": "tenfold.driver.load:load",
     "load_compiled": "tenfold.driver.load_compiled:load_compiled",
     "lower": "tenfold.driver.build:lower",
+    "nn": "tenfold.nn:",
     "qnn": "tenfold.qnn:",
     "register_func": "tenfold.backend.packed:register_func",
     "set_num_threads": "tenfold.backend.threads:set_num_threads",

@@ -42,3 +42,10 @@ class Window:
         cells = max(0, (positions - 1) * self.stride + self.span - self.size)
         before = (cells + odd_first) // 2
         return replace(self, before=before, after=cells - before)
+
+    def overhang(self) -> int:
+        """The cells that `ceil_mode` adds after the padding, for one more window that starts
+        before the end of the data."""
+        room = self.padded_size - self.span
+        last = min(-(-room // self.stride), (self.before + self.size - 1) // self.stride)
+        return max(0, last * self.stride - room)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from xdsl.dialects.builtin import BoolAttr, DenseArrayBase, StringAttr
 from xdsl.irdl import OptPropertyDef
 
@@ -16,12 +16,17 @@ from tenfold.dialects.qnn.base import SCALES, ZERO_POINTS
 from tenfold.errors import TenfoldIndexError, TenfoldTypeError, TenfoldValueError
 from tenfold.language.operation import call
 from tenfold.language.te.dtypes import scalar_dtype
+from tenfold.language.te.expr import IntImm
 from tenfold.language.te.leaves import ConstantOp, constant
 from tenfold.language.te.tensor import Tensor
 
+Values = ArrayLike | Tensor
+"""A tensor, or an array that becomes a constant."""
+Sizes = int | Sequence[int]
+
 
 def apply(
-    kind: type[OperatorOp], name: str, inputs: Sequence[Tensor], out_dtype: Any, **given: Any
+    kind: type[OperatorOp], /, name: str, inputs: Sequence[Tensor], out_dtype: Any, **given: Any
 ) -> Tensor:
     """The result of an op. Each option is converted to the type that the op declares for it."""
     # Only TFLite's rules see more of a scale than its float32.
@@ -37,7 +42,7 @@ def apply(
         elif constraint is ZERO_POINTS:
             value = _int32s(value, what)
         elif constraint.get_bases() == {DenseArrayBase}:
-            value = integers(value, what)
+            value = tuple(_int32s(value, what).ravel().tolist())
         elif constraint.get_bases() == {StringAttr}:
             value = str(value)
         elif constraint.verifies(BoolAttr.from_bool(True)):
@@ -49,14 +54,24 @@ def apply(
 
 
 def as_tensor(given: Any, name: str, dtype: Any = None) -> Tensor:
-    """A tensor as it is, or an array as a constant. A list of integers gets `dtype`."""
+    """A tensor as it is, or an array as a constant. Numbers and lists get `dtype`, if they fit."""
     if isinstance(given, Tensor):
         return given
     if dtype is not None and not isinstance(given, np.ndarray):
-        values = _numbers(given, "iu", name)
-        narrow = values.astype(scalar_dtype(dtype, name))
-        given = narrow if np.array_equal(narrow, values) else values
+        values, wanted = _numbers(given, "biuf", name), np.dtype(scalar_dtype(dtype, name))
+        with np.errstate(all="ignore"):
+            narrow = values.astype(wanted)
+        given = narrow if wanted.kind == "f" or np.array_equal(narrow, values) else values
     return constant(given, name)
+
+
+def factors(
+    name: str, data: Tensor, weights: Values, bias: Values | None, out_dtype: Any
+) -> list[Tensor]:
+    """The inputs of a product."""
+    dtype = getattr(data, "dtype", None)
+    biases = [] if bias is None else [as_tensor(bias, f"{name}.bias", out_dtype or dtype)]
+    return [data, as_tensor(weights, f"{name}.weights", dtype), *biases]
 
 
 def integer(value: Any, what: str) -> int:
@@ -68,7 +83,7 @@ def integer(value: Any, what: str) -> int:
 
 def integers(given: Any, what: str) -> tuple[int, ...]:
     """One integer or a list of them, as a tuple."""
-    return tuple(_int32s(given, what).ravel().tolist())
+    return tuple(_numbers(given, "iu", what).ravel().tolist())
 
 
 def axis_number(axis: Any, rank: int) -> int:
@@ -86,6 +101,8 @@ def axis_numbers(axes: Any, rank: int) -> tuple[int, ...]:
 
 def _numbers(given: Any, kinds: str, what: str) -> NDArray[Any]:
     def known(item: Any) -> Any:
+        if isinstance(item, IntImm):
+            return item.value
         if isinstance(item, Tensor):
             return item.op.value if isinstance(item.op, ConstantOp) else None
         return item

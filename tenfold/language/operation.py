@@ -104,10 +104,13 @@ def elementwise(function: Callable[..., Any], inputs: Sequence[Tensor], name: st
     return _ElementwiseCall(function, inputs, name).output(0)
 
 
+def extents(tensor: Tensor) -> tuple[Any, ...]:
+    """The tensor's shape, in which each constant extent is an `int`."""
+    return tuple(size.value if isinstance(size, IntImm) else size for size in tensor.shape)
+
+
 def shaped(tensor: Tensor) -> Shaped:
-    """The tensor's type. Each constant extent is an `int`."""
-    shape = tuple(size.value if isinstance(size, IntImm) else size for size in tensor.shape)
-    return Shaped(shape, tensor.dtype)
+    return Shaped(extents(tensor), tensor.dtype)
 
 
 def known_elements(tensor: Tensor) -> NDArray[Any] | None:
@@ -161,7 +164,7 @@ class Splice(Graph):
     def tensor(self, value: Value) -> Tensor:
         """The tensor that stands for `value`."""
         if value not in self._tensors:
-            sizes = iter(_open_sizes(value))
+            sizes = iter(open_sizes(value))
             shape = [
                 as_expr(extent)
                 if isinstance(extent, int)
@@ -192,13 +195,13 @@ class Splice(Graph):
         return named(cast.result, var.name)
 
 
-def _open_sizes(tensor: Value) -> Sequence[Value]:
+def open_sizes(tensor: Value) -> Sequence[Value]:
     """The `index` value of each `?` of a tensor."""
     if not isinstance(tensor, ir.OpResult):
         stated = (use.operation for use in tensor.uses if isinstance(use.operation, te.ShapeOp))
         return next((op.sizes for op in stated), ())
     op: Any = tensor.op
     if isinstance(op, te.ScanOp):
-        return _open_sizes(op.states[tensor.index])
+        return open_sizes(op.states[tensor.index])
     earlier = op.results[: tensor.index] if isinstance(op, te.ExternOp) else ()
     return getattr(op, "sizes", ())[sum(Shaped.of(each).shape.count("?") for each in earlier) :]

@@ -11,7 +11,7 @@ from xdsl.rewriter import Rewriter
 
 from tenfold.dialects import te
 from tenfold.dialects.operator import OperatorOp
-from tenfold.language.operation import Splice, known_elements, shaped
+from tenfold.language.operation import Splice, extents, known_elements
 from tenfold.language.te import Expr, Tensor, compute, const, reduction
 from tenfold.language.te.expr import arithmetic
 
@@ -61,11 +61,6 @@ def stage(shape: Sequence[Any], element: Callable[..., Any], name: str) -> Tenso
     result = compute(shape, element, name)
     result.op.contract = False
     return result
-
-
-def extents(data: Tensor) -> tuple[Any, ...]:
-    """The tensor's shape, in which each constant extent is an `int`."""
-    return shaped(data).shape
 
 
 def broadcast_read(data: Tensor, indices: Sequence[Any]) -> Expr:

@@ -10,9 +10,10 @@ from xdsl.ir import Region
 
 from tenfold.dialects import nn
 from tenfold.dialects.operator import broadcast
+from tenfold.language.operation import extents
 from tenfold.language.te import Expr, Tensor
 from tenfold.language.te.nodes import DialectCall
-from tenfold.operators.formula import broadcast_read, extents, formula_of, stage
+from tenfold.operators.formula import broadcast_read, formula_of, stage
 
 
 def map_elements(function: Callable[..., Any], inputs: Sequence[Tensor], name: str) -> Tensor:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
 from tenfold.dialects import nn
+from tenfold.dialects.nn.movement import reshape_groups
+from tenfold.language.operation import extents
 from tenfold.language.te import Expr, Tensor, const
 from tenfold.language.te.nodes import Select
 from tenfold.language.te.operators import all_of, if_then_else
-from tenfold.operators.formula import broadcast_read, extents, formula_of, stage
+from tenfold.operators.formula import broadcast_read, formula_of, stage
 
 Integers = Sequence[int]
 
@@ -41,7 +43,7 @@ def reshape(data: Tensor, *, shape: Integers, name: str) -> Tensor:
 def _source(old: Integers, new: Integers, indices: Sequence[Expr]) -> list[Any]:
     """The indices in the shape `old` of the element at `indices` in the shape `new`."""
     source: list[Any] = [0] * len(old)
-    for old_axes, new_axes in _groups(old, new):
+    for old_axes, new_axes in reshape_groups(old, new):
         flat = indices[new_axes[0]]
         if math.prod(old) >= 2**31:
             flat = flat.astype("int64")
@@ -51,20 +53,6 @@ def _source(old: Integers, new: Integers, indices: Sequence[Expr]) -> list[Any]:
             source[axis], flat = flat % old[axis], flat // old[axis]
         source[old_axes[0]] = flat
     return source
-
-
-def _groups(old: Integers, new: Integers) -> Iterator[tuple[list[int], list[int]]]:
-    """The shortest runs of axes that hold the same elements. An axis that is kept is a run of its
-    own, so its index needs no division."""
-    old_axes, new_axes = ((n for n, size in enumerate(each) if size > 1) for each in (old, new))
-    for first in old_axes:
-        left, right = [first], [next(new_axes)]
-        while excess := math.prod(old[n] for n in left) - math.prod(new[n] for n in right):
-            if excess > 0:
-                right.append(next(new_axes))
-            else:
-                left.append(next(old_axes))
-        yield left, right
 
 
 @formula_of(nn.PadOp)

@@ -14,12 +14,12 @@ import numpy as np
 from tenfold.dialects import nn
 from tenfold.dialects.nn.reductions import pool_windows
 from tenfold.dialects.windows import Window
-from tenfold.language.operation import shaped
+from tenfold.language.operation import extents, shaped
 from tenfold.language.te import Expr, Tensor, const, constant, constant_value, functions, reduction
 from tenfold.language.te.dtypes import parse
 from tenfold.language.te.expr import div
 from tenfold.language.te.nodes import Select
-from tenfold.operators.formula import clamped, extents, formula_of, ordered_sum, stage
+from tenfold.operators.formula import clamped, formula_of, ordered_sum, stage
 from tenfold.operators.movement import pad
 
 Windows = Mapping[int, Window]

@@ -8,9 +8,9 @@ from typing import Any
 from tenfold.dialects import nn
 from tenfold.dialects.nn.products import SPATIAL_LETTERS, convolved_shape
 from tenfold.dialects.operator import broadcast
-from tenfold.language.operation import shaped
+from tenfold.language.operation import extents, shaped
 from tenfold.language.te import Expr, Tensor, compute, const, reduction
-from tenfold.operators.formula import broadcast_read, extents, formula_of
+from tenfold.operators.formula import broadcast_read, formula_of
 from tenfold.operators.movement import pad
 
 

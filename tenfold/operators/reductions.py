@@ -8,8 +8,9 @@ from typing import Any
 
 from tenfold.dialects import nn
 from tenfold.dialects.nn.base import is_float
+from tenfold.language.operation import extents
 from tenfold.language.te import Expr, Tensor, functions, reduction
-from tenfold.operators.formula import broadcast_read, extents, formula_of, ordered_sum, stage
+from tenfold.operators.formula import broadcast_read, formula_of, ordered_sum, stage
 
 
 def combine(

@@ -20,6 +20,7 @@ from tenfold.universe import PASSES, TARGETS
 MODULES = [
     "tenfold",
     "tenfold.te",
+    "tenfold.nn",
     "tenfold.qnn",
     "tenfold.bnn",
     "tenfold.tvm",
@@ -51,7 +52,7 @@ INTERNAL = re.compile(
     r"\.(artifact|as_expr|chain|contract|cpu_function|cpu_program|from_chain|inferred|is_axis|label"
     r"|model_stage|module|nesting|operands|reads|reduction|register_program|scalars|spelling|states"
     r"|type|with_operands)$|(Op|TensorIntrin)\.(emit|declared_in)$|Schedule\.script$"
-    r"|GraphLibrary\.(bound|function|num_inputs)$"
+    r"|GraphLibrary\.(bound|function|names|num_inputs)$"
 )
 """Members that have no underscore because other layers of tenfold use them."""
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from xdsl.irdl import irdl_op_definition, traits_def
 
@@ -52,6 +53,21 @@ class ReshapeOp(NnOp):
             f"{count} elements",
         )
         return Shaped((*data.shape[:kept], *shape[kept:]), data.dtype)
+
+
+def reshape_groups(old: Sequence[Any], new: Sequence[Any]) -> Iterator[tuple[list[int], list[int]]]:
+    """The shortest runs of axes that hold the same elements in two shapes, without the axes of
+    size 1. An axis that is kept is a run of its own, as a symbolic one always is."""
+    old, new = ([n if isinstance(n, int) else 2 for n in shape] for shape in (old, new))
+    old_axes, new_axes = ((n for n, size in enumerate(each) if size > 1) for each in (old, new))
+    for first in old_axes:
+        left, right = [first], [next(new_axes)]
+        while excess := math.prod(old[n] for n in left) - math.prod(new[n] for n in right):
+            if excess > 0:
+                right.append(next(new_axes))
+            else:
+                left.append(next(old_axes))
+        yield left, right
 
 
 @irdl_op_definition

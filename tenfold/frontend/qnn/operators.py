@@ -10,13 +10,11 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from tenfold.dialects import qnn
 from tenfold.errors import TenfoldTypeError
-from tenfold.frontend.arguments import apply, as_tensor, axis_numbers
+from tenfold.frontend.arguments import Values, apply, as_tensor, axis_numbers, factors
 from tenfold.language.te.tensor import Tensor
 
 Numbers = ArrayLike | Tensor
 """A number, one for each channel, or a `te.constant` of either."""
-Values = ArrayLike | Tensor
-"""A tensor, or an array that becomes a constant."""
 
 
 def fixed_point_multiply(
@@ -279,7 +277,7 @@ def dense(
     return apply(
         qnn.DenseOp,
         name,
-        _factors(name, data, weight, bias, out_dtype),
+        factors(name, data, weight, bias, out_dtype),
         out_dtype,
         input_zero_point=input_zero_point,
         kernel_zero_point=kernel_zero_point,
@@ -308,7 +306,7 @@ def conv2d(
     return apply(
         qnn.Conv2dOp,
         name,
-        _factors(name, data, kernel, bias, out_dtype),
+        factors(name, data, kernel, bias, out_dtype),
         out_dtype,
         input_zero_point=input_zero_point,
         kernel_zero_point=kernel_zero_point,
@@ -319,13 +317,6 @@ def conv2d(
         data_layout=data_layout,
         kernel_layout=kernel_layout,
     )
-
-
-def _factors(
-    name: str, data: Tensor, weights: Values, bias: Values | None, out_dtype: DTypeLike
-) -> list[Tensor]:
-    biases = [] if bias is None else [as_tensor(bias, f"{name}.bias", out_dtype)]
-    return [data, as_tensor(weights, f"{name}.weights"), *biases]
 
 
 def _repeated(given: Any, count: int) -> list[Any]:

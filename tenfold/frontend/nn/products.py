@@ -1,0 +1,115 @@
+"""Convolutions and matrix products."""
+
+from __future__ import annotations
+
+from numpy.typing import DTypeLike
+
+from tenfold.dialects import nn
+from tenfold.dialects.nn.products import SPATIAL_LETTERS
+from tenfold.errors import TenfoldValueError
+from tenfold.frontend.arguments import Sizes, Values, apply, as_tensor, factors
+from tenfold.frontend.nn.movement import transpose
+from tenfold.frontend.nn.windows import along, sliding, spatial_axes, window_options
+from tenfold.language.operation import extents
+from tenfold.language.te import Tensor
+
+
+def conv(
+    data: Tensor,
+    weight: Values,
+    bias: Values | None = None,
+    strides: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+    data_layout: str | None = None,
+    kernel_layout: str | None = None,
+    out_dtype: DTypeLike | None = None,
+    name: str = "conv",
+) -> Tensor:
+    """A convolution. As in PyTorch, the kernel is not flipped.
+
+    ```python
+    x = te.placeholder((1, 3, 32, 32))
+    y = nn.relu(nn.conv2d(x, np.ones((8, 3, 3, 3), np.float32), padding=1))
+    ```
+
+    Args:
+        data: The images. Only the batch may be symbolic.
+        weight: The kernel, of the same dtype. Its `I` is the data's channels over `groups`.
+        bias: One number for each output channel, of the result's dtype.
+        strides: The step between windows: one number, or one for each spatial axis.
+        padding: The zeros around the data: one number, one for each spatial axis, or those before
+            each axis and then those after each. `"same"` gives ceil(size / stride) positions.
+        dilation: The step between a window's cells, given like `strides`.
+        groups: Into how many separate convolutions the channels are split.
+        data_layout: The order of the data's axes. The default is `NCW`, `NCHW` or `NCDHW`.
+        kernel_layout: That of the kernel's. The default is `OIW`, `OIHW` or `OIDHW`.
+        out_dtype: What to multiply and add in. The default is the data's dtype.
+        name: The result's name.
+
+    Returns:
+        The feature maps, in the data's layout.
+    """
+    inputs, spatial = factors(name, data, weight, bias, out_dtype), SPATIAL_LETTERS[2 - data.ndim :]
+    if len(kernel := extents(inputs[1])) != data.ndim:
+        raise TenfoldValueError(f"the kernel of '{name}' needs {data.ndim} axes, not {kernel}")
+    taps = [kernel[axis] for axis in spatial_axes(data.ndim, kernel_layout, "OI")]
+    windows = sliding(data, spatial_axes(data.ndim, data_layout), taps, strides, padding, dilation)
+    return apply(
+        nn.ConvOp,
+        name,
+        inputs,
+        out_dtype,
+        data_layout=data_layout or f"NC{spatial}",
+        kernel_layout=kernel_layout or f"OI{spatial}",
+        groups=groups,
+        **window_options(windows.values()),
+    )
+
+
+conv1d, conv2d, conv3d = along(1, conv), along(2, conv), along(3, conv)
+
+
+def matmul(
+    lhs: Values, rhs: Values, out_dtype: DTypeLike | None = None, name: str = "matmul"
+) -> Tensor:
+    """The product of the matrices in the last two axes. The other axes broadcast as in NumPy.
+
+    Args:
+        lhs: [..., m, k], where k is a constant.
+        rhs: [..., k, n], of the same dtype.
+        out_dtype: What to multiply and add in. The default is their dtype.
+        name: The result's name.
+
+    Returns:
+        A tensor [..., m, n].
+    """
+    sides = [as_tensor(lhs, f"{name}.lhs"), as_tensor(rhs, f"{name}.rhs")]
+    return apply(nn.MatmulOp, name, sides, out_dtype)
+
+
+def dense(
+    data: Values,
+    weight: Values,
+    bias: Values | None = None,
+    out_dtype: DTypeLike | None = None,
+    name: str = "dense",
+) -> Tensor:
+    """A fully connected layer, `data @ weight.T + bias`, like PyTorch's `linear`.
+
+    Args:
+        data: [..., rows, k].
+        weight: [units, k], of the same dtype.
+        bias: [units], of the result's dtype.
+        out_dtype: What to multiply and add in. The default is the data's dtype.
+        name: The result's name.
+
+    Returns:
+        A tensor [..., rows, units].
+    """
+    rows, weights, *biases = factors(name, as_tensor(data, "data"), weight, bias, out_dtype)
+    if weights.ndim != 2:
+        raise TenfoldValueError(f"the weight of '{name}' must be [units, k], not {weights.shape}")
+    columns = transpose(weights, name=f"{name}.columns")
+    return apply(nn.MatmulOp, name, [rows, columns, *biases], out_dtype)
