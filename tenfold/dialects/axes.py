@@ -26,6 +26,14 @@ class AxisMap(OpTrait):
     per_axis: tuple[str, ...] = ()
     """The properties that have one entry for each axis."""
 
+    def preferred_order(self, op: OperatorOp) -> tuple[int, ...] | None:
+        """The order of its data's axes in which the op is fastest, or `None` if any will do."""
+        return None
+
+    def ignores_axes(self, op: OperatorOp) -> bool:
+        """Whether it does the same to every element, so that it commutes with a reshape too."""
+        return not self.axes and not self.per_axis
+
     def renumbered(self, op: OperatorOp, order: Sequence[int]) -> Options:
         """The op's properties for data whose axis n is what axis `order[n]` is now."""
         options: dict[str, Any] = dict(op.options)
@@ -47,11 +55,32 @@ class AxisMap(OpTrait):
 
 
 @dataclass(frozen=True)
+class ChannelsLast(AxisMap):
+    """For an op that slides a window, and is fastest with the channels innermost.
+
+    It has a `data_layout` such as `"NCHW"`. Or else the window slides along its `axes`, and the
+    last of two or more other axes is the channels.
+    """
+
+    def preferred_order(self, op: OperatorOp) -> tuple[int, ...]:
+        axes = range(len(op.result.shape))
+        if layout := op.options.get("data_layout"):
+            return tuple(sorted(axes, key=lambda axis: "NDHWC".index(layout[axis])))
+        others = [axis for axis in axes if axis not in op.options["axes"]]
+        return tuple(sorted(axes, key=lambda axis: axis in others[1:][-1:]))
+
+
+@dataclass(frozen=True)
 class ParameterAxes(AxisMap):
     """For an element-wise op whose parameters may run along one axis of each input."""
 
     parameters: tuple[tuple[str, ...], ...] = ()
     """For each input, the properties that follow its entry in `axes`."""
+
+    def ignores_axes(self, op: OperatorOp) -> bool:
+        options = op.options
+        scalars = not any(options[name].ndim for names in self.parameters for name in names)
+        return scalars and all(options[name] == -1 for name in self.axes)
 
     def renumbered(self, op: OperatorOp, order: Sequence[int]) -> Options:
         options, rank = dict(op.options), len(order)

@@ -22,7 +22,7 @@ def _passes(*names: str, **options: Any) -> list[ModulePass]:
 
 def simplify_graph() -> list[ModulePass]:
     """From a graph as a frontend translated it to the one that is compiled, and that users see."""
-    return _passes()
+    return _passes("nn-choose-layouts")
 
 
 def operators_to_tensors() -> list[ModulePass]:

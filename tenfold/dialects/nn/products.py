@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from xdsl.dialects.builtin import StringAttr
 from xdsl.irdl import irdl_op_definition, prop_def, traits_def
 
-from tenfold.dialects.axes import AxisMap
+from tenfold.dialects.axes import ChannelsLast
 from tenfold.dialects.nn.base import NnOp, checked_windows, constant_extents, integer, integers
 from tenfold.dialects.operator import (
     SYNTAX,
@@ -69,7 +69,7 @@ class ConvOp(ProductOp):
     padding = integers()
     groups = integer(1)
 
-    traits = traits_def(AxisMap(data=1, per_axis=("data_layout",)))
+    traits = traits_def(ChannelsLast(data=1, per_axis=("data_layout",)))
     assembly_format = SYNTAX
 
     @classmethod

@@ -9,7 +9,7 @@ from typing import ClassVar
 from xdsl.dialects.builtin import DenseArrayBase, i64
 from xdsl.irdl import irdl_op_definition, opt_prop_def, traits_def
 
-from tenfold.dialects.axes import AxisMap
+from tenfold.dialects.axes import AxisMap, ChannelsLast
 from tenfold.dialects.nn.base import (
     NnOp,
     check_list,
@@ -72,7 +72,7 @@ class PoolOp(NnOp):
     count_padding = flag()
     division = choice(Division, Division.TOWARD_ZERO)
 
-    traits = traits_def(AxisMap(axes=("axes",)))
+    traits = traits_def(ChannelsLast(axes=("axes",)))
     assembly_format = SYNTAX
 
     @classmethod

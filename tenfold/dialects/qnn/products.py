@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import DenseArrayBase, StringAttr, i64
 from xdsl.irdl import irdl_op_definition, prop_def, traits_def
 
 from tenfold.dialects import nn
-from tenfold.dialects.axes import AxisMap
+from tenfold.dialects.axes import ChannelsLast
 from tenfold.dialects.nn.base import integer
 from tenfold.dialects.nn.products import convolved_shape
 from tenfold.dialects.operator import (
@@ -114,7 +114,7 @@ class Conv2dOp(ProductOp):
     data_layout = prop_def(StringAttr, default_value=StringAttr("NCHW"))
     kernel_layout = prop_def(StringAttr, default_value=StringAttr("OIHW"))
 
-    traits = traits_def(AxisMap(data=1, per_axis=("data_layout",)))
+    traits = traits_def(ChannelsLast(data=1, per_axis=("data_layout",)))
     assembly_format = SYNTAX
 
     @classmethod

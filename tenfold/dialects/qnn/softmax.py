@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 from xdsl.dialects.builtin import StringAttr
@@ -30,6 +31,7 @@ class SoftmaxOp(QnnOp):
     """
 
     name = "qnn.softmax"
+    REDUCES: ClassVar[bool] = True
 
     input_scale = prop_def(SCALES)
     output_scale = prop_def(SCALES)
