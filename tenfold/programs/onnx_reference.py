@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tenfold.frontend.models.windows import Window
+from tenfold.dialects.windows import Window
 
 Array = NDArray[Any]
 

@@ -27,7 +27,8 @@ from tenfold.dialects.model_attributes import (
     SOURCE_TENSOR,
     Quantization,
 )
-from tenfold.language.te import ConstantOp, Graph, PlaceholderOp, Tensor, compute, placeholder
+from tenfold.frontend.nn.movement import reshape
+from tenfold.language.te import ConstantOp, Graph, PlaceholderOp, Tensor, placeholder
 from tenfold.language.te.traversal import postorder
 
 MAX_NAME_LENGTH = 1000
@@ -77,8 +78,12 @@ class ModelBuilder:
     ) -> Tensor:
         """The next argument of the model. `name` comes from `unique_name`."""
         tensor = placeholder(shape, dtype, name)
-        self._inputs.append(Port(name, tensor, quantization, levels))
+        self.add_input(Port(name, tensor, quantization, levels))
         return tensor
+
+    def add_input(self, port: Port) -> None:
+        """The same, for a placeholder that exists already."""
+        self._inputs.append(port)
 
     def layer(
         self,
@@ -105,7 +110,7 @@ class ModelBuilder:
         }
         return tensor
 
-    def finish(self, outputs: Sequence[Port]) -> ModuleOp:
+    def finish(self, outputs: Sequence[Port], function_name: str = "main") -> ModuleOp:
         """The module. Layers that no output needs are left out."""
         results: list[Tensor] = []
         for name, tensor, *_ in outputs:  # Each result is a buffer of its own, that an op writes.
@@ -124,7 +129,7 @@ class ModelBuilder:
         values = [graph.value(each) for each in results]
         graph.block.add_op(func.ReturnOp(*values))
         function = func.FuncOp(
-            "main",
+            function_name,
             (graph.block.arg_types, [value.type for value in values]),
             Region(graph.block),
             arg_attrs=_table(self._inputs),
@@ -146,4 +151,4 @@ def _is_leaf(tensor: Tensor) -> bool:
 
 
 def _copy(tensor: Tensor, name: str) -> Tensor:
-    return compute(tensor.shape, lambda *index: tensor(*index), name)
+    return reshape(tensor, tensor.shape, name)

@@ -10,6 +10,7 @@ from numbers import Integral
 from types import ModuleType
 
 from tenfold.analysis.limits import check_shape
+from tenfold.dialects.windows import Window
 from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.files import StrPath, read_bytes
 
@@ -18,6 +19,9 @@ BYTES = ("int8", "uint8")
 
 MAX_TERMS = 2**23
 """More bytes than this could overflow an int32 sum."""
+
+MAX_SPAN = 2**16
+"""Of a window, a stride or a border."""
 
 FIXED_BATCH = (
     "if the file fixes a batch size there, load it with that size as `batch`, "
@@ -93,6 +97,19 @@ def checked_shape(shape: Collection[int], name: str) -> tuple[int, ...]:
             "export the model again with fixed sizes"
         )
     return sizes
+
+
+def checked_window(window: Window) -> Window:
+    """The window, if its numbers are within reason."""
+    steps = {"kernel": window.taps, "stride": window.stride, "dilation": window.dilation}
+    for what, value in (steps | {"span": window.span}).items():
+        if not 1 <= value <= MAX_SPAN:
+            raise TenfoldValueError(f"its {what} is {value}, which is not in 1 to {MAX_SPAN}")
+    if not (0 <= window.before <= MAX_SPAN and 0 <= window.after <= MAX_SPAN):
+        raise TenfoldValueError(
+            f"its padding is {window.before} and {window.after}, which is not in 0 to {MAX_SPAN}"
+        )
+    return window
 
 
 def open_axes_error(name: str, axes: Sequence[int]) -> TenfoldValueError:

@@ -25,8 +25,8 @@ from tenfold.frontend.tflite.file import (
 )
 from tenfold.frontend.tflite.layer import Layer, Operand, declared_quantization
 from tenfold.frontend.tflite.sizes import Sizes
+from tenfold.language.operation import extents
 from tenfold.language.te import Tensor, constant
-from tenfold.operators.common import shape_of
 
 PROFILES = ("litert", "tflm")
 
@@ -98,7 +98,7 @@ class _Importer:
         _check_operators(operators)
         for tensor in self._file.inputs:
             self._add_input(tensor)
-        checks.check_batch_applies(self._batch, (shape_of(p.tensor) for p in self._ports.values()))
+        checks.check_batch_applies(self._batch, (extents(p.tensor) for p in self._ports.values()))
         for operator in operators:
             name = self._name(operator.outputs[0])
             with checks.refusing(f"layer {name!r} ({operator.kind})"):
@@ -133,7 +133,7 @@ class _Importer:
         layer = Layer(name, operator, operands, self._match, self._sizes)
         tensor = CONVERTERS[operator.kind].convert(layer)
         layer.refuse_unread()
-        shape = checks.checked_shape(shape_of(tensor), declared.label)
+        shape = checks.checked_shape(extents(tensor), declared.label)
         if tensor.dtype != dtype:
             raise damaged(f"it gives {tensor.dtype}, and its output is declared {dtype}")
         if declared.shape.size and not self._rebatched and not _fits(shape, declared.sizes):

@@ -10,14 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.dialects.model_attributes import Quantization
+from tenfold.dialects.windows import Window
 from tenfold.errors import TenfoldValueError
+from tenfold.frontend.models.checks import checked_window
 from tenfold.frontend.models.fields import Fields, refuse_unread
-from tenfold.frontend.models.windows import Window
 from tenfold.frontend.tflite.file import FileOperator, FileTensor, damaged
 from tenfold.frontend.tflite.sizes import Sizes
+from tenfold.language.operation import extents
 from tenfold.language.te import ConstantOp, Tensor
 from tenfold.lazy import cached_property
-from tenfold.operators.common import shape_of
 
 TWO_ROUNDINGS = "TFLITE_DOUBLE"
 """How every operator rounds, but for LiteRT's FULLY_CONNECTED."""
@@ -106,7 +107,7 @@ class Operand:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return shape_of(self.tensor)
+        return extents(self.tensor)
 
     @property
     def dtype(self) -> str:
@@ -208,7 +209,9 @@ class Layer:
         if (padding := self.option("Padding")) not in (_SAME, _VALID):
             raise damaged(f"its padding code is {padding}")
         rows, columns = (
-            Window(size, taps, self.option(f"Stride{x}"), self.option(f"Dilation{x}Factor", 1))
+            checked_window(
+                Window(size, taps, self.option(f"Stride{x}"), self.option(f"Dilation{x}Factor", 1))
+            )
             for x, size, taps in zip("HW", image.with_rank(4).shape[1:3], kernel, strict=True)
         )
         return (rows.same(), columns.same()) if padding == _SAME else (rows, columns)

@@ -5,15 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from tenfold import operators
+import numpy as np
+
 from tenfold.errors import TenfoldValueError
-from tenfold.frontend.models import layout
+from tenfold.frontend.arguments import axis_number
 from tenfold.frontend.models.checks import BYTES, FIXED_BATCH, checked_shape
+from tenfold.frontend.nn import movement
 from tenfold.frontend.tflite import tables
 from tenfold.frontend.tflite.file import damaged
 from tenfold.frontend.tflite.layer import Layer, Operand, declared_quantization
-from tenfold.language.te import Tensor, const
-from tenfold.operators.common import axis_number
+from tenfold.language.te import Tensor
 
 
 def reshape(layer: Layer) -> Tensor:
@@ -68,11 +69,11 @@ def expand_dims(layer: Layer) -> Tensor:
 
 
 def _reshape(layer: Layer, data: Operand, shape: Sequence[int]) -> Tensor:
-    return operators.reshape(data.stored, shape, name=layer.name)
+    return movement.reshape(data.stored, shape, layer.name)
 
 
 def transpose(layer: Layer) -> Tensor:
-    return operators.transpose(layer.input(0).stored, layer.integers(1, "order"), layer.name)
+    return movement.transpose(layer.input(0).stored, layer.integers(1, "order"), layer.name)
 
 
 def pad(layer: Layer) -> Tensor:
@@ -83,13 +84,17 @@ def pad(layer: Layer) -> Tensor:
     given = layer.optional_input(2, [data.dtype])
     if given is None:
         result = declared_quantization(layer.output)
-        fill = const(0 if result is None else result.zero_point, layer.output.dtype)
+        fill = np.array(0 if result is None else result.zero_point, layer.output.dtype)
     elif math.prod(given.shape) != 1:
         raise damaged(f"its value to fill with has the shape {list(given.shape)}")
     else:
-        element = given.stored(*[0] * len(given.shape))
-        fill = element if given.array is None else const(given.array.item(), data.dtype)
-    return layout.pad(data.stored, sizes[::2], sizes[1::2], fill, layer.name)
+        fill = movement.reshape(given.stored, (), f"{layer.name}.fill")
+        fill = fill if given.array is None else given.array.reshape(())
+    widths = list(zip(sizes[::2], sizes[1::2], strict=True))
+    checked_shape(
+        [size + sum(more) for size, more in zip(data.shape, widths, strict=True)], layer.name
+    )
+    return movement.pad(data.stored, widths, fill, layer.name)
 
 
 def concatenation(layer: Layer) -> Tensor:
@@ -107,4 +112,4 @@ def concatenation(layer: Layer) -> Tensor:
             parts.append(
                 tables.rescale(layer.input(position, BYTES), result, f"{layer.name}.{position}")
             )
-    return layout.concatenate(parts, layer.option("Axis"), layer.name)
+    return movement.concatenate(parts, layer.option("Axis"), layer.name)

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tenfold import operators
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models.checks import BYTES
+from tenfold.frontend.nn.movement import reshape
+from tenfold.frontend.nn.windows import window_options
 from tenfold.frontend.qnn import operators as qnn
 from tenfold.frontend.tflite.file import damaged
 from tenfold.frontend.tflite.layer import (
@@ -72,7 +73,7 @@ def _factors(layer: Layer) -> tuple[Operand, Operand]:
 
 def _convolve(layer: Layer, kernel: Tensor, layout: str, groups: int, channel_axis: int) -> Tensor:
     data, weights = layer.input(0), layer.input(1)
-    rows, columns = layer.windows(data, weights.shape[1:3])
+    windows = layer.windows(data, weights.shape[1:3])
     scales, zero_points = _channels(weights, channel_axis)
     total = qnn.conv2d(
         data.tensor,
@@ -80,9 +81,7 @@ def _convolve(layer: Layer, kernel: Tensor, layout: str, groups: int, channel_ax
         data.quantization.zero_point,
         zero_points,
         _bias(layer, weights.shape[channel_axis]),
-        strides=(rows.stride, columns.stride),
-        padding=(rows.before, columns.before, rows.after, columns.after),
-        dilation=(rows.dilation, columns.dilation),
+        **window_options(windows),
         groups=groups,
         data_layout="NHWC",
         kernel_layout=layout,
@@ -132,7 +131,7 @@ def _reshaped(operand: Operand, shape: Sequence[int], name: str) -> Tensor:
         )
     if operand.array is not None:
         return constant(operand.array.reshape(shape), name)
-    return operators.reshape(operand.tensor, shape, name=name)
+    return reshape(operand.tensor, shape, name)
 
 
 def _requantize(layer: Layer, total: Tensor, weight_scales: NDArray[Any], rounding: str) -> Tensor:

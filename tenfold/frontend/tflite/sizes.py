@@ -12,7 +12,7 @@ from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models.builder import Port
 from tenfold.frontend.models.fields import Fields
 from tenfold.frontend.tflite.file import FileOperator, FileTensor, ModelFile, damaged
-from tenfold.operators.common import shape_of
+from tenfold.language.operation import extents
 
 _MOST_SIZES = 64
 _LONGEST_CHAIN = 64
@@ -68,7 +68,7 @@ class Sizes:
         inputs = [each for each in operator.inputs if each]
         if operator.kind == "SHAPE":
             port = self._ports.get(inputs[0]) if inputs else None
-            return port and np.array(shape_of(port.tensor), np.int64)
+            return port and np.array(extents(port.tensor), np.int64)
         operands = [self.value(each, depth) for each in inputs]
         if operator.kind not in _FOLDERS or any(each is None for each in operands):
             return None

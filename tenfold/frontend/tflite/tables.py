@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tenfold.dialects import nn
 from tenfold.dialects.model_attributes import Quantization
 from tenfold.frontend.models.checks import BYTES
 from tenfold.frontend.tflite.layer import Layer, Operand, away
-from tenfold.language.te import Tensor, compute, constant
+from tenfold.language.operation import call
+from tenfold.language.te import Tensor, constant
 from tenfold.operators import gemmlowp
 from tenfold.operators.gemmlowp import ONE, Integers
 
@@ -98,4 +100,4 @@ def _look_up(data: Tensor, results: NDArray[Any], name: str) -> Tensor:
     limits = np.iinfo(data.dtype)
     stored = np.clip(results, limits.min, limits.max).astype(data.dtype)
     table = constant(stored, f"{name}.table")
-    return compute(data.shape, lambda *i: table(data(*i).astype("int32") - limits.min), name)
+    return call(nn.LookupOp, [data, table], name)
