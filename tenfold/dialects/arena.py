@@ -27,6 +27,11 @@ class MemoryPlan:
             function.attributes[f"tenfold.{name}"] = IntegerAttr(value, i64)
 
     @staticmethod
+    def detach(function: func.FuncOp) -> None:
+        for field in fields(MemoryPlan):
+            del function.attributes[f"tenfold.{field.name}"]
+
+    @staticmethod
     def of(function: func.FuncOp) -> MemoryPlan | None:
         from xdsl.dialects.builtin import IntegerAttr
 

@@ -96,3 +96,8 @@ def layers_to_native(check_bounds: bool = True, timed: bool = False) -> list[Mod
         *loops_to_native(arena=True),
         *_passes(*["model-repeat-layers"] * timed),
     ]
+
+
+def own_arena() -> list[ModulePass]:
+    """What follows for a model that is called like a kernel, as a Relay graph is."""
+    return _passes("model-allocate-arena")

@@ -22,7 +22,7 @@ from tenfold.driver.progress import Progress
 from tenfold.files import StrPath, checked_path
 from tenfold.frontend.layer_schedule import LayerSchedule, schedule_layer
 from tenfold.passes.model.calls import entries
-from tenfold.passes.pipelines import layers_to_native, model_to_layers, tune_layers
+from tenfold.passes.pipelines import layers_to_native, model_to_layers, own_arena, tune_layers
 from tenfold.target.cpu import Target, parse_target
 
 _PASSES_SHARE = 0.6
@@ -41,6 +41,8 @@ class Request:
     dump_ir: Dump = False
     timed: bool = False
     """Whether to add the argument of `model-repeat-layers`."""
+    allocates: bool = False
+    """Whether the function allocates its arena, rather than take it as an argument."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,7 @@ def lower_model(source: ModuleOp, request: Request, progress: Progress) -> Lower
     (entry,) = entries(module)
     plan = MemoryPlan.of(entry)
     assert plan is not None
+    run_passes(module, own_arena() * request.allocates, request.dump_ir)
     return LoweredModel(module, entry, inputs, outputs, plan)
 
 

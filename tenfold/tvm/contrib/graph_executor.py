@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -32,7 +33,9 @@ class GraphModule:
             )
         self._library, self._device = module.library, module.device
         parameters, count = self._library.function.signature.parameters, self._library.num_inputs
-        self._inputs, self._outputs = parameters[:count], parameters[count:]
+        named = zip(parameters[:count], self._library.names, strict=True)
+        self._inputs = [replace(parameter, name=name) for parameter, name in named]
+        self._outputs = parameters[count:]
         self._arrays = [np.asarray(ndarray.empty(_shape(each), each.dtype)) for each in parameters]
         self._unset = set(range(count))
         self._has_run = False

@@ -8,10 +8,12 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from tenfold import operators, te
-from tenfold.driver.auto_schedule import auto_schedule
-from tenfold.driver.build import build as build_function
+from tenfold.driver.model.lowering import Request
+from tenfold.driver.model.model import Model, lowering
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.frontend.models.builder import ModelBuilder, Port
+from tenfold.language.te.expr import checked_name
+from tenfold.target.cpu import check_host, parse_target
 from tenfold.tvm.contrib.graph_executor import GraphModule
 from tenfold.tvm.relay.expr import Expr, Function, Var
 from tenfold.tvm.relay.module import IRModule
@@ -54,17 +56,18 @@ def _build(
     bound = _bind(function, params)
     values = translate(function, bound)
     inputs = flattened(tuple(values[each] for each in function.params if each not in bound))
-    outputs: dict[te.Tensor, None] = {}
-    for tensor in flattened(values[function.body]):
-        # Each output is an array of its own, which some stage must write.
-        shared = tensor in outputs or isinstance(tensor.op, te.PlaceholderOp | te.ConstantOp)
-        outputs[operators.copy(tensor) if shared else tensor] = None
-    if not outputs:
+    if not (outputs := flattened(values[function.body])):
         raise TenfoldValueError("the function returns an empty tuple, so there is nothing to build")
-    schedule = auto_schedule(list(outputs), target)
-    built = build_function(schedule, [*inputs, *outputs], target, target_host, name=name)
-    library = GraphLibrary(built, len(inputs), [each.name_hint for each in bound])
-    return library, values[function.body]
+    check_host(parse_target(target), target_host)
+    builder = ModelBuilder("tvm")
+    for tensor in inputs:
+        builder.add_input(Port(builder.unique_name(tensor.name, "input"), tensor))
+    ports = [Port(builder.unique_name(each.name, "output"), each) for each in outputs]
+    model = Model(builder.finish(ports, checked_name(name)))
+    with lowering(model, Request(target, allocates=True)) as lowered:
+        built = lowered.compile()
+    names = [each.name_hint for each in bound]
+    return GraphLibrary(built, len(inputs), names, [t.name for t in inputs]), values[function.body]
 
 
 def _bind(function: Function, params: Params) -> dict[Var, NDArray[Any]]:

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from tenfold import operators
+from tenfold import nn
 from tenfold.errors import TenfoldIndexError, TenfoldTypeError, TenfoldValueError
 from tenfold.language.location import caller_location
 from tenfold.language.te import Array, Tensor
@@ -52,16 +52,16 @@ class Expr:
         return self.inferred
 
     def astype(self, dtype: Any) -> Call:
-        return Call(Op("cast", operators.cast), [self], dtype=scalar_dtype(dtype, "a tensor"))
+        return Call(Op("cast", nn.cast), [self], dtype=scalar_dtype(dtype, "a tensor"))
 
     def __add__(self, other: Expr) -> Call:
-        return Call(Op("add", operators.add), [self, other])
+        return Call(Op("add", nn.add), [self, other])
 
     def __sub__(self, other: Expr) -> Call:
-        return Call(Op("subtract", operators.subtract), [self, other])
+        return Call(Op("subtract", nn.subtract), [self, other])
 
     def __mul__(self, other: Expr) -> Call:
-        return Call(Op("multiply", operators.multiply), [self, other])
+        return Call(Op("multiply", nn.multiply), [self, other])
 
     def __radd__(self, other: Any) -> NoReturn:
         raise _not_an_expression("Relay's arithmetic", other)

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from tenfold import te
 from tenfold.errors import TenfoldError, TenfoldIndexError, TenfoldTypeError, TenfoldValueError
+from tenfold.language.operation import extents
 from tenfold.language.te.traversal import postorder
-from tenfold.operators.common import shape_of
 from tenfold.tvm.relay.analysis import free_vars
 from tenfold.tvm.relay.expr import Call, Constant, Expr, Function, TupleGetItem, Var
 from tenfold.tvm.relay.ty import TensorType, TupleType, Type
@@ -53,7 +53,7 @@ def translate(
 def type_of(value: Value) -> Type:
     if isinstance(value, tuple):
         return TupleType(map(type_of, value))
-    return TensorType(shape_of(value), value.dtype)
+    return TensorType(extents(value), value.dtype)
 
 
 def flattened(value: Value) -> list[te.Tensor]:
@@ -101,7 +101,7 @@ def _known(value: Value, types_only: bool) -> Value:
     if isinstance(value.op, te.ConstantOp):
         return value
     if types_only:
-        return te.constant(np.ones(shape_of(value), value.dtype))
+        return te.constant(np.ones(extents(value), value.dtype))
     raise TenfoldValueError(
         f"scales and zero points must be known at the build, and {value.name!r} is not; "
         "use relay.const, or a variable that params binds"

@@ -17,9 +17,17 @@ from tenfold.tvm.runtime.devices import Device, checked_device
 class GraphLibrary:
     """A built Relay module: one function that takes the graph's inputs, then its outputs."""
 
-    def __init__(self, function: CompiledFunction, num_inputs: int, bound: Sequence[str]) -> None:
-        """`bound` names the inputs that became constants."""
+    def __init__(
+        self,
+        function: CompiledFunction,
+        num_inputs: int,
+        bound: Sequence[str],
+        names: Sequence[str] = (),
+    ) -> None:
+        """`bound` names the inputs that became constants, and `names` the others, which may share
+        a name. By default they are called as the function's parameters are."""
         self.function, self.num_inputs, self.bound = function, num_inputs, tuple(bound)
+        self.names = tuple(names or (p.name for p in function.signature.parameters[:num_inputs]))
 
     def __getitem__(self, name: str) -> Callable[[Device], GraphInstance]:
         """`lib["default"](device)` is what `GraphModule` takes."""
@@ -53,7 +61,8 @@ class GraphLibrary:
 
         `file_name`, `fcompile`, `cc` and `options` are as for a kernel's `export_library`.
         """
-        function, details = self.function, {"num_inputs": self.num_inputs, "bound": self.bound}
+        function = self.function
+        details = {"num_inputs": self.num_inputs, "bound": self.bound, "names": self.names}
         saved = Saved("graph", function.artifact, function.entry_name, details)
         write_library(file_name, saved, choose_linker(function.target, fcompile, cc, options))
 

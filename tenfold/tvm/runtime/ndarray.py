@@ -11,8 +11,8 @@ import numpy.typing as npt
 from tenfold.analysis.limits import check_shape
 from tenfold.backend.foreign_arrays import VIEW_ERRORS, view_of
 from tenfold.errors import TenfoldMemoryError, TenfoldTypeError, TenfoldValueError
+from tenfold.frontend.arguments import integers
 from tenfold.language.te.dtypes import scalar_dtype
-from tenfold.operators.common import integers
 from tenfold.tvm.runtime.devices import Device, checked_device
 
 _CPU = Device()

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tenfold import operators, qnn
+from tenfold import nn as operators
+from tenfold import qnn
+from tenfold.tvm.relay import adapters
 from tenfold.tvm.relay.expr import Call, Expr, Op
 from tenfold.tvm.relay.op import _make, nn
 
@@ -54,7 +56,7 @@ def clip(a: Expr, a_min: float, a_max: float) -> Call:
 
 
 def reshape(data: Expr, newshape: int | Sequence[int], allowzero: bool = False) -> Call:
-    return Call(Op("reshape", operators.reshape), [data], newshape=newshape, allowzero=allowzero)
+    return Call(Op("reshape", adapters.reshape), [data], newshape=newshape, allowzero=allowzero)
 
 
 def transpose(data: Expr, axes: Sequence[int] | None = None) -> Call:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from tenfold import qnn
 from tenfold.errors import TenfoldIndexError
+from tenfold.frontend.arguments import integers
+from tenfold.language.operation import extents
 from tenfold.language.te import Tensor
-from tenfold.operators.common import integers, shape_of
 from tenfold.tvm.relay.expr import Call, Expr, Op
 
 __all__ = ["fixed_point_multiply_per_axis"]
@@ -44,7 +45,7 @@ def _per_axis(
 ) -> Tensor:
     numbers = list(integers(axes, "axes"))
     if any(not -x.ndim <= axis < x.ndim for axis in numbers):
-        shape = shape_of(x)
+        shape = extents(x)
         hint = ""
         if all(shape.count(size) == 1 for size in numbers):
             hint = f"; did you mean axes={[shape.index(size) for size in numbers]}?"

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from tenfold import operators
+from tenfold import nn
+from tenfold.dialects.nn import Pooling
 from tenfold.errors import TenfoldValueError
-from tenfold.language.te import Tensor
-from tenfold.operators.pooling import Sizes
+from tenfold.frontend.arguments import Sizes
 from tenfold.tvm.absent import refuse_others
+from tenfold.tvm.relay import adapters
 from tenfold.tvm.relay.expr import Call, Expr, Op
 
 __all__ = ["avg_pool2d", "batch_flatten", "bias_add", "max_pool2d", "relu"]
@@ -25,15 +26,15 @@ __getattr__ = refuse_others(
 
 
 def bias_add(data: Expr, bias: Expr, axis: int = 1) -> Call:
-    return Call(Op("nn.bias_add", operators.bias_add), [data, bias], axis=axis)
+    return Call(Op("nn.bias_add", nn.bias_add), [data, bias], axis=axis)
 
 
 def batch_flatten(data: Expr) -> Call:
-    return Call(Op("nn.batch_flatten", operators.batch_flatten), [data])
+    return Call(Op("nn.batch_flatten", nn.flatten), [data])
 
 
 def relu(data: Expr) -> Call:
-    return Call(Op("nn.relu", operators.relu), [data])
+    return Call(Op("nn.relu", nn.relu), [data])
 
 
 def max_pool2d(
@@ -47,7 +48,7 @@ def max_pool2d(
     ceil_mode: bool = False,
 ) -> Call:
     window = {"pool_size": pool_size, "strides": strides, "dilation": dilation, "padding": padding}
-    return _pool(operators.max_pool2d, data, layout, out_layout, **window, ceil_mode=ceil_mode)
+    return _pool("max_pool2d", Pooling.MAX, data, layout, out_layout, **window, ceil_mode=ceil_mode)
 
 
 def avg_pool2d(
@@ -62,7 +63,8 @@ def avg_pool2d(
     count_include_pad: bool = False,
 ) -> Call:
     return _pool(
-        operators.avg_pool2d,
+        "avg_pool2d",
+        Pooling.AVERAGE,
         data,
         layout,
         out_layout,
@@ -75,11 +77,9 @@ def avg_pool2d(
     )
 
 
-def _pool(
-    function: Callable[..., Tensor], data: Expr, layout: str, out_layout: str, **attrs: Any
-) -> Call:
+def _pool(name: str, kind: Pooling, data: Expr, layout: str, out_layout: str, **attrs: Any) -> Call:
     check_out_layout(layout, out_layout)
-    return Call(Op(f"nn.{function.__name__}", function), [data], **attrs, layout=layout)
+    return Call(Op(f"nn.{name}", partial(adapters.pool2d, kind)), [data], **attrs, layout=layout)
 
 
 def check_out_layout(layout: str, out_layout: str) -> None:

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from tenfold import operators, qnn
+from tenfold import nn, qnn
 from tenfold.errors import TenfoldValueError
+from tenfold.frontend.arguments import integers
+from tenfold.language.operation import extents
 from tenfold.language.te import ConstantOp, Tensor, constant
-from tenfold.operators.common import integers, shape_of
 
 UNSET = "None"
 """How Relay spells an attribute that is left to `requantize_config`."""
@@ -65,7 +66,7 @@ def concatenate(*operands: Any, axis: int = 0) -> Tensor:
 def dense(*operands: Tensor, units: int | None = None, out_dtype: str) -> Tensor:
     data, weight, input_zero_point, kernel_zero_point, *scales = operands
     result = qnn.dense(data, weight, input_zero_point, kernel_zero_point, out_dtype=out_dtype)
-    found = shape_of(result)[-1]
+    found = extents(result)[-1]
     _check_stated("units", units, [found], weight)
     _check_scales(scales, found)
     return result
@@ -99,8 +100,8 @@ def conv2d(
         weight_layout,
         out_dtype,
     )
-    found = shape_of(result)[data_layout.index("C")]
-    window = [shape_of(kernel)[kernel_layout.index(letter)] for letter in "HW"]
+    found = extents(result)[data_layout.index("C")]
+    window = [extents(kernel)[kernel_layout.index(letter)] for letter in "HW"]
     _check_stated("channels", channels, [found], kernel)
     _check_stated("kernel_size", kernel_size, window, kernel)
     _check_scales(scales, found)
@@ -111,8 +112,8 @@ def _ordinary_kernel(
     data: Tensor, kernel: Tensor, groups: int, data_layout: str, layout: str
 ) -> tuple[Tensor, str]:
     """Relay also spells a depthwise kernel with O the data's channels, and I their multiplier."""
-    image = dict(zip(str(data_layout), shape_of(data), strict=False))
-    sizes = dict(zip(str(layout), shape_of(kernel), strict=False))
+    image = dict(zip(str(data_layout), extents(data), strict=False))
+    sizes = dict(zip(str(layout), extents(kernel), strict=False))
     if sorted(sizes) != sorted("OIHW") or kernel.ndim != len(layout):
         return kernel, layout
     if not (groups == image.get("C") == sizes["O"] > 1 and sizes["I"] > 1):
@@ -121,7 +122,7 @@ def _ordinary_kernel(
     shape = (groups * sizes["I"], 1, sizes["H"], sizes["W"])
     if isinstance(kernel.op, ConstantOp):  # It stays one, so that it is packed at the build.
         return constant(kernel.op.value.transpose(order).reshape(shape), kernel.name), "OIHW"
-    return operators.reshape(operators.transpose(kernel, order), shape), "OIHW"
+    return nn.reshape(nn.transpose(kernel, order), shape), "OIHW"
 
 
 def _check_stated(name: str, stated: Any, found: list[int], weights: Tensor) -> None:
@@ -131,7 +132,7 @@ def _check_stated(name: str, stated: Any, found: list[int], weights: Tensor) -> 
     sizes = list(integers(stated, name))
     if found not in (sizes, sizes * len(found)):
         raise TenfoldValueError(
-            f"{name}={stated} does not match the weights of shape {shape_of(weights)}, "
+            f"{name}={stated} does not match the weights of shape {extents(weights)}, "
             f"which give {' by '.join(map(str, found))}"
         )
 
@@ -139,9 +140,9 @@ def _check_stated(name: str, stated: Any, found: list[int], weights: Tensor) -> 
 def _check_scales(scales: Sequence[Tensor], channels: int) -> None:
     """They do not enter the arithmetic, but a wrong one is a mistake all the same."""
     for name, scale, length in zip(("input", "kernel"), scales, (1, channels), strict=True):
-        if scale.dtype != "float32" or shape_of(scale) not in ((), (1,), (length,)):
+        if scale.dtype != "float32" or extents(scale) not in ((), (1,), (length,)):
             allowed = "a scalar" + f" or a vector of {length}" * (length > 1)
             raise TenfoldValueError(
                 f"{name}_scale must be {allowed} of float32, "
-                f"not {scale.dtype} of shape {shape_of(scale)}"
+                f"not {scale.dtype} of shape {extents(scale)}"
             )
