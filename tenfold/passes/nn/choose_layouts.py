@@ -12,15 +12,15 @@ from tenfold.dialects import nn, qnn
 from tenfold.dialects.axes import AxisMap
 from tenfold.dialects.model_attributes import MATCH
 from tenfold.dialects.operator import OperatorOp
-from tenfold.passes.nn.moving import Mover
+from tenfold.passes.nn.moving import Mover, inverse, producer
 from tenfold.passes.nn.sink_transposes import LayoutPattern, sink_transposes
 
 
 @dataclass(frozen=True)
 class ChooseLayoutsPass(ModulePass):
-    """Puts each convolution and pool between two transposes, so that it works with the channels
-    last, and then does what `nn-sink-transposes` does. The function's arguments and results keep
-    their layout.
+    """Puts each convolution between two transposes, so that it works with the channels last, and
+    does what `nn-sink-transposes` does. A pool follows if its data is stored that way: alone, it
+    gains less than the transposes cost. The function's arguments and results keep their layout.
 
     A `qnn.conv2d` changes only in a module that has `tenfold.match`, which an importer wrote.
     Elsewhere a user chose its layout, and schedules and tuning logs rely on that.
@@ -42,7 +42,9 @@ class PutChannelsLast(LayoutPattern):
         if not order or order == tuple(sorted(order)):
             return
         if not isinstance(op, nn.ConvOp | qnn.Conv2dOp):
-            mover.run_in(order)
+            transpose = producer(op.inputs[0], nn.TransposeOp, even_layers=True)
+            if transpose and inverse(transpose.options["order"]) == order:
+                mover.run_in(order)
         elif isinstance(op, nn.ConvOp) or self.is_imported:
             _, weights, *bias = op.inputs
             old = op.options["kernel_layout"]
