@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,6 @@ from tenfold.dialects.qnn.base import SCALES, ZERO_POINTS
 from tenfold.errors import TenfoldIndexError, TenfoldTypeError, TenfoldValueError
 from tenfold.language.operation import call
 from tenfold.language.te.dtypes import scalar_dtype
-from tenfold.language.te.expr import IntImm
 from tenfold.language.te.leaves import ConstantOp, constant
 from tenfold.language.te.tensor import Tensor
 
@@ -83,7 +82,11 @@ def integer(value: Any, what: str) -> int:
 
 def integers(given: Any, what: str) -> tuple[int, ...]:
     """One integer or a list of them, as a tuple."""
-    return tuple(_numbers(given, "iu", what).ravel().tolist())
+    is_list = isinstance(given, Iterable) and getattr(given, "ndim", 1)
+    try:
+        return tuple(map(operator.index, given if is_list else [given]))
+    except (TypeError, ValueError):
+        raise TenfoldTypeError(f"{what} must be integers, not {given!r}") from None
 
 
 def axis_number(axis: Any, rank: int) -> int:
@@ -101,8 +104,6 @@ def axis_numbers(axes: Any, rank: int) -> tuple[int, ...]:
 
 def _numbers(given: Any, kinds: str, what: str) -> NDArray[Any]:
     def known(item: Any) -> Any:
-        if isinstance(item, IntImm):
-            return item.value
         if isinstance(item, Tensor):
             return item.op.value if isinstance(item.op, ConstantOp) else None
         return item

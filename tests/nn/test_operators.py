@@ -282,7 +282,7 @@ X = te.placeholder((1, 2, 3, 4), "int8")
         (lambda: nn.reshape(X, (-1, -1, 24)), "cannot reshape"),
         (lambda: adapters.reshape(X, (0, 0, 0, -3)), "cannot reshape"),
         (lambda: adapters.reshape(X, (0, 24), allowzero=True), "cannot reshape"),
-        (lambda: nn.reshape(X, (2.0, 12)), "takes integers"),
+        (lambda: nn.reshape(X, (2.0, 12)), "must be integers"),
         (lambda: nn.max_pool2d(X, 4), "does not fit"),
         (lambda: nn.max_pool2d(X, 1, strides=0), "positive"),
         (lambda: nn.avg_pool2d(X, 1, padding=(1, 1, 1)), "1, 2 or 4"),

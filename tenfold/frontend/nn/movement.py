@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tenfold.dialects import nn
@@ -98,7 +98,9 @@ def broadcast_to(data: Values, shape: Sizes, name: str = "broadcast_to") -> Tens
     Returns:
         A tensor of that shape.
     """
-    return apply(nn.BroadcastOp, name, [as_tensor(data, "data")], None, shape=shape)
+    return apply(
+        nn.BroadcastOp, name, [as_tensor(data, "data")], None, shape=integers(shape, "shape")
+    )
 
 
 def pad(
@@ -115,13 +117,15 @@ def pad(
     Returns:
         A tensor of the same rank and dtype.
     """
-    tensor, cells = as_tensor(data, "data"), integers(pad_width, "pad_width")
-    if len(cells) != 2 * tensor.ndim:
+    tensor, rows = as_tensor(data, "data"), pad_width if isinstance(pad_width, Iterable) else [()]
+    pairs = [integers(row, "pad_width") for row in rows]
+    if list(map(len, pairs)) != [2] * tensor.ndim:
         raise TenfoldValueError(
             f"pad_width needs (before, after) for each of {tensor.ndim} axes, not {pad_width!r}"
         )
     inputs = [tensor, as_tensor(pad_value, f"{name}.fill", tensor.dtype)]
-    return apply(nn.PadOp, name, inputs, None, before=cells[::2], after=cells[1::2])
+    before, after = ([pair[side] for pair in pairs] for side in (0, 1))
+    return apply(nn.PadOp, name, inputs, None, before=before, after=after)
 
 
 def concatenate(tensors: Sequence[Values], axis: int = 0, name: str = "concatenate") -> Tensor:
