@@ -94,7 +94,7 @@ def _native_call(e: FunctionEmitter, op: native.CallOp) -> None:
     ]
     result_type = VOID if op.result is None else e.type_of(op.result.type)
     if name.startswith("llvm."):
-        check_intrinsic(name, [result_type, *(value.type for value in arguments)], e.target)
+        check_intrinsic(name, (result_type, *(value.type for value in arguments)), e.target)
         # LLVM's parser declares an intrinsic where it is called, and completes its name.
         result = e.call_declared(name, result_type, arguments)
     elif re.fullmatch(r"[A-Za-z_][A-Za-z0-9_$]*", name):

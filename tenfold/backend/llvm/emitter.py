@@ -100,11 +100,18 @@ class FunctionEmitter(Builder):
         self.stack_bytes = 0
         self.heap_slots = 0
         self._bound: dict[SSAValue, Pieces | Buffer] = {}
+        self._types: dict[int, tuple[Attribute, Type]] = {}
+        """By `id`, since xDSL's types are slow to hash. Holding each keeps its id unique."""
         self._exits: list[tuple[Value, str]] = []
 
     # Types
 
     def type_of(self, type_: Attribute) -> Type:
+        if (known := self._types.get(id(type_))) is None:
+            known = self._types[id(type_)] = type_, self._convert(type_)
+        return known[1]
+
+    def _convert(self, type_: Attribute) -> Type:
         if isinstance(type_, builtin.IndexType):
             return self.index
         if isinstance(type_, builtin.IntegerType):

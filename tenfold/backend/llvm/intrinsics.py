@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from functools import lru_cache
 
 from tenfold.backend.llvm.emitter import UnsupportedError
 from tenfold.backend.llvm.values import Type
@@ -18,7 +18,8 @@ _PORTABLE = re.compile(
 )
 
 
-def check_intrinsic(name: str, types: Sequence[Type], target: Target) -> None:
+@lru_cache(maxsize=256)
+def check_intrinsic(name: str, types: tuple[Type, ...], target: Target) -> None:
     """Refuses an intrinsic that the target may lack. `types` starts with that of the result."""
     short = name.removeprefix("llvm.")
     if _PORTABLE.fullmatch(short):
