@@ -16,15 +16,10 @@ UNWRITTEN = (
     "tenfold.build",
     "tenfold.lower",
     "tenfold.tune",
-    "tenfold.nn.",
-    "tenfold.qnn.",
     "tenfold.bnn.CnvClassifier",
     "tenfold.bnn.LfcClassifier",
-    "tenfold.tvm.IRModule",
-    "tenfold.tvm.relay.",
     "LoweredModule.",
     "Model.",
-    "Executor.",
 )
 
 _NO_RESULT = (None, "None", "NoReturn", "Generator[None]")

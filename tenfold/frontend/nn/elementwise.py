@@ -46,7 +46,7 @@ def elementwise(
 
 def _binary(verb: str, formula: Callable[..., Expr], summary: str) -> Callable[..., Tensor]:
     def binary(lhs: Values, rhs: Values, name: str = verb) -> Tensor:
-        """
+        """{}
 
         Args:
             lhs: A tensor or an array. A number or a list takes the other side's dtype.
@@ -66,7 +66,7 @@ def _binary(verb: str, formula: Callable[..., Expr], summary: str) -> Callable[.
         return elementwise(formula, left, right, name=name)
 
     binary.__name__ = binary.__qualname__ = verb
-    binary.__doc__ = f"{summary}{binary.__doc__}"
+    binary.__doc__ = str(binary.__doc__).format(summary)
     return binary
 
 
@@ -80,7 +80,7 @@ minimum = _binary("minimum", partial(extreme, "min"), "The lesser of two element
 
 def _unary(verb: str, formula: Callable[[Expr], Expr], summary: str) -> Callable[..., Tensor]:
     def unary(data: Values, name: str = verb) -> Tensor:
-        """
+        """{}
 
         Args:
             data: The tensor.
@@ -92,7 +92,7 @@ def _unary(verb: str, formula: Callable[[Expr], Expr], summary: str) -> Callable
         return elementwise(formula, data, name=name)
 
     unary.__name__ = unary.__qualname__ = verb
-    unary.__doc__ = f"{summary}{unary.__doc__}"
+    unary.__doc__ = str(unary.__doc__).format(summary)
     return unary
 
 

@@ -13,7 +13,7 @@ def _reduction(kind: nn.Reduction, summary: str) -> Callable[..., Tensor]:
     def reduce(
         data: Values, axis: Sizes | None = None, keepdims: bool = False, name: str = kind.value
     ) -> Tensor:
-        """
+        """{}
 
         Args:
             data: The tensor.
@@ -29,7 +29,7 @@ def _reduction(kind: nn.Reduction, summary: str) -> Callable[..., Tensor]:
         return apply(nn.ReduceOp, name, [tensor], None, kind=kind, axes=axes, keep_axes=keepdims)
 
     reduce.__name__ = reduce.__qualname__ = kind.value
-    reduce.__doc__ = f"{summary}{reduce.__doc__}"
+    reduce.__doc__ = str(reduce.__doc__).format(summary)
     return reduce
 
 

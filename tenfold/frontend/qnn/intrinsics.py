@@ -19,10 +19,15 @@ def dot_intrinsic(
     weight_dtype: DTypeLike = "int8",
     depth: int | None = None,
 ) -> TensorIntrin:
-    """`out[j] = sum over k of int32(data[k]) * int32(weights[j, k])`, for `tensorize`.
+    """`out[j] = sum over k of int32(data[k]) * int32(weights[j, k])`, exactly and on any target.
 
-    The weights' tile [lanes, depth] must be contiguous. `depth` defaults to 4 for uint8 or int8
-    data with int8 weights, and to 2 otherwise. It is exact, and builds for every target.
+    Args:
+        lanes: How many sums there are, up to 128.
+        data_dtype, weight_dtype: int8, uint8 or int16.
+        depth: The terms of each sum. The default is 4 for bytes with int8 weights, and else 2.
+
+    Returns:
+        An intrinsic for `tensorize`. The weights' tile [lanes, depth] must be contiguous.
     """
     dtypes = scalar_dtype(data_dtype, "data"), scalar_dtype(weight_dtype, "the weights")
     if not (allowed := depths(*dtypes)):

@@ -24,7 +24,17 @@ def fixed_point_multiply(
     rounding: str = "UPWARD",
     name: str = "fixed_point_multiply",
 ) -> Tensor:
-    """`round(data * multiplier * 2^(shift - 31))` on int32. `to_fixed_point` finds such a pair."""
+    """`round(data * multiplier * 2^(shift - 31))`.
+
+    Args:
+        data: An int32 tensor.
+        multiplier, shift: A factor as `to_fixed_point` gives it.
+        rounding: UPWARD, TONEAREST, TFLITE_DOUBLE or TFLITE_SINGLE.
+        name: The result's name.
+
+    Returns:
+        An int32 tensor. A result beyond int32 keeps its low bits.
+    """
     return apply(
         qnn.FixedPointMultiplyOp,
         name,
@@ -46,7 +56,14 @@ def fixed_point_multiply_per_axis(
 ) -> Tensor:
     """`round(data * multiplier * 2^(left_shift - right_shift - 31))`, with halves going up.
 
-    The three tables are int32, and are indexed by the axes of `data` whose numbers are in `axes`.
+    Args:
+        data: An int32 tensor.
+        multiplier, left_shift, right_shift: int32 tables. `left_shift` may be `None`.
+        axes: The numbers of the data's axes that index the tables.
+        name: The result's name.
+
+    Returns:
+        An int32 tensor. A result beyond int32 keeps its low bits.
     """
     given = {"multiplier": multiplier, "right_shift": right_shift}
     if left_shift is not None:
@@ -68,7 +85,27 @@ def requantize(
     clip: tuple[int, int] | None = None,
     name: str = "requantize",
 ) -> Tensor:
-    """The same real values under another scale and zero point, saturated and within `clip`."""
+    """The same real values under another scale and zero point.
+
+    ```python
+    y = qnn.requantize(qnn.dense(x, weights), [0.02, 0.01], 0, 0.1, -3)
+    ```
+
+    Args:
+        data: A tensor of integers.
+        input_scale, input_zero_point: One number, or one for each index of `axis`.
+        output_scale, output_zero_point: One number each.
+        axis: The axis that the input's parameters run along.
+        rounding: Whose arithmetic to reproduce: UPWARD or TONEAREST (TVM), TFLITE_DOUBLE,
+            TFLITE_SINGLE, TFLITE_FLOAT or ONNX.
+        compute_dtype: For TVM's roundings, int64, float32 or float64.
+        out_dtype: int8, uint8, int16 or int32.
+        clip: The least and the greatest result, as stored integers.
+        name: The result's name.
+
+    Returns:
+        A tensor of `out_dtype`, saturated.
+    """
     return apply(
         qnn.RequantizeOp,
         name,
@@ -94,7 +131,19 @@ def quantize(
     rounding: str = "TONEAREST",
     name: str = "quantize",
 ) -> Tensor:
-    """`round(data / output_scale) + output_zero_point` from float32, saturated."""
+    """`round(data / output_scale) + output_zero_point`.
+
+    Args:
+        data: A float32 tensor.
+        output_scale, output_zero_point: One number, or one for each index of `axis`.
+        axis: The axis that they run along.
+        out_dtype: An 8- or 16-bit integer, or int32.
+        rounding: As for `requantize`, but not UPWARD.
+        name: The result's name.
+
+    Returns:
+        A tensor of `out_dtype`, saturated.
+    """
     return apply(
         qnn.QuantizeOp,
         name,
@@ -115,7 +164,18 @@ def dequantize(
     out_dtype: DTypeLike = "float32",
     name: str = "dequantize",
 ) -> Tensor:
-    """`(data - input_zero_point) * input_scale`, computed in float32."""
+    """`(data - input_zero_point) * input_scale`, computed in float32.
+
+    Args:
+        data: A tensor of 8- or 16-bit integers, or of int32.
+        input_scale, input_zero_point: One number, or one for each index of `axis`.
+        axis: The axis that they run along.
+        out_dtype: float32 or float16.
+        name: The result's name.
+
+    Returns:
+        The real values.
+    """
     return apply(
         qnn.DequantizeOp,
         name,
@@ -166,6 +226,19 @@ def _binary(kind: type[qnn.BinaryOp], result: str) -> Binary:
         clip: tuple[int, int] | None = None,
         name: str = verb,
     ) -> Tensor:
+        """The {} of two quantised tensors.
+
+        Args:
+            lhs, rhs: Tensors of one integer dtype, which broadcast as in NumPy.
+            lhs_scale, lhs_zero_point: One number, or one for each index of `lhs_axis`.
+            rhs_scale, rhs_zero_point: The same, along `rhs_axis`.
+            output_scale, output_zero_point: One number each.
+            rounding, compute_dtype, clip: As for `requantize`.
+            name: The result's name.
+
+        Returns:
+            A tensor of the same dtype, saturated.
+        """
         return apply(
             kind,
             name,
@@ -185,7 +258,7 @@ def _binary(kind: type[qnn.BinaryOp], result: str) -> Binary:
         )
 
     binary.__name__ = binary.__qualname__ = verb
-    binary.__doc__ = f"The {result} of two quantised tensors of one dtype, which broadcast."
+    binary.__doc__ = str(binary.__doc__).format(result)
     return binary
 
 
@@ -205,7 +278,18 @@ def concatenate(
     compute_dtype: str = "int64",
     name: str = "concatenate",
 ) -> Tensor:
-    """The tensors, requantized to one scale and zero point, and joined along `axis`."""
+    """Requantizes tensors to one scale and zero point, and joins them.
+
+    Args:
+        data: Tensors of one dtype, whose shapes differ only along `axis`.
+        input_scales, input_zero_points: One number for each tensor.
+        output_scale, output_zero_point: One number each.
+        rounding, compute_dtype: As for `requantize`.
+        name: The result's name.
+
+    Returns:
+        A tensor of the same dtype.
+    """
     if not isinstance(data, list | tuple):
         raise TenfoldTypeError(f"qnn.concatenate takes a list of tensors, not {data!r}")
     return apply(
@@ -270,9 +354,19 @@ def dense(
     out_dtype: DTypeLike = "int32",
     name: str = "dense",
 ) -> Tensor:
-    """`data` [..., k] times the transpose of `weight` [units, k], both less their zero points.
+    """`data` times the transpose of `weight`, both less their zero points.
 
-    The result is the accumulator: its scale is the product of theirs, and its zero point is 0.
+    Args:
+        data: [..., k], of 8- or 16-bit integers.
+        weight: [units, k], likewise. A constant is packed while compiling.
+        input_zero_point: One number.
+        kernel_zero_point: One number, or one for each unit.
+        bias: [units], of `out_dtype`.
+        out_dtype: The accumulator's dtype, which wraps: int16, int32 or int64.
+        name: The result's name.
+
+    Returns:
+        The sums [..., units]. Their scale is the product of the factors' scales.
     """
     return apply(
         qnn.DenseOp,
@@ -299,9 +393,20 @@ def conv2d(
     out_dtype: DTypeLike = "int32",
     name: str = "conv2d",
 ) -> Tensor:
-    """The accumulator of a convolution, as in `dense`. The border holds the data's zero point.
+    """A convolution of quantised images. The border holds the data's zero point.
 
-    `padding` is one number, (vertical, horizontal), or (top, left, bottom, right).
+    Args:
+        data, kernel: Tensors of rank 4, of 8- or 16-bit integers.
+        input_zero_point, kernel_zero_point, bias, out_dtype: As for `dense`.
+        strides, dilation: One number, or (vertical, horizontal).
+        padding: The same, or (top, left, bottom, right).
+        groups: Into how many separate convolutions the channels are split.
+        data_layout: NCHW, or NHWC, which is faster.
+        kernel_layout: OIHW, HWIO, HWOI or OHWI.
+        name: The result's name.
+
+    Returns:
+        The sums, in the data's layout. Their scale is the product of the factors' scales.
     """
     return apply(
         qnn.Conv2dOp,

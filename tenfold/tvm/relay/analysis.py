@@ -10,7 +10,7 @@ __all__ = ["free_vars"]
 
 
 def free_vars(expr: Expr) -> list[Var]:
-    """The variables that are not parameters, in order of first use."""
+    """Returns the variables of `expr` that are not parameters, in order of first use."""
     if not isinstance(expr, Expr):
         raise TenfoldTypeError(f"expected a Relay expression, not {type(expr).__name__}")
     bound = set(expr.params if isinstance(expr, Function) else ())

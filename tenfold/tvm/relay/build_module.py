@@ -37,9 +37,22 @@ def build(
     params: Params = None,
     mod_name: str = "default",
 ) -> GraphLibrary:
-    """Compiles `"main"` to one native function. `params` makes constants of inputs, by name.
+    """Compiles a graph to one native function.
 
-    `target` defaults to the innermost entered `Target`, or else to `"llvm"`.
+    ```python
+    lib = relay.build(tvm.IRModule.from_expr(y), "llvm", params={"w": weights})
+    graph = graph_executor.GraphModule(lib["default"](tvm.cpu()))
+    ```
+
+    Args:
+        ir_mod: A function, or a module whose `"main"` is one.
+        target: The CPU. The default is the innermost entered `Target`, or else `"llvm"`.
+        target_host: Accepted for classic scripts, as by `tenfold.build`.
+        params: Arrays by name, which make constants of those inputs.
+        mod_name: The graph's name in the library.
+
+    Returns:
+        A library, for `GraphModule` or to export.
     """
     if not isinstance(ir_mod, IRModule | Function):
         raise TenfoldTypeError(
@@ -101,8 +114,14 @@ class Executor:
     _params: Params
 
     def evaluate(self, expr: Expr | None = None) -> Any:
-        """Builds a function, by default `"main"`, and returns a callable. Any other expression
-        is run at once. A result is an `NDArray`, or a list for a tuple."""
+        """Builds a function, or runs any other expression at once.
+
+        Args:
+            expr: The function or expression. The default is `"main"`.
+
+        Returns:
+            A callable for a function, and else the result: an `NDArray`, or a list for a tuple.
+        """
         expr = self._mod["main"] if expr is None else expr
         function = IRModule.from_expr(expr)["main"]
         library, result = _build(function, self._target, None, self._params, "default")
@@ -134,7 +153,17 @@ def create_executor(
     target: str | None = None,
     params: Params = None,
 ) -> Executor:
-    """Something to `evaluate` functions with. Every kind compiles them as `build` does."""
+    """Something to `evaluate` functions with.
+
+    Args:
+        kind: graph, debug, vm or aot. Each compiles as `build` does.
+        mod: The module whose `"main"` is evaluated by default.
+        device: `tvm.cpu()`.
+        target, params: As for `build`.
+
+    Returns:
+        An executor.
+    """
     if kind not in _KINDS:
         raise TenfoldValueError(f"unknown executor {kind!r}; use one of {', '.join(_KINDS)}")
     if not isinstance(mod, IRModule | None):

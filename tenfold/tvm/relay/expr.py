@@ -52,6 +52,7 @@ class Expr:
         return self.inferred
 
     def astype(self, dtype: Any) -> Call:
+        """Returns the expression cast to `dtype`."""
         return Call(Op("cast", nn.cast), [self], dtype=scalar_dtype(dtype, "a tensor"))
 
     def __add__(self, other: Expr) -> Call:
@@ -71,7 +72,7 @@ class Expr:
     """Makes NumPy leave `array + expression` to `__radd__`."""
 
     def astext(self, show_meta_data: bool = True) -> str:
-        """The text form. The values of large constants are never shown."""
+        """Returns the text form. Large constants are left out, whatever `show_meta_data` says."""
         return Printer().body(self)
 
     def spelling(self, printer: Printer, operands: Sequence[str]) -> str:
@@ -105,7 +106,7 @@ def expressions(given: Iterable[Any], user: str) -> Array[Expr]:
 
 
 class Var(Expr):
-    """An input of the graph."""
+    """An input of the graph, called `name_hint`, of the type `type_annotation`."""
 
     def __init__(self, name_hint: str, type_annotation: TensorType | None = None) -> None:
         if not isinstance(type_annotation, TensorType | None):
@@ -120,7 +121,7 @@ class Var(Expr):
 
 
 class Constant(Expr):
-    """A copy of an array, with its dtype."""
+    """A copy of the array `data`, with its dtype."""
 
     def __init__(self, data: Any) -> None:
         self.data = ndarray.array(data)
@@ -152,6 +153,8 @@ def _plain(value: Any) -> Any:
 
 
 class Tuple(Expr):
+    """The expressions in `fields`, as one."""
+
     def __init__(self, fields: Iterable[Expr]) -> None:
         self.operands = expressions(fields, "relay.Tuple")
 
@@ -175,6 +178,8 @@ class Tuple(Expr):
 
 
 class TupleGetItem(Expr):
+    """Field number `index` of the tuple `tuple_value`."""
+
     def __init__(self, tuple_value: Expr, index: int) -> None:
         self.index = _field_number(index)
         self.operands = expressions([tuple_value], "relay.TupleGetItem")
@@ -188,6 +193,8 @@ class TupleGetItem(Expr):
 
 
 class Function(Expr):
+    """Computes `body` from the variables `params`. `ret_type`, if given, is checked at the build."""
+
     def __init__(self, params: Iterable[Var], body: Expr, ret_type: Type | None = None) -> None:
         given = expressions(params, "relay.Function")
         self.params = Array(each for each in given if isinstance(each, Var))
@@ -208,7 +215,16 @@ def var(
     shape: Iterable[Any] | None = None,
     dtype: Any = "float32",
 ) -> Var:
-    """A graph input. A dtype's name as `type_annotation` makes a scalar."""
+    """An input of the graph.
+
+    Args:
+        name_hint: Its name.
+        type_annotation: Its type. A dtype's name makes a scalar.
+        shape, dtype: In place of that, its constant sizes and its dtype.
+
+    Returns:
+        A variable.
+    """
     if type_annotation is not None and shape is not None:
         raise TenfoldValueError(f"give {name_hint!r} a type_annotation or a shape, not both")
     if isinstance(type_annotation, str):
@@ -217,7 +233,15 @@ def var(
 
 
 def const(value: Any, dtype: Any = None) -> Constant:
-    """A constant. Without a dtype, int64 becomes int32 and float64 becomes float32."""
+    """A constant.
+
+    Args:
+        value: A number, a list or an array, which is copied.
+        dtype: By default that of the value, but int32 for int64 and float32 for float64.
+
+    Returns:
+        An expression.
+    """
     array = ndarray.numbers(value, "a constant")
     if dtype is None and not isinstance(value, ndarray.NDArray):
         name = array.dtype.name

@@ -12,7 +12,7 @@ from tenfold.tvm.relay.printer import Printer
 
 
 class IRModule:
-    """Relay functions by name. `relay.build` builds the one named `"main"`."""
+    """Relay `functions` by name. `relay.build` builds the one named `"main"`."""
 
     def __init__(self, functions: Mapping[str, Function] | None = None) -> None:
         if not isinstance(functions, Mapping | None):
@@ -23,7 +23,7 @@ class IRModule:
 
     @staticmethod
     def from_expr(expr: Expr) -> IRModule:
-        """A module whose `"main"` is `expr`, or computes it from its free variables."""
+        """Returns a module whose `"main"` is `expr`, or computes it from its free variables."""
         main = expr if isinstance(expr, Function) else Function(free_vars(expr), expr)
         return IRModule({"main": main})
 
@@ -45,7 +45,7 @@ class IRModule:
         return isinstance(name, str) and name in self.functions
 
     def astext(self, show_meta_data: bool = True) -> str:
-        """The text form. The values of large constants are never shown."""
+        """Returns the text form. Large constants are left out, whatever `show_meta_data` says."""
         printer = Printer()
         return "\n\n".join(
             printer.function(f"def @{name}", f.params, f.body, f.ret_type)
@@ -53,6 +53,7 @@ class IRModule:
         )
 
     def show(self) -> None:
+        """Prints the text form."""
         print(self)
 
     def __repr__(self) -> str:

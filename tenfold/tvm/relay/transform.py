@@ -28,6 +28,7 @@ class InferType:
     `ret_type` on each function."""
 
     def __call__(self, mod: IRModule) -> IRModule:
+        """Returns the typed copy of the module `mod`."""
         if not isinstance(mod, IRModule):
             raise TenfoldTypeError(
                 f"InferType takes a module, not {type(mod).__name__}; use tvm.IRModule.from_expr"

@@ -20,6 +20,8 @@ class Type:
 
 @dataclass(frozen=True, init=False, repr=False)
 class TensorType(Type):
+    """The type of a tensor: its constant `shape` and its `dtype`."""
+
     shape: Array[int]
     dtype: str
 
@@ -38,6 +40,8 @@ class TensorType(Type):
 
 @dataclass(frozen=True, init=False, repr=False)
 class TupleType(Type):
+    """The type of a tuple, whose members have the types in `fields`."""
+
     fields: Array[Type]
 
     def __init__(self, fields: Iterable[Type]) -> None:

@@ -23,8 +23,17 @@ def fixed_point_multiply_per_axis(
     is_rshift_required: int,
     axes: Sequence[int],
 ) -> Call:
-    """`x * y * 2^(lshift - rshift - 31)`, where the numbers in `axes` say which axes of `x` index
-    the other three. As in classic TVM, `rshift` applies whatever its flag says."""
+    """`x * y * 2^(lshift - rshift - 31)` on int32, with halves rounded up.
+
+    Args:
+        x: The data.
+        y, lshift, rshift: Tables, which the axes of `x` whose numbers are in `axes` index.
+        is_lshift_required: Whether `lshift` applies.
+        is_rshift_required: As in classic TVM, `rshift` applies whatever this says.
+
+    Returns:
+        An expression.
+    """
     return Call(
         Op("fixed_point_multiply_per_axis", _per_axis),
         [x, y, lshift, rshift],

@@ -26,14 +26,17 @@ __getattr__ = refuse_others(
 
 
 def bias_add(data: Expr, bias: Expr, axis: int = 1) -> Call:
+    """Returns `data` with the vector `bias` added along `axis`."""
     return Call(Op("nn.bias_add", nn.bias_add), [data, bias], axis=axis)
 
 
 def batch_flatten(data: Expr) -> Call:
+    """Returns `data` with all axes but the first merged."""
     return Call(Op("nn.batch_flatten", nn.flatten), [data])
 
 
 def relu(data: Expr) -> Call:
+    """Returns `max(data, 0)`. NaN stays NaN."""
     return Call(Op("nn.relu", nn.relu), [data])
 
 
@@ -47,6 +50,18 @@ def max_pool2d(
     out_layout: str = "",
     ceil_mode: bool = False,
 ) -> Call:
+    """The greatest element of each window. A NaN wins, and padding never does.
+
+    Args:
+        data: Images of rank 4.
+        pool_size, strides, dilation: One number, or (vertical, horizontal).
+        padding: The same, or (top, left, bottom, right).
+        layout, out_layout: An order of NCHW. The result has the data's.
+        ceil_mode: Whether a last window may hang over the end.
+
+    Returns:
+        An expression.
+    """
     window = {"pool_size": pool_size, "strides": strides, "dilation": dilation, "padding": padding}
     return _pool("max_pool2d", Pooling.MAX, data, layout, out_layout, **window, ceil_mode=ceil_mode)
 
@@ -62,6 +77,16 @@ def avg_pool2d(
     ceil_mode: bool = False,
     count_include_pad: bool = False,
 ) -> Call:
+    """The mean of each window. That of integers rounds toward zero.
+
+    Args:
+        data, pool_size, strides, dilation, padding, layout, out_layout, ceil_mode:
+            As for `max_pool2d`.
+        count_include_pad: Whether the padding counts. The overhang of `ceil_mode` never does.
+
+    Returns:
+        An expression.
+    """
     return _pool(
         "avg_pool2d",
         Pooling.AVERAGE,

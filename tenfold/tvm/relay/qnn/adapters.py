@@ -21,7 +21,7 @@ _CONFIG: ContextVar[tuple[str, str]] = ContextVar("requantize", default=("UPWARD
 
 @contextmanager
 def requantize_config(*, rounding: str = UNSET, compute_dtype: str = UNSET) -> Generator[None]:
-    """Sets the defaults of requantize, add, subtract, mul and concatenate.
+    """Sets `rounding` and `compute_dtype` for requantize, add, subtract, mul and concatenate.
 
     It counts for the builds that it encloses, wherever their expressions were made.
     """

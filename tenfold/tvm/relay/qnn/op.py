@@ -39,6 +39,13 @@ def requantize(
     compute_dtype: str = UNSET,
     out_dtype: Any = "int8",
 ) -> Call:
+    """Returns `tenfold.qnn.requantize` of these expressions.
+
+    Args:
+        data, input_scale, input_zero_point, output_scale, output_zero_point, axis, out_dtype:
+            As there.
+        rounding, compute_dtype: As there. `"None"` leaves them to `requantize_config`.
+    """
     return Call(
         Op("qnn.requantize", adapters.requantize, known=range(1, 5)),
         [data, input_scale, input_zero_point, output_scale, output_zero_point],
@@ -52,6 +59,10 @@ def requantize(
 def quantize(
     data: Expr, output_scale: Expr, output_zero_point: Expr, axis: int = -1, out_dtype: Any = "int8"
 ) -> Call:
+    """Returns `data / output_scale + output_zero_point`, rounded and saturated to `out_dtype`.
+
+    A vector of scales or zero points runs along `axis`.
+    """
     op = Op("qnn.quantize", qnn.quantize, known=range(1, 3))
     return Call(op, [data, output_scale, output_zero_point], out_dtype=out_dtype, axis=axis)
 
@@ -63,6 +74,10 @@ def dequantize(
     axis: int = -1,
     out_dtype: Any = "float32",
 ) -> Call:
+    """Returns `(data - input_zero_point) * input_scale` as `out_dtype`.
+
+    A vector of scales or zero points runs along `axis`.
+    """
     op = Op("qnn.dequantize", qnn.dequantize, known=range(1, 3))
     return Call(op, [data, input_scale, input_zero_point], out_dtype=out_dtype, axis=axis)
 
@@ -98,12 +113,20 @@ def _binary(name: str) -> _Binary:
         lhs_axis: int = -1,
         rhs_axis: int = -1,
     ) -> Call:
+        """Returns `tenfold.qnn.{}` of these expressions.
+
+        Args:
+            lhs, lhs_scale, lhs_zero_point, lhs_axis: One side and its quantisation.
+            rhs, rhs_scale, rhs_zero_point, rhs_axis: The other.
+            output_scale, output_zero_point: The result's.
+        """
         inputs = [lhs, rhs, lhs_scale, lhs_zero_point, rhs_scale, rhs_zero_point]
         return Call(
             op, [*inputs, output_scale, output_zero_point], lhs_axis=lhs_axis, rhs_axis=rhs_axis
         )
 
     binary.__name__ = binary.__qualname__ = name
+    binary.__doc__ = str(binary.__doc__).format(name)
     return binary
 
 
@@ -118,6 +141,12 @@ def concatenate(
     output_zero_point: Expr,
     axis: int,
 ) -> Call:
+    """Returns `tenfold.qnn.concatenate` of these expressions.
+
+    Args:
+        data, input_scales, input_zero_points: Tuples or lists, with an entry for each tensor.
+        output_scale, output_zero_point, axis: As there.
+    """
     lists = (data, input_scales, input_zero_points)
     tuples = [each if isinstance(each, Expr) else Tuple(each) for each in lists]
     op = Op("qnn.concatenate", adapters.concatenate, known=range(1, 5), tuples=3)
@@ -134,6 +163,13 @@ def dense(
     units: int | None,
     out_dtype: Any = "int32",
 ) -> Call:
+    """Returns `tenfold.qnn.dense` of these expressions.
+
+    Args:
+        data, weight, input_zero_point, kernel_zero_point, out_dtype: As there.
+        input_scale, kernel_scale: They are only checked.
+        units: The rows of `weight`, or `None`.
+    """
     return Call(
         Op("qnn.dense", adapters.dense, known=range(2, 4)),
         [data, weight, input_zero_point, kernel_zero_point, input_scale, kernel_scale],
@@ -160,6 +196,15 @@ def conv2d(
     out_layout: str = "",
     out_dtype: Any = "int32",
 ) -> Call:
+    """Returns `tenfold.qnn.conv2d` of these expressions.
+
+    Args:
+        data, kernel, input_zero_point, kernel_zero_point, out_dtype: As there.
+        input_scale, kernel_scale: They are only checked.
+        kernel_size, channels: The kernel's window and its output channels, or `None`.
+        strides, padding, dilation, groups, data_layout, kernel_layout: As there.
+        out_layout: Empty, or the data's layout.
+    """
     check_out_layout(data_layout, out_layout)
     return Call(
         Op("qnn.conv2d", adapters.conv2d, known=range(2, 4)),
