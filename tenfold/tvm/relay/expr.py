@@ -193,7 +193,7 @@ class TupleGetItem(Expr):
 
 
 class Function(Expr):
-    """Computes `body` from the variables `params`. `ret_type`, if given, is checked at the build."""
+    """Computes `body` from the variables `params`. The build checks any `ret_type`."""
 
     def __init__(self, params: Iterable[Var], body: Expr, ret_type: Type | None = None) -> None:
         given = expressions(params, "relay.Function")
