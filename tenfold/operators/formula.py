@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from xdsl.ir import Operation
@@ -42,9 +42,9 @@ def formula_of(kind: type[OperatorOp]) -> Callable[[_Formula], _Formula]:
     return register
 
 
-def lower_operator(op: Operation) -> None:
+def lower_operator(op: Operation, formulas: Mapping[type[OperatorOp], Formula] = FORMULAS) -> None:
     """Replaces `op` by the computes of its formula, if it has one."""
-    if not isinstance(op, OperatorOp) or (formula := FORMULAS.get(type(op))) is None:
+    if not isinstance(op, OperatorOp) or (formula := formulas.get(type(op))) is None:
         return
     offered = {"out_dtype": op.result.dtype, "region": next(iter(op.regions), None)}
     wanted = {key: offered[key] for key in inspect.signature(formula).parameters if key in offered}

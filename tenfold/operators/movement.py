@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypeVar
 
 from tenfold.dialects import nn
 from tenfold.dialects.nn.movement import reshape_groups
@@ -16,6 +17,7 @@ from tenfold.language.te.operators import all_of, if_then_else
 from tenfold.operators.formula import broadcast_read, formula_of, stage
 
 Integers = Sequence[int]
+_T = TypeVar("_T")
 
 
 @formula_of(nn.TransposeOp)
@@ -59,34 +61,55 @@ def _source(old: Integers, new: Integers, indices: Sequence[Expr]) -> list[Any]:
 def pad(
     data: Tensor, fill: Tensor | Expr, *, before: Integers, after: Integers, name: str
 ) -> Tensor:
-    sizes = extents(data)
     border = broadcast_read(fill, ()) if isinstance(fill, Tensor) else fill
+    cells = (first + last for first, last in zip(before, after, strict=True))
+    shape = [n + more if more else n for n, more in zip(extents(data), cells, strict=True)]
+    return stage(shape, bordered(data, extents(data), before, after, border), name)
+
+
+def bordered(
+    read: Callable[..., Expr], sizes: Sequence[Any], before: Integers, after: Integers, fill: Expr
+) -> Callable[..., Expr]:
+    """Reads a tensor of those sizes as if it lay in a border of `fill`."""
 
     def element(*index: Expr) -> Expr:
         source = [at - cells for at, cells in zip(index, before, strict=True)]
         inside = [at >= 0 for at, cells in zip(source, before, strict=True) if cells]
         inside += [at < n for at, n, cells in zip(source, sizes, after, strict=True) if cells]
-        return if_then_else(all_of(*inside), data(*source), border) if inside else data(*source)
+        return if_then_else(all_of(*inside), read(*source), fill) if inside else read(*source)
 
-    cells = (first + last for first, last in zip(before, after, strict=True))
-    return stage([n + c if c else n for n, c in zip(sizes, cells, strict=True)], element, name)
+    return element
 
 
 @formula_of(nn.ConcatOp)
 def concat(*parts: Tensor, axis: int, name: str) -> Tensor:
-    filled = [part for part in parts if extents(part)[axis]] or parts[:1]
-    starts = [0, *accumulate(extents(part)[axis] for part in filled)]
+    lengths = [extents(part)[axis] for part in parts]
 
-    def among(first: int, stop: int, index: Sequence[Expr]) -> Expr:
-        """Chooses by bisection, so that many parts do not nest deeply."""
-        if stop - first == 1:
-            return filled[first](*index[:axis], index[axis] - starts[first], *index[axis + 1 :])
-        middle = (first + stop) // 2
-        early, late = among(first, middle, index), among(middle, stop, index)
-        return if_then_else(index[axis] < starts[middle], early, late)
+    def element(*i: Expr) -> Expr:
+        return among_parts(
+            lengths,
+            lambda n, start: parts[n](*i[:axis], i[axis] - start, *i[axis + 1 :]),
+            lambda start, early, late: if_then_else(i[axis] < start, early(), late()),
+        )
 
-    shape = (*parts[0].shape[:axis], starts[-1], *parts[0].shape[axis + 1 :])
-    return stage(shape, lambda *index: among(0, len(filled), index), name)
+    return stage((*parts[0].shape[:axis], sum(lengths), *parts[0].shape[axis + 1 :]), element, name)
+
+
+def among_parts(lengths: Integers, read: Callable[[int, int], _T], choose: Callable[..., _T]) -> _T:
+    """An element of joined parts, found by bisection so that many parts do not nest deeply.
+
+    `read(n, start)` gives it if it lies in part n. `choose(start, early, late)` gives `early()` if
+    it lies before `start`, and else `late()`.
+    """
+    starts = [0, *accumulate(lengths)]
+
+    def among(parts: Integers) -> _T:
+        if half := len(parts) // 2:
+            early, late = partial(among, parts[:half]), partial(among, parts[half:])
+            return choose(starts[parts[half]], early, late)
+        return read(parts[0], starts[parts[0]])
+
+    return among([n for n, length in enumerate(lengths) if length] or [0])
 
 
 @formula_of(nn.SliceOp)

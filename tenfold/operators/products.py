@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tenfold.dialects import nn
 from tenfold.dialects.nn.products import SPATIAL_LETTERS, convolved_shape
-from tenfold.dialects.operator import broadcast
+from tenfold.dialects.operator import Options, broadcast
 from tenfold.language.operation import extents, shaped
 from tenfold.language.te import Expr, Tensor, compute, const, reduction
 from tenfold.operators.formula import broadcast_read, formula_of
 from tenfold.operators.movement import pad
+
+Read = Callable[..., Expr]
 
 
 @formula_of(nn.ConvOp)
@@ -25,30 +27,67 @@ def conv(
     **geometry: Any,
 ) -> Tensor:
     """`geometry` holds the properties of `nn.conv`."""
+    (before, after), padded = padding_by_axis(geometry), data
+    if any(before + after):
+        padded = pad(data, const(0, data.dtype), before=before, after=after, name=f"{name}.padded")
+    pixel, weight = (_converted(each, out_dtype) for each in (padded, weights))
+    return convolution(data, weights, pixel, weight, bias, geometry, name)
+
+
+def _converted(factor: Tensor, dtype: str) -> Read:
+    return lambda *index: factor(*index).astype(dtype)
+
+
+def padding_by_axis(geometry: Options) -> list[list[int]]:
+    """The cells before each axis of a convolution's data, and then those after each."""
+    layout, padding = geometry["data_layout"], geometry["padding"]
+    spatial = SPATIAL_LETTERS[2 - len(layout) :]
+    ends = (dict(zip(spatial, padding[n:], strict=False)) for n in (0, len(spatial)))
+    return [[cells.get(letter, 0) for letter in layout] for cells in ends]
+
+
+def convolution(
+    data: Tensor,
+    weights: Tensor,
+    pixel: Read,
+    weight: Read,
+    bias: Tensor | None,
+    geometry: Options,
+    name: str,
+) -> Tensor:
+    """The sums over each window. `pixel` reads the padded data, and `weight` the weights."""
     layout, kernel_layout = geometry["data_layout"], geometry["kernel_layout"]
-    spatial, padding = SPATIAL_LETTERS[2 - data.ndim :], geometry["padding"]
-    shape = convolved_shape(shaped(data), shaped(weights), geometry)
+    spatial, groups = SPATIAL_LETTERS[2 - data.ndim :], geometry["groups"]
     kernel = dict(zip(kernel_layout, extents(weights), strict=True))
-    if any(padding):
-        ends = (dict(zip(spatial, padding[n:], strict=False)) for n in (0, len(spatial)))
-        before, after = ([cells.get(letter, 0) for letter in layout] for cells in ends)
-        data = pad(data, const(0, data.dtype), before=before, after=after, name=f"{name}.padded")
     taps = {c: reduction.reduce_axis((0, kernel[c]), f"r{c.lower()}") for c in spatial}
     depth = reduction.reduce_axis((0, kernel["I"]), "rc")
 
     def element(*index: Expr) -> Any:
         at: dict[str, Any] = dict(zip(layout, index, strict=True))
-        channel, groups = at["C"], geometry["groups"]
+        channel = at["C"]
         group = channel // max(kernel["O"] // groups, 1) if groups > 1 else 0
         at["C"] = group * kernel["I"] + depth
         for c, stride, gap in zip(spatial, geometry["strides"], geometry["dilation"], strict=True):
             at[c] = at[c] * stride + taps[c] * gap
-        weight = weights(*({"O": channel, "I": depth, **taps}[c] for c in kernel_layout))
-        term = data(*at.values()).astype(out_dtype) * weight.astype(out_dtype)
+        place = {"O": channel, "I": depth, **taps}
+        term = pixel(*at.values()) * weight(*(place[c] for c in kernel_layout))
         init = None if bias is None else bias(channel)
         return reduction.sum(term, axis=[depth, *taps.values()], init=init)
 
+    shape = convolved_shape(shaped(data), shaped(weights), geometry)
     return compute(shape, element, name, varargs_names=list(layout.lower()))
+
+
+def matrix_product(
+    shape: Sequence[Any], depth: int, term: Read, bias: Tensor | None, name: str
+) -> Tensor:
+    """At each index, the bias of its last axis plus `term(index, k)` for each k below `depth`."""
+    k = reduction.reduce_axis((0, depth), "k")
+
+    def element(*i: Expr) -> Any:
+        return reduction.sum(term(i, k), axis=k, init=None if bias is None else bias(i[-1]))
+
+    return compute(shape, element, name)
 
 
 @formula_of(nn.MatmulOp)

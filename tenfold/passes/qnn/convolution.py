@@ -1,4 +1,4 @@
-"""`qnn.dense` and `qnn.conv2d` in one form, and the plain compute that each stands for."""
+"""`qnn.dense` and `qnn.conv2d` in one form, for the kernels."""
 
 from __future__ import annotations
 
@@ -153,31 +153,3 @@ def _places(extents: Sequence[IndexExpr]) -> list[int | None] | None:
     if len(long) == 2 and any(extent.value is None for extent in extents):
         long.insert(1, None)  # Rows are counted while compiling.
     return [*[None] * (3 - len(long)), *long] if len(long) <= 3 else None
-
-
-def plain_formula(f: Formula, conv: Convolution) -> Value:
-    """The sum as it is defined, over the op's own reduction axes."""
-    op, rows, columns = conv.op, conv.rows, conv.columns
-    dtype, (*pixel, channel) = op.result.dtype, conv.place(f.point)
-    type_, zero = value_type(dtype), as_index(0)
-
-    def term(offsets: Sequence[IndexExpr]) -> Value:
-        source, tap_row, tap_column = [*offsets, zero, zero][:3]
-        source_channel = channel // max(conv.outputs, 1) * conv.inputs if conv.groups > 1 else zero
-        index, margins = list(f.point), list[IndexExpr]()
-        index[conv.channel_axis] = source_channel + source
-        if isinstance(op, qnn.Conv2dOp):
-            row = pixel[1] * rows.stride + tap_row * rows.dilation
-            column = pixel[2] * columns.stride + tap_column * columns.dilation
-            index = conv.data_index(pixel[0], row, column, source_channel + source)
-            margins += rows.margins(row, rows.reach(rows.outputs))
-            margins += columns.margins(column, columns.reach(columns.outputs))
-        value = f.either(
-            margins,
-            lambda: f.minus(f.read_as(op.inputs[0], index, type_), conv.zero_point),
-            lambda: f.number(0, type_),
-        )
-        return f.times(value, conv.weight(f, dtype, channel, tap_row, tap_column, source))
-
-    bias = f.read(op.inputs[2], [channel]) if len(op.inputs) > 2 else None
-    return f.sum(op.reduction_axes(), term, bias)

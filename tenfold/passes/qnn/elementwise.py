@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,11 +12,11 @@ from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import f16, f32, f64, i32, i64
 
 from tenfold.analysis.fixed_point import fused_multiply_add
-from tenfold.analysis.index import IndexExpr
 from tenfold.dialects import qnn
 from tenfold.dialects.qnn import Rounding, Ties
 from tenfold.language.arithmetic import Value
 from tenfold.language.te.instructions import value_type
+from tenfold.operators.movement import among_parts
 from tenfold.passes.qnn.computes import Formula, known_value
 from tenfold.passes.qnn.requantizer import TIES, Pairs, Requantizer
 
@@ -193,21 +193,17 @@ def _mul(f: Formula, op: qnn.QnnOp) -> Value:
 def _concatenate(f: Formula, op: qnn.QnnOp) -> Value:
     options, output = op.options, Requantizer.of(f, op)
     axis = options["axis"] % len(f.point)
-    lengths = [qnn.Shaped.of(tensor).shape[axis] for tensor in op.inputs]
-    starts = np.cumsum([0, *lengths]).tolist()
 
-    def among(pieces: Sequence[int]) -> Value:
-        """A search by halves, so that many pieces do not nest deeply."""
-        if half := len(pieces) // 2:
-            margin: IndexExpr = f.point[axis] - starts[pieces[half]]
-            return f.either([margin], lambda: among(pieces[half:]), lambda: among(pieces[:half]))
-        (n,) = pieces
-        point = [*f.point[:axis], f.point[axis] - starts[n], *f.point[axis + 1 :]]
+    def read(n: int, start: int) -> Value:
+        point = [*f.point[:axis], f.point[axis] - start, *f.point[axis + 1 :]]
         parameters = (np.asarray(options[key][n]) for key in ("input_scales", "input_zero_points"))
         value = f.read_as(op.inputs[n], point, i32)
         return _Operand(value, output.dtype, *parameters).unless_equal(output)
 
-    return among([n for n, length in enumerate(lengths) if length] or [0])
+    def choose(start: int, early: Callable[[], Value], late: Callable[[], Value]) -> Value:
+        return f.either([f.point[axis] - start], late, early)
+
+    return among_parts([qnn.Shaped.of(tensor).shape[axis] for tensor in op.inputs], read, choose)
 
 
 FORMULAS: dict[type[qnn.QnnOp], Callable[[Formula, qnn.QnnOp], Value]] = {

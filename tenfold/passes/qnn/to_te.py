@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import partial
 
 from xdsl.context import Context
 from xdsl.dialects import func
@@ -13,8 +12,8 @@ from xdsl.passes import ModulePass
 from tenfold.dialects import qnn
 from tenfold.dialects.conventions import target_string
 from tenfold.operators import lower_operator
+from tenfold.operators.quantised_products import PLAIN_PRODUCTS
 from tenfold.passes.qnn.computes import Replacement, drop_unused_constants, quantised_functions
-from tenfold.passes.qnn.convolution import Convolution, plain_formula
 from tenfold.passes.qnn.elementwise import FORMULAS
 from tenfold.passes.qnn.pack_products import pack_products
 from tenfold.passes.sched.auto import Choices, plan_function
@@ -53,8 +52,7 @@ def lower_and_plan(function: func.FuncOp, target: Target, choices: Choices) -> N
 def _lower(function: func.FuncOp, target: Target) -> None:
     for op in [op for op in function.body.ops if isinstance(op, qnn.QnnOp)]:
         if isinstance(op, qnn.ProductOp):
-            out = Replacement(op, target)
-            out.finish(partial(plain_formula, conv=Convolution.of(out, op)))
+            lower_operator(op, PLAIN_PRODUCTS)
         elif type(op) in FORMULAS:
             Replacement(op, target).finish(lambda f, op=op: FORMULAS[type(op)](f, op))
         else:
