@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from xdsl.dialects.builtin import ModuleOp
 
-from tenfold.backend.device.session import Session
+from tenfold.backend.device.python_emitter import translate
+from tenfold.backend.device.session import ClosedError, Device, Session
 from tenfold.backend.executable import Executable
 from tenfold.backend.jit import CompiledFunction
 from tenfold.backend.pixel_packing import PixelPacker, checked_pixels, checked_words, unpack_scores
@@ -55,12 +57,23 @@ class CompiledNetwork(Executable):
 
 
 class DeviceNetwork(CompiledNetwork):
-    def __init__(self, network: PixelPacker, session: Session) -> None:
+    """Runs the register program's @load once, and its @run for each batch."""
+
+    def __init__(
+        self, network: PixelPacker, device: Device, program: ModuleOp, max_batch: int | None
+    ) -> None:
         super().__init__(network)
-        self._session = session
+        load, run = translate(program, "load"), translate(program, "run")
+        words = network.chain.overlay.input_words, network.chain.overlay.output_words
+        self._session = Session(device, load, run, words, max_batch)
 
     def __call__(self, words: ArrayLike) -> NDArray[np.uint64]:
-        return self._session.run(checked_words(self.network.chain, words, "input"))
+        try:
+            return self._session(checked_words(self.network.chain, words, "input"))
+        except ClosedError:
+            raise TenfoldError(
+                "this network's device was closed, or failed earlier; compile it again"
+            ) from None
 
     @property
     def device_seconds(self) -> float:

@@ -12,7 +12,6 @@ from xdsl.passes import ModulePass
 from tenfold.analysis.bnn_chain import Chain, network_function, read_chain
 from tenfold.backend.compiled_network import CompiledNetwork, DeviceNetwork, NativeNetwork
 from tenfold.backend.device.devices import DEFAULT_DRIVERS, is_device, open_device
-from tenfold.backend.device.session import Session
 from tenfold.backend.jit import CompiledFunction, compile_module
 from tenfold.backend.pixel_packing import PixelPacker
 from tenfold.backend.saved import Saved, from_json
@@ -126,7 +125,7 @@ class Network(PixelPacker):
             max_batch = _positive("max_batch", max_batch)
         program = self.register_program(DEFAULT_DRIVERS[str(target)] if driver is None else driver)
         device = open_device(str(target), self.chain.overlay, bitstream, board, trace)
-        return DeviceNetwork(self, Session(device, program, self.chain.overlay, max_batch))
+        return DeviceNetwork(self, device, program, max_batch)
 
     def register_program(self, driver: str, target: Target | None = None) -> ModuleOp:
         """Internal: the `mmio` module that loads and runs the network."""

@@ -11,19 +11,14 @@ from tenfold.backend.device.simulator import Simulator
 class ContiguousArray(np.ndarray):
     """Behind a cache that is not coherent: the device sees only what has been flushed."""
 
-    @property
-    def device_address(self):
-        return np.uint64(self.backing.address)
-
     def flush(self):
-        self.backing.flush(self.nbytes)
+        self.memory[:] = self
 
     def invalidate(self):
-        self.backing.invalidate(self.nbytes)
+        self[:] = self.memory
 
     def freebuffer(self):
-        self.live.remove(self.backing)
-        self.backing.free()
+        del self.live[int(self.device_address)]
 
 
 class FakePynq:
@@ -31,7 +26,7 @@ class FakePynq:
         self.hardware, self.base = overlay, base
         self.PL = SimpleNamespace(bitfile_name=None, timestamp="")
         self.fpga = None
-        self.live = []
+        self.live = {}
         self.free_bytes = 128 << 20
         self.programmings = self.writes = 0
         self.answers = True
@@ -43,8 +38,9 @@ class FakePynq:
             if not path.exists():
                 raise OSError(f"{path.name} does not exist.")
         before, self.fpga = self.fpga, Simulator(self.hardware)
-        if before:  # Programming clears the FPGA, and not main memory.
-            self.fpga._buffers, self.fpga._next_address = before._buffers, before._next_address
+        self.fpga.memory = self.live  # Programming clears the FPGA, and not main memory.
+        if before:
+            self.fpga._next_address = before._next_address
         self.PL.bitfile_name = bitfile_name
         self.programmings += 1
         self.PL.timestamp = f"moment {self.programmings}"
@@ -75,8 +71,8 @@ class FakePynq:
         if size > self.free_bytes:
             raise RuntimeError("Allocate failed")
         self.free_bytes -= size
-        backing = self.fpga.allocate(size // 8)
-        array = backing.words.view(dtype).view(ContiguousArray)
-        array.backing, array.live = backing, self.live
-        self.live.append(backing)
+        address = self.fpga.allocate(size // 8)
+        array = self.fpga.buffers[address].view(dtype).view(ContiguousArray)
+        array.device_address, array.memory = np.uint64(address), self.live[address]
+        array.live = self.live
         return array

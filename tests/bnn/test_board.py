@@ -68,7 +68,7 @@ def test_each_board(network, pynq, name, board, variable, base, tmp_path, monkey
     monkeypatch.setenv("BOARD", variable or "")
     bitstream = make_bitstream(tmp_path / name)
     with network.compile("pynq", bitstream=bitstream, board=board, max_batch=4) as compiled:
-        assert [len(buffer.words) for buffer in pynq.live] == [4, 4]
+        assert [len(buffer) for buffer in pynq.live.values()] == [4, 4]
         np.testing.assert_array_equal(compiled.scores(IMAGES), MODEL.scores(IMAGES))
     assert not pynq.live
 

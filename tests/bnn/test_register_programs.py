@@ -129,11 +129,11 @@ def test_the_native_driver_runs_the_simulator_through_shared_memory(driver, monk
     native = compile_module(network.register_program(driver), "load")
     device, window = Simulator(network.chain.overlay), np.zeros(64, np.uint32)
     input, output = device.allocate(8), device.allocate(8)
-    input.memory[:] = range(8)
+    device.memory[input][:] = range(8)
 
     def drive():
-        native["load"](window, input.address, output.address)
-        native["run"](window, input.address, output.address, 8)
+        native["load"](window, input, output)
+        native["run"](window, input, output, 8)
 
     with ThreadPoolExecutor(1) as pool:
         host = pool.submit(drive)
@@ -143,7 +143,7 @@ def test_the_native_driver_runs_the_simulator_through_shared_memory(driver, monk
                     device.write(offset, int(window[(0x80 + offset) // 4]))
                 window[0x80 // 4] = device.read(0)
         host.result()
-    assert output.memory.tolist() == [1, 1, 1, 2, 1, 2, 2, 2]
+    assert device.memory[output].tolist() == [1, 1, 1, 2, 1, 2, 2, 2]
 
 
 @pytest.mark.parametrize("patience", [0, 1000])

@@ -45,12 +45,12 @@ class Bench:
         return self
 
     def infer(self, count=2, input=None, output=None):
-        self.input.words[:2] = 0b011, 0b100
-        self.input.flush(16)
-        addresses = {0x10: input or self.input.address, 0x1C: output or self.output.address}
+        self.device.buffers[self.input][:2] = 0b011, 0b100
+        self.device.release(self.input, 16)
+        addresses = {0x10: input or self.input, 0x1C: output or self.output}
         self.start({**addresses, 0x28: 0, self.count: count})
-        self.output.invalidate(16)
-        return self.output.words[:2].tolist()
+        self.device.acquire(self.output, 16)
+        return self.device.buffers[self.output][:2].tolist()
 
 
 def test_65535_is_minus_one_in_the_final_hardware_and_the_largest_in_2017():
@@ -78,10 +78,10 @@ def test_a_later_store_counts_and_one_to_no_memory_is_ignored():
         (lambda b: b.infer(), "the weights of layer 0 were never loaded (PE 0, index 0)"),
         (lambda b: (b.store(0, 0, 0, 0), b.infer()), "never loaded (PE 1, index 0)"),
         (lambda b: b.load().infer(input=0x800), "at address 0x800, is not within"),
-        (lambda b: b.load().infer(output=b.output.address + 4), "not a multiple of 8"),
-        (lambda b: b.load().infer(output=b.output.address + 24), "the output of 2 images"),
+        (lambda b: b.load().infer(output=b.output + 4), "not a multiple of 8"),
+        (lambda b: b.load().infer(output=b.output + 24), "the output of 2 images"),
         (lambda b: b.load().infer(count=5), "the input of 5 images"),
-        (lambda b: (b.output.free(), b.load().infer()), "not within an allocated buffer"),
+        (lambda b: (b.load().infer(), b.device.free(), b.start({})), "not within an allocated"),
         (lambda b: b.device.write(0x18, 0), "no register at 0x18"),
         (lambda b: b.device.read(0x31), "no register at 0x31"),
         (lambda b: b.device.write(0x30, -1), "does not fit"),

@@ -1,5 +1,6 @@
 """The exported driver of an FPGA, against the simulator."""
 
+import ast
 import runpy
 import subprocess
 import sys
@@ -39,8 +40,7 @@ def run_against_simulator(network, folder, words, **options):
     registers = memoryview(memory.view(np.uint32)[alias // 4 : WINDOW // 4])
     memory[INPUT // 8 :][: words.size] = words.ravel()
     simulator = Simulator(overlay)
-    buffer = simulator.allocate(0)
-    buffer.address, buffer.memory = 0, memory
+    simulator.memory[0] = memory
     offsets = list(simulator._registers)
     with subprocess.Popen([*command, str(len(words))], stdout=subprocess.PIPE) as process:
         try:
@@ -91,6 +91,7 @@ def test_the_python_file_needs_only_pynq_and_numpy(model, tmp_path, monkeypatch)
     pynq = FakePynq(network.chain.overlay, BOARDS["ultra96"].register_base)
     monkeypatch.setitem(sys.modules, "pynq", pynq)
     monkeypatch.setitem(sys.modules, "tenfold", None)
+    ast.parse((tmp_path / "net.py").read_text("ascii"), feature_version=(3, 6))  # PYNQ 2.5's.
     script = runpy.run_path(str(tmp_path / "net.py"))
     np.testing.assert_array_equal(script["pack"](images), network.pack(images))
     with script["Accelerator"](tmp_path / "x.bit", max_batch=4) as device:

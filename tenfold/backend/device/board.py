@@ -1,46 +1,23 @@
-"""An accelerator on a PYNQ board, reached through the `pynq` package."""
+"""A PYNQ board as a target, and whether a bitstream suits it, as far as its file's name tells."""
 
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Generator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from tenfold.backend.device.bitstreams import check_registers, wrong_names
+from tenfold.backend.device.session import PynqDevice
 from tenfold.backend.forking import fork_safe_lock
 from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath
 from tenfold.target.fpga.boards import BOARDS, Board, board_named
-from tenfold.target.fpga.overlays import Overlay
+from tenfold.target.fpga.overlays import OVERLAYS, Overlay
 
 
-class PynqBuffer:
-    def __init__(self, array: Any) -> None:
-        self.words = array
-        self.address = int(array.device_address)
-
-    def flush(self, size: int) -> None:
-        self.words.flush()
-
-    def invalidate(self, size: int) -> None:
-        self.words.invalidate()
-
-    def free(self) -> None:
-        self.words.freebuffer()
-
-
-class PynqDevice:
-    """The FPGA, programmed with `bitstream` whenever something else has had it.
-
-    Generated board files use the FPGA too, and share nothing with tenfold but the pynq module. So
-    the lock and the last user are kept there, in the same form as in `board_script`.
-    """
+class BoardDevice(PynqDevice):
+    """The "pynq" target. It checks the user's choices, and reports PYNQ's errors as tenfold's."""
 
     def __init__(self, overlay: Overlay, bitstream: StrPath | None, board: str | None) -> None:
         if bitstream is None:
@@ -50,50 +27,29 @@ class PynqDevice:
             )
         if not isinstance(bitstream, str | os.PathLike):
             raise TenfoldTypeError(f"`bitstream` must be a path, not {type(bitstream).__name__}")
-        self._bitstream = os.fspath(bitstream)
-        self._board = _choose_board(board, self._bitstream)
+        path = os.fspath(bitstream)
+        self._board = _choose_board(board, path)
         check_registers(overlay, self._board)
         for word, meaning in wrong_names(overlay, self._board).items():
-            if word in Path(self._bitstream).name.lower():
-                raise TenfoldValueError(f"by its name '{self._bitstream}' {meaning}")
-        if os.path.exists(self._bitstream):  # It is read again later, from any current folder.
-            self._bitstream = os.path.abspath(self._bitstream)
-        self._token = object()
+            if word in Path(path).name.lower():
+                raise TenfoldValueError(f"by its name '{path}' {meaning}")
         try:
-            self._pynq: Any = import_module("pynq")
+            pynq = import_module("pynq")
         except ImportError as error:
             raise TenfoldError(
                 f"cannot import pynq ({error}). The 'pynq' target runs on a board with PYNQ 2.5 "
                 "or later; elsewhere use the 'sim' target"
             ) from error
-        fresh = {"lock": fork_safe_lock(), "user": None}
-        self._fpga: dict[str, Any] = vars(self._pynq).setdefault("_tenfold_fpga", fresh)
-        self.lock: threading.RLock = self._fpga["lock"]
+        window = self._board.register_base, self._board.window_bytes
+        super().__init__(pynq, path, window, fork_safe_lock)
 
     def configure(self) -> bool:
-        if self._fpga["user"] == self._claim():
-            return False
-        self._fpga["user"] = None
         with _pynq_errors(f"program the {self._board.name} with '{self._bitstream}'"):
-            self._overlay = self._pynq.Overlay(self._bitstream)
-            self._window = self._pynq.MMIO(self._board.register_base, self._board.window_bytes)
-        self._fpga["user"] = self._claim()
-        return True
+            return super().configure()
 
-    def _claim(self) -> tuple[object, ...]:
-        """Identifies this user and PYNQ's last programming, so that another's can be noticed."""
-        logic = getattr(self._pynq, "PL", None)
-        return self._token, getattr(logic, "bitfile_name", None), getattr(logic, "timestamp", None)
-
-    def read(self, offset: int) -> int:
-        return int(self._window.read(offset))
-
-    def write(self, offset: int, value: int) -> None:
-        self._window.write(offset, value)
-
-    def allocate(self, words: int) -> PynqBuffer:
+    def allocate(self, words: int) -> int:
         with _pynq_errors(f"allocate {8 * words} contiguous bytes (a lower max_batch needs fewer)"):
-            return PynqBuffer(self._pynq.allocate(shape=(words,), dtype=np.uint64))
+            return super().allocate(words)
 
 
 def _choose_board(name: str | None, bitstream: str) -> Board:
@@ -115,3 +71,27 @@ def _pynq_errors(action: str) -> Generator[None]:
         yield
     except Exception as error:  # PYNQ documents no classes, and uses many.
         raise TenfoldError(f"cannot {action}: {error}") from error
+
+
+def check_registers(overlay: Overlay, board: Board) -> None:
+    if overlay.generation.name not in board.generations:
+        raise TenfoldValueError(
+            f"the {board.name} has no bitstreams with the {overlay.generation.name} registers "
+            f"that overlay '{overlay.name}' has; use another board, or another overlay"
+        )
+
+
+def wrong_names(overlay: Overlay, board: Board) -> dict[str, str]:
+    """Returns the lower-case words that mark a bitstream as wrong, each with the reason."""
+    names = {
+        other.name.lower(): (
+            f"holds overlay '{other.name}', which the network is not for. Use the bitstream of the "
+            f"network's own overlay, or see whether network.fit('{other.name}') takes it"
+        )
+        for other in OVERLAYS.values()
+        if other != overlay
+    }
+    for other in (other for other in BOARDS.values() if other.platform != board.platform):
+        for word in (other.name, other.name.replace("-", ""), other.name.replace("-", "_")):
+            names[word] = f"is not for the {board.name}; use the one for {board.platform}"
+    return names

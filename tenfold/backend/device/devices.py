@@ -5,8 +5,8 @@ from __future__ import annotations
 import io
 from typing import TextIO
 
-from tenfold.backend.device.board import PynqDevice
-from tenfold.backend.device.interface import Device
+from tenfold.backend.device.board import BoardDevice
+from tenfold.backend.device.session import Device
 from tenfold.backend.device.simulator import Simulator
 from tenfold.backend.device.trace import TracedDevice
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
@@ -33,5 +33,5 @@ def open_device(
         raise TenfoldTypeError(f"trace must be an open text file, not {type(trace).__name__}")
     if target != "pynq" and (bitstream is not None or board is not None):
         raise TenfoldValueError("a bitstream and a board are for the target 'pynq' only")
-    device = PynqDevice(overlay, bitstream, board) if target == "pynq" else Simulator(overlay)
+    device = BoardDevice(overlay, bitstream, board) if target == "pynq" else Simulator(overlay)
     return device if trace is None else TracedDevice(device, trace.write)

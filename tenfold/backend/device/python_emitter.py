@@ -6,11 +6,9 @@ numbers: names and messages are passed as data.
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import singledispatchmethod
+from functools import partial
 from typing import Any, NoReturn
 
 from xdsl.dialects import affine, arith, func, memref, scf
@@ -24,6 +22,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import SymbolTable
 
+from tenfold.backend.device.session import wait
 from tenfold.dialects import mmio
 from tenfold.dialects.conventions import dense_array, source_location
 from tenfold.errors import TenfoldError, TenfoldValueError
@@ -38,53 +37,25 @@ _OPERATORS: dict[type[Operation], str] = {
 }
 _COMPARISONS = {"eq": "==", "ne": "!=", "ult": "<", "ule": "<=", "ugt": ">", "uge": ">="}
 
-_SPIN_SECONDS = 0.002
-"""A poll spins for this long, and then sleeps between reads."""
-_SLEEP_SECONDS = 0.0001
 
+def python_source(module: ModuleOp, function: func.FuncOp) -> tuple[str, dict[str, Any]]:
+    """Returns text that defines `program`, and the tables and messages that it reads as globals.
 
-@dataclass(frozen=True)
-class Source:
-    text: str
-    """Defines `program`, which reads `data` and a function `wait` as globals."""
-    data: dict[str, Any]
-    """Tables and messages, all of which have literals."""
-
-
-def python_source(module: ModuleOp, function: func.FuncOp) -> Source:
+    All of those have literals. The text also needs `session.wait`.
+    """
     translator = _Translator(module, function)
-    return Source(translator.source(), translator.data)
+    return translator.source(), translator.data
 
 
 def translate(module: ModuleOp, name: str) -> Callable[..., None]:
-    """Returns the module's function `name` as a Python function.
-
-    In place of the register window it takes an object with `read(offset)`, `write(offset, value)`,
-    `release(address, size)` and `acquire(address, size)`.
-    """
+    """Returns the module's function `name`, which takes a `Device` as its register window."""
     function = SymbolTable.lookup_symbol(module, name)
     if not isinstance(function, func.FuncOp) or len(function.body.blocks) != 1:
         raise TenfoldValueError(f"the register program has no function @{name} of one block")
-    source = python_source(module, function)
-    namespace: dict[str, Any] = {"wait": _wait, **source.data}
-    exec(compile(source.text, "<register program>", "exec"), namespace)
+    text, data = python_source(module, function)
+    namespace: dict[str, Any] = {"wait": partial(wait, error=TenfoldError), **data}
+    exec(compile(text, "<register program>", "exec"), namespace)
     return namespace["program"]
-
-
-def _wait(read: Callable[[int], int], offset: int, mask: int, timeout_us: int, why: str) -> None:
-    began = time.monotonic()
-    while True:
-        # The clock is read first, so that a stall of the host is not blamed on the device.
-        waited = time.monotonic() - began
-        if read(offset) & mask:
-            return
-        if waited * 1e6 > timeout_us:
-            raise TenfoldError(
-                f"{why}: there was no answer in {timeout_us / 1e6:.3g} s. "
-                "Check that the bitstream is the one for this overlay and board"
-            )
-        if waited > _SPIN_SECONDS:
-            time.sleep(_SLEEP_SECONDS)
 
 
 class _Translator:
@@ -112,108 +83,78 @@ class _Translator:
                 self._refuse(op, "on a window other than the first argument")
             self._translate(op)
 
-    @singledispatchmethod
     def _translate(self, op: Operation) -> None:
-        if type(op) not in _OPERATORS:
-            self._refuse(op)
-        left, right = map(self._text, op.operands)
-        self._define(op, f"({left} {_OPERATORS[type(op)]} {right}) & {self._mask(op)}")
+        operands = [self._texts[operand] for operand in op.operands]
+        match op:
+            case arith.ConstantOp(value=IntegerAttr() as value):
+                self._texts[op.result] = str(value.value.data & self._mask(op))
+            case arith.ExtUIOp():
+                self._texts[op.result] = operands[0]
+            case memref.StoreOp():
+                if not isinstance(op.memref.owner, memref.AllocaOp):
+                    self._refuse(op, "to anything but a memref.alloca")
+                self._line(f"{operands[1]} = {operands[0]}")
+            case affine.ForOp() | affine.YieldOp() | scf.YieldOp() | func.ReturnOp() if operands:
+                self._refuse(op, "with operands")
+            case affine.ForOp():
+                start = max(op.lowerBoundMap.data.eval([], []))
+                stop = min(op.upperBoundMap.data.eval([], []))
+                index = self._variable(op.body.block.args[0])
+                with self._suite(f"for {index} in range({start}, {stop}, {op.step.value.data})"):
+                    self._block(op.body.block)
+            case scf.IfOp():
+                for header, region in zip((f"if {operands[0]}", "else"), op.regions, strict=True):
+                    if region.blocks:
+                        with self._suite(header):
+                            self._block(region.block)
+            case affine.YieldOp() | scf.YieldOp() | func.ReturnOp():
+                self._line("pass")
+            case mmio.WriteOp() | mmio.StartOp():
+                self._line(f"write({op.register}, {self._texts[op.value]})")
+            case mmio.PollOp():
+                offset, mask, why = op.register, op.mask.value.data, self._data(op.message.data)
+                with self._suite(f"if not read({offset}) & {mask}"):
+                    self._line(f"wait(read, {offset}, {mask}, {self._texts[op.timeout]}, {why})")
+            case mmio.HandOverOp():
+                method = "release" if isinstance(op, mmio.ReleaseOp) else "acquire"
+                self._line(f"bus.{method}({self._texts[op.address]}, {self._texts[op.size]})")
+            case _:
+                expression = self._expression(op, operands)
+                self._line(f"{self._variable(op.results[0])} = {expression}")
 
-    @_translate.register
-    def _(self, op: arith.ConstantOp) -> None:
-        if not isinstance(op.value, IntegerAttr):
-            self._refuse(op, "of this type")
-        self._texts[op.result] = str(op.value.value.data & self._mask(op))
-
-    @_translate.register
-    def _(self, op: arith.ShRUIOp) -> None:
-        width = self._mask(op).bit_length()
-        self._define(op, f"{self._text(op.lhs)} >> {self._text(op.rhs)} % {width}")
-
-    @_translate.register
-    def _(self, op: arith.ExtUIOp) -> None:
-        self._texts[op.result] = self._text(op.input)
-
-    @_translate.register
-    def _(self, op: arith.TruncIOp | arith.IndexCastOp) -> None:
-        if isinstance(op.results[0].type, IndexType):
-            self._refuse(op, "to an index")
-        self._define(op, f"{self._text(op.input)} & {self._mask(op)}")
-
-    @_translate.register
-    def _(self, op: arith.CmpiOp) -> None:
-        predicate = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data]
-        if predicate not in _COMPARISONS:
-            self._refuse(op, predicate)
-        self._define(op, f"{self._text(op.lhs)} {_COMPARISONS[predicate]} {self._text(op.rhs)}")
-
-    @_translate.register
-    def _(self, op: memref.GetGlobalOp) -> None:
-        table = SymbolTable.lookup_symbol(self._module, op.name_)
-        data = table.initial_value if isinstance(table, memref.GlobalOp) else None
-        if not isinstance(data, DenseIntOrFPElementsAttr):
-            self._refuse(op, "of a global without data")
-        array = dense_array(data)
-        self._define(op, self._data(array.view(f"<u{array.itemsize}").tolist()))
-
-    @_translate.register
-    def _(self, op: memref.AllocaOp) -> None:
-        if op.memref.type.get_num_dims():
-            self._refuse(op, "of more than one element")
-        self._define(op, "0")
-
-    @_translate.register
-    def _(self, op: memref.LoadOp) -> None:
-        subscripts = "".join(f"[{self._text(index)}]" for index in op.indices)
-        self._define(op, self._text(op.memref) + subscripts)
-
-    @_translate.register
-    def _(self, op: memref.StoreOp) -> None:
-        if not isinstance(op.memref.owner, memref.AllocaOp):
-            self._refuse(op, "to anything but a memref.alloca")
-        self._line(f"{self._text(op.memref)} = {self._text(op.value)}")
-
-    @_translate.register
-    def _(self, op: affine.ForOp) -> None:
-        if op.operands:
-            self._refuse(op, "with operands")
-        start = max(op.lowerBoundMap.data.eval([], []))
-        stop = min(op.upperBoundMap.data.eval([], []))
-        index = self._variable(op.body.block.args[0])
-        with self._suite(f"for {index} in range({start}, {stop}, {op.step.value.data})"):
-            self._block(op.body.block)
-
-    @_translate.register
-    def _(self, op: scf.IfOp) -> None:
-        for header, region in zip((f"if {self._text(op.cond)}", "else"), op.regions, strict=True):
-            if region.blocks:
-                with self._suite(header):
-                    self._block(region.block)
-
-    @_translate.register
-    def _(self, op: affine.YieldOp | scf.YieldOp | func.ReturnOp) -> None:
-        if op.operands:
-            self._refuse(op, "with operands")
-        self._line("pass")
-
-    @_translate.register
-    def _(self, op: mmio.WriteOp | mmio.StartOp) -> None:
-        self._line(f"write({op.register}, {self._text(op.value)})")
-
-    @_translate.register
-    def _(self, op: mmio.ReadOp) -> None:
-        self._define(op, f"read({op.register})")
-
-    @_translate.register
-    def _(self, op: mmio.PollOp) -> None:
-        offset, mask, why = op.register, op.mask.value.data, self._data(op.message.data)
-        with self._suite(f"if not read({offset}) & {mask}"):
-            self._line(f"wait(read, {offset}, {mask}, {self._text(op.timeout)}, {why})")
-
-    @_translate.register
-    def _(self, op: mmio.HandOverOp) -> None:
-        method = "release" if isinstance(op, mmio.ReleaseOp) else "acquire"
-        self._line(f"bus.{method}({self._text(op.address)}, {self._text(op.size)})")
+    def _expression(self, op: Operation, operands: list[str]) -> str:
+        """Returns the Python for the result of `op`."""
+        match op:
+            case _ if type(op) in _OPERATORS:
+                return f"({operands[0]} {_OPERATORS[type(op)]} {operands[1]}) & {self._mask(op)}"
+            case arith.ShRUIOp():
+                return f"{operands[0]} >> {operands[1]} % {self._mask(op).bit_length()}"
+            case arith.TruncIOp() | arith.IndexCastOp():
+                if isinstance(op.result.type, IndexType):
+                    self._refuse(op, "to an index")
+                return f"{operands[0]} & {self._mask(op)}"
+            case arith.CmpiOp():
+                predicate = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data]
+                if predicate not in _COMPARISONS:
+                    self._refuse(op, predicate)
+                return f"{operands[0]} {_COMPARISONS[predicate]} {operands[1]}"
+            case memref.GetGlobalOp():
+                table = SymbolTable.lookup_symbol(self._module, op.name_)
+                data = table.initial_value if isinstance(table, memref.GlobalOp) else None
+                if not isinstance(data, DenseIntOrFPElementsAttr):
+                    self._refuse(op, "of a global without data")
+                array = dense_array(data)
+                return self._data(array.view(f"<u{array.itemsize}").tolist())
+            case memref.AllocaOp():
+                if op.memref.type.get_num_dims():
+                    self._refuse(op, "of more than one element")
+                return "0"
+            case memref.LoadOp():
+                return operands[0] + "".join(f"[{index}]" for index in operands[1:])
+            case mmio.ReadOp():
+                return f"read({op.register})"
+            case _:
+                self._refuse(op, "of this type" if isinstance(op, arith.ConstantOp) else "")
 
     def _mask(self, op: Operation) -> int:
         type_ = op.results[0].type
@@ -221,14 +162,8 @@ class _Translator:
             self._refuse(op, f"on {type_}")
         return (1 << (type_.bitwidth if isinstance(type_, IntegerType) else 64)) - 1
 
-    def _text(self, value: SSAValue[Any]) -> str:
-        return self._texts[value]
-
     def _variable(self, value: SSAValue[Any]) -> str:
         return self._texts.setdefault(value, f"v{len(self._texts)}")
-
-    def _define(self, op: Operation, expression: str) -> None:
-        self._line(f"{self._variable(op.results[0])} = {expression}")
 
     def _data(self, value: object) -> str:
         name = f"data{len(self.data)}"

@@ -1,89 +1,165 @@
-"""A device with its buffers allocated and a network's parameters loaded."""
+"""Runs a register program on an accelerator, and reaches an FPGA through the `pynq` package.
 
-from __future__ import annotations
+Each generated board file holds a copy of this one. So it imports nothing of tenfold's, and must run
+on PYNQ 2.5, which has Python 3.6 and NumPy 1.13.
+"""
 
+import os
+import threading
 import time
 import weakref
-from collections.abc import Generator
-from contextlib import ExitStack, contextmanager
+from abc import ABC, abstractmethod
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from xdsl.dialects.builtin import ModuleOp
-
-from tenfold.backend.device.interface import Buffer, Device
-from tenfold.backend.device.python_emitter import translate
-from tenfold.errors import TenfoldError
-from tenfold.target.fpga.overlays import Overlay
 
 # BNN-PYNQ's own buffers, which are known to fit a board's contiguous memory.
-_INPUT_WORDS = 3_840_000
-_OUTPUT_WORDS = 160_000
+_BUFFER_WORDS = (3840000, 160000)
+# A poll spins for this long, and then sleeps between reads.
+_SPIN_SECONDS, _SLEEP_SECONDS = 0.002, 0.0001
+
+
+class Device(ABC):
+    """What a register program sees: registers, and buffers at physical addresses."""
+
+    def __init__(self, lock: Any) -> None:
+        self.lock = lock
+        """To hold while using the device. All users of the same hardware share it."""
+        self.buffers: dict[int, Any] = {}
+        """The host's view of each buffer, as uint64, by its address."""
+
+    @abstractmethod
+    def configure(self) -> bool:
+        """Programs the hardware if another user has had it. True means its parameters are gone."""
+
+    @abstractmethod
+    def read(self, offset: int) -> int: ...
+
+    @abstractmethod
+    def write(self, offset: int, value: int) -> None: ...
+
+    @abstractmethod
+    def allocate(self, words: int) -> int:
+        """Adds a contiguous buffer to `buffers`, and returns its address."""
+
+    @abstractmethod
+    def release(self, address: int, size: int) -> None:
+        """Lets the device see a buffer's first `size` bytes as the host has them."""
+
+    @abstractmethod
+    def acquire(self, address: int, size: int) -> None:
+        """Lets the host see a buffer's first `size` bytes as the device has them."""
+
+    @abstractmethod
+    def free(self) -> None:
+        """Frees all the buffers."""
+
+
+class PynqDevice(Device):
+    """A board's FPGA, programmed with `bitstream` whenever something else has had it.
+
+    The copies of this class share only the pynq module, so that keeps the lock and the last user.
+    """
+
+    def __init__(
+        self, pynq: Any, bitstream: str, window: "tuple[int, int]", new_lock: Any = threading.RLock
+    ) -> None:
+        """`window` is the address of the registers, and their size in bytes."""
+        self._fpga = vars(pynq).setdefault("_tenfold_fpga", {"lock": new_lock(), "user": None})
+        super().__init__(self._fpga["lock"])
+        self._pynq, self._window, self._token = pynq, window, object()
+        # It is read again later, from any current folder.
+        self._bitstream = os.path.abspath(bitstream) if os.path.exists(bitstream) else bitstream
+
+    def configure(self) -> bool:
+        if self._fpga["user"] == self._claim():
+            return False
+        self._fpga["user"] = None
+        self._overlay = self._pynq.Overlay(self._bitstream)
+        self._registers = self._pynq.MMIO(*self._window)
+        self._fpga["user"] = self._claim()
+        return True
+
+    def _claim(self) -> object:
+        """Identifies this user and PYNQ's last programming, so that another's can be noticed."""
+        logic = getattr(self._pynq, "PL", None)
+        return self._token, getattr(logic, "bitfile_name", None), getattr(logic, "timestamp", None)
+
+    def read(self, offset: int) -> int:
+        return int(self._registers.read(offset))
+
+    def write(self, offset: int, value: int) -> None:
+        self._registers.write(offset, value)
+
+    def allocate(self, words: int) -> int:
+        buffer = self._pynq.allocate(shape=(words,), dtype=np.uint64)
+        self.buffers[int(buffer.device_address)] = buffer
+        return int(buffer.device_address)
+
+    def release(self, address: int, size: int) -> None:
+        self.buffers[address].flush()
+
+    def acquire(self, address: int, size: int) -> None:
+        self.buffers[address].invalidate()
+
+    def free(self) -> None:
+        while self.buffers:
+            self.buffers.popitem()[1].freebuffer()
+
+
+class ClosedError(RuntimeError):
+    """A session was used after its buffers were freed."""
 
 
 class Session:
-    """Runs `program`'s @load once, and its @run for each batch.
+    """A device with its buffers allocated and a network's parameters loaded.
 
     The buffers are freed on `close`, on collection, and as soon as anything fails on the device,
     whose state is unknown from then on.
     """
 
     def __init__(
-        self, device: Device, program: ModuleOp, overlay: Overlay, max_batch: int | None = None
+        self, device: Device, load: Any, run: Any, words: "tuple[int, int]", max_batch: "int | None"
     ) -> None:
-        self._device, self._overlay, self._lock = device, overlay, device.lock
-        self._load, self._run = translate(program, "load"), translate(program, "run")
+        """`load` and `run` are the register program, and `words` an image's input and output."""
+        self._device, self._load, self._run, self._output_words = device, load, run, words[1]
         self.device_seconds = 0.0
-        """How long the last call spent in @run, which leaves out the host's copies."""
-
-        sizes = (_INPUT_WORDS, _OUTPUT_WORDS)
-        per_image = (overlay.input_words, overlay.output_words)
-        self._batch = max(1, min(_INPUT_WORDS // per_image[0], _OUTPUT_WORDS // per_image[1]))
-        self._batch = min(self._batch, max_batch or self._batch)
-        if max_batch or self._batch == 1:
-            sizes = (self._batch * per_image[0], self._batch * per_image[1])
-
-        cleanup = ExitStack()
-        self._free = weakref.finalize(self, cleanup.close)
+        """How long the last call spent in `run`, which leaves out the host's copies."""
+        most = max(1, min(_BUFFER_WORDS[0] // words[0], _BUFFER_WORDS[1] // words[1]))
+        self._batch = min(most, max_batch or most)
+        sizes = [self._batch * n for n in words] if max_batch or most == 1 else _BUFFER_WORDS
+        self._free = weakref.finalize(self, device.free)
         with self._using_device():
             device.configure()
-            buffers: list[Buffer] = []
-            for words in sizes:
-                buffers.append(device.allocate(words))
-                cleanup.callback(buffers[-1].free)
-            self._input, self._output = buffers
-            self._bus = _Bus(device, buffers)
-            self._load_parameters()
+            self._input, self._output = map(device.allocate, sizes)
+            load(device, self._input, self._output)
 
-    def run(self, images: NDArray[np.uint64]) -> NDArray[np.uint64]:
-        results = np.empty((len(images), self._overlay.output_words), np.uint64)
+    def __call__(self, images: Any) -> Any:
+        """Returns the output words for uint64 [image, word]. A large batch is split."""
+        device, results = self._device, np.empty((len(images), self._output_words), np.uint64)
         with self._using_device():
-            if self._device.configure():
-                self._load_parameters()
+            if device.configure():
+                self._load(device, self._input, self._output)
             self.device_seconds = 0.0
             for start in range(0, len(images), self._batch):
                 batch, answers = (a[start : start + self._batch] for a in (images, results))
-                self._input.words[: batch.size] = batch.reshape(-1)
+                device.buffers[self._input][: batch.size] = batch.reshape(-1)
                 began = time.perf_counter()
-                self._run(self._bus, self._input.address, self._output.address, len(batch))
+                self._run(device, self._input, self._output, len(batch))
                 self.device_seconds += time.perf_counter() - began
-                answers[:] = self._output.words[: answers.size].reshape(answers.shape)
+                answers[:] = device.buffers[self._output][: answers.size].reshape(answers.shape)
         return results
 
     def close(self) -> None:
-        with self._lock:
+        with self._device.lock:
             self._free()
 
-    def _load_parameters(self) -> None:
-        self._load(self._bus, self._input.address, self._output.address)
-
     @contextmanager
-    def _using_device(self) -> Generator[None]:
-        with self._lock:
+    def _using_device(self) -> Any:
+        with self._device.lock:
             if not self._free.alive:
-                raise TenfoldError(
-                    "this network's device was closed, or failed earlier; compile it again"
-                )
+                raise ClosedError("the accelerator was closed, or failed earlier; make a new one")
             try:
                 yield
             except BaseException:
@@ -91,13 +167,20 @@ class Session:
                 raise
 
 
-class _Bus:
-    def __init__(self, device: Device, buffers: list[Buffer]) -> None:
-        self.read, self.write = device.read, device.write
-        self._buffers = {buffer.address: buffer for buffer in buffers}
-
-    def release(self, address: int, size: int) -> None:
-        self._buffers[address].flush(size)
-
-    def acquire(self, address: int, size: int) -> None:
-        self._buffers[address].invalidate(size)
+def wait(
+    read: Any, offset: int, mask: int, timeout_us: int, why: str, error: Any = TimeoutError
+) -> None:
+    """Polls a register until it has a bit of `mask`, or raises `error`."""
+    began = time.monotonic()
+    while True:
+        # The clock is read first, so that a stall of the host is not blamed on the device.
+        waited = time.monotonic() - began
+        if read(offset) & mask:
+            return
+        if waited * 1e6 > timeout_us:
+            raise error(
+                f"{why}: there was no answer in {timeout_us / 1e6:.3g} s. "
+                "Check that the bitstream is the one for this overlay and board"
+            )
+        if waited > _SPIN_SECONDS:
+            time.sleep(_SLEEP_SECONDS)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.backend.device.datapath import Datapath
+from tenfold.backend.device.session import Device
 from tenfold.backend.forking import fork_safe_lock
 from tenfold.errors import TenfoldError
 from tenfold.target.fpga.overlays import Overlay
@@ -20,29 +21,6 @@ from tenfold.target.fpga.registers import DONE, IDLE, START
 
 _FIRST_ADDRESS = 0x1000_0000
 _BUFFER_SPACING = 0x0200_0000
-
-
-class DeviceError(TenfoldError):
-    """The driver asked for something that hardware would answer with nonsense or a hang."""
-
-
-class SimulatedBuffer:
-    """Memory behind a cache that is not coherent: neither side sees the other's writes unasked."""
-
-    def __init__(self, address: int, words: int) -> None:
-        self.address = address
-        self.words = np.zeros(words, np.uint64)
-        self.memory = np.zeros(words, np.uint64)
-        """The device's view."""
-
-    def flush(self, size: int) -> None:
-        self.memory[: size // 8] = self.words[: size // 8]
-
-    def invalidate(self, size: int) -> None:
-        self.words[: size // 8] = self.memory[: size // 8]
-
-    def free(self) -> None:
-        self.words = self.memory = np.zeros(0, np.uint64)
 
 
 @dataclass
@@ -55,9 +33,10 @@ class _Memory:
     """[pe][index * per_index + threshold]"""
 
 
-class Simulator:
+class Simulator(Device):
     def __init__(self, overlay: Overlay) -> None:
-        self._overlay, self.lock = overlay, fork_safe_lock()
+        super().__init__(fork_safe_lock())
+        self._overlay = overlay
         self._map = registers = overlay.generation.registers
         wide = (registers.input, registers.output, registers.value)
         offsets = (
@@ -74,7 +53,8 @@ class Simulator:
         self._registers = {offset: 0 for offset in offsets if offset is not None}
         self._address_mask = registers.decoded_bytes - 1
         self._status = IDLE
-        self._buffers: list[SimulatedBuffer] = []
+        self.memory: dict[int, NDArray[np.uint64]] = {}
+        """The device's view of `buffers`. Neither side sees the other's writes unasked."""
         self._next_address = _FIRST_ADDRESS
         self._datapath: Datapath | None = None
         self._configured = False
@@ -94,11 +74,21 @@ class Simulator:
         fresh, self._configured = not self._configured, True
         return fresh
 
-    def allocate(self, words: int) -> SimulatedBuffer:
-        buffer = SimulatedBuffer(self._next_address, words)
+    def allocate(self, words: int) -> int:
+        address = self._next_address
         self._next_address += (8 * words // _BUFFER_SPACING + 1) * _BUFFER_SPACING
-        self._buffers.append(buffer)
-        return buffer
+        self.buffers[address], self.memory[address] = np.zeros((2, words), np.uint64)
+        return address
+
+    def release(self, address: int, size: int) -> None:
+        self.memory[address][: size // 8] = self.buffers[address][: size // 8]
+
+    def acquire(self, address: int, size: int) -> None:
+        self.buffers[address][: size // 8] = self.memory[address][: size // 8]
+
+    def free(self) -> None:
+        self.buffers.clear()
+        self.memory.clear()
 
     def read(self, offset: int) -> int:
         register = offset & self._address_mask
@@ -170,10 +160,10 @@ class Simulator:
         address = self._registers[register] | self._registers[register + 4] << 32
         if address % 8:
             self._fail(f"the {role} address {address:#x} is not a multiple of 8")
-        for buffer in self._buffers:
-            first = (address - buffer.address) // 8
-            if first >= 0 and first + count * words <= len(buffer.memory):
-                return buffer.memory[first : first + count * words].reshape(count, words)
+        for start, memory in self.memory.items():
+            first = (address - start) // 8
+            if first >= 0 and first + count * words <= len(memory):
+                return memory[first : first + count * words].reshape(count, words)
         self._fail(
             f"the {role} of {count} images, {8 * count * words} bytes at address {address:#x}, "
             "is not within an allocated buffer"
@@ -183,4 +173,4 @@ class Simulator:
         self._fail(f"the {self._overlay.generation.name} map has no register at {offset:#x}")
 
     def _fail(self, what: str) -> NoReturn:
-        raise DeviceError(f"simulated overlay '{self._overlay.name}': {what}")
+        raise TenfoldError(f"simulated overlay '{self._overlay.name}': {what}")

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-import numpy as np
-from numpy.typing import NDArray
-
-from tenfold.backend.device.interface import Buffer, Device
+from tenfold.backend.device.session import Device
 
 
-class TracedDevice:
+class TracedDevice(Device):
     """`device`, with a line given to `record` for each event. docs/overlays.md has the format."""
 
     def __init__(self, device: Device, record: Callable[[str], object]) -> None:
         self._device, self._record = device, record
-        self.lock = device.lock
+        self.lock, self.buffers = device.lock, device.buffers
 
     def configure(self) -> bool:
         return self._device.configure()
@@ -29,37 +26,22 @@ class TracedDevice:
         self._record(f"W {offset:02x} {value:08x}\n")
         self._device.write(offset, value)
 
-    def allocate(self, words: int) -> Buffer:
-        buffer = self._device.allocate(words)
-        try:
-            self._record(f"A {buffer.address:08x} {8 * words}\n")
-        except BaseException:
-            buffer.free()
-            raise
-        return _TracedBuffer(buffer, self._record)
+    def allocate(self, words: int) -> int:
+        address = self._device.allocate(words)
+        self._record(f"A {address:08x} {8 * words}\n")
+        return address
 
+    def release(self, address: int, size: int) -> None:
+        self._record_data("I", address, size)
+        self._device.release(address, size)
 
-class _TracedBuffer:
-    def __init__(self, buffer: Buffer, record: Callable[[str], object]) -> None:
-        self._buffer = buffer
-        self._record = record
-        self.address = buffer.address
-
-    @property
-    def words(self) -> NDArray[np.uint64]:
-        return self._buffer.words
-
-    def flush(self, size: int) -> None:
-        self._copied("I", size)
-        self._buffer.flush(size)
-
-    def invalidate(self, size: int) -> None:
-        self._buffer.invalidate(size)
-        self._copied("O", size)
+    def acquire(self, address: int, size: int) -> None:
+        self._device.acquire(address, size)
+        self._record_data("O", address, size)
 
     def free(self) -> None:
-        self._buffer.free()
+        self._device.free()
 
-    def _copied(self, event: str, size: int) -> None:
-        data = self.words[: size // 8].tobytes().hex()
-        self._record(f"{event} {self.address:08x} {size} {data}\n")
+    def _record_data(self, event: str, address: int, size: int) -> None:
+        data = self.buffers[address][: size // 8].tobytes().hex()
+        self._record(f"{event} {address:08x} {size} {data}\n")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import keyword
 import textwrap
 from math import prod
@@ -9,7 +10,8 @@ from math import prod
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
-from tenfold.backend.device.bitstreams import wrong_names
+from tenfold.backend.device import session
+from tenfold.backend.device.board import wrong_names
 from tenfold.backend.device.python_emitter import python_source
 from tenfold.backend.pixel_packing import PixelPacker
 from tenfold.errors import TenfoldValueError
@@ -17,7 +19,7 @@ from tenfold.target.fpga.boards import BOARDS, Board
 from tenfold.target.fpga.layers import WORD_BITS
 from tenfold.target.fpga.overlays import portable_name
 
-_IMPORTS = ("numpy", "os", "pynq", "threading", "time")
+_IMPORTS = ("abc", "contextlib", "numpy", "os", "pynq", "threading", "time", "typing", "weakref")
 """What the file imports, and so cannot be called."""
 
 _START = '''\
@@ -29,21 +31,14 @@ _START = '''\
 It needs PYNQ 2.5 or later, and NumPy. The Accelerators of a process take turns on the FPGA.
 """
 
-import os
-import threading
-import time
-
-import numpy as np
 import pynq
 
 '''
 
+# `PixelPacker` is faster than this `pack` and `decode`, but needs a newer NumPy than boards have.
 _ACCELERATOR = '''
-# Shared with the other files like this one, and with tenfold itself.
-_FPGA = vars(pynq).setdefault("_tenfold_fpga", {"lock": threading.RLock(), "user": None})
 
-
-class Accelerator:
+class Accelerator(Session):
     """Programs the FPGA and loads the parameters, and again whenever another has had it since.
 
     Batches over `max_batch` are split.
@@ -58,71 +53,19 @@ class Accelerator:
         for word, meaning in WRONG_NAMES.items():
             if word in os.path.basename(bitstream).lower():
                 raise ValueError("by its name '%s' %s" % (bitstream, meaning))
-        self._bitstream = os.path.abspath(bitstream) if os.path.exists(bitstream) else bitstream
-        self._batch, self._buffers, self._token = max_batch, [], object()
-        with _FPGA["lock"]:
-            try:
-                self._take_fpga()
-            except BaseException:
-                self.close()
-                raise
-
-    def _take_fpga(self):
-        if _FPGA["user"] == self._claim():
-            return
-        _FPGA["user"] = None
-        self._overlay = pynq.Overlay(self._bitstream)
-        window = pynq.MMIO(REGISTER_BASE, WINDOW_BYTES)
-        self.read, self.write = window.read, window.write
-        for words in () if self._buffers else (INPUT_WORDS, OUTPUT_WORDS):
-            self._buffers.append(pynq.allocate(shape=(self._batch * words,), dtype=np.uint64))
-        self._addresses = [int(buffer.device_address) for buffer in self._buffers]
-        _load()(self, *self._addresses)
-        _FPGA["user"] = self._claim()
-
-    def _claim(self):
-        """With PYNQ's record of the last programming, by which we notice another program's."""
-        logic = getattr(pynq, "PL", None)
-        return self._token, getattr(logic, "bitfile_name", None), getattr(logic, "timestamp", None)
+        device = PynqDevice(pynq, bitstream, (REGISTER_BASE, WINDOW_BYTES))
+        super().__init__(device, _load(), _run(), (INPUT_WORDS, OUTPUT_WORDS), max_batch)
 
     def __call__(self, words):
         """The output words for uint64 [N, INPUT_WORDS], as the hardware has them."""
         words = np.asarray(words)
         if words.dtype != np.uint64 or words.shape[1:] != (INPUT_WORDS,):
             raise ValueError("the input must be uint64 [N, %d]" % INPUT_WORDS)
-        with _FPGA["lock"]:
-            return self._compute(words)
-
-    def _compute(self, words):
-        if not self._buffers:
-            raise RuntimeError("the accelerator was closed, or failed earlier; make a new one")
-        results, run = np.empty((len(words), OUTPUT_WORDS), np.uint64), _run()
-        try:
-            self._take_fpga()
-            for start in range(0, len(words), self._batch):
-                batch, answers = (a[start : start + self._batch] for a in (words, results))
-                self._buffers[0][: batch.size] = batch.reshape(-1)
-                run(self, self._addresses[0], self._addresses[1], len(batch))
-                answers[:] = self._buffers[1][: answers.size].reshape(answers.shape)
-        except BaseException:
-            self.close()
-            raise
-        return results
+        return super().__call__(words)
 
     def classify(self, images):
         """The index in CLASSES of each uint8 image."""
         return decode(self(pack(images)))
-
-    def release(self, address, size):
-        self._buffers[self._addresses.index(address)].flush()
-
-    def acquire(self, address, size):
-        self._buffers[self._addresses.index(address)].invalidate()
-
-    def close(self):
-        with _FPGA["lock"]:
-            while self._buffers:
-                self._buffers.pop().freebuffer()
 
     def __enter__(self):
         return self
@@ -162,18 +105,6 @@ def decode(words):
     if OUTPUT_VALUES == "BIT":
         return (bits * at).max(axis=1)
     return (bits[:, ::2] - 2 * bits[:, 1::2]).argmax(axis=1)
-
-
-def wait(read, offset, mask, timeout_us, why):
-    began = time.monotonic()
-    while True:
-        waited = time.monotonic() - began
-        if read(offset) & mask:
-            return
-        if waited * 1e6 > timeout_us:
-            raise TimeoutError("%s; check that the bitstream is for %s" % (why, OVERLAY))
-        if waited > 0.002:
-            time.sleep(0.0001)
 '''
 
 
@@ -203,11 +134,12 @@ def board_script(name: str, program: ModuleOp, network: PixelPacker, board: Boar
         "CLASSES": tuple(map(str, network.classes)),
         "NAMED_CLASSES": chain.named_classes,
     }
-    parts = [_START, *(f"{key} = {value!a}\n" for key, value in facts.items()), _ACCELERATOR]
+    constants = "".join(f"{key} = {value!a}\n" for key, value in facts.items())
+    parts = [_START, inspect.getsource(session), "\n\n", constants, _ACCELERATOR]
     for function in program.ops:
         if isinstance(function, func.FuncOp):
-            source = python_source(program, function)
-            tables = [f"{key} = {value!a}" for key, value in source.data.items()]
-            body = textwrap.indent("\n".join([*tables, source.text, "return program"]), "    ")
+            text, data = python_source(program, function)
+            tables = [f"{key} = {value!a}" for key, value in data.items()]
+            body = textwrap.indent("\n".join([*tables, text, "return program"]), "    ")
             parts.append(f"\n\ndef _{function.sym_name.data}():\n{body}\n")
     return "".join(parts)

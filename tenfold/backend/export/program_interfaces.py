@@ -9,7 +9,7 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.traits import SymbolTable
 
-from tenfold.backend.device.bitstreams import check_registers
+from tenfold.backend.device.board import check_registers
 from tenfold.backend.export.c_interface import Constant, Entry, Interface
 from tenfold.backend.export.header import string
 from tenfold.backend.pixel_packing import PixelPacker
