@@ -1,24 +1,20 @@
 """Runs a model file in the runtime that defines its results.
 
-That happens in a process of its own, since a runtime may abort on a file that it dislikes. As a
-script, this file is that process.
+That happens in a process of its own, since a runtime may abort on a file that it dislikes.
 """
 
 from __future__ import annotations
 
-import os
 import pickle
-import subprocess
-import sys
-import tempfile
 import textwrap
 from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tenfold.driver.child_process import ChildProcess, connect_to_parent
 from tenfold.errors import TenfoldError
 from tenfold.programs.onnx_reference import TOLERANCE, LayerByLayer
 
@@ -148,23 +144,13 @@ def reference(match: str, path: Path, shapes: Sequence[tuple[int, ...]]) -> Gene
             f"this model is checked against {runtime.title}; "
             f"install that with: pip install {runtime.package}"
         )
-    command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    with tempfile.TemporaryFile() as log:
-        child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log, env=environment)
-        requests, replies = child.stdin, child.stdout
-        assert requests is not None
-        assert replies is not None
+    with closing(ChildProcess(f"from {__name__} import serve; serve()")) as process:
 
         def ask(*request: object) -> Any:
             try:
-                pickle.dump(request, requests)
-                requests.flush()
-                reply = pickle.load(replies)
-            except (EOFError, OSError, pickle.UnpicklingError):
-                reply = f"it ended with status {child.wait()}"
-                log.seek(0)
-                reply += "".join(f": {line}" for line in _lines(log.read())[-1:])
+                reply = process.ask(pickle.dumps(request))
+            except ChildProcessError as error:
+                reply = str(error)
             if isinstance(reply, ImportError):
                 raise TenfoldError(f"cannot import {runtime.package} ({reply}); install it again")
             if isinstance(reply, str):
@@ -174,42 +160,22 @@ def reference(match: str, path: Path, shapes: Sequence[tuple[int, ...]]) -> Gene
                 )
             return reply
 
+        ask(match, path, shapes)
+        yield ask
+
+
+def serve() -> None:
+    """Opens a runtime at the first request, and runs each later one. An error is sent as text."""
+    pipe, run = connect_to_parent(), None
+    while True:
+        request, reply = pipe.recv(), None
         try:
-            ask(match, path, shapes)
-            yield ask
-        finally:
-            child.kill()
-            with suppress(OSError):
-                requests.close()
-            replies.close()
-            child.wait()
-
-
-def _lines(text: bytes) -> list[str]:
-    return text.decode(errors="replace").strip().splitlines()
-
-
-def _serve() -> None:
-    """Answers each request with its result, or with the text of an error."""
-    with open(os.dup(1), "wb") as replies:
-        os.dup2(2, 1)  # Runtimes print.
-        run: Run | None = None
-        while True:
-            request, reply = pickle.load(sys.stdin.buffer), None
-            try:
-                if run is None:
-                    run = RUNTIMES[request[0]].open(*request[1:])
-                else:
-                    reply = run(*request)
-            except ImportError as error:
-                reply = ImportError(str(error))
-            except Exception as error:
-                reply = (
-                    textwrap.shorten(str(error), 200, placeholder=" ...") or type(error).__name__
-                )
-            pickle.dump(reply, replies)
-            replies.flush()
-
-
-if __name__ == "__main__":
-    _serve()
+            if run is None:
+                run = RUNTIMES[request[0]].open(*request[1:])
+            else:
+                reply = run(*request)
+        except ImportError as error:
+            reply = ImportError(str(error))
+        except Exception as error:
+            reply = textwrap.shorten(str(error), 200, placeholder=" ...") or type(error).__name__
+        pipe.send(reply)

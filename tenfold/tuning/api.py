@@ -11,6 +11,7 @@ from typing import Any
 
 from xdsl.dialects import func
 
+from tenfold.analysis.layers import model_function
 from tenfold.analysis.tuning_log import read_log
 from tenfold.dialects.te import Operator
 from tenfold.driver.auto_schedule import Outputs, plan_schedule
@@ -23,7 +24,6 @@ from tenfold.language.te import Graph, PlaceholderOp, Tensor, Var
 from tenfold.target.cpu import Target, parse_target
 from tenfold.tuning.jobs import positions_by_name
 from tenfold.tuning.model import tune_layers
-from tenfold.tuning.planning import tensor_function
 from tenfold.tuning.session import Options, tune_module
 
 
@@ -63,12 +63,12 @@ def tune(
     if not computed:
         raise TenfoldValueError("a placeholder has nothing to tune; give the program's outputs")
     module = schedule.to_module([*sources, *(tensor for op in computed for tensor in op.outputs)])
-    if any(isinstance(op, Operator) for op in tensor_function(module).body.ops):
+    if any(isinstance(op, Operator) for op in model_function(module).body.ops):
         raise TenfoldValueError(
             "nn and qnn ops are scheduled in the build, so no schedule can hold their tuning. "
             "Write str(schedule.to_module(args)) to a .mlir file, and tune tenfold.load of that"
         )
-    examples = _by_position(tensor_function(module), sources, {} if inputs is None else inputs)
+    examples = _by_position(model_function(module), sources, {} if inputs is None else inputs)
     plan_schedule(schedule, cpu, tune_module(module, cpu, options, examples))
     return schedule
 

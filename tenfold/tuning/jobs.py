@@ -12,6 +12,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import DenseArrayBase, IndexType, ModuleOp, StringAttr, i64
 
 from tenfold.analysis.index import IndexExpr, Var
+from tenfold.analysis.layers import model_function
 from tenfold.analysis.schedule import Program, Tensor
 from tenfold.analysis.schedule.program import argument_name
 from tenfold.backend.arguments import integer_range
@@ -19,13 +20,12 @@ from tenfold.dialects import te
 from tenfold.dialects.conventions import DTYPE, argument_attributes, dtype_of
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.tuning.messages import Slot
-from tenfold.tuning.planning import tensor_function
 
 
 def module_text(module: ModuleOp) -> str:
     """The module, with a function that takes all its arguments and then all its results."""
     copy = module.clone()
-    function = tensor_function(copy)
+    function = model_function(copy)
     count = len(function.args) + len(function.function_type.outputs)
     function.attributes[te.CALL_ORDER] = DenseArrayBase.from_list(i64, list(range(count)))
     return str(copy)

@@ -14,7 +14,7 @@ from dataclasses import replace
 from tenfold.analysis.tuning_log import Key, open_log
 from tenfold.passes.model.apply_tuning import TunableLayer
 from tenfold.target.cpu import Target
-from tenfold.tuning.session import DEFAULT_SECONDS, Options, tune_module
+from tenfold.tuning.session import Options, tune_module
 
 _SHORTEST_SEARCH = 5.0
 """Seconds. With less, a search ends before it has tried anything."""
@@ -29,8 +29,7 @@ def tune_layers(layers: Sequence[TunableLayer], target: Target, options: Options
     forms, work = {layer.key: layer for layer in layers}, Counter[Key]()
     for layer in layers:
         work[layer.key] += layer.multiply_adds
-    unlimited = options.seconds is None and options.trials is None
-    seconds, trials = DEFAULT_SECONDS if unlimited else options.seconds, options.trials
+    seconds, trials = options.time_limit, options.trials
     deadline, left = time.monotonic() + (seconds or 0), work.total()
     for number, key in enumerate(sorted(forms, key=lambda k: -work[k] / (1 + tried[k]))):
         fraction, left = work[key] / left, left - work[key]

@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
 from tenfold.analysis.fingerprint import function_fingerprint
-from tenfold.analysis.schedule.program import is_tensor_function
+from tenfold.analysis.layers import model_function
 from tenfold.driver.passes import few_collections
-from tenfold.errors import TenfoldValueError
 from tenfold.passes.qnn.to_te import lower_and_plan
 from tenfold.passes.sched.auto import Choices, Knob
 from tenfold.target.cpu import Target
@@ -28,21 +26,12 @@ class Candidate:
         return {key: knob.value for key, knob in self.knobs.items() if knob.value != knob.default}
 
 
-def tensor_function(module: ModuleOp) -> func.FuncOp:
-    functions = [op for op in module.ops if isinstance(op, func.FuncOp) and is_tensor_function(op)]
-    if len(functions) != 1:
-        raise TenfoldValueError(
-            f"tuning takes one function of tensors, and this module has {len(functions)}"
-        )
-    return functions[0]
-
-
 def scheduled(
     module: ModuleOp, target: Target, choices: Mapping[str, int]
 ) -> tuple[ModuleOp, Candidate]:
     """A copy of the module with the schedule that these choices give."""
     with few_collections():
         copy, asked = module.clone(), Choices(choices)
-        function = tensor_function(copy)
+        function = model_function(copy)
         lower_and_plan(function, target, asked)
         return copy, Candidate(function_fingerprint(function), dict(asked.asked))

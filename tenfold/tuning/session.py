@@ -16,6 +16,7 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp
 
 from tenfold.analysis.fingerprint import digest, function_fingerprint
+from tenfold.analysis.layers import model_function
 from tenfold.analysis.tuning_log import Key, Record, Status, append_record, open_log
 from tenfold.backend.threads import threads_on
 from tenfold.driver.progress import Progress
@@ -25,15 +26,11 @@ from tenfold.target.cpu import Target
 from tenfold.tuning import jobs, racing
 from tenfold.tuning.dispatch import Dispatcher
 from tenfold.tuning.messages import Job, Reply, Request
-from tenfold.tuning.planning import (
-    Candidate,
-    scheduled,
-    tensor_function,
-)
+from tenfold.tuning.planning import Candidate, scheduled
 from tenfold.tuning.search import Search
 from tenfold.tuning.worker_pool import LOAD_SECONDS
 
-DEFAULT_SECONDS = 60
+_DEFAULT_SECONDS = 60
 _DEFAULT_WORKERS = 4
 _TRIAL_ROUNDS = 7
 _FINAL_ROUNDS = (10, 30)
@@ -80,6 +77,10 @@ class Options:
                 f"workers={self.workers} needs an executor, such as ThreadPoolExecutor"
             )
 
+    @property
+    def time_limit(self) -> float | None:
+        return _DEFAULT_SECONDS if self.seconds is None and self.trials is None else self.seconds
+
 
 def tune_module(
     module: ModuleOp, target: Target, options: Options, examples: Mapping[int, Any]
@@ -92,10 +93,8 @@ class _Session:
     def __init__(
         self, module: ModuleOp, target: Target, options: Options, examples: Mapping[int, Any]
     ) -> None:
-        self.began, self.options = time.monotonic(), options
-        unlimited = options.seconds is None and options.trials is None
-        self.seconds = DEFAULT_SECONDS if unlimited else options.seconds
-        function = tensor_function(module)
+        self.began, self.options, self.seconds = time.monotonic(), options, options.time_limit
+        function = model_function(module)
         self.key = Key(function_fingerprint(function), str(target), threads_on(target))
         slots = jobs.slots(function, examples)
         earlier = [] if options.log is None else open_log(options.log)

@@ -2,30 +2,27 @@
 
 from __future__ import annotations
 
-import os
 import platform
-import resource
-import sys
-import threading
 import time
 from collections.abc import Mapping
 from functools import lru_cache, partial
-from multiprocessing.connection import Connection
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
+from tenfold.analysis.layers import model_function
 from tenfold.analysis.tuning_log import Status
 from tenfold.backend.abi import CALL_PACKED
 from tenfold.backend.jit import CompiledFunction, compile_module
 from tenfold.backend.threads import set_num_threads
 from tenfold.dialects.conventions import TARGET
+from tenfold.driver.child_process import connect_to_parent
 from tenfold.driver.passes import few_collections, run_passes
 from tenfold.errors import TenfoldError
 from tenfold.frontend.mlir import parse_module
 from tenfold.passes.pipelines import loops_to_native, tensors_to_loops
 from tenfold.target.cpu import Target, host_target, parse_target
 from tenfold.tuning.messages import READY, REFUSED, Job, Reply, Request
-from tenfold.tuning.planning import scheduled, tensor_function
+from tenfold.tuning.planning import scheduled
 from tenfold.tuning.racing import race
 from tenfold.tuning.samples import Sample, Traits
 
@@ -68,7 +65,7 @@ class Bench:
                 "the program calls a registered Python function, which a worker process does not "
                 "have. Tune the parts before and after that call, or use auto_schedule"
             )
-        traits = Traits.of(tensor_function(self._module), job.slots)
+        traits = Traits.of(model_function(self._module), job.slots)
         self._sample = Sample(job.slots, traits, job.seed, self._start)
 
     def _compile(self, choices: frozenset[tuple[str, int]]) -> CompiledFunction:
@@ -89,7 +86,7 @@ class Bench:
 
 
 def _native(module: ModuleOp) -> CompiledFunction:
-    name = tensor_function(module).sym_name.data
+    name = model_function(module).sym_name.data
     with few_collections():
         run_passes(module, [*tensors_to_loops(), *loops_to_native()])
         return compile_module(module, name)
@@ -99,17 +96,8 @@ def _describe(error: Exception) -> str:
     return error.message if isinstance(error, TenfoldError) else f"{type(error).__name__}: {error}"
 
 
-def _die_with(parent: int) -> None:
-    """Watching the pipe would not do: any fork of the parent keeps it open."""
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os._exit(1)
-
-
 def main() -> None:
-    pipe, parent = Connection(int(sys.argv[1])), int(sys.argv[2])
-    threading.Thread(target=_die_with, args=[parent], daemon=True).start()
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    pipe = connect_to_parent()
     try:
         bench = Bench(pipe.recv())
     except Exception as error:

@@ -1,24 +1,15 @@
-"""Carries requests to worker processes, from whichever thread or process an executor picks.
-
-The processes are plain subprocesses. Unlike those of `multiprocessing`, they do not import the
-user's script, and a daemonic process such as a Dask worker may start them.
-"""
+"""Carries requests to worker processes, from whichever thread or process an executor picks."""
 
 from __future__ import annotations
 
-import multiprocessing
 import os
 import pickle
-import signal
-import subprocess
-import sys
-import tempfile
 import threading
-import time
 from collections import deque
 from contextlib import suppress
 
 from tenfold.backend.interrupts import uninterrupted
+from tenfold.driver.child_process import ChildProcess
 from tenfold.tuning.messages import NEEDS_JOB, READY, REFUSED, Reply, Request
 
 IDLE_SECONDS = 30.0
@@ -29,53 +20,19 @@ LOAD_SECONDS = 1800.0
 WORKER = "from tenfold.tuning.worker import main; main()"
 
 
-class _Process:
+class _Process(ChildProcess):
     """A worker process, which serves one job."""
 
     def __init__(self, token: str) -> None:
+        super().__init__(WORKER)
         self.token, self.busy = token, True
         self.expiry: threading.Timer | None = None
-        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
-        self._pipe, theirs = multiprocessing.Pipe()
-        path = os.pathsep.join(os.path.abspath(folder) for folder in sys.path)
-        with theirs:
-            self.child = subprocess.Popen(
-                [sys.executable, "-c", WORKER, str(theirs.fileno()), str(os.getpid())],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=self._errors,
-                pass_fds=[theirs.fileno()],
-                env={**os.environ, "PYTHONPATH": path, "PYTHONSAFEPATH": "1"},
-                start_new_session=True,  # Ctrl-C is for the search to handle.
-            )
 
-    def ask(self, message: bytes, timeout: float) -> Reply:
+    def reply(self, message: bytes, timeout: float) -> Reply:
         try:
-            self._pipe.send_bytes(message)
-            end = time.monotonic() + timeout
-            while not self._pipe.poll(min(max(end - time.monotonic(), 0), 1)):
-                if self.child.poll() is not None:
-                    raise EOFError
-                if time.monotonic() >= end:
-                    return Reply("timeout", f"no result within {timeout:g} seconds")
-            return self._pipe.recv()
-        except (EOFError, OSError):
-            return Reply("crashed", self._last_words())
-
-    def _last_words(self) -> str:
-        with suppress(subprocess.TimeoutExpired):
-            self.child.wait(2)
-        code = self.child.returncode or 0
-        cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
-        self._errors.seek(max(self._errors.seek(0, os.SEEK_END) - 1000, 0))
-        lines = self._errors.read().decode(errors="replace").strip().splitlines()
-        return ": ".join([f"the worker process ended ({cause})", *lines[-1:]])
-
-    def close(self) -> None:
-        self.child.kill()
-        self.child.wait()
-        self._pipe.close()
-        self._errors.close()
+            return self.ask(message, timeout)
+        except (TimeoutError, ChildProcessError) as error:
+            return Reply("timeout" if isinstance(error, TimeoutError) else "crashed", str(error))
 
 
 _lock = threading.Lock()
@@ -111,10 +68,10 @@ def deliver(token: str, serial: int, request: bytes, job: bytes | None) -> Reply
                     _processes.append(process := _Process(token))
                 except OSError as error:
                     return Reply(REFUSED, f"a worker process cannot be started: {error}")
-            loaded = process.ask(job, max(LOAD_SECONDS, asked.timeout))
+            loaded = process.reply(job, max(LOAD_SECONDS, asked.timeout))
             if loaded.status != READY:
                 return Reply(REFUSED, loaded.detail)
-        reply = process.ask(request, asked.timeout)
+        reply = process.reply(request, asked.timeout)
         return reply
     finally:
         if process is not None:

@@ -325,3 +325,10 @@ def test_a_network_reports_all_that_a_model_does(command):
         command("run scores.mlir x.npy --json")
     )
     assert report["outputs"] == {"classes": network.compile("sim").classify(images).tolist()}
+
+
+def test_verify_reports_a_reference_that_aborts(command, tmp_path, monkeypatch):
+    two_dense_layers(tmp_path)
+    code = "import os; print('bad tensor', flush=True); os._exit(3)"
+    monkeypatch.setattr(runtimes, "ChildProcess", lambda _, real=runtimes.ChildProcess: real(code))
+    assert "ended (exit status 3): bad tensor" in command("verify model.tflite", 1)

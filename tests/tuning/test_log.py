@@ -12,6 +12,7 @@ import pytest
 import tenfold
 from tenfold import TenfoldError, te
 from tenfold.analysis.fingerprint import function_fingerprint
+from tenfold.analysis.layers import model_function
 from tenfold.analysis.tuning_log import (
     Key,
     Record,
@@ -24,7 +25,6 @@ from tenfold.analysis.tuning_log import (
 from tenfold.backend.threads import threads_on
 from tenfold.driver.auto_schedule import plan_schedule
 from tenfold.target.cpu import parse_target
-from tenfold.tuning.planning import tensor_function
 from tests.tuning.programs import check_gemm, gemm
 
 SAMPLE = Path(__file__).with_name("version1.jsonl")
@@ -87,7 +87,7 @@ def test_without_a_log_the_schedule_is_an_ordinary_one():
 
 def key(tensors):
     module = te.create_schedule(tensors[-1].op).to_module(tensors)
-    return function_fingerprint(tensor_function(module))
+    return function_fingerprint(model_function(module))
 
 
 def test_the_key_ignores_names_argument_order_and_weights():
@@ -218,5 +218,5 @@ def test_a_float_extreme_has_the_key_of_version_1_logs(reducer, dtype, stored):
     A, k = te.placeholder((4, 64), dtype), te.reduce_axis((0, 64))
     B = te.compute((4,), lambda i: reducer(A[i, k], axis=k))
     assert (
-        function_fingerprint(tensor_function(te.create_schedule(B.op).to_module([A, B]))) == stored
+        function_fingerprint(model_function(te.create_schedule(B.op).to_module([A, B]))) == stored
     )

@@ -5,14 +5,14 @@ import pytest
 
 import tenfold
 from tenfold import TenfoldError, te
+from tenfold.analysis.layers import model_function
 from tenfold.tuning import jobs
-from tenfold.tuning.planning import tensor_function
 from tenfold.tuning.samples import Sample, Traits
 
 
 def sample_for(tensors, examples=None, seed=0):
     schedule = te.create_schedule(tensors[-1].op)
-    function = tensor_function(schedule.to_module(tensors))
+    function = model_function(schedule.to_module(tensors))
     slots = jobs.slots(function, examples or {})
     start = tenfold.build(schedule, tensors)
     return Sample(slots, Traits.of(function, slots), seed, start)
