@@ -69,14 +69,6 @@ class CompiledModel(Executable):
         """The most that each thread keeps in buffers on its stack."""
         return self._plan.scratch_bytes
 
-    def get_source(self, fmt: str = "ll") -> str:
-        """Returns the code as text.
-
-        Args:
-            fmt: "ll" for the optimised LLVM IR, or "asm" for the assembly.
-        """
-        return self._function.get_source(fmt)
-
     def _saved(self) -> Saved:
         details = {
             "inputs": list(map(_fields, self.inputs)),

@@ -7,7 +7,7 @@ from typing import Any, Self
 from tenfold.backend.file_kinds import ASSEMBLY, LLVM_IR, OBJECT
 from tenfold.backend.module_file import SAVED_MODULE, encode_module
 from tenfold.backend.saved import Saved
-from tenfold.errors import TenfoldTypeError
+from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath, check_output, suffix_of, unwritable, write_file
 
 _FORMATS = {
@@ -56,6 +56,19 @@ class Executable:
             contents = saved.artifact.source("llvm" if kind is LLVM_IR else "asm")
         write_file(path, kind, contents)
 
+    def get_source(self, fmt: str = "ll") -> str:
+        """Returns the code as text.
+
+        Args:
+            fmt: "ll" for the optimised LLVM IR, or "asm" for the assembly.
+        """
+        artifact = self._saved().artifact
+        if not artifact.llvm_ir:
+            raise TenfoldError("loaded code has no source; ask the function that was built")
+        if fmt not in ("ll", "", "asm", "s"):
+            raise TenfoldValueError(f"unknown source format {fmt!r}; use 'll' or 'asm'")
+        return artifact.source("asm" if fmt in ("asm", "s") else "llvm")
+
     def close(self) -> None:
         """Frees a device's buffers now, as the end of a `with` block does. A CPU has none."""
 
@@ -70,7 +83,7 @@ class Executable:
 
     def _saved(self) -> Saved:
         raise TenfoldTypeError(
-            "a program on a device has no code to save or send; save what it was compiled from"
+            "a program on a device has no code to save, send or show; save its network instead"
         )
 
     @classmethod

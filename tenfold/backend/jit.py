@@ -36,18 +36,7 @@ def compile_module(module: ModuleOp, entry: str) -> CompiledFunction:
     """Compiles a loop-level module for its `tenfold.target`, and returns its function `entry`."""
     from tenfold.backend.llvm.module import emit_module  # Loading saved code needs no xDSL.
 
-    emitted = emit_module(module)
-    code = machine.object_code(*emitted.source)
-    artifact = Artifact(
-        emitted.target,
-        code,
-        emitted.signatures,
-        emitted.failures,
-        emitted.imports,
-        emitted.text,
-        level=emitted.level,
-    )
-    return CompiledFunction(artifact, entry)
+    return CompiledFunction(emit_module(module).compiled(), entry)
 
 
 def _load(artifact: Artifact) -> _Loaded:
@@ -125,20 +114,6 @@ class CompiledFunction(functools.partial[None], Executable):
     @classmethod
     def _restore(cls, saved: Saved) -> Self:
         return cls(saved.artifact, saved.entry)
-
-    def get_source(self, fmt: str = "ll") -> str:
-        """Returns the code as text.
-
-        Args:
-            fmt: "ll" for the optimised LLVM IR, or "asm" for the assembly.
-        """
-        if not self.artifact.llvm_ir:
-            raise TenfoldError("loaded code has no source; ask the function that was built")
-        if fmt in ("ll", ""):
-            return self.artifact.source("llvm")
-        if fmt in ("asm", "s"):
-            return self.artifact.source("asm")
-        raise TenfoldValueError(f"unknown source format {fmt!r}; use 'll' or 'asm'")
 
     def export_library(
         self,

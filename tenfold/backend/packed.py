@@ -16,8 +16,6 @@ from numpy.typing import NDArray
 from tenfold.backend.abi import PackedCall
 from tenfold.errors import TenfoldError, TenfoldMemoryError, TenfoldTypeError, TenfoldValueError
 
-__all__ = ["get_global_func", "register_func"]
-
 Function = Callable[..., Any]
 ArrayWrapper = Callable[[NDArray[Any]], Any]
 

@@ -13,8 +13,6 @@ from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.target.cpu import Target, host_target
 from tenfold.target.cpu_host import usable_cpus
 
-__all__ = ["get_num_threads", "set_num_threads"]
-
 MAX_THREADS = 1024
 _VARIABLE = "TENFOLD_NUM_THREADS"
 

@@ -9,7 +9,6 @@ from __future__ import annotations
 import sys
 from collections.abc import Generator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from tenfold.backend.forking import fork_safe_lock
 from tenfold.errors import TenfoldValueError
@@ -17,25 +16,18 @@ from tenfold.errors import TenfoldValueError
 _FRAMES = 6_000
 """Well within the 8 MiB of a thread's stack, even if every frame is a generator's."""
 
-
-@dataclass
-class _Shared:
-    """The limit belongs to the process, so the last thread to leave restores it."""
-
-    users: int = 0
-    limit: int = 0
-
-
-_lock, _shared = fork_safe_lock(), _Shared()
+_lock, _users, _limit = fork_safe_lock(), 0, 0
+"""The limit belongs to the process, so the last thread to leave restores it."""
 
 
 @contextmanager
 def room_to_nest() -> Generator[None]:
+    global _users, _limit
     with _lock:
-        if not _shared.users:
-            _shared.limit = sys.getrecursionlimit()
-            sys.setrecursionlimit(max(_shared.limit, _FRAMES))
-        _shared.users += 1
+        if not _users:
+            _limit = sys.getrecursionlimit()
+            sys.setrecursionlimit(max(_limit, _FRAMES))
+        _users += 1
     try:
         yield
     except RecursionError:
@@ -45,6 +37,6 @@ def room_to_nest() -> Generator[None]:
         ) from None
     finally:
         with _lock:
-            _shared.users -= 1
-            if not _shared.users:
-                sys.setrecursionlimit(_shared.limit)
+            _users -= 1
+            if not _users:
+                sys.setrecursionlimit(_limit)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from functools import partial
+from io import StringIO
 from math import prod
 from pathlib import Path
 from pkgutil import resolve_name
@@ -23,15 +24,15 @@ from xdsl.dialects.builtin import (
     TensorType,
     UnknownLoc,
 )
-from xdsl.ir import Operation, TypeAttribute
+from xdsl.ir import Attribute, Operation, TypeAttribute
 from xdsl.parser import Parser
+from xdsl.printer import Printer
 from xdsl.utils.exceptions import ParseError
 
 from tenfold.dialects import DIALECTS
 from tenfold.dialects.conventions import set_source_location, source_location
 from tenfold.errors import SourceLocation, TenfoldValueError
 from tenfold.files import Kind, StrPath, decode_text, write_file
-from tenfold.frontend.mlir_printer import ir_text
 from tenfold.frontend.models.checks import read_model_file
 
 VERSION = 1
@@ -44,6 +45,8 @@ _VERSION_LINE = re.compile(r"\s*// tenfold IR, version ([0-9]{1,9})\b")
 _ONE_VALUE = re.compile(r"<[-+.\w]+>\s*:", re.ASCII)
 _COMMENT = re.compile(rb'^(?:[^"/\n]++|"(?:[^"\\\n]++|\\.)*+")*+//', re.MULTILINE)
 _BRACKET = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|//.*|->|[<>]=|([<({[])|([]})>])')
+_LONGEST_LIST = 100
+"""xDSL prints more elements than this as one hexadecimal string."""
 
 
 class _BoundedParser(Parser):
@@ -187,3 +190,28 @@ def parse_module(text: str, path: Path | str, parser: type[Parser] = _BoundedPar
 
 def _brief(error: object) -> str:
     return str(error).strip().partition("\n")[0][:300]
+
+
+class _Printer(Printer):
+    """xDSL's own printer makes a Python number of every element first, at some 50 bytes each."""
+
+    def print_attribute(self, attribute: Attribute) -> None:
+        if not isinstance(attribute, DenseIntOrFPElementsAttr) or len(attribute) <= _LONGEST_LIST:
+            super().print_attribute(attribute)
+            return
+        dense: DenseIntOrFPElementsAttr[Any] = attribute
+        data = dense.data.data
+        first = data[: len(data) // len(dense)]
+        if data == first * len(dense):
+            one = TensorType(dense.get_element_type(), [1])
+            DenseIntOrFPElementsAttr(one, BytesAttr(first)).print_without_type(self)
+        else:
+            self.print_string(f'dense<"0x{data.hex().upper()}">')
+        self.print_string(" : ")
+        self.print_attribute(dense.get_type())
+
+
+def ir_text(module: ModuleOp) -> str:
+    """Returns `str(module)`, in time and memory that suit megabytes of weights."""
+    _Printer(stream := StringIO()).print_op(module)
+    return stream.getvalue()

@@ -10,6 +10,7 @@ from typing import Any
 from tenfold.backend import file_kinds
 from tenfold.backend.device.devices import is_device
 from tenfold.backend.export.c_interface import check_name
+from tenfold.backend.export.footprint import flash_bytes
 from tenfold.backend.export.header import header
 from tenfold.backend.export.self_test import self_test_program
 from tenfold.backend.export.standalone import standalone
@@ -93,7 +94,7 @@ def export(
         raise TenfoldValueError(f"cannot emit {emit!r}; use one of {', '.join(_EMITTED)}")
     if not isinstance(self_test, bool | list | tuple):
         raise TenfoldTypeError("self_test must be True, or a list of the arguments of a call")
-    if tuning is not None and "tuning" in subject.foreign_options:
+    if tuning is not None and not subject.takes_tuning:
         raise TenfoldValueError("only a model is exported with a tuning log; leave that out")
     if board is None and driver is not None:
         raise TenfoldValueError("a driver is for an FPGA; name the board too")
@@ -124,7 +125,8 @@ def export(
         contents[HEADER] = header(code)
     write_folder(folder, {file: Output(kind, contents[kind]) for kind, file in names.items()})
     paths = tuple(Path(folder, file) for file in names.values())
-    return Exported(paths, code.flash_bytes, code.arena_bytes, code.stack_bytes)
+    flash = flash_bytes(code.artifact.object_code)
+    return Exported(paths, flash, code.arena_bytes, code.stack_bytes)
 
 
 def _target(name: str | Target, threads: int, emit: str) -> Target:

@@ -23,9 +23,6 @@ from tenfold.target.cpu import Target
 
 
 class Kernel(Exportable):
-    kind = "a kernel"
-    foreign_options = ("tuning",)
-
     def __init__(self, lowered: LoweredModule) -> None:
         self._lowered, self.default_target = lowered, target_string(lowered.module)
 

@@ -29,6 +29,8 @@ from tenfold.tuning.model import tune_layers
 
 
 class ModelProgram(RunnableModel, Program):
+    takes_tuning = True
+
     def __init__(self, model: Model, options: Options, entry: ModelEntry | None) -> None:
         super().__init__(model.inputs, model.outputs, options)
         self._model, self._entry = model, entry

@@ -77,18 +77,13 @@ class Results(NamedTuple):
     summary: Report | None = None
 
 
-class _Subject:
-    """What all kinds of program have."""
+class Runnable(ABC):
+    """What `tenfold run` needs. Code from the cache has this much without the compiler."""
 
     kind: ClassVar[str]
     """For messages, as in "a binarised network"."""
     foreign_options: ClassVar[tuple[str, ...]]
     """The fields of `Options` that mean nothing to it."""
-
-
-class Runnable(_Subject, ABC):
-    """What `tenfold run` needs. Code from the cache has this much without the compiler."""
-
     options: Options
     output_count: int
 
@@ -114,10 +109,11 @@ class Runnable(_Subject, ABC):
         """Makes the calls of `samples`, and times them."""
 
 
-class Exportable(_Subject, ABC):
+class Exportable(ABC):
     """What `tenfold.export` needs."""
 
     default_target: str = "llvm"
+    takes_tuning: ClassVar[bool] = False
 
     @abstractmethod
     def export_unit(self, name: str, target: Target) -> Unit:

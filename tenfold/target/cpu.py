@@ -14,8 +14,6 @@ from tenfold.target import cpu_host
 from tenfold.target.cpu_table import CPU_FEATURES, IMPLIED_FEATURES
 from tenfold.target.isa import ARCHITECTURES, InstructionSet
 
-__all__ = ["Target", "parse_target"]
-
 PRESETS = {
     "x86-64": "llvm -mtriple=x86_64-unknown-linux-gnu -mcpu=x86-64",
     "x86-64-v3": "llvm -mtriple=x86_64-unknown-linux-gnu -mcpu=x86-64-v3",

@@ -244,7 +244,7 @@ def test_intrinsics_reach_their_instruction(target, name, operands, result, inst
     text += f'%r = native.call "llvm.{name}"({values}) : ({", ".join(types)}) -> vector<{result}>\n'
     text += f'native.call "out"(%r) : (vector<{result}>) -> ()\nfunc.return }}'
     emitted = emit_module(parse(text, target))
-    assert instruction in machine.assembly(emitted.text, emitted.target)
+    assert instruction in machine.assembly(emitted.llvm_ir, emitted.target)
 
 
 def test_code_and_constants_stay_together_beside_a_huge_array():

@@ -12,7 +12,7 @@ _WIDTH = 96
 
 
 def header(code: Code) -> str:
-    interface, emitted = code.interface, code.emitted
+    interface, emitted = code.interface, code.artifact
     guard = f"TENFOLD_{interface.name}_H"
     stack = Constant(
         "STACK_BYTES", code.stack_bytes, "The most stack that a call uses, without the C library's."

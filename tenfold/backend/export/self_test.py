@@ -87,7 +87,7 @@ def random_arrays(arrays: Sequence[tuple[Any, str]]) -> list[NDArray[Any]]:
 def self_test_program(code: Code, trial: Trial) -> str:
     interface = code.interface
     entry = interface.entries[0]
-    parameters = code.emitted.signatures[entry.function].parameters[:-1]
+    parameters = code.artifact.signatures[entry.function].parameters[:-1]
     data: list[str] = []
     before: list[str] = []
     after: list[str] = []

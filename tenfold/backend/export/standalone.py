@@ -7,15 +7,14 @@ from dataclasses import dataclass, replace
 from xdsl.dialects import func
 
 from tenfold.backend.abi import CALL_PACKED
+from tenfold.backend.artifact import Artifact
 from tenfold.backend.export.c_interface import Argument, Constant, Entry, Interface, Unit
-from tenfold.backend.export.footprint import flash_bytes, stack_bytes
+from tenfold.backend.export.footprint import stack_bytes
 from tenfold.backend.library.linker import choose_linker, link_objects
-from tenfold.backend.llvm import machine
-from tenfold.backend.llvm.module import LLVMModule, Standalone, emit_module
+from tenfold.backend.llvm.module import Standalone, emit_module
 from tenfold.dialects.arena import MemoryPlan
 from tenfold.errors import TenfoldValueError
 from tenfold.lazy import cached_property
-from tenfold.target.cpu import Target
 
 _SCALARS = {"float": "float", "double": "double"} | {
     f"{sign}int{bits}_t": f"i{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
@@ -28,38 +27,28 @@ _NEEDS = {
 
 @dataclass(frozen=True)
 class Code:
+    """A compiled object, and the memory that it needs."""
+
     interface: Interface
-    emitted: LLVMModule
+    artifact: Artifact
     arena_bytes: int
-
-    @property
-    def target(self) -> Target:
-        return self.emitted.target
-
-    @cached_property
-    def object_code(self) -> bytes:
-        return machine.object_code(*self.emitted.source)
 
     @cached_property
     def assembly(self) -> str:
-        return machine.assembly(*self.emitted.source)
-
-    @property
-    def flash_bytes(self) -> int:
-        return flash_bytes(self.object_code)
+        return self.artifact.source("asm")
 
     @cached_property
     def stack_bytes(self) -> int:
-        return stack_bytes(self.assembly, self.target.isa)
+        return stack_bytes(self.assembly, self.artifact.target.isa)
 
     def emit(self, form: str) -> bytes | str:
         """Returns the "object", the "shared" library, the optimised "llvm" IR or the "asm"."""
         if form == "shared":
-            linker = choose_linker(self.target, None, None, ["-pthread"])
-            return link_objects({"code.o": self.object_code}, linker)
+            linker = choose_linker(self.artifact.target, None, None, ["-pthread"])
+            return link_objects({"code.o": self.artifact.object_code}, linker)
         if form == "llvm":
-            return machine.optimized_ir(*self.emitted.source)
-        return self.assembly if form == "asm" else self.object_code
+            return self.artifact.source("llvm")
+        return self.assembly if form == "asm" else self.artifact.object_code
 
 
 def standalone(unit: Unit, threads: int = 1) -> Code:
@@ -79,7 +68,7 @@ def standalone(unit: Unit, threads: int = 1) -> Code:
         if (symbol := interface.symbol(entry)) in emitted.imports:
             raise TenfoldValueError(f"the code calls a C function {symbol}; choose another name")
     wrappers = (_wrapper(emitted, interface, entry) for entry in interface.entries)
-    emitted = replace(emitted, text="\n".join([emitted.text, *wrappers]))
+    emitted = replace(emitted, llvm_ir="\n".join([emitted.llvm_ir, *wrappers])).compiled()
     plans = [
         plan for op in module.ops if isinstance(op, func.FuncOp) and (plan := MemoryPlan.of(op))
     ]
@@ -95,7 +84,7 @@ def standalone(unit: Unit, threads: int = 1) -> Code:
     return Code(replace(interface, constants=arena + interface.constants), emitted, size)
 
 
-def _wrapper(emitted: LLVMModule, interface: Interface, entry: Entry) -> str:
+def _wrapper(emitted: Artifact, interface: Interface, entry: Entry) -> str:
     """Defines an entry's C function. It fills the slots of an ordinary call; LLVM removes them."""
     signature, index = emitted.signatures[entry.function], f"i{emitted.target.index_bits}"
     arguments, slots = entry.arguments(signature)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from xdsl.dialects import func
@@ -13,11 +14,20 @@ from xdsl.ir import SSAValue
 from tenfold.backend.abi import CALL_PACKED, PARALLEL_FOR, PackedArgument, PackedCall
 from tenfold.backend.llvm.builder import Builder
 from tenfold.backend.llvm.emitter import FunctionEmitter, UnsupportedError, handles
-from tenfold.backend.llvm.intrinsics import check_intrinsic
 from tenfold.backend.llvm.slots import from_slot, slot_address, to_slot
-from tenfold.backend.llvm.values import I32, PTR, VOID, Value, byte_string, constant
+from tenfold.backend.llvm.values import I32, PTR, VOID, Type, Value, byte_string, constant
 from tenfold.backend.signature import default_dtype
 from tenfold.dialects import native
+from tenfold.target.cpu import Target
+from tenfold.target.isa import Extremes
+
+# The intrinsics that `native.call` may name on any target. LLVM aborts on one that a target lacks.
+_PORTABLE = re.compile(
+    r"(abs|[su](min|max)|[su](add|sub|shl)\.sat|ctpop|ctlz|cttz|bitreverse|bswap|fsh[lr]|fabs|sqrt"
+    r"|fma|fmuladd|floor|ceil|trunc|rint|nearbyint|round|roundeven|copysign|(min|max)(num|imum)"
+    r"|exp|exp2|log|log2|log10|pow|sin|cos|memcpy|memmove|memset|vector\.partial\.reduce\.add"
+    r"|vector\.reduce\.(add|mul|and|or|xor|[su](min|max)))(\.(v\d+)?[ifp]\d+)*"
+)
 
 
 def _flatten(e: FunctionEmitter, operands: Iterable[SSAValue[Any]]) -> list[Value]:
@@ -94,7 +104,7 @@ def _native_call(e: FunctionEmitter, op: native.CallOp) -> None:
     ]
     result_type = VOID if op.result is None else e.type_of(op.result.type)
     if name.startswith("llvm."):
-        check_intrinsic(name, (result_type, *(value.type for value in arguments)), e.target)
+        _check_intrinsic(name, (result_type, *(value.type for value in arguments)), e.target)
         # LLVM's parser declares an intrinsic where it is called, and completes its name.
         result = e.call_declared(name, result_type, arguments)
     elif re.fullmatch(r"[A-Za-z_][A-Za-z0-9_$]*", name):
@@ -138,3 +148,21 @@ def _call_packed(e: FunctionEmitter, op: native.CallPackedOp) -> None:
     e.propagate(e.call(CALL_PACKED, I32, [Value(PTR, f"@{symbol}"), slots]))
     if op.result is not None:
         e.bind(op.result, from_slot(e, slots, 0, e.type_of(op.result.type)))
+
+
+@lru_cache(maxsize=256)
+def _check_intrinsic(name: str, types: tuple[Type, ...], target: Target) -> None:
+    """Refuses an intrinsic that the target may lack. `types` starts with that of the result."""
+    short = name.removeprefix("llvm.")
+    if _PORTABLE.fullmatch(short):
+        # LLVM aborts on these, or calls functions that the C library does not have.
+        if target.isa.extremes is Extremes.UNUSABLE and short.startswith(("minimum", "maximum")):
+            raise UnsupportedError(f"{name!r} is missing on {target.cpu}; use te.min or te.max")
+        if target.isa.has_faulty_float16 and types[0].element == "half":
+            raise UnsupportedError(f"{name!r} is missing for float16 on {target.cpu}; use float32")
+        return
+    if obstacle := target.intrinsic_obstacle(short):
+        raise UnsupportedError(f"the intrinsic {name!r} {obstacle}")
+    spelled = re.findall(r"\bv\d+i\d+\b", short)
+    if spelled and (spelled[0] != types[0].suffix or spelled[-1] not in (t.suffix for t in types)):
+        raise UnsupportedError(f"the types in the name {name!r} are not those of the call")

@@ -16,13 +16,13 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Operation
 
-from tenfold.backend.abi import PARALLEL_FOR, Failure, Signature
+from tenfold.backend.abi import PARALLEL_FOR, Signature
+from tenfold.backend.artifact import Artifact
 from tenfold.backend.llvm import accesses, calls, control, floats, integers, memory, mmio, vectors
 from tenfold.backend.llvm.builder import Builder
 from tenfold.backend.llvm.emitter import FunctionEmitter, ModuleState, UnsupportedError, refusal
 from tenfold.backend.llvm.fenced import FencedEmitter
 from tenfold.backend.llvm.helpers import helpers
-from tenfold.backend.llvm.machine import Level
 from tenfold.backend.llvm.slots import from_slot
 from tenfold.backend.llvm.values import I32, PTR, Value
 from tenfold.backend.runtime import runtime_source
@@ -37,27 +37,6 @@ HANDLER_FILES = (integers, floats, vectors, memory, accesses, control, calls, mm
 
 
 @dataclass(frozen=True)
-class LLVMModule:
-    """LLVM IR, and what a caller must know about it."""
-
-    text: str
-    target: Target
-    level: Level
-    signatures: dict[str, Signature]
-    """The public functions. Each is `i32 symbol(ptr slots)`: see `slots.py`. A scalar takes one
-    slot, and an array one for its address and one for each dynamic size."""
-    failures: tuple[Failure, ...]
-    """What the statuses from 1 on mean."""
-    imports: tuple[str, ...]
-    """The C and runtime functions that the text names."""
-
-    @property
-    def source(self) -> tuple[str, Target, Level]:
-        """The arguments of `machine.object_code`, `assembly` and `optimized_ir`."""
-        return self.text, self.target, self.level
-
-
-@dataclass(frozen=True)
 class Standalone:
     """Asks for code that needs no runtime, with internal entry points for C wrappers to call."""
 
@@ -65,7 +44,7 @@ class Standalone:
     """How many each parallel loop forks and joins, the caller included."""
 
 
-def emit_module(module: ModuleOp, standalone: Standalone | None = None) -> LLVMModule:
+def emit_module(module: ModuleOp, standalone: Standalone | None = None) -> Artifact:
     """Returns LLVM IR for the module's target: by default, code for the JIT and its thread pool."""
     target = parse_target(target_string(module))
     symbol_ops: dict[str, Operation] = {}
@@ -97,7 +76,7 @@ def emit_module(module: ModuleOp, standalone: Standalone | None = None) -> LLVMM
     imports = tuple(name for name in state.declarations if not name.startswith("llvm."))
     text = _text(state, builders, standalone)
     level = "tidy" if OPTIMIZED in module.attributes else "full"
-    return LLVMModule(text, target, level, signatures, tuple(state.failures), imports)
+    return Artifact(target, b"", signatures, tuple(state.failures), imports, text, level=level)
 
 
 def _register_lanes(module: ModuleOp, target: Target) -> int:

@@ -9,7 +9,6 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.utils.target import Target
 
-from tenfold.backend.llvm import machine
 from tenfold.backend.llvm.module import emit_module
 from tenfold.errors import TenfoldValueError
 
@@ -26,8 +25,8 @@ class LLVMTarget(Target):
     stage: str = "emitted"
 
     def emit(self, ctx: Context, module: ModuleOp, output: IO[str]) -> None:
-        stages = {"emitted": None, "optimized": machine.optimized_ir, "asm": machine.assembly}
+        stages = ("emitted", "optimized", "asm")
         if self.stage not in stages:
             raise TenfoldValueError(f"unknown stage {self.stage!r}; use {', '.join(stages)}")
-        emitted, finish = emit_module(module), stages[self.stage]
-        output.write(emitted.text if finish is None else finish(*emitted.source))
+        emitted, form = emit_module(module), "asm" if self.stage == "asm" else "llvm"
+        output.write(emitted.llvm_ir if self.stage == "emitted" else emitted.source(form))

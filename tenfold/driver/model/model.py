@@ -21,8 +21,7 @@ from tenfold.driver.progress import Progress
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath, checked_path
 from tenfold.frontend.layer_schedule import LayerSchedule
-from tenfold.frontend.mlir import write_module
-from tenfold.frontend.mlir_printer import ir_text
+from tenfold.frontend.mlir import ir_text, write_module
 from tenfold.lazy import cached_property
 from tenfold.passes.model.apply_tuning import TunableLayer, tunable_layers
 from tenfold.passes.pipelines import load_model
