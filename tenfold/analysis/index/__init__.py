@@ -22,27 +22,3 @@ from tenfold.analysis.index.expr import (
 )
 from tenfold.analysis.index.facts import Facts
 from tenfold.analysis.index.relax import Interval, relax
-
-__all__ = [
-    "INT64_MAX",
-    "LARGEST_SIZE",
-    "LARGEST_VALUE",
-    "Atom",
-    "Binary",
-    "Facts",
-    "FloorDiv",
-    "IndexExpr",
-    "IndexLike",
-    "Interval",
-    "Max",
-    "Min",
-    "Mod",
-    "Product",
-    "Var",
-    "as_index",
-    "ceildiv",
-    "maximum",
-    "minimum",
-    "product",
-    "relax",
-]

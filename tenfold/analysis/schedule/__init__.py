@@ -10,18 +10,3 @@ from tenfold.analysis.schedule.program import Program
 from tenfold.analysis.schedule.rules import Rule
 from tenfold.analysis.schedule.script import Script
 from tenfold.analysis.schedule.stage import Access, Formula, Stage, StageKind, Tensor
-
-__all__ = [
-    "Access",
-    "Axis",
-    "AxisKind",
-    "Definition",
-    "Formula",
-    "Part",
-    "Program",
-    "Rule",
-    "Script",
-    "Stage",
-    "StageKind",
-    "Tensor",
-]

@@ -2,5 +2,3 @@
 
 from tenfold.language.schedule.schedule import Schedule, create_schedule
 from tenfold.language.schedule.stage import Stage
-
-__all__ = ["Schedule", "Stage", "create_schedule"]

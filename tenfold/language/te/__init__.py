@@ -16,31 +16,3 @@ from tenfold.language.te.reduction import Reduce
 from tenfold.language.te.scan_op import ScanOp
 from tenfold.language.te.tensor import Array, Operation, Tensor, substitute
 from tenfold.language.te.tensor_compute import TensorComputeOp
-
-__all__ = [
-    "Array",
-    "ComputeOp",
-    "ConstantOp",
-    "Expr",
-    "ExternOp",
-    "Graph",
-    "IterVar",
-    "Operation",
-    "PlaceholderOp",
-    "Range",
-    "Reduce",
-    "ScanOp",
-    "Tensor",
-    "TensorComputeOp",
-    "TensorIntrin",
-    "Var",
-    "as_expr",
-    "compute",
-    "const",
-    "constant",
-    "constant_value",
-    "from_index",
-    "placeholder",
-    "substitute",
-    "to_index",
-]
