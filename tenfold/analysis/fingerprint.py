@@ -14,6 +14,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from tenfold.dialects import te
 from tenfold.dialects.conventions import NAME
 from tenfold.dialects.model_attributes import LAYER_ATTRIBUTES
+from tenfold.dialects.operator import OperatorOp
 
 WORDING = frozenset({"label", "msg", NAME, te.TAG, te.ATTRS, te.AXIS_NAMES})
 """The properties and attributes that are only there for people to read."""
@@ -92,6 +93,6 @@ def _settings(op: Operation) -> Iterator[str]:
         settings["value"] = FloatAttr(min(max(number.value.data, -limit), limit), number.type)
     for name in sorted(settings.keys() - WORDING - LAYER_ATTRIBUTES):
         setting = settings[name]
-        has_data = isinstance(op, te.ConstantOp | te.Operator)  # Such as scales and zero points.
+        has_data = isinstance(op, te.ConstantOp | OperatorOp)  # Such as scales and zero points.
         is_tensor = has_data and isinstance(setting, DenseIntOrFPElementsAttr)
         yield f"{name}={'' if is_tensor else setting}"

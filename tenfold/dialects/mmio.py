@@ -181,6 +181,8 @@ class HandOverOp(IRDLOperation):
 
     traits = traits_def(MemoryReadEffect(), MemoryWriteEffect())
 
+    assembly_format = "$address `,` $size attr-dict"
+
     def __init__(self, address: Value, size: Value) -> None:
         super().__init__(operands=[address, size])
 
@@ -194,8 +196,6 @@ class ReleaseOp(HandOverOp):
 
     name = "mmio.release"
 
-    assembly_format = "$address `,` $size attr-dict"
-
 
 @irdl_op_definition
 class AcquireOp(HandOverOp):
@@ -205,8 +205,6 @@ class AcquireOp(HandOverOp):
     """
 
     name = "mmio.acquire"
-
-    assembly_format = "$address `,` $size attr-dict"
 
 
 Mmio = Dialect("mmio", [WriteOp, StartOp, ReadOp, PollOp, ReleaseOp, AcquireOp])

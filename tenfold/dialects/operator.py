@@ -62,8 +62,11 @@ class Shaped(NamedTuple):
         return TensorType(ELEMENT_TYPES[self.dtype], shape)
 
 
-class OperatorOp(te.TensorOp, te.Operator, ABC):
-    """An op from tensors to one tensor. `sizes` gives the `?` extents of the result."""
+class OperatorOp(te.TensorOp, ABC):
+    """An op from tensors to one tensor. `sizes` gives the `?` extents of the result.
+
+    A schedule treats it as a compute, so if one names it, it lowers to one with the same axes.
+    """
 
     inputs = var_operand_def(TensorType)
     sizes = var_operand_def(IndexType)
@@ -125,9 +128,6 @@ class OperatorOp(te.TensorOp, te.Operator, ABC):
             require(element in ELEMENT_TYPES.values(), f"{element} is not a supported element type")
         inferred = self.infer(list(map(Shaped.of, self.inputs)), self.options, self.result.dtype)
         require(inferred.type == self.output.type, f"the result must be a {inferred.type}")
-
-    def stage_name(self) -> str:
-        return self.label.data
 
     @classmethod
     def axis_names(cls, rank: int, options: Options) -> list[str]:

@@ -68,7 +68,6 @@ class Primitive(IRDLOperation, ABC):
 
     stage = operand_def(TensorType)
 
-    NEW_AXES: ClassVar[int] = 0
     NEW_TENSORS: ClassVar[bool] = False
 
     @classmethod
@@ -95,7 +94,8 @@ class Primitive(IRDLOperation, ABC):
 
     @classmethod
     def count_axes(cls, region: Region | None) -> int:
-        return cls.NEW_AXES
+        """The number of loops that the op gives. Its results are all loops, or all tensors."""
+        return 0 if cls.NEW_TENSORS else len(cls.get_irdl_definition().results)
 
     @property
     def options(self) -> dict[str, Any]:
@@ -175,7 +175,6 @@ class OnLoop(Primitive, ABC):
 class Lookup(Primitive, ABC):
     index = prop_def(IntegerAttr[I64])
     result = result_def(AxisType)
-    NEW_AXES: ClassVar[int] = 1
 
     def verify_(self) -> None:
         _verify_at_least(0, index=self.index)
@@ -215,7 +214,6 @@ class SplitOp(OnLoop):
     disable_predication = opt_prop_def(UnitAttr)
     outer = result_def(AxisType)
     inner = result_def(AxisType)
-    NEW_AXES: ClassVar[int] = 2
 
     def verify_(self) -> None:
         if (self.factor is None) == (self.nparts is None):
@@ -242,7 +240,6 @@ class TileOp(Primitive):
     y_outer = result_def(AxisType)
     x_inner = result_def(AxisType)
     y_inner = result_def(AxisType)
-    NEW_AXES: ClassVar[int] = 4
 
     def verify_(self) -> None:
         if len(self.times) not in (0, 2):
@@ -259,7 +256,6 @@ class FuseOp(Primitive):
     stage = operand_def(TensorType)
     loops = var_operand_def(AxisType)
     fused = result_def(AxisType)
-    NEW_AXES: ClassVar[int] = 1
 
 
 @irdl_op_definition

@@ -20,7 +20,7 @@ from xdsl.dialects.builtin import (
     i1,
     i64,
 )
-from xdsl.ir import Attribute, Dialect, Operation, SSAValue
+from xdsl.ir import Attribute, Dialect
 from xdsl.irdl import (
     IRDLOperation,
     VarConstraint,
@@ -36,7 +36,7 @@ from xdsl.printer import Printer
 from xdsl.traits import MemoryReadEffect, MemoryWriteEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 
-Value = SSAValue[Any] | Operation
+from tenfold.dialects.conventions import Value
 
 _ELEMENT_KINDS: dict[str, Any] = {
     "integer": IntegerType,
@@ -62,10 +62,9 @@ def _expect_elements(type_: Attribute, kind: str) -> None:
         raise VerifyException(f"expected {kind} elements, got {type_}")
 
 
-def _expect_same_lanes(first: Attribute, *others: Attribute) -> None:
-    for other in others:
-        if _lanes(first) != _lanes(other):
-            raise VerifyException(f"{first} and {other} differ in length")
+def _expect_same_lanes(first: Attribute, second: Attribute) -> None:
+    if _lanes(first) != _lanes(second):
+        raise VerifyException(f"{first} and {second} differ in length")
 
 
 def _expect_mask(mask: Attribute, values: Attribute) -> None:
@@ -89,9 +88,6 @@ class CastOperation(IRDLOperation, ABC):
     traits = traits_def(Pure())
 
     assembly_format = "$input attr-dict `:` type($input) `to` type($result)"
-
-    def __init__(self, value: Value, result_type: Attribute) -> None:
-        super().__init__(operands=[value], result_types=[result_type])
 
     def verify_(self) -> None:
         _expect_elements(self.input.type, self.KINDS[0])
@@ -215,14 +211,6 @@ class ComparisonOperation(IRDLOperation, ABC):
 
     traits = traits_def(Pure())
 
-    def __init__(self, lhs: Value, rhs: Value, predicate: int | str) -> None:
-        number = self.PREDICATES.index(predicate) if isinstance(predicate, str) else predicate
-        super().__init__(
-            operands=[lhs, rhs],
-            properties={"predicate": IntegerAttr(number, i64)},
-            result_types=[mask_type(SSAValue.get(lhs).type)],
-        )
-
     def verify_(self) -> None:
         _expect_elements(self.lhs.type, self.KIND)
         if self.lhs.type != self.rhs.type:
@@ -244,17 +232,20 @@ class ComparisonOperation(IRDLOperation, ABC):
         if predicate not in cls.PREDICATES:
             parser.raise_error(f"expected one of {', '.join(cls.PREDICATES)}")
         parser.parse_punctuation(",")
-        lhs = parser.parse_unresolved_operand()
-        parser.parse_punctuation(",")
-        rhs = parser.parse_unresolved_operand()
+        sides = parser.parse_comma_separated_list(
+            Parser.Delimiter.NONE, parser.parse_unresolved_operand
+        )
         attributes = parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
         type_ = parser.parse_type()
         if not isinstance(type_, VectorType) or type_.get_num_dims() != 1:
             parser.raise_error("expected a vector of one dimension")
-        op = cls(parser.resolve_operand(lhs, type_), parser.resolve_operand(rhs, type_), predicate)
-        op.attributes |= attributes
-        return op
+        return cls.create(
+            operands=[parser.resolve_operand(side, type_) for side in sides],
+            result_types=[mask_type(type_)],
+            properties={"predicate": IntegerAttr(cls.PREDICATES.index(predicate), i64)},
+            attributes=attributes,
+        )
 
 
 @irdl_op_definition
@@ -301,9 +292,6 @@ class SelectOp(IRDLOperation):
 
     assembly_format = "$cond `,` $lhs `,` $rhs attr-dict `:` type($cond) `,` type($result)"
 
-    def __init__(self, cond: Value, lhs: Value, rhs: Value) -> None:
-        super().__init__(operands=[cond, lhs, rhs], result_types=[SSAValue.get(lhs).type])
-
     def verify_(self) -> None:
         _expect_mask(self.cond.type, self.result.type)
 
@@ -322,9 +310,6 @@ class StepOp(IRDLOperation):
     traits = traits_def(Pure())
 
     assembly_format = "attr-dict `:` type($result)"
-
-    def __init__(self, lanes: int) -> None:
-        super().__init__(result_types=[VectorType(IndexType(), [lanes])])
 
     def verify_(self) -> None:
         _expect_elements(self.result.type, "index")
@@ -369,10 +354,8 @@ class GatherOp(IRDLOperation):
     def __init__(
         self, base: Value, offset: Value, indices: Value, mask: Value, pass_thru: Value
     ) -> None:
-        super().__init__(
-            operands=[base, offset, indices, mask, pass_thru],
-            result_types=[SSAValue.get(pass_thru).type],
-        )
+        operands = [base, offset, indices, mask, pass_thru]
+        super().__init__(operands=operands, result_types=[pass_thru.type])
 
     def verify_(self) -> None:
         _verify_indexed_access(self, self.result.type)

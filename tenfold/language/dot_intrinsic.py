@@ -5,20 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 from xdsl.dialects import vector
-from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, i16, i32
-from xdsl.ir import Attribute, Block
+from xdsl.dialects.builtin import i16, i32
+from xdsl.ir import Block
 
 from tenfold.dialects import qnn, te
-from tenfold.dialects.conventions import named
-from tenfold.language.arithmetic import INDEX, Arithmetic, Value, vector_type
+from tenfold.language.arithmetic import Arithmetic, Value, vector_type
 from tenfold.language.te import reduction
 from tenfold.language.te.buffer import decl_buffer
 from tenfold.language.te.computes import compute
-from tenfold.language.te.graph import Graph
 from tenfold.language.te.instructions import value_type
 from tenfold.language.te.intrinsic import TensorIntrin
 from tenfold.language.te.leaves import placeholder
-from tenfold.language.te.statements import SeqStmt
+from tenfold.language.te.statements import SeqStmt, Stmt
 
 FACTORS = {
     qnn.Packing.U8_S8: ("uint8", "int8"),
@@ -46,25 +44,15 @@ class DotIntrinsic(TensorIntrin):
             lambda j: reduction.sum(data[k].astype("int32") * weights[j, k].astype("int32"), k),
             "out",
         )
-        buffers = [decl_buffer(t.shape, t.dtype, t.name) for t in (data, weights, out)]
+        buffers = [
+            decl_buffer(tensor.shape, tensor.dtype, tensor.name, strides=strides, offset_factor=1)
+            for tensor, strides in ((data, [1]), (weights, [depth, 1]), (out, [1]))
+        ]
         name, empty = f"dot_{lanes}x{depth}_{data_dtype}_{weight_dtype}", SeqStmt(())
         super().__init__(name, out.op, buffers, empty, empty, empty)
 
-    def emit(self) -> te.IntrinsicOp:
-        pattern = Graph()
-        for source in self.inputs:
-            pattern.argument(source)
-        pattern.block.add_op(te.YieldOp(pattern.value(self.op.output(0))))
-        parts = [self._statements(part) for part in ("body", "reset", "update")]
-        op = te.IntrinsicOp(self.name, [[1], [self.depth, 1], [1]], [1] * 3, pattern.block, *parts)
-        named(op.result, self.name)
-        return op
-
-    def _statements(self, part: str) -> Block:
-        types: list[Attribute] = []
-        for dtype, rank in zip((*self.dtypes, "int32"), (1, 2, 1), strict=True):
-            types += [MemRefType(value_type(dtype), [DYNAMIC_INDEX]), *[INDEX] * (1 + rank)]
-        b, words = Arithmetic(block := Block(arg_types=types)), vector_type(i32, self.lanes)
+    def _write(self, part: str, statement: Stmt, block: Block) -> None:
+        b, words = Arithmetic(block), vector_type(i32, self.lanes)
         (data, at_data, _, weights, at_weights, _, _, out, at, _) = block.args
         if part == "reset":
             total = b.number(0, words)
@@ -76,7 +64,6 @@ class DotIntrinsic(TensorIntrin):
         if part == "update":
             total = b.plus(b.add(vector.LoadOp(out, [at], words)).result, total)
         block.add_ops([vector.StoreOp(total, out, [at]), te.YieldOp()])
-        return block
 
     def _words(self, b: Arithmetic, buffer: Value, at: Value, dtype: str, count: int) -> Value:
         """So many words of `depth` factors each, which are widened to fill them."""

@@ -13,7 +13,7 @@ from xdsl.dialects import func
 
 from tenfold.analysis.layers import model_function
 from tenfold.analysis.tuning_log import read_log
-from tenfold.dialects.te import Operator
+from tenfold.dialects.operator import OperatorOp
 from tenfold.driver.auto_schedule import Outputs, plan_schedule
 from tenfold.driver.model.model import Model, layers_to_tune
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
@@ -63,7 +63,7 @@ def tune(
     if not computed:
         raise TenfoldValueError("a placeholder has nothing to tune; give the program's outputs")
     module = schedule.to_module([*sources, *(tensor for op in computed for tensor in op.outputs)])
-    if any(isinstance(op, Operator) for op in model_function(module).body.ops):
+    if any(isinstance(op, OperatorOp) for op in model_function(module).body.ops):
         raise TenfoldValueError(
             "nn and qnn ops are scheduled in the build, so no schedule can hold their tuning. "
             "Write str(schedule.to_module(args)) to a .mlir file, and tune tenfold.load of that"

@@ -14,6 +14,7 @@ from tenfold.analysis.index import LARGEST_SIZE, IndexExpr, Var, as_index
 from tenfold.analysis.index.reader import IndexReader
 from tenfold.dialects import te
 from tenfold.dialects.conventions import Value
+from tenfold.dialects.operator import OperatorOp
 from tenfold.dialects.te.base import terminator
 from tenfold.lazy import cached_property
 
@@ -131,7 +132,7 @@ class Definition:
             self.names = names[:rank] + [f"ax{position}" for position in range(trailing)]
             self.reduce_names = names[rank:]
         else:
-            assert isinstance(op, te.Operator)
+            assert isinstance(op, OperatorOp)
             self.names = [name for name, _ in op.spatial_axes()]
             self.reduce_names = [name for name, _ in op.reduction_axes()]
 
@@ -143,7 +144,7 @@ class Definition:
         for argument, var in zip(self.spatial_arguments, self.point, strict=False):
             reader.bind(argument, var.expr)
         ends = [reader.read(bound) for bound in self.bounds]
-        if isinstance(op, te.Operator):
+        if isinstance(op, OperatorOp):
             ends = [self._extent(end) for _, extent in op.reduction_axes() for end in (0, extent)]
         self.starts = ends[::2]
         self.extents = [stop - start for start, stop in zip(ends[::2], ends[1::2], strict=True)]
@@ -207,7 +208,7 @@ class Definition:
             for tensor, origins, extents in self.slices():
                 yield Read(tensor, tuple(origins))
                 yield Read(tensor, tuple(o + e - 1 for o, e in zip(origins, extents, strict=True)))
-        elif part is Part.TERM and isinstance(self.op, te.Operator):
+        elif part is Part.TERM and isinstance(self.op, OperatorOp):
             yield from map(whole, filter(is_tensor, self.op.operands))
 
     def slices(self) -> Iterator[tuple[Value, list[IndexExpr], list[IndexExpr]]]:

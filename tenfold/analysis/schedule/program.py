@@ -17,6 +17,7 @@ from tenfold.analysis.schedule.recurrence import restrict_steps
 from tenfold.analysis.schedule.stage import Access, Formula, Stage, StageKind, Tensor
 from tenfold.dialects import sched, te
 from tenfold.dialects.conventions import NAME, Value, argument_attributes, source_location
+from tenfold.dialects.operator import OperatorOp
 from tenfold.errors import TenfoldValueError
 
 
@@ -133,7 +134,7 @@ class Program:
                         "define tensors before their readers, and leave caches to the schedule",
                         source_location(inner),
                     )
-        if isinstance(op, te.ComputeOp | te.TensorComputeOp | te.Operator):
+        if isinstance(op, te.ComputeOp | te.TensorComputeOp | OperatorOp):
             self._add_compute(op)
         elif isinstance(op, te.ScanOp):
             self._add_scan(op)
@@ -147,13 +148,10 @@ class Program:
                 f"{op.name} cannot be scheduled; lower it to te ops first", source_location(op)
             )
 
-    def _add_compute(self, op: Operation) -> None:
-        definition = Definition(op, self.reader)
-        assert isinstance(op, te.TensorOp | te.Operator)
-        name = op.label.data if isinstance(op, te.TensorOp) else op.stage_name()
-        stage = self._add(
-            name, StageKind.COMPUTE, op, op.results, [definition.shape] * len(op.results)
-        )
+    def _add_compute(self, op: te.TensorOp) -> None:
+        definition, name = Definition(op, self.reader), op.label.data
+        shapes = [definition.shape] * len(op.results)
+        stage = self._add(name, StageKind.COMPUTE, op, op.results, shapes)
         if (loops := len(definition.shape) + len(definition.offsets)) > MAX_LOOPS:
             raise TenfoldValueError(
                 f"{name!r} has {loops:,} loops, and the limit is {MAX_LOOPS}; merge some of its "

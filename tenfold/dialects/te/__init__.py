@@ -15,7 +15,6 @@ from tenfold.dialects.te.base import (
     AXIS_NAMES,
     CALL_ORDER,
     TAG,
-    Operator,
     TensorOp,
     YieldOp,
     axis_names,

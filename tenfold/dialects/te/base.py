@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import ABC
 from collections.abc import Iterable, Sequence
 from typing import cast
 
@@ -17,7 +17,15 @@ from xdsl.irdl import (
     traits_def,
     var_operand_def,
 )
-from xdsl.parser import Parser
+from xdsl.irdl.declarative_assembly_format import (
+    CustomDirective,
+    ParsingState,
+    PrintingState,
+    TypeDirective,
+    VariadicOperandVariable,
+    irdl_custom_directive,
+)
+from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator, Pure
 from xdsl.utils.exceptions import VerifyException
@@ -39,24 +47,6 @@ class TensorOp(IRDLOperation, ABC):
     """An op that defines tensors. It is one stage of a schedule, known to users as `label`."""
 
     label = prop_def(StringAttr)
-
-
-class Operator(ABC):
-    """Mixed into an op of another dialect, to let a schedule treat it as a compute.
-
-    Its spatial axes are the dimensions of its result, and it reads its tensor operands. If a
-    schedule names it, it must be lowered to one `te.compute` with the same axes.
-    """
-
-    @abstractmethod
-    def stage_name(self) -> str: ...
-
-    @abstractmethod
-    def spatial_axes(self) -> Sequence[tuple[str, int | Value]]:
-        """The name and the extent of each."""
-
-    def reduction_axes(self) -> Sequence[tuple[str, int | Value]]:
-        return ()
 
 
 @irdl_op_definition
@@ -116,8 +106,17 @@ def verify_tensors(tensors: Iterable[Value], sizes: Sequence[Value]) -> None:
         if type_.element_type not in ELEMENT_TYPES.values():
             raise VerifyException(f"{type_.element_type} is not a supported element type")
         unknown += type_.get_shape().count(DYNAMIC_INDEX)
-    if unknown != len(sizes):
-        raise VerifyException(f"expected a size for each '?', {unknown} in all, not {len(sizes)}")
+    require(
+        unknown == len(sizes), f"expected a size for each '?', {unknown} in all, not {len(sizes)}"
+    )
+
+
+def verify_outputs(outputs: Sequence[Value], sizes: Sequence[Value]) -> None:
+    """The results of a compute have one shape, and share its `sizes`."""
+    shapes = {tensor_type(output).get_shape() for output in outputs}
+    require(len(shapes) == 1, "a compute needs one or more results, all of one shape")
+    for output in outputs:
+        verify_tensors([output], sizes)
 
 
 def verify_arguments(region: Region, types: Sequence[Attribute], what: str) -> None:
@@ -131,8 +130,7 @@ def verify_yield(
     last = region.block.last_op
     if not isinstance(last, YieldOp) or list(last.values.types) != list(types):
         raise VerifyException(f"{what} must end in a te.yield of ({_listed(types)})")
-    if last.where is not None and not where:
-        raise VerifyException("only the term of a te.reduce can have a 'where'")
+    require(where or last.where is None, "only the term of a te.reduce can have a 'where'")
     return last
 
 
@@ -151,13 +149,37 @@ def print_values(printer: Printer, values: Iterable[Value], opening: str = " (")
     printer.print_string("]" if opening.endswith("[") else ")")
 
 
-def parse_value(parser: Parser) -> Value:
-    """An operand that is already defined, so that its type need not be written again."""
-    operand = parser.parse_unresolved_operand()
+def _defined_above(parser: Parser, operand: UnresolvedOperand) -> Value:
     values = parser.ssa_values.get(operand.operand_name, ())
     if operand.index >= len(values):
         parser.raise_error("this value is not defined above", operand.span)
     return values[operand.index]
+
+
+def parse_value(parser: Parser) -> Value:
+    """An operand that is already defined, so that its type need not be written again."""
+    return _defined_above(parser, parser.parse_unresolved_operand())
+
+
+@irdl_custom_directive
+class Defined(CustomDirective):
+    """In an assembly format: operands that are already defined, written without their types."""
+
+    operands: VariadicOperandVariable
+    types: TypeDirective
+
+    def parse(self, parser: Parser, state: ParsingState) -> None:
+        self.operands.parse(parser, state)
+        operands = state.operands[self.operands.index] or ()
+        self.types.set(state, [_defined_above(parser, operand).type for operand in operands])
+
+    def print(self, printer: Printer, state: PrintingState, op: IRDLOperation) -> None:
+        self.operands.print(printer, state, op)
+
+
+def defined(operands: str) -> str:
+    """The assembly format `(%a, %b)` of those operands. The op must list `Defined`."""
+    return f"`(` custom<Defined>(${operands}, type(${operands})) `)`"
 
 
 def parse_values(

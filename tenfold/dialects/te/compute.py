@@ -76,10 +76,7 @@ class ComputeOp(TensorOp):
         return owner if isinstance(owner, ReduceOp) else None
 
     def verify_(self) -> None:
-        if len({tensor_type(output).get_shape() for output in self.outputs}) != 1:
-            raise VerifyException("a compute needs one or more results, all of one shape")
-        for output in self.outputs:
-            base.verify_tensors([output], self.sizes)
+        base.verify_outputs(self.outputs, self.sizes)
         rank = tensor_type(self.outputs[0]).get_num_dims()
         base.verify_arguments(self.body, [INDEX] * rank, "the region")
         base.verify_yield(self.body, base.scalar_types(self.outputs), "the region")
@@ -211,14 +208,9 @@ class ReduceOp(IRDLOperation):
 
     def verify_(self) -> None:
         types = list(self.result_types)
-        if (
-            not types
-            or list(self.identity.types) != types
-            or list(self.init.types) not in ([], types)
-        ):
-            raise VerifyException("identity and init must each match the results' types")
-        if len(self.bounds) % 2:
-            raise VerifyException("each axis needs a start and a stop")
+        agree = list(self.identity.types) == types and list(self.init.types) in ([], types)
+        base.require(types and agree, "identity and init must each match the results' types")
+        base.require(len(self.bounds) % 2 == 0, "each axis needs a start and a stop")
         base.verify_arguments(self.term, [INDEX] * (len(self.bounds) // 2), "the term")
         base.verify_yield(self.term, types, "the term", where=True)
         base.verify_arguments(self.combine, types * 2, "combine")

@@ -34,9 +34,9 @@ from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsolatedFromAbove, IsTerminator, Pure
 from xdsl.utils.exceptions import VerifyException
 
-from tenfold.dialects.conventions import INDEX, Value
+from tenfold.dialects.conventions import INDEX, Value, signless
 from tenfold.dialects.te import base
-from tenfold.dialects.te.base import SEGMENTS, TensorOp, tensor_type
+from tenfold.dialects.te.base import SEGMENTS, Defined, TensorOp, defined, require, tensor_type
 from tenfold.dialects.te.compute import ComputeOp, verify_formula
 
 ANY_STRIDE = -1
@@ -87,23 +87,17 @@ class IntrinsicOp(IRDLOperation):
     )
 
     def __init__(
-        self,
-        label: str,
-        strides: Sequence[Sequence[int]],
-        offset_factors: Sequence[int],
-        pattern: Block,
-        body: Block,
-        reset: Block | None = None,
-        update: Block | None = None,
+        self, label: str, strides: Sequence[Sequence[int]], factors: Sequence[int], pattern: Block
     ) -> None:
+        """The op without statements. The caller adds their blocks, which take `argument_types`."""
         super().__init__(
             result_types=[IntrinsicType()],
             properties={
                 "label": StringAttr(label),
                 "strides": ArrayAttr(DenseArrayBase.from_list(i64, row) for row in strides),
-                "offset_factors": DenseArrayBase.from_list(i64, offset_factors),
+                "offset_factors": DenseArrayBase.from_list(i64, factors),
             },
-            regions=[Region(part or ()) for part in (pattern, body, reset, update)],
+            regions=[Region(pattern), Region(), Region(), Region()],
         )
 
     @property
@@ -127,6 +121,15 @@ class IntrinsicOp(IRDLOperation):
     def buffers(self) -> list[Value]:
         return [*self.inputs, *self.compute.outputs]
 
+    @property
+    def argument_types(self) -> list[Attribute]:
+        """What `body`, `reset` and `update` take."""
+        types: list[Attribute] = []
+        for buffer in map(tensor_type, self.buffers):
+            storage = MemRefType(signless(buffer.element_type), [DYNAMIC_INDEX])
+            types += [storage, *[INDEX] * (1 + buffer.get_num_dims())]
+        return types + [scalar.type for scalar in self.scalars]
+
     def verify_(self) -> None:
         buffers = self.buffers
         if sum(isinstance(op, TensorOp) for op in self.pattern.ops) != 1:
@@ -137,17 +140,12 @@ class IntrinsicOp(IRDLOperation):
             )
         if any(factor < 0 for factor in self.offset_factors.get_values()):
             raise VerifyException("an offset factor cannot be negative")
-        types: list[Attribute] = []
         for buffer, strides in zip(buffers, self.strides, strict=True):
-            rank = tensor_type(buffer).get_num_dims()
-            if len(strides) not in (0, rank):
+            if len(strides) not in (0, rank := tensor_type(buffer).get_num_dims()):
                 raise VerifyException(f"expected no strides or {rank} for {buffer.type}")
-            types += [MemRefType(base.scalar_types([buffer])[0], [DYNAMIC_INDEX])]
-            types += [INDEX] * (1 + rank)
-        types += [scalar.type for scalar in self.scalars]
+        types = self.argument_types
         for what, region in (("body", self.body), ("reset", self.reset), ("update", self.update)):
-            if len(region.blocks) > 1:
-                raise VerifyException(f"{what} must have at most one block")
+            require(len(region.blocks) <= 1, f"{what} must have at most one block")
             if region.blocks:
                 base.verify_arguments(region, types, what)
                 base.verify_yield(region, [], what)
@@ -204,9 +202,7 @@ class TensorComputeOp(TensorOp):
         return last
 
     def verify_(self) -> None:
-        if len({tensor_type(output).get_shape() for output in self.outputs}) != 1:
-            raise VerifyException("a compute needs one or more results, all of one shape")
-        base.verify_tensors(self.outputs[:1], self.sizes)
+        base.verify_outputs(self.outputs, self.sizes)
         if len(self.bounds) % 2 or self.leading_rank < 0:
             raise VerifyException("each reduction axis needs an argument, a start and a stop")
         base.verify_arguments(self.body, [INDEX] * len(self.body.block.args), "the region")
@@ -263,6 +259,11 @@ class ApplyOp(IRDLOperation):
 
     irdl_options = SEGMENTS
     traits = lazy_traits_def(lambda: (IsTerminator(), HasParent(TensorComputeOp), Pure()))
+    custom_directives = (Defined,)
+    assembly_format = (
+        f"$intrinsic ` ` {defined('tensors')} `at` `(` $origins `)` `extents` `(` $extents `)` "
+        f"`scalars` {defined('scalars')} attr-dict"
+    )
 
     def __init__(
         self,
@@ -288,22 +289,3 @@ class ApplyOp(IRDLOperation):
         dimensions = sum(tensor_type(tensor).get_num_dims() for tensor in self.tensors)
         if not len(self.origins) == len(self.extents) == dimensions:
             raise VerifyException(f"expected {dimensions} origins and as many extents")
-
-    def print(self, printer: Printer) -> None:
-        printer.print_string(" ")
-        printer.print_ssa_value(self.intrinsic)
-        base.print_values(printer, self.tensors)
-        base.print_values(printer, self.origins, " at(")
-        base.print_values(printer, self.extents, " extents(")
-        base.print_values(printer, self.scalars, " scalars(")
-        printer.print_op_attributes(self.attributes)
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        intrinsic, groups = base.parse_value(parser), [base.parse_values(parser)]
-        for keyword in ("at", "extents", "scalars"):
-            parser.parse_keyword(keyword)
-            groups.append(base.parse_values(parser))
-        op = cls(intrinsic, *groups)
-        op.attributes.update(parser.parse_optional_attr_dict())
-        return op

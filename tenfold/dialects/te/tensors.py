@@ -25,7 +25,9 @@ from xdsl.utils.exceptions import VerifyException
 
 from tenfold.dialects.conventions import INDEX, Value, signless
 from tenfold.dialects.te import base
-from tenfold.dialects.te.base import SEGMENTS, TensorOp, tensor_type
+from tenfold.dialects.te.base import SEGMENTS, Defined, TensorOp, defined, require, tensor_type
+
+_SIZES = "(` ` `[` $sizes^ `]`)?"
 
 
 @irdl_op_definition
@@ -46,8 +48,7 @@ class ShapeOp(IRDLOperation):
         super().__init__(operands=[tensor, sizes])
 
     def verify_(self) -> None:
-        if not isinstance(self.tensor, BlockArgument):
-            raise VerifyException("only an argument's shape can be stated")
+        require(isinstance(self.tensor, BlockArgument), "only an argument's shape can be stated")
         base.verify_tensors([self.tensor], self.sizes)
 
 
@@ -71,8 +72,7 @@ class ConstantOp(TensorOp):
         )
 
     def verify_(self) -> None:
-        if self.output.type != self.value.type:
-            raise VerifyException("the result must have the type of the value")
+        require(self.output.type == self.value.type, "the result must have the type of the value")
         base.verify_tensors([self.output], [])
 
     def print(self, printer: Printer) -> None:
@@ -103,7 +103,7 @@ class StateOp(TensorOp):
     sizes = var_operand_def(INDEX)
     output = result_def(TensorType)
 
-    assembly_format = "$label (` ` `[` $sizes^ `]`)? attr-dict `:` type($output)"
+    assembly_format = f"$label {_SIZES} attr-dict `:` type($output)"
 
     def __init__(self, label: str, sizes: Sequence[Value], type_: Attribute) -> None:
         super().__init__(
@@ -135,6 +135,11 @@ class ScanOp(TensorOp):
 
     irdl_options = SEGMENTS
     traits = traits_def(Pure())
+    custom_directives = (Defined,)
+    assembly_format = (
+        f"$label ` ` {defined('states')} `init` {defined('inits')} `update` {defined('updates')} "
+        "attr-dict `:` type($outputs)"
+    )
 
     def __init__(
         self,
@@ -161,29 +166,6 @@ class ScanOp(TensorOp):
                     "a state, its init and its update need one element type and one rank above 0"
                 )
 
-    def print(self, printer: Printer) -> None:
-        printer.print_string(" ")
-        printer.print_attribute(self.label)
-        base.print_values(printer, self.states)
-        base.print_values(printer, self.inits, " init(")
-        base.print_values(printer, self.updates, " update(")
-        printer.print_op_attributes(self.attributes)
-        printer.print_string(" : ")
-        printer.print_list(self.result_types, printer.print_attribute)
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        label, states = parser.parse_str_literal(), base.parse_values(parser)
-        parser.parse_keyword("init")
-        inits = base.parse_values(parser)
-        parser.parse_keyword("update")
-        op = cls(label, states, inits, base.parse_values(parser))
-        attributes, types = base.parse_results(parser)
-        if types != list(op.result_types):
-            parser.raise_error("expected the types of the states")
-        op.attributes.update(attributes)
-        return op
-
 
 @irdl_op_definition
 class ExternOp(TensorOp):
@@ -208,6 +190,8 @@ class ExternOp(TensorOp):
     body = region_def("single_block")
 
     irdl_options = SEGMENTS
+    custom_directives = (Defined,)
+    assembly_format = f"$label ` ` {defined('inputs')} {_SIZES} attr-dict `:` type($outputs) $body"
 
     def __init__(
         self,
@@ -215,41 +199,19 @@ class ExternOp(TensorOp):
         inputs: Sequence[Value],
         sizes: Sequence[Value],
         types: Sequence[Attribute],
-        body: Block | Region,
+        body: Block,
     ) -> None:
         super().__init__(
             operands=[inputs, sizes],
             result_types=[types],
             properties={"label": StringAttr(label)},
-            regions=[body if isinstance(body, Region) else Region(body)],
+            regions=[Region(body)],
         )
 
     def verify_(self) -> None:
-        if not self.outputs:
-            raise VerifyException("an extern needs one or more results")
+        require(self.outputs, "an extern needs one or more results")
         base.verify_tensors(self.outputs, self.sizes)
         tensors = map(tensor_type, (*self.inputs, *self.outputs))
         buffers = [MemRefType(signless(t.element_type), t.get_shape()) for t in tensors]
         base.verify_arguments(self.body, buffers, "the region")
         base.verify_yield(self.body, [], "the region")
-
-    def print(self, printer: Printer) -> None:
-        printer.print_string(" ")
-        printer.print_attribute(self.label)
-        base.print_values(printer, self.inputs)
-        if self.sizes:
-            base.print_values(printer, self.sizes, " [")
-        printer.print_op_attributes(self.attributes)
-        printer.print_string(" : ")
-        printer.print_list(self.result_types, printer.print_attribute)
-        printer.print_string(" ")
-        printer.print_region(self.body)
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        label, inputs = parser.parse_str_literal(), base.parse_values(parser)
-        sizes = base.parse_sizes(parser)
-        attributes, types = base.parse_results(parser)
-        op = cls(label, inputs, sizes, types, parser.parse_region())
-        op.attributes.update(attributes)
-        return op

@@ -6,13 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
-from xdsl.ir import Attribute, Block
+from xdsl.ir import Block
 
 from tenfold.dialects import te
 from tenfold.dialects.conventions import named, set_source_location
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
-from tenfold.language.arithmetic import INDEX, Value
+from tenfold.language.arithmetic import Value
 from tenfold.language.location import caller_location
 from tenfold.language.te.axes import REDUCTION, IterVar, Range
 from tenfold.language.te.buffer import Buffer, decl_buffer
@@ -21,7 +20,6 @@ from tenfold.language.te.exact import constant_value
 from tenfold.language.te.expr import Expr, IntImm, Var, cast, checked_name, const, variables_of
 from tenfold.language.te.extern_op import checked_buffer
 from tenfold.language.te.graph import Graph
-from tenfold.language.te.instructions import value_type
 from tenfold.language.te.leaves import PlaceholderOp
 from tenfold.language.te.statement_emitter import StatementEmitter
 from tenfold.language.te.statements import Stmt, as_statement
@@ -125,32 +123,27 @@ class TensorIntrin:
         for source in (*self.inputs, *self.scalars):
             pattern.argument(source)
         pattern.block.add_op(te.YieldOp(*map(pattern.value, self.op.outputs)))
-        op = te.IntrinsicOp(
-            self.name,
-            [_required_strides(buffer) for buffer in self.buffers],
-            [_offset_factor(buffer) for buffer in self.buffers],
-            pattern.block,
-            self._region(self.body),
-            self.reduce_init and self._region(self.reduce_init),
-            self.reduce_update and self._region(self.reduce_update),
-        )
+        strides = list(map(_required_strides, self.buffers))
+        factors = list(map(_offset_factor, self.buffers))
+        op = te.IntrinsicOp(self.name, strides, factors, pattern.block)
+        parts = {"body": self.body, "reset": self.reduce_init, "update": self.reduce_update}
+        for (part, statement), region in zip(parts.items(), op.regions[1:], strict=True):
+            if statement is not None:
+                region.add_block(block := Block(arg_types=op.argument_types))
+                self._write(part, statement, block)
         set_source_location(op, self.location)
         return op
 
-    def _region(self, statement: Stmt) -> Block:
-        types: list[Attribute] = []
-        for buffer in self.buffers:
-            types += [MemRefType(value_type(buffer.dtype), [DYNAMIC_INDEX])]
-            types += [INDEX] * (1 + len(buffer.shape))
-        block = Block(arg_types=[*types, *(value_type(var.dtype) for var in self.scalars)])
+    def _write(self, part: str, statement: Stmt, block: Block) -> None:
+        """Emits the statement of the `body`, the `reset` or the `update` into its block."""
         emitter = StatementEmitter(None, block)
-        for var, argument in zip(self.scalars, block.args[len(types) :], strict=True):
+        scalars = block.args[len(block.args) - len(self.scalars) :]
+        for var, argument in zip(self.scalars, scalars, strict=True):
             emitter.bind(var, named(argument, var.name))
         rest = iter(block.args)
         for buffer in self.buffers:
             emitter.bind_tile(buffer, next(rest), next(rest), [next(rest) for _ in buffer.shape])
         emitter.body(statement)
-        return block
 
     def __repr__(self) -> str:
         return f"TensorIntrin(name={self.name})"

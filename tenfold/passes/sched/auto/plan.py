@@ -16,6 +16,7 @@ from tenfold.analysis.schedule import Script, Stage, Tensor
 from tenfold.analysis.schedule.program import is_tensor_function
 from tenfold.dialects import sched, te
 from tenfold.dialects.conventions import target_string
+from tenfold.dialects.operator import OperatorOp
 from tenfold.dialects.staging import Staging
 from tenfold.passes.sched.auto.choices import Choices
 from tenfold.passes.sched.auto.editor import Editor
@@ -33,7 +34,7 @@ def plan(script: Script, target: Target, outputs: Sequence[Tensor], choices: Cho
     A function with operators of other dialects is left alone until they are lowered.
     """
     program = script.program
-    if any(isinstance(stage.op, te.Operator) for stage in program.stages):
+    if any(isinstance(stage.op, OperatorOp) for stage in program.stages):
         return
     named = {program.tensors[value].stage for op in script.steps for value in _acted_on(op)}
     free = {

@@ -22,6 +22,7 @@ from tenfold.dialects.conventions import (
     set_source_location,
     source_location,
 )
+from tenfold.dialects.operator import OperatorOp
 from tenfold.dialects.te.base import terminator
 from tenfold.errors import SourceLocation, TenfoldValueError
 from tenfold.passes.sched.lowering.buffers import Buffer
@@ -117,7 +118,7 @@ class StageWriter:
         stage, formula, depths = nest.stage, nest.stage.formula, self.placement.depths[nest.stage]
         assert formula is not None
         definition = formula.definition
-        if definition is not None and isinstance(definition.op, te.Operator):
+        if definition is not None and isinstance(definition.op, OperatorOp):
             raise TenfoldValueError(
                 f"{definition.op.name} must be lowered to te ops before sched-to-loops",
                 source_location(definition.op),

@@ -206,6 +206,24 @@ func.func @f(%A: tensor<4xf32>, %n: index, %x: f32) {
 
 // -----
 
+// CHECK: each state must be a te.state of its result's type
+func.func @f(%A: tensor<4xf32>) {
+  %state = te.state "state" : tensor<4xf32>
+  %B = te.scan "B" (%state) init(%A) update(%A) : tensor<5xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: this value is not defined above
+func.func @f(%A: tensor<4xf32>) {
+  %B = te.scan "B" (%state) init(%A) update(%A) : tensor<4xf32>
+  %state = te.state "state" : tensor<4xf32>
+  func.return
+}
+
+// -----
+
 // CHECK: each state needs one init, one update and one result
 func.func @f(%A: tensor<4xf32>, %n: index, %x: f32) {
   %state = te.state "state" : tensor<4xf32>
