@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from xdsl.ir import Block, Operation
 
+from tenfold.analysis.recursion import Task, run
 from tenfold.dialects.conventions import Value, source_location
 from tenfold.errors import TenfoldValueError
 
@@ -14,21 +13,17 @@ def check_dominance(top: Block) -> None:
     """Refuse a use of a value that is not defined above it, in its block or one around that."""
     visible: set[Value] = set()
 
-    def visit(block: Block) -> Iterator[Block]:
+    def visit(block: Block) -> Task[None]:
         visible.update(block.args)
         for op in block.ops:
             _check_operands(op, visible)
             for region in op.regions:
-                yield from region.blocks
+                for inner in region.blocks:
+                    yield visit(inner)
             visible.update(op.results)
         visible.difference_update(block.args, *(op.results for op in block.ops))
 
-    stack = [visit(top)]
-    while stack:
-        if (inner := next(stack[-1], None)) is None:
-            stack.pop()
-        else:
-            stack.append(visit(inner))
+    run(visit(top))
 
 
 def _check_operands(op: Operation, visible: set[Value]) -> None:

@@ -6,7 +6,7 @@ those can come out, and is an extremum if its choices are those of a lexicograph
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import permutations, product
@@ -88,7 +88,7 @@ class Combiner:
     def __init__(self, block: Block) -> None:
         self.block, self.size = block, len(block.args) // 2
         self.results = list(terminator(block).values)
-        self._ops = list(_inner_first(block))
+        self._ops = [op for op in block.walk(region_first=True) if op.results]
         self._uses: dict[Value, frozenset[int]] = {a: frozenset([a.index]) for a in block.args}
         """The positions of the arguments that each value depends on."""
         self._forms: dict[Value, int] = {}
@@ -281,13 +281,3 @@ def _holds(test: arith.CmpfOp | arith.CmpiOp, a: float, b: float) -> bool:
 def _picks_second(op: Operation, a: float, b: float) -> bool:
     _, greatest, nan_wins = EXTREMES[type(op)]
     return (b != b) == nan_wins if a != a or b != b else (b > a) == greatest
-
-
-def _inner_first(block: Block) -> Iterator[Operation]:
-    """The ops that give values, each after those in its regions."""
-    for op in block.ops:
-        for region in op.regions:
-            for inner in region.blocks:
-                yield from _inner_first(inner)
-        if op.results:
-            yield op

@@ -12,6 +12,7 @@ proved to fit.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
 from itertools import count
 from math import gcd, prod
 from operator import attrgetter
@@ -117,9 +118,9 @@ class Binary(Atom):
     def _magnitude(self) -> int:
         return max(self.lhs.magnitude, self.rhs.magnitude)
 
-    @staticmethod
-    def make(lhs: IndexExpr, rhs: IndexExpr) -> IndexExpr:
-        raise NotImplementedError
+    def make(self, lhs: IndexExpr, rhs: IndexExpr) -> IndexExpr:
+        """The same operation on other operands, in canonical form."""
+        return _MAKERS[type(self)](lhs, rhs)
 
     @staticmethod
     def apply(lhs: Any, rhs: Any) -> Any:
@@ -152,10 +153,6 @@ class Product(Binary):
         return min(self.lhs.magnitude * self.rhs.magnitude, INT64_MAX**2)
 
     @staticmethod
-    def make(lhs: IndexExpr, rhs: IndexExpr) -> IndexExpr:
-        return lhs * rhs
-
-    @staticmethod
     def apply(lhs: Any, rhs: Any) -> Any:
         return lhs * rhs
 
@@ -166,10 +163,6 @@ class FloorDiv(Binary):
 
     def _magnitude(self) -> int:
         return -(-self.lhs.magnitude // (self.rhs.value or 1))
-
-    @staticmethod
-    def make(lhs: IndexExpr, rhs: IndexExpr) -> IndexExpr:
-        return lhs // rhs
 
     @staticmethod
     def apply(lhs: Any, rhs: Any) -> Any:
@@ -184,10 +177,6 @@ class Mod(Binary):
         return self.rhs.value or super()._magnitude()
 
     @staticmethod
-    def make(lhs: IndexExpr, rhs: IndexExpr) -> IndexExpr:
-        return lhs % rhs
-
-    @staticmethod
     def apply(lhs: Any, rhs: Any) -> Any:
         return lhs - rhs * FloorDiv.apply(lhs, rhs)
 
@@ -197,10 +186,6 @@ class Min(Binary):
     template = "min({}, {})"
 
     @staticmethod
-    def make(lhs: IndexExpr, rhs: IndexExpr) -> IndexExpr:
-        return minimum(lhs, rhs)
-
-    @staticmethod
     def apply(lhs: Any, rhs: Any) -> Any:
         return min(lhs, rhs) if type(lhs) is type(rhs) is int else np.minimum(lhs, rhs)
 
@@ -208,10 +193,6 @@ class Min(Binary):
 class Max(Binary):
     __slots__ = ()
     template = "max({}, {})"
-
-    @staticmethod
-    def make(lhs: IndexExpr, rhs: IndexExpr) -> IndexExpr:
-        return maximum(lhs, rhs)
 
     @staticmethod
     def apply(lhs: Any, rhs: Any) -> Any:
@@ -528,10 +509,7 @@ def as_index(value: IndexLike) -> IndexExpr:
 
 
 def product(factors: Iterable[IndexLike]) -> IndexExpr:
-    result = as_index(1)
-    for factor in factors:
-        result = result * factor
-    return result
+    return reduce(IndexExpr.__mul__, factors, as_index(1))
 
 
 def ceildiv(lhs: IndexLike, rhs: IndexLike) -> IndexExpr:
@@ -545,6 +523,15 @@ def minimum(first: IndexLike, *others: IndexLike) -> IndexExpr:
 
 def maximum(first: IndexLike, *others: IndexLike) -> IndexExpr:
     return _extremum(Max, -1, (first, *others))
+
+
+_MAKERS: dict[type[Binary], Callable[[IndexExpr, IndexExpr], IndexExpr]] = {
+    Product: IndexExpr.__mul__,
+    FloorDiv: quotient,
+    Mod: remainder,
+    Min: minimum,
+    Max: maximum,
+}
 
 
 def _extremum(kind: type[Min | Max], sign: int, operands: Sequence[IndexLike]) -> IndexExpr:
@@ -565,10 +552,7 @@ def _joined(kind: type[Min | Max], cases: list[IndexExpr]) -> IndexExpr:
     if len(cases) > _LONGEST_CHAIN:
         half = len(cases) // 2
         return kind(_joined(kind, cases[:half]), _joined(kind, cases[half:])).expr
-    result, *rest = cases
-    for case in rest:
-        result = kind(result, case).expr
-    return result
+    return reduce(lambda lhs, rhs: kind(lhs, rhs).expr, cases)
 
 
 def _factors(atom: Atom) -> list[Atom]:
@@ -581,10 +565,7 @@ def _multiply(atoms: Iterable[Atom]) -> IndexExpr:
     factors = sorted((f for atom in atoms for f in _factors(atom)), key=lambda atom: atom.key)
     if not factors:
         return as_index(1)
-    result = factors[0]
-    for factor in factors[1:]:
-        result = Product(result.expr, factor.expr)
-    return result.expr
+    return reduce(lambda lhs, rhs: Product(lhs, rhs).expr, [factor.expr for factor in factors])
 
 
 def _without(atom: Atom, divisor: Atom) -> IndexExpr | None:

@@ -69,8 +69,7 @@ def _formula(stage: Stage, verb: str) -> Formula:
 
 
 def _extents(stage: Stage) -> dict[Axis, IndexExpr]:
-    derived = (child for relation in stage.relations for child in relation.children)
-    return {axis: axis.extent for axis in (*stage.axes, *stage.reduce_axes, *derived)}
+    return {axis: axis.extent for axis in stage.all_axes}
 
 
 def _restart(program: Program, stage: Stage, formula: Formula, reduce_axes: list[Axis]) -> None:

@@ -12,11 +12,14 @@ from xdsl.ir import Block, BlockArgument, Operation, OpResult
 
 from tenfold.analysis.index import LARGEST_SIZE, IndexExpr, Var, as_index
 from tenfold.analysis.index.reader import IndexReader
+from tenfold.analysis.recursion import postorder
 from tenfold.dialects import te
 from tenfold.dialects.conventions import Value
 from tenfold.dialects.operator import OperatorOp
 from tenfold.dialects.te.base import terminator
 from tenfold.lazy import cached_property
+
+DefiningOp = te.ComputeOp | te.TensorComputeOp | OperatorOp
 
 
 class Part(Enum):
@@ -76,29 +79,18 @@ def backward_slice(values: Iterable[Value], within: Operation) -> list[Operation
 
     An op with regions stands for all that is in them.
     """
-    order: list[Operation] = []
-    seen: set[Operation] = set()
-    pending: list[tuple[Operation, bool]] = []
 
-    def visit(value: Value, outside: Operation | None = None) -> None:
-        if not isinstance(value, OpResult) or (op := value.op) in seen or op is within:
-            return
-        if within.is_ancestor(op) and (outside is None or not outside.is_ancestor(op)):
-            pending.append((op, False))
+    def sources(used: Iterable[Value]) -> list[Operation]:
+        ops = (value.op for value in used if isinstance(value, OpResult))
+        return [op for op in ops if op is not within and within.is_ancestor(op)]
 
-    for value in reversed(list(values)):
-        visit(value)
-    while pending:
-        op, expanded = pending.pop()
-        if expanded:
-            order.append(op)
-        elif op not in seen:
-            seen.add(op)
-            pending.append((op, True))
-            for inner in op.walk() if op.regions else (op,):
-                for operand in reversed(inner.operands):
-                    visit(operand, op if inner is not op else None)
-    return order
+    def needs(op: Operation) -> list[Operation]:
+        if not op.regions:
+            return sources(op.operands)
+        used = (value for inner in reversed([*op.walk()]) for value in inner.operands)
+        return [source for source in sources(used) if not op.is_ancestor(source)]
+
+    return list(postorder(sources(values), needs))
 
 
 class Definition:
@@ -108,22 +100,19 @@ class Definition:
     `0 <= offsets[r] < extents[r]`. Any variable besides those and the sizes depends on data.
     """
 
-    def __init__(self, op: Operation, reader: SizeReader) -> None:
+    def __init__(self, op: DefiningOp, reader: SizeReader) -> None:
         self.op, self.reader = op, reader
         self.reduction = op.reduction if isinstance(op, te.ComputeOp) else None
         self.spatial_arguments: Sequence[BlockArgument] = ()
         self.reduce_arguments: Sequence[BlockArgument] = ()
         self.bounds: Sequence[Value] = ()
+        self.reduce_names: list[str] = []
         if isinstance(op, te.ComputeOp):
             self.spatial_arguments = op.body.block.args
             self.names = te.axis_names(op, self.spatial_arguments)
-            self.reduce_names: list[str] = []
-            if self.reduction:
-                self.reduce_arguments, self.bounds = (
-                    self.reduction.term.block.args,
-                    self.reduction.bounds,
-                )
-                self.reduce_names = te.axis_names(self.reduction, self.reduce_arguments)
+            if reduction := self.reduction:
+                self.reduce_arguments, self.bounds = reduction.term.block.args, reduction.bounds
+                self.reduce_names = te.axis_names(reduction, self.reduce_arguments)
         elif isinstance(op, te.TensorComputeOp):
             arguments, rank = op.body.block.args, op.leading_rank
             self.spatial_arguments, self.reduce_arguments = arguments[:rank], arguments[rank:]
@@ -132,20 +121,16 @@ class Definition:
             self.names = names[:rank] + [f"ax{position}" for position in range(trailing)]
             self.reduce_names = names[rank:]
         else:
-            assert isinstance(op, OperatorOp)
-            self.names = [name for name, _ in op.spatial_axes()]
+            self.names = op.axis_names(len(op.result.shape), op.options)
             self.reduce_names = [name for name, _ in op.reduction_axes()]
 
-        if isinstance(op, te.ComputeOp | te.TensorComputeOp):
-            self.shape = reader.shape(op.outputs[0], iter(op.sizes))
-        else:
-            self.shape = tuple(self._extent(extent) for _, extent in op.spatial_axes())
+        self.shape = reader.shape(op.results[0], iter(op.sizes))
         self.point = [Var(name) for name in self.names]
         for argument, var in zip(self.spatial_arguments, self.point, strict=False):
             reader.bind(argument, var.expr)
         ends = [reader.read(bound) for bound in self.bounds]
         if isinstance(op, OperatorOp):
-            ends = [self._extent(end) for _, extent in op.reduction_axes() for end in (0, extent)]
+            ends = [as_index(end) for _, extent in op.reduction_axes() for end in (0, extent)]
         self.starts = ends[::2]
         self.extents = [stop - start for start, stop in zip(ends[::2], ends[1::2], strict=True)]
         self.offsets = [Var(name) for name in self.reduce_names]
@@ -157,9 +142,6 @@ class Definition:
         """All non-negative at the points that exist. Inside a scan, not all of the shape do."""
         self._slices: dict[Part, list[Operation]] = {}
         self._reads: dict[Part, list[Read]] = {}
-
-    def _extent(self, extent: int | Value) -> IndexExpr:
-        return as_index(extent) if isinstance(extent, int) else self.reader.read(extent)
 
     def depends_on_data(self, expr: IndexExpr) -> bool:
         return not expr.variables - self.reader.sizes <= {*self.point, *self.offsets}
@@ -186,30 +168,33 @@ class Definition:
     def operations(self, part: Part) -> list[Operation]:
         """All the ops of that part, those inside its branches too."""
         if part not in self._slices:
-            values = list(self.values(part))
-            if part is Part.TERM and self.where is not None:
-                values.insert(0, self.where)
-            tops = backward_slice(values, self.op)
-            self._slices[part] = [op for top in tops for op in top.walk()]
+            where = [self.where] if part is Part.TERM and self.where is not None else []
+            self._slices[part] = self.needed_by([*where, *self.values(part)])
         return self._slices[part]
 
-    def reads(self, part: Part) -> list[Read]:
-        if part not in self._reads:
-            reads = [
-                Read(op.tensor, tuple(self.reader.read(index) for index in op.indices))
-                for op in self.operations(part)
-                if isinstance(op, te.ReadOp)
-            ]
-            self._reads[part] = list(dict.fromkeys([*reads, *self._opaque_reads(part)]))
-        return self._reads[part]
+    def needed_by(self, values: Iterable[Value]) -> list[Operation]:
+        """The ops of the definition that compute `values`, those inside branches too."""
+        return [op for top in backward_slice(values, self.op) for op in top.walk()]
 
-    def _opaque_reads(self, part: Part) -> Iterator[Read]:
+    def indexed_reads(self, part: Part) -> Iterator[tuple[Operation, Value, tuple[IndexExpr, ...]]]:
+        """Each op that reads, its tensor and its subscripts. A slice counts as two corners."""
+        for op in self.operations(part):
+            if isinstance(op, te.ReadOp):
+                yield op, op.tensor, tuple(map(self.reader.read, op.indices))
         if part is Part.TERM and isinstance(self.op, te.TensorComputeOp):
             for tensor, origins, extents in self.slices():
-                yield Read(tensor, tuple(origins))
-                yield Read(tensor, tuple(o + e - 1 for o, e in zip(origins, extents, strict=True)))
-        elif part is Part.TERM and isinstance(self.op, OperatorOp):
-            yield from map(whole, filter(is_tensor, self.op.operands))
+                last = (o + e - 1 for o, e in zip(origins, extents, strict=True))
+                yield self.op.call, tensor, tuple(origins)
+                yield self.op.call, tensor, tuple(last)
+
+    def reads(self, part: Part) -> list[Read]:
+        """The distinct reads of that part. An operator reads the whole of each input."""
+        if part not in self._reads:
+            reads = [Read(tensor, at) for _, tensor, at in self.indexed_reads(part)]
+            if part is Part.TERM and isinstance(self.op, OperatorOp):
+                reads += map(whole, self.op.inputs)
+            self._reads[part] = list(dict.fromkeys(reads))
+        return self._reads[part]
 
     def slices(self) -> Iterator[tuple[Value, list[IndexExpr], list[IndexExpr]]]:
         """Yields each tensor that a tensor compute gives its intrinsic, with its slice."""

@@ -38,10 +38,9 @@ def invert(
         solver.equations[expr] = image.expr
     while solver.read_digits() or solver.join_digits():
         pass
-    inverse = [solver.known.get(axis.var) for axis in parents]
-    if any(expr is None for expr in inverse):
+    if any(axis.var not in solver.known for axis in parents):
         return None
-    return [expr for expr in inverse if expr is not None]
+    return [solver.known[axis.var] for axis in parents]
 
 
 class _Solver:

@@ -12,12 +12,11 @@ from tenfold.analysis.dominance import check_dominance
 from tenfold.analysis.index import Facts, IndexExpr, Interval, Var, as_index, relax
 from tenfold.analysis.limits import MAX_LOOPS, check_shape
 from tenfold.analysis.schedule.axes import Axis, AxisKind
-from tenfold.analysis.schedule.definition import Definition, SizeReader, is_tensor
+from tenfold.analysis.schedule.definition import DefiningOp, Definition, SizeReader, is_tensor
 from tenfold.analysis.schedule.recurrence import restrict_steps
 from tenfold.analysis.schedule.stage import Access, Formula, Stage, StageKind, Tensor
 from tenfold.dialects import sched, te
 from tenfold.dialects.conventions import NAME, Value, argument_attributes, source_location
-from tenfold.dialects.operator import OperatorOp
 from tenfold.errors import TenfoldValueError
 
 
@@ -134,7 +133,7 @@ class Program:
                         "define tensors before their readers, and leave caches to the schedule",
                         source_location(inner),
                     )
-        if isinstance(op, te.ComputeOp | te.TensorComputeOp | OperatorOp):
+        if isinstance(op, DefiningOp):
             self._add_compute(op)
         elif isinstance(op, te.ScanOp):
             self._add_scan(op)
@@ -148,7 +147,7 @@ class Program:
                 f"{op.name} cannot be scheduled; lower it to te ops first", source_location(op)
             )
 
-    def _add_compute(self, op: te.TensorOp) -> None:
+    def _add_compute(self, op: DefiningOp) -> None:
         definition, name = Definition(op, self.reader), op.label.data
         shapes = [definition.shape] * len(op.results)
         stage = self._add(name, StageKind.COMPUTE, op, op.results, shapes)

@@ -18,7 +18,7 @@ from tenfold.analysis.index import Facts, IndexExpr, Var, as_index, maximum, min
 from tenfold.analysis.index.conditions import Case, cases
 from tenfold.analysis.index.integer_ranges import IntegerRanges
 from tenfold.analysis.index.search import NoPoint, find_point
-from tenfold.analysis.schedule.definition import Definition, Part, backward_slice
+from tenfold.analysis.schedule.definition import Definition, Part
 from tenfold.analysis.schedule.program import Program
 from tenfold.analysis.schedule.stage import Stage, Tensor
 from tenfold.dialects import te
@@ -100,7 +100,9 @@ def _inside(ranges: Sequence[AxisRange]) -> list[IndexExpr]:
 
 def unproved_reads(program: Program) -> Iterator[UnprovedRead]:
     for stage, definition in defined_stages(program):
-        yield from _Prover(program, stage, definition).unproved_reads()
+        prover = _Prover(program, stage, definition)
+        for read in prover.reads():
+            yield from prover.unproved(*read)
 
 
 def where_used(
@@ -165,30 +167,21 @@ class _Prover:
         scans = (op for op in users if isinstance(op, te.ScanOp) and set(op.updates) & set(results))
         return {state for scan in scans for state in scan.states}
 
-    def unproved_reads(self) -> Iterator[UnprovedRead]:
-        for read in self.reads():
-            yield from self._read(*read)
-
     def ranges(self, in_term: bool) -> list[AxisRange]:
         return self.elements + (self.terms if in_term else [])
 
     def reads(self) -> Iterator[tuple[Operation, Part, Value, Sequence[IndexExpr]]]:
-        """Each read with its tensor and subscripts. A slice counts as its two furthest corners."""
-        definition, reader = self.definition, self.program.reader
-        seen: set[Operation] = set()
+        """Each read with its tensor and subscripts, under the first part that makes it."""
+        first: dict[Operation, Part] = {}
         for part in Part:
-            for op in definition.operations(part):
-                if isinstance(op, te.ReadOp) and op not in seen:
-                    seen.add(op)
-                    yield op, part, op.tensor, [*map(reader.read, op.indices)]
-        if isinstance(definition.op, te.TensorComputeOp):
-            for value, origins, extents in definition.slices():
-                for corner in (origins, [o + e - 1 for o, e in zip(origins, extents, strict=True)]):
-                    yield definition.op.call, Part.TERM, value, corner
+            for op, tensor, subscripts in self.definition.indexed_reads(part):
+                if first.setdefault(op, part) is part:
+                    yield op, part, tensor, subscripts
 
-    def _read(
+    def unproved(
         self, op: Operation, part: Part, value: Value, subscripts: Sequence[IndexExpr]
     ) -> Iterator[UnprovedRead]:
+        """The ways in which one of `reads` may be out of bounds."""
         definition, tensor = self.definition, self.program.tensors[value]
         in_term = part in _IN_TERM
         limits = [
@@ -243,8 +236,7 @@ class _Prover:
     def _for_where(self) -> set[Operation]:
         """The ops that decide whether a term counts, and so run even if it does not."""
         assert self.definition.where is not None
-        tops = backward_slice([self.definition.where], self.definition.op)
-        return {op for top in tops for op in top.walk()}
+        return set(self.definition.needed_by([self.definition.where]))
 
     @staticmethod
     def _search(

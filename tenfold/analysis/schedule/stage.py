@@ -146,6 +146,12 @@ class Stage:
         """The dimensions of its buffers."""
         return list(self.layouts[-1].children) if self.layouts else self.axes
 
+    @property
+    def all_axes(self) -> list[Axis]:
+        """Its original axes, and then every loop that was ever made from them."""
+        derived = (child for relation in self.relations for child in relation.children)
+        return [*self.axes, *self.reduce_axes, *derived]
+
     def loop_kind(self, loop: Axis) -> LoopKind:
         return self.loop_kinds[loop].value if loop in self.loop_kinds else LoopKind.SERIAL
 

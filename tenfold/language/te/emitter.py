@@ -12,7 +12,7 @@ from typing import Any, Protocol, TypeAlias
 from xdsl.dialects import scf
 from xdsl.ir import Block, Region
 
-from tenfold.analysis.tasks import Task, run
+from tenfold.analysis.recursion import Task, run
 from tenfold.dialects import native, te
 from tenfold.dialects.conventions import named, set_source_location
 from tenfold.errors import TenfoldValueError

@@ -12,7 +12,7 @@ from xdsl.dialects import memref, scf, vector
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, StringAttr
 from xdsl.ir import Operation, Region
 
-from tenfold.analysis.tasks import run
+from tenfold.analysis.recursion import run
 from tenfold.dialects import native, te, vec
 from tenfold.dialects.conventions import NAME, named, set_loop_kind, set_source_location
 from tenfold.errors import TenfoldError, TenfoldValueError

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, Self, TypeVar
+
+from tenfold.analysis.recursion import postorder
 
 
 class Node(Protocol):
@@ -19,32 +21,7 @@ class Node(Protocol):
     def spelling(self) -> Sequence[Any]: ...
 
 
-_T = TypeVar("_T")
 _Node = TypeVar("_Node", bound=Node)
-
-
-def _operands(node: Any) -> Iterable[Any]:
-    return node.operands
-
-
-def postorder(
-    roots: Iterable[_T], children: Callable[[_T], Iterable[_T]] = _operands
-) -> Iterator[_T]:
-    """Every node of a DAG once, after its children, from left to right."""
-    seen: dict[int, _T] = {}
-    path: list[_T] = []
-    pending = [iter(roots)]
-    while pending:
-        for node in pending[-1]:
-            if id(node) not in seen:
-                seen[id(node)] = node
-                path.append(node)
-                pending.append(iter(children(node)))
-                break
-        else:
-            pending.pop()
-            if path:
-                yield path.pop()
 
 
 def rewrite(root: _Node, replace: Callable[[_Node], _Node]) -> _Node:

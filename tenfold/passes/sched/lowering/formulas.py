@@ -12,11 +12,11 @@ from xdsl.ir import Block, Operation, Region
 from tenfold.analysis.index import IndexExpr, Var
 from tenfold.analysis.index.reader import index_result, is_index_arithmetic, magnitude_of
 from tenfold.analysis.limits import MAX_NESTING
+from tenfold.analysis.recursion import Task, run
 from tenfold.analysis.schedule import Definition, Part, Stage, Tensor
 from tenfold.analysis.schedule.axes import bind
 from tenfold.analysis.schedule.definition import backward_slice, is_index
 from tenfold.analysis.schedule.reads import UnprovedRead
-from tenfold.analysis.tasks import Task, run
 from tenfold.dialects import te
 from tenfold.dialects.conventions import Value, named, source_location
 from tenfold.errors import TenfoldValueError

@@ -14,7 +14,7 @@ from tenfold.analysis.combiners import constant_number, predicate
 from tenfold.analysis.index import Facts, IndexExpr, Var
 from tenfold.analysis.schedule import Definition, Part, Rule, Stage, Tensor
 from tenfold.analysis.schedule.axes import bind
-from tenfold.analysis.schedule.definition import backward_slice, is_index
+from tenfold.analysis.schedule.definition import is_index
 from tenfold.dialects import te
 from tenfold.dialects.conventions import Value, dtype_of, source_location
 from tenfold.language.arithmetic import constant_key
@@ -222,9 +222,7 @@ class Matcher:
         assert formula is not None
         assert formula.definition is not None
         definition = formula.definition
-        operations = [
-            op for top in backward_slice([real.value], definition.op) for op in top.walk()
-        ]
+        operations = definition.needed_by([real.value])
         used = definition.variables(operations, [real.value])
         moves = any(
             formula.bindings[var].substitute(real.axes).variables & self.moving for var in used
