@@ -202,15 +202,6 @@ class _Classifier:
         root: StrPath | None = None,
         bitstream: StrPath | None = None,
     ) -> None:
-        """Loads a trained network.
-
-        Args:
-            network: An overlay's name, such as `NETWORK_LFCW1A1`.
-            params: A data set's name under `root`, such as "mnist", or a parameter folder.
-            runtime: `RUNTIME_HW` for the FPGA, or `RUNTIME_SW` for the CPU.
-            root: As for `PynqBNN`.
-            bitstream: As for `PynqBNN`.
-        """
         self.net, self.params, self.runtime = network, params, runtime
         self.bnn = PynqBNN(runtime, network, root=root, bitstream=bitstream)
         self.bnn.load_parameters(_find_parameters(network, params, root).absolute())
@@ -231,7 +222,13 @@ class _Classifier:
 
 
 class LfcClassifier(_Classifier):
-    """BNN-PYNQ's classifier for its fully connected networks."""
+    """BNN-PYNQ's classifier for its fully connected networks.
+
+    Args:
+        network: An overlay's name, such as `NETWORK_LFCW1A1`.
+        params: A data set's name under `root`, such as "mnist", or a parameter folder.
+        runtime, root, bitstream: As for `PynqBNN`.
+    """
 
     def classify_mnist(self, mnist_format_file: StrPath) -> int:
         """Returns the class of the first image in a file.
@@ -251,7 +248,11 @@ class LfcClassifier(_Classifier):
 
 
 class CnvClassifier(_Classifier):
-    """BNN-PYNQ's classifier for its convolutional networks, on 32x32 colour images."""
+    """BNN-PYNQ's classifier for its convolutional networks, on 32x32 colour images.
+
+    Args:
+        network, params, runtime, root, bitstream: As for `LfcClassifier`.
+    """
 
     def image_to_cifar(self, img: Any, fp: BinaryIO) -> None:
         """Writes a picture as one CIFAR-10 record.

@@ -1,7 +1,7 @@
 """The `tenfold` command.
 
-`parser.py` has the options. Each command is a module with `run(args) -> int`, imported only when it
-is chosen. Results go to standard output, progress and errors to standard error.
+`parser.py` has the options. Each command is a module with `run(args) -> Report`, imported only when
+it is chosen. Results go to standard output, progress and errors to standard error.
 """
 
 from __future__ import annotations
@@ -17,8 +17,8 @@ from tenfold.errors import TenfoldError
 from tenfold.files import guarding_inputs
 from tenfold.programs.reports import printable
 
-DONE = 0
-REFUSED = 1
+_DONE = 0
+_REFUSED = 1
 """Also the status of a mismatch. Wrong usage is argparse's 2."""
 
 # What a shell reports for a program that SIGINT or SIGPIPE has ended.
@@ -50,11 +50,13 @@ def _dispatch(argv: Sequence[str]) -> int:
     try:
         args = command_parser().parse_args(argv)
     except SystemExit as stop:  # argparse has printed the help, or what is wrong.
-        return stop.code if isinstance(stop.code, int) else DONE
+        return stop.code if isinstance(stop.code, int) else _DONE
     with warnings.catch_warnings(), guarding_inputs():
         warnings.simplefilter("always", UserWarning)
         warnings.showwarning = _show_warning
-        return import_module(f"{__name__}.{args.command}").run(args)
+        report = import_module(f"{__name__}.{args.command}").run(args)
+    report.print(as_json=getattr(args, "json", False))
+    return _REFUSED if report.failed else _DONE
 
 
 def _show_warning(message: object, *_: object, **__: object) -> None:
@@ -64,7 +66,7 @@ def _show_warning(message: object, *_: object, **__: object) -> None:
 
 def _refuse(reason: object) -> int:
     print(f"tenfold: error: {reason}", file=sys.stderr)
-    return REFUSED
+    return _REFUSED
 
 
 def _discard_pending_output() -> None:

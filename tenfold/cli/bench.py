@@ -7,14 +7,13 @@ import time
 from typing import Any
 
 from tenfold.backend.threads import get_num_threads
-from tenfold.cli import DONE
 from tenfold.cli.options import apply_options
 from tenfold.programs.loading import load_program
 from tenfold.programs.reports import Report, counted, printable, short_name, table
 from tenfold.programs.timing import time_calls
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> Report:
     program = load_program(apply_options(args))
     images, threads = program.images_per_call, get_num_threads()
     (inputs,) = program.random_samples(images or 1, seed=0).inputs
@@ -40,8 +39,7 @@ def run(args: argparse.Namespace) -> int:
         f"(median; best {_duration(result.min)}, worst {_duration(result.max)})",
         f"compiled in {compile_seconds:.2f} s",
     ]
-    Report(facts, lines).print(args.json)
-    return DONE
+    return Report(facts, lines)
 
 
 def _layer_table(layers: list[dict[str, Any]]) -> list[str]:

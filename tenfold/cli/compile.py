@@ -7,13 +7,12 @@ import re
 from pathlib import Path
 
 from tenfold.backend.export.c_interface import check_name
-from tenfold.cli import DONE
 from tenfold.driver.load import load
 from tenfold.programs.export import export
 from tenfold.programs.reports import Report, printable
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> Report:
     check_name(name := _default_name(args.model) if args.name is None else args.name)
     exported = export(
         load(args.model, overlay=args.overlay, match=args.match, batch=args.batch),
@@ -30,8 +29,7 @@ def run(args: argparse.Namespace) -> int:
     facts = vars(exported) | {"files": list(map(str, exported.files))}
     lines = [f"wrote {printable(path)}" for path in facts["files"]]
     lines += [f"{kind}: {facts[f'{kind}_bytes']} bytes" for kind in ("flash", "arena", "stack")]
-    Report(facts, lines).print(args.json)
-    return DONE
+    return Report(facts, lines)
 
 
 def _default_name(path: str) -> str:

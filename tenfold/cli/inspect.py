@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import argparse
 
-from tenfold.cli import DONE
 from tenfold.cli.options import apply_options
 from tenfold.programs.loading import load_program
+from tenfold.programs.reports import Report
 
 
-def run(args: argparse.Namespace) -> int:
-    load_program(apply_options(args)).inspect().print(args.json)
-    return DONE
+def run(args: argparse.Namespace) -> Report:
+    return load_program(apply_options(args)).inspect()

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.cli import DONE
 from tenfold.cli.options import apply_options
 from tenfold.cli.outputs import check_outputs, save_arrays, trace_file
 from tenfold.errors import TenfoldValueError
@@ -28,7 +27,7 @@ from tenfold.programs.samples import Array
 _SHOWN_VALUES = 12
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> Report:
     check_outputs(args)  # And again below, once it is known which files are inputs.
     program = _open(apply_options(args))
     samples, classes = program.read_samples(args.inputs), program.classes()
@@ -65,8 +64,7 @@ def run(args: argparse.Namespace) -> int:
         lines[:0] = _sample_lines(samples.sources, facts.get("names", []), shown)
         for scaling in samples.scalings:
             print(f"tenfold: {scaling}", file=sys.stderr)
-    Report(facts, lines).print(args.json)
-    return DONE
+    return Report(facts, lines)
 
 
 def _open(options: Options) -> Runnable:

@@ -6,13 +6,12 @@ import argparse
 import shlex
 from pathlib import Path
 
-from tenfold.cli import DONE
 from tenfold.cli.options import apply_options
 from tenfold.programs.loading import load_program
 from tenfold.programs.reports import Report, printable, short_name, table
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> Report:
     program = load_program(apply_options(args))
     log = f"{Path(args.model).stem}.tuning.jsonl" if args.log is None else args.log
     layers = program.tune(log, args.seconds, args.trials)
@@ -22,5 +21,4 @@ def run(args: argparse.Namespace) -> int:
     use = f"use the result with --tuning {printable(shlex.quote(log))}"
     nothing = "the model has no layer with a sum of products, so there is nothing to tune"
     lines = [*table(rows, left=1), "", use] if layers else [nothing]
-    Report({"log": log, "target": program.target, "layers": layers}, lines).print(args.json)
-    return DONE
+    return Report({"log": log, "target": program.target, "layers": layers}, lines)

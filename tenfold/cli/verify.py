@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 from dataclasses import asdict
 
-from tenfold.cli import DONE, REFUSED
 from tenfold.cli.options import apply_options
 from tenfold.programs.loading import load_program
 from tenfold.programs.reports import Report, printable
@@ -14,7 +13,7 @@ from tenfold.programs.verification import Verdict
 _LISTED_LAYERS = 10
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> Report:
     program = load_program(apply_options(args))
     if args.inputs:
         samples = program.read_samples(args.inputs)
@@ -22,8 +21,7 @@ def run(args: argparse.Namespace) -> int:
         samples = program.random_samples(args.samples, args.seed % 2**64)
     verdict = program.verify(samples)
     facts = {"equal": verdict.first is None, **asdict(verdict)}
-    Report(facts, list(map(printable, _lines(verdict)))).print(args.json)
-    return DONE if verdict.first is None else REFUSED
+    return Report(facts, list(map(printable, _lines(verdict))), failed=verdict.first is not None)
 
 
 def _lines(verdict: Verdict) -> list[str]:

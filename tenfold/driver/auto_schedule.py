@@ -23,10 +23,16 @@ Outputs = Operation | Tensor | Sequence[Operation | Tensor]
 def auto_schedule(
     outputs: Outputs, target: str | Target = "llvm", *, tuning: StrPath | None = None
 ) -> Schedule:
-    """An ordinary schedule for these outputs, which can be printed, edited and built.
+    """Returns an ordinary schedule that suits the target. It can be printed, edited and built.
 
-    `tuning` is a log that `tune` wrote. If it lacks this program, target or number of threads,
-    there is a warning and the schedule is the untuned one.
+    Args:
+        outputs: The program's output tensors, or their operations.
+        target: The CPU to plan for.
+        tuning: A log that `tune` wrote. If it lacks this program, target or number of threads,
+            there is a warning and the schedule is the untuned one.
+
+    Example:
+        f = tenfold.build(tenfold.auto_schedule(C), [A, B, C])
     """
     cpu = parse_target(target)
     with few_collections(), room_to_nest():

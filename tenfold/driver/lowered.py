@@ -41,12 +41,14 @@ class LoweredModule:
         return self
 
     def script(self) -> str:
+        """Returns the module as MLIR."""
         with room_to_nest():
             return str(self.module)
 
     __str__ = __repr__ = script
 
     def show(self) -> None:
+        """Prints the module as MLIR."""
         print(self)
 
     def _repr_html_(self) -> str:

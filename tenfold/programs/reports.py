@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 class Report(NamedTuple):
     facts: dict[str, Any]
     lines: Sequence[str]
+    failed: bool = False
+    """Whether a check found a mismatch."""
 
     def print(self, as_json: bool) -> None:
         if as_json:  # JSON has no NaN or infinity, so those become null.
             print(json.dumps(json.loads(json.dumps(self.facts), parse_constant=lambda _: None)))
-        else:
+        elif self.lines:
             print("\n".join(self.lines))
 
 

@@ -40,15 +40,24 @@ def tune(
     timeout: float | None = None,
     seed: int = 0,
 ) -> Any:
-    """Searches by measurement from `auto_schedule`'s schedule, and returns the fastest.
+    """Searches by measurement for a faster schedule than `auto_schedule`'s. See docs/tuning.md.
 
-    It stops after `seconds` or `trials`, whichever comes first; with neither, after a minute.
-    `log` gains every trial, resumes an earlier search, and serves `auto_schedule(tuning=log)`.
-    `executor` runs `workers` trials at a time. `inputs` maps placeholders and variables, or their
-    names, to examples. `timeout` is the seconds that one trial may take. See docs/tuning.md.
+    Args:
+        outputs: The program's output tensors, or a model, which is tuned layer by layer.
+        target: The CPU. The trials must run on one like it.
+        log: A file that gains every trial. A later search resumes from it, and `auto_schedule`
+            and `Model.compile` take it as `tuning`.
+        seconds, trials: It stops at whichever comes first, and with neither, after a minute.
+        executor: Runs the trials, `workers` at a time.
+        inputs: Examples, by placeholder, variable or name. The default is random data.
+        timeout: The seconds that one trial may take.
+        seed: Fixes the random inputs and the random choices.
 
-    A model is tuned layer by layer. The result is then the compiled model, and the log serves
-    `model.compile(tuning=log)`.
+    Returns:
+        The fastest schedule, or for a model the compiled model.
+
+    Example:
+        f = tenfold.build(tenfold.tune(C, seconds=30, log="gemm.jsonl"), [A, B, C])
     """
     options = Options(log, seconds, trials, executor, workers, timeout, seed)
     if isinstance(outputs, Model):

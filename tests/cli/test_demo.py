@@ -1,25 +1,24 @@
-from pkgutil import resolve_name
-
 import pytest
 
 from tenfold.cli import demo, main
+from tenfold.cli.demo_programs import Trial
 
 
 @pytest.mark.parametrize("program", demo.PROGRAMS)
 def test_each_program_is_right(program):
-    assert resolve_name(program)().correct
+    assert program().correct
 
 
 def right():
-    return demo.Trial("good program", lambda: 0.001, lambda: 0.004, True, "bit-exact")
+    return Trial("good program", lambda: 0.001, lambda: 0.004, True, "bit-exact")
 
 
 def wrong():
-    return demo.Trial("bad program", lambda: 0.001, lambda: 0.004, False, "bit-exact")
+    return Trial("bad program", lambda: 0.001, lambda: 0.004, False, "bit-exact")
 
 
 def test_a_wrong_result_is_a_mismatch_and_gets_no_speed(monkeypatch, capsys):
-    monkeypatch.setattr(demo, "PROGRAMS", (f"{__name__}:wrong", f"{__name__}:right"))
+    monkeypatch.setattr(demo, "PROGRAMS", (wrong, right))
     monkeypatch.setattr(demo, "_best_seconds", lambda call: call())
     assert main(["demo"]) == 1
     out, err = capsys.readouterr()

@@ -12,13 +12,8 @@ import pytest
 from tests.interface.surface import python_entries
 
 UNWRITTEN = (
-    "tenfold.auto_schedule",
     "tenfold.build",
     "tenfold.lower",
-    "tenfold.tune",
-    "tenfold.bnn.CnvClassifier",
-    "tenfold.bnn.LfcClassifier",
-    "LoweredModule.",
     "Model.",
 )
 

@@ -1,16 +1,37 @@
-"""The demo's tensor programs, each defined, scheduled and built as a user would."""
+"""The demo's programs, each defined, scheduled and built as a user would.
+
+demo_digits.npz is written by examples/train_digits.py. Its 500 test digits are from MNIST, by Yann
+LeCun, Corinna Cortes and Christopher Burges (CC BY-SA 3.0), and were left out of the training.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
+from importlib import resources
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tenfold import te
-from tenfold.cli.demo import Trial
+from tenfold import bnn, te
 from tenfold.driver.build import build
 from tenfold.target.cpu import host_target
+
+_EPSILON = 1e-5
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A compiled program, and the same computation in NumPy."""
+
+    title: str
+    ours: Callable[[], object]
+    numpy: Callable[[], object]
+    correct: bool
+    remark: str
+    """What `correct` means, such as "bit-exact"."""
 
 
 def row_sum(n: int = 1024) -> Trial:
@@ -104,3 +125,35 @@ def _compared(title: str, calls: tuple[Any, Any], ours: Any, theirs: Any) -> Tri
     if ours.dtype.kind == "f":
         return Trial(title, *calls, np.allclose(ours, theirs, rtol=1e-5), "equal to 5 digits")
     return Trial(title, *calls, np.array_equal(ours, theirs), "bit-exact")
+
+
+def digits() -> Trial:
+    with resources.files("tenfold.cli").joinpath("demo_digits.npz").open("rb") as file:
+        data = dict(np.load(file))
+    *hidden, last = (_signs(np.unpackbits(data[f"signs{n}"], axis=1) > 0) for n in range(3))
+    layers = [(weights, data[f"norm{n}"]) for n, weights in enumerate(hidden)]
+    images, labels = data["images"], data["labels"]
+
+    builder = bnn.Builder((28, 28))
+    for weights, (gamma, beta, mean, variance) in layers:
+        builder.dense(weights, norm=bnn.BatchNorm(gamma, beta, mean, variance, _EPSILON))
+    compiled = builder.dense(last, activation=None).build().compile("llvm")
+
+    def in_numpy() -> NDArray[Any]:
+        x = _signs(images.reshape(len(images), -1) >= 128)
+        for weights, (gamma, beta, mean, variance) in layers:
+            x = _signs(gamma * (x @ weights.T - mean) / np.sqrt(variance + _EPSILON) + beta >= 0)
+        return (x @ last.T).argmax(axis=1)
+
+    classes = compiled.classify(images)
+    return Trial(
+        "binarised digit classifier",
+        partial(compiled.classify, images),
+        in_numpy,
+        correct=np.array_equal(classes, in_numpy()),
+        remark=f"same classes; {np.mean(classes == labels):.1%} of {len(labels)} digits right",
+    )
+
+
+def _signs(positive: NDArray[np.bool]) -> NDArray[np.float32]:
+    return positive.astype(np.float32) * 2 - 1
