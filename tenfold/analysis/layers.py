@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import DenseArrayBase, ModuleOp, StringAttr
 from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue
 
 from tenfold.analysis.index.reader import IndexReader
+from tenfold.analysis.recursion import postorder
 from tenfold.analysis.schedule.definition import is_index, is_tensor
 from tenfold.analysis.schedule.program import is_tensor_function
 from tenfold.dialects import bnn, nn, qnn, sched, te
@@ -195,19 +196,11 @@ def needed_ops(
     values: Iterable[Value], given: Callable[[Operation], bool] = lambda _: False
 ) -> list[Operation]:
     """The ops that compute `values`, each after those it needs, back to the `given` ones."""
-    order: list[Operation] = []
-    seen: set[Operation] = set()
-    pending = [(value.op, False) for value in values if isinstance(value, OpResult)][::-1]
-    while pending:
-        op, expanded = pending.pop()
-        if expanded:
-            order.append(op)
-        elif op not in seen:
-            seen.add(op)
-            pending.append((op, True))
-            sources = [value.op for value in used_by(op) if isinstance(value, OpResult)]
-            pending += [(source, False) for source in reversed(sources) if not given(source)]
-    return order
+
+    def sources(op: Operation) -> Iterator[Operation]:
+        return (v.op for v in used_by(op) if isinstance(v, OpResult) and not given(v.op))
+
+    return list(postorder((value.op for value in values if isinstance(value, OpResult)), sources))
 
 
 def layer_ops(last: Operation) -> list[Operation]:

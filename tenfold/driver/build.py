@@ -39,9 +39,14 @@ def lower(
     check_bounds: bool = True,
     dump_ir: Dump = False,
 ) -> LoweredModule:
-    """The loops that a schedule stands for. Print the result, or give it to `build`.
+    """Applies a schedule, and gives the loops that it stands for.
 
-    `simple_mode` is accepted for classic scripts and changes nothing.
+    Args:
+        schedule, args, name, binds, target, check_bounds, dump_ir: As for `build`.
+        simple_mode: Accepted for classic scripts. It changes nothing.
+
+    Returns:
+        A module that can be printed, or given to `build`.
     """
     if not isinstance(schedule, Schedule):
         raise TenfoldTypeError(
@@ -67,12 +72,25 @@ def build(
     check_bounds: bool | None = None,
     dump_ir: Dump = False,
 ) -> CompiledFunction:
-    """A native function that takes `args` in order and writes the outputs among them in place.
+    """Compiles a schedule to a native function.
 
-    `target` defaults to `"llvm"`, the host. A read outside a tensor is an error, unless
-    `check_bounds=False` leaves the checks out; a result of `lower` keeps the choice made there.
-    `dump_ir` prints the IR after each pass. `target_host` and `runtime` are there for classic
-    scripts: the code runs on the CPU that `target` names, and needs no runtime.
+    Args:
+        schedule: A schedule, or a result of `lower`.
+        args: The function's tensors and variables, in order. A result of `lower` has its own.
+        target: The CPU to compile for. The default, `"llvm"`, is the host.
+        target_host, runtime: For classic scripts. The code runs on `target`, with no runtime.
+        name: The function's symbol.
+        binds: Buffers for tensors among `args`. Each must describe a contiguous array.
+        check_bounds: `False` leaves out the checks that make a read outside a tensor an error.
+            A result of `lower` keeps the choice made there.
+        dump_ir: `True` or an open text file, to print the IR after each pass.
+
+    Returns:
+        A function that takes arrays for `args`, and writes the outputs among them in place.
+
+    Example:
+        f = tenfold.build(te.create_schedule(B.op), [A, B])
+        f(a, b)
     """
     if runtime is not None:
         raise TenfoldValueError(f"runtime={runtime!r} is not supported; leave it out")

@@ -14,7 +14,7 @@ from tenfold.dialects.model_attributes import LAYER
 from tenfold.driver.model.model import Model
 from tenfold.driver.nesting import room_to_nest
 from tenfold.driver.network import Network
-from tenfold.driver.passes import few_collections
+from tenfold.driver.passes import Dump, few_collections
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath, os_errors
 from tenfold.frontend.bnn.folder import read_folder
@@ -33,25 +33,25 @@ def _load_folder(path: Path, overlay: StrPath | None = None) -> Network:
     return Network.from_chain(read_folder(path, overlay))
 
 
-def _load_mlir(path: Path) -> Model | Network:
+def _load_mlir(path: Path, dump_ir: Dump = False) -> Model | Network:
     """Loads a network if the function takes or gives the hardware's packed words, else a model."""
     module = read_module(path)
     packs = any(isinstance(op, bnn.UnpackOp | bnn.PackOp) for op in module.walk())
     try:
         if packs and not any(LAYER in op.attributes for op in module.walk()):
             return Network(module)
-        return Model(module)
+        return Model(module, dump_ir)
     except TenfoldValueError as error:
         message = f"cannot load '{path}': {error.message}"
         raise TenfoldValueError(message, error.location) from error
 
 
 def _model_file(suffix: str, *options: str) -> _Importer:
-    def load(path: Path, **given: Any) -> Model:
+    def load(path: Path, dump_ir: Dump = False, **given: Any) -> Model:
         read = resolve_name(f"tenfold.frontend.{suffix}:read_{suffix}")
-        return Model(read(path, **given))
+        return Model(read(path, **given), dump_ir)
 
-    return _Importer(f"a .{suffix} file", _ends_in(f".{suffix}"), load, options)
+    return _Importer(f"a .{suffix} file", _ends_in(f".{suffix}"), load, (*options, "dump_ir"))
 
 
 def _ends_in(suffix: str) -> Callable[[Path], bool]:
@@ -62,7 +62,7 @@ _IMPORTERS = (
     _Importer("a BNN-PYNQ parameter folder", Path.is_dir, _load_folder, ("overlay",)),
     _model_file("tflite", "match", "batch"),
     _model_file("onnx", "batch"),
-    _Importer("a .mlir file", _ends_in(".mlir"), _load_mlir),
+    _Importer("a .mlir file", _ends_in(".mlir"), _load_mlir, ("dump_ir",)),
 )
 
 
@@ -72,6 +72,7 @@ def load(
     overlay: StrPath | None = None,
     match: str | None = None,
     batch: int | None = None,
+    dump_ir: Dump = False,
 ) -> Any:
     """Reads a model or a binarised network.
 
@@ -81,6 +82,7 @@ def load(
             from the folder's config.h, else from its name, else from the sizes of its files.
         match: For .tflite: the runtime whose rounding to reproduce, "litert" (default) or "tflm".
         batch: For .tflite and .onnx: the size of an open batch axis. The default is 1.
+        dump_ir: For a model: `True` or an open text file, to print the IR after each graph pass.
 
     Returns:
         A `Model`. A folder, or a .mlir file of one network on packed words, gives a `bnn.Network`.
@@ -92,6 +94,7 @@ def load(
         raise TenfoldTypeError(f"load takes a path, not {type(path).__name__}")
     given: dict[str, Any] = {"overlay": overlay, "match": match, "batch": batch}
     options = {name: value for name, value in given.items() if value is not None}
+    options |= {"dump_ir": dump_ir} if dump_ir else {}
     with os_errors("load" if overlay is None else f"load overlay '{overlay}' from", path):
         os.stat(path)
     for importer in _IMPORTERS:

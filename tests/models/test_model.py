@@ -228,3 +228,15 @@ def test_large_constants_print_as_xdsl_prints_them(dtype, spread):
     table = te.constant((1 + np.arange(202).reshape(2, 101) * spread % 5 - spread).astype(dtype))
     model = model_of([], [te.compute(table.shape, lambda *i: table[i], "y")])
     assert str(model) == str(model._module)
+
+
+def test_ir_from_loading_and_from_forming_layers_loads_again(residual, tmp_path):
+    residual.model.save(path := tmp_path / "model.mlir")
+    dump = io.StringIO()
+    tenfold.load(path, dump_ir=dump).compile(dump_ir=dump)
+    for name in ("model-name-layers", "model-form-layers"):
+        text = dump.getvalue().split(f"// IR after {name}\n")[1].split("// -----")[0]
+        assert ("nn.layer" in text) == (name == "model-form-layers")
+        again = load_text(text, tmp_path)
+        assert again.layers == residual.model.layers
+        assert_same(again.compile()(X), residual.expected(X)["scores"])

@@ -34,10 +34,10 @@ _QUIET_SECONDS = 1.0
 class Model:
     """A graph of tensors with fixed shapes. It never changes; `str` gives it as MLIR."""
 
-    def __init__(self, module: ModuleOp) -> None:
+    def __init__(self, module: ModuleOp, dump_ir: Dump = False) -> None:
         self._module, function = module, model_function(module)
         description.check_model(function)
-        run_passes(module, load_model())
+        run_passes(module, load_model(), dump_ir)
         self.inputs = description.input_infos(function)
         self.outputs = description.output_infos(function)
         self.layers = tuple(marked_layers(function))
@@ -50,7 +50,7 @@ class Model:
         return match.data if isinstance(match, StringAttr) else None
 
     def layer(self, name: str) -> LayerInfo:
-        """A layer's operator, inputs, output, multiply-adds and bytes of constants."""
+        """Returns the operator, inputs, output, multiply-adds and constants of layer `name`."""
         return self._layer_infos[checked_name(name, self._layer_infos)]
 
     @cached_property
@@ -67,11 +67,17 @@ class Model:
         check_bounds: bool = True,
         dump_ir: Dump = False,
     ) -> CompiledModel:
-        """The whole model as one native function. See docs/models.md.
+        """Compiles the whole model to one native function. No argument changes a result.
 
-        `outputs` names the layers to return, in place of the model's outputs. `schedules` maps a
-        layer to a `function(schedule, output)` that schedules it. `tuning` is a log that `tune`
-        wrote. None of them changes a result. `check_bounds` and `dump_ir` are as for `build`.
+        Args:
+            target: The CPU to compile for. The default is the host.
+            outputs: The names of the layers to return, in place of the model's outputs.
+            schedules: For each layer's name, a `function(schedule, output)` that schedules it.
+            tuning: The path of a log that `tune` wrote.
+            check_bounds, dump_ir: As for `build`.
+
+        Returns:
+            A callable from the input arrays to the output, or to a tuple of several.
         """
         request = Request(
             target,
@@ -104,7 +110,7 @@ class Model:
         return {checked_name(name, self.layers): write for name, write in schedules.items()}
 
     def save(self, path: StrPath) -> None:
-        """Writes the model as a .mlir file, which `tenfold.load` reads."""
+        """Writes the model to `path`, a .mlir file that `tenfold.load` reads."""
         if not checked_path(path).lower().endswith(".mlir"):
             raise TenfoldValueError(f"a model is saved as MLIR, so '{path}' must end in .mlir")
         write_module(path, self._module)

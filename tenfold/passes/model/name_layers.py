@@ -11,8 +11,9 @@ from xdsl.passes import ModulePass
 
 from tenfold.analysis.layers import is_computed, marked_layers, model_function, scan_cells
 from tenfold.analysis.schedule.program import argument_name
-from tenfold.dialects import te
+from tenfold.dialects import nn, te
 from tenfold.dialects.model_attributes import LAYER
+from tenfold.passes.model.grouping import unwrap
 
 
 @dataclass(frozen=True)
@@ -20,12 +21,15 @@ class NameLayersPass(ModulePass):
     """Gives each op that computes a tensor a `tenfold.layer`, unless some op has one already.
 
     The name is the op's own, with a number if it is taken. The steps of a scan get none.
+    Any `nn.layer` is opened first, so that IR from later in the pipeline loads as a model too.
     """
 
     name = "model-name-layers"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function = model_function(op)
+        for layer in [each for each in function.body.ops if isinstance(each, nn.LayerOp)]:
+            unwrap(layer)
         if marked_layers(function):
             return
         taken, numbers = set(map(argument_name, function.args)), Counter[str]()
