@@ -39,9 +39,14 @@ def rescaled(value: Any, multiplier: Any, shift: Any, ties: Ties) -> Integers:
     return (product + ((1 << shift) >> 1) - (away & (product < 0) & (shift > 0))) >> shift
 
 
-def first_where(holds: Callable[[Integers], Any], shape: tuple[int, ...]) -> Integers:
-    """For each of `shape` rising conditions, the least int32 that meets it, or else 2^31."""
-    low, high = np.full(shape, INT32_MIN, np.int64), np.full(shape, INT32_MAX + 1, np.int64)
+def first_where(
+    holds: Callable[[Integers], Any],
+    shape: tuple[int, ...],
+    least: int = INT32_MIN,
+    most: int = INT32_MAX,
+) -> Integers:
+    """For each of `shape` rising conditions, the first integer that meets it, or `most + 1`."""
+    low, high = np.full(shape, least, np.int64), np.full(shape, most + 1, np.int64)
     while (is_open := low < high).any():
         middle = (low + high) >> 1
         met = np.asarray(holds(middle))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from xdsl.ir import SSAValue
 
-from tenfold.dialects import te
+from tenfold.dialects import nn, te
 from tenfold.dialects.qnn.elementwise import QuantizeOp
 
 Span = tuple[float, float]
@@ -50,6 +50,8 @@ def _quantisers(tensor: SSAValue[Any]) -> Iterator[QuantizeOp]:
         for op in (use.operation for use in pending.pop().uses):
             if isinstance(op, QuantizeOp):
                 yield op
+            elif isinstance(op, nn.ReshapeOp | nn.TransposeOp | nn.SliceOp):
+                pending.append(op.output)
             elif isinstance(op, te.ReadOp) and isinstance(copy := op.parent_op(), te.ComputeOp):
                 pairs = zip(copy.values, copy.outputs, strict=True)
                 moved = {output for value, output in pairs if value.owner is op} - seen

@@ -40,7 +40,17 @@ LAYER_ATTRIBUTES = frozenset(
 """All that may stand on a layer. They say where it is in a model, and not what it computes."""
 
 LEVELS = "tenfold.levels"
-"""On a float argument that holds only whole numbers: `array<i64: lowest, highest, step>`."""
+"""On a float argument or op that holds only whole numbers: `array<i64: lowest, highest, step>`."""
+
+AS_LEVELS = "tenfold.as_levels"
+"""Beside `LAYER`, on an op on dequantised levels: the layer is that op on the levels themselves."""
+
+IN_LISTS = "tenfold.in_lists"
+"""On `qnn.quantize` or `qnn.dequantize`: the file gives the scale or the zero point as a list.
+onnxruntime has fewer integer kernels for those, even if the list has one number."""
+
+NODE = "tenfold.node"
+"""On a float product that must become an integer one: what a refusal calls it."""
 
 SPAN = "tenfold.span"
 """On a float argument that goes straight into a quantiser other than `qnn.quantize`: the real

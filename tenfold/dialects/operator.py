@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from itertools import zip_longest
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -100,11 +101,7 @@ class OperatorOp(te.TensorOp, ABC):
     @classmethod
     def with_defaults(cls, options: Options) -> Options:
         """`options`, and the default or `None` for each property that they leave out."""
-        declared = cls.get_irdl_definition().properties
-        defaults = {key: _option(each.default_value) for key, each in declared.items()}
-        return {key: value for key, value in defaults.items() if key not in _NO_OPTIONS} | {
-            **options
-        }
+        return {**_defaults(cls), **options}
 
     @classmethod
     @abstractmethod
@@ -146,6 +143,12 @@ class OperatorOp(te.TensorOp, ABC):
 
     def reduction_axes(self) -> Sequence[tuple[str, int]]:
         return self.reductions(list(map(Shaped.of, self.inputs)), self.options)
+
+
+@cache
+def _defaults(kind: type[OperatorOp]) -> Options:
+    declared = kind.get_irdl_definition().properties.items()
+    return {key: _option(each.default_value) for key, each in declared if key not in _NO_OPTIONS}
 
 
 def _attribute(value: Any) -> Attribute:

@@ -19,6 +19,7 @@ from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath, os_errors
 from tenfold.frontend.bnn.folder import read_folder
 from tenfold.frontend.mlir import read_module
+from tenfold.frontend.models.checks import refusing
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,9 @@ def _load_mlir(path: Path, dump_ir: Dump = False) -> Model | Network:
 def _model_file(suffix: str, *options: str) -> _Importer:
     def load(path: Path, dump_ir: Dump = False, **given: Any) -> Model:
         read = resolve_name(f"tenfold.frontend.{suffix}:read_{suffix}")
-        return Model(read(path, **given), dump_ir)
+        module = read(path, **given)
+        with refusing(f"cannot load '{path}'"):  # A pass may refuse what the importer translated.
+            return Model(module, dump_ir)
 
     return _Importer(f"a .{suffix} file", _ends_in(f".{suffix}"), load, (*options, "dump_ir"))
 

@@ -9,8 +9,8 @@ import numpy as np
 from xdsl.ir import Region
 
 from tenfold.dialects import nn
-from tenfold.dialects.operator import broadcast
-from tenfold.language.operation import extents
+from tenfold.dialects.operator import broadcast, same_shape
+from tenfold.language.operation import extents, known_elements
 from tenfold.language.te import Expr, Tensor
 from tenfold.language.te.nodes import DialectCall
 from tenfold.operators.formula import broadcast_read, formula_of, stage
@@ -19,7 +19,12 @@ from tenfold.operators.formula import broadcast_read, formula_of, stage
 def map_elements(function: Callable[..., Any], inputs: Sequence[Tensor], name: str) -> Tensor:
     """`function` of one element of each input. The inputs broadcast as in NumPy."""
     shape = broadcast(*map(extents, inputs))
-    return stage(shape, lambda *i: function(*(broadcast_read(each, i) for each in inputs)), name)
+
+    def read(data: Tensor, index: Sequence[Expr]) -> Expr:
+        is_whole = same_shape(extents(data), shape) and known_elements(data) is None
+        return data(*index) if is_whole else broadcast_read(data, index)
+
+    return stage(shape, lambda *i: function(*(read(each, i) for each in inputs)), name)
 
 
 class RegionCall(DialectCall):

@@ -92,7 +92,7 @@ def matrix_product(
 
 @formula_of(nn.MatmulOp)
 def matmul(
-    lhs: Tensor, rhs: Tensor, bias: Tensor | None = None, *, out_dtype: str, name: str
+    lhs: Tensor, rhs: Tensor, bias: Tensor | None = None, *, alpha: float, out_dtype: str, name: str
 ) -> Tensor:
     left, right = extents(lhs), extents(rhs)
     k = reduction.reduce_axis((0, left[-1]), "k")
@@ -101,7 +101,10 @@ def matmul(
         return broadcast_read(matrices, index).astype(out_dtype)
 
     def element(*i: Expr) -> Any:
-        term = factor(lhs, [*i[:-1], k]) * factor(rhs, [*i[:-2], k, i[-1]])
+        first = factor(lhs, [*i[:-1], k])
+        term = (first if alpha == 1 else first * const(alpha, out_dtype)) * factor(
+            rhs, [*i[:-2], k, i[-1]]
+        )
         return reduction.sum(term, axis=k, init=None if bias is None else bias(i[-1]))
 
     return compute((*broadcast(left[:-2], right[:-2]), left[-2], right[-1]), element, name)

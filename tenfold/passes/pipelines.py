@@ -22,7 +22,16 @@ def _passes(*names: str, **options: Any) -> list[ModulePass]:
 
 def simplify_graph() -> list[ModulePass]:
     """From a graph as a frontend translated it to the one that is compiled, and that users see."""
-    return _passes("nn-choose-layouts")
+    return [
+        # Each group needs element-wise ops right after the op that they finish.
+        *_passes("nn-canonicalize", "nn-move-quantization"),
+        *_passes("nn-canonicalize", "nn-fuse-products", "nn-choose-layouts"),
+        *_passes("nn-canonicalize", "nn-move-quantization"),  # Now past the pools of sums.
+        *_passes("nn-fuse-qdq", "nn-make-tables", "nn-find-thresholds", "nn-to-bnn"),
+        *_passes("nn-sink-transposes"),  # Those around binarised pools.
+        *_passes("nn-fuse-elementwise"),  # After all that studies the steps one by one.
+        *_passes("nn-canonicalize", dequantize=True),
+    ]
 
 
 def operators_to_tensors() -> list[ModulePass]:

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import tenfold
-from tenfold.frontend.onnx.formulas import Numbers
 from tests.deployment.machines import SOFT_FLOAT, run_self_test
 from tests.onnx import oracle
 from tests.onnx.support import MICROSOFT, Net, assert_matches, results
@@ -172,12 +171,16 @@ def test_softmax_of_one_class_and_at_ties(tmp_path, dtype):
 
 
 @pytest.mark.parametrize("kind", ["Sigmoid", "Tanh"])
-def test_tables_are_filled_with_the_runtimes_floats(kind):
+def test_tables_are_filled_with_the_runtimes_floats(tmp_path, kind):
+    """Constants are folded with the same arithmetic, and show it before it is rounded to bytes."""
     net = Net()
     x = np.linspace(-20, 17, 20_001, dtype=np.float32)
     net.output(net.op(kind, name := net.input(len(x))))
     ((expected,),) = oracle.runtime(net.model(), [{name: x}])
-    np.testing.assert_array_equal(getattr(Numbers("float32"), kind.lower())(x), expected)
+    net = Net()
+    net.output(net.op(kind, x), net.input(1))
+    found, _ = tenfold.load(net.save(tmp_path)).compile()(np.zeros(1, np.float32))
+    np.testing.assert_array_equal(found, expected)
 
 
 def test_a_bias_beyond_int32_keeps_its_value(tmp_path):

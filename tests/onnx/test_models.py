@@ -19,7 +19,7 @@ def test_a_network(tmp_path, dtype, size, batch):
 
 def test_only_the_input_is_transposed(tmp_path):
     model = tenfold.load(classifier().save(tmp_path))
-    assert str(model).count('.transposed"') == 1
+    assert str(model).count("nn.transpose") == 1
     assert model.match == "onnxruntime"
     assert [model.layer(name).operator for name in model.layers] == [
         *("QuantizeLinear", "Conv", "Conv", "Add", "MaxPool", "Gemm", "DequantizeLinear")

@@ -1,5 +1,7 @@
 """QONNX, against the graph run as written. Scales are powers of two, so its sums are exact."""
 
+from io import StringIO
+
 import numpy as np
 import pytest
 
@@ -58,8 +60,15 @@ def test_roundings_at_ties(tmp_path):
 
 def test_thresholds_are_searched(tmp_path):
     net = Net()
-    text = str(tenfold.load(net.output(net.quant(sums(net), 1 / 16, 8)).save(tmp_path)))
-    assert text.count("arith.cmpi") == 8
+    model, dump = (
+        tenfold.load(net.output(net.quant(sums(net), 1 / 16, 8)).save(tmp_path)),
+        StringIO(),
+    )
+    model.compile(dump_ir=dump)
+    (lowered,) = (
+        each for each in dump.getvalue().split("// IR after ") if each.startswith("nn-to-te")
+    )
+    assert lowered.count("arith.cmpi") == 8
 
 
 def test_multi_threshold(tmp_path):

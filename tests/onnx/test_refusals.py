@@ -6,14 +6,14 @@ import numpy as np
 import onnx
 import pytest
 
+import tenfold
 from tenfold import TenfoldError
-from tenfold.frontend.onnx import read_onnx
 from tests.onnx.support import MICROSOFT, Net, classifier
 
 
 def refusal(path, **options):
     with pytest.raises(TenfoldError) as caught:
-        read_onnx(path, **options)
+        tenfold.load(path, **options)
     assert str(caught.value).startswith(f"cannot load '{path}': ")
     return str(caught.value)
 

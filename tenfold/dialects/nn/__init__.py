@@ -21,21 +21,25 @@ from tenfold.dialects.nn.movement import (
 )
 from tenfold.dialects.nn.products import ConvOp, MatmulOp
 from tenfold.dialects.nn.products import ProductOp as ProductOp
+from tenfold.dialects.nn.ranking import TakeAlongOp, TopKOp
 from tenfold.dialects.nn.reductions import Division as Division
 from tenfold.dialects.nn.reductions import Pooling as Pooling
 from tenfold.dialects.nn.reductions import PoolOp, ReduceOp, SoftmaxOp
 from tenfold.dialects.nn.reductions import Reduction as Reduction
+from tenfold.dialects.nn.threshold import ThresholdOp
 
 Nn = Dialect(
     "nn",
     [
         ElementwiseOp,
         LookupOp,
+        ThresholdOp,
         ConvOp,
         MatmulOp,
         PoolOp,
         ReduceOp,
         SoftmaxOp,
+        TopKOp,
         ReshapeOp,
         TransposeOp,
         BroadcastOp,
@@ -43,6 +47,7 @@ Nn = Dialect(
         ConcatOp,
         SliceOp,
         GatherOp,
+        TakeAlongOp,
         LayerOp,
     ],
 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC
 from collections.abc import Sequence
 
-from xdsl.dialects.builtin import StringAttr
+from xdsl.dialects.builtin import Float64Type, FloatAttr, StringAttr, f64
 from xdsl.irdl import irdl_op_definition, prop_def, traits_def
 
 from tenfold.dialects.axes import ChannelsLast
@@ -121,10 +121,15 @@ def convolved_shape(data: Shaped, weights: Shaped, options: Options) -> tuple[ob
 class MatmulOp(ProductOp):
     """The product of the matrices in the last two axes. The other axes broadcast as in NumPy.
 
+    Each element of a first factor of floats is multiplied by `alpha` before anything else.
+
     `%y = nn.matmul "y"(%a, %b) : (tensor<5x2x8xf32>, tensor<8x4xf32>) -> tensor<5x2x4xf32>`
     """
 
     name = "nn.matmul"
+
+    alpha = prop_def(FloatAttr[Float64Type], default_value=FloatAttr(1.0, f64))
+
     assembly_format = SYNTAX
 
     @classmethod
@@ -135,6 +140,7 @@ class MatmulOp(ProductOp):
             f"it cannot multiply the shapes {list(lhs.shape)} and {list(rhs.shape)}; "
             "they must be [..., m, k] and [..., k, n]",
         )
+        require(options["alpha"] == 1 or "float" in (out_dtype or lhs.dtype), "alpha needs floats")
         constant_extents(lhs, [len(lhs.shape) - 1])
         shape = (*broadcast(lhs.shape[:-2], rhs.shape[:-2]), lhs.shape[-2], rhs.shape[-1])
         return cls.checked_result(inputs, Shaped(shape, out_dtype or lhs.dtype), -1)

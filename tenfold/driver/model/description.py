@@ -31,7 +31,7 @@ from tenfold.analysis.schedule.definition import is_tensor
 from tenfold.analysis.schedule.program import argument_name
 from tenfold.analysis.spans import Span, hull, quantised_span
 from tenfold.backend.tensors import TensorInfo
-from tenfold.dialects import bnn, te
+from tenfold.dialects import bnn, nn, te
 from tenfold.dialects.conventions import (
     NAME,
     argument_attributes,
@@ -170,5 +170,6 @@ def _constant_bytes(op: Operation) -> int:
     """Binarised weights count as the bits that they are packed into."""
     if isinstance(op, bnn.MatvecOp):
         return -(-math.prod(op.weights.get_shape()) * op.weight_bits.value.data // 8)
-    held = op.properties.values() if isinstance(op, te.ConstantOp | bnn.LayerOp) else ()
+    holders = te.ConstantOp | nn.ThresholdOp | bnn.LayerOp
+    held = op.properties.values() if isinstance(op, holders) else ()
     return sum(len(each.data.data) for each in held if isinstance(each, DenseIntOrFPElementsAttr))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from xdsl import ir
@@ -56,6 +56,7 @@ class ModelBuilder:
         self._match = match
         self._inputs: list[Port] = []
         self._layers: dict[Tensor, dict[str, Attribute]] = {}
+        self._annotations: dict[Tensor, dict[str, Attribute]] = {}
         self._names: set[str] = set()
 
     def unique_name(self, wanted: str, fallback: str) -> str:
@@ -110,6 +111,10 @@ class ModelBuilder:
         }
         return tensor
 
+    def annotate(self, tensor: Tensor, attributes: Mapping[str, Attribute]) -> None:
+        """Puts these attributes on the op that computes `tensor`."""
+        self._annotations.setdefault(tensor, {}).update(attributes)
+
     def finish(self, outputs: Sequence[Port], function_name: str = "main") -> ModuleOp:
         """The module. Layers that no output needs are left out."""
         results: list[Tensor] = []
@@ -121,7 +126,7 @@ class ModelBuilder:
         graph = Graph()
         for port in self._inputs:
             graph.value(port.tensor)
-        for tensor, attributes in self._layers.items():
+        for tensor, attributes in (*self._layers.items(), *self._annotations.items()):
             if tensor.op in needed:
                 owner = graph.value(tensor).owner
                 assert isinstance(owner, ir.Operation)

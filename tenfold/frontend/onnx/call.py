@@ -1,45 +1,33 @@
-"""One node with its operands. Whatever a converter reads through it has been checked."""
+"""What a converter is given: one node with its operands, checked as they are read."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from xdsl.ir import Attribute
 
+from tenfold.analysis.constants import compact
+from tenfold.dialects.operator import OperatorOp
+from tenfold.dialects.windows import Window
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models import checks
+from tenfold.frontend.models.builder import ModelBuilder
 from tenfold.frontend.models.fields import Fields
-from tenfold.frontend.models.windows import Window
+from tenfold.frontend.nn.windows import window_options
 from tenfold.frontend.onnx.file import ModelFile, Node, attribute_defaults, damaged
-from tenfold.frontend.onnx.values import Activation, Constant, Value
+from tenfold.frontend.onnx.known import KnownTensors
+from tenfold.language import operation
+from tenfold.language.operation import extents
+from tenfold.language.te import Tensor, constant
 
 FLOAT = ("float32",)
 AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
 _LONGEST_LIST = 2**12
-
-
-class Budget:
-    """Bounds the constants that folding makes, so that a small file cannot ask for a huge one."""
-
-    def __init__(self) -> None:
-        self._left = 2**25
-
-    def earn(self, elements: int) -> None:
-        """For a constant that the file itself holds."""
-        self._left += 32 * elements
-
-    def spend(self, shape: Sequence[int]) -> None:
-        checks.checked_shape([size or 1 for size in shape], "a folded constant")
-        self._left -= math.prod(shape)
-        if self._left < 0:
-            raise TenfoldValueError(
-                f"it makes a constant of shape {list(shape)}, out of all proportion to the file; "
-                "store the model's constants as initializers"
-            )
 
 
 @dataclass(frozen=True)
@@ -48,75 +36,90 @@ class Call:
     inputs: Fields
     attributes: Fields
     name: str
-    """For the stages of this node."""
+    """For the ops of this node."""
     file: ModelFile
-    budget: Budget
+    known: KnownTensors
+    builder: ModelBuilder
 
     @staticmethod
     def of(
-        node: Node, operands: Sequence[Value | None], name: str, file: ModelFile, budget: Budget
+        node: Node, operands: Sequence[Tensor | None], name: str, file: ModelFile, *rest: Any
     ) -> Call:
         defaults = attribute_defaults(node.operator, node.domain, file.opset)
         attributes = Fields("attribute {}", node.attributes, defaults)
         # Hints about memory, and the names that ONNX leaves to a tool's own notes.
         attributes.ignore("consumed_inputs", *(n for n in node.attributes if n.startswith("__")))
-        return Call(node, _inputs(operands), attributes, name, file, budget)
+        return Call(node, _inputs(operands), attributes, name, file, *rest)
 
-    def on(self, *operands: Value | None) -> Call:
+    def on(self, *operands: Tensor | None) -> Call:
         """The same attributes with other operands."""
         return replace(self, inputs=_inputs(operands))
 
-    def only(self, *operands: Value | None) -> Call:
+    def only(self, *operands: Tensor | None) -> Call:
         """Other operands, and no attributes."""
         return replace(self.on(*operands), attributes=Fields("", {}))
 
-    def optional(self, number: int, dtypes: Collection[str] = ()) -> Value | None:
-        value: Value | None = self.inputs.read(number)
-        if value is not None and dtypes and value.dtype not in dtypes:
+    def emit(self, kind: type[OperatorOp], /, *inputs: Any, **options: Any) -> Tensor:
+        """An op with these properties. An input may be an array."""
+        return operation.call(kind, list(map(self.tensor, inputs)), self.name, **options)
+
+    def map(self, function: Callable[..., Any], *inputs: Any) -> Tensor:
+        """An `nn.elementwise` of `function`. An input may be an array."""
+        return operation.elementwise(function, list(map(self.tensor, inputs)), self.name)
+
+    def tensor(self, given: Any) -> Tensor:
+        return given if isinstance(given, Tensor) else constant(given, f"{self.name}.constant")
+
+    def annotated(self, tensor: Tensor, key: str, value: Attribute) -> Tensor:
+        self.builder.annotate(tensor, {key: value})
+        return tensor
+
+    def optional(self, number: int, dtypes: Collection[str] = ()) -> Tensor | None:
+        tensor: Tensor | None = self.inputs.read(number)
+        if tensor is not None and dtypes and tensor.dtype not in dtypes:
             way = (
                 "put a DequantizeLinear or a Cast before it"
-                if "float32" in dtypes and value.dtype in checks.BYTES
+                if "float32" in dtypes and tensor.dtype in checks.BYTES
                 else "export the model with float32 and 8-bit tensors"
             )
             raise TenfoldValueError(
-                f"it takes {' or '.join(dtypes)} there, and is given {value.dtype}; {way}"
+                f"it takes {' or '.join(dtypes)} there, and is given {tensor.dtype}; {way}"
             )
-        return value
+        return tensor
 
-    def value(self, number: int, dtypes: Collection[str] = ()) -> Value:
-        if (value := self.optional(number, dtypes)) is None:
+    def has(self, number: int) -> bool:
+        return self.optional(number) is not None
+
+    def input(self, number: int, dtypes: Collection[str] = ()) -> Tensor:
+        if (tensor := self.optional(number, dtypes)) is None:
             raise damaged("the layer lacks an input")
-        return value
+        return tensor
 
-    def activation(self, number: int, dtypes: Collection[str] = ()) -> Activation:
-        value = self.value(number, dtypes)
-        if isinstance(value, Activation):
-            return value
-        checks.checked_shape(value.shape, self.name)
-        return value.activation(f"{self.name}.constant")
+    def shape(self, number: int) -> tuple[int, ...]:
+        return extents(self.input(number))
 
-    def constant(self, number: int, role: str, dtypes: Collection[str] = ()) -> Constant:
-        if not isinstance(value := self.value(number, dtypes), Constant):
+    def constant(self, number: int, role: str, dtypes: Collection[str] = ()) -> Tensor:
+        if (tensor := self.input(number, dtypes)) not in self.known:
             raise TenfoldValueError(
                 f"its {role} is computed at run time; export the model with a constant there"
             )
-        return value
+        return tensor
 
     def array(self, number: int, role: str, dtypes: Collection[str] = ()) -> NDArray[Any]:
-        return self.constant(number, role, dtypes).array
+        return self.known[self.constant(number, role, dtypes)]
 
-    def parameter(self, number: int, role: str, shape: Sequence[int]) -> NDArray[np.float32]:
-        """Finite numbers that broadcast to `shape`."""
-        array = self.array(number, role).astype(np.float32)
+    def parameter(self, number: int, role: str) -> NDArray[np.float32]:
+        """Finite numbers that broadcast to the first input."""
+        array, shape = self.array(number, role).astype(np.float32), self.shape(0)
         if array.size == 1:
             array = array.reshape(())
-        if broadcast(array.shape, shape) != tuple(shape) or not np.isfinite(array).all():
+        if broadcast(array.shape, shape) != shape or not np.isfinite(array).all() or not array.size:
             raise damaged(f"its {role} is not finite, or does not fit the shape {list(shape)}")
-        return array
+        return compact(array)
 
     def scalar(self, number: int, attribute: str, default: float) -> float:
         """A number that is an input in newer operator sets, and an attribute in older ones."""
-        if self.optional(number) is None:
+        if not self.has(number):
             return self._attribute(attribute, int | float, default)
         if (array := self.array(number, attribute)).size != 1:
             raise damaged(f"its {attribute} is not one number")
@@ -124,7 +127,7 @@ class Call:
 
     def listed(self, number: int, attribute: str) -> tuple[int, ...] | None:
         """Integers that are an input in newer operator sets, and an attribute in older ones."""
-        if self.optional(number) is None:
+        if not self.has(number):
             return self.integers(attribute)
         array = self.array(number, attribute, ("int64", "int32"))
         if array.size > _LONGEST_LIST:
@@ -162,8 +165,9 @@ class Call:
             raise damaged(f"its attribute {name} is missing or of the wrong type")
         return value
 
-    def windows(self, shape: Sequence[int], kernel: Sequence[int]) -> tuple[Window, Window]:
-        """Along the height and width of an [N, C, H, W] tensor. [N, C, W] has a height of 1."""
+    def windows(self, kernel: Sequence[int]) -> list[Window]:
+        """Along the spatial axes of the first input, which is [N, C, H, W] or [N, C, W]."""
+        shape = checks.checked_shape(self.shape(0), self.input(0).name)
         if (rank := len(shape) - 2) not in (1, 2):
             raise TenfoldValueError(
                 f"its input has the shape {list(shape)}; only one or two spatial axes are supported"
@@ -173,21 +177,23 @@ class Call:
         if {len(kernel), len(strides), len(dilations), len(pads) / 2} != {rank}:
             raise damaged(f"its kernel, strides, dilations or pads are not for {rank} axes")
         mode = self.choice("auto_pad", AUTO_PADS)
-        windows = [Window(1, 1)]
+        windows: list[Window] = []
         for n in range(rank):
             border = pads[n::rank] if mode == "NOTSET" else ()
             window = Window(shape[2 + n], kernel[n], strides[n], dilations[n], *border)
+            checks.checked_window(window)
             windows.append(window.same(mode == "SAME_LOWER") if "SAME" in mode else window)
-        chosen = [each.before for each in windows[1:]] + [each.after for each in windows[1:]]
+        chosen = list(window_options(windows)["padding"])
         if any(pads) and list(pads) != chosen:
             raise TenfoldValueError(
                 f"its pads are {list(pads)}, and its auto_pad gives {chosen}; "
                 "export the model with only one of them"
             )
-        return windows[-2], windows[-1]
+        checks.checked_shape((*shape[:2], *(w.padded_size for w in windows)), f"{self.name}.padded")
+        return windows
 
 
-def _inputs(operands: Sequence[Value | None]) -> Fields:
+def _inputs(operands: Sequence[Tensor | None]) -> Fields:
     return Fields("input {}", dict(enumerate(operands)))
 
 

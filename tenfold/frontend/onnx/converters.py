@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 
-import numpy as np
-
 from tenfold.frontend.onnx import (
+    constants,
     elementwise,
-    folding,
     linear,
     movement,
     pooling,
@@ -19,15 +18,15 @@ from tenfold.frontend.onnx import (
     scores,
 )
 from tenfold.frontend.onnx.call import Call
-from tenfold.frontend.onnx.values import Value
+from tenfold.frontend.onnx.elementwise import activation, arithmetic, mapped
+from tenfold.language.te import Tensor, functions
+from tenfold.language.te.expr import div
+from tenfold.language.te.nodes import Select
 
-Converter = Callable[[Call], Value | Sequence[Value]]
-
-_add = partial(elementwise.binary, elementwise.ADD)
-_mul = partial(elementwise.binary, elementwise.MUL)
+Converter = Callable[[Call], Tensor | Sequence[Tensor]]
 
 CONVERTERS: dict[str, Converter] = {
-    "Add": _add,
+    "Add": arithmetic(operator.add),
     "ArgMax": scores.arg_max,
     "AveragePool": pooling.average_pool,
     "BatchNormalization": elementwise.batch_normalization,
@@ -37,20 +36,20 @@ CONVERTERS: dict[str, Converter] = {
     "Conv": products.conv,
     "ConvInteger": partial(qoperators.integer_product, products.conv, 0),
     "DequantizeLinear": linear.dequantize_linear,
-    "Div": partial(elementwise.binary, elementwise.DIV),
+    "Div": arithmetic(div),
     "Dropout": movement.dropout,
     "Flatten": movement.flatten,
     "Gemm": products.gemm,
     "GlobalAveragePool": pooling.global_average_pool,
     "GlobalMaxPool": pooling.max_pool,
     "HardSigmoid": elementwise.hard_sigmoid,
-    "HardSwish": elementwise.hard_swish,
-    "Identity": movement.identity,
+    "HardSwish": activation(lambda x: x * elementwise.ramp(x, 1 / 6, 0.5)),
+    "Identity": lambda call: call.input(0),
     "LeakyRelu": elementwise.leaky_relu,
     "MatMul": products.matmul,
     "MatMulInteger": partial(qoperators.integer_product, products.matmul, -1),
     "MaxPool": pooling.max_pool,
-    "Mul": _mul,
+    "Mul": arithmetic(operator.mul),
     "PRelu": elementwise.prelu,
     "Pad": movement.pad,
     "QLinearConv": qoperators.conv,
@@ -59,20 +58,20 @@ CONVERTERS: dict[str, Converter] = {
     "ReduceMean": pooling.reduce_mean,
     "Relu": elementwise.relu,
     "Reshape": movement.reshape,
-    "Shape": folding.shape,
-    "Sigmoid": elementwise.sigmoid,
+    "Shape": constants.shape,
+    "Sigmoid": activation(functions.sigmoid),
     "Slice": movement.slice_,
     "Softmax": scores.softmax,
     "Split": movement.split,
     "Squeeze": movement.squeeze,
-    "Sub": partial(elementwise.binary, elementwise.SUB),
-    "Tanh": elementwise.tanh,
+    "Sub": arithmetic(operator.sub),
+    "Tanh": activation(functions.tanh),
     "TopK": scores.top_k,
     "Transpose": movement.transpose,
     "Unsqueeze": movement.unsqueeze,
     "com.microsoft.DequantizeLinear": linear.dequantize_linear,
     "com.microsoft.QGemm": qoperators.gemm,
-    "com.microsoft.QLinearAdd": partial(qoperators.binary, _add),
+    "com.microsoft.QLinearAdd": partial(qoperators.binary, arithmetic(operator.add)),
     "com.microsoft.QLinearAveragePool": partial(
         qoperators.unary, partial(pooling.average_pool, counts_overhang=True)
     ),
@@ -81,8 +80,8 @@ CONVERTERS: dict[str, Converter] = {
         qoperators.unary, pooling.global_average_pool
     ),
     "com.microsoft.QLinearLeakyRelu": partial(qoperators.unary, elementwise.leaky_relu),
-    "com.microsoft.QLinearMul": partial(qoperators.binary, _mul),
-    "com.microsoft.QLinearSigmoid": partial(qoperators.unary, elementwise.sigmoid),
+    "com.microsoft.QLinearMul": partial(qoperators.binary, arithmetic(operator.mul)),
+    "com.microsoft.QLinearSigmoid": partial(qoperators.unary, activation(functions.sigmoid)),
     "com.microsoft.QLinearSoftmax": partial(qoperators.unary, scores.softmax),
     "com.microsoft.QuantizeLinear": linear.quantize_linear,
     "qonnx.BipolarQuant": quantisers.bipolar_quant,
@@ -91,21 +90,21 @@ CONVERTERS: dict[str, Converter] = {
     "qonnx.Quant": quantisers.quant,
 }
 
-FOLDERS: dict[str, Converter] = {
-    "Abs": partial(folding.elementwise, function=np.abs, count=1),
-    "Ceil": partial(folding.elementwise, function=np.ceil, count=1),
-    "Constant": folding.constant,
-    "ConstantOfShape": folding.constant_of_shape,
-    "Equal": partial(folding.elementwise, function=np.equal, count=2),
-    "Expand": folding.expand,
-    "Floor": partial(folding.elementwise, function=np.floor, count=1),
-    "Gather": folding.gather,
-    "Neg": partial(folding.elementwise, function=np.negative, count=1),
-    "Pow": partial(folding.elementwise, function=folding.power, count=2),
-    "Reciprocal": partial(folding.elementwise, function=np.reciprocal, count=1),
-    "Round": partial(folding.elementwise, function=np.rint, count=1),
-    "Sign": partial(folding.elementwise, function=np.sign, count=1),
-    "Sqrt": partial(folding.elementwise, function=np.sqrt, count=1),
-    "Where": partial(folding.elementwise, function=np.where, count=3),
+ON_CONSTANTS: dict[str, Converter] = {
+    "Abs": mapped(functions.abs),
+    "Ceil": mapped(functions.ceil),
+    "Constant": constants.constant,
+    "ConstantOfShape": constants.constant_of_shape,
+    "Equal": mapped(operator.eq, 2),
+    "Expand": movement.expand,
+    "Floor": mapped(functions.floor),
+    "Gather": movement.gather,
+    "Neg": mapped(operator.neg),
+    "Pow": mapped(elementwise.power, 2),
+    "Reciprocal": mapped(lambda x: 1 / x),
+    "Round": mapped(functions.nearbyint),
+    "Sign": mapped(elementwise.sign),
+    "Sqrt": mapped(functions.sqrt),
+    "Where": mapped(Select, 3),
 }
 """These are supported only where all their inputs are constants."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -40,6 +41,7 @@ _DOMAINS = {
     "qonnx.custom_op.general": QONNX,
 }
 _EXTERNAL = 1
+_NAMED_LEVELS = {"BINARY": (0, 1, 1), "TERNARY": (-1, 1, 1), "BIPOLAR": (-1, 1, 2)}
 
 
 def damaged(cause: str) -> TenfoldValueError:
@@ -56,6 +58,11 @@ class Node:
     """An absent input has the empty name."""
     outputs: tuple[str, ...]
     attributes: Mapping[str, Any]
+
+    @property
+    def subject(self) -> str:
+        """What a refusal calls it."""
+        return f"layer {self.label!r} ({self.operator})"
 
     @property
     def kind(self) -> str:
@@ -80,6 +87,18 @@ class ModelFile:
     """The `finn_datatype` annotations, by tensor."""
     initializers: Mapping[str, Any]
     folder: Path
+
+    @property
+    def is_qonnx(self) -> bool:
+        return bool(self.datatypes) or any(node.domain == QONNX for node in self.nodes)
+
+    def levels(self, name: str) -> tuple[int, int, int] | None:
+        """The lowest, the highest and the step, if the tensor's datatype has at most 8 bits."""
+        datatype = self.datatypes.get(name, "")
+        if sized := re.fullmatch(r"(U?)INT([1-8])", datatype):
+            count = 1 << int(sized[2])
+            return (0, count - 1, 1) if sized[1] else (-count // 2, count // 2 - 1, 1)
+        return _NAMED_LEVELS.get(datatype)
 
     def array(self, tensor: Any) -> NDArray[Any]:
         """The contents of an initializer, or of a tensor attribute."""

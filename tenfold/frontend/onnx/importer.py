@@ -1,35 +1,35 @@
-"""Walks a .onnx file's nodes, and builds the model."""
+"""Walks a .onnx file's nodes, and translates each to `nn` and `qnn` ops."""
 
 from __future__ import annotations
 
 import os
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from xdsl.dialects.builtin import DenseArrayBase, ModuleOp, i64
+from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, DictionaryAttr, ModuleOp, f64
 
-from tenfold.analysis.layers import marked_layers, model_function
-from tenfold.dialects.model_attributes import FILE_ORDER, FILE_SHAPE, Quantization
+from tenfold.analysis.layers import model_function
+from tenfold.dialects.conventions import argument_attributes
+from tenfold.dialects.model_attributes import SPAN, Quantization
 from tenfold.errors import TenfoldValueError
 from tenfold.files import StrPath
 from tenfold.frontend.models import checks
 from tenfold.frontend.models.builder import ModelBuilder, Port
 from tenfold.frontend.models.checks import BYTES
 from tenfold.frontend.models.fields import refuse_unread
-from tenfold.frontend.onnx.call import Budget, Call
-from tenfold.frontend.onnx.converters import CONVERTERS, FOLDERS
-from tenfold.frontend.onnx.factors import declared_range
+from tenfold.frontend.onnx.call import Call
+from tenfold.frontend.onnx.converters import CONVERTERS, ON_CONSTANTS
 from tenfold.frontend.onnx.file import QONNX, Input, ModelFile, Node, parse
-from tenfold.frontend.onnx.spans import mark_spans
-from tenfold.frontend.onnx.survey import check_operators, shared_tensors
-from tenfold.frontend.onnx.values import Activation, Constant, Value
-from tenfold.frontend.onnx.view import View
+from tenfold.frontend.onnx.known import KnownTensors
+from tenfold.frontend.onnx.layers import LayerMarker
+from tenfold.frontend.onnx.spans import input_span
+from tenfold.frontend.onnx.survey import check_operators
+from tenfold.language.operation import extents
 from tenfold.language.te import Tensor, constant
 
 
 def read_onnx(path: StrPath, *, batch: int | None = None) -> ModuleOp:
-    """The model in a .onnx file: QDQ, QOperator or QONNX.
+    """The model in a .onnx file (QDQ, QOperator or QONNX), op for op in the file's own layout.
 
     `batch` is the size of the first axis of those inputs that leave it open.
     """
@@ -43,30 +43,20 @@ def read_onnx(path: StrPath, *, batch: int | None = None) -> ModuleOp:
 
 class _Importer:
     def __init__(self, file: ModelFile, batch: int | None) -> None:
-        self._file, self._batch, self._budget = file, batch, Budget()
-        self._is_qonnx = bool(file.datatypes) or any(n.domain == QONNX for n in file.nodes)
-        self._builder = ModelBuilder(QONNX if self._is_qonnx else "onnxruntime")
-        self._values: dict[str, Value] = {}
-        self._ports: dict[str, Port] = {}
-        self._outputs, self._shared = set(file.outputs), shared_tensors(file)
-        self._known: set[Tensor] = set()
-        """The inputs, and the tensors that end a layer."""
-        self._views: dict[str, View] = {}
-        """Of the layers that are not stored as the file has them."""
+        self._file, self._batch, self._known = file, batch, KnownTensors()
+        self._builder = ModelBuilder(QONNX if file.is_qonnx else "onnxruntime")
+        self._layers = LayerMarker(file, self._builder, self._known)
+        self._tensors: dict[str, Tensor] = {}
 
     def module(self) -> ModuleOp:
         for declared in self._file.inputs:
             self._add_input(declared)
-        checks.check_batch_applies(self._batch, (value.shape for value in self._values.values()))
+        checks.check_batch_applies(self._batch, map(extents, self._tensors.values()))
         for node in self._file.nodes:
-            with checks.refusing(f"layer {node.label!r} ({node.operator})"):
+            with checks.refusing(node.subject):
                 self._add_node(node)
         module = self._builder.finish([self._output(name) for name in self._file.outputs])
-        for name, op in marked_layers(model_function(module)).items():
-            if view := self._views.get(name):
-                op.attributes[FILE_ORDER] = DenseArrayBase.from_list(i64, view.order)
-                op.attributes[FILE_SHAPE] = DenseArrayBase.from_list(i64, view.shape)
-        mark_spans(module, self._file, self._values)
+        self._mark_spans(module)
         return module
 
     def _add_input(self, declared: Input) -> None:
@@ -76,12 +66,10 @@ class _Importer:
         shape = checks.checked_shape(sizes, declared.name)
         name = self._builder.unique_name(declared.name, "input")
         quantization = self._input_quantization(declared)
-        levels = self._input_levels(declared)
+        levels = self._file.levels(declared.name) if declared.dtype == "float32" else None
         tensor = self._builder.input(name, shape, declared.dtype, quantization, levels)
-        self._known.add(tensor)
-        self._ports[declared.name] = Port(name, tensor, quantization)
-        value = Activation(View.of(tensor), quantization=quantization)
-        self._values[declared.name] = self._annotated(declared.name, value)
+        self._layers.add_input(declared.name, Port(name, tensor, quantization, levels))
+        self._tensors[declared.name] = tensor
 
     def _input_quantization(self, declared: Input) -> Quantization | None:
         """What the first operator to dequantise the input takes it for."""
@@ -97,76 +85,45 @@ class _Importer:
                     )
         return None
 
-    def _input_levels(self, declared: Input) -> tuple[int, int, int] | None:
-        datatype = self._file.datatypes.get(declared.name, "")
-        ends = declared_range(datatype) if declared.dtype == "float32" else None
-        return ends and (*ends, 2 if datatype == "BIPOLAR" else 1)
-
-    def _annotated(self, name: str, value: Activation) -> Activation:
-        datatype = self._file.datatypes.get(name, "")
-        if value.coding or value.dtype != "float32" or not declared_range(datatype):
-            return value
-        return replace(value.evaluated(), declared=datatype)
-
-    def _value(self, name: str) -> Value:
-        if name not in self._values:
+    def _tensor(self, name: str) -> Tensor:
+        if name not in self._tensors:
             if name not in self._file.initializers:
                 raise TenfoldValueError(
                     f"tensor {name!r} is an optional output that is not supported, such as a "
                     "pool's indices; export the model without it"
                 )
             array = self._file.array(self._file.initializers[name])
-            self._budget.earn(array.size)
-            self._values[name] = Constant(array)
-        return self._values[name]
+            self._known.earn(array.size)
+            self._tensors[name] = constant(array, name if name.isprintable() else "constant")
+        return self._tensors[name]
 
     def _add_node(self, node: Node) -> None:
-        operands = [self._value(name) if name else None for name in node.inputs]
+        operands = [self._tensor(name) if name else None for name in node.inputs]
         names = [self._builder.unique_name(name, "tensor") for name in node.outputs]
-        convert = CONVERTERS.get(node.kind) or FOLDERS[node.kind]
-        results = convert(call := Call.of(node, operands, names[0], self._file, self._budget))
+        call = Call.of(node, operands, names[0], self._file, self._known, self._builder)
+        results = (CONVERTERS.get(node.kind) or ON_CONSTANTS[node.kind])(call)
         refuse_unread(call.attributes, call.inputs)
-        given = {each.view.stored for each in operands if isinstance(each, Activation)}
-        results = [results] if isinstance(results, Constant | Activation) else results
-        for source, name, value in zip(node.outputs, names, results, strict=False):
-            if isinstance(value, Activation):
-                checks.checked_shape(value.shape, name)
-                if value.view.stored not in given and not value.origin:
-                    value = replace(value, origin=node.operator)
-                if source in self._shared:
-                    value = replace(value, fused=None, limits=None)
-                value = self._annotated(source, self._layer(source, name, node, value))
-            self._values[source] = value
-
-    def _layer(self, source: str, name: str, node: Node, value: Activation) -> Activation:
-        """Ends a layer at an output of the model, and wherever there are new integers to keep."""
-        operator, view = value.origin or node.operator, value.view
-        if source in self._outputs:
-            tensor, quantization = value.evaluated(name).view.arranged(), value.quantization
-            tensor = self._builder.layer(tensor, name, operator, source, quantization)
-            self._ports[source] = Port(name, tensor, quantization)
-        elif view.stored not in self._known and self._ends_layer(node, value):
-            quantization = value.coding.quantization if value.coding else value.quantization
-            quantization = None if value.steps else quantization
-            tensor = self._builder.layer(view.stored, name, operator, source, quantization)
-            value = value.moved(replace(view, stored=tensor))
-            if not view.is_plain:
-                self._views[name] = view
-        else:
-            return value
-        self._known.add(tensor)
-        return replace(value, origin="")
-
-    def _ends_layer(self, node: Node, value: Activation) -> bool:
-        if value.is_stored:
-            return value.dtype != "float32"
-        is_final = not value.steps or node.domain == QONNX
-        return self._is_qonnx and is_final and value.coding is not None and not value.holds_sums
+        results = [results] if isinstance(results, Tensor) else results
+        given = {key: each for key, each in zip(node.inputs, operands, strict=True) if key}
+        for source, name, tensor in zip(node.outputs, names, results, strict=False):
+            if tensor not in self._known:
+                checks.checked_shape(extents(tensor), name)
+            self._tensors[source] = self._layers.add(node, given, source, name, tensor)
 
     def _output(self, source: str) -> Port:
-        if source in self._ports:
-            return self._ports[source]
-        value, name = self._value(source), self._builder.unique_name(source, "output")
-        assert isinstance(value, Constant)
-        checks.checked_shape(value.shape, name)
-        return Port(name, constant(value.array, name))
+        if source in self._layers.ports:
+            return self._layers.ports[source]
+        tensor, name = self._tensor(source), self._builder.unique_name(source, "output")
+        checks.checked_shape(extents(tensor), name)
+        return Port(name, constant(self._known[tensor], name))
+
+    def _mark_spans(self, module: ModuleOp) -> None:
+        function, tables = model_function(module), list[DictionaryAttr]()
+        for position, declared in enumerate(self._file.inputs):
+            table = argument_attributes(function, position)
+            span = input_span(declared.name, self._file, lambda n: self._known[self._tensor(n)])
+            if span and declared.dtype == "float32":
+                table[SPAN] = DenseArrayBase.from_list(f64, span)
+            tables.append(DictionaryAttr(table))
+        if tables:
+            function.arg_attrs = ArrayAttr(tables)

@@ -1,208 +1,172 @@
-"""The operators that move elements and change none. Quantised values stay quantised."""
+"""The operators that move elements and change none."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
 
+from tenfold.dialects import nn
 from tenfold.errors import TenfoldValueError
-from tenfold.frontend.models import checks, layout
-from tenfold.frontend.onnx import linear
-from tenfold.frontend.onnx.call import Call
+from tenfold.frontend.arguments import axis_number
+from tenfold.frontend.models import checks
+from tenfold.frontend.onnx.call import Call, broadcast
 from tenfold.frontend.onnx.file import damaged
-from tenfold.frontend.onnx.values import Activation, Constant, Grid, Value
-from tenfold.frontend.onnx.view import Axes, View
-from tenfold.language.te import Tensor, const
-from tenfold.operators.common import axis_number, stage
+from tenfold.language.operation import extents
+from tenfold.language.te import Tensor
 
 
-def identity(call: Call) -> Value:
-    return call.value(0)
-
-
-def dropout(call: Call) -> Value:
+def dropout(call: Call) -> Tensor:
     call.attributes.ignore("seed", "is_test")
-    trains = call.optional(2) and call.array(2, "training_mode").any()
+    trains = call.has(2) and call.array(2, "training_mode").any()
     if trains and call.scalar(1, "ratio", 0.5):
         raise TenfoldValueError("its training_mode is set; export the model for inference")
     call.attributes.ignore("ratio")
     call.inputs.ignore(1)
-    return call.value(0)
+    return call.input(0)
 
 
-def reshaped(value: Value, shape: Sequence[int]) -> Value:
+def reshaped(call: Call, data: Tensor, shape: Sequence[int]) -> Tensor:
     checks.checked_shape([size or 1 for size in shape], "output")
-    if math.prod(shape) != math.prod(value.shape):
+    if math.prod(shape) != math.prod(old := extents(data)):
         raise TenfoldValueError(
-            f"cannot reshape {list(value.shape)} to {list(shape)}; {checks.FIXED_BATCH}"
+            f"cannot reshape {list(old)} to {list(shape)}; {checks.FIXED_BATCH}"
         )
-    if isinstance(value, Constant):
-        return value.moved(lambda array: array.reshape(shape))
-    return replace(value, view=value.view.reshaped(shape))
+    return data if tuple(shape) == old else call.emit(nn.ReshapeOp, data, shape=tuple(shape))
 
 
-def reshape(call: Call) -> Value:
-    data, shape = call.value(0), list(call.listed(1, "shape") or ())
+def reshape(call: Call) -> Tensor:
+    old, shape = call.shape(0), list(call.listed(1, "shape") or ())
     if not call.integer("allowzero", 0):
-        shape = [size or kept for size, kept in zip(shape, [*data.shape, *shape], strict=False)]
+        shape = [size or kept for size, kept in zip(shape, [*old, *shape], strict=False)]
     if shape.count(-1) == 1 and (known := -math.prod(shape)) > 0:
-        shape[shape.index(-1)] = math.prod(data.shape) // known
-    return reshaped(data, shape)
+        shape[shape.index(-1)] = math.prod(old) // known
+    return reshaped(call, call.input(0), shape)
 
 
-def flatten(call: Call) -> Value:
-    data, axis = call.value(0), call.integer("axis", 1)
-    if axis != len(data.shape):
-        axis = axis_number(axis, len(data.shape))
-    return reshaped(data, (math.prod(data.shape[:axis]), math.prod(data.shape[axis:])))
+def flatten(call: Call) -> Tensor:
+    old, axis = call.shape(0), call.integer("axis", 1)
+    if axis != len(old):
+        axis = axis_number(axis, len(old))
+    return reshaped(call, call.input(0), (math.prod(old[:axis]), math.prod(old[axis:])))
 
 
-def squeeze(call: Call) -> Value:
-    data = call.value(0)
-    given = call.listed(1, "axes") or [n for n, size in enumerate(data.shape) if size == 1]
-    axes = distinct_axes(given, len(data.shape))
-    return reshaped(data, [size for n, size in enumerate(data.shape) if n not in axes])
+def squeeze(call: Call) -> Tensor:
+    old = call.shape(0)
+    given = call.listed(1, "axes") or [n for n, size in enumerate(old) if size == 1]
+    axes = distinct_axes(given, len(old))
+    return reshaped(call, call.input(0), [size for n, size in enumerate(old) if n not in axes])
 
 
-def unsqueeze(call: Call) -> Value:
-    data, given = call.value(0), call.listed(1, "axes") or ()
-    shape = list(data.shape)
+def unsqueeze(call: Call) -> Tensor:
+    shape, given = list(call.shape(0)), call.listed(1, "axes") or ()
     for axis in sorted(distinct_axes(given, len(shape) + len(given))):
         shape.insert(axis, 1)
-    return reshaped(data, shape)
+    return reshaped(call, call.input(0), shape)
 
 
-def distinct_axes(given: Sequence[int], rank: int) -> list[int]:
-    axes = [axis_number(axis, rank) for axis in given]
+def distinct_axes(given: Sequence[int], rank: int) -> tuple[int, ...]:
+    axes = tuple(axis_number(axis, rank) for axis in given)
     if len(set(axes)) < len(axes):
         raise damaged("it names an axis twice")
     return axes
 
 
-def transposed(value: Value, axes: Sequence[int]) -> Value:
-    if len(axes := distinct_axes(axes, len(value.shape))) < len(value.shape):
-        raise damaged(f"it does not order all the axes of {list(value.shape)}")
-    if isinstance(value, Constant):
-        return value.moved(lambda array: array.transpose(axes))
-    if value.view.is_whole:
-        return replace(value, view=value.view.transposed(axes))
-    value = value.movable()
-    return value.moved(value.view.transposed(axes))
+def transposed(call: Call, data: Tensor, axes: Sequence[int]) -> Tensor:
+    if len(order := distinct_axes(axes, data.ndim)) < data.ndim:
+        raise damaged(f"it does not order all the axes of {list(extents(data))}")
+    return data if list(order) == sorted(order) else call.emit(nn.TransposeOp, data, order=order)
 
 
-def transpose(call: Call) -> Value:
-    data = call.value(0)
-    return transposed(data, call.integers("perm") or range(len(data.shape))[::-1])
+def transpose(call: Call) -> Tensor:
+    data = call.input(0)
+    return transposed(call, data, call.integers("perm") or range(data.ndim)[::-1])
 
 
-def common_axes(views: Sequence[View]) -> Axes:
-    """An order of axes for tensors of one rank to meet in: that of the largest permuted one."""
-    largest = max(views, key=lambda view: (math.prod(view.shape), not view.is_plain))
-    return largest.axes
+def expand(call: Call) -> Tensor:
+    shape = broadcast(call.shape(0), call.listed(1, "shape") or ())
+    return call.emit(nn.BroadcastOp, call.input(0), shape=shape)
 
 
-def concat(call: Call) -> Value:
-    first = call.value(0)
-    values = [call.value(number, [first.dtype]) for number in range(len(call.inputs))]
-    axis = axis_number(call.integer("axis"), len(first.shape))
-    before, after = first.shape[:axis], first.shape[axis + 1 :]
-    for each in values:
-        if len(each.shape) <= axis or each.shape != (*before, each.shape[axis], *after):
-            raise damaged(f"{list(first.shape)} and {list(each.shape)} differ outside axis {axis}")
-    if len(arrays := [each.array for each in values if isinstance(each, Constant)]) == len(values):
-        call.budget.spend((*before, sum(each.shape[axis] for each in values), *after))
-        return Constant(np.concatenate(arrays, axis))
-    parts = [call.activation(n).without_bits() for n, each in enumerate(values) if each.shape[axis]]
-    axes = common_axes([part.view for part in parts])
-
-    def joined(parts: Sequence[Activation], name: str) -> Tensor:
-        tensors = [part.view.arranged(axes) for part in parts]
-        return layout.concatenate(tensors, axes.index(axis), name)
-
-    def fused(grid: Grid, name: str) -> Tensor:
-        return joined([linear.quantized(part, grid, f"{name}.part") for part in parts], name)
-
-    kinds = {(part.byte_quantization, part.view.stored.dtype) for part in parts}
-    codings = [part.coding for part in parts if part.coding]
-    if len(kinds) == 1 and parts[0].byte_quantization:
-        low, high = min(each.low for each in codings), max(each.high for each in codings)
-        coding = replace(codings[0], low=low, high=high)
-        return Activation(View.of(joined(parts, call.name), axes), coding, fused=fused)
-    view = View.of(joined([part.evaluated() for part in parts], call.name), axes)
-    return Activation(view, fused=fused)
+def gather(call: Call) -> Tensor:
+    data, indices = call.input(0), call.array(1, "indices", ("int32", "int64"))
+    axis = axis_number(call.integer("axis", 0), data.ndim)
+    if ((indices < -(size := extents(data)[axis])) | (indices >= size)).any():
+        raise damaged(f"an index is outside an axis of size {size}")
+    return call.emit(nn.GatherOp, data, call.input(1), axis=axis)
 
 
-def pad(call: Call) -> Value:
+def concat(call: Call) -> Tensor:
+    first = call.shape(0)
+    parts = [call.input(number, [call.input(0).dtype]) for number in range(len(call.inputs))]
+    axis = axis_number(call.integer("axis"), len(first))
+    for shape in map(extents, parts):
+        if len(shape) <= axis or shape != (*first[:axis], shape[axis], *first[axis + 1 :]):
+            raise damaged(f"{list(first)} and {list(shape)} differ outside axis {axis}")
+    filled = [part for part in parts if extents(part)[axis]] or parts
+    return call.emit(nn.ConcatOp, *filled, axis=axis)
+
+
+def pad(call: Call) -> Tensor:
+    """A pad below 0 takes cells away."""
     call.choice("mode", ["constant"])
-    data, pads = call.activation(0).without_bits(), call.listed(1, "pads") or ()
-    named = distinct_axes(call.listed(3, "axes") or range(len(data.shape)), len(data.shape))
+    data, pads, fill = call.input(0), call.listed(1, "pads") or (), call.scalar(2, "value", 0)
+    named = distinct_axes(call.listed(3, "axes") or range(data.ndim), data.ndim)
     if len(pads) != 2 * len(named):
         raise damaged(f"it has {len(pads)} pads for {len(named)} axes")
-    fill, given = call.scalar(2, "value", 0), data.byte_quantization
-    if (
-        given
-        and data.coding
-        and not fill
-        and data.coding.low <= given.zero_point <= data.coding.high
-    ):
-        fill = given.zero_point
-    else:
-        data = replace(data.evaluated(), declared="")
     if data.dtype != "float32" and not math.isfinite(fill):
         raise damaged(f"it pads integers with {fill}")
-    axes, tensor = data.view.axes, data.view.arranged(data.view.axes)
     ends = [dict(zip(named, pads[start:], strict=False)) for start in (0, len(named))]
-    before, after = ([cells.get(axis, 0) for axis in axes] for cells in ends)
-    padded = layout.pad(tensor, before, after, const(fill, tensor.dtype), call.name)
-    return data.moved(View.of(padded, axes))
+    before, after = ([cells.get(axis, 0) for axis in range(data.ndim)] for cells in ends)
+    checks.checked_shape(list(map(sum, zip(before, extents(data), after, strict=True))), call.name)
+    number = np.array(fill).astype(data.dtype)
+    more = [tuple(max(cells, 0) for cells in side) for side in (before, after)]
+    padded = call.emit(nn.PadOp, data, number, before=more[0], after=more[1])
+    crops = enumerate(zip(before, after, strict=True))
+    slices = {n: slice(max(-a, 0), min(b, 0) or None) for n, (a, b) in crops if min(a, b) < 0}
+    return sliced(call, padded, slices) if slices else padded
 
 
-def sliced(value: Value, slices: dict[int, slice], name: str) -> Value:
-    whole = [slices.get(axis, slice(None)) for axis in range(len(value.shape))]
-    if isinstance(value, Constant):
-        return value.moved(lambda array: np.asarray(array[tuple(whole)]))
-    ranges = [range(size)[part] for size, part in zip(value.shape, whole, strict=True)]
-    if not all(ranges):
-        return Constant(np.empty(list(map(len, ranges)), value.dtype))
-    value = value.movable()
-    axes, tensor = value.view.axes, value.view.arranged(value.view.axes)
-    kept = [ranges[axis] for axis in axes]
-    part = stage(
-        checks.checked_shape(list(map(len, kept)), name),
-        lambda *index: tensor(
-            *(
-                r.start + at * r.step if r[1:] else r.start
-                for at, r in zip(index, kept, strict=True)
-            )
-        ),
-        name,
+def sliced(call: Call, data: Tensor, slices: Mapping[int, slice]) -> Tensor:
+    ranges = {axis: range(extents(data)[axis])[part] for axis, part in slices.items()}
+    if not all(ranges.values()):
+        shape = [len(ranges.get(axis, range(size))) for axis, size in enumerate(extents(data))]
+        return call.tensor(np.empty(shape, data.dtype))
+    return call.emit(
+        nn.SliceOp,
+        data,
+        axes=tuple(ranges),
+        starts=tuple(each.start for each in ranges.values()),
+        steps=tuple(each.step if each[1:] else 1 for each in ranges.values()),
+        counts=tuple(map(len, ranges.values())),
     )
-    return value.moved(View.of(part, axes))
 
 
-def slice_(call: Call) -> Value:
-    data, starts, ends = call.value(0), call.listed(1, "starts") or (), call.listed(2, "ends") or ()
-    axes = distinct_axes(call.listed(3, "axes") or range(len(starts)), len(data.shape))
+def slice_(call: Call) -> Tensor:
+    shape, starts, ends = (
+        call.shape(0),
+        call.listed(1, "starts") or (),
+        call.listed(2, "ends") or (),
+    )
+    axes = distinct_axes(call.listed(3, "axes") or range(len(starts)), len(shape))
     steps = call.listed(4, "steps") or (1,) * len(starts)
     if not len(starts) == len(ends) == len(axes) == len(steps) or 0 in steps:
         raise damaged("its starts, ends, axes and steps do not go together")
     # Unlike Python, ONNX takes a start before the axis as its first element in both directions.
-    starts = [max(start, -data.shape[axis]) for start, axis in zip(starts, axes, strict=True)]
-    return sliced(data, dict(zip(axes, map(slice, starts, ends, steps), strict=True)), call.name)
+    starts = [max(start, -shape[axis]) for start, axis in zip(starts, axes, strict=True)]
+    slices = dict(zip(axes, map(slice, starts, ends, steps), strict=True))
+    return sliced(call, call.input(0), slices)
 
 
-def split(call: Call) -> list[Value]:
-    data, count = call.value(0), len(call.node.outputs)
-    axis = axis_number(call.integer("axis", 0), len(data.shape))
+def split(call: Call) -> list[Tensor]:
+    data, count = call.input(0), len(call.node.outputs)
+    axis = axis_number(call.integer("axis", 0), data.ndim)
     call.attributes.accept("num_outputs", count)
-    size = data.shape[axis]
+    size = extents(data)[axis]
     share = -(-size // count)
     sizes = call.listed(1, "split") or [*[share] * (count - 1), size - share * (count - 1)]
     if len(sizes) != count or sum(sizes) != size or min(sizes) < 0:
         raise damaged(f"it cannot split an axis of size {size} in that way")
-    edges = pairwise([0, *accumulate(sizes)])
-    return [sliced(data, {axis: slice(*edge)}, call.name) for edge in edges]
+    return [sliced(call, data, {axis: slice(*edge)}) for edge in pairwise([0, *accumulate(sizes)])]

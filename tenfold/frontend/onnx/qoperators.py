@@ -9,60 +9,84 @@ import numpy as np
 
 from tenfold.frontend.models.checks import BYTES
 from tenfold.frontend.onnx import linear, movement, products
-from tenfold.frontend.onnx.call import Call
-from tenfold.frontend.onnx.values import Activation, Constant, Value
+from tenfold.frontend.onnx.call import Call, broadcast
+from tenfold.frontend.onnx.file import damaged
+from tenfold.language.te import Tensor
 
-Convert = Callable[[Call], Value]
+Convert = Callable[[Call], Tensor]
 
 
-def _real(call: Call, first: int, axis: int = 1) -> Value:
+def _real(call: Call, first: int, axis: int = 1) -> Tensor:
     """From the operands that start at `first`: integers, scale and zero point."""
-    operands = call.value(first, BYTES), call.value(first + 1), call.optional(first + 2)
+    operands = call.input(first, BYTES), call.input(first + 1), call.optional(first + 2)
     return linear.dequantize_linear(call.only(*operands), axis)
 
 
-def _quantized(call: Call, real: Value, first: int, like: int = 0) -> Value:
+def _quantized(call: Call, real: Tensor, first: int, like: int = 0) -> Tensor:
     """With no zero point, the result has the type of operand `like`."""
-    zero_point = call.optional(first + 1) or Constant(np.zeros((), call.value(like).dtype))
-    return linear.quantize_linear(call.only(real, call.value(first), zero_point))
+    zero = call.input(first + 1) if call.has(first + 1) else np.zeros((), call.input(like).dtype)
+    return linear.quantize_linear(call.only(real, call.input(first), call.tensor(zero)))
 
 
-def unary(convert: Convert, call: Call) -> Value:
+def _real_bias(
+    call: Call, number: int, alpha: float = 1.0, per_channel: bool = True
+) -> Tensor | None:
+    """From int32 on the scale of the sums, which binary64 holds exactly."""
+    if call.optional(number, ["int32"]) is None:
+        return None
+    bias, of_data, of_weights = (
+        call.array(number, "bias"),
+        *(call.array(n, "scale") for n in (1, 4)),
+    )
+    scale = (
+        np.float64(np.float32(alpha) * of_data.ravel()[0]) * of_weights.astype(np.float64).ravel()
+    )
+    if not np.isfinite(scale.astype(np.float32)).all():
+        raise damaged("the product of its scales is not finite")
+    bias = np.broadcast_to(bias, broadcast(bias.shape, scale.shape))
+    if not per_channel:
+        return call.tensor((bias * scale).astype(np.float32))
+    return linear.dequantized(call, call.tensor(bias), scale, 0)
+
+
+def unary(convert: Convert, call: Call) -> Tensor:
     data = _real(call, 0)
-    if not call.integer("channels_last", 0) or len(data.shape) < 3:
+    if not call.integer("channels_last", 0) or data.ndim < 3:
         return _quantized(call, convert(call.on(data)), 3)
-    last = len(data.shape) - 1
-    result = convert(call.on(movement.transposed(data, (0, last, *range(1, last)))))
-    return _quantized(call, movement.transposed(result, (0, *range(2, last + 1), 1)), 3)
+    last = data.ndim - 1
+    result = convert(call.on(movement.transposed(call, data, (0, last, *range(1, last)))))
+    return movement.transposed(call, _quantized(call, result, 3), (0, *range(2, last + 1), 1))
 
 
-def binary(convert: Convert, call: Call) -> Value:
+def binary(convert: Convert, call: Call) -> Tensor:
     return _quantized(call, convert(call.on(_real(call, 0), _real(call, 3))), 6)
 
 
-def conv(call: Call) -> Value:
-    operands = _real(call, 0), _real(call, 3, axis=0), call.optional(8, ["int32"])
+def conv(call: Call) -> Tensor:
+    operands = _real(call, 0), _real(call, 3, axis=0), _real_bias(call, 8)
     return _quantized(call, products.conv(call.on(*operands)), 6)
 
 
-def matmul(call: Call) -> Value:
+def matmul(call: Call) -> Tensor:
     return _quantized(call, products.matmul(call.on(_real(call, 0, -2), _real(call, 3, -1))), 6)
 
 
-def gemm(call: Call) -> Value:
-    weights = _real(call, 3, axis=0 if call.integer("transB", 0) else 1)
-    result = products.gemm(call.on(_real(call, 0), weights, call.optional(6, ["int32"])))
-    return _quantized(call, result, 7) if call.optional(7) else result
+def gemm(call: Call) -> Tensor:
+    factors = _real(call, 0), _real(call, 3, axis=0 if call.integer("transB", 0) else 1)
+    per_channel = call.has(6) and products.has_channel_bias(call.on(*factors), call.input(6))
+    bias = _real_bias(call, 6, call.real("alpha", 1.0), per_channel)
+    result = products.gemm(call.on(*factors, bias))
+    return _quantized(call, result, 7) if call.has(7) else result
 
 
-def concat(call: Call) -> Value:
+def concat(call: Call) -> Tensor:
     parts = [_real(call, first) for first in range(2, len(call.inputs), 3)]
     return _quantized(call, movement.concat(call.on(*parts)), 0, like=2)
 
 
-def integer_product(convert: Callable[[Call], Activation], axis: int, call: Call) -> Value:
-    """ConvInteger and MatMulInteger: the sums themselves. `axis` is the weights' channel."""
-    one = Constant(np.ones((), np.float32))
-    data, weights = (call.on(call.value(n), one, call.optional(n + 2)) for n in (0, 1))
+def integer_product(convert: Convert, axis: int, call: Call) -> Tensor:
+    """ConvInteger and MatMulInteger: every scale is 1. `axis` is the weights' channel."""
+    one = np.ones((), np.float32)
+    data, weights = (call.on(call.input(n), call.tensor(one), call.optional(n + 2)) for n in (0, 1))
     result = convert(call.on(_real(data, 0, -2), _real(weights, 0, axis)))
-    return Activation(result.view)
+    return linear.quantized(call, result, one, 0, "int32")

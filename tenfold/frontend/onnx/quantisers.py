@@ -1,136 +1,122 @@
-"""QONNX's BipolarQuant, Quant and MultiThreshold.
-
-On a constant a quantiser is folded, on sums it becomes integer thresholds, and on anything else it
-runs in float32 as it is written.
-"""
+"""QONNX's BipolarQuant, Quant and MultiThreshold. Each is an op that gives integer levels, and then
+the ops that dequantise those. Bipolar levels are bools, which stand for -1 and 1."""
 
 from __future__ import annotations
 
 import math
-from typing import Any
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tenfold.dialects import nn
 from tenfold.errors import TenfoldValueError
-from tenfold.frontend.onnx import formulas, thresholds
 from tenfold.frontend.onnx.call import FLOAT, Call, along
 from tenfold.frontend.onnx.file import damaged
-from tenfold.frontend.onnx.formulas import Formula, Numbers, Step
-from tenfold.frontend.onnx.thresholds import BIPOLAR, TERNARY, Levels
-from tenfold.frontend.onnx.values import Activation, Coding, Constant, Value
-from tenfold.frontend.onnx.view import MAX_TABLE
-from tenfold.language.te import Expr
+from tenfold.frontend.onnx.linear import dequantized
+from tenfold.language.te import Expr, Tensor, functions
+from tenfold.language.te.nodes import Select
+from tenfold.operators.levels import byte_type, clipped, sign_of_bit
+
+Rounding = Callable[[Expr], Expr]
+
+_MOST_THRESHOLDS = 2**24
 
 
-def _by_magnitude(rounding: Formula) -> Formula:
-    return lambda m, x: m.where(x < 0, -rounding(m, -x), rounding(m, x))
+def _by_magnitude(rounding: Rounding) -> Rounding:
+    return lambda x: Select(x < 0, -rounding(-x), rounding(x))
 
 
-_ROUNDINGS: dict[str, Formula] = {
-    "ROUND": lambda m, x: m.even(x),
-    "HALF_EVEN": lambda m, x: m.even(x),
-    "CEIL": lambda m, x: m.ceil(x),
-    "FLOOR": lambda m, x: m.floor(x),
-    "UP": _by_magnitude(lambda m, x: m.ceil(x)),
-    "DOWN": _by_magnitude(lambda m, x: m.floor(x)),
-    "HALF_UP": _by_magnitude(lambda m, x: m.floor(x + 0.5)),
-    "HALF_DOWN": _by_magnitude(lambda m, x: m.ceil(x - 0.5)),
+_ROUNDINGS: dict[str, Rounding] = {
+    "ROUND": functions.nearbyint,
+    "HALF_EVEN": functions.nearbyint,
+    "CEIL": functions.ceil,
+    "FLOOR": functions.floor,
+    "UP": _by_magnitude(functions.ceil),
+    "DOWN": _by_magnitude(functions.floor),
+    "HALF_UP": _by_magnitude(lambda x: functions.floor(x + 0.5)),
+    "HALF_DOWN": _by_magnitude(lambda x: functions.ceil(x - 0.5)),
 }
 
 
-def _sign(m: Any, x: Any) -> Any:
-    return m.where(x >= 0, m.load(1), m.load(-1))
+class Levels(NamedTuple):
+    """The integers that a Quant gives. Beyond 8 bits they stay floats, as suits a bias."""
+
+    low: int
+    high: int
+    dtype: str
+
+    @staticmethod
+    def of(bits: int, signed: bool, narrow: bool) -> Levels:
+        count = 1 << bits
+        if signed and bits == 1:
+            return Levels(-1, 1, "bool")
+        low, high = (narrow - count // 2, count // 2 - 1) if signed else (0, count - 1 - narrow)
+        return Levels(low, high, byte_type(low, high) or "float32")
 
 
-def bipolar_quant(call: Call) -> Value:
-    scale = call.parameter(1, "scale", call.value(0).shape)
-    return _quantised(call, Step(_sign), BIPOLAR, scale, np.zeros((), np.float32))
+def bipolar_quant(call: Call) -> Tensor:
+    scale = call.parameter(1, "scale")
+    return _real(call, call.map(lambda x: x >= 0, call.input(0, FLOAT)), scale, np.float32(0))
 
 
-def quant(call: Call) -> Value:
-    shape = call.value(0).shape
-    scale, zero_point = call.parameter(1, "scale", shape), call.parameter(2, "zero point", shape)
-    widths = np.unique(call.parameter(3, "bit width", shape))
+def quant(call: Call) -> Tensor:
+    scale, zero_point = call.parameter(1, "scale"), call.parameter(2, "zero point")
+    widths = np.unique(call.parameter(3, "bit width"))
     if len(widths) != 1 or widths[0] not in range(1, 65):
         raise TenfoldValueError(
             f"its bit width is {widths[:8].tolist()}; export one whole number of bits from 1"
         )
     if not scale.all():
         raise damaged("its scale is 0")
-    count, narrow = 1 << int(widths[0]), bool(call.integer("narrow", 0))
-    rounding = _ROUNDINGS[call.choice("rounding_mode", list(_ROUNDINGS))]
-    if not call.integer("signed", 1):
-        levels = Levels(0, count - 1 - narrow)
-    else:
-        levels = BIPOLAR if count == 2 else Levels(narrow - count // 2, count // 2 - 1)
-    if not levels.steps:
-        raise TenfoldValueError("it has a single level; export it without `narrow`")
-
-    def level(m: Any, x: Any, scale: Any, zero_point: Any) -> Any:
-        x = x / scale + zero_point
-        if levels.bipolar:
-            return _sign(m, x)
-        return rounding(m, formulas.clip(m, x, m.load(levels.low), m.load(levels.high)))
-
-    return _quantised(call, Step(level, (scale, zero_point)), levels, scale, zero_point)
-
-
-def _quantised(
-    call: Call, level: Step, levels: Levels, scale: NDArray[Any], zero_point: NDArray[Any]
-) -> Value:
-    """More than 8 bits stay floats, which suits a bias or a model's output."""
-    data, is_wide = call.value(0, FLOAT), levels.steps > 255
-    if isinstance(data, Constant):
-        call.budget.spend(data.shape)
-        integers = np.asarray(level(Numbers("float32"), data.array))
-        if np.isnan(integers).any():
-            raise damaged("it quantises a constant that is NaN")
-        dtype = "float32" if is_wide else "int8" if levels.bipolar else levels.dtype
-        return Constant.coded(integers.astype(dtype), scale, zero_point)
-    leveled = data.then(level.formula, *level.constants)
-    if is_wide:
-        return leveled.then(lambda _, q, s, z: (q - z) * s, scale, zero_point)
-    below = np.arange(levels.steps).reshape(-1, *[1] * data.view.stored.ndim) + levels.low
-    view = thresholds.folded(leveled, levels, lambda q: q > below, (), call.name)
-    view = view or leveled.mapped(
-        lambda _, q: q > 0 if levels.bipolar else q.astype(levels.dtype), call.name
+    signed, narrow = bool(call.integer("signed", 1)), bool(call.integer("narrow", 0))
+    low, high, dtype = Levels.of(int(widths[0]), signed, narrow)
+    rounding, data = (
+        _ROUNDINGS[call.choice("rounding_mode", list(_ROUNDINGS))],
+        call.input(0, FLOAT),
     )
-    coding = Coding(view.spread(scale), view.spread(zero_point), levels.low, levels.high)
-    return Activation(view, coding, origin=data.origin)
+    if low == high:
+        raise TenfoldValueError("it has a single level; export it without `narrow`")
+    if dtype != "bool" and data in call.known and np.isnan(call.known[data]).any():
+        raise damaged("it quantises a constant that is NaN")
+
+    def level(x: Expr, scale: Expr, zero_point: Expr) -> Expr:
+        x = x / scale + zero_point
+        return x >= 0 if dtype == "bool" else rounding(clipped(x, low, high)).astype(dtype)
+
+    return _real(call, call.map(level, data, scale, zero_point), scale, zero_point)
 
 
-def multi_threshold(call: Call) -> Value:
-    data, rows = call.value(0, FLOAT), call.array(1, "table of thresholds")
+def multi_threshold(call: Call) -> Tensor:
+    data, rows = call.input(0, FLOAT), call.array(1, "table of thresholds")
     call.attributes.ignore("out_dtype")  # It only describes the results.
-    scale, bias = call.real("out_scale", 1.0), call.real("out_bias", 0.0)
+    scale, bias = call.real("out_scale", 1.0), float(call.real("out_bias", 0.0))
     if rows.ndim != 2 or not rows.size or np.isnan(rows).any() or not math.isfinite(scale + bias):
         raise damaged("its thresholds are not a matrix of numbers, or its output is not finite")
     if (steps := rows.shape[1]) > 255:
         raise TenfoldValueError(f"it has {steps} thresholds a channel; quantise to at most 8 bits")
+    if rows.size > _MOST_THRESHOLDS:
+        raise TenfoldValueError(f"it has more than {_MOST_THRESHOLDS:,} thresholds; use fewer bits")
     last = call.choice("data_layout", ("NCHW", "NHWC", "NC", "NCW", "NWC")).endswith("C")
-    channels = along(np.arange(len(rows)), -1 if last else 1, data.shape, "table of thresholds")
-    rows = np.sort(rows.astype(np.float32), axis=1).T
-    if isinstance(data, Constant):
-        call.budget.spend(data.shape)
-        count = sum((data.array >= row[channels]).astype(np.float32) for row in rows)
-        return Constant(np.asarray(count * np.float32(scale) + np.float32(bias)))
-    channels = data.view.spread(channels)
-    channels = channels.reshape(channels.shape or (1,) * data.view.stored.ndim)
-    if channels.size * steps > MAX_TABLE:
-        raise TenfoldValueError(f"it needs more than {MAX_TABLE:,} thresholds; use fewer bits")
-    table = rows[:, channels]
+    channels = along(np.arange(len(rows)), -1 if last else 1, call.shape(0), "table of thresholds")
+    table = np.sort(rows.astype(np.float32), axis=1).T[:, channels]
     if steps == 1 and bias == -scale / 2:
-        levels, scale, bias = BIPOLAR, scale / 2, 0
+        dtype, lowest, scale, bias = "bool", 0, scale / 2, 0
     elif steps == 2 and bias == -scale:
-        levels, bias = TERNARY, 0
+        dtype, lowest, bias = "int8", -1, 0
     else:
-        levels = Levels(0, steps)
+        dtype, lowest = byte_type(0, steps), 0
+    levels = call.emit(nn.ThresholdOp, data, out_dtype=dtype, thresholds=table, lowest=lowest)
+    real = _real(call, levels, np.float32(scale), np.float32(0))
+    return call.map(lambda x: x + bias, real) if bias else real
 
-    def as_written(at: formulas.Expressions, x: Expr) -> Expr:
-        return thresholds.level_of(x, table, levels, at)
 
-    view = thresholds.folded(data, levels, lambda x: x >= table, [channels], call.name)
-    coding = Coding(np.array(scale), np.array(0), levels.low, levels.high)
-    result = Activation(view or data.mapped(as_written, call.name), coding, origin=data.origin)
-    return result.then(formulas.add, bias) if bias else result
+def _real(call: Call, levels: Tensor, scale: Any, zero_point: Any) -> Tensor:
+    """`(levels - zero_point) * scale`, by `qnn.dequantize` where that can say it."""
+    levels = call.map(sign_of_bit, levels) if levels.dtype == "bool" else levels
+    if levels.dtype != "float32":
+        if scale.size == zero_point.size == 1 and zero_point % 1 == 0 and abs(zero_point) < 2**23:
+            return dequantized(call, levels, scale, zero_point)
+        levels = call.map(lambda q: q.astype("float32"), levels)
+    return call.map(operator.mul, call.map(operator.sub, levels, zero_point), scale)

@@ -1,24 +1,19 @@
-"""Marks each float input with the range of the quantiser that it goes straight into.
+"""Finds the range of the QONNX quantiser that a float input goes straight into.
 
-A QuantizeLinear with one scale needs no mark, as it becomes a `qnn.quantize`. The other quantisers
-become formulas and thresholds, from which the range could no longer be read.
+That quantiser becomes a formula, from which the range could no longer be read. A QuantizeLinear
+needs no help, as it becomes a `qnn.quantize`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
-from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, DictionaryAttr, ModuleOp, f64
 
-from tenfold.analysis.layers import model_function
 from tenfold.analysis.spans import Span, hull, span_of
-from tenfold.dialects.conventions import argument_attributes
-from tenfold.dialects.model_attributes import SPAN
-from tenfold.frontend.onnx.file import ModelFile, Node
-from tenfold.frontend.onnx.values import Constant, Value
+from tenfold.frontend.onnx.file import QONNX, ModelFile, Node
+from tenfold.frontend.onnx.quantisers import Levels
 
 _MOVES = (
     *("Cast", "Dropout", "Flatten", "Identity", "Reshape"),
@@ -26,17 +21,10 @@ _MOVES = (
 )
 
 
-def mark_spans(module: ModuleOp, file: ModelFile, values: Mapping[str, Value]) -> None:
-    """`values` are the file's tensors once it is imported, so every node has been checked."""
-    function, tables = model_function(module), list[DictionaryAttr]()
-    for position, declared in enumerate(file.inputs):
-        table = dict(argument_attributes(function, position))
-        spans = (_span(node, values) for node in _readers(file, declared.name))
-        if declared.dtype == "float32" and (span := hull(spans)):
-            table[SPAN] = DenseArrayBase.from_list(f64, span)
-        tables.append(DictionaryAttr(table))
-    if tables:
-        function.arg_attrs = ArrayAttr(tables)
+def input_span(name: str, file: ModelFile, array: Callable[[str], NDArray[Any]]) -> Span | None:
+    """Call it once every node has been checked. `array` gives a constant by its name."""
+    quantisers = (node for node in _readers(file, name) if node.domain == QONNX)
+    return hull(_span(node, list(map(array, filter(None, node.inputs[1:])))) for node in quantisers)
 
 
 def _readers(file: ModelFile, name: str) -> Iterator[Node]:
@@ -48,24 +36,14 @@ def _readers(file: ModelFile, name: str) -> Iterator[Node]:
             yield node
 
 
-def _span(node: Node, values: Mapping[str, Value]) -> Span | None:
-    operands = [values.get(name) for name in node.inputs[1:]]
-    match node.operator, [each.array for each in operands if isinstance(each, Constant)]:
-        case "QuantizeLinear", [scale, *zero_point] if scale.size > 1:
-            limits = np.iinfo(values[node.outputs[0]].dtype)
-            return span_of(limits.min, limits.max, scale, sum(zero_point))
-        case "Quant" | "IntQuant", [scale, zero_point, bits]:
-            count, narrow = 1 << int(bits.max()), bool(node.attributes.get("narrow"))
-            if not node.attributes.get("signed", 1):
-                return span_of(0, count - 1 - narrow, scale, zero_point)
-            low, high = (-1, 1) if count == 2 else (narrow - count // 2, count // 2 - 1)
-            return span_of(low, high, scale, zero_point)
-        case "BipolarQuant", [scale]:
-            return span_of(-1, 1, scale, 0)
-        case "MultiThreshold", [rows]:
-            return _around(rows)
-        case _:
-            return None
+def _span(node: Node, constants: list[NDArray[Any]]) -> Span | None:
+    if node.operator == "MultiThreshold":
+        return _around(constants[0])
+    if node.operator == "BipolarQuant":
+        return span_of(-1, 1, constants[0], 0)
+    (scale, zero_point, bits), given = constants, node.attributes
+    levels = Levels.of(int(bits.max()), bool(given.get("signed", 1)), bool(given.get("narrow")))
+    return span_of(levels.low, levels.high, scale, zero_point)
 
 
 def _around(rows: NDArray[Any]) -> Span | None:

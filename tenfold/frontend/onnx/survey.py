@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from tenfold.frontend.models import checks
-from tenfold.frontend.onnx.converters import CONVERTERS, FOLDERS
-from tenfold.frontend.onnx.factors import QUANTISE, declared_range
+from tenfold.frontend.onnx.converters import CONVERTERS, ON_CONSTANTS
 from tenfold.frontend.onnx.file import QONNX, ModelFile, Node
+from tenfold.operators.levels import QUANTISE
 
 _PRODUCTS = ("Conv", "Gemm", "MatMul")
 _DYNAMIC = ("DynamicQuantizeLinear", "DynamicQuantizeMatMul", "MatMulNBits")
@@ -14,7 +14,7 @@ _DYNAMIC = ("DynamicQuantizeLinear", "DynamicQuantizeMatMul", "MatMulNBits")
 def check_operators(file: ModelFile) -> None:
     """Refuses a float or hybrid model, and unsupported operators."""
     constants = set(file.initializers)
-    quantised = {name for name, datatype in file.datatypes.items() if declared_range(datatype)}
+    quantised = {name for name in file.datatypes if file.levels(name)}
     quantised.update(each.name for each in file.inputs if "int" in each.dtype)
     unsupported: list[Node] = []
     floats: list[Node] = []
@@ -22,7 +22,7 @@ def check_operators(file: ModelFile) -> None:
         inputs = [name for name in node.inputs if name]
         if node.kind == "Shape" or constants.issuperset(inputs):
             constants.update(node.outputs)
-        folds = node.kind in FOLDERS and constants.issuperset(inputs)
+        folds = node.kind in ON_CONSTANTS and constants.issuperset(inputs)
         on_floats = node.kind in _PRODUCTS and not quantised.intersection(inputs[:1])
         if on_floats or node.operator in _DYNAMIC:
             floats.append(node)
@@ -35,25 +35,6 @@ def check_operators(file: ModelFile) -> None:
         hybrid = quantised_weights or any(node.operator in _DYNAMIC for node in floats)
         raise checks.float_model_error(_uses(floats), _uses(unsupported), hybrid, QUANTISE)
     checks.refuse_unsupported(_uses(unsupported), CONVERTERS)
-
-
-def shared_tensors(file: ModelFile) -> set[str]:
-    """Those that are used in two ways, where equal QuantizeLinear nodes count as one.
-
-    onnxruntime gives an operator its integer kernel only if its float result has no other use.
-    """
-
-    def use(node: Node) -> object:
-        parameters = [file.initializers.get(name) for name in node.inputs[1:]]
-        if node.operator != "QuantizeLinear" or None in parameters:
-            return node
-        return tuple((array.dtype, array.tobytes()) for array in map(file.array, parameters))
-
-    uses: dict[str, set[object]] = {name: {"output"} for name in file.outputs}
-    for node in file.nodes:
-        for name in node.inputs if node.kind != "Shape" else ():
-            uses.setdefault(name, set()).add(use(node))
-    return {name for name, ways in uses.items() if len(ways) > 1}
 
 
 def _quantises(node: Node) -> bool:

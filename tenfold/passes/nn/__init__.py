@@ -3,5 +3,13 @@
 PASSES: dict[str, str] = {
     "nn-sink-transposes": "sink_transposes:SinkTransposesPass",
     "nn-choose-layouts": "choose_layouts:ChooseLayoutsPass",
+    "nn-canonicalize": "canonicalize:CanonicalizePass",
+    "nn-move-quantization": "move_quantization:MoveQuantizationPass",
+    "nn-fuse-products": "fuse_products:FuseProductsPass",
+    "nn-fuse-qdq": "fuse_qdq:FuseQdqPass",
+    "nn-make-tables": "make_tables:MakeTablesPass",
+    "nn-find-thresholds": "find_thresholds:FindThresholdsPass",
+    "nn-to-bnn": "to_bnn:NnToBnnPass",
+    "nn-fuse-elementwise": "fuse_elementwise:FuseElementwisePass",
     "nn-to-te": "to_te:NnToTePass",
 }

@@ -324,3 +324,35 @@ func.func @f(%m: tensor<?x4xf32>) {
   %y = nn.reduce "y"(%m) {kind = "max", axes = array<i64: 0>} : (tensor<?x4xf32>) -> tensor<4xf32>
   func.return
 }
+
+// -----
+
+// CHECK: it cannot take 6 of 5 scores
+func.func @f(%x: tensor<5xf32>) -> tensor<6xi64> {
+  %y = nn.top_k "y"(%x) {axis = 0, count = 6} : (tensor<5xf32>) -> tensor<6xi64>
+  func.return %y : tensor<6xi64>
+}
+
+// -----
+
+// CHECK: the shapes [2, 5] and [3, 1] differ outside axis 1
+func.func @f(%x: tensor<2x5xf32>, %i: tensor<3x1xi64>) -> tensor<3x1xf32> {
+  %y = nn.take_along "y"(%x, %i) {axis = 1} : (tensor<2x5xf32>, tensor<3x1xi64>) -> tensor<3x1xf32>
+  func.return %y : tensor<3x1xf32>
+}
+
+// -----
+
+// CHECK: the thresholds must rise along their first axis
+func.func @f(%x: tensor<5xi32>) -> tensor<5xi8> {
+  %y = nn.threshold "y"(%x) {thresholds = dense<[1, 0]> : tensor<2xi32>} : (tensor<5xi32>) -> tensor<5xi8>
+  func.return %y : tensor<5xi8>
+}
+
+// -----
+
+// CHECK: the levels 0 to 2 do not fit bool
+func.func @f(%x: tensor<5xi32>) -> tensor<5xi1> {
+  %y = nn.threshold "y"(%x) {thresholds = dense<[0, 1]> : tensor<2xi32>} : (tensor<5xi32>) -> tensor<5xi1>
+  func.return %y : tensor<5xi1>
+}

@@ -43,3 +43,14 @@ func.func @elementwise(%x: tensor<?x4xui8>, %bias: tensor<4xui8>, %n: index) {
   }
   func.return
 }
+
+// CHECK-LABEL: @ranking
+// CHECK-NEXT:  nn.top_k "i"(%x) {axis = 1 : i64, count = 3 : i64}
+// CHECK-NEXT:  nn.take_along "v"(%x, %i)
+// CHECK-NEXT:  nn.threshold "t"(%v)
+func.func @ranking(%x: tensor<2x5xf32>) -> tensor<2x3xi8> {
+  %i = nn.top_k "i"(%x) {axis = 1, count = 3} : (tensor<2x5xf32>) -> tensor<2x3xi64>
+  %v = nn.take_along "v"(%x, %i) {axis = 1} : (tensor<2x5xf32>, tensor<2x3xi64>) -> tensor<2x3xf32>
+  %t = nn.threshold "t"(%v) {thresholds = dense<[0.0, 1.5]> : tensor<2xf32>, lowest = -1} : (tensor<2x3xf32>) -> tensor<2x3xi8>
+  func.return %t : tensor<2x3xi8>
+}

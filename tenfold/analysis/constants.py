@@ -1,0 +1,181 @@
+"""The values of the tensors that depend on constants alone, worked out with NumPy.
+
+This covers what importers and graph passes need to look at: element-wise arithmetic, quantisation,
+and the ops that move elements. Any other constant work is left to compiled code.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from xdsl.ir import OpResult, SSAValue
+
+from tenfold.analysis.interpreter import Array, Floats, Interpreter, can_interpret
+from tenfold.analysis.recursion import Task, run
+from tenfold.dialects import nn, qnn, te
+from tenfold.dialects.conventions import dense_array
+from tenfold.dialects.operator import OperatorOp, Options
+from tenfold.errors import TenfoldValueError
+
+Value = SSAValue[Any]
+
+_MOST_NEW_ELEMENTS = 2**25
+"""An op that makes this many more elements than it is given is left to compiled code."""
+
+
+def compact(array: Array) -> Array:
+    """The same under broadcasting, with the fewest elements and the fewest leading axes."""
+    for axis in range(array.ndim):
+        first = array[(slice(None),) * axis + (slice(1),)]
+        if array.strides[axis] == 0 or _same_bits(array, first):
+            array = first
+    leading = next((axis for axis, size in enumerate(array.shape) if size != 1), array.ndim)
+    return array.reshape(array.shape[leading:])
+
+
+def _same_bits(a: Array, b: Array) -> bool:
+    return bool((a == b).all() and (np.signbit(a) == np.signbit(b)).all())
+
+
+def scale_and_zero_point(op: OperatorOp) -> list[Array]:
+    """Those of a `qnn.quantize` or a `qnn.dequantize`, as arrays that broadcast to its data."""
+    options, rank = op.options, len(op.result.shape)
+    side = "output" if isinstance(op, qnn.QuantizeOp) else "input"
+    arrays = options[f"{side}_scale"], options[f"{side}_zero_point"]
+    return [x.reshape(-1, *[1] * (~options["axis"] % rank)) if x.ndim else x for x in arrays]
+
+
+def _elementwise(op: Any, inputs: Sequence[Array], floats: Floats) -> Array:
+    return as_result(op, Interpreter(op.body.block, floats)(*inputs))
+
+
+def as_result(op: OperatorOp, array: Array) -> Array:
+    """What the region of an `nn.elementwise` yields, with the sign of the op's dtype."""
+    return array.astype(op.result.dtype, copy=False) if array.dtype.kind == "i" else array
+
+
+def _dequantize(op: OperatorOp, inputs: Sequence[Array], floats: Floats) -> Array:
+    scale, zero_point = scale_and_zero_point(op)
+    dtype = np.float64 if floats is Floats.BINARY64 else np.float32
+    return (inputs[0].astype(np.int32) - zero_point).astype(dtype) * scale.astype(dtype)
+
+
+def _quantize(op: OperatorOp, inputs: Sequence[Array], _: Floats) -> Array:
+    (scale, zero_point), limits = scale_and_zero_point(op), np.iinfo(op.result.dtype)
+    levels = np.rint(inputs[0] / scale.astype(np.float32)) + zero_point.astype(np.float32)
+    return np.fmax(levels, limits.min, dtype=np.float64).clip(max=limits.max).astype(limits.dtype)
+
+
+def _threshold(op: OperatorOp, inputs: Sequence[Array], _: Floats) -> Array:
+    options = op.options
+    data = inputs[0] if options["signs"] is None else inputs[0] * options["signs"]
+    count = sum(data >= row for row in options["thresholds"])
+    return np.asarray(count + options["lowest"]).astype(op.result.dtype)
+
+
+def _slice(options: Options, data: Array) -> Array:
+    lists = (options[name] for name in ("axes", "starts", "steps", "counts"))
+    for axis, start, step, count in zip(*lists, strict=True):
+        before = (slice(None),) * axis
+        data = data[(*before, slice(start, None, step))][(*before, slice(count))]
+    return data
+
+
+def _gather(options: Options, data: Array, indices: Array) -> Array:
+    size = data.shape[options["axis"]]
+    if ((indices < -size) | (indices >= size)).any():
+        raise TenfoldValueError(f"an index is outside an axis of size {size}; correct the indices")
+    return data.take(indices, options["axis"])
+
+
+def _pad(options: Options, data: Array, fill: Array) -> Array:
+    widths = list(zip(options["before"], options["after"], strict=True))
+    return np.pad(data, widths, constant_values=fill) if widths else data
+
+
+_ARITHMETIC: dict[type[OperatorOp], Callable[[Any, Sequence[Array], Floats], Array]] = {
+    nn.ElementwiseOp: _elementwise,
+    nn.ThresholdOp: _threshold,
+    qnn.DequantizeOp: _dequantize,
+    qnn.QuantizeOp: _quantize,
+}
+_MOVES: dict[type[OperatorOp], Callable[..., Array]] = {
+    nn.BroadcastOp: lambda options, data: np.broadcast_to(data, options["shape"]),
+    nn.ConcatOp: lambda options, *parts: np.concatenate(parts, options["axis"]),
+    nn.GatherOp: _gather,
+    nn.PadOp: _pad,
+    nn.ReshapeOp: lambda options, data: data.reshape(options["shape"]),
+    nn.SliceOp: _slice,
+    nn.TransposeOp: lambda options, data: data.transpose(options["order"]),
+}
+EVALUATED = (*_ARITHMETIC, *_MOVES)
+"""The kinds of op that `evaluate` knows."""
+
+
+def can_evaluate(op: Any, floats: Floats) -> bool:
+    if isinstance(op, nn.ElementwiseOp):
+        return can_interpret(op.body.block, floats)
+    if isinstance(op, qnn.QuantizeOp):
+        return op.rounding.data == qnn.Rounding.ONNX
+    if isinstance(op, qnn.DequantizeOp):
+        return op.result.dtype == "float32"
+    return isinstance(op, EVALUATED)
+
+
+def evaluate(op: OperatorOp, inputs: Sequence[Array], floats: Floats) -> Array:
+    """What `op` gives for these arrays. An element-wise op takes any arrays that broadcast."""
+    if type(op) in _MOVES:
+        return np.asarray(_MOVES[type(op)](op.options, *inputs))
+    with np.errstate(all="ignore"):
+        return np.asarray(_ARITHMETIC[type(op)](op, inputs, floats))
+
+
+class Constants:
+    """Says which tensors are constant, and gives their arrays. It remembers its answers."""
+
+    def __init__(self, floats: Floats) -> None:
+        self.floats = floats
+        self._verdicts: dict[Value, bool] = {}
+        self._arrays: dict[Value, Array] = {}
+
+    def __contains__(self, value: Value) -> bool:
+        return self._verdicts[value] if value in self._verdicts else run(self._is_constant(value))
+
+    def __getitem__(self, value: Value) -> Array:
+        """The array of a constant. It may be a read-only view."""
+        return run(self._array(value))
+
+    def _is_constant(self, value: Value) -> Task[bool]:
+        if value not in self._verdicts:
+            op = value.owner
+            verdict = isinstance(op, te.ConstantOp)
+            if isinstance(op, EVALUATED) and not op.sizes:
+                verdict = True
+                for each in op.inputs:
+                    verdict = verdict and (yield self._is_constant(each))
+                verdict = (
+                    verdict and growth(op) <= _MOST_NEW_ELEMENTS and can_evaluate(op, self.floats)
+                )
+            self._verdicts[value] = verdict
+        return self._verdicts[value]
+
+    def _array(self, value: Value) -> Task[Array]:
+        assert isinstance(value, OpResult)
+        if isinstance(op := value.op, te.ConstantOp):
+            return dense_array(op.value)
+        if value not in self._arrays:
+            assert isinstance(op, OperatorOp)
+            inputs: list[Array] = []
+            for each in op.inputs:
+                inputs.append((yield self._array(each)))
+            result = evaluate(op, inputs, self.floats)
+            self._arrays[value] = np.broadcast_to(result, op.result.shape)
+        return self._arrays[value]
+
+
+def growth(op: OperatorOp) -> int:
+    """How many more elements the op's result has than its inputs together."""
+    made, *given = (te.tensor_type(each).element_count() for each in (op.output, *op.inputs))
+    return made - sum(given)

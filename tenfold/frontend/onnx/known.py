@@ -1,0 +1,56 @@
+"""Which tensors of a file are constants, and their values where a converter needs them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from tenfold.analysis.constants import EVALUATED, Constants
+from tenfold.analysis.interpreter import Floats
+from tenfold.errors import TenfoldValueError
+from tenfold.frontend.models import checks
+from tenfold.language.operation import OperatorCall, extents, known_elements
+from tenfold.language.te import ConstantOp, Graph, Operation, Tensor
+from tenfold.language.te.traversal import postorder
+
+
+class KnownTensors:
+    """The constants. It bounds their sizes, so that a small file cannot ask for a huge one."""
+
+    def __init__(self) -> None:
+        self._verdicts: dict[Operation, bool] = {}
+        self._graph, self._constants = Graph(), Constants(Floats.ONNXRUNTIME)
+        self._budget = 2**25
+
+    def __contains__(self, tensor: Tensor) -> bool:
+        def unjudged(op: Operation) -> list[Operation]:
+            return [] if op in self._verdicts else [each.op for each in op.input_tensors]
+
+        for op in postorder([tensor.op], unjudged):
+            if op not in self._verdicts:
+                folds = isinstance(op, OperatorCall) and op.kind in EVALUATED
+                folds = folds and all(self._verdicts[each.op] for each in op.input_tensors)
+                if folds:
+                    self.spend(extents(op.output(0)))
+                self._verdicts[op] = folds or isinstance(op, ConstantOp)
+        return self._verdicts[tensor.op]
+
+    def __getitem__(self, tensor: Tensor) -> NDArray[Any]:
+        array = known_elements(tensor)
+        return self._constants[self._graph.value(tensor)] if array is None else array
+
+    def earn(self, elements: int) -> None:
+        """For a constant that the file itself holds."""
+        self._budget += 32 * elements
+
+    def spend(self, shape: Sequence[int]) -> None:
+        checks.checked_shape([size or 1 for size in shape], "a folded constant")
+        self._budget -= math.prod(shape)
+        if self._budget < 0:
+            raise TenfoldValueError(
+                f"it makes a constant of shape {list(shape)}, out of all proportion to the file; "
+                "store the model's constants as initializers"
+            )

@@ -1,0 +1,140 @@
+"""Marks where the layers of a file end, with their names, operators and quantisation.
+
+A layer ends at each output and at each new integer tensor, a QONNX quantiser's levels among them.
+The passes keep the marks, and drop one whose op turns out to change nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from xdsl.dialects.builtin import DenseArrayBase, UnitAttr, i64
+
+from tenfold.dialects import nn, qnn
+from tenfold.dialects.model_attributes import AS_LEVELS, LEVELS, Quantization
+from tenfold.frontend.models.builder import ModelBuilder, Port
+from tenfold.frontend.onnx.file import QONNX, ModelFile, Node
+from tenfold.frontend.onnx.known import KnownTensors
+from tenfold.language.operation import OperatorCall
+from tenfold.language.te import Tensor
+from tenfold.language.te.traversal import postorder
+
+_VIEWS = {nn.ReshapeOp, nn.TransposeOp}
+_MOVES = {*_VIEWS, nn.SliceOp, nn.PadOp, nn.ConcatOp, nn.Pooling.MAX}
+_STEPS = {*_VIEWS, nn.ElementwiseOp, nn.ThresholdOp, qnn.QuantizeOp, qnn.DequantizeOp}
+
+
+@dataclass(frozen=True)
+class _Facts:
+    """About one tensor of the file."""
+
+    operator: str = ""
+    """What a layer that ended here would be called after: the operator that began it."""
+    quantization: Quantization | None = None
+    """Of the integers that it holds, or that it stands for."""
+    is_levels: bool = False
+    """Whether it is bytes or bits, dequantised and no more."""
+    declared: tuple[int, int, int] | None = None
+    """The levels that an annotation promises for its floats."""
+    is_reshaped: bool = False
+
+
+class LayerMarker:
+    def __init__(self, file: ModelFile, builder: ModelBuilder, known: KnownTensors) -> None:
+        self._file, self._builder, self._known = file, builder, known
+        self._outputs, self._is_qonnx = set(file.outputs), file.is_qonnx
+        self._facts: dict[str, _Facts] = {}
+        self.ports: dict[str, Port] = {}
+        """The inputs and the computed outputs, by their names in the file."""
+
+    def add_input(self, source: str, port: Port) -> None:
+        self.ports[source] = port._replace(levels=None)
+        self._facts[source] = _Facts(quantization=port.quantization, declared=port.levels)
+
+    def add(
+        self, node: Node, operands: Mapping[str, Any], source: str, name: str, result: Tensor
+    ) -> Tensor:
+        """Takes a result of the node, which the file calls `source`. Go on with what it returns."""
+        if result in self._known:
+            self._facts[source] = _Facts(is_levels=node.operator == "DequantizeLinear")
+            return result
+        ops = self._ops_between(set(operands.values()), result)
+        kinds = {op.options["kind"] if op.kind is nn.PoolOp else op.kind for op in ops}
+        varying = [key for key in node.inputs if key and operands[key] not in self._known]
+        before = self._facts[varying[0]] if varying else _Facts()
+        facts = self._after(node, before, kinds, len(varying), result)
+        shuffles = before.is_reshaped and kinds == {nn.TransposeOp}
+        operator = facts.operator or node.operator
+        facts = replace(facts, operator=operator, is_reshaped=False) if shuffles else facts
+
+        levels = [op.output(0) for op in ops if op.output(0).dtype != "float32"]
+        moves_levels = self._is_qonnx and facts.is_levels and kinds <= _MOVES
+        is_new = shuffles or not kinds <= _VIEWS
+        if source in self._outputs:
+            quantization = None if result.dtype == "float32" else facts.quantization
+            result = self._builder.layer(result, name, operator, source, quantization)
+            self.ports[source] = Port(name, result, quantization)
+        elif node.domain == QONNX and levels:
+            self._builder.layer(levels[0], name, operator, source, facts.quantization)
+        elif is_new and (moves_levels or result.dtype != "float32"):
+            self._builder.layer(result, name, operator, source, facts.quantization)
+            if moves_levels:
+                self._builder.annotate(result, {AS_LEVELS: UnitAttr()})
+        else:
+            return self._noted(source, result, facts, kinds)
+        return self._noted(source, result, replace(facts, operator=""), kinds)
+
+    def _noted(self, source: str, result: Tensor, facts: _Facts, kinds: set[Any]) -> Tensor:
+        """Keeps the facts, and marks floats whose levels are declared. A view needs no mark to
+        keep those of its input."""
+        declared = self._file.levels(source) or (None if kinds <= _VIEWS else facts.declared)
+        if declared and kinds and result.dtype == "float32" and not facts.is_levels:
+            self._builder.annotate(result, {LEVELS: DenseArrayBase.from_list(i64, declared)})
+            facts = replace(facts, declared=declared)
+        self._facts[source] = facts
+        return result
+
+    def _ops_between(self, operands: set[Tensor], result: Tensor) -> list[OperatorCall]:
+        """Those of one node that are not constant, producers first."""
+
+        def own(*tensors: Tensor) -> list[Any]:
+            return [t.op for t in tensors if t not in operands and t not in self._known]
+
+        return list(postorder(own(result), lambda op: own(*op.input_tensors)))
+
+    def _after(
+        self, node: Node, before: _Facts, kinds: set[Any], varying: int, result: Tensor
+    ) -> _Facts:
+        """The facts about a result, from those about the first operand that is not constant."""
+        if kinds <= _VIEWS:
+            return replace(before, is_reshaped=before.is_reshaped or nn.ReshapeOp in kinds)
+        operands = [self._facts.get(key, _Facts()) for key in node.inputs if key]
+        all_levels = all(each.is_levels for each in operands)
+        if kinds == {nn.ConcatOp}:
+            return _Facts(node.operator, before.quantization if all_levels else None, all_levels)
+        if kinds <= _MOVES:
+            declared = None if nn.PadOp in kinds else before.declared
+            operator = before.operator or node.operator
+            return replace(before, operator=operator, declared=declared, is_reshaped=False)
+        last: Any = result.op
+        while last.kind in _VIEWS and isinstance(last.inputs[0].op, OperatorCall):
+            last = last.inputs[0].op
+        decodes = last.kind is qnn.DequantizeOp and last.inputs[0].dtype != "int32"
+        quantization = _quantization(last) if result.dtype != "int32" else None
+        if node.operator == "Clip" and result.dtype != "float32":
+            quantization = before.quantization
+        narrows = node.operator == "Cast" and result.dtype != "float32"
+        continues = kinds <= _STEPS and varying == 1 and not narrows
+        continues = continues and not (all_levels and node.operator in ("Add", "Sub", "Mul"))
+        operator = before.operator if continues else node.operator
+        return _Facts(operator, quantization, decodes, None, continues and before.is_reshaped)
+
+
+def _quantization(op: OperatorCall) -> Quantization | None:
+    """The one scale and zero point of a `qnn.quantize` or a `qnn.dequantize`."""
+    arrays = [x for key, x in op.options.items() if key.endswith(("scale", "zero_point"))]
+    if not arrays or any(each.ndim for each in arrays):
+        return None
+    return Quantization(*(each.item() for each in arrays))

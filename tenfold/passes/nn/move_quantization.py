@@ -1,0 +1,119 @@
+"""nn-move-quantization: the ops that only choose among elements work on the integers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+
+from tenfold.analysis.chains import Chain
+from tenfold.analysis.constants import Value, scale_and_zero_point
+from tenfold.analysis.ranges import Range
+from tenfold.dialects import nn
+from tenfold.dialects.model_attributes import AS_LEVELS, LAYER_ATTRIBUTES
+from tenfold.dialects.nn.base import is_float
+from tenfold.dialects.operator import OperatorOp
+from tenfold.passes.nn.quantizers import Quantizer
+from tenfold.passes.nn.rewriting import Editor, GraphPass, GraphPattern
+
+_PICKS = (nn.SliceOp, nn.TransposeOp)
+"""These can work on bits too."""
+
+
+class HoistQuantize(GraphPattern):
+    """`quantize(concat(a, b))` becomes `concat(quantize(a), quantize(b))`."""
+
+    ROOT = nn.ConcatOp
+
+    def rewrite(self, op: nn.ConcatOp, edit: Editor) -> None:
+        if (quantizer := Quantizer.after(op.output, self.graph.constants)) is None:
+            return
+
+        def joined(edit: Editor, name: str) -> Value:
+            parts = {
+                part: edit.copy(quantizer.ops[0], [edit.after_steps(part, quantizer.clips)])
+                for part in dict.fromkeys(op.inputs)
+            }
+            return edit.call(nn.ConcatOp, [parts[part] for part in op.inputs], name, **op.options)
+
+        quantizer.replace(edit, joined)
+
+
+class SinkDequantize(GraphPattern):
+    """`op(f(integers))` becomes `f(op(integers))` for a slice, a max pool, a pad, a concat,
+    or a transpose that is a layer of levels."""
+
+    ROOT = (nn.SliceOp, nn.PoolOp, nn.PadOp, nn.ConcatOp, nn.TransposeOp)
+
+    def rewrite(self, op: OperatorOp, edit: Editor) -> None:
+        is_view = isinstance(op, nn.TransposeOp) and AS_LEVELS not in op.attributes
+        if is_view or not is_float(op.result.dtype):
+            return
+        parts = op.inputs if isinstance(op, nn.ConcatOp) else op.inputs[:1]
+        chains = [self.graph.chain(part) for part in parts]
+        first = chains[0]
+        if not first.dtype.startswith(("int", "uint")) or not self._commutes(op, chains):
+            return
+        earlier = self.graph.chain(first.source)
+        if isinstance(op, _PICKS) and earlier.dtype == "bool" and earlier.is_uniform:
+            chains = [first := Chain(earlier.source, [*earlier.links, *first.links])]
+        inputs = [edit.moved_source(chain) for chain in chains]
+        if isinstance(op, nn.PadOp):
+            zero_point = first.parameters[1].astype(first.dtype)
+            inputs.append(edit.constant(zero_point, f"{op.label.data}.fill"))
+        integers = edit.copy(op, inputs)
+        if op.attributes.pop(AS_LEVELS, None) is not None:
+            edit.move_layer(integers)
+        edit.replace(edit.after_steps(integers, first.steps))
+
+    def _commutes(self, op: OperatorOp, chains: list[Chain]) -> bool:
+        first, constants = chains[0], self.graph.constants
+        if isinstance(op, _PICKS):
+            return first.is_uniform and op.output not in constants
+        if isinstance(op, nn.PoolOp):
+            return op.kind.data == nn.Pooling.MAX and self._keeps_order(op, first)
+        grids = {_grid(chain) for chain in chains}
+        if len(grids) > 1 or (grid := grids.pop()) is None:
+            return False
+        if isinstance(op, nn.PadOp):
+            (low, high), fill = Range.of(first.dtype), op.inputs[1]
+            return fill in constants and constants[fill] == 0 and low <= grid[2] <= high
+        return True
+
+    def _keeps_order(self, pool: nn.PoolOp, chain: Chain) -> bool:
+        """Whether a larger integer is never a smaller value, by one function in each window."""
+        axes = [axis - len(pool.result.shape) for axis in pool.options["axes"]]
+        sizes = (x.shape[axis] for x in chain.parameters for axis in axes if -axis <= x.ndim)
+        if any(size > 1 for size in sizes) or not chain.is_monotonic:
+            return False
+        return bool(np.less_equal(*map(chain.at, self.graph.ranges[chain.source])).all())
+
+
+def _grid(chain: Chain) -> tuple[str, float, int] | None:
+    """The dtype, scale and zero point of bytes that are only dequantised."""
+    if chain.dequantize is None:
+        return None
+    scale, zero_point = scale_and_zero_point(chain.dequantize)
+    return chain.dtype, scale.item(), zero_point.item()
+
+
+@dataclass(frozen=True)
+class MoveQuantizationPass(GraphPass):
+    """Moves dequantisation behind slices, max pools, pads with zero and concatenations, and
+    onnxruntime's quantisation ahead of concatenations.
+
+    A layer that is marked `tenfold.as_levels` passes to the op on the integers, or is no layer.
+    """
+
+    name = "nn-move-quantization"
+
+    PATTERNS = (HoistQuantize, SinkDequantize)
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        super().apply(ctx, op)
+        for each in op.walk():
+            if each.attributes.pop(AS_LEVELS, None) is not None:
+                for key in LAYER_ATTRIBUTES:
+                    each.attributes.pop(key, None)

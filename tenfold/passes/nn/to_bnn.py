@@ -1,0 +1,125 @@
+"""nn-to-bnn: layers whose values are all -1, 0 or 1 get the binarised kernels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tenfold.analysis.chains import Chain, is_inner_layer, producer
+from tenfold.analysis.constants import Value
+from tenfold.analysis.interpreter import Floats
+from tenfold.analysis.ranges import centred_rows
+from tenfold.dialects import bnn, nn, qnn
+from tenfold.dialects.conventions import dense_array, dense_attribute
+from tenfold.dialects.operator import Shaped
+from tenfold.passes.nn.rewriting import Editor, Graph, GraphPass, GraphPattern
+from tenfold.target.fpga.layers import Mac, ThresholdType, Values, Window
+
+
+def _is_ternary(value: Value, graph: Graph) -> bool:
+    return Shaped.of(value).dtype == "int8" and graph.ranges[value].magnitude() <= 1
+
+
+def _bits(value: Value, graph: Graph) -> Chain | None:
+    """The chain from bools to `value`, if that is their signs."""
+    chain = graph.chain(value)
+    if chain.dtype != "bool" or len(chain.steps) != 1 or chain.parameters:
+        return None
+    return chain if chain.at([False, True], Floats.COMPILED).tolist() == [-1, 1] else None
+
+
+class ToMaxPool(GraphPattern):
+    """A max pool over square blocks that do not overlap."""
+
+    ROOT = nn.PoolOp
+
+    def rewrite(self, op: nn.PoolOp, edit: Editor) -> None:
+        options, (data,), name = op.options, op.inputs, op.label.data
+        size = options["window"][0]
+        blocks = {"kind": "max", "window": (size, size), "strides": (size, size)}
+        blocks |= {"dilation": (1, 1), "padding": (0,) * 4}
+        if any(options[key] != value for key, value in blocks.items()):
+            return
+        if len(op.result.shape) != 4 or any(options["overhang"] or ()) or 0 in options["axes"]:
+            return
+        if not _is_ternary(data, self.graph) or 0 in op.result.shape:
+            return
+        order = [0, *options["axes"], *({1, 2, 3} - set(options["axes"]))]
+        chain = _bits(data, self.graph)
+        images = edit.transpose(edit.moved_source(chain) if chain else data, order, name)
+        pooled = edit.insert(bnn.MaxPoolOp(images, size), name)
+        pooled = edit.transpose(pooled, np.argsort(order).tolist(), name)
+        if chain and is_inner_layer(op):  # A bipolar layer is given as bools.
+            edit.move_layer(pooled)
+        edit.replace(edit.after_steps(pooled, chain.steps if chain else ()))
+
+
+class ToMatvec(GraphPattern):
+    """A product with no bias. A convolution must be NHWC and OHWI, without groups or dilation."""
+
+    ROOT = qnn.ProductOp
+
+    def rewrite(self, op: qnn.ProductOp, edit: Editor) -> None:
+        graph, options, name, (data, *others) = self.graph, op.options, op.label.data, op.inputs
+        plain = {"groups": 1, "dilation": (1, 1), "data_layout": "NHWC", "kernel_layout": "OHWI"}
+        if any(options.get(key, value) != value for key, value in plain.items()):
+            return
+        if options["input_zero_point"] or op.result.dtype != "int32" or len(op.result.shape) < 2:
+            return
+        if len(others) > 1 or others[0] not in graph.constants or not _is_ternary(data, graph):
+            return
+        weights = graph.constants[others[0]]
+        if weights.itemsize > 1 or not weights.size or 0 in op.result.shape:
+            return
+        if np.abs(rows := centred_rows(weights, options["kernel_zero_point"])).max() > 1:
+            return
+        vectors = edit.moved_source(chain) if (chain := _bits(data, graph)) else data
+        shape, flatten = Shaped.of(vectors).shape, producer(vectors, nn.ReshapeOp)
+        images = Shaped.of(flatten.inputs[0]).shape if flatten else ()
+        if isinstance(op, qnn.Conv2dOp):
+            geometry = weights.shape[1:3], options["strides"], options["padding"]
+            window = bnn.WindowOp(vectors, Window((shape[1], shape[2]), shape[3], *geometry))
+            vectors = edit.insert(window, f"{name}.window")
+        elif flatten and len(images) > len(shape) == 2 and images[:1] == shape[:1]:
+            vectors = edit.insert(bnn.FlattenOp(flatten.inputs[0]), f"{name}.rows")
+        values = Values.BIT if Shaped.of(vectors).dtype == "bool" else Values.TERNARY
+        bits = 1 if rows.all() else 2
+        matvec = bnn.MatvecOp(vectors, rows.astype(np.int8), Mac.DOT, values, weight_bits=bits)
+        edit.replace(edit.insert(matvec, name))
+
+
+class ToThreshold(GraphPattern):
+    """Thresholds for each channel of a `bnn.matvec` that give bits or ternary values."""
+
+    ROOT = nn.ThresholdOp
+
+    def rewrite(self, op: nn.ThresholdOp, edit: Editor) -> None:
+        options, matvec, name = op.options, op.inputs[0].owner, op.label.data
+        table, signs = options["thresholds"], 1 if options["signs"] is None else options["signs"]
+        if not isinstance(matvec, bnn.MatvecOp) or matvec.attributes or matvec.mac.data != Mac.DOT:
+            return
+        if op.result.dtype != "bool" and (len(table), options["lowest"]) != (2, -1):
+            return
+        weights = dense_array(matvec.weights)
+        if weights.min() < -1 or any(np.prod(np.shape(x)[:-1]) > 1 for x in (table[0], signs)):
+            return
+        # Each threshold gets a layer of its own, since a kernel is made from a whole layer.
+        signed, source = matvec.clone(), matvec.input.owner
+        signed.weights = dense_attribute(weights * np.reshape(signs, (-1, 1)).astype(np.int8))
+        if isinstance(source, bnn.WindowOp | bnn.FlattenOp) and not source.attributes:
+            signed.operands = [edit.insert(source.clone(), matvec.input.name_hint or name)]
+        sums = edit.insert(signed, matvec.result.name_hint or name)
+        limits = np.broadcast_to(table.reshape(len(table), -1), (len(table), len(weights)))
+        exceeded = np.ascontiguousarray(limits.T, np.int64) - 1
+        edit.replace(edit.insert(bnn.ThresholdOp(sums, exceeded, ThresholdType.S32), name))
+
+
+@dataclass(frozen=True)
+class NnToBnnPass(GraphPass):
+    """Rewrites `qnn` products, `nn.threshold` and max pools as `bnn` ops, where the graph proves
+    that the data and the weights are all -1, 0 or 1. No result changes."""
+
+    name = "nn-to-bnn"
+
+    PATTERNS = (ToMaxPool, ToMatvec, ToThreshold)

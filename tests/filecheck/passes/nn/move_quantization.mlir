@@ -1,0 +1,67 @@
+// RUN: xdsl-opt %s --split-input-file -p nn-move-quantization | filecheck %s
+
+// The pool and the pad work on bytes, and the pad fills with the zero point.
+// CHECK-LABEL: @bytes
+// CHECK-NEXT:  nn.pool "p"(%x)
+// CHECK-NEXT:  te.constant "y.fill" dense<3>
+// CHECK-NEXT:  nn.pad "y"(%p, %y_fill)
+// CHECK-NEXT:  qnn.dequantize
+// CHECK-NEXT:  func.return
+func.func @bytes(%x: tensor<1x1x4x4xi8>) -> tensor<1x1x2x3xf32> {
+  %d = qnn.dequantize "d"(%x) {input_scale = dense<0.5> : tensor<f32>, input_zero_point = dense<3> : tensor<i32>} : (tensor<1x1x4x4xi8>) -> tensor<1x1x4x4xf32>
+  %p = nn.pool "p"(%d) {kind = "max", axes = array<i64: 2, 3>, window = array<i64: 2, 2>, strides = array<i64: 2, 2>, dilation = array<i64: 1, 1>, padding = array<i64: 0, 0, 0, 0>} : (tensor<1x1x4x4xf32>) -> tensor<1x1x2x2xf32>
+  %zero = te.constant "zero" dense<0.0> : tensor<f32>
+  %y = nn.pad "y"(%p, %zero) {before = array<i64: 0, 0, 0, 1>, after = array<i64: 0, 0, 0, 0>} : (tensor<1x1x2x2xf32>, tensor<f32>) -> tensor<1x1x2x3xf32>
+  func.return %y : tensor<1x1x2x3xf32>
+}
+
+// -----
+
+// Under a negative scale the greatest byte is the least number. The pool stays, and has no levels
+// to give as a layer.
+// CHECK-LABEL: @falling
+// CHECK-NEXT:  qnn.dequantize "d"(%x)
+// CHECK-NEXT:  nn.pool "p"(%d) {kind
+func.func @falling(%x: tensor<1x1x4x4xi8>) -> tensor<1x1x2x2xf32> {
+  %d = qnn.dequantize "d"(%x) {input_scale = dense<-0.5> : tensor<f32>, input_zero_point = dense<0> : tensor<i32>} : (tensor<1x1x4x4xi8>) -> tensor<1x1x4x4xf32>
+  %p = nn.pool "p"(%d) {kind = "max", axes = array<i64: 2, 3>, window = array<i64: 2, 2>, strides = array<i64: 2, 2>, dilation = array<i64: 1, 1>, padding = array<i64: 0, 0, 0, 0>, tenfold.layer = "L", tenfold.as_levels} : (tensor<1x1x4x4xf32>) -> tensor<1x1x2x2xf32>
+  %y = nn.elementwise "y"(%a = %p) : tensor<1x1x2x2xf32> {
+    %zero = arith.constant 0.0 : f32
+    %less = arith.cmpf ogt, %zero, %a : f32
+    %r = arith.select %less, %zero, %a : f32
+    te.yield %r : f32
+  }
+  func.return %y : tensor<1x1x2x2xf32>
+}
+
+// -----
+
+// The layer passes to the levels.
+// CHECK-LABEL: @levels
+// CHECK-NEXT:  nn.pool "p"(%x) {tenfold.layer = "L", kind
+// CHECK-NEXT:  qnn.dequantize
+func.func @levels(%x: tensor<1x1x4x4xi8>) -> tensor<1x1x2x2xf32> {
+  %d = qnn.dequantize "d"(%x) {input_scale = dense<0.5> : tensor<f32>, input_zero_point = dense<0> : tensor<i32>} : (tensor<1x1x4x4xi8>) -> tensor<1x1x4x4xf32>
+  %p = nn.pool "p"(%d) {kind = "max", axes = array<i64: 2, 3>, window = array<i64: 2, 2>, strides = array<i64: 2, 2>, dilation = array<i64: 1, 1>, padding = array<i64: 0, 0, 0, 0>, tenfold.layer = "L", tenfold.as_levels} : (tensor<1x1x4x4xf32>) -> tensor<1x1x2x2xf32>
+  %y = nn.elementwise "y"(%a = %p) : tensor<1x1x2x2xf32> {
+    %zero = arith.constant 0.0 : f32
+    %less = arith.cmpf ogt, %zero, %a : f32
+    %r = arith.select %less, %zero, %a : f32
+    te.yield %r : f32
+  }
+  func.return %y : tensor<1x1x2x2xf32>
+}
+
+// -----
+
+// Each part is quantised by itself.
+// CHECK-LABEL: @parts
+// CHECK-NEXT:  qnn.quantize "y"(%u)
+// CHECK-NEXT:  qnn.quantize "y"(%v)
+// CHECK-NEXT:  nn.concat "y"
+// CHECK-SAME:  -> tensor<5xi8>
+func.func @parts(%u: tensor<2xf32>, %v: tensor<3xf32>) -> tensor<5xi8> {
+  %j = nn.concat "j"(%u, %v) {axis = 0} : (tensor<2xf32>, tensor<3xf32>) -> tensor<5xf32>
+  %y = qnn.quantize "y"(%j) {output_scale = dense<0.5> : tensor<f32>, output_zero_point = dense<0> : tensor<i32>, rounding = "ONNX"} : (tensor<5xf32>) -> tensor<5xi8>
+  func.return %y : tensor<5xi8>
+}
