@@ -66,7 +66,7 @@ class Ranges:
         if value in constants:
             return Range.around(constants[value]) if constants[value].size else None
         match op:
-            case nn.ReshapeOp() | nn.TransposeOp() | nn.SliceOp() | nn.BroadcastOp():
+            case nn.NnOp() if op.only_selects(op.options):
                 return (yield self._range(op.inputs[0]))
             case nn.PoolOp() if op.kind.data == nn.Pooling.MAX:
                 return (yield self._range(op.inputs[0]))

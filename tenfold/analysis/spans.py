@@ -50,7 +50,7 @@ def _quantisers(tensor: SSAValue[Any]) -> Iterator[QuantizeOp]:
         for op in (use.operation for use in pending.pop().uses):
             if isinstance(op, QuantizeOp):
                 yield op
-            elif isinstance(op, nn.ReshapeOp | nn.TransposeOp | nn.SliceOp):
+            elif isinstance(op, nn.NnOp) and op.only_selects(op.options):
                 pending.append(op.output)
             elif isinstance(op, te.ReadOp) and isinstance(copy := op.parent_op(), te.ComputeOp):
                 pairs = zip(copy.values, copy.outputs, strict=True)

@@ -108,6 +108,14 @@ class OperatorOp(te.TensorOp, ABC):
     def infer(cls, inputs: Sequence[Shaped], options: Options, out_dtype: str | None) -> Shaped:
         """The result's type. Raises `VerifyException` if the op means nothing."""
 
+    @classmethod
+    def only_selects(cls, options: Options) -> bool:
+        """Whether each element of the result is one of the only input's, chosen by its position.
+
+        Such an op can work on quantised values, and keeps their range.
+        """
+        return False
+
     @property
     def options(self) -> Options:
         """Its properties but the label. An optional one that is absent is `None`."""

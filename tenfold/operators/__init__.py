@@ -1,30 +1,15 @@
 """The formula of each `nn` op, written once in the `te` language, one family a file.
 
-Integers wrap, and float steps are exact as written. Importing a family enters its formulas in
-`FORMULAS`.
+Integers wrap, and float steps are exact as written. Every file here is imported, which enters its
+formulas in `FORMULAS`.
 """
 
-from tenfold.operators import (
-    mapping,
-    movement,
-    pool,
-    products,
-    quantised_softmax,
-    ranking,
-    reductions,
-    threshold,
-)
+from importlib import import_module
+from pkgutil import iter_modules
+
 from tenfold.operators.formula import FORMULAS, lower_operator
 
-__all__ = [
-    "FORMULAS",
-    "lower_operator",
-    "mapping",
-    "movement",
-    "pool",
-    "products",
-    "quantised_softmax",
-    "ranking",
-    "reductions",
-    "threshold",
-]
+__all__ = ["FORMULAS", "lower_operator"]
+
+for _family in iter_modules(__path__):
+    import_module(f"{__name__}.{_family.name}")

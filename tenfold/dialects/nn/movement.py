@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from abc import ABC
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -29,8 +30,14 @@ from tenfold.dialects.operator import (
 from tenfold.dialects.te.base import require
 
 
+class _SelectingOp(NnOp, ABC):
+    @classmethod
+    def only_selects(cls, options: Options) -> bool:
+        return True
+
+
 @irdl_op_definition
-class ReshapeOp(NnOp):
+class ReshapeOp(_SelectingOp):
     """The same elements in row-major order. A first extent of -1 keeps a symbolic first axis.
 
     `%y = nn.reshape "y"(%x) {shape = array<i64: 2, 6>} : (tensor<3x4xf32>) -> tensor<2x6xf32>`
@@ -71,7 +78,7 @@ def reshape_groups(old: Sequence[Any], new: Sequence[Any]) -> Iterator[tuple[lis
 
 
 @irdl_op_definition
-class TransposeOp(NnOp):
+class TransposeOp(_SelectingOp):
     """Axis n of the result is axis `order[n]` of the data.
 
     `%y = nn.transpose "y"(%x) {order = array<i64: 1, 0>} : (tensor<3x4xf32>) -> tensor<4x3xf32>`
@@ -94,7 +101,7 @@ class TransposeOp(NnOp):
 
 
 @irdl_op_definition
-class BroadcastOp(NnOp):
+class BroadcastOp(_SelectingOp):
     """Repeats the data to fill `shape`, as in NumPy.
 
     `%y = nn.broadcast "y"(%x) {shape = array<i64: 3, 4>} : (tensor<4xf32>) -> tensor<3x4xf32>`
@@ -182,7 +189,7 @@ def joined(inputs: Sequence[Shaped], axis: int) -> Shaped:
 
 
 @irdl_op_definition
-class SliceOp(NnOp):
+class SliceOp(_SelectingOp):
     """Along each of `axes`, `counts` elements from `starts`, which lie `steps` apart.
 
     A step may be negative. Every element must lie inside the data.

@@ -61,7 +61,7 @@ class LayerMarker:
             self._facts[source] = _Facts(is_levels=node.operator == "DequantizeLinear")
             return result
         ops = self._ops_between(set(operands.values()), result)
-        kinds = {op.options["kind"] if op.kind is nn.PoolOp else op.kind for op in ops}
+        kinds = set(map(_kind, ops))
         varying = [key for key in node.inputs if key and operands[key] not in self._known]
         before = self._facts[varying[0]] if varying else _Facts()
         facts = self._after(node, before, kinds, len(varying), result)
@@ -130,6 +130,13 @@ class LayerMarker:
         continues = continues and not (all_levels and node.operator in ("Add", "Sub", "Mul"))
         operator = before.operator if continues else node.operator
         return _Facts(operator, quantization, decodes, None, continues and before.is_reshaped)
+
+
+def _kind(op: OperatorCall) -> Any:
+    """The op's class, or a pool's kind. Whatever else only selects elements counts as a slice."""
+    if op.kind not in _VIEWS and op.kind.only_selects(op.options):
+        return nn.SliceOp
+    return op.options["kind"] if op.kind is nn.PoolOp else op.kind
 
 
 def _quantization(op: OperatorCall) -> Quantization | None:

@@ -18,9 +18,6 @@ from tenfold.dialects.operator import OperatorOp
 from tenfold.passes.nn.quantizers import Quantizer
 from tenfold.passes.nn.rewriting import Editor, GraphPass, GraphPattern
 
-_PICKS = (nn.SliceOp, nn.TransposeOp)
-"""These can work on bits too."""
-
 
 class HoistQuantize(GraphPattern):
     """`quantize(concat(a, b))` becomes `concat(quantize(a), quantize(b))`."""
@@ -45,11 +42,13 @@ class SinkDequantize(GraphPattern):
     """`op(f(integers))` becomes `f(op(integers))` for a slice, a max pool, a pad, a concat,
     or a transpose that is a layer of levels."""
 
-    ROOT = (nn.SliceOp, nn.PoolOp, nn.PadOp, nn.ConcatOp, nn.TransposeOp)
+    ROOT = nn.NnOp
 
     def rewrite(self, op: OperatorOp, edit: Editor) -> None:
-        is_view = isinstance(op, nn.TransposeOp) and AS_LEVELS not in op.attributes
-        if is_view or not is_float(op.result.dtype):
+        picks = _picks(op)
+        if not (picks or isinstance(op, nn.PoolOp | nn.PadOp | nn.ConcatOp)):
+            return
+        if not is_float(op.result.dtype):
             return
         parts = op.inputs if isinstance(op, nn.ConcatOp) else op.inputs[:1]
         chains = [self.graph.chain(part) for part in parts]
@@ -57,7 +56,7 @@ class SinkDequantize(GraphPattern):
         if not first.dtype.startswith(("int", "uint")) or not self._commutes(op, chains):
             return
         earlier = self.graph.chain(first.source)
-        if isinstance(op, _PICKS) and earlier.dtype == "bool" and earlier.is_uniform:
+        if picks and earlier.dtype == "bool" and earlier.is_uniform:
             chains = [first := Chain(earlier.source, [*earlier.links, *first.links])]
         inputs = [edit.moved_source(chain) for chain in chains]
         if isinstance(op, nn.PadOp):
@@ -70,7 +69,7 @@ class SinkDequantize(GraphPattern):
 
     def _commutes(self, op: OperatorOp, chains: list[Chain]) -> bool:
         first, constants = chains[0], self.graph.constants
-        if isinstance(op, _PICKS):
+        if _picks(op):
             return first.is_uniform and op.output not in constants
         if isinstance(op, nn.PoolOp):
             return op.kind.data == nn.Pooling.MAX and self._keeps_order(op, first)
@@ -89,6 +88,13 @@ class SinkDequantize(GraphPattern):
         if any(size > 1 for size in sizes) or not chain.is_monotonic:
             return False
         return bool(np.less_equal(*map(chain.at, self.graph.ranges[chain.source])).all())
+
+
+def _picks(op: OperatorOp) -> bool:
+    """Whether the op only selects elements, and is more than a view. It can work on bits too."""
+    is_view = isinstance(op, nn.ReshapeOp | nn.BroadcastOp | nn.TransposeOp)
+    is_layer = isinstance(op, nn.TransposeOp) and AS_LEVELS in op.attributes
+    return op.only_selects(op.options) and (is_layer or not is_view)
 
 
 def _grid(chain: Chain) -> tuple[str, float, int] | None:
