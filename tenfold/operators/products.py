@@ -95,16 +95,11 @@ def matmul(
     lhs: Tensor, rhs: Tensor, bias: Tensor | None = None, *, alpha: float, out_dtype: str, name: str
 ) -> Tensor:
     left, right = extents(lhs), extents(rhs)
-    k = reduction.reduce_axis((0, left[-1]), "k")
 
-    def factor(matrices: Tensor, index: Sequence[Any]) -> Expr:
-        return broadcast_read(matrices, index).astype(out_dtype)
+    def term(i: Sequence[Expr], k: Any) -> Expr:
+        first = broadcast_read(lhs, [*i[:-1], k]).astype(out_dtype)
+        first = first if alpha == 1 else first * const(alpha, out_dtype)
+        return first * broadcast_read(rhs, [*i[:-2], k, i[-1]]).astype(out_dtype)
 
-    def element(*i: Expr) -> Any:
-        first = factor(lhs, [*i[:-1], k])
-        term = (first if alpha == 1 else first * const(alpha, out_dtype)) * factor(
-            rhs, [*i[:-2], k, i[-1]]
-        )
-        return reduction.sum(term, axis=k, init=None if bias is None else bias(i[-1]))
-
-    return compute((*broadcast(left[:-2], right[:-2]), left[-2], right[-1]), element, name)
+    shape = (*broadcast(left[:-2], right[:-2]), left[-2], right[-1])
+    return matrix_product(shape, left[-1], term, bias, name)
