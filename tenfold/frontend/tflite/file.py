@@ -11,6 +11,7 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -243,11 +244,18 @@ class _Parser:
         values = self._fields(kind, table.Bytes, table.Pos)
         start = table.Pos - struct.unpack_from("<i", self._data, table.Pos)[0]
         (length,) = struct.unpack_from("<H", self._data, start)
-        self._spend(max(0, length - 4 - 2 * len(values)))
-        for slot in range(len(values), length // 2 - 2):  # From a schema that is newer than ours.
+        known = self._slots(name)
+        self._spend(max(0, length - 4 - 2 * known))
+        for slot in range(known, length // 2 - 2):  # From a schema that is newer than ours.
             if table.Offset(4 + 2 * slot):
                 values[f"number {slot} of {name}"] = object()
         return values, self._fields(kind, *_EMPTY_TABLE)
+
+    def _slots(self, table: str) -> int:
+        """How many fields our schema gives a table. That includes the deprecated ones."""
+        counts: list[int] = []
+        getattr(self._schema, f"{table}Start")(SimpleNamespace(StartObject=counts.append))
+        return counts[0]
 
     def _fields(self, kind: type, data: bytes, position: int) -> dict[str, Any]:
         options = kind()
