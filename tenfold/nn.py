@@ -41,6 +41,7 @@ from tenfold.frontend.nn.pooling import (
 )
 from tenfold.frontend.nn.products import conv1d, conv2d, conv3d, dense, matmul
 from tenfold.frontend.nn.reductions import max, mean, min, softmax, sum
+from tenfold.frontend.nn.resize import resize
 
 concat, slice = concatenate, strided_slice
 
@@ -80,6 +81,7 @@ __all__ = [
     "pad",
     "relu",
     "reshape",
+    "resize",
     "sigmoid",
     "slice",
     "softmax",

@@ -1,6 +1,7 @@
 """`tenfold.nn` against NumPy."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -224,6 +225,25 @@ def test_moving_elements():
         run(lambda x, at: nn.take(x, at, 0), x, places)
 
 
+def test_resize():
+    x = random((2, 3, 2, 5), "int16")
+    check(lambda x: nn.resize(x, (6, 2)), lambda x: x.repeat(3, 2)[..., [0, 2]], x)
+    line = x[0].astype("float32")
+    found = run(lambda x: nn.resize(x, 9, "linear", "align_corners"), line)
+    wanted = [np.interp(np.arange(9) / 2, range(5), row) for row in line.reshape(-1, 5)]
+    np.testing.assert_array_equal(found.reshape(-1, 9), wanted)
+
+
+@pytest.mark.parametrize("target", ["x86-64-v3", "llvm -mtriple=aarch64-linux-gnu"])
+def test_resize_fuses_no_multiply_add_and_checks_no_bounds(target):
+    x = te.placeholder((1, 5, 7, 16))
+    y = nn.resize(x, (8, 3), "linear", layout="NHWC")
+    function = tenfold.build(te.create_schedule(y.op), [x, y], target)
+    assert not re.search("fmadd|fmla", function.get_source("asm"))
+    assert "x float>" in function.get_source()
+    assert not function.artifact.failures
+
+
 def by_hand(outputs):
     schedule, (features,) = te.create_schedule(outputs.op), outputs.op.input_tensors
     n, c, h, w = features.op.axis
@@ -276,6 +296,9 @@ X = te.placeholder((1, 2, 3, 4), "int8")
         (lambda: nn.pad(X, [(0, -1)] * 4), "at least 0"),
         (lambda: nn.concat([X, nn.transpose(X)]), "differ outside axis 0"),
         (lambda: nn.slice(X, 0, 1, 0), "a stride but 0"),
+        (lambda: nn.resize(X, 0), "cannot resize"),
+        (lambda: nn.resize(X, 2, "cubic"), "must be nearest or linear"),
+        (lambda: nn.resize(nn.cast(X, "int32"), 2, "linear"), "to interpolate, data must be"),
         (lambda: nn.take(X, [0.5]), "int32 or int64"),
         (lambda: nn.transpose(X, (0, 1, 1, 2)), "each of 4 axes once"),
         (lambda: nn.reshape(X, (5, -1)), "cannot reshape"),

@@ -26,6 +26,7 @@ from tenfold.dialects.nn.reductions import Division as Division
 from tenfold.dialects.nn.reductions import Pooling as Pooling
 from tenfold.dialects.nn.reductions import PoolOp, ReduceOp, SoftmaxOp
 from tenfold.dialects.nn.reductions import Reduction as Reduction
+from tenfold.dialects.nn.resize import ResizeOp
 from tenfold.dialects.nn.threshold import ThresholdOp
 
 Nn = Dialect(
@@ -47,6 +48,7 @@ Nn = Dialect(
         ConcatOp,
         SliceOp,
         GatherOp,
+        ResizeOp,
         TakeAlongOp,
         LayerOp,
     ],

@@ -15,6 +15,7 @@ from tenfold.frontend.onnx import (
     products,
     qoperators,
     quantisers,
+    resize,
     scores,
 )
 from tenfold.frontend.onnx.call import Call
@@ -58,6 +59,7 @@ CONVERTERS: dict[str, Converter] = {
     "ReduceMean": pooling.reduce_mean,
     "Relu": elementwise.relu,
     "Reshape": movement.reshape,
+    "Resize": resize.resize,
     "Shape": constants.shape,
     "Sigmoid": activation(functions.sigmoid),
     "Slice": movement.slice_,
@@ -69,6 +71,7 @@ CONVERTERS: dict[str, Converter] = {
     "TopK": scores.top_k,
     "Transpose": movement.transpose,
     "Unsqueeze": movement.unsqueeze,
+    "Upsample": resize.resize,
     "com.microsoft.DequantizeLinear": linear.dequantize_linear,
     "com.microsoft.QGemm": qoperators.gemm,
     "com.microsoft.QLinearAdd": partial(qoperators.binary, arithmetic(operator.add)),

@@ -58,6 +58,8 @@ CONVERTERS = {
     "RELU6": Converter(elementwise.relu),
     "RELU_N1_TO_1": Converter(elementwise.relu),
     "RESHAPE": Converter(movement.reshape, takes_floats=True, reads=1),
+    "RESIZE_BILINEAR": Converter(partial(movement.resize, "linear"), takes_floats=True),
+    "RESIZE_NEAREST_NEIGHBOR": Converter(partial(movement.resize, "nearest"), takes_floats=True),
     "SOFTMAX": Converter(elementwise.softmax),
     "SQUEEZE": Converter(movement.squeeze, takes_floats=True),
     "SUB": Converter(partial(elementwise.binary, qnn.subtract)),

@@ -1,4 +1,4 @@
-"""The operators that move elements: the relatives of RESHAPE, TRANSPOSE, PAD and CONCATENATION."""
+"""The operators that move elements: RESHAPE and the like, TRANSPOSE, PAD, joins and resizes."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tenfold.dialects import nn
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import axis_number
 from tenfold.frontend.models.checks import BYTES, FIXED_BATCH, checked_shape
@@ -14,6 +15,7 @@ from tenfold.frontend.nn import movement
 from tenfold.frontend.tflite import tables
 from tenfold.frontend.tflite.file import damaged
 from tenfold.frontend.tflite.layer import Layer, Operand, declared_quantization
+from tenfold.language.operation import call
 from tenfold.language.te import Tensor
 
 
@@ -113,3 +115,34 @@ def concatenation(layer: Layer) -> Tensor:
                 tables.rescale(layer.input(position, BYTES), result, f"{layer.name}.{position}")
             )
     return movement.concatenate(parts, layer.option("Axis"), layer.name)
+
+
+def resize(method: str, layer: Layer) -> Tensor:
+    """Like the runtimes, it works on stored integers whatever the output's scale is."""
+    data = layer.input(0, ("float32", *BYTES, "int16")).with_rank(4)
+    flags = layer.option("AlignCorners", False), layer.option("HalfPixelCenters", False)
+    if (coordinates := _COORDINATES[method].get(flags)) is None:
+        raise damaged("it has both align_corners and half_pixel_centers")
+    return call(
+        nn.ResizeOp,
+        [data.stored],
+        layer.name,
+        axes=(1, 2),
+        counts=tuple(layer.integers(1, "size")),
+        method=method,
+        coordinates=coordinates,
+        nearest="round_prefer_ceil" if flags[0] else "floor",
+        arithmetic="tflite",
+    )
+
+
+_COORDINATES = {
+    "linear": {(0, 0): "asymmetric", (1, 0): "align_corners", (0, 1): "half_pixel"},
+    "nearest": {
+        (0, 0): "asymmetric",
+        (1, 0): "align_corners",
+        (0, 1): "tf_half_pixel_for_nn",
+        (1, 1): "aligned_half_pixel",
+    },
+}
+"""By `align_corners` and `half_pixel_centers`."""

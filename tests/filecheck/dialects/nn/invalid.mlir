@@ -356,3 +356,51 @@ func.func @f(%x: tensor<5xi32>) -> tensor<5xi1> {
   %y = nn.threshold "y"(%x) {thresholds = dense<[0, 1]> : tensor<2xi32>} : (tensor<5xi32>) -> tensor<5xi1>
   func.return %y : tensor<5xi1>
 }
+
+// -----
+
+// CHECK: it cannot resize [2] to [0]
+func.func @f(%x: tensor<2xf32>) {
+  %y = nn.resize "y"(%x) {axes = array<i64: 0>, counts = array<i64: 0>, method = "nearest"} : (tensor<2xf32>) -> tensor<3xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: each axis needs a float32 scale
+func.func @f(%x: tensor<2xf32>) {
+  %y = nn.resize "y"(%x) {axes = array<i64: 0>, counts = array<i64: 3>, scales = dense<0.0> : tensor<1xf32>, method = "nearest"} : (tensor<2xf32>) -> tensor<3xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: TFLite takes no scales
+func.func @f(%x: tensor<2xf32>) {
+  %y = nn.resize "y"(%x) {axes = array<i64: 0>, counts = array<i64: 3>, scales = dense<1.5> : tensor<1xf32>, method = "nearest", arithmetic = "tflite"} : (tensor<2xf32>) -> tensor<3xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: in TFLite, coordinates must be
+func.func @f(%x: tensor<2xf32>) {
+  %y = nn.resize "y"(%x) {axes = array<i64: 0>, counts = array<i64: 3>, method = "nearest", coordinates = "pytorch_half_pixel", arithmetic = "tflite"} : (tensor<2xf32>) -> tensor<3xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: in ONNX, coordinates must be
+func.func @f(%x: tensor<2xf32>) {
+  %y = nn.resize "y"(%x) {axes = array<i64: 0>, counts = array<i64: 3>, method = "nearest", coordinates = "aligned_half_pixel"} : (tensor<2xf32>) -> tensor<3xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: to interpolate, data must be
+func.func @f(%x: tensor<2xi16>) {
+  %y = nn.resize "y"(%x) {axes = array<i64: 0>, counts = array<i64: 3>, method = "linear"} : (tensor<2xi16>) -> tensor<3xi16>
+  func.return
+}

@@ -54,3 +54,9 @@ func.func @ranking(%x: tensor<2x5xf32>) -> tensor<2x3xi8> {
   %t = nn.threshold "t"(%v) {thresholds = dense<[0.0, 1.5]> : tensor<2xf32>, lowest = -1} : (tensor<2x3xf32>) -> tensor<2x3xi8>
   func.return %t : tensor<2x3xi8>
 }
+
+// CHECK: %y = nn.resize "y"(%x) {axes = array<i64: 0>, counts = array<i64: 3>, scales = dense<1.500000e+00> : tensor<1xf32>, method = "linear", coordinates = "align_corners"} : (tensor<2x4xf32>) -> tensor<3x4xf32>
+func.func @resize(%x: tensor<2x4xf32>) {
+  %y = nn.resize "y"(%x) {axes = array<i64: 0>, counts = array<i64: 3>, scales = dense<1.500000e+00> : tensor<1xf32>, method = "linear", coordinates = "align_corners"} : (tensor<2x4xf32>) -> tensor<3x4xf32>
+  func.return
+}
