@@ -57,8 +57,9 @@ def is_returned(op: OperatorOp) -> bool:
 def producer(tensor: Value, kind: type[_Op], even_layers: bool = False) -> _Op | None:
     """The op of that kind that gives the tensor, unless a schedule names it or it is a layer."""
     op = tensor.owner
-    is_free = isinstance(op, kind) and not is_scheduled(op)
-    return op if is_free and (even_layers or LAYER not in op.attributes) else None
+    if not isinstance(op, kind) or is_scheduled(op):
+        return None
+    return op if even_layers or LAYER not in op.attributes else None
 
 
 class Mover:

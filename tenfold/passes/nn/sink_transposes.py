@@ -80,7 +80,7 @@ def sink_transposes(module: ModuleOp, *first: LayoutPattern) -> None:
         patterns += [SinkBelowOperator(leaders=_leaders(function)), RunBeforeFlattening()]
         for pattern in patterns:
             pattern.made = patterns[0].made
-        for group in (patterns, [TransposeToReshape()], [MergeReshapes()]):
+        for group in ([MergeReshapes()], patterns, [TransposeToReshape()], [MergeReshapes()]):
             applier = GreedyRewritePatternApplier(list(group), dce_enabled=False)
             PatternRewriteWalker(applier, apply_recursively=False).rewrite_region(function.body)
 
