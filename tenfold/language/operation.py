@@ -23,7 +23,9 @@ from tenfold.language.te.expr import DataVar, Expr, IntImm, SizeVar, Var, as_exp
 from tenfold.language.te.graph import Graph, GraphOperation
 from tenfold.language.te.instructions import value_type
 from tenfold.language.te.leaves import ConstantOp
+from tenfold.language.te.nodes import IfThenElse, Select
 from tenfold.language.te.tensor import Array, Tensor, as_shape
+from tenfold.language.te.traversal import postorder, rewrite
 
 
 class OperatorCall(GraphOperation):
@@ -67,11 +69,12 @@ class _ElementwiseCall(OperatorCall):
     def __init__(self, function: Callable[..., Any], inputs: Sequence[Tensor], name: str) -> None:
         dtypes = [_checked_tensor(nn.ElementwiseOp, tensor).dtype for tensor in inputs]
         self._elements = [DataVar(f"x{n}", dtype) for n, dtype in enumerate(dtypes)]
-        self._body = as_expr(function(*self._elements))
-        if self._body.reads:
+        self._body = rewrite(as_expr(function(*self._elements)), _without_branch)
+        variables = {id(node) for node in postorder([self._body]) if isinstance(node, Var)}
+        if self._body.reads or variables.difference(map(id, self._elements)):
             raise TenfoldValueError(
-                f"the function of '{name}' reads a tensor; make that one of its inputs, "
-                "or use te.compute"
+                f"the function of '{name}' reads a tensor or a variable, reduces, or calls C; "
+                "pass it only its inputs, or use te.compute"
             )
         super().__init__(nn.ElementwiseOp, inputs, name, self._body.dtype, {})
 
@@ -82,6 +85,11 @@ class _ElementwiseCall(OperatorCall):
             emitter.bind(element, argument)
         block.add_op(te.YieldOp(emitter.value(self._body)))
         return [ir.Region(block)]
+
+
+def _without_branch(node: Expr) -> Expr:
+    """Where nothing is read, it is safe to evaluate both sides of a choice."""
+    return Select(*node.operands) if isinstance(node, IfThenElse) else node
 
 
 def call(

@@ -203,6 +203,11 @@ def test_functions_of_one_element():
     np.testing.assert_allclose(found, [1 / (1 + np.exp(-x)), np.tanh(x), np.exp(x), x**0.5], 1e-6)
     check(lambda x: nn.divide(nn.subtract(1, x), 3), lambda x: (1 - x) / 3, x)
     check(lambda x: nn.maximum(x, np.nan), lambda x: x * np.nan, x)
+    check(
+        lambda x: nn.elementwise(lambda a: te.if_then_else(a > 1, a, a / 4), x),
+        lambda x: np.where(x > 1, x, x / 4),
+        x,
+    )
     signs = np.int8([[1], [-1]])
     check(
         lambda x: nn.elementwise(lambda a, b: a * b.astype("float32") < -1, x, signs),
@@ -282,6 +287,7 @@ X = te.placeholder((1, 2, 3, 4), "int8")
         (lambda: nn.clip(X, None, 1), "must be numbers"),
         (lambda: nn.add(X, 0.5), "one dtype"),
         (lambda: nn.elementwise(lambda x: x + X[0, 0, 0, 0], X), "reads a tensor"),
+        (lambda: nn.elementwise(lambda x: x + te.var("k", "int8"), X), "or a variable"),
         (lambda: nn.softmax(X), "needs floats"),
         (lambda: nn.mean(X), "needs floats"),
         (lambda: nn.sum(X, (1, -3)), "name one twice"),

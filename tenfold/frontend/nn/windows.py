@@ -36,9 +36,13 @@ def along(
 
 def spatial_axes(rank: int, layout: str | None, others: str = "NC") -> list[int]:
     """Where a layout has the axes `DHW`. By default they follow the two `others`."""
+    if not 3 <= rank <= 5:
+        raise TenfoldValueError(
+            f"images with their batch and channels have rank 3 to 5, not {rank}"
+        )
     letters = others + SPATIAL_LETTERS[2 - rank :]
     layout = letters if layout is None else layout
-    if not isinstance(layout, str) or sorted(layout) != sorted(letters) or len(layout) != rank:
+    if not isinstance(layout, str) or sorted(layout) != sorted(letters):
         raise TenfoldValueError(
             f"unknown layout {layout!r} for a tensor of rank {rank}; use an order of {letters}"
         )

@@ -35,8 +35,9 @@ def picked(items: Sequence[Any], order: Sequence[int]) -> tuple[Any, ...]:
 
 def shape_of(tensor: Value) -> tuple[Any, ...]:
     """The tensor's extents. Each is an `int`, or else the value that holds it."""
-    sizes = iter(open_sizes(tensor))
-    return tuple(n if isinstance(n, int) else next(sizes) for n in Shaped.of(tensor).shape)
+    shape = Shaped.of(tensor).shape
+    sizes = iter(open_sizes(tensor) if "?" in shape else ())
+    return tuple(n if isinstance(n, int) else next(sizes) for n in shape)
 
 
 def can_reshape(old: Sequence[Any], new: Sequence[Any]) -> bool:
