@@ -64,12 +64,15 @@ def is_inner_layer(op: Operation) -> bool:
     return LAYER in op.attributes and not is_returned(op)
 
 
+def is_scheduled(op: Operation) -> bool:
+    """Whether a `sched` op names its result, so that it must stay as it is."""
+    return any(isinstance(use.operation, sched.Primitive) for use in op.results[0].uses)
+
+
 def is_rewritable(op: Operation) -> bool:
     """Graph passes leave an op alone if a schedule names it, or if it has symbolic sizes."""
-    if any(isinstance(use.operation, sched.Primitive) for use in op.results[0].uses):
-        return False
     tensors = (*op.inputs, op.output) if isinstance(op, OperatorOp) else op.results
-    return all(te.tensor_type(each).has_static_shape() for each in tensors)
+    return not is_scheduled(op) and all(te.tensor_type(each).has_static_shape() for each in tensors)
 
 
 def producer(value: Value, kind: type[_Op] | tuple[type[_Op], ...]) -> _Op | None:

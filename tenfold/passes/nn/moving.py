@@ -7,12 +7,13 @@ from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 from xdsl.dialects.builtin import DenseArrayBase, i64
+from xdsl.dialects.func import ReturnOp
 from xdsl.ir import Attribute, Operation
 from xdsl.pattern_rewriter import PatternRewriter
-from xdsl.traits import IsTerminator
 
+from tenfold.analysis.chains import is_returned, is_scheduled
 from tenfold.analysis.layers import file_layout
-from tenfold.dialects import nn, sched, te
+from tenfold.dialects import nn, te
 from tenfold.dialects.axes import AxisMap
 from tenfold.dialects.conventions import dense_array, dense_attribute, named
 from tenfold.dialects.model_attributes import FILE_ORDER, FILE_SHAPE, LAYER
@@ -44,15 +45,6 @@ def can_reshape(old: Sequence[Any], new: Sequence[Any]) -> bool:
     """Whether `nn.reshape` can say it: only a first extent that is kept may be symbolic."""
     kept = int(tuple(old[:1]) == tuple(new[:1]))
     return all(isinstance(size, int) for size in (*old[kept:], *new[kept:]))
-
-
-def is_scheduled(op: Operation) -> bool:
-    """Whether a `sched` op names its result, so that it must stay as it is."""
-    return any(isinstance(use.operation, sched.Primitive) for use in op.results[0].uses)
-
-
-def is_returned(op: OperatorOp) -> bool:
-    return any(use.operation.has_trait(IsTerminator) for use in op.output.uses)
 
 
 def producer(tensor: Value, kind: type[_Op], even_layers: bool = False) -> _Op | None:
@@ -142,7 +134,7 @@ class Mover:
             if shape_of(outer.output) != shape:
                 outer = self.reshape(outer.output, shape, op.label.data)
             outer.attributes = dict(op.attributes)
-            for use in [use for use in op.output.uses if use.operation.has_trait(IsTerminator)]:
+            for use in [use for use in op.output.uses if isinstance(use.operation, ReturnOp)]:
                 use.operation.operands[use.index] = outer.output
         else:
             stored.attributes = op.attributes | _file_layout(op, order)

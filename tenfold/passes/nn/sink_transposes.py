@@ -20,6 +20,7 @@ from xdsl.pattern_rewriter import (
     RewritePattern,
 )
 
+from tenfold.analysis.chains import is_returned, is_scheduled
 from tenfold.analysis.layers import used_by
 from tenfold.dialects import nn, qnn, te
 from tenfold.dialects.axes import AxisMap
@@ -33,8 +34,6 @@ from tenfold.passes.nn.moving import (
     Order,
     can_reshape,
     inverse,
-    is_returned,
-    is_scheduled,
     picked,
     producer,
     shape_of,

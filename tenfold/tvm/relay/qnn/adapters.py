@@ -11,7 +11,7 @@ from tenfold import nn, qnn
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import integers
 from tenfold.language.operation import extents
-from tenfold.language.te import ConstantOp, Tensor, constant
+from tenfold.language.te import Tensor
 
 UNSET = "None"
 """How Relay spells an attribute that is left to `requantize_config`."""
@@ -120,8 +120,6 @@ def _ordinary_kernel(
         return kernel, layout
     order = [layout.index(letter) for letter in "OIHW"]
     shape = (groups * sizes["I"], 1, sizes["H"], sizes["W"])
-    if isinstance(kernel.op, ConstantOp):  # It stays one, so that it is packed at the build.
-        return constant(kernel.op.value.transpose(order).reshape(shape), kernel.name), "OIHW"
     return nn.reshape(nn.transpose(kernel, order), shape), "OIHW"
 
 
