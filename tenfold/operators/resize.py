@@ -128,8 +128,8 @@ def resize(
     name: str,
 ) -> Tensor:
     sizes = [extents(data)[axis] for axis in axes]
-    ratios = np.float32(counts) / np.float32(sizes) if scales is None else scales
-    rows = zip(axes, sizes, counts, np.ravel(ratios), strict=True)
+    ratios = np.divide(counts, sizes).astype(np.float32) if scales is None else scales
+    rows = zip(axes, sizes, counts, ratios, strict=True)
     resized = {axis: _Axis(size, count, scale, coordinates) for axis, size, count, scale in rows}
     shape = [resized[n].count if n in resized else size for n, size in enumerate(data.shape)]
 
