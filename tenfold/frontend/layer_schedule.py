@@ -42,16 +42,12 @@ class _ModelOp(GraphOperation):
         assert stage.op is not None
         shapes = [[const(size.constant) for size in each.shape] for each in stage.tensors]
         dtypes = [dtype_of(each.element_type) for each in stage.tensors]
-        super().__init__(stage.name, "", None, zip(shapes, dtypes, strict=True))
+        super().__init__(stage.name, "", None, zip(shapes, dtypes, strict=True), inputs.values())
         self._op, self._inputs, self._origins = stage.op, inputs, origins
         self.axis, self.reduce_axis = (
             Array(IterVar(Range(0, a.extent.constant), a.name, int(a.kind)) for a in axes)
             for axes in (stage.axes, stage.reduce_axes)
         )
-
-    @property
-    def input_tensors(self) -> Sequence[Tensor]:
-        return Array(self._inputs.values())
 
     def emit(self, graph: Graph) -> Sequence[Value]:
         copies = {value: graph.value(tensor) for value, tensor in self._inputs.items()}

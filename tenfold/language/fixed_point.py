@@ -23,11 +23,7 @@ class Rescale(DialectCall):
 
     def __init__(self, operands: Sequence[Expr], shifts: tuple[int, int] | None) -> None:
         super().__init__(operands[0].dtype, "rescale", operands)
-        self.shifts = shifts
-
-    @property
-    def label(self) -> object:
-        return self.name, self.shifts
+        self.shifts = self.label = shifts
 
     def emit(self, add: Callable[[Any], Any], operands: Sequence[Value]) -> Value:
         value, multiplier, shift = operands

@@ -50,11 +50,7 @@ class OperatorCall(GraphOperation):
         spatial = zip(kind.axis_names(len(shape), self.options), shape, strict=True)
         self.axis = _axes(spatial, SPATIAL)
         self.reduce_axis = _axes(kind.reductions(types, self.options), REDUCTION)
-        super().__init__(name, "", None, [(shape, self._result.dtype)])
-
-    @property
-    def input_tensors(self) -> Sequence[Tensor]:
-        return Array(dict.fromkeys(self.inputs))
+        super().__init__(name, "", None, [(shape, self._result.dtype)], inputs)
 
     def emit(self, graph: Graph) -> Sequence[Value]:
         inputs, sizes = list(map(graph.value, self.inputs)), graph.sizes(self.output(0).shape)

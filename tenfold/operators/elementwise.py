@@ -32,11 +32,7 @@ class RegionCall(DialectCall):
 
     def __init__(self, region: Region, dtype: str, elements: Sequence[Expr]) -> None:
         super().__init__(dtype, "elementwise", elements)
-        self.region = region
-
-    @property
-    def label(self) -> object:
-        return id(self.region)
+        self.region, self.label = region, id(region)
 
     def emit(self, add: Callable[[Any], Any], operands: Sequence[Any]) -> Any:
         *body, last = self.region.ops

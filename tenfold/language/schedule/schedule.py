@@ -17,12 +17,12 @@ from tenfold.language.schedule.function import build_function
 from tenfold.language.schedule.stage import Stage, text, whole_number
 from tenfold.language.schedule.views import Views
 from tenfold.language.te import Array, Graph, IterVar, Operation, Tensor
+from tenfold.language.te.expr import as_list
 
 
 def as_operations(given: Any) -> list[Operation]:
     """One operation or tensor, or a list of them, as operations."""
-    items = given if isinstance(given, list | tuple) else [given]
-    ops = [item.op if isinstance(item, Tensor) else item for item in items]
+    ops = [item.op if isinstance(item, Tensor) else item for item in as_list(given)]
     if not ops or not all(isinstance(op, Operation) for op in ops):
         raise TenfoldTypeError(
             f"expected an operation such as B.op, or a list of them, not {given!r}"
@@ -101,8 +101,7 @@ class Schedule:
         Returns:
             The copy, whose stage can be scheduled like any other.
         """
-        listed: Sequence[Any] = readers if isinstance(readers, list | tuple) else [readers]
-        stages = map(self._views.stage, listed)
+        stages = map(self._views.stage, as_list(readers))
         return self._add(sched.CacheReadOp, tensor, *stages, scope=text(scope, "a scope"))[0]
 
     def cache_write(self, tensor: Tensor | Sequence[Tensor], scope: str) -> Any:

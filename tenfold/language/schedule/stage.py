@@ -29,7 +29,7 @@ from tenfold.language.te import (
     constant_value,
     substitute,
 )
-from tenfold.language.te.expr import as_condition, as_integer, variables_of
+from tenfold.language.te.expr import as_condition, as_integer, as_list, variables_of
 from tenfold.language.te.tensor import tensors_read
 
 
@@ -85,10 +85,7 @@ class Stage:
     @property
     def all_iter_vars(self) -> Array[IterVar]:
         """Its axes, and then every loop that was ever made from them."""
-        stage = self._stage
-        derived = (child for relation in stage.relations for child in relation.children)
-        roots = [*stage.axes, *stage.reduce_axes] if stage.loops else []
-        return Array(map(self._views.iter_var, [*roots, *derived]))
+        return Array(map(self._views.iter_var, self._stage.all_axes if self._stage.loops else ()))
 
     def same_as(self, other: object) -> bool:
         """Returns whether `other` is this very stage."""
@@ -348,8 +345,7 @@ class Stage:
                 f"{len(variables)} indices.",
                 caller_location(),
             ) from None
-        indices = mapping_function(*variables)
-        indices = indices if isinstance(indices, list | tuple) else [indices]
+        indices = as_list(mapping_function(*variables))
         region = Region(views.graph.formula(indices, variables, as_index=True))
         loops = self._apply(sched.TransformLayoutOp, region=region)
         return list(loops) if self._stage.is_computed else []

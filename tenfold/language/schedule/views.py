@@ -143,14 +143,15 @@ class ScheduledOp(ComputeOp):
         self._axes = [*stage.axes, *stage.reduce_axes]
         self.axis = Array(map(views.iter_var, stage.axes))
         self.reduce_axis = Array(map(views.iter_var, stage.reduce_axes))
-        self._inputs = Array(map(views.tensor, views.program.inputs(stage)))
+        inputs = list(map(views.tensor, views.program.inputs(stage)))
         self._redirects = {
             views.tensor(old): views.tensor(new) for old, new in stage.redirects.items()
         }
         shape = [views.expr(axis.extent) for axis in stage.axes]
         outputs = [(shape, dtype_of(tensor.element_type)) for tensor in stage.tensors]
         old = views.declared.get(stage)
-        Operation.__init__(self, stage.name, old.tag if old else "", old and old.attrs, outputs)
+        tag, attrs = (old.tag, old.attrs) if old else ("", None)
+        Operation.__init__(self, stage.name, tag, attrs, outputs, inputs)
 
     @cached_property
     def reduction(self) -> Reduce | None:

@@ -15,6 +15,7 @@ from tenfold.language.te.expr import (
     SizeVar,
     as_expr,
     as_integer,
+    as_list,
     checked_name,
     const,
 )
@@ -79,7 +80,7 @@ class Buffer:
 
     def vload(self, begin: Any, dtype: Any = None) -> Load:
         """Returns the element at `begin`, or a vector along the last axis if `dtype` has lanes."""
-        indices = list(begin) if isinstance(begin, list | tuple) else [begin]
+        indices = as_list(begin)
         type_, step = dtypes.parse(self.dtype if dtype is None else dtype), const(1)
         if indices and isinstance(ramp := indices[-1], Ramp):
             type_ = type_.with_lanes(dtypes.common_lanes(type_, ramp.type))
@@ -128,11 +129,7 @@ class Buffer:
 class BufferUse(Effect):
     def __init__(self, buffer: Buffer, dtype: str, operands: Sequence[Expr]) -> None:
         super().__init__(dtype, operands)
-        self.buffer = buffer
-
-    @property
-    def label(self) -> object:
-        return self.buffer
+        self.buffer = self.label = buffer
 
 
 class Load(BufferUse):

@@ -19,11 +19,7 @@ class PackedCall(Effect):
 
     def __init__(self, name: str, arguments: Sequence[Expr]) -> None:
         super().__init__("int32", arguments)
-        self.name = name
-
-    @property
-    def label(self) -> object:
-        return self.name
+        self.name = self.label = name
 
     def spelling(self) -> Sequence[str | Expr]:
         return listed("call_packed(", [repr(self.name), *self.operands], ")")

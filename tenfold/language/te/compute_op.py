@@ -20,7 +20,7 @@ from tenfold.language.te.expr import Expr, as_expr
 from tenfold.language.te.graph import Graph, GraphOperation, tensor_type
 from tenfold.language.te.instructions import value_type
 from tenfold.language.te.reduction import Reduce
-from tenfold.language.te.tensor import Array, Tensor, as_shape, tensors_read
+from tenfold.language.te.tensor import Array, as_shape, tensors_read
 
 MAX_NODES = 250_000
 """Of a formula, in which a shared part counts once. Its depth has no limit of its own."""
@@ -51,18 +51,14 @@ class ComputeOp(GraphOperation):
         self.reduce_axis: Array[IterVar] = (
             Array() if self.reduction is None else self.reduction.axis
         )
-        self._inputs = tensors_read(*self.body)
         if any(is_vector(node.dtype) for node in nodes):
             raise TenfoldTypeError(
                 f"compute '{name}' uses a vector dtype; write it on scalars and vectorize its "
                 "stage, or use te.extern or a tensor intrinsic"
             )
         shape = as_shape([each.range.extent for each in axis], name)
-        super().__init__(name, tag, attrs, [(shape, part.type.name) for part in self.body])
-
-    @property
-    def input_tensors(self) -> Sequence[Tensor]:
-        return self._inputs
+        outputs = [(shape, part.type.name) for part in self.body]
+        super().__init__(name, tag, attrs, outputs, tensors_read(*self.body))
 
     def emit(self, graph: Graph) -> Sequence[Value]:
         outputs = self.outputs

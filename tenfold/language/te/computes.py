@@ -9,6 +9,7 @@ from typing import Any
 from tenfold.errors import TenfoldAssertionError, TenfoldError, TenfoldTypeError
 from tenfold.language.te.axes import OPAQUE, SPATIAL, IterVar, Range
 from tenfold.language.te.compute_op import ComputeOp
+from tenfold.language.te.expr import as_list
 from tenfold.language.te.intrinsic import IntrinsicCall
 from tenfold.language.te.tags import current_tag
 from tenfold.language.te.tensor import as_shape
@@ -78,5 +79,5 @@ def compute(
         axes += [IterVar(Range(0, size), f"ax{n}", OPAQUE) for n, size in enumerate(tile)]
         op = TensorComputeOp(name, tag, attrs, axes, body)
     else:
-        op = ComputeOp(name, tag, attrs, axes, body if isinstance(body, list | tuple) else [body])
+        op = ComputeOp(name, tag, attrs, axes, as_list(body))
     return op.output(0) if op.num_outputs == 1 else op.outputs

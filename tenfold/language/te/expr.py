@@ -111,6 +111,8 @@ class Expr(Operand):
     """Whether evaluating it touches memory or calls a function."""
     nesting: int
     """How deep the conditionally evaluated parts in it lie."""
+    label: object = None
+    """What tells this node from another of its class with the same dtype and operands."""
 
     def __init__(self, dtype: str, operands: Sequence[Expr] = ()) -> None:
         self.dtype = dtype
@@ -124,11 +126,6 @@ class Expr(Operand):
     @property
     def type(self) -> DType:
         return parse(self.dtype)
-
-    @property
-    def label(self) -> object:
-        """What tells this node from another of its class with the same dtype and operands."""
-        return None
 
     def as_expr(self) -> Expr:
         return self
@@ -151,10 +148,6 @@ class Const(Expr):
     """A number. It hashes and compares as that number, so shapes compare with tuples of ints."""
 
     value: Any
-
-    @property
-    def label(self) -> object:
-        return repr(self.value)
 
     def spelling(self) -> Sequence[str | Expr]:
         if self.dtype == "bool":
@@ -190,7 +183,7 @@ class IntImm(Const):
                 f"the constant {value} does not fit {self.dtype}, which holds {type_.lowest} to "
                 f"{type_.highest}; cast the operands to a dtype that holds it"
             )
-        self.value = int(value)
+        self.value = self.label = int(value)
 
     def __index__(self) -> int:
         return self.value
@@ -209,6 +202,7 @@ class FloatImm(Const):
                 f"the constant {value} does not fit {self.dtype}; use a wider dtype, or math.inf"
             )
         self.value = float(value)
+        self.label = repr(self.value)  # Unlike the number, it tells -0.0 from 0.0 and NaN is NaN.
 
 
 class Var(Expr):
@@ -216,13 +210,9 @@ class Var(Expr):
 
     def __init__(self, name: str, dtype: Any = "int32") -> None:
         super().__init__(scalar_dtype(dtype, "a variable"))
-        self.name = checked_name(name)
+        self.name, self.label = checked_name(name), object()
         self.is_axis = False
         """Whether a loop gives it its values. Otherwise the caller of the built function does."""
-
-    @property
-    def label(self) -> object:
-        return id(self)
 
     def spelling(self) -> Sequence[str | Expr]:
         return [self.name]
@@ -240,7 +230,7 @@ class Binary(Expr):
     """`a op b`, on operands of one dtype. `op` is Python's symbol, or a function's name."""
 
     def __init__(self, op: str, a: Expr, b: Expr) -> None:
-        self.op = op
+        self.op = self.label = op
         lanes = a.type.lanes
         truth = "bool" if lanes == 1 else f"boolx{lanes}"
         super().__init__(truth if op in COMPARISONS else a.dtype, (a, b))
@@ -252,10 +242,6 @@ class Binary(Expr):
     @property
     def b(self) -> Expr:
         return self.operands[1]
-
-    @property
-    def label(self) -> object:
-        return self.op
 
     def spelling(self) -> Sequence[str | Expr]:
         if (precedence := PRECEDENCE.get(self.op)) is None:
@@ -287,11 +273,7 @@ class Call(Expr):
 
     def __init__(self, dtype: str, name: str, arguments: Sequence[Expr]) -> None:
         super().__init__(dtype, arguments)
-        self.name = name
-
-    @property
-    def label(self) -> object:
-        return self.name
+        self.name = self.label = name
 
     def spelling(self) -> Sequence[str | Expr]:
         if self.name in ("-", "~"):
@@ -347,6 +329,11 @@ def checked_name(name: object) -> str:
             f"the name {name!r} holds an undecoded byte; decode it with its own encoding first"
         ) from None
     return name
+
+
+def as_list(given: Any) -> list[Any]:
+    """An argument that may be one thing, or a list or tuple of them."""
+    return list(given) if isinstance(given, list | tuple) else [given]
 
 
 def is_operand(value: Any) -> Any:

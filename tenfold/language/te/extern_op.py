@@ -13,7 +13,7 @@ from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.language.arithmetic import Value
 from tenfold.language.te.buffer import Buffer
 from tenfold.language.te.exact import equal_sizes
-from tenfold.language.te.expr import Expr
+from tenfold.language.te.expr import Expr, as_list
 from tenfold.language.te.graph import Graph, GraphOperation, static_shape, tensor_type
 from tenfold.language.te.instructions import value_type
 from tenfold.language.te.scan_op import as_tensors
@@ -36,14 +36,12 @@ class ExternOp(GraphOperation):
         output_placeholders: Sequence[Buffer],
         body: Stmt,
     ) -> None:
-        super().__init__(name, tag, attrs, [(b.shape, b.dtype) for b in output_placeholders])
+        super().__init__(
+            name, tag, attrs, [(b.shape, b.dtype) for b in output_placeholders], inputs
+        )
         self.inputs, self.body = Array(inputs), body
         self.input_placeholders = Array(input_placeholders)
         self.output_placeholders = Array(output_placeholders)
-
-    @property
-    def input_tensors(self) -> Sequence[Tensor]:
-        return Array(dict.fromkeys(self.inputs))
 
     def emit(self, graph: Graph) -> Sequence[Value]:
         outputs = self.outputs
@@ -75,7 +73,7 @@ def checked_buffer(buffer: Any, shape: Sequence[Expr], dtype: str | None, what: 
 
 
 def _one_each(given: Any, count: int, what: str) -> list[Any]:
-    values = list(given) if isinstance(given, list | tuple) else [given]
+    values = as_list(given)
     if len(values) != count:
         raise TenfoldValueError(f"{what} must have {count} entries, not {len(values)}")
     return values

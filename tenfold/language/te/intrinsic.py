@@ -17,7 +17,16 @@ from tenfold.language.te.axes import REDUCTION, IterVar, Range
 from tenfold.language.te.buffer import Buffer, decl_buffer
 from tenfold.language.te.compute_op import ComputeOp
 from tenfold.language.te.exact import constant_value
-from tenfold.language.te.expr import Expr, IntImm, Var, cast, checked_name, const, variables_of
+from tenfold.language.te.expr import (
+    Expr,
+    IntImm,
+    Var,
+    as_list,
+    cast,
+    checked_name,
+    const,
+    variables_of,
+)
 from tenfold.language.te.extern_op import checked_buffer
 from tenfold.language.te.graph import Graph
 from tenfold.language.te.leaves import PlaceholderOp
@@ -92,8 +101,7 @@ class TensorIntrin:
                 f"intrinsic '{self.name}' takes {len(self.inputs)} slice(s) such as A[i, 0:4] and "
                 f"{len(self.scalar_params)} scalar(s), not {len(slices)} and {len(scalars)}"
             )
-        given = () if reduce_axis is None else reduce_axis
-        axes = list(given) if isinstance(given, list | tuple) else [given]
+        axes = [] if reduce_axis is None else as_list(reduce_axis)
         if not all(isinstance(axis, IterVar) and axis.iter_type == REDUCTION for axis in axes):
             raise TenfoldTypeError(
                 f"reduce_axis must come from te.reduce_axis, not {reduce_axis!r}"
@@ -205,7 +213,7 @@ def decl_tensor_intrin(
     ]
     count = len(op.input_tensors)
     given = fcompute(buffers[:count], buffers[count:], *([scalars] if scalars else []))
-    parts = list(given) if isinstance(given, list | tuple) else [given]
+    parts = as_list(given)
     if not 1 <= len(parts) <= 3:
         raise TenfoldValueError(f"'{name}' must return a statement, or (body, reset, update)")
     body = as_statement(parts[0], f"the body of intrinsic '{name}'")

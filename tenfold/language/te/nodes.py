@@ -87,12 +87,8 @@ class Shuffle(Expr):
             raise TenfoldValueError(
                 f"the indices of Shuffle must be constants from 0 to {total - 1}, not {indices}"
             )
-        self.indices = tuple(int(index) for index in indices)
+        self.indices = self.label = tuple(int(index) for index in indices)
         super().__init__(parts[0].type.with_lanes(len(self.indices)).name, parts)
-
-    @property
-    def label(self) -> object:
-        return self.indices
 
     def spelling(self) -> Sequence[str | Expr]:
         return listed("Shuffle([", self.operands, f"], {list(self.indices)})")
@@ -111,11 +107,7 @@ class NativeCall(Effect):
 
     def __init__(self, dtype: str, symbol: str, arguments: Sequence[Expr]) -> None:
         super().__init__(dtype, arguments)
-        self.symbol = symbol
-
-    @property
-    def label(self) -> object:
-        return self.symbol
+        self.symbol = self.label = symbol
 
     def spelling(self) -> Sequence[str | Expr]:
         return listed("call_extern(", [repr(self.dtype), repr(self.symbol), *self.operands], ")")

@@ -20,6 +20,7 @@ from tenfold.language.te.expr import (
     arithmetic,
     as_condition,
     as_expr,
+    as_list,
     const,
     variables_of,
 )
@@ -68,6 +69,7 @@ class Reduce(Expr):
         self.combiner, self.value_index = combiner, value_index
         self.source, self.axis = Array(source), Array(axis)
         self.where, self.init = where, Array(init)
+        self.label = (combiner, value_index, len(init), [each.var.label for each in self.axis])
         bounds = [bound for axis in self.axis for bound in (axis.range.min, axis.range.extent)]
         tests = [] if where is None else [where]
         super().__init__(source[value_index].dtype, [*bounds, *source, *init, *tests])
@@ -103,10 +105,6 @@ class Reduce(Expr):
             axes.append(IterVar(Range(start, extent), axis.var, REDUCTION) if changed else axis)
         source, init = [next(rest) for _ in self.source], [next(rest) for _ in self.init]
         return self.replace(source=source, axis=axes, where=next(rest, None), init=init)
-
-    @property
-    def label(self) -> object:
-        return (self.combiner, self.value_index, len(self.init), [id(a.var) for a in self.axis])
 
     def spelling(self) -> Sequence[str | Expr]:
         several = len(self.source) > 1
@@ -163,7 +161,7 @@ class Reducer:
                 f"or {self.__name__}(a, b, ...) to combine element-wise"
             )
         is_tuple = isinstance(expr, tuple | list)
-        source = [as_expr(part) for part in (expr if is_tuple else [expr])]
+        source = [as_expr(part) for part in as_list(expr)]
         if not source:
             raise TenfoldValueError(f"{self.__name__} was given an empty tuple to reduce")
         first = Reduce(
@@ -177,7 +175,7 @@ class Reducer:
         return parts if is_tuple else first
 
     def _axes(self, axis: Any) -> list[IterVar]:
-        axes = list(axis) if isinstance(axis, tuple | list) else [axis]
+        axes = as_list(axis)
         for each in axes:
             if not _is_reduce_axis(each):
                 raise TenfoldTypeError(
@@ -209,7 +207,7 @@ class Reducer:
 
     def _like(self, source: Sequence[Expr], given: Any, what: str) -> list[Expr]:
         """`given` as a value for each member of `source`. Python numbers take its dtype."""
-        values = list(given) if isinstance(given, tuple | list) else [given]
+        values = as_list(given)
         if len(values) != len(source):
             raise TenfoldValueError(
                 f"{what} of {self.__name__} must give {len(source)} value(s), not {len(values)}"

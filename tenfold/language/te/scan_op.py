@@ -10,6 +10,7 @@ from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.language.arithmetic import Value
 from tenfold.language.te.axes import SCAN, IterVar, Range
 from tenfold.language.te.exact import constant_value, equal_sizes
+from tenfold.language.te.expr import as_list
 from tenfold.language.te.graph import Graph, GraphOperation
 from tenfold.language.te.leaves import PlaceholderOp
 from tenfold.language.te.tags import current_tag
@@ -30,7 +31,8 @@ class ScanOp(GraphOperation):
         inputs: Sequence[Tensor] = (),
     ) -> None:
         self.init, self.update = Array(init), Array(update)
-        self.state_placeholder, self.inputs = Array(state_placeholder), Array(inputs)
+        self.state_placeholder = self.states = Array(state_placeholder)
+        self.inputs = Array(inputs)
         if not len(init) == len(update) == len(set(state_placeholder)) == len(self.states) > 0:
             raise TenfoldValueError(
                 f"scan '{name}' needs an init, an update and a state of its own for each output"
@@ -48,15 +50,8 @@ class ScanOp(GraphOperation):
         self.scan_axis = IterVar(Range.between(first, total), f"{name}.idx", SCAN)
         if (constant_value(self.scan_axis.range.extent) or 0) < 0:
             raise TenfoldValueError(f"scan '{name}' has {total} rows, but its init has {first}")
-        super().__init__(name, tag, attrs, [(each.shape, each.dtype) for each in self.states])
-
-    @property
-    def input_tensors(self) -> Sequence[Tensor]:
-        return Array(dict.fromkeys((*self.init, *self.update)))
-
-    @property
-    def states(self) -> Sequence[Tensor]:
-        return self.state_placeholder
+        outputs = [(each.shape, each.dtype) for each in self.states]
+        super().__init__(name, tag, attrs, outputs, (*init, *update))
 
     def emit(self, graph: Graph) -> Sequence[Value]:
         groups = (self.state_placeholder, self.init, self.update)
@@ -83,7 +78,7 @@ def _check_parts(name: str, init: Tensor, update: Tensor, state: Tensor) -> None
 
 def as_tensors(value: Any, what: str) -> list[Tensor]:
     """One tensor or a sequence of them, as a list."""
-    tensors = list(value) if isinstance(value, list | tuple) else [value]
+    tensors = as_list(value)
     if not all(isinstance(each, Tensor) for each in tensors):
         raise TenfoldTypeError(f"{what} must be a tensor or a list of tensors, not {value!r}")
     return tensors

@@ -93,8 +93,11 @@ def _as_extent(size: Any, name: str) -> Expr:
 class Operation:
     """Defines one or more tensors, and is one stage of a schedule.
 
-    A subclass passes up each output's shape and dtype, and provides `input_tensors`.
+    A subclass passes up each output's shape and dtype, and the tensors that it reads.
     """
+
+    states: Sequence[Tensor] = ()
+    """The placeholders that stand for its own outputs, and so are not inputs of the program."""
 
     def __init__(
         self,
@@ -102,12 +105,15 @@ class Operation:
         tag: str,
         attrs: Mapping[str, Any] | None,
         outputs: Iterable[tuple[Sequence[Expr], str]],
+        inputs: Iterable[Tensor] = (),
     ) -> None:
         if not isinstance(tag, str) or not isinstance(attrs, Mapping | None):
             raise TenfoldTypeError(f"the tag of '{name}' must be a string, and its attrs a dict")
         self.name, self.tag, self.attrs = checked_name(name), tag, dict(attrs or {})
         self.location = caller_location()
         self._outputs = [(Array(shape), dtype) for shape, dtype in outputs]
+        self.input_tensors = Array(dict.fromkeys(inputs))
+        """The tensors that it reads itself, in order of first use."""
 
     @property
     def num_outputs(self) -> int:
@@ -124,16 +130,6 @@ class Operation:
     @property
     def outputs(self) -> tuple[Tensor, ...]:
         return tuple(map(self.output, range(self.num_outputs)))
-
-    @property
-    def input_tensors(self) -> Sequence[Tensor]:
-        """The tensors that it reads itself, in order of first use."""
-        return Array()
-
-    @property
-    def states(self) -> Sequence[Tensor]:
-        """The placeholders that stand for its own outputs, and so are not inputs of the program."""
-        return ()
 
     def same_as(self, other: object) -> bool:
         """Returns whether `other` is this very operation."""
@@ -241,11 +237,8 @@ class Read(Effect):
             )
         what = f"an index of '{tensor.name}'"
         super().__init__(tensor.dtype, [as_integer(index, what) for index in indices])
-        self.tensor, self.location = tensor, location
-
-    @property
-    def label(self) -> object:
-        return self.tensor
+        self.tensor = self.label = tensor
+        self.location = location
 
     def spelling(self) -> Sequence[str | Expr]:
         return listed(f"{self.tensor.name}[", self.operands or ["()"], "]")

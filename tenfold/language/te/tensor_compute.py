@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from xdsl.ir import Block
@@ -17,7 +18,7 @@ from tenfold.language.te.exact import constant_value, equal_sizes
 from tenfold.language.te.expr import Expr, Var
 from tenfold.language.te.graph import Graph, GraphOperation, tensor_type
 from tenfold.language.te.intrinsic import IntrinsicCall
-from tenfold.language.te.tensor import Array, Tensor, substitute, tensors_read
+from tenfold.language.te.tensor import Array, substitute, tensors_read
 
 
 class TensorComputeOp(GraphOperation):
@@ -36,14 +37,18 @@ class TensorComputeOp(GraphOperation):
         self.scalar_inputs = call.scalar_inputs
         self.schedulable_ndim = sum(each.iter_type != OPAQUE for each in axis)
         shape = [each.range.extent for each in axis]
-        super().__init__(name, tag, attrs, [(shape, t.dtype) for t in self.intrin.op.outputs])
-        self._scalars = self._match(shape[self.schedulable_ndim :])
+        self._scalars = self._match(name, shape[self.schedulable_ndim :])
+        ranges = [*chain(*self.input_regions), *(each.range for each in self.reduce_axis)]
+        bounds = (bound for each in ranges for bound in (each.min, each.extent))
+        inputs = (*self.inputs, *tensors_read(*bounds, *self._scalars))
+        outputs = [(shape, tensor.dtype) for tensor in self.intrin.op.outputs]
+        super().__init__(name, tag, attrs, outputs, inputs)
 
-    def _match(self, tile: Sequence[Expr]) -> list[Expr]:
+    def _match(self, name: str, tile: Sequence[Expr]) -> list[Expr]:
         """Check the regions against the pattern, and find a value for each of its scalars."""
         intrin, pattern = self.intrin, self.intrin.op
         bound: dict[Var, Expr] = dict(zip(intrin.scalar_params, self.scalar_inputs, strict=True))
-        pairs = [(f"the tile of '{self.name}'", list(tile), pattern.output(0))]
+        pairs = [(f"the tile of '{name}'", list(tile), pattern.output(0))]
         for tensor, region, formal in zip(
             self.inputs, self.input_regions, intrin.inputs, strict=True
         ):
@@ -68,13 +73,6 @@ class TensorComputeOp(GraphOperation):
                     f"{sizes} for '{formal.name}'"
                 )
         return [bound.get(var, var).astype(var.dtype) for var in intrin.scalars]
-
-    @property
-    def input_tensors(self) -> Sequence[Tensor]:
-        ranges = [*(r for region in self.input_regions for r in region)]
-        ranges += [axis.range for axis in self.reduce_axis]
-        bounds = (bound for each in ranges for bound in (each.min, each.extent))
-        return Array(dict.fromkeys((*self.inputs, *tensors_read(*bounds, *self._scalars))))
 
     def emit(self, graph: Graph) -> Sequence[Value]:
         outputs, axes = self.outputs, [*self.axis[: self.schedulable_ndim], *self.reduce_axis]
