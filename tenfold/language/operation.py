@@ -11,6 +11,7 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import i64
 from xdsl.utils.exceptions import VerifyException
 
+from tenfold.analysis.recursion import postorder
 from tenfold.dialects import nn, te
 from tenfold.dialects.conventions import dense_array, named
 from tenfold.dialects.operator import OperatorOp, Options, Shaped
@@ -25,7 +26,7 @@ from tenfold.language.te.instructions import value_type
 from tenfold.language.te.leaves import ConstantOp
 from tenfold.language.te.nodes import IfThenElse, Select
 from tenfold.language.te.tensor import Array, Tensor, as_shape
-from tenfold.language.te.traversal import postorder, rewrite
+from tenfold.language.te.traversal import rewrite
 
 
 class OperatorCall(GraphOperation):

@@ -18,6 +18,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, Region
 
+from tenfold.analysis.recursion import postorder
 from tenfold.dialects.conventions import NAME
 from tenfold.dialects.model_attributes import (
     LAYER,
@@ -29,7 +30,6 @@ from tenfold.dialects.model_attributes import (
 )
 from tenfold.frontend.nn.movement import reshape
 from tenfold.language.te import ConstantOp, Graph, PlaceholderOp, Tensor, placeholder
-from tenfold.language.te.traversal import postorder
 
 MAX_NAME_LENGTH = 1000
 

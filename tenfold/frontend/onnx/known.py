@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from tenfold.analysis.constants import EVALUATED, Constants
 from tenfold.analysis.interpreter import Floats
+from tenfold.analysis.recursion import postorder
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models import checks
 from tenfold.language.operation import OperatorCall, extents, known_elements
 from tenfold.language.te import ConstantOp, Graph, Operation, Tensor
-from tenfold.language.te.traversal import postorder
 
 
 class KnownTensors:

@@ -12,6 +12,7 @@ from typing import Any
 
 from xdsl.dialects.builtin import DenseArrayBase, UnitAttr, i64
 
+from tenfold.analysis.recursion import postorder
 from tenfold.dialects import nn, qnn
 from tenfold.dialects.model_attributes import AS_LEVELS, LEVELS, Quantization
 from tenfold.frontend.models.builder import ModelBuilder, Port
@@ -19,7 +20,6 @@ from tenfold.frontend.onnx.file import QONNX, ModelFile, Node
 from tenfold.frontend.onnx.known import KnownTensors
 from tenfold.language.operation import OperatorCall
 from tenfold.language.te import Tensor
-from tenfold.language.te.traversal import postorder
 
 _VIEWS = {nn.ReshapeOp, nn.TransposeOp}
 _MOVES = {*_VIEWS, nn.SliceOp, nn.PadOp, nn.ConcatOp, nn.Pooling.MAX}

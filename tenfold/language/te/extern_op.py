@@ -16,11 +16,10 @@ from tenfold.language.te.exact import equal_sizes
 from tenfold.language.te.expr import Expr, as_list
 from tenfold.language.te.graph import Graph, GraphOperation, static_shape, tensor_type
 from tenfold.language.te.instructions import value_type
-from tenfold.language.te.scan_op import as_tensors
 from tenfold.language.te.statement_emitter import StatementEmitter
 from tenfold.language.te.statements import Stmt, as_statement
 from tenfold.language.te.tags import current_tag
-from tenfold.language.te.tensor import Array, Tensor, as_shape
+from tenfold.language.te.tensor import Array, Tensor, as_shape, as_tensors
 
 
 class ExternOp(GraphOperation):

@@ -6,15 +6,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tenfold.dialects import te
-from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.errors import TenfoldValueError
 from tenfold.language.arithmetic import Value
 from tenfold.language.te.axes import SCAN, IterVar, Range
 from tenfold.language.te.exact import constant_value, equal_sizes
-from tenfold.language.te.expr import as_list
 from tenfold.language.te.graph import Graph, GraphOperation
 from tenfold.language.te.leaves import PlaceholderOp
 from tenfold.language.te.tags import current_tag
-from tenfold.language.te.tensor import Array, Tensor
+from tenfold.language.te.tensor import Array, Tensor, as_tensors
 
 
 class ScanOp(GraphOperation):
@@ -74,14 +73,6 @@ def _check_parts(name: str, init: Tensor, update: Tensor, state: Tensor) -> None
                 f"the {role} '{part.name}' of scan '{name}' is {part.dtype}{part.shape}, which "
                 f"does not match its state '{state.name}', {state.dtype}{state.shape}"
             )
-
-
-def as_tensors(value: Any, what: str) -> list[Tensor]:
-    """One tensor or a sequence of them, as a list."""
-    tensors = as_list(value)
-    if not all(isinstance(each, Tensor) for each in tensors):
-        raise TenfoldTypeError(f"{what} must be a tensor or a list of tensors, not {value!r}")
-    return tensors
 
 
 def scan(

@@ -18,6 +18,7 @@ from tenfold.language.te.expr import (
     Var,
     as_expr,
     as_integer,
+    as_list,
     checked_name,
     const,
     variables_of,
@@ -242,6 +243,14 @@ class Read(Effect):
 
     def spelling(self) -> Sequence[str | Expr]:
         return listed(f"{self.tensor.name}[", self.operands or ["()"], "]")
+
+
+def as_tensors(value: Any, what: str) -> list[Tensor]:
+    """One tensor or a sequence of them, as a list."""
+    tensors = as_list(value)
+    if not all(isinstance(each, Tensor) for each in tensors):
+        raise TenfoldTypeError(f"{what} must be a tensor or a list of tensors, not {value!r}")
+    return tensors
 
 
 def tensors_read(*roots: Expr) -> Array[Tensor]:

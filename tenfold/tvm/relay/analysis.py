@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from tenfold.analysis.recursion import postorder
 from tenfold.errors import TenfoldTypeError
-from tenfold.language.te.traversal import postorder
 from tenfold.tvm.relay.expr import Expr, Function, Var
 
 __all__ = ["free_vars"]

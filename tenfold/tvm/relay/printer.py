@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
-from tenfold.language.te.traversal import postorder
+from tenfold.analysis.recursion import postorder
 from tenfold.tvm.relay.ty import Type
 from tenfold.tvm.runtime.ndarray import NDArray
 

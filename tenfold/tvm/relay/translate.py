@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold import te
+from tenfold.analysis.recursion import postorder
 from tenfold.errors import TenfoldError, TenfoldIndexError, TenfoldTypeError, TenfoldValueError
 from tenfold.language.operation import extents
-from tenfold.language.te.traversal import postorder
 from tenfold.tvm.relay.analysis import free_vars
 from tenfold.tvm.relay.expr import Call, Constant, Expr, Function, TupleGetItem, Var
 from tenfold.tvm.relay.ty import TensorType, TupleType, Type
