@@ -8,7 +8,7 @@ from functools import reduce
 from typing import Any
 
 from xdsl.dialects import affine, arith, scf
-from xdsl.dialects.builtin import AffineMapAttr, DenseArrayBase, IntegerAttr, i1, i32
+from xdsl.dialects.builtin import AffineMapAttr, IntegerAttr, i1
 from xdsl.ir import Attribute, Block, Region
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
@@ -45,7 +45,6 @@ _ARITH: dict[type[Binary], type[arith.SignlessIntegerBinaryOperation]] = {
     Min: arith.MinSIOp,
     Max: arith.MaxSIOp,
 }
-_UNIT_STEP = IntegerAttr(1, INDEX)
 
 
 class LoopWriter(Arithmetic):
@@ -209,16 +208,8 @@ class LoopWriter(Arithmetic):
         if is_affine:
             lower_map, lower_operands = self._affine_map(lower)
             upper_map, upper_operands = self._affine_map(upper)
-            segments = DenseArrayBase.from_list(i32, [len(lower_operands), len(upper_operands), 0])
-            loop = affine.ForOp.create(
-                operands=[*lower_operands, *upper_operands],
-                properties={
-                    "lowerBoundMap": lower_map,
-                    "upperBoundMap": upper_map,
-                    "step": _UNIT_STEP,
-                    "operandSegmentSizes": segments,
-                },
-                regions=[Region(body)],
+            loop = affine.ForOp.from_region(
+                lower_operands, upper_operands, [], [], lower_map, upper_map, Region(body)
             )
         else:
             loop = scf.ForOp(self.index(start), self.index(stop), self.index(1), [], body)

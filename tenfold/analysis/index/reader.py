@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from xdsl.dialects import affine, arith
 from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType
@@ -36,6 +37,7 @@ from tenfold.errors import TenfoldValueError
 MOST_CLAUSES = 256
 """No more of one condition is looked at, since each of a chain of conditions holds all before."""
 
+_T = TypeVar("_T")
 _Rule = Callable[[IndexExpr, IndexExpr], IndexExpr]
 
 
@@ -97,18 +99,33 @@ def index_result(op: Operation, read: Callable[[Value], IndexExpr]) -> IndexExpr
     return _ARITH[type(op)](*operands)
 
 
-def map_results(affine_map: AffineMap, operands: Sequence[IndexExpr]) -> list[IndexExpr]:
-    def read(expr: AffineExpr) -> IndexExpr:
-        if isinstance(expr, AffineBinaryOpExpr):
-            return _AFFINE[expr.kind](read(expr.lhs), read(expr.rhs))
-        if isinstance(expr, AffineDimExpr):
-            return operands[expr.position]
-        if isinstance(expr, AffineSymExpr):
-            return operands[affine_map.num_dims + expr.position]
-        assert isinstance(expr, AffineConstantExpr)
-        return as_index(expr.value)
+def evaluate_map(
+    map_: AffineMap,
+    operands: Sequence[_T],
+    constant: Callable[[int], _T],
+    combine: Callable[[AffineBinaryOpKind, _T, _T], _T],
+) -> list[_T]:
+    """The results of an affine map, in any arithmetic that has constants and binary steps."""
+    results: list[_T] = []
+    # A stack, since a long sum is as deep as it is long.
+    pending: list[AffineExpr | AffineBinaryOpKind] = list(reversed(map_.results))
+    while pending:
+        if type(item := pending.pop()) is AffineBinaryOpKind:
+            results[-2:] = [combine(item, *results[-2:])]
+        elif type(item) is AffineBinaryOpExpr:
+            pending += (item.kind, item.rhs, item.lhs)
+        elif type(item) is AffineDimExpr:
+            results.append(operands[item.position])
+        elif type(item) is AffineSymExpr:
+            results.append(operands[map_.num_dims + item.position])
+        else:
+            assert type(item) is AffineConstantExpr
+            results.append(constant(item.value))
+    return results
 
-    return [read(result) for result in affine_map.results]
+
+def map_results(map_: AffineMap, operands: Sequence[IndexExpr]) -> list[IndexExpr]:
+    return evaluate_map(map_, operands, as_index, lambda kind, lhs, rhs: _AFFINE[kind](lhs, rhs))
 
 
 def cannot_overflow(*sides: IndexExpr) -> bool:

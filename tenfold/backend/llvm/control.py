@@ -3,21 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from xdsl.dialects import affine, cf, scf
 from xdsl.ir import Block, Operation, SSAValue
-from xdsl.ir.affine import (
-    AffineBinaryOpExpr,
-    AffineBinaryOpKind,
-    AffineConstantExpr,
-    AffineDimExpr,
-    AffineExpr,
-    AffineMap,
-    AffineSymExpr,
-)
+from xdsl.ir.affine import AffineBinaryOpKind, AffineMap
 
+from tenfold.analysis.index.reader import evaluate_map
 from tenfold.backend.llvm.builder import Phi
 from tenfold.backend.llvm.emitter import FunctionEmitter, UnsupportedError, handles
 from tenfold.backend.llvm.integers import divide
@@ -26,22 +19,7 @@ from tenfold.backend.llvm.values import Value
 
 def _apply(e: FunctionEmitter, map_: AffineMap, operands: Iterable[SSAValue[Any]]) -> list[Value]:
     inputs = [e.value(operand) for operand in operands]
-    results: list[Value] = []
-    # A stack, since a long sum is as deep as it is long.
-    pending: list[AffineExpr | AffineBinaryOpKind] = list(reversed(map_.results))
-    while pending:
-        match item := pending.pop():
-            case AffineConstantExpr():
-                results.append(e.index_constant(item.value))
-            case AffineDimExpr():
-                results.append(inputs[item.position])
-            case AffineSymExpr():
-                results.append(inputs[map_.num_dims + item.position])
-            case AffineBinaryOpExpr():
-                pending += (item.kind, item.rhs, item.lhs)
-            case _:
-                results[-2:] = [_combine(e, item, *results[-2:])]
-    return results
+    return evaluate_map(map_, inputs, e.index_constant, partial(_combine, e))
 
 
 def _combine(e: FunctionEmitter, kind: object, lhs: Value, rhs: Value) -> Value:

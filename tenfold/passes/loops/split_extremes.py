@@ -152,11 +152,8 @@ def _carrying(loop: Loop, starts: Sequence[Value]) -> Loop:
     if isinstance(loop, scf.ForOp):
         new = scf.ForOp(loop.lb, loop.ub, loop.step, starts, body)
     else:
-        new = affine.ForOp.build(
-            operands=[loop.lowerBoundOperands, loop.upperBoundOperands, starts],
-            result_types=[types],
-            properties={k: v for k, v in loop.properties.items() if k != "operandSegmentSizes"},
-            regions=[body],
-        )
+        operands = loop.lowerBoundOperands, loop.upperBoundOperands, starts
+        maps = loop.lowerBoundMap, loop.upperBoundMap
+        new = affine.ForOp.from_region(*operands, types, *maps, body, loop.step)
     new.attributes, new.location = loop.attributes, loop.location
     return new

@@ -18,19 +18,16 @@ from xdsl.dialects.builtin import (
     i64,
 )
 from xdsl.ir import Operation
-from xdsl.ir.affine import (
-    AffineBinaryOpExpr,
-    AffineBinaryOpKind,
-    AffineConstantExpr,
-    AffineDimExpr,
-    AffineExpr,
-    AffineMap,
-    AffineSymExpr,
-)
+from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineConstantExpr, AffineMap
 
 from tenfold.analysis.index import Facts, IndexExpr, product
 from tenfold.analysis.index.integer_ranges import IntegerRanges, Limits, limits_of_bits
-from tenfold.analysis.index.reader import IndexReader, is_index_arithmetic, map_results
+from tenfold.analysis.index.reader import (
+    IndexReader,
+    evaluate_map,
+    is_index_arithmetic,
+    map_results,
+)
 from tenfold.dialects import vec
 from tenfold.language.arithmetic import INDEX, InsertBefore, Value, element_of, shaped_like
 from tenfold.passes.loops.function_pass import FunctionPass
@@ -83,28 +80,23 @@ class _Widener:
 
     def run(self, function: func.FuncOp) -> None:
         block = function.body.block
-        needy: list[Operation] = []
-        ops: list[Operation] = []
+        ops: dict[Operation, bool] = {}  # Whether each needs 64 bits.
         for op, facts in with_facts(block, self._reader, self._array_sizes(function)):
-            ops.append(op)
             for argument in (a for r in op.regions for b in r.blocks for a in b.args):
                 self._measure(argument, facts)
-            if self._needs_64_bits(op, facts):
-                needy.append(op)
+            ops[op] = self._needs_64_bits(op, facts)
             for result in op.results:
                 self._measure(result, facts)
-        if not needy:
+        if not any(ops.values()):
             return
-        wanted = set(needy)
         for op in ops:  # All wide forms are written before any use changes.
-            if op in wanted or not self._large.isdisjoint(op.results):
+            if ops[op] or not self._large.isdisjoint(op.results):
                 self._b = InsertBefore(op)
                 self._widen(op)
-        for op in needy:
-            self._b = InsertBefore(op)
-            if op.results and op.results[0] in self._wide:
+        for op in ops:
+            if ops[op] and op.results and op.results[0] in self._wide:
                 result, new = op.results[0], self._wide[op.results[0]]
-                narrow = self._b.resize(new, INDEX) if _is_index(result) else new
+                narrow = InsertBefore(op).resize(new, INDEX) if _is_index(result) else new
                 result.replace_all_uses_with(narrow)
         remove_dead_ops(block)
 
@@ -205,31 +197,21 @@ class _Widener:
             self._wide[op.results[0]] = self._b.add(new).results[0]
 
     def _widen_bounds(self, loop: affine.ForOp) -> None:
-        ends = [
-            self._clamped(reduce(extreme, self._evaluate(*bound)))
-            for extreme, bound in zip(
-                (self._b.at_least, self._b.at_most), _bounds(loop), strict=True
-            )
-        ]
-        inits = list(loop.inits)
-        loop.operands = [*ends, *inits]
+        (lower, upper), inits = _bounds(loop), list(loop.inits)
+        start = self._clamped(reduce(self._b.at_least, self._evaluate(*lower)))
+        stop = self._clamped(reduce(self._b.at_most, self._evaluate(*upper)))
+        loop.operands = [start, stop, *inits]
         loop.lowerBoundMap = loop.upperBoundMap = AffineMapAttr(AffineMap.identity(1))
         loop.properties["operandSegmentSizes"] = DenseArrayBase.from_list(i32, [1, 1, len(inits)])
 
     def _evaluate(self, map_: AffineMap, operands: Sequence[Value]) -> list[Value]:
-        def evaluate(expr: AffineExpr) -> Value:
-            if isinstance(expr, AffineDimExpr | AffineSymExpr):
-                skipped = map_.num_dims * isinstance(expr, AffineSymExpr)
-                return self._whole(operands[skipped + expr.position])
-            if isinstance(expr, AffineConstantExpr):
-                return self._b.number(expr.value, i64)
-            assert isinstance(expr, AffineBinaryOpExpr)
-            lhs, rhs = evaluate(expr.lhs), evaluate(expr.rhs)
-            if expr.kind is AffineBinaryOpKind.Mod:
+        def combine(kind: AffineBinaryOpKind, lhs: Value, rhs: Value) -> Value:
+            if kind is AffineBinaryOpKind.Mod:
                 return self._b.floormod(lhs, rhs)
-            return self._b.apply((_SUMS | _QUOTIENTS)[expr.kind], lhs, rhs)
+            return self._b.apply((_SUMS | _QUOTIENTS)[kind], lhs, rhs)
 
-        return [evaluate(result) for result in map_.results]
+        wide = [self._whole(operand) for operand in operands]
+        return evaluate_map(map_, wide, lambda number: self._b.number(number, i64), combine)
 
     def _whole(self, value: Value) -> Value:
         if not _is_index(value):

@@ -8,7 +8,7 @@ from functools import reduce
 
 from xdsl.context import Context
 from xdsl.dialects import affine, arith, func, memref, scf
-from xdsl.dialects.builtin import AffineMapAttr, IntegerAttr, MemRefType, ModuleOp
+from xdsl.dialects.builtin import AffineMapAttr, MemRefType, ModuleOp
 from xdsl.ir import Block, Operation, OpResult, Region
 from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.passes import ModulePass
@@ -69,13 +69,7 @@ def _outline(loop: Loop, parent: func.FuncOp, name: str) -> None:
     count = _count_from_zero(loop, body, outside)
 
     bound = AffineMapAttr(AffineMap(0, 1, (AffineExpr.symbol(0),)))
-    step = IntegerAttr(1, INDEX)
-    ranged = affine.ForOp.build(
-        operands=[[begin], [end], []],
-        result_types=[[]],
-        properties={"lowerBoundMap": bound, "upperBoundMap": bound, "step": step},
-        regions=[Region(body)],
-    )
+    ranged = affine.ForOp.from_region([begin], [end], [], [], bound, bound, Region(body))
     ranged.location = loop.location
     entry.add_ops([ranged, func.ReturnOp()])
     _hoist_allocations(ranged)
