@@ -15,7 +15,6 @@ from xdsl.dialects.builtin import (
     ArrayAttr,
     DictionaryAttr,
     IntegerType,
-    MemRefType,
     ModuleOp,
     StringAttr,
     UnitAttr,
@@ -28,8 +27,9 @@ from xdsl.passes import ModulePass
 from tenfold.analysis.bnn_chain import fold_thresholds, fold_weights, network_function, read_chain
 from tenfold.analysis.index import Var
 from tenfold.dialects import mmio
-from tenfold.dialects.conventions import DTYPE, NAME, OUTPUT, Value, dense_attribute, named
+from tenfold.dialects.conventions import DTYPE, NAME, OUTPUT, Value, named
 from tenfold.errors import TenfoldValueError
+from tenfold.passes.symbols import Symbols
 from tenfold.passes.writer import LoopWriter
 from tenfold.target.fpga.boards import BOARDS
 from tenfold.target.fpga.overlays import Overlay
@@ -77,10 +77,8 @@ class BnnToMmioPass(ModulePass):
             for number, layer in enumerate(overlay.layers):
                 parameters = chain.parameters[number]
                 weights = fold_weights(layer, parameters.weights)
-                order = _order_by_value(weights) if self.reorder else None
-                driver.store_layer(
-                    number, weights, order, fold_thresholds(layer, parameters.thresholds)
-                )
+                thresholds = fold_thresholds(layer, parameters.thresholds)
+                driver.store_layer(number, weights, thresholds, self.reorder)
         with _driver_function(op, overlay, "run", count=i32) as driver:
             driver.infer()
 
@@ -129,11 +127,10 @@ class _Driver:
     """BNN-PYNQ's access sequences, as IR."""
 
     def __init__(self, module: ModuleOp, overlay: Overlay, block: Block) -> None:
-        self._module = module
-        self._overlay = overlay
+        self._symbols, self._overlay = Symbols(module), overlay
         self._map = overlay.generation.registers
         self._writer = LoopWriter(block)
-        self._window, self._input, self._output, *self._more = block.args
+        self._window, self._input, self._output = block.args[:3]
 
     def name_buffers(self) -> None:
         self._write_wide(self._map.input, self._halves(self._input))
@@ -142,7 +139,7 @@ class _Driver:
 
     def infer(self) -> None:
         b, registers, overlay = self._writer, self._map, self._overlay
-        (count,) = self._more
+        count = b.scopes[0].block.args[-1]
         images = b.resize(count, i64, signed=False)
 
         def per_image(amount: int) -> Value:
@@ -158,14 +155,10 @@ class _Driver:
         b.add(mmio.AcquireOp(self._output, per_image(8 * overlay.output_words)))
 
     def store_layer(
-        self,
-        number: int,
-        weights: NDArray[np.uint64],
-        order: NDArray[np.uint64] | None,
-        thresholds: NDArray[np.uint64],
+        self, number: int, weights: NDArray[np.uint64], thresholds: NDArray[np.uint64], sort: bool
     ) -> None:
         indices = None
-        if order is not None:
+        if sort and (order := _order_by_value(weights)) is not None:
             weights = np.take_along_axis(weights, order.astype(np.intp), axis=1)
             indices = self._table(f"order{number}", order)
         weight_table = self._table(f"weights{number}", weights)
@@ -225,12 +218,8 @@ class _Driver:
     def _table(self, name: str, words: NDArray[np.uint64]) -> Value:
         """A constant array of the narrowest integers that hold `words`."""
         size = np.min_scalar_type(words.max()).itemsize
-        element = IntegerType(8 * size)
-        type_ = MemRefType(element, words.shape)
-        data = dense_attribute(words.astype(f"i{size}"), element)
-        table = memref.GlobalOp.get(StringAttr(name), type_, data, constant=UnitAttr())
-        self._module.body.block.add_op(table)
-        return named(self._writer.add(memref.GetGlobalOp(name, type_)).memref, f"{name}_table")
+        fetch = self._symbols.add_constant(name, words.astype(f"i{size}"), IntegerType(8 * size))
+        return named(self._writer.add(fetch).memref, f"{name}_table")
 
     def _look_up(self, table: Value, *indices: Value) -> _Halves:
         word = self._writer.add(memref.LoadOp.get(table, indices)).res

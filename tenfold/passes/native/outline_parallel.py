@@ -18,8 +18,9 @@ from tenfold.dialects import native
 from tenfold.dialects.conventions import LoopKind, loop_kind, named, set_loop_kind, source_location
 from tenfold.errors import TenfoldError
 from tenfold.language.arithmetic import INDEX, InsertBefore, Value
-from tenfold.passes.loops.structure import Loop, symbols
-from tenfold.passes.native.outlining import fresh_symbols, outline
+from tenfold.passes.loops.structure import Loop
+from tenfold.passes.native.outlining import outline
+from tenfold.passes.symbols import Symbols
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,11 @@ class OutlineParallelPass(ModulePass):
     name = "native-outline-parallel"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        taken = symbols(op)
+        symbols = Symbols(op)
         for function in [each for each in op.ops if isinstance(each, func.FuncOp)]:
-            names = fresh_symbols(f"{function.sym_name.data}_parallel", taken)
             for loop in _outermost_parallel_loops(function):
-                _outline(loop, function, next(names))
+                name = symbols.fresh(f"{function.sym_name.data}_parallel", numbered=True)
+                _outline(loop, function, name)
 
 
 def _outermost_parallel_loops(function: func.FuncOp) -> list[Loop]:

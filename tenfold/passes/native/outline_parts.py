@@ -18,15 +18,9 @@ from xdsl.utils.type import get_element_type_or_self
 from tenfold.dialects import native
 from tenfold.dialects.conventions import ELEMENT_TYPES
 from tenfold.language.arithmetic import INDEX, Value, element_of, is_vector, lanes_of
-from tenfold.passes.loops.structure import (
-    ALLOCATIONS,
-    functions,
-    is_pure,
-    remove_dead_ops,
-    symbols,
-    walk,
-)
-from tenfold.passes.native.outlining import fresh_symbols, is_repeated, outline
+from tenfold.passes.loops.structure import ALLOCATIONS, functions, is_pure, remove_dead_ops, walk
+from tenfold.passes.native.outlining import is_repeated, outline
+from tenfold.passes.symbols import Symbols
 
 _MOST_OPS, _MOST_NESTS, _MOST_INNER_NESTS = 4096, 32, 256
 _PART_OPS, _PART_NESTS = 512, 16
@@ -47,18 +41,18 @@ class OutlinePartsPass(ModulePass):
     name = "native-outline-parts"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        taken = symbols(op)
+        symbols = Symbols(op)
         for function in list(functions(op)):
             top = function.body.block
             blocks = [b for inner in walk(function) for r in inner.regions for b in r.blocks]
-            names = fresh_symbols(f"{function.sym_name.data}_part", taken)
             for block in reversed(blocks):
                 if _is_long(block, _MOST_NESTS if block is top else _MOST_INNER_NESTS):
                     parts = [part for part in _parts(block) if part.is_worth_a_call][::-1]
                     _pass_on_stack(block, parts)
                     order = {inner: position for position, inner in enumerate(block.ops)}
                     for part in parts:
-                        _outline(sorted(part.moving, key=order.__getitem__), function, next(names))
+                        name = symbols.fresh(f"{function.sym_name.data}_part", numbered=True)
+                        _outline(sorted(part.moving, key=order.__getitem__), function, name)
                     remove_dead_ops(block)
 
 

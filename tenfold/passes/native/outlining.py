@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from xdsl.dialects import arith, func, memref, vector
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, MemRefType, UnitAttr
@@ -32,14 +31,6 @@ def is_repeated(op: Operation) -> bool:
     That keeps constants constant, and leaves only whole buffers to pass, which cannot alias.
     """
     return isinstance(op, _REPEATED)
-
-
-def fresh_symbols(stem: str, taken: set[str]) -> Iterator[str]:
-    """Numbered names, each of which is added to `taken` as it is given."""
-    for number in itertools.count():
-        if (name := f"{stem}_{number}") not in taken:
-            taken.add(name)
-            yield name
 
 
 def outline(

@@ -13,9 +13,9 @@ from xdsl.rewriter import Rewriter
 from tenfold.analysis.schedule import Script
 from tenfold.analysis.schedule.program import calls_layers, is_tensor_function
 from tenfold.passes.model.bufferize import bufferize_calls
-from tenfold.passes.sched.lowering.buffers import Globals
 from tenfold.passes.sched.lowering.function import lower_function
 from tenfold.passes.sched.reductions import settle_reductions
+from tenfold.passes.symbols import Symbols
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class SchedToLoopsPass(ModulePass):
     check_bounds: bool = True
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        constants = Globals(op)
+        constants = Symbols(op)
         for function in [each for each in op.ops if isinstance(each, func.FuncOp)]:
             if calls_layers(function):
                 Rewriter.replace_op(function, bufferize_calls(function))

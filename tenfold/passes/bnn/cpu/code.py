@@ -2,37 +2,21 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from itertools import count
 from math import prod
 from typing import Any
 
 from numpy.typing import NDArray
 from xdsl.dialects import arith, func, math, memref, scf, vector
-from xdsl.dialects.builtin import (
-    DYNAMIC_INDEX,
-    IntegerType,
-    MemRefType,
-    ModuleOp,
-    StringAttr,
-    UnitAttr,
-    i8,
-)
+from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerType, MemRefType, ModuleOp, UnitAttr, i8
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
-from tenfold.dialects.conventions import (
-    ELEMENT_TYPES,
-    LoopKind,
-    dense_attribute,
-    named,
-    set_loop_kind,
-    target_string,
-)
+from tenfold.dialects.conventions import LoopKind, named, set_loop_kind, target_string
 from tenfold.language.arithmetic import INDEX, element_of, is_vector, lanes_of, vector_type
+from tenfold.passes.symbols import Symbols
 from tenfold.passes.writer import LoopWriter
 from tenfold.target.cpu import parse_target
 
@@ -170,20 +154,17 @@ class Buffer:
             self.store(offset, source.load(offset, lanes))
 
 
-class Unit:
-    """Adds private functions and constants to a module, under names that start with `prefix`."""
+class Unit(Symbols):
+    """The module that kernels are written into. Their names start with `prefix`."""
 
     def __init__(self, module: ModuleOp, prefix: str) -> None:
-        self.module, self.prefix = module, prefix
-        self.target = parse_target(target_string(module))
-        self.functions: dict[Hashable, str] = {}
-        self._taken = {getattr(op.properties.get("sym_name"), "data", None) for op in module.ops}
-        self._numbers = defaultdict[str, Iterator[int]](count)
+        super().__init__(module)
+        self.prefix, self.target = prefix, parse_target(target_string(module))
+        self.functions: dict[str, str] = {}
+        """The symbol of each function that `Code.call_function` has written."""
 
     def symbol(self, name: str) -> str:
-        names = (f"{self.prefix}_{name}" + f"_{n}" * bool(n) for n in self._numbers[name])
-        self._taken.add(symbol := next(each for each in names if each not in self._taken))
-        return symbol
+        return self.fresh(f"{self.prefix}_{name}")
 
 
 class Code(LoopWriter):
@@ -215,17 +196,8 @@ class Code(LoopWriter):
 
     def table(self, name: str, array: NDArray[Any]) -> Buffer:
         """A new constant with the elements of `array`, in row-major order."""
-        element = ELEMENT_TYPES[f"int{8 * array.itemsize}"]
-        symbol, type_ = self.unit.symbol(name), MemRefType(element, [array.size])
-        properties = {
-            "sym_name": StringAttr(symbol),
-            "sym_visibility": StringAttr("private"),
-            "type": type_,
-            "initial_value": dense_attribute(array.ravel(), element),
-            "constant": UnitAttr(),
-        }
-        self.unit.module.body.block.add_op(memref.GlobalOp.create(properties=properties))
-        get = memref.GetGlobalOp(symbol, type_)
+        element = integers(8 * array.itemsize)
+        get = self.unit.add_constant(f"{self.unit.prefix}_{name}", array.ravel(), element)
         self.scopes[0].block.add_op(get)
         return Buffer(self, named(get.memref, name))
 

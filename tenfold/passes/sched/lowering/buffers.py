@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp, StringAttr, UnitAttr
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, StringAttr
 from xdsl.ir import Attribute, Block, Operation
 
 from tenfold.analysis.index import Facts, IndexExpr, Var, as_index, product
@@ -18,17 +18,8 @@ from tenfold.analysis.limits import check_shape
 from tenfold.analysis.schedule import Stage, Tensor
 from tenfold.analysis.schedule.axes import Remap
 from tenfold.dialects import te
-from tenfold.dialects.conventions import (
-    NAME,
-    Value,
-    dense_array,
-    dense_attribute,
-    name_hint,
-    named,
-    signless,
-)
+from tenfold.dialects.conventions import NAME, Value, dense_array, named, signless
 from tenfold.errors import TenfoldValueError
-from tenfold.passes.loops.structure import symbols
 from tenfold.passes.sched.lowering.regions import Span
 from tenfold.passes.writer import LoopWriter
 
@@ -151,26 +142,6 @@ def free_after_last_use(buffers: Sequence[Value]) -> None:
         tops = (block.find_ancestor_op_in_block(user) or alloc for user in users)
         last = max(tops, key=positions[block].__getitem__)
         block.insert_op_after(memref.DeallocOp.get(buffer), last)
-
-
-class Globals:
-    """Adds constant data to a module, under symbols that are not taken."""
-
-    def __init__(self, module: ModuleOp) -> None:
-        self._block = module.body.block
-        self._taken = symbols(module)
-
-    def add(self, name: str, data: NDArray[Any], type_: MemRefType[Attribute]) -> Operation:
-        """The op that fetches the new global."""
-        symbol, count = name_hint(name), len(self._taken)
-        while symbol in self._taken:
-            symbol, count = f"{name_hint(name)}_{count}", count + 1
-        self._taken.add(symbol)
-        value = dense_attribute(data, type_.element_type)
-        constant = memref.GlobalOp.get(StringAttr(symbol), type_, value, constant=UnitAttr())
-        assert self._block.first_op is not None
-        self._block.insert_op_before(constant, self._block.first_op)
-        return memref.GetGlobalOp(symbol, type_)
 
 
 def is_known(stage: Stage) -> bool:

@@ -25,7 +25,7 @@ from tenfold.dialects.conventions import (
     source_location,
 )
 from tenfold.errors import TenfoldValueError
-from tenfold.passes.sched.lowering.buffers import Buffer, Globals, Layout, free_after_last_use
+from tenfold.passes.sched.lowering.buffers import Buffer, Layout, free_after_last_use
 from tenfold.passes.sched.lowering.entry_checks import check_on_entry
 from tenfold.passes.sched.lowering.formulas import Evaluator
 from tenfold.passes.sched.lowering.placement import Placement
@@ -33,6 +33,7 @@ from tenfold.passes.sched.lowering.prologue import Prologue
 from tenfold.passes.sched.lowering.regions import Regions
 from tenfold.passes.sched.lowering.stages import StageWriter
 from tenfold.passes.sched.lowering.storage import Storage, argument_layout
+from tenfold.passes.symbols import Symbols
 from tenfold.passes.te.check_reads import refuse_if_certain
 from tenfold.passes.writer import LoopWriter
 
@@ -41,7 +42,7 @@ Parameter = Tensor | BlockArgument
 
 
 def lower_function(
-    function: func.FuncOp, program: Program, constants: Globals, check_bounds: bool
+    function: func.FuncOp, program: Program, constants: Symbols, check_bounds: bool
 ) -> func.FuncOp:
     unproved = list(unproved_reads(program))
     for suspect in unproved:

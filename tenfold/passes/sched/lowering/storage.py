@@ -6,11 +6,10 @@ from xdsl.dialects.builtin import MemRefType
 
 from tenfold.analysis.schedule import Rule, Stage, StageKind, Tensor
 from tenfold.dialects import te
-from tenfold.dialects.conventions import Value, named
+from tenfold.dialects.conventions import Value, name_hint, named, signless
 from tenfold.language.arithmetic import INDEX
 from tenfold.passes.sched.lowering.buffers import (
     Buffer,
-    Globals,
     Layout,
     allocate,
     is_known,
@@ -20,6 +19,7 @@ from tenfold.passes.sched.lowering.buffers import (
 )
 from tenfold.passes.sched.lowering.placement import Placement, Site
 from tenfold.passes.sched.lowering.regions import Nest
+from tenfold.passes.symbols import Symbols
 from tenfold.passes.writer import LoopWriter
 
 
@@ -42,7 +42,7 @@ def argument_layout(placement: Placement, tensor: Tensor) -> Layout:
 class Storage:
     """The buffers of one function."""
 
-    def __init__(self, writer: LoopWriter, placement: Placement, constants: Globals) -> None:
+    def __init__(self, writer: LoopWriter, placement: Placement, constants: Symbols) -> None:
         self._writer, self._placement, self._constants = writer, placement, constants
         self.buffers: dict[Tensor, Buffer] = {}
         self.allocations: list[Value] = []
@@ -61,7 +61,8 @@ class Storage:
             plain = read_by_extern(self._placement, stage)
             layout = Layout.of(stage, whole_spans(tensor), self._writer.facts, plain)
             data = laid_out(tensor.name, known_data(stage), layout)
-            fetch = self._constants.add(tensor.name, data, layout.type(tensor))
+            stem, element = name_hint(tensor.name), signless(tensor.element_type)
+            fetch = self._constants.add_constant(stem, data, element, at_start=True)
             self._writer.scopes[0].block.add_op(fetch)
             self.buffers[tensor] = Buffer(named(fetch.results[0], tensor.name), layout)
         return self.buffers[tensor]
