@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from xdsl.dialects import affine, arith
-from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType
+from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, IntegerAttr, IntegerType
 from xdsl.ir import Operation
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
@@ -126,6 +126,11 @@ def evaluate_map(
 
 def map_results(map_: AffineMap, operands: Sequence[IndexExpr]) -> list[IndexExpr]:
     return evaluate_map(map_, operands, as_index, lambda kind, lhs, rhs: _AFFINE[kind](lhs, rhs))
+
+
+def read_shape(shaped: Value, sizes: Iterator[IndexExpr]) -> list[IndexExpr]:
+    """The extents of a tensor or a buffer, taking the next of `sizes` for each `?`."""
+    return [next(sizes) if n == DYNAMIC_INDEX else as_index(n) for n in shaped.type.get_shape()]
 
 
 def cannot_overflow(*sides: IndexExpr) -> bool:

@@ -7,11 +7,11 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType
+from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Block, BlockArgument, Operation, OpResult
 
 from tenfold.analysis.index import LARGEST_SIZE, IndexExpr, Var, as_index
-from tenfold.analysis.index.reader import IndexReader
+from tenfold.analysis.index.reader import IndexReader, read_shape
 from tenfold.analysis.recursion import postorder
 from tenfold.dialects import te
 from tenfold.dialects.conventions import Value
@@ -68,10 +68,7 @@ class SizeReader(IndexReader):
 
     def shape(self, tensor: Value, sizes: Iterator[Value]) -> tuple[IndexExpr, ...]:
         """The extents of a tensor, taking a value from `sizes` for each `?`."""
-        return tuple(
-            self.read(next(sizes)) if extent == DYNAMIC_INDEX else as_index(extent)
-            for extent in te.tensor_type(tensor).get_shape()
-        )
+        return tuple(read_shape(tensor, map(self.read, sizes)))
 
 
 def backward_slice(values: Iterable[Value], within: Operation) -> list[Operation]:

@@ -12,7 +12,7 @@ from functools import reduce
 from typing import Any
 
 from xdsl.context import Context
-from xdsl.dialects import cf, func, memref, vector
+from xdsl.dialects import cf, func, memref
 from xdsl.dialects.builtin import DYNAMIC_INDEX, ModuleOp, StringAttr
 from xdsl.ir import Block, BlockArgument, Operation
 from xdsl.passes import ModulePass
@@ -20,7 +20,14 @@ from xdsl.passes import ModulePass
 from tenfold.dialects import vec
 from tenfold.dialects.conventions import NAME, argument_attributes
 from tenfold.language.arithmetic import INDEX, InsertBefore, Value, lanes_of
-from tenfold.passes.loops.structure import READS, WRITES, accessed, root_buffer, walk
+from tenfold.passes.loops.structure import (
+    READS,
+    WRITES,
+    accessed,
+    accessed_value,
+    root_buffer,
+    walk,
+)
 
 
 @dataclass(frozen=True)
@@ -62,7 +69,7 @@ class AccessChecker:
         b = self._b = self._builders.setdefault(access.parent, InsertBefore(access))
         b.anchor = access
         buffer, subscripts = accessed(access)
-        data = access.results[0] if access.results else _stored(access)
+        data = accessed_value(access)
         lanes = lanes_of(data) if data.type != buffer.type.element_type else 0
         mask: Value | None = getattr(access, "mask", None)
         indices = access.indices if isinstance(access, vec.GatherOp | vec.ScatterOp) else None
@@ -121,8 +128,3 @@ class AccessChecker:
         if DYNAMIC_INDEX not in shape:
             return self._b.number(root.type.element_count(), INDEX)
         return reduce(self._b.times, (self._dim(root, axis) for axis in range(len(shape))))
-
-
-def _stored(write: Operation) -> Value:
-    is_masked = isinstance(write, vector.MaskedStoreOp | vec.ScatterOp)
-    return write.operands[-1 if is_masked else 0]

@@ -1,14 +1,14 @@
-"""How many times a loop runs: its bounds, its nominal extent, and the extents it may take."""
+"""The bounds of loops: how many times each may run, and what is known of indices inside it."""
 
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from math import gcd, inf
 from typing import NamedTuple
 
-from xdsl.dialects import scf
-from xdsl.ir import Operation
+from xdsl.dialects import cf, memref, scf
+from xdsl.ir import Block, Operation
 
 from tenfold.analysis.index import (
     LARGEST_SIZE,
@@ -21,10 +21,11 @@ from tenfold.analysis.index import (
     maximum,
     minimum,
 )
+from tenfold.analysis.index.conditions import cases
 from tenfold.analysis.index.reader import IndexReader, map_results
 from tenfold.dialects.conventions import LoopKind
 from tenfold.language.arithmetic import Value
-from tenfold.passes.loops.structure import Loop, as_loop, is_marked
+from tenfold.passes.loops.structure import Loop, as_loop, counter, is_marked
 
 _LONGEST_SOUGHT = 256
 """A limit on an extent that takes a proof to find is of no use above this."""
@@ -118,3 +119,29 @@ class NestReader(IndexReader):
         if is_marked(op, LoopKind.UNROLL) and (loop := as_loop(op)):
             return (size - 1) * (self.trips(loop) or 1)
         return size + 1
+
+
+def with_facts(
+    block: Block, reader: IndexReader, facts: Facts
+) -> Iterator[tuple[Operation, Facts]]:
+    """Each op in and under `block`, in order, with what its loops, branches and checks imply."""
+    for op in list(block.ops):
+        inner = [facts] * len(op.regions)
+        if loop := as_loop(op):
+            start, stop, _ = loop_bounds(loop, reader.read)
+            inner = [facts.within(reader.variable(counter(loop)), start, stop)]
+        elif isinstance(op, scf.IfOp):
+            inner = [facts.assuming(*_implied(reader, op.cond, side)) for side in (True, False)]
+        yield op, facts
+        if isinstance(op, cf.AssertOp):
+            facts = facts.assuming(*_implied(reader, op.arg, True))
+        elif isinstance(op, memref.DimOp):
+            facts = facts.assuming(reader.read(op.result))
+        for region, known in zip(op.regions, inner, strict=True):
+            for each in region.blocks:
+                yield from with_facts(each, reader, known)
+
+
+def _implied(reader: IndexReader, condition: Value, outcome: bool) -> tuple[IndexExpr, ...]:
+    found = cases(reader, [(condition, outcome)])
+    return found[0].holds if len(found) == 1 else ()

@@ -26,7 +26,7 @@ class FlattenPass(FunctionPass):
     name = "loops-flatten"
 
     def apply_to(self, function: func.FuncOp, target: Target) -> None:
-        _Flattener(function, target).run()
+        _Flattener(function).run()
 
 
 class _Flattener(Rebuilder):

@@ -39,7 +39,7 @@ class FoldRunsPass(FunctionPass):
     name = "loops-fold-runs"
 
     def apply_to(self, function: func.FuncOp, target: Target) -> None:
-        _Folder(function, target).run()
+        _Folder(function).run()
 
 
 class _Fold(NamedTuple):
@@ -94,7 +94,7 @@ class _Folder(Rebuilder):
         if length is None or not _SHORTEST <= length <= _LONGEST or fold.term.res.type == INDEX:
             return False
         var = Var("term")
-        self.mapped[counter(whole.loop)] = whole.base + whole.step * (whole.start + var)
+        self.mapped[counter(whole.loop)] = whole.counter_at(whole.start + var)
         for op in indexing:
             self.mapped[op.results[0]] = self.index_result(op)
         place = [self.expr(subscript) for subscript in fold.store.indices]

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from xdsl.dialects import arith, cf, func
 from xdsl.ir import Operation
 
-from tenfold.analysis.index import IndexExpr, as_index
-from tenfold.analysis.index.reader import IndexReader
+from tenfold.analysis.index import IndexExpr
 from tenfold.passes.loops.function_pass import FunctionPass
 from tenfold.passes.loops.rebuilder import Iterations, Rebuilder
 from tenfold.passes.loops.structure import as_loop, counter, is_defined_in, unsigned_less
@@ -31,7 +30,7 @@ class HoistChecksPass(FunctionPass):
     name = "loops-hoist-checks"
 
     def apply_to(self, function: func.FuncOp, target: Target) -> None:
-        _Hoister(function, target).run()
+        _Hoister(function).run()
 
 
 class _Run(NamedTuple):
@@ -43,10 +42,6 @@ class _Run(NamedTuple):
 
 
 class _Hoister(Rebuilder):
-    def __init__(self, function: func.FuncOp, target: Target) -> None:
-        super().__init__(function, target)
-        self._reader = IndexReader()
-
     def concerns(self, op: Operation) -> bool:
         return self._run(op) is not None
 
@@ -55,9 +50,9 @@ class _Hoister(Rebuilder):
             return None
         if (sides := unsigned_less(op.arg, arith.CmpiOp)) is None:
             return None
-        index, size = map(self._reader.read, sides)
-        stride, base = index.linear_in(self._reader.variable(counter(loop))) or (0, index)
-        values = (self._reader.values[var] for var in base.variables | size.variables)
+        index, size = map(self.reader.read, sides)
+        stride, base = index.linear_in(self.reader.variable(counter(loop))) or (0, index)
+        values = (self.reader.values[var] for var in base.variables | size.variables)
         if abs(stride) > _LONGEST_STRIDE or any(is_defined_in(value, loop) for value in values):
             return None
         return _Run(base, stride, size)
@@ -67,15 +62,13 @@ class _Hoister(Rebuilder):
             if (run := self._run(op)) is not None:
                 with self.guard([whole.stop - whole.start - 1]):
                     for number in (whole.start, whole.stop - 1):
-                        self._check(op, run, whole.base + whole.step * number)
+                        self._check(op, run, whole.counter_at(number))
         return super().rebuild_loop(whole, carried)
 
     def _check(self, op: Operation, run: _Run, at: IndexExpr) -> None:
-        variables = run.base.variables | run.size.variables
-        values = {var: self.expr(self._reader.values[var]) for var in variables}
-        index = run.base.substitute(values) + at * as_index(run.stride)
+        index, size = self.translate(run.base) + at * run.stride, self.translate(run.size)
         self.location = op.location
-        inside = self.compare("ult", self.index(index), self.index(run.size.substitute(values)))
+        inside = self.compare("ult", self.index(index), self.index(size))
         self.create(cf.AssertOp, [inside], (), op.properties, op.attributes)
 
     def require(self, op: cf.AssertOp, condition: Symbolic) -> None:

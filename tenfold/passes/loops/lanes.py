@@ -34,10 +34,8 @@ from tenfold.analysis.index import (
     minimum,
 )
 from tenfold.language.arithmetic import INDEX, Value, is_vector, vector_type, wrapped
-from tenfold.passes.loops.condition import Condition
 from tenfold.passes.loops.rebuilder import Rebuilder
-from tenfold.passes.loops.symbolic_values import Buffer, Symbolic
-from tenfold.target.cpu import Target
+from tenfold.passes.loops.symbolic_values import Buffer, Condition, Symbolic
 
 _ARITH = {Product: arith.MuliOp, Min: arith.MinSIOp, Max: arith.MaxSIOp}
 
@@ -61,8 +59,8 @@ class LaneExpr(NamedTuple):
 class LaneWriter(Rebuilder):
     """Adds one step of a vector loop to `Rebuilder`: its lanes, its mask and its index vectors."""
 
-    def __init__(self, function: func.FuncOp, target: Target) -> None:
-        super().__init__(function, target)
+    def __init__(self, function: func.FuncOp) -> None:
+        super().__init__(function)
         self.lanes = 0
         """The width of the current step, or 0 outside vector loops."""
         self.lane = Var("lane")
@@ -111,10 +109,10 @@ class LaneWriter(Rebuilder):
         if isinstance(item, IndexExpr) and self.varies(item):
             if self.varies(item := self.facts.simplify(item)):
                 return self.index_vector(item)
-        elif isinstance(item, Condition) and self.varies(item):  # noqa: SIM102
-            if self.varies(item := item.given(self.facts)):
-                tests = map(self._at_least_zero, item.terms)
-                mask = reduce(self.and_, tests)
+        elif isinstance(item, Condition) and self.varies(item):
+            item = item.given(self.facts)
+            if self.varies(item):
+                mask = reduce(self.and_, map(self._at_least_zero, item.terms))
                 return self.invert(mask) if item.negated else mask
         return super().materialise(item)
 

@@ -23,13 +23,12 @@ from tenfold.analysis.index import (
     minimum,
 )
 from tenfold.dialects.conventions import LoopKind, loop_kind
-from tenfold.passes.loops.condition import Condition
 from tenfold.passes.loops.extents import possible_extents
 from tenfold.passes.loops.function_pass import FunctionPass
 from tenfold.passes.loops.partition_conditions import FullExtent, SteadyState
 from tenfold.passes.loops.rebuilder import Iterations, Rebuilder
 from tenfold.passes.loops.structure import counter
-from tenfold.passes.loops.symbolic_values import Symbolic
+from tenfold.passes.loops.symbolic_values import Condition, Symbolic
 from tenfold.target.cpu import Target
 
 _EDGE_BUDGET = 6000
@@ -60,25 +59,19 @@ class PartitionPass(FunctionPass):
     name = "loops-partition"
 
     def apply_to(self, function: func.FuncOp, target: Target) -> None:
-        _Partitioner(function, target).run()
+        _Partitioner(function).run()
 
 
 class _Partitioner(Rebuilder):
-    def __init__(self, function: func.FuncOp, target: Target) -> None:
-        super().__init__(function, target)
+    def __init__(self, function: func.FuncOp) -> None:
         self._steady = SteadyState(function)
+        super().__init__(function, self._steady)
         self._edges = 0
         """How many times the code being written has left a steady state."""
-        self._growth = 0
         self._sizes: dict[Operation, int] = {}
 
     def concerns(self, op: Operation) -> bool:
         return op in self._steady.extents or op in self._steady.guards
-
-    def rebuild(self, op: Operation) -> None:
-        if op.parent is self.function.body.first_block:
-            self._growth = 0
-        super().rebuild(op)
 
     def rebuild_loop(self, whole: Iterations, carried: list[Symbolic]) -> list[Symbolic]:
         loop = whole.loop
@@ -104,7 +97,7 @@ class _Partitioner(Rebuilder):
         """The starts and the stops that the linear conditions put on the iterations."""
         var = Var("probe")
         facts = self.facts.within(var, *map(self.facts.simplify, (whole.start, whole.stop)))
-        self.mapped[counter(whole.loop)] = whole.base + whole.step * var
+        self.mapped[counter(whole.loop)] = whole.counter_at(var.expr)
         lower: list[IndexExpr] = []
         upper: list[IndexExpr] = []
         for margin in self._extent_margins(whole, facts) + self._guard_margins(whole, facts, False):
@@ -125,7 +118,7 @@ class _Partitioner(Rebuilder):
 
     @contextmanager
     def _edge(self, span: Iterations) -> Generator[None]:
-        self._growth += self._sizes[span.loop]
+        self.growth += self._sizes[span.loop]
         self._edges += 1
         yield
         self._edges -= 1
@@ -139,7 +132,7 @@ class _Partitioner(Rebuilder):
         guards: bool = True,
     ) -> list[Symbolic]:
         """Write one iteration, once for each outcome of the conditions that are still open."""
-        self.mapped[counter(span.loop)] = span.base + span.step * number
+        self.mapped[counter(span.loop)] = span.counter_at(number)
         # Extents go one at a time, so that a tail knows which one fell short.
         margins = [m for m in self._extent_margins(span, self.facts) if m not in tested][:1]
         if not margins and guards:
@@ -156,7 +149,7 @@ class _Partitioner(Rebuilder):
 
     def _may_grow(self) -> bool:
         budget = _EDGE_BUDGET if self._edges else _STEADY_BUDGET
-        return self._edges <= _DEEPEST_EDGE and self._growth < budget
+        return self._edges <= _DEEPEST_EDGE and self.growth < budget
 
     def _extent_margins(self, span: Iterations, facts: Facts) -> list[IndexExpr]:
         extents = self._steady.extents.get(span.loop, ()) if self._may_grow() else ()
@@ -167,7 +160,7 @@ class _Partitioner(Rebuilder):
 
     def _margins(self, full: FullExtent, facts: Facts) -> list[IndexExpr]:
         """The margins that give a loop its nominal extent or, in a tail, the next constant one."""
-        limits = [facts.simplify(self._translate(limit)) for limit in full.limits]
+        limits = [facts.simplify(self.translate(limit)) for limit in full.limits]
         wanted = full.nominal
         for limit in limits:
             if wanted is None or facts.refutes(limit - wanted):
@@ -184,12 +177,9 @@ class _Partitioner(Rebuilder):
         margins: list[IndexExpr] = []
         for guard in guards:
             if guard.is_hoisted or not only_hoisted:
-                usual = facts.simplify(self._translate(guard.margin))
-                margins.append(self._translate(guard.opposite) if facts.refutes(usual) else usual)
+                usual = facts.simplify(self.translate(guard.margin))
+                margins.append(self.translate(guard.opposite) if facts.refutes(usual) else usual)
         return _open(margins, facts)
-
-    def _translate(self, expr: IndexExpr) -> IndexExpr:
-        return expr.substitute({v: self.expr(self._steady.values[v]) for v in expr.variables})
 
 
 def _open(margins: Iterable[IndexExpr], facts: Facts) -> list[IndexExpr]:

@@ -16,6 +16,7 @@ from tenfold.passes.loops.structure import (
     constant_bytes,
     enclosing_loops,
     is_defined_in,
+    move,
     walk,
 )
 from tenfold.target.cpu import Target
@@ -82,10 +83,8 @@ def _hoist(allocation: memref.AllocOp, release: Operation) -> None:
         parent = parent.parent_op()
     if outermost is None:
         return
-    before = InsertPoint.before(outermost)
     for position, size in enumerate(allocation.dynamic_sizes):
         # Where the loop does not run at all, the size may be negative.
         allocation.operands[position] = InsertBefore(outermost).at_least(size, 0)
-    for op, place in ((allocation, before), (release, InsertPoint.after(outermost))):
-        op.detach()
-        Rewriter.insert_op(op, place)
+    move(allocation, InsertPoint.before(outermost))
+    move(release, InsertPoint.after(outermost))

@@ -27,8 +27,7 @@ from tenfold.analysis.index.reader import (
 )
 from tenfold.dialects.conventions import LoopKind, loop_kind, set_loop_kind
 from tenfold.language.arithmetic import INDEX, VECTOR_FORMS, Value, shaped_like
-from tenfold.passes.loops.condition import FALSE, MOST_TERMS, TRUE, Condition
-from tenfold.passes.loops.extents import counter_from, loop_bounds, possible_extents
+from tenfold.passes.loops.extents import NestReader, counter_from, loop_bounds, possible_extents
 from tenfold.passes.loops.structure import (
     ALLOCATIONS,
     Loop,
@@ -37,8 +36,15 @@ from tenfold.passes.loops.structure import (
     remove_dead_ops,
     walk,
 )
-from tenfold.passes.loops.symbolic_values import Buffer, Symbolic, SymbolicWriter
-from tenfold.target.cpu import Target
+from tenfold.passes.loops.symbolic_values import (
+    FALSE,
+    MOST_TERMS,
+    TRUE,
+    Buffer,
+    Condition,
+    Symbolic,
+    SymbolicWriter,
+)
 
 _LARGEST_SYMBOLIC = 256
 """A bigger index expression is computed and given a variable, so that none grows without end."""
@@ -60,6 +66,9 @@ class Iterations:
     base: IndexExpr
     step: IndexExpr
 
+    def counter_at(self, number: IndexExpr) -> IndexExpr:
+        return self.base + self.step * number
+
 
 class Rebuilder(SymbolicWriter):
     """The base of the passes that copy a function. Each overrides `concerns` and a few steps."""
@@ -75,9 +84,11 @@ class Rebuilder(SymbolicWriter):
         scf.IfOp: "_if",
     }
 
-    def __init__(self, function: func.FuncOp, target: Target) -> None:
+    def __init__(self, function: func.FuncOp, reader: NestReader | None = None) -> None:
         super().__init__(Block(arg_types=function.body.block.arg_types))
-        self.function, self.target = function, target
+        self.function, self.reader = function, reader or NestReader()
+        self.growth = 0
+        """For a pass that has a budget: the ops that it has added to the current nest."""
         self._formulas: dict[Operation, tuple[list[Var], IndexExpr]] = {}
         self._conjuncts: dict[Value, tuple[IndexExpr, ...]] = {}
         """What follows from an i1 that joins a test on indices to one on data."""
@@ -93,6 +104,7 @@ class Rebuilder(SymbolicWriter):
             return
         self.bind_arguments(old, new)
         for op, is_wanted in wanted.items():
+            self.growth = 0
             if is_wanted or not op.regions:
                 self.rebuild(op)
             else:
@@ -111,6 +123,10 @@ class Rebuilder(SymbolicWriter):
         self.forget_reads()
         for result in nest.results:
             self.mapped[result] = self.track(result)
+
+    def translate(self, old: IndexExpr) -> IndexExpr:
+        """What an expression that `reader` gave stands for here."""
+        return old.substitute({var: self.expr(self.reader.values[var]) for var in old.variables})
 
     # Ops.
 
@@ -320,7 +336,7 @@ class Rebuilder(SymbolicWriter):
     ) -> list[Symbolic]:
         """Write the body of an old loop here, once."""
         body = span.loop.body.block
-        self.bind(body.args, [span.base + span.step * number, *carried])
+        self.bind(body.args, [span.counter_at(number), *carried])
         return self.rebuild_block(body)
 
     def extent(self, span: Iterations) -> IndexExpr:
@@ -374,7 +390,7 @@ class Rebuilder(SymbolicWriter):
     def _write_carrying_loop(
         self, var: Var, span: Iterations, inits: list[Value], body: Body
     ) -> None:
-        bounds = [self.index(bound) for bound in (span.start, span.stop, 1)]
+        start, stop, step = map(self.index, (span.start, span.stop, 1))
         with self.block([INDEX, *(init.type for init in inits)]) as block:
             for old, argument in zip(span.loop.body.block.args, block.args, strict=True):
                 argument.name_hint = old.name_hint
@@ -382,7 +398,7 @@ class Rebuilder(SymbolicWriter):
             self.assume(number - span.start, span.stop - number - 1)
             yielded = body(number, [self.track(argument) for argument in block.args[1:]])
             self.add(scf.YieldOp.create(operands=[self.carry(item) for item in yielded]))
-        self.add(scf.ForOp(bounds[0], bounds[1], bounds[2], inits, block))
+        self.add(scf.ForOp(start, stop, step, inits, block))
 
 
 def _is_asserted(test: Value) -> bool:

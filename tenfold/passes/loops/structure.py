@@ -1,4 +1,4 @@
-"""Questions about loop-level IR that several passes ask, and the removal of dead code."""
+"""Questions about loop-level IR that several passes ask, and small edits that they share."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any
 from xdsl.dialects import affine, arith, func, memref, scf, vector
 from xdsl.dialects.builtin import IndexType, MemRefType, ModuleOp, NoneAttr, StringAttr, VectorType
 from xdsl.ir import Attribute, Block, Operation
+from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import IsTerminator, NoMemoryEffect
 
 from tenfold.analysis.combiners import predicate
@@ -26,9 +27,9 @@ ALLOCATIONS = (memref.AllocOp, memref.AllocaOp)
 def functions(module: ModuleOp) -> Iterator[func.FuncOp]:
     """The functions with a structured body. Others run as written, with serial loops."""
     for function in module.ops:
-        is_defined = isinstance(function, func.FuncOp) and len(function.body.blocks) == 1
-        if is_defined and not any(op.successors for op in walk(function) if op.next_op is None):
-            assert isinstance(function, func.FuncOp)
+        if not isinstance(function, func.FuncOp) or len(function.body.blocks) != 1:
+            continue
+        if not any(op.successors for op in walk(function) if op.next_op is None):
             yield function
 
 
@@ -108,6 +109,12 @@ def accessed(op: Operation) -> tuple[Value, list[Value]]:
     return op.base, list(op.indices)
 
 
+def accessed_value(op: Operation) -> Value:
+    """What one of `READS` gives, or one of `WRITES` stores."""
+    is_masked = isinstance(op, vector.MaskedStoreOp | vec.ScatterOp)
+    return op.results[0] if op.results else op.operands[-1 if is_masked else 0]
+
+
 def root_buffer(buffer: Value) -> Value:
     """The argument, allocation or global of which `buffer` is a view."""
     while isinstance(buffer.owner, memref.ReinterpretCastOp | memref.CastOp):
@@ -150,6 +157,11 @@ def is_pure(kind: type[Operation]) -> bool:
     is_arithmetic = kind.name.startswith(("arith.", "math."))
     unlabelled = (vector.BitcastOp, vector.CreateMaskOp, vector.ReductionOp)
     return is_arithmetic or kind in unlabelled or kind.has_trait(NoMemoryEffect)
+
+
+def move(op: Operation, place: InsertPoint) -> None:
+    op.detach()
+    Rewriter.insert_op(op, place)
 
 
 def remove_dead_ops(block: Block) -> None:

@@ -16,12 +16,65 @@ from xdsl.dialects import memref
 from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, MemRefType, UnknownLoc, i1
 from xdsl.ir import Attribute, Block, Operation
 
-from tenfold.analysis.index import IndexExpr, Var, as_index, product
-from tenfold.analysis.index.reader import magnitude_of
+from tenfold.analysis.index import Facts, IndexExpr, Var, as_index, product
+from tenfold.analysis.index.reader import magnitude_of, read_shape
 from tenfold.language.arithmetic import INDEX, Value
-from tenfold.passes.loops.condition import Condition
 from tenfold.passes.loops.structure import ALLOCATIONS, READS, WRITES, is_pure, root_buffer
 from tenfold.passes.writer import LoopWriter
+
+MOST_TERMS = 64
+"""A longer test is computed, since each clause that joins it looks at all its terms again."""
+
+
+@dataclass(frozen=True)
+class Condition:
+    """The test that all of `terms` are at least zero or, if `negated`, that one is not."""
+
+    terms: tuple[IndexExpr, ...] = ()
+    negated: bool = False
+
+    @property
+    def truth(self) -> bool | None:
+        """The outcome, if it is a constant."""
+        return None if self.terms else not self.negated
+
+    @property
+    def consequences(self) -> tuple[IndexExpr, ...]:
+        """Expressions that are at least zero wherever this holds."""
+        return () if self.negated else self.terms
+
+    def __invert__(self) -> Condition:
+        if len(self.terms) == 1 and not self.negated:
+            return Condition((-1 - self.terms[0],))
+        return Condition(self.terms, not self.negated)
+
+    def both(self, other: Condition) -> Condition | None:
+        """The conjunction, if it has this form."""
+        terms = tuple(dict.fromkeys(self.terms + other.terms))
+        if self.negated or other.negated or len(terms) > MOST_TERMS:
+            return None
+        return Condition(terms)
+
+    def either(self, other: Condition) -> Condition | None:
+        """The disjunction, if it has this form."""
+        neither = (~self).both(~other)
+        return neither and ~neither
+
+    def given(self, facts: Facts) -> Condition:
+        """What is left to test where `facts` hold."""
+        terms: dict[IndexExpr, None] = {}
+        for term in map(facts.simplify, self.terms):
+            if facts.proves(term):
+                continue
+            if facts.refutes(term):
+                return Condition((), not self.negated)
+            terms[term] = None
+        left = Condition(tuple(terms))
+        return ~left if self.negated else left
+
+
+TRUE = Condition()
+FALSE = ~TRUE
 
 
 @dataclass(eq=False)
@@ -172,9 +225,8 @@ class SymbolicWriter(LoopWriter):
         self._effects += 1
 
     def emit(self, kind: Any, operands: Sequence[Value], type_: Any, /, **properties: Any) -> Value:
-        return self.create(kind, operands, [type_], _default_properties(kind) | properties).results[
-            0
-        ]
+        op = self.create(kind, operands, [type_], _default_properties(kind) | properties)
+        return op.results[0]
 
     pure = emit  # `create` reuses equal ops, and also those that were copied.
 
@@ -192,12 +244,8 @@ class SymbolicWriter(LoopWriter):
 
     def stated_shape(self, op: Operation) -> list[IndexExpr]:
         """The shape of what an old allocation or `memref.reinterpret_cast` gives."""
-        sizes = iter(op.sizes if isinstance(op, memref.ReinterpretCastOp) else op.operands)
-        buffer: Any = op.results[0].type
-        return [
-            self.expr(next(sizes)) if size == DYNAMIC_INDEX else as_index(size)
-            for size in buffer.get_shape()
-        ]
+        sizes = op.sizes if isinstance(op, memref.ReinterpretCastOp) else op.operands
+        return read_shape(op.results[0], map(self.expr, sizes))
 
     def learn_equal_sizes(self, facts: Sequence[IndexExpr]) -> None:
         """Give one name to sizes that are equal from here to the end of the function."""

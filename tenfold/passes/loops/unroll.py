@@ -12,12 +12,11 @@ from xdsl.ir import Block, Operation
 from tenfold.analysis.index import IndexExpr, Max, Min
 from tenfold.dialects.conventions import LoopKind, source_location
 from tenfold.errors import SourceLocation
-from tenfold.passes.loops.condition import Condition
-from tenfold.passes.loops.extents import NestReader, possible_extents
+from tenfold.passes.loops.extents import possible_extents
 from tenfold.passes.loops.function_pass import FunctionPass
 from tenfold.passes.loops.rebuilder import Iterations, Rebuilder
 from tenfold.passes.loops.structure import Loop, as_loop, counter, is_marked, walk
-from tenfold.passes.loops.symbolic_values import Symbolic
+from tenfold.passes.loops.symbolic_values import Condition, Symbolic
 from tenfold.target.cpu import Target
 
 _MOST_UNROLLED_OPS = 100_000
@@ -45,23 +44,16 @@ class UnrollPass(FunctionPass):
     name = "loops-unroll"
 
     def apply_to(self, function: func.FuncOp, target: Target) -> None:
-        Unroller(function, target).run()
+        Unroller(function).run()
 
 
 class Unroller(Rebuilder):
-    def __init__(self, function: func.FuncOp, target: Target) -> None:
-        super().__init__(function, target)
-        self.reader = NestReader()
+    def __init__(self, function: func.FuncOp) -> None:
+        super().__init__(function)
         self._body_sizes: dict[Operation, int] = {}
-        self._guarded_ops = 0
 
     def concerns(self, op: Operation) -> bool:
         return is_marked(op, LoopKind.UNROLL)
-
-    def rebuild(self, op: Operation) -> None:
-        if op.parent is self.function.body.first_block:
-            self._guarded_ops = 0
-        super().rebuild(op)
 
     def rebuild_loop(self, whole: Iterations, carried: list[Symbolic]) -> list[Symbolic]:
         if self.unrolls(whole):
@@ -102,9 +94,9 @@ class Unroller(Rebuilder):
         elif copies < 2 or not any(map(self._is_clamped, walk(whole.loop)[1:])):
             return copies
         size = copies * self._body_size(whole.loop)
-        if size > min(_MOST_GUARDED_OPS, _GUARDED_BUDGET - self._guarded_ops):
+        if size > min(_MOST_GUARDED_OPS, _GUARDED_BUDGET - self.growth):
             return None
-        self._guarded_ops += size
+        self.growth += size
         return copies
 
     def _is_clamped(self, op: Operation) -> bool:
@@ -123,10 +115,8 @@ class Unroller(Rebuilder):
         loop = whole.loop
         if (size := copies * self._body_size(loop)) <= _MOST_UNROLLED_OPS:
             return True
-        name, at = (
-            counter(loop).name_hint or "i",
-            source_location(loop) or SourceLocation("<ir>", 0),
-        )
+        name = counter(loop).name_hint or "i"
+        at = source_location(loop) or SourceLocation("<ir>", 0)
         message = (
             f"loop '{name}' is not unrolled: its {copies:,} iterations would count as "
             f"{size:,} operations, and the limit is {_MOST_UNROLLED_OPS:,}. Split it, for "

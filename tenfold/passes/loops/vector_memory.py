@@ -45,7 +45,8 @@ class MemoryWriter(LaneWriter):
     """Adds loads and stores to `LaneWriter`."""
 
     def __init__(self, function: func.FuncOp, target: Target) -> None:
-        super().__init__(function, target)
+        super().__init__(function)
+        self.target = target
         self.thread_depth = 0
         """The scope of the innermost parallel loop: what is allocated from there on is private."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from xdsl.dialects import affine, arith, cf, func, memref, scf
@@ -16,7 +16,6 @@ from tenfold.dialects import native
 from tenfold.dialects.conventions import LoopKind
 from tenfold.dialects.te.compute import LANE_OPS
 from tenfold.language.arithmetic import INDEX, is_vector
-from tenfold.passes.loops.condition import Condition
 from tenfold.passes.loops.extents import possible_extents
 from tenfold.passes.loops.function_pass import FunctionPass
 from tenfold.passes.loops.rebuilder import Arm, Body, Iterations
@@ -32,7 +31,7 @@ from tenfold.passes.loops.structure import (
     is_row_major,
     walk,
 )
-from tenfold.passes.loops.symbolic_values import Buffer, Symbolic
+from tenfold.passes.loops.symbolic_values import Buffer, Condition, Symbolic
 from tenfold.passes.loops.unroll import Unroller
 from tenfold.passes.loops.vector_memory import MemoryWriter, has_cheap_masks
 from tenfold.target.cpu import Target
@@ -109,7 +108,7 @@ def _plan(loop: Loop, target: Target) -> _Plan | None:
 class _Vectorizer(MemoryWriter, Unroller):
     def __init__(self, function: func.FuncOp, target: Target) -> None:
         super().__init__(function, target)
-        self._plans: dict[Loop, _Plan | None] = {}
+        self._plan = cache(partial(_plan, target=target))
         self._shapes_lanes: dict[Loop, bool] = {}
 
     def concerns(self, op: Operation) -> bool:
@@ -152,9 +151,7 @@ class _Vectorizer(MemoryWriter, Unroller):
             carried = super().rebuild_loop(whole, carried)
             self.thread_depth = outer
             return carried
-        if loop not in self._plans:
-            self._plans[loop] = _plan(loop, self.target)
-        if (plan := self._plans[loop]) is None:
+        if (plan := self._plan(loop)) is None:
             return self.write_loop(whole, carried, LoopKind.SERIAL)
         start, extent = self.facts.simplify(whole.start), self.extent(whole)
         possible = possible_extents(extent, self.facts)
@@ -204,8 +201,8 @@ class _Vectorizer(MemoryWriter, Unroller):
         """A loop whose bounds differ between lanes runs until the last lane is done."""
         extent = self.facts.simplify(span.stop - span.start)
         if not self.varies(extent):
-            counted = replace(span, start=as_index(0), stop=extent)
-            counted = replace(counted, base=span.base + span.step * span.start)
+            base = span.counter_at(span.start)
+            counted = replace(span, start=as_index(0), stop=extent, base=base)
             return self.write_loop(counted, carried, LoopKind.SERIAL)
         extents = self.widen(extent)
         if self.mask is not None:
@@ -258,9 +255,7 @@ class _Vectorizer(MemoryWriter, Unroller):
             if not self.varies(offset):
                 self.create(native.PrefetchOp, [self.value(op.buffer), self.index(offset)])
         elif any(map(is_vector, operands := [self.value(operand) for operand in op.operands])):
-            self.bind_results(
-                op, self.copy_on_vectors(op, [self.widen(value) for value in operands])
-            )
+            self.bind_results(op, self.copy_on_vectors(op, list(map(self.widen, operands))))
         else:
             super().copy(op)
 

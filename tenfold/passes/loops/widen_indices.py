@@ -30,8 +30,8 @@ from tenfold.analysis.index.reader import (
 )
 from tenfold.dialects import vec
 from tenfold.language.arithmetic import INDEX, InsertBefore, Value, element_of, shaped_like
+from tenfold.passes.loops.extents import with_facts
 from tenfold.passes.loops.function_pass import FunctionPass
-from tenfold.passes.loops.loop_facts import with_facts
 from tenfold.passes.loops.structure import remove_dead_ops
 from tenfold.target.cpu import Target
 

@@ -5,19 +5,19 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects import scf
+from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block
 from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
 
 from tenfold.dialects import mmio
 from tenfold.passes.loops.structure import Loop
 from tenfold.passes.mmio.structure import (
     branches,
-    functions,
-    is_transparent,
     observed_registers,
     surely_runs,
+    transparent_functions,
 )
 
 
@@ -32,8 +32,8 @@ class DropDeadWritesPass(ModulePass):
     name = "mmio-drop-dead-writes"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        bodies = [function.body.block for function in functions(op) if is_transparent(function)]
-        if len(bodies) == len(functions(op)):
+        bodies = [function.body.block for function in transparent_functions(op)]
+        if len(bodies) == sum(isinstance(each, func.FuncOp) for each in op.ops):
             inherited = set[int]().union(*(_live_before(body, set(), None) for body in bodies))
         else:
             inherited = {write.register for write in op.walk() if isinstance(write, mmio.WriteOp)}
@@ -41,8 +41,7 @@ class DropDeadWritesPass(ModulePass):
         for body in bodies:
             _live_before(body, inherited, dead)
         for write in dead:
-            write.detach()
-            write.erase()
+            Rewriter.erase_op(write)
 
 
 def _live_before(block: Block, live: set[int], dead: list[mmio.WriteOp] | None) -> set[int]:

@@ -10,13 +10,14 @@ from xdsl.dialects import memref, scf
 from xdsl.dialects.builtin import ModuleOp, i64
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
 
 from tenfold.analysis.combiners import constant_number
 from tenfold.dialects import mmio
 from tenfold.dialects.conventions import Value, named
 from tenfold.language.arithmetic import InsertBefore
 from tenfold.passes.loops.structure import Loop, is_defined_in
-from tenfold.passes.mmio.structure import branches, functions, is_transparent, surely_runs
+from tenfold.passes.mmio.structure import branches, surely_runs, transparent_functions
 
 
 class _Content(Enum):
@@ -44,13 +45,12 @@ class DropRepeatedWritesPass(ModulePass):
     name = "mmio-drop-repeated-writes"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in filter(is_transparent, functions(op)):
+        for function in transparent_functions(op):
             before: dict[mmio.WriteOp, _Possible] = {}
             _run(function.body.block, {}, before)
             for write in [w for w, possible in before.items() if possible == {_content(w)}]:
                 del before[write]
-                write.detach()
-                write.erase()
+                Rewriter.erase_op(write)
             doubtful = {write for write, possible in before.items() if _may_repeat(write, possible)}
             copies = _allocate_copies(function.body.block, {write.register for write in doubtful})
             for write in before:
@@ -112,10 +112,8 @@ def _allocate_copies(entry: Block, registers: set[int]) -> dict[int, Value]:
     b, copies = InsertBefore(entry.first_op), dict[int, Value]()
     unwritten = named(b.number(-1, i64), "unwritten")
     for register in sorted(registers):
-        copies[register] = named(
-            b.add(memref.AllocaOp.get(i64, shape=[])).memref, f"last{register}"
-        )
-        b.add(memref.StoreOp.get(unwritten, copies[register], []))
+        copy = copies[register] = b.add(memref.AllocaOp.get(i64, shape=[])).memref
+        b.add(memref.StoreOp.get(unwritten, named(copy, f"last{register}"), []))
     return copies
 
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.rewriter import InsertPoint
 
 from tenfold.dialects import mmio
-from tenfold.passes.loops.structure import Loop, is_defined_in
-from tenfold.passes.mmio.structure import functions, is_transparent, observed_registers, surely_runs
+from tenfold.passes.loops.structure import Loop, is_defined_in, move
+from tenfold.passes.mmio.structure import observed_registers, surely_runs, transparent_functions
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class HoistWritesPass(ModulePass):
     name = "mmio-hoist-writes"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in filter(is_transparent, functions(op)):
+        for function in transparent_functions(op):
             for loop in list(function.walk(region_first=True)):  # Inner loops first.
                 if isinstance(loop, Loop) and surely_runs(loop):
                     _hoist_from(loop)
@@ -42,5 +42,4 @@ def _hoist_from(loop: Loop) -> None:
             and op.register not in observed
             and not is_defined_in(op.value, loop)
         ):
-            op.detach()
-            Rewriter.insert_op(op, InsertPoint.before(loop))
+            move(op, InsertPoint.before(loop))

@@ -11,11 +11,11 @@ from tenfold.dialects import mmio
 from tenfold.passes.loops.structure import Loop
 
 
-def functions(module: ModuleOp) -> list[func.FuncOp]:
-    return [op for op in module.ops if isinstance(op, func.FuncOp)]
+def transparent_functions(module: ModuleOp) -> list[func.FuncOp]:
+    return [op for op in module.ops if isinstance(op, func.FuncOp) and _is_transparent(op)]
 
 
-def is_transparent(function: func.FuncOp) -> bool:
+def _is_transparent(function: func.FuncOp) -> bool:
     """Whether the `mmio` ops in its loops and branches are all that a function does to registers.
 
     Any other function is left as it is: one with a call, other control flow, two windows that may

@@ -9,7 +9,7 @@ from functools import reduce
 from xdsl.context import Context
 from xdsl.dialects import affine, arith, func, memref, scf
 from xdsl.dialects.builtin import AffineMapAttr, MemRefType, ModuleOp
-from xdsl.ir import Block, Operation, OpResult, Region
+from xdsl.ir import Block, Operation, Region
 from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -18,9 +18,11 @@ from tenfold.dialects import native
 from tenfold.dialects.conventions import LoopKind, loop_kind, named, set_loop_kind, source_location
 from tenfold.errors import TenfoldError
 from tenfold.language.arithmetic import INDEX, InsertBefore, Value
-from tenfold.passes.loops.structure import Loop
+from tenfold.passes.loops.structure import Loop, move
 from tenfold.passes.native.outlining import outline
 from tenfold.passes.symbols import Symbols
+
+_MOVABLE = (affine.ApplyOp, affine.MinOp, memref.DimOp, memref.AllocOp)
 
 
 @dataclass(frozen=True)
@@ -111,36 +113,22 @@ def _count_from_zero(loop: Loop, body: Block, outside: InsertBefore) -> Value:
 def _hoist_allocations(loop: affine.ForOp) -> None:
     """Moves allocations of an invariant size out of the loop, with what computes that size."""
     body = loop.body.block
-    invariant: dict[Operation, None] = {}
-    needed: list[Operation] = []
+    invariant: dict[Operation, list[Operation | Block]] = {}  # With the sources in the body.
     for op in body.ops:
         # Arithmetic is total, so it may run early.
-        movable = op.dialect_name() == "arith" or isinstance(
-            op, affine.ApplyOp | affine.MinOp | memref.DimOp | memref.AllocOp
-        )
-        if movable and not any(
-            value.owner is body or (value.owner.parent is body and value.owner not in invariant)
-            for value in op.operands
-        ):
-            invariant[op] = None
-            if isinstance(op, memref.AllocOp) and all(
-                free.parent is body for free in _deallocations(op)
-            ):
-                needed.append(op)
-            elif isinstance(op, memref.AllocOp):
-                del invariant[op]
-    hoisted: set[Operation] = set()
-    while needed:
-        if (op := needed.pop()) not in hoisted:
-            hoisted.add(op)
-            needed += (v.op for v in op.operands if isinstance(v, OpResult) and v.op in invariant)
-    for op in invariant:
-        if op in hoisted:
-            op.detach()
-            Rewriter.insert_op(op, InsertPoint.before(loop))
-            for free in _deallocations(op):
-                free.detach()
-                Rewriter.insert_op(free, InsertPoint.after(loop))
+        movable = op.dialect_name() == "arith" or isinstance(op, _MOVABLE)
+        if movable and all(free.parent is body for free in _deallocations(op)):
+            sources = [v.owner for v in op.operands if body in (v.owner, v.owner.parent)]
+            if all(source in invariant for source in sources):
+                invariant[op] = sources
+    hoisted: set[Operation | Block] = set()
+    for op in reversed(invariant):
+        if isinstance(op, memref.AllocOp) or op in hoisted:
+            hoisted.update([op, *invariant[op]])
+    for op in filter(hoisted.__contains__, invariant):
+        move(op, InsertPoint.before(loop))
+        for free in _deallocations(op):
+            move(free, InsertPoint.after(loop))
 
 
 def _deallocations(op: Operation) -> list[Operation]:

@@ -104,10 +104,7 @@ def _byte_products(code: Code, stage: Stage, form: Form) -> _Products:
             code.intrinsic(names[lanes], integers(16, lanes), x, here.load(at, 2 * lanes))
             for at in range(0, 2 * neurons, 2 * lanes)
         ]
-        while len(parts) > 1:
-            both = range(2 * neurons // len(parts))
-            parts = [a.shuffle(both, b) for a, b in zip(parts[::2], parts[1::2], strict=True)]
-        return sums + parts[0]
+        return sums + Value(code, code.join([part.ssa for part in parts], neurons))
 
     def widen(sums: Value) -> Value:
         return sums.resize(WORD, signed=True)

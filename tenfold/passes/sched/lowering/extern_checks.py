@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from xdsl.dialects import memref, vector
-from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import Block, Operation
 
-from tenfold.analysis.index import IndexExpr, as_index, product
+from tenfold.analysis.index import IndexExpr, product
 from tenfold.analysis.index.integer_ranges import IntegerRanges
+from tenfold.analysis.index.reader import read_shape
 from tenfold.analysis.schedule import Program, Tensor
 from tenfold.language.arithmetic import Value, lanes_of
-from tenfold.passes.loops.loop_facts import with_facts
-from tenfold.passes.loops.structure import ALLOCATIONS, READS, WRITES, accessed
+from tenfold.passes.loops.extents import with_facts
+from tenfold.passes.loops.structure import ALLOCATIONS, READS, WRITES, accessed, accessed_value
 
 _PLAIN = (memref.LoadOp, memref.StoreOp, vector.LoadOp, vector.StoreOp)
 
@@ -28,9 +28,7 @@ def unproved_accesses(
     }
     for op, facts in with_facts(body, reader, program.facts):
         if isinstance(op, ALLOCATIONS):
-            sizes = map(reader.read, op.dynamic_sizes)
-            shape = op.memref.type.get_shape()
-            shapes[op.memref] = [next(sizes) if n == DYNAMIC_INDEX else as_index(n) for n in shape]
+            shapes[op.memref] = read_shape(op.memref, map(reader.read, op.dynamic_sizes))
         elif isinstance(op, memref.ReinterpretCastOp) and op.source in shapes and _is_flat(op):
             shapes[op.result] = [product(shapes[op.source])]
         elif isinstance(op, READS + WRITES):
@@ -38,8 +36,7 @@ def unproved_accesses(
             if not isinstance(op, _PLAIN) or buffer not in shapes:
                 yield op
                 continue
-            data = op.results[0] if op.results else op.operands[0]
-            lanes = [1] * (len(subscripts) - 1) + [lanes_of(data)]
+            lanes = [1] * (len(subscripts) - 1) + [lanes_of(accessed_value(op))]
             for subscript, size, count in zip(subscripts, shapes[buffer], lanes, strict=False):
                 index, (low, high) = reader.read(subscript), integers.of(subscript)
                 starts = low >= 0 or facts.proves(index)
