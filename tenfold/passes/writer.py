@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import contextmanager
 from functools import reduce
 from typing import Any
 
 from xdsl.dialects import affine, arith, scf
 from xdsl.dialects.builtin import AffineMapAttr, IntegerAttr, i1
-from xdsl.ir import Attribute, Block, Region
+from xdsl.ir import Attribute, Block, Operation, Region
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
     AffineBinaryOpKind,
@@ -36,7 +36,7 @@ from tenfold.analysis.index import (
     as_index,
 )
 from tenfold.analysis.index.reader import checked_index
-from tenfold.dialects.conventions import LoopKind, named, set_loop_kind
+from tenfold.dialects.conventions import named
 from tenfold.language.arithmetic import INDEX, Arithmetic, Value, constant_key
 
 _ARITH: dict[type[Binary], type[arith.SignlessIntegerBinaryOperation]] = {
@@ -45,6 +45,8 @@ _ARITH: dict[type[Binary], type[arith.SignlessIntegerBinaryOperation]] = {
     Min: arith.MinSIOp,
     Max: arith.MaxSIOp,
 }
+Mark = Callable[[Operation], None]
+"""Gives a new loop its attributes and its location."""
 
 
 class LoopWriter(Arithmetic):
@@ -189,11 +191,12 @@ class LoopWriter(Arithmetic):
 
     @contextmanager
     def loop(
-        self, var: Var, start: IndexLike, stop: IndexLike, kind: LoopKind = LoopKind.SERIAL
+        self, var: Var, start: IndexLike, stop: IndexLike, mark: Mark | None = None
     ) -> Generator[IndexExpr]:
         """Write the body of a loop over `start <= var < stop`.
 
         It is an `affine.for` where the bounds allow one, and an `scf.for` elsewhere.
+        `mark` is called with the finished op.
         """
         start, stop = self.facts.simplify(as_index(start)), self.facts.simplify(as_index(stop))
         lower, upper = start.cases(Max), stop.cases(Min)
@@ -213,7 +216,9 @@ class LoopWriter(Arithmetic):
             )
         else:
             loop = scf.ForOp(self.index(start), self.index(stop), self.index(1), [], body)
-        set_loop_kind(self.add(loop), kind)
+        self.add(loop)
+        if mark:
+            mark(loop)
 
     def _is_affine_bound(self, bound: IndexExpr) -> bool:
         """Whether `affine.for` takes the bound. Any value from the function's top is a symbol."""

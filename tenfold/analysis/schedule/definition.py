@@ -202,6 +202,11 @@ class Definition:
             rank = range(te.tensor_type(tensor).get_num_dims())
             yield tensor, [next(origins) for _ in rank], [next(extents) for _ in rank]
 
+    @cached_property
+    def bound_variables(self) -> set[Var]:
+        """The variables of `point` that the bounds of its reduction use."""
+        return self.variables(self.operations(Part.BOUNDS), self.bounds)
+
     def variables(self, operations: Iterable[Operation], values: Iterable[Value]) -> set[Var]:
         """The variables of `point` and `offsets` that these ops and values use."""
         used = {*values, *(operand for op in operations for operand in op.operands)}

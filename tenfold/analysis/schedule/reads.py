@@ -69,7 +69,7 @@ def defined_stages(program: Program) -> Iterator[tuple[Stage, Definition]]:
     """Each definition once, with the first stage that computes it."""
     seen: set[Definition] = set()
     for stage in program.stages:
-        definition = stage.formula and stage.formula.definition
+        definition = stage.definition
         if definition is not None and definition not in seen:
             seen.add(definition)
             declared = program.tensors[definition.op.results[0]]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from xdsl.ir import Attribute, Operation
 
 from tenfold.analysis.index import IndexExpr, Var
-from tenfold.analysis.schedule.axes import Axis, Relation, Remap
+from tenfold.analysis.schedule.axes import Axis, Relation, Remap, bind
 from tenfold.analysis.schedule.definition import Definition, Part, Read, whole
 from tenfold.dialects import te
 from tenfold.dialects.conventions import LoopKind, Value
@@ -41,6 +41,13 @@ class Access(NamedTuple):
     tensor: Tensor
     subscripts: tuple[IndexExpr | None, ...]
     part: Part
+
+    def through(self, inlined: Iterable[Access]) -> Iterator[Access]:
+        """What it reads instead once its tensor's stage, which has those reads, is inlined."""
+        indices = (index for index in self.subscripts if index is not None)
+        values = bind(self.tensor.stage.axes, indices)
+        for inner in inlined:
+            yield Access(inner.tensor, _substituted(inner.subscripts, values), self.part)
 
 
 @dataclass(frozen=True)
@@ -138,6 +145,11 @@ class Stage:
         return f"Stage({self.name})"
 
     @property
+    def definition(self) -> Definition | None:
+        """That of its formula. A plain copy has none, and nor has a stage that is no compute."""
+        return self.formula.definition if self.formula else None
+
+    @property
     def is_computed(self) -> bool:
         return self.kind in (StageKind.COMPUTE, StageKind.SCAN, StageKind.EXTERN)
 
@@ -171,7 +183,8 @@ class Stage:
             bindings = formula.bindings
             for part in formula.parts:
                 for read in formula.definition.reads(part):
-                    yield Access(tensors[read.tensor], substituted(read.subscripts, bindings), part)
+                    subscripts = _substituted(read.subscripts, bindings)
+                    yield Access(tensors[read.tensor], subscripts, part)
 
     def _opaque_reads(self) -> Iterator[tuple[Read, Part]]:
         if isinstance(self.op, te.ExternOp):
@@ -183,7 +196,7 @@ class Stage:
                 yield Read(tensor, (time, *whole(tensor).subscripts[1:])), Part.TERM
 
 
-def substituted(
+def _substituted(
     subscripts: tuple[IndexExpr | None, ...], values: Mapping[Var, IndexExpr]
 ) -> tuple[IndexExpr | None, ...]:
     return tuple(None if expr is None else expr.substitute(values) for expr in subscripts)

@@ -36,15 +36,19 @@ class CheckReadsPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in op.ops:
             if isinstance(function, func.FuncOp) and is_tensor_function(function):
-                program = Program(function.body.block)
-                for suspect in unproved_reads(program):
-                    refuse_if_certain(program, suspect)
+                check_reads(Program(function.body.block))
 
 
-def refuse_if_certain(program: Program, suspect: UnprovedRead) -> None:
-    """Raises if the read is out of bounds in every call."""
-    if not suspect.by_sizes:
-        return
+def check_reads(program: Program) -> list[UnprovedRead]:
+    """The reads that may be out of bounds. Raises for one that is so in every call."""
+    unproved = list(unproved_reads(program))
+    for suspect in unproved:
+        if suspect.by_sizes:
+            _refuse_if_certain(program, suspect)
+    return unproved
+
+
+def _refuse_if_certain(program: Program, suspect: UnprovedRead) -> None:
     counts = [last - first + 1 for _, first, last in suspect.ranges]
     # Sizes that leave nothing to compute are no excuse.
     facts = program.facts.assuming(*(n - 1 for n in counts if n.variables <= program.reader.sizes))

@@ -4,17 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tenfold.analysis.schedule import Access, Axis, Part, Stage
+from tenfold.analysis.schedule import Access, Axis, Stage
 from tenfold.passes.sched.auto.editor import Editor, ceil_div, power_of_two_below
-from tenfold.passes.sched.auto.survey import (
-    Summary,
-    bits,
-    depends,
-    has_fixed_bounds,
-    may_reorder,
-    row_window,
-    terms,
-)
+from tenfold.passes.sched.auto.survey import Summary, bits, depends, row_window
 from tenfold.passes.sched.lowering.buffers import is_known
 
 _FEWEST_LANES = 4
@@ -29,9 +21,9 @@ def column_axis(editor: Editor, summary: Summary) -> Axis | None:
 
 def lane_axis(editor: Editor, summary: Summary) -> Axis | None:
     """The reduction axis to spread over the lanes, if that beats spreading a spatial one."""
-    survey, stage, reads = editor.survey, summary.stage, terms(summary)
+    survey, stage, reads = editor.survey, summary.stage, summary.terms
     lanes = editor.lanes(summary.widest_bits)
-    if lanes == 1 or not may_reorder(stage) or not has_fixed_bounds(stage, survey.program):
+    if lanes == 1 or not summary.may_reorder or not summary.has_fixed_bounds:
         return None
     contiguous = [
         axis
@@ -58,17 +50,14 @@ class Body:
         self.editor, self.summary, self.stage = editor, summary, summary.stage
         self.partial: Stage | None = None
         self.rows = 1
-        axis = lane_axis(editor, summary) if summary.reduces else None
-        if axis is not None:
+        if (axis := lane_axis(editor, summary)) is not None:
             self._factor(axis)
 
     def _factor(self, axis: Axis) -> None:
         editor, summary, survey = self.editor, self.summary, self.editor.survey
         column = column_axis(editor, summary)
         if column is not None and survey.extent(column) >= 4:
-            shares = any(
-                not depends(access, column) and depends(access, axis) for access in terms(summary)
-            )
+            shares = any(not depends(a, column) and depends(a, axis) for a in summary.terms)
             self.rows = editor.pick(summary, "rows", 4 if shares else 1, (1, 2, 4, 8))
         # Four chains of additions hide their latency, but the fold at the end must stay short.
         lanes, extent = editor.lanes(bits(self.stage.tensors[0].element_type)), survey.extent(axis)
@@ -110,26 +99,18 @@ class Body:
     def _columns(self, loop: Axis, axis: Axis, extent: int) -> None:
         """Neighbouring elements are reduced side by side, each in the order as written."""
         editor, stage, survey = self.editor, self.stage, self.editor.survey
-        assert stage.formula is not None
-        definition = stage.formula.definition
+        definition, is_fixed = stage.definition, self.summary.has_fixed_bounds
         assert definition is not None
-        if not has_fixed_bounds(stage, survey.program):
-            used = definition.variables(definition.operations(Part.BOUNDS), definition.bounds)
-            if definition.point[stage.axes.index(axis)] in used:
-                return
-        outer, inner = editor.split(
-            stage, loop, self._width(extent, 2 if len(stage.tensors) > 1 else 4)
-        )
+        if not is_fixed and definition.point[stage.axes.index(axis)] in definition.bound_variables:
+            return
+        vectors = 2 if len(stage.tensors) > 1 else 4
+        outer, inner = editor.split(stage, loop, self._width(extent, vectors))
+        reduces, terms = stage.reduce_axes, survey.count(stage.reduce_axes)
         # A long reduction over far-apart rows is better walked a whole row at a time.
-        terms_each = survey.count(stage.reduce_axes)
-        by_rows = terms_each > 16 and has_fixed_bounds(stage, survey.program)
-        by_rows = editor.pick(self.summary, "by_rows", int(by_rows), (0, int(by_rows)))
-        reduces = stage.reduce_axes
+        by_rows = int(terms > 16 and is_fixed)
+        by_rows = editor.pick(self.summary, "by_rows", by_rows, (0, by_rows))
         editor.reorder(stage, [*reduces, outer, inner] if by_rows else [outer, *reduces, inner])
-        if (
-            all(a.extent.value is not None for a in reduces)
-            and terms_each * self.summary.cost <= 64
-        ):
+        if all(a.extent.value is not None for a in reduces) and terms * self.summary.cost <= 64:
             editor.unroll(stage, *reduces)
         editor.vectorize(stage, inner)
 

@@ -23,6 +23,8 @@ TASKS_PER_CORE = 4
 
 
 class Editor:
+    """Appends steps to `script`, and leaves out those that would change nothing."""
+
     def __init__(self, script: Script, survey: Survey, target: Target, choices: Choices) -> None:
         self.script, self.survey, self.target, self.choices = script, survey, target, choices
         self.cores = target.cores if target.has_os else 1

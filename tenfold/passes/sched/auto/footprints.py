@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tenfold.analysis.index import Facts
 from tenfold.analysis.schedule import Part, Stage
 from tenfold.passes.sched.auto.editor import Editor, ceil_div
-from tenfold.passes.sched.auto.survey import Summary, bits, has_fixed_bounds
+from tenfold.passes.sched.auto.survey import Summary, bits
 
 Box = Sequence[range]
 _MOST_MEMBERS = 12
@@ -22,6 +22,9 @@ class Group(NamedTuple):
     tile_bytes: int
     saved_bytes: int
     """The size of the tensors that then never exist as a whole."""
+
+
+NO_GROUP = Group({}, 0, 0)
 
 
 def fuse_producers(
@@ -83,7 +86,7 @@ def _needed(editor: Editor, producer: Summary, readers: Mapping[Summary, Box]) -
         for access in reader.accesses:
             if access.tensor.stage is not producer.stage:
                 continue
-            if access.part is Part.BOUNDS and not has_fixed_bounds(reader.stage, survey.program):
+            if access.part is Part.BOUNDS and not reader.has_fixed_bounds:
                 return None
             for n, index in enumerate(access.subscripts):
                 low, high = (

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
+from tenfold.analysis.layers import changed_stages
 from tenfold.analysis.schedule import Script, Stage, Tensor
 from tenfold.analysis.schedule.program import is_tensor_function
 from tenfold.dialects import sched, te
@@ -36,7 +35,8 @@ def plan(script: Script, target: Target, outputs: Sequence[Tensor], choices: Cho
     program = script.program
     if any(isinstance(stage.op, OperatorOp) for stage in program.stages):
         return
-    named = {program.tensors[value].stage for op in script.steps for value in _acted_on(op)}
+    steps = (step for step in script.steps if not isinstance(step, sched.Lookup))
+    named = {program.tensors[value].stage for step in steps for value in changed_stages(step)}
     free = {
         stage
         for stage in program.stages
@@ -51,11 +51,8 @@ def plan(script: Script, target: Target, outputs: Sequence[Tensor], choices: Cho
             schedule_staged(editor, stage, staging)
     inline_cheap_stages(editor)
 
-    pending = [
-        s
-        for s in survey.summaries.values()
-        if s.stage in free and not s.inlined and survey.iterations(s.stage)
-    ]
+    stored = (s for s in survey.summaries.values() if s.stage in free and not s.inlined)
+    pending = [s for s in stored if survey.iterations(s.stage)]
     inner = {s.stage for s in pending if s.stage not in survey.recurrent}.difference(survey.outputs)
     fusable = {stage for stage in inner if not as_product(editor, stage, stage)}
     taken: set[Stage] = set()
@@ -73,15 +70,6 @@ def plan_function(function: func.FuncOp, target: Target, choices: Choices) -> No
     tensors = script.program.tensors
     outputs = [tensors[v] for v in (returned.operands if returned else ()) if v in tensors]
     plan(script, target, outputs, choices)
-
-
-def _acted_on(step: sched.Primitive) -> Sequence[SSAValue[Any]]:
-    """The stages whose schedule a step is part of. To be cached is only to be read."""
-    if isinstance(step, sched.CacheReadOp):
-        return step.readers
-    if isinstance(step, sched.ComputeAtOp):
-        return step.stage, step.parent_stage
-    return () if isinstance(step, sched.Lookup) else (step.stage,)
 
 
 @dataclass(frozen=True)

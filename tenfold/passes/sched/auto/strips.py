@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tenfold.analysis.schedule import Axis, Stage
 from tenfold.passes.sched.auto.bodies import Body, lane_axis
 from tenfold.passes.sched.auto.editor import TASKS_PER_CORE, Editor, ceil_div, power_of_two_below
-from tenfold.passes.sched.auto.footprints import Group, fuse_producers
+from tenfold.passes.sched.auto.footprints import NO_GROUP, Group, fuse_producers
 from tenfold.passes.sched.auto.survey import Summary
 
 _SMALLEST_STRIP = 1024
@@ -79,7 +79,7 @@ def _best_strip(
     editor: Editor, root: Summary, whole: Sequence[int], fusable: set[Stage]
 ) -> tuple[Strip | None, Group]:
     """The smallest strip that keeps the most of the producers' data out of memory."""
-    options: list[tuple[Strip | None, Group]] = [(None, Group({}, 0, 0))]
+    options: list[tuple[Strip | None, Group]] = [(None, NO_GROUP)]
     if any(access.tensor.stage in fusable for access in root.accesses):
         terms_each = max(editor.survey.count(root.stage.reduce_axes), 1)
         for strip in _strips(whole, terms_each):
@@ -97,7 +97,7 @@ def _strip_for_threads(editor: Editor, root: Summary, whole: Sequence[int]) -> S
     last = max(n for n, extent in enumerate(whole) if extent > 1)
     axis = next((n for n in range(last) if prod(whole[: n + 1]) >= tasks), last)
     size = ceil_div(whole[axis], ceil_div(tasks, prod(whole[:axis])))
-    is_column = axis == last and not (root.reduces and lane_axis(editor, root))
+    is_column = axis == last and lane_axis(editor, root) is None
     step = _COLUMN_STEP if is_column else min(_ROW_STEP, power_of_two_below(size))
     return Strip(axis, min(ceil_div(size, step) * step, whole[axis]))
 
@@ -105,7 +105,7 @@ def _strip_for_threads(editor: Editor, root: Summary, whole: Sequence[int]) -> S
 def _share_reduction(editor: Editor, root: Summary) -> bool:
     """With too few elements for the threads, give each task a stretch of the terms."""
     survey, stage = editor.survey, root.stage
-    if not root.reduces or (lane := lane_axis(editor, root)) is None:
+    if (lane := lane_axis(editor, root)) is None:
         return False
     first = stage.reduce_axes[0]
     size = ceil_div(survey.extent(first), editor.cores * TASKS_PER_CORE)

@@ -8,14 +8,12 @@ from dataclasses import dataclass, field
 from math import prod
 
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Attribute, Operation
 
 from tenfold.analysis.combiners import is_commutative
-from tenfold.analysis.index import IndexExpr, Var, as_index
+from tenfold.analysis.index import IndexExpr, as_index
 from tenfold.analysis.schedule import Access, Axis, Part, Program, Stage, StageKind, Tensor
-from tenfold.analysis.schedule.axes import bind
-from tenfold.analysis.schedule.stage import substituted
+from tenfold.analysis.schedule.definition import is_index
 from tenfold.dialects import te
 
 _TYPICAL_SIZE = 1024
@@ -47,20 +45,41 @@ class Summary:
     def reduces(self) -> bool:
         return self.stage.formula is not None and self.stage.formula.reduces
 
+    @property
+    def terms(self) -> list[Access]:
+        """The reads that every term makes, as against those of the bounds and the start."""
+        return [access for access in self.accesses if access.part is Part.TERM]
+
+    @property
+    def has_fixed_bounds(self) -> bool:
+        """Whether every element of a reduction has the same range of terms."""
+        if (definition := self.stage.definition) is None:
+            return True
+        ends = (*definition.starts, *definition.extents)
+        return all(end.variables <= definition.reader.sizes for end in ends)
+
+    @property
+    def may_reorder(self) -> bool:
+        """Whether a reduction is a sum, a product, an extreme or the like.
+
+        The language lets a schedule reorder any reduction, but an argmax that breaks ties by
+        position is not commutative, and nobody has asked for its ties to change.
+        """
+        definition = self.stage.definition
+        if definition is None or definition.reduction is None or len(self.stage.tensors) != 1:
+            return False
+        arguments = set(definition.reduction.combine.block.args)
+        return is_commutative(definition.operations(Part.COMBINE), arguments)
+
 
 def bits(element_type: Attribute) -> int:
     """The width of an element. A bool counts as 8, and so does an index: it is rarely a vector."""
-    return (
-        8 if isinstance(element_type, IndexType) else max(getattr(element_type, "bitwidth", 8), 8)
-    )
-
-
-def estimate(expr: IndexExpr, program: Program) -> int:
-    sizes = {v: _TYPICAL_RUN if v in program.longest else _TYPICAL_SIZE for v in expr.variables}
-    return max(int(expr.evaluate(sizes)), 0)
+    return max(getattr(element_type, "bitwidth", 8), 8)
 
 
 class Survey:
+    """The summaries of a program's stages, and estimates of sizes that may be symbolic."""
+
     def __init__(self, program: Program, free: set[Stage], outputs: Collection[Stage]) -> None:
         self.program, self.outputs, self.recurrent = program, outputs, recurrent_stages(program)
         self.free = free
@@ -74,7 +93,8 @@ class Survey:
 
     def summarise(self, stage: Stage) -> Summary:
         """Describes a stage. Its producers must have been summarised, and marked if inlined."""
-        operations = _operations(stage)
+        definition, parts = stage.definition, (Part.TERM, Part.COMBINE)
+        operations = [op for p in parts for op in definition.operations(p)] if definition else []
         summary = Summary(
             stage,
             len(self.summaries),
@@ -92,13 +112,7 @@ class Survey:
             summary.cost += producer.cost - 1
             summary.widest_bits = max(summary.widest_bits, producer.widest_bits)
             summary.branches |= producer.branches
-            values = bind(
-                producer.axes, (index for index in access.subscripts if index is not None)
-            )
-            for inner in producer.accesses:
-                found[Access(inner.tensor, substituted(inner.subscripts, values), access.part)] = (
-                    None
-                )
+            found.update(dict.fromkeys(access.through(producer.accesses)))
         summary.accesses = list(found)
         self.summaries[stage] = summary
         return summary
@@ -108,14 +122,19 @@ class Survey:
             for access in () if summary.inlined else summary.accesses:
                 self.summaries[access.tensor.stage].readers.setdefault(stage, []).append(access)
 
+    def _estimate(self, size: IndexExpr) -> int:
+        runs = self.program.longest
+        typical = {var: _TYPICAL_RUN if var in runs else _TYPICAL_SIZE for var in size.variables}
+        return max(int(size.evaluate(typical)), 0)
+
     def extent(self, axis: Axis) -> int:
-        return estimate(axis.extent, self.program)
+        return self._estimate(axis.extent)
 
     def count(self, axes: Iterable[Axis]) -> int:
         return prod(map(self.extent, axes))
 
     def shape(self, tensor: Tensor) -> list[int]:
-        return [estimate(size, self.program) for size in tensor.shape]
+        return [self._estimate(size) for size in tensor.shape]
 
     def bytes_of(self, tensor: Tensor) -> int:
         return prod(self.shape(tensor)) * bits(tensor.element_type) // 8
@@ -125,18 +144,14 @@ class Survey:
 
     def stride(self, access: Access, axis: Axis) -> int:
         """How many elements apart two neighbouring values of an axis read, away from the edges."""
-        total = 0
+        total, sizes = 0, self.program.reader.sizes
         for index, size in zip(access.subscripts, self.shape(access.tensor), strict=True):
             total *= size
             if index is not None and axis.var in index.variables:
-                here = self._sample(index)
+                here = {var: _TYPICAL_SIZE if var in sizes else 2 for var in index.variables}
                 there = here | {axis.var: here[axis.var] + 1}
                 total += int(index.evaluate(there) - index.evaluate(here))
         return total
-
-    def _sample(self, index: IndexExpr) -> dict[Var, int]:
-        sizes = self.program.reader.sizes
-        return {var: _TYPICAL_SIZE if var in sizes else 2 for var in index.variables}
 
     def with_typical_sizes(self, index: IndexExpr) -> IndexExpr:
         sizes = index.variables & self.program.reader.sizes
@@ -145,10 +160,6 @@ class Survey:
 
 def depends(access: Access, axis: Axis) -> bool:
     return any(index is None or axis.var in index.variables for index in access.subscripts)
-
-
-def terms(summary: Summary) -> list[Access]:
-    return [access for access in summary.accesses if access.part is Part.TERM]
 
 
 def recurrent_stages(program: Program) -> set[Stage]:
@@ -177,39 +188,8 @@ def row_window(accesses: Iterable[Access], axes: Sequence[Axis]) -> Mapping[Axis
     return window
 
 
-def has_fixed_bounds(stage: Stage, program: Program) -> bool:
-    """Whether every element of a reduction has the same range of terms."""
-    definition = stage.formula.definition if stage.formula else None
-    ends = [*definition.starts, *definition.extents] if definition else []
-    return all(end.variables <= program.reader.sizes for end in ends)
-
-
-def may_reorder(stage: Stage) -> bool:
-    """Whether a reduction is a sum, a product, an extreme or the like.
-
-    The language lets a schedule reorder any reduction, but an argmax that breaks ties by position
-    is not commutative, and nobody has asked for its ties to change.
-    """
-    definition = stage.formula.definition if stage.formula else None
-    if definition is None or definition.reduction is None or len(stage.tensors) != 1:
-        return False
-    arguments = set(definition.reduction.combine.block.args)
-    return is_commutative(definition.operations(Part.COMBINE), arguments)
-
-
-def _operations(stage: Stage) -> list[Operation]:
-    definition = stage.formula.definition if stage.formula else None
-    if definition is None:
-        return []
-    return [*definition.operations(Part.TERM), *definition.operations(Part.COMBINE)]
-
-
 def _cost(op: Operation) -> int:
-    if (
-        not op.results
-        or isinstance(op, arith.ConstantOp)
-        or isinstance(op.results[0].type, IndexType)
-    ):
+    if not op.results or isinstance(op, arith.ConstantOp) or is_index(op.results[0]):
         return 0
     if isinstance(op, te.ReadOp):
         return 1

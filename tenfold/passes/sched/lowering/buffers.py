@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, StringAttr
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
 from xdsl.ir import Attribute, Block, Operation
 
 from tenfold.analysis.index import Facts, IndexExpr, Var, as_index, product
 from tenfold.analysis.limits import check_shape
-from tenfold.analysis.schedule import Stage, Tensor
+from tenfold.analysis.schedule import Stage
 from tenfold.analysis.schedule.axes import Remap
 from tenfold.dialects import te
-from tenfold.dialects.conventions import NAME, Value, dense_array, named, signless
+from tenfold.dialects.conventions import Value, dense_array, named, signless
 from tenfold.errors import TenfoldValueError
 from tenfold.passes.sched.lowering.regions import Span
 from tenfold.passes.writer import LoopWriter
@@ -44,6 +44,7 @@ class Layout:
     def of(
         stage: Stage, spans: Sequence[Span], facts: Facts, plain: bool = False, padded: bool = True
     ) -> Layout:
+        """The layout that the schedule asks for, or if `plain` the row-major one."""
         layout = Layout([span.origin for span in spans], [span.extent for span in spans])
         if plain:
             return layout
@@ -75,9 +76,9 @@ class Layout:
         """The position of an element among all of the memref's."""
         return _dot(self.locate(subscripts), compact_strides(self.shape))
 
-    def type(self, tensor: Tensor) -> MemRefType[Attribute]:
+    def type(self, element: Attribute) -> MemRefType[Attribute]:
         shape = [DYNAMIC_INDEX if size.terms else size.constant for size in self.shape]
-        return MemRefType(signless(tensor.element_type), shape)
+        return MemRefType(signless(element), shape)
 
 
 def compact_strides(shape: Sequence[IndexExpr]) -> list[IndexExpr]:
@@ -90,37 +91,30 @@ def _dot(indices: Sequence[IndexExpr], strides: Sequence[IndexExpr]) -> IndexExp
     )
 
 
-def whole_spans(tensor: Tensor) -> list[Span]:
-    return [Span.whole(size) for size in tensor.shape]
-
-
 @dataclass
 class Buffer:
+    """A memref of the function that `writer` writes, addressed by its tensor's indices."""
+
+    writer: LoopWriter
     value: Value
     layout: Layout
 
-    def load(self, writer: LoopWriter, subscripts: Sequence[IndexExpr]) -> Value:
-        indices = [writer.index(index) for index in self.layout.locate(subscripts)]
-        return writer.emit(memref.LoadOp, [self.value, *indices], self.value.type.element_type)
+    def load(self, subscripts: Sequence[IndexExpr] = ()) -> Value:
+        element = self.value.type.element_type
+        return self.writer.emit(memref.LoadOp, self._place(subscripts), element)
 
-    def store(self, writer: LoopWriter, subscripts: Sequence[IndexExpr], value: Value) -> None:
-        indices = [writer.index(index) for index in self.layout.locate(subscripts)]
-        writer.add(memref.StoreOp.create(operands=[value, self.value, *indices]))
+    def store(self, value: Value, subscripts: Sequence[IndexExpr] = ()) -> None:
+        self.writer.add(memref.StoreOp.create(operands=[value, *self._place(subscripts)]))
 
-    def flat(self, writer: LoopWriter) -> Value:
+    def _place(self, subscripts: Sequence[IndexExpr]) -> list[Value]:
+        return [self.value, *map(self.writer.index, self.layout.locate(subscripts))]
+
+    def flat(self) -> Value:
         """A `memref<?xT>` over all its elements."""
         type_ = MemRefType(self.value.type.element_type, [DYNAMIC_INDEX])
-        size = writer.index(product(self.layout.shape))
+        size = self.writer.index(product(self.layout.shape))
         view = memref.ReinterpretCastOp.from_dynamic(self.value, [0], [size], [1], type_)
-        return named(writer.add(view).results[0], f"{self.value.name_hint}_flat")
-
-
-def allocate(
-    writer: LoopWriter, name: str, type_: MemRefType[Any], shape: Sequence[IndexExpr]
-) -> Value:
-    alloc = memref.AllocOp([writer.index(size) for size in shape if size.terms], [], type_)
-    alloc.attributes[NAME] = StringAttr(name)
-    return named(writer.add(alloc).memref, name)
+        return named(self.writer.add(view).results[0], f"{self.value.name_hint}_flat")
 
 
 def free_after_last_use(buffers: Sequence[Value]) -> None:

@@ -20,7 +20,6 @@ from tenfold.analysis.index import (
     relax,
 )
 from tenfold.analysis.schedule.reads import UnprovedRead, within
-from tenfold.dialects.conventions import LoopKind
 from tenfold.passes.sched.lowering.loops import OpenLoops
 from tenfold.passes.writer import LoopWriter
 
@@ -79,6 +78,6 @@ def _search(writer: LoopWriter, suspect: UnprovedRead) -> None:
     with OpenLoops(writer, closed) as nest:
         nest.require(conditions)
         for var, extent in loops.items():
-            nest.open(var, extent, LoopKind.SERIAL)
+            nest.open(var, extent)
         never = writer.number(0, i1)
         writer.add(cf.AssertOp(never, message)).location = suspect.op.location

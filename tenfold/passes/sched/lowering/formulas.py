@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -22,9 +22,8 @@ from tenfold.dialects.conventions import Value, named, source_location
 from tenfold.errors import TenfoldValueError
 from tenfold.passes.loops.check_accesses import AccessChecker
 from tenfold.passes.loops.structure import walk
-from tenfold.passes.sched.lowering.buffers import Buffer
-from tenfold.passes.sched.lowering.placement import MAX_INLINED, Placement, too_much_inlined
-from tenfold.passes.writer import LoopWriter
+from tenfold.passes.sched.lowering.placement import MAX_INLINED, too_much_inlined
+from tenfold.passes.sched.lowering.storage import Storage
 
 _T = TypeVar("_T")
 Result = Value | IndexExpr
@@ -42,19 +41,22 @@ class Frame:
     owner: Operation | None
     arguments: dict[Value, Result]
 
+    @staticmethod
+    def at(stage: Stage, point: Iterable[IndexExpr]) -> Frame:
+        """The frame for an element of the stage's definition, as that was declared."""
+        if (own := stage.definition) is None:
+            return Frame(stage, None, {})
+        return Frame(stage, own.op, dict(zip(own.spatial_arguments, point, strict=False)))
+
 
 class Evaluator:
     """Writes formulas at given indices, and reuses the values that are in scope."""
 
     def __init__(
-        self,
-        writer: LoopWriter,
-        placement: Placement,
-        buffer: Callable[[Tensor], Buffer],
-        checked: Mapping[Operation, Sequence[UnprovedRead]] | None,
+        self, storage: Storage, checked: Mapping[Operation, Sequence[UnprovedRead]] | None
     ) -> None:
-        self.writer, self.placement, self.program = writer, placement, placement.program
-        self.buffer, self.checked = buffer, checked
+        self.writer, self.placement = storage.writer, storage.placement
+        self.storage, self.program, self.checked = storage, storage.placement.program, checked
         """The reads to check where they happen, or `None` if the user wants no checks."""
         self.top = Frame(None, None, {})
         self._slices: dict[tuple[Value, ...], list[Operation]] = {}
@@ -65,13 +67,7 @@ class Evaluator:
     def frame(self, stage: Stage, values: Mapping[Var, IndexExpr]) -> Frame:
         """A frame for a stage's definition at an element. It has no reduction axes yet."""
         assert stage.formula is not None
-        definition = stage.formula.definition
-        if definition is None:
-            return Frame(stage, None, {})
-        point = (index.substitute(values) for index in stage.formula.point)
-        return Frame(
-            stage, definition.op, dict(zip(definition.spatial_arguments, point, strict=False))
-        )
+        return Frame.at(stage, (index.substitute(values) for index in stage.formula.point))
 
     def reduction_ranges(
         self, frame: Frame, definition: Definition
@@ -173,7 +169,7 @@ class Evaluator:
                 results = yield self._term(self.frame(stage, values), values)
                 writer.remember((stage, subscripts), results)
             return results[stage.tensors.index(tensor)]
-        return named(self.buffer(tensor).load(writer, subscripts), f"{tensor.name}_value")
+        return named(self.storage.buffer(tensor).load(subscripts), f"{tensor.name}_value")
 
     def _write(self, frame: Frame, op: Operation) -> Task[None]:
         writer = self.writer
@@ -211,10 +207,8 @@ class Evaluator:
                 attributes=op.attributes,
                 regions=regions,
             )
-            results = [
-                self._opaque(frame, *pair)
-                for pair in zip(op.results, writer.add(copy).results, strict=True)
-            ]
+            pairs = zip(op.results, writer.add(copy).results, strict=True)
+            results = [self._opaque(frame, old, new) for old, new in pairs]
         for value, result in zip(op.results, results, strict=True):
             writer.remember((frame, value), result)
 
@@ -234,12 +228,9 @@ class Evaluator:
         new.name_hint = old.name_hint
         if not is_index(old):
             return new
-        var = (
-            self.program.reader.variable(old)
-            if frame is self.top
-            else Var(old.name_hint or "index", magnitude_of(old))
-        )
-        return self.writer.define(var, new)
+        if frame is self.top:
+            return self.writer.define(self.program.reader.variable(old), new)
+        return self.writer.define(Var(old.name_hint or "index", magnitude_of(old)), new)
 
     def _check(
         self, read: te.ReadOp, frame: Frame, tensor: Tensor, subscripts: Sequence[IndexExpr]

@@ -11,7 +11,7 @@ from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region
 from tenfold.analysis.schedule import Program, StageKind, Tensor
 from tenfold.analysis.schedule.dataflow_primitives import add_copy
 from tenfold.analysis.schedule.program import argument_name
-from tenfold.analysis.schedule.reads import UnprovedRead, unproved_reads, where_used
+from tenfold.analysis.schedule.reads import UnprovedRead, where_used
 from tenfold.dialects import te
 from tenfold.dialects.conventions import (
     DTYPE,
@@ -34,7 +34,7 @@ from tenfold.passes.sched.lowering.regions import Regions
 from tenfold.passes.sched.lowering.stages import StageWriter
 from tenfold.passes.sched.lowering.storage import Storage, argument_layout
 from tenfold.passes.symbols import Symbols
-from tenfold.passes.te.check_reads import refuse_if_certain
+from tenfold.passes.te.check_reads import check_reads
 from tenfold.passes.writer import LoopWriter
 
 Parameter = Tensor | BlockArgument
@@ -42,11 +42,10 @@ Parameter = Tensor | BlockArgument
 
 
 def lower_function(
-    function: func.FuncOp, program: Program, constants: Symbols, check_bounds: bool
+    function: func.FuncOp, program: Program, symbols: Symbols, check_bounds: bool
 ) -> func.FuncOp:
-    unproved = list(unproved_reads(program))
-    for suspect in unproved:
-        refuse_if_certain(program, suspect)
+    """The function over memrefs. `program` is `function` with its schedule applied."""
+    unproved = check_reads(program)
     outputs = _outputs(function, program)
     placement = Placement(program, outputs)
     regions = Regions(placement)
@@ -55,16 +54,16 @@ def lower_function(
     layouts = {p: argument_layout(placement, p) for p in candidates if isinstance(p, Tensor)}
     parameters = _call_order(function, program, candidates, layouts)
 
-    block = Block(
-        arg_types=[layouts[p].type(p) if isinstance(p, Tensor) else p.type for p in parameters]
-    )
+    buffer_types = {tensor: layout.type(tensor.element_type) for tensor, layout in layouts.items()}
+    types = [buffer_types[p] if isinstance(p, Tensor) else p.type for p in parameters]
+    block = Block(arg_types=types)
     writer = LoopWriter(block)
-    storage = Storage(writer, placement, constants)
+    storage = Storage(writer, placement, symbols)
     at_access: dict[Operation, list[UnprovedRead]] = {}
     for suspect in unproved:
         if not suspect.by_sizes:
             at_access.setdefault(suspect.op, []).append(suspect)
-    evaluator = Evaluator(writer, placement, storage.buffer, at_access if check_bounds else None)
+    evaluator = Evaluator(storage, at_access if check_bounds else None)
     attributes: list[DictionaryAttr] = []
     scalars: dict[Value, Value] = {}
     for parameter, argument in zip(parameters, block.args, strict=True):
@@ -73,23 +72,19 @@ def lower_function(
         attributes.append(DictionaryAttr(entry))
         named(argument, _text(entry[NAME]))
         if isinstance(parameter, Tensor):
-            storage.buffers[parameter] = Buffer(argument, layouts[parameter])
+            storage.buffers[parameter] = Buffer(writer, argument, layouts[parameter])
         else:
             scalars[parameter] = argument
 
-    Prologue(evaluator, storage.buffers).write(scalars)
+    Prologue(evaluator).write(scalars)
     by_sizes = (suspect for suspect in unproved if suspect.by_sizes and check_bounds)
     check_on_entry(writer, (d for e in by_sizes for d in where_used(program, e, placement.inlined)))
-    StageWriter(evaluator, regions, storage).write_all()
+    StageWriter(evaluator, regions).write_all()
     free_after_last_use(storage.allocations)
     writer.add(func.ReturnOp())
-    lowered = func.FuncOp(
-        function.sym_name.data,
-        (block.arg_types, ()),
-        Region(block),
-        function.sym_visibility,
-        arg_attrs=ArrayAttr(attributes) if attributes else None,
-    )
+    name, visibility = function.sym_name.data, function.sym_visibility
+    lowered = func.FuncOp(name, (types, ()), Region(block), visibility)
+    lowered.arg_attrs = ArrayAttr(attributes) if attributes else None
     lowered.attributes.update({k: v for k, v in function.attributes.items() if k != te.CALL_ORDER})
     lowered.location = function.location
     return lowered
@@ -150,14 +145,12 @@ def _call_order(
 
 def _attributes(function: func.FuncOp, parameter: Parameter, position: int) -> dict[str, Attribute]:
     result = position - len(function.args)
-    given = (
-        argument_attributes(function, position)
-        if result < 0
-        else result_attributes(function, result)
-    )
     if not isinstance(parameter, Tensor):
-        return {NAME: StringAttr(argument_name(parameter))} | given
+        name = StringAttr(argument_name(parameter))
+        return {NAME: name} | argument_attributes(function, position)
     entry: dict[str, Attribute] = {NAME: StringAttr(parameter.name)}
     if (dtype := dtype_of(parameter.element_type)).startswith("uint"):
         entry[DTYPE] = StringAttr(dtype)
-    return entry | given | ({OUTPUT: UnitAttr()} if result >= 0 else {})
+    if result < 0:
+        return entry | argument_attributes(function, position)
+    return entry | result_attributes(function, result) | {OUTPUT: UnitAttr()}

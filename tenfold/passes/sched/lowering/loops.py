@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 
 from tenfold.analysis.index import (
@@ -15,24 +15,19 @@ from tenfold.analysis.index import (
     minimum,
     relax,
 )
-from tenfold.dialects.conventions import LoopKind
-from tenfold.passes.writer import LoopWriter
+from tenfold.passes.writer import LoopWriter, Mark
 
 
 class OpenLoops(ExitStack):
     """Loops and branches that stay open until the `with` block ends."""
 
-    def __init__(self, writer: LoopWriter, closed: dict[Var, Interval]) -> None:
+    def __init__(self, writer: LoopWriter, closed: dict[Var, Interval] | None = None) -> None:
         super().__init__()
         self.writer = writer
-        self.closed = closed
+        self.closed = closed or {}
         """The variables that have no value yet, with their ranges."""
         self.pending: list[IndexExpr] = []
         """Guards that wait for some of those."""
-
-    def afterwards(self, action: Callable[..., None], *arguments: object) -> None:
-        """Call `action` once what is opened next has closed, unless a refusal left it unwritten."""
-        self.push(lambda failure, *_: None if failure else action(*arguments))
 
     def require(self, guards: Iterable[IndexExpr] = ()) -> None:
         """Go on only where these are non-negative, as soon as each can be told."""
@@ -48,7 +43,7 @@ class OpenLoops(ExitStack):
         self.pending = [guard for guard in self.pending if guard in new or guard not in old]
         self.require(guard for guard in new if guard not in old)
 
-    def open(self, var: Var, extent: IndexExpr, kind: LoopKind) -> None:
+    def open(self, var: Var, extent: IndexExpr, mark: Mark | None = None) -> None:
         """Open a loop, narrowed to the iterations in which the pending guards can still hold."""
         del self.closed[var]
         facts = self.writer.facts.within(var, 0, extent)
@@ -64,7 +59,7 @@ class OpenLoops(ExitStack):
                 starts.append(ceildiv(-rest, weight))
             elif weight < 0:
                 stops.append(rest // -weight + 1)
-        self.enter_context(self.writer.loop(var, maximum(*starts), minimum(*stops), kind))
+        self.enter_context(self.writer.loop(var, maximum(*starts), minimum(*stops), mark))
         self.require()
 
     def sweep(self, names: Sequence[str], extents: Sequence[IndexExpr]) -> list[IndexExpr]:

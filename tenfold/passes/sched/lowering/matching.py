@@ -35,6 +35,16 @@ class Node(NamedTuple):
     stage: Stage
     axes: Mapping[Var, IndexExpr]
 
+    @property
+    def definition(self) -> Definition:
+        assert self.stage.definition is not None
+        return self.stage.definition
+
+    def located(self, expr: IndexExpr) -> IndexExpr:
+        """An expression in the definition's variables, at those values."""
+        assert self.stage.formula is not None
+        return expr.substitute(self.stage.formula.bindings).substitute(self.axes)
+
 
 class Element(NamedTuple):
     """An element of a stored tensor."""
@@ -106,13 +116,10 @@ class Matcher:
         return [Element(stage.resolve(source), subscripts) for source in formula.sources]
 
     def _index(self, node: Node, value: Value) -> IndexExpr:
-        formula, reader = node.stage.formula, self.placement.program.reader
-        assert formula is not None
-        assert formula.definition is not None
-        expr = reader.read(value)
-        if formula.definition.depends_on_data(expr):
+        expr = self.placement.program.reader.read(value)
+        if node.definition.depends_on_data(expr):
             raise MismatchError(f"an index of stage {node.stage.name!r} depends on data")
-        return self.facts.simplify(expr.substitute(formula.bindings).substitute(node.axes))
+        return self.facts.simplify(node.located(expr))
 
     def _pattern_index(self, value: Value) -> IndexExpr:
         index = self.pattern.reader.read(value)
@@ -135,9 +142,8 @@ class Matcher:
             stage = real.tensor.stage
             if stage not in self.placement.inlined:
                 return real
-            real = self._term(stage, bind(stage.axes, real.subscripts))[
-                stage.tensors.index(real.tensor)
-            ]
+            terms = self._term(stage, bind(stage.axes, real.subscripts))
+            real = terms[stage.tensors.index(real.tensor)]
 
     def _one(self, wanted: Value, real: Node | Element, match: Match) -> Match:
         owner = wanted.owner
@@ -162,7 +168,7 @@ class Matcher:
         if isinstance(real, Node) and real.stage in self.placement.inlined:
             who = f"the inlined stage {real.stage.name!r}"
         differs = MismatchError(
-            f"{who} has {_describe(real)} where the pattern has {_describe_value(wanted)}"
+            f"{who} has {_describe(real)} where the pattern has {_describe(wanted)}"
         )
         if isinstance(real, Element) or wanted.type != real.value.type:
             raise differs
@@ -218,15 +224,9 @@ class Matcher:
 
     def _scalar(self, wanted: Value, real: Node, match: Match) -> Match:
         """A scalar parameter stands for any expression that is the same all over the tile."""
-        formula = real.stage.formula
-        assert formula is not None
-        assert formula.definition is not None
-        definition = formula.definition
-        operations = definition.needed_by([real.value])
-        used = definition.variables(operations, [real.value])
-        moves = any(
-            formula.bindings[var].substitute(real.axes).variables & self.moving for var in used
-        )
+        operations = real.definition.needed_by([real.value])
+        used = real.definition.variables(operations, [real.value])
+        moves = any(real.located(var.expr).variables & self.moving for var in used)
         # It is evaluated before the call, where no branch of the formula can guard a read.
         owner = real.value.owner
         guarded = isinstance(owner.parent_op(), scf.IfOp) and any(
@@ -268,15 +268,10 @@ def _operands(value: Value) -> Iterator[Value]:
         yield region.block.last_op.operands[value.index]
 
 
-def _describe(real: Node | Element) -> str:
-    return (
-        f"a read of {real.tensor.name!r}"
-        if isinstance(real, Element)
-        else _describe_value(real.value)
-    )
-
-
-def _describe_value(value: Value) -> str:
+def _describe(what: Node | Element | Value) -> str:
+    if isinstance(what, Element):
+        return f"a read of {what.tensor.name!r}"
+    value = what.value if isinstance(what, Node) else what
     owner = value.owner
     if isinstance(owner, te.ReadOp):
         return f"a read of {owner.tensor.name_hint!r}"

@@ -3,45 +3,43 @@
 from __future__ import annotations
 
 from tenfold.analysis.index import Var, as_index, maximum
-from tenfold.analysis.schedule import Part, Stage
+from tenfold.analysis.schedule import Stage
 from tenfold.analysis.schedule.axes import bind
 from tenfold.analysis.schedule.definition import Definition
 from tenfold.passes.sched.lowering.formulas import Evaluator, Frame
 from tenfold.passes.sched.lowering.loops import OpenLoops
 from tenfold.passes.sched.lowering.regions import Nest
-from tenfold.passes.sched.lowering.storage import Storage
 
 
-def measure(evaluator: Evaluator, storage: Storage, nest: Nest) -> None:
+def measure(evaluator: Evaluator, nest: Nest) -> None:
     """Write loops that evaluate the bounds, and define the stage's `Depths.measured` after them."""
     stage, writer, placement = nest.stage, evaluator.writer, evaluator.placement
-    assert stage.formula is not None
-    definition = stage.formula.definition
+    definition = stage.definition
     assert definition is not None
-    cells = {var: storage.cell(var.name) for var in placement.depths[stage].measured}
-    with OpenLoops(writer, {}) as loops:
+    cells = {var: evaluator.storage.cell(var.name) for var in placement.depths[stage].measured}
+    with OpenLoops(writer) as loops:
         if stage in placement.measured_each_step:
             frame = _sweep_region(evaluator, loops, nest)
         else:
             frame = _sweep_whole(loops, stage, definition)
         ranges = evaluator.reduction_ranges(frame, definition)
         for var, cell in cells.items():
-            so_far = writer.define(Var("longest"), cell.load(writer, []))
+            so_far = writer.define(Var("longest"), cell.load())
             extent = ranges[evaluator.program.longest[var][1]][1]
-            cell.store(writer, [], writer.index(maximum(so_far, extent)))
+            cell.store(writer.index(maximum(so_far, extent)))
     for var, cell in cells.items():
-        writer.define(var, cell.load(writer, []))
+        writer.define(var, cell.load())
 
 
 def _sweep_whole(loops: OpenLoops, stage: Stage, definition: Definition) -> Frame:
     """Run over all elements as they were declared, along the axes that the bounds use."""
-    used = definition.variables(definition.operations(Part.BOUNDS), definition.bounds)
+    used = definition.bound_variables
     sizes = zip(definition.point, definition.shape, strict=True)
     point = loops.sweep(definition.names, [size if v in used else as_index(1) for v, size in sizes])
     values = dict(zip(definition.point, point, strict=True))
     loops.require(g.substitute(values) for g in definition.domain if g.variables & used)
     loops.require(size - 1 for size in definition.shape)
-    return Frame(stage, definition.op, dict(zip(definition.spatial_arguments, point, strict=False)))
+    return Frame.at(stage, point)
 
 
 def _sweep_region(evaluator: Evaluator, loops: OpenLoops, nest: Nest) -> Frame:

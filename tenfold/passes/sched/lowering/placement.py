@@ -19,8 +19,7 @@ from tenfold.analysis.schedule import (
     StageKind,
     Tensor,
 )
-from tenfold.analysis.schedule.axes import Fuse, Split, bind, descendants
-from tenfold.analysis.schedule.stage import substituted
+from tenfold.analysis.schedule.axes import Fuse, Split, descendants
 from tenfold.dialects import te
 from tenfold.dialects.conventions import LoopKind, source_location
 from tenfold.errors import ScheduleError, TenfoldValueError
@@ -133,14 +132,11 @@ class Placement:
         for access in self.program.accesses(stage):
             producer = access.tensor.stage
             if producer in self.inlined:
-                subscripts = [expr for expr in access.subscripts if expr is not None]
-                values = bind(producer.axes, subscripts)
                 inherited = max(inherited, self._inlined_steps[producer])
-                for inner in self.accesses[producer]:
-                    subscripts = substituted(inner.subscripts, values)
-                    if (seen := Access(inner.tensor, subscripts, access.part)) not in found:
+                for seen in access.through(self.accesses[producer]):
+                    if seen not in found:
                         found[seen] = None
-                        steps += 1 + sum(index.steps for index in subscripts if index)
+                        steps += 1 + sum(index.steps for index in seen.subscripts if index)
                     if inherited + steps > MAX_INLINED:
                         raise too_much_inlined(producer)
             else:
@@ -164,13 +160,8 @@ class Placement:
     def around(self, stage: Stage, part: Part | None = None) -> list[Site]:
         """The loops around a stage, or around one of its parts, outermost first."""
         depths = self.depths[stage]
-        own = {
-            None: 0,
-            Part.INIT: depths.start,
-            Part.IDENTITY: depths.start,
-            Part.BOUNDS: depths.bounds,
-        }
-        count = own.get(part, depths.term)
+        own = {Part.INIT: depths.start, Part.IDENTITY: depths.start, Part.BOUNDS: depths.bounds}
+        count = 0 if part is None else own.get(part, depths.term)
         return self.down_to(Site(stage, count - 1) if count else self.sites[stage])
 
     def down_to(self, site: Site | None) -> list[Site]:
@@ -292,10 +283,10 @@ def _common(paths: Iterable[Sequence[Site]]) -> list[Site]:
 
 
 def _reads_storage(stage: Stage) -> bool:
-    formula = stage.formula
-    if formula is None:
-        return True
-    return formula.definition is not None and not isinstance(formula.definition.op, te.ComputeOp)
+    """Whether it is an extern, a scan or an intrinsic's call, which take buffers, not formulas."""
+    if stage.definition is None:
+        return stage.formula is None
+    return not isinstance(stage.definition.op, te.ComputeOp)
 
 
 def _successor(stage: Stage, axis: Axis) -> Axis:
@@ -308,12 +299,8 @@ def _successor(stage: Stage, axis: Axis) -> Axis:
 
 def _depths(program: Program, stage: Stage) -> Depths:
     loops = stage.loops
-    opaque = (
-        n
-        for n, loop in enumerate(loops)
-        if loop in stage.intrinsics or loop.kind is AxisKind.OPAQUE
-    )
-    term = next(opaque, len(loops))
+    opaque = [loop in stage.intrinsics or loop.kind is AxisKind.OPAQUE for loop in loops]
+    term = [*opaque, True].index(True)
     formula = stage.formula
     if formula is None:
         return Depths(0, 0, term, ())
@@ -323,8 +310,7 @@ def _depths(program: Program, stage: Stage) -> Depths:
         return Depths(start, start, term, ())
 
     # Bounds that depend on data are read once the indices that they use are known and in range.
-    used = definition.variables(definition.operations(Part.BOUNDS), definition.bounds)
-    needed = {var for source in used for var in formula.bindings[source].variables}
+    needed = {v for used in definition.bound_variables for v in formula.bindings[used].variables}
     for guard in (*formula.domain, *formula.in_step):
         needed |= guard.variables if needed else set()
     deciding = descendants(stage.relations, (axis for axis in stage.axes if axis.var in needed))
@@ -333,11 +319,8 @@ def _depths(program: Program, stage: Stage) -> Depths:
     measured: list[Var] = []
     for var, (owner, position) in program.longest.items():
         if owner is definition:
-            axes = [
-                a
-                for a in stage.reduce_axes
-                if formula.offsets[position] == a.var.expr and a.extent == var.expr
-            ]
+            offset = formula.offsets[position]
+            axes = [a for a in stage.reduce_axes if offset == a.var.expr and a.extent == var.expr]
             derived = descendants(stage.relations, axes)
             simple = all(
                 isinstance(relation, Split) and not relation.fixes_outer

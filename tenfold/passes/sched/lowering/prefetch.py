@@ -9,23 +9,20 @@ from tenfold.passes.sched.lowering.loops import OpenLoops
 from tenfold.passes.sched.lowering.placement import Placement, Site
 from tenfold.passes.sched.lowering.regions import Regions
 from tenfold.passes.sched.lowering.storage import Storage
-from tenfold.passes.writer import LoopWriter
 
 _CACHE_LINE_BYTES = 64
 
 
-def prefetch(
-    writer: LoopWriter, regions: Regions, storage: Storage, site: Site, tensor: Tensor, offset: int
-) -> None:
+def prefetch(regions: Regions, storage: Storage, site: Site, tensor: Tensor, offset: int) -> None:
     """Writes the prefetches, if the tensor is read inside the site's loop and stored outside it."""
-    readers = _readers(regions.placement, site, tensor)
+    writer, readers = storage.writer, _readers(regions.placement, site, tensor)
     if not readers or not tensor.shape:
         return
     spans, buffer = regions.region(tensor, readers, site), storage.buffer(tensor)
     var = regions.nests[site.stage].variables[site.loop]
     element_bytes = max(buffer.value.type.element_type.bitwidth // 8, 1)
     steps = [1] * (len(spans) - 1) + [_CACHE_LINE_BYTES // element_bytes]
-    with OpenLoops(writer, {}) as loops:
+    with OpenLoops(writer) as loops:
         counts = [ceildiv(span.extent, step) for span, step in zip(spans, steps, strict=True)]
         lines = loops.sweep([f"{tensor.name}.prefetch"] * len(spans), counts)
         origins = (span.origin.substitute({var: var.expr + offset}) for span in spans)

@@ -33,11 +33,13 @@ class _Dimension(NamedTuple):
 
 
 class Prologue:
-    def __init__(self, evaluator: Evaluator, arrays: Mapping[Tensor, Buffer]) -> None:
+    """Make it while the storage holds just the function's arguments."""
+
+    def __init__(self, evaluator: Evaluator) -> None:
         self.evaluator, self.writer, self.program = evaluator, evaluator.writer, evaluator.program
         self.dimensions = [
             _Dimension(tensor, position, size, self._measure(buffer, position))
-            for tensor, buffer in arrays.items()
+            for tensor, buffer in evaluator.storage.buffers.items()
             for position, size in enumerate(buffer.layout.shape)
             if size.terms
         ]

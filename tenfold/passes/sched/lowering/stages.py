@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from math import prod
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import UnitAttr
-from xdsl.ir import Block
+from xdsl.ir import Operation
 
 from tenfold.analysis.index import IndexExpr, Interval, Var, as_index, maximum
 from tenfold.analysis.schedule import Axis, Part, Rule, Stage, Tensor
@@ -19,12 +20,13 @@ from tenfold.dialects.conventions import (
     REDUCTION,
     LoopKind,
     Value,
+    set_loop_kind,
     set_source_location,
     source_location,
 )
 from tenfold.dialects.operator import OperatorOp
 from tenfold.dialects.te.base import terminator
-from tenfold.errors import SourceLocation, TenfoldValueError
+from tenfold.errors import TenfoldValueError
 from tenfold.passes.sched.lowering.buffers import Buffer
 from tenfold.passes.sched.lowering.extern_checks import unproved_accesses
 from tenfold.passes.sched.lowering.formulas import Evaluator, Frame
@@ -33,7 +35,6 @@ from tenfold.passes.sched.lowering.measuring import measure
 from tenfold.passes.sched.lowering.placement import Site
 from tenfold.passes.sched.lowering.prefetch import prefetch
 from tenfold.passes.sched.lowering.regions import Nest, Point, Regions
-from tenfold.passes.sched.lowering.storage import Storage
 from tenfold.passes.sched.lowering.tiles import Tile, tile_of
 
 
@@ -46,9 +47,11 @@ class _Elements(NamedTuple):
 
 
 class StageWriter:
-    def __init__(self, evaluator: Evaluator, regions: Regions, storage: Storage) -> None:
+    """Writes the stages of one function, after its prologue."""
+
+    def __init__(self, evaluator: Evaluator, regions: Regions) -> None:
         self.evaluator, self.writer, self.program = evaluator, evaluator.writer, evaluator.program
-        self.regions, self.placement, self.storage = regions, regions.placement, storage
+        self.regions, self.placement, self.storage = regions, regions.placement, evaluator.storage
         self._marks: dict[Stage, Buffer] = {}
         """For each rolling buffer, a cell with the first index that it has not yet computed."""
         self._rolled: dict[Site, list[Nest]] = {}
@@ -56,24 +59,22 @@ class StageWriter:
         for stage, nest in regions.nests.items():
             if nest.rolling is not None:
                 self._rolled.setdefault(nest.rolling.site, []).append(nest)
-            if (
-                self.placement.depths[stage].measured
-                and stage not in self.placement.measured_each_step
-            ):
+            is_each_step = stage in self.placement.measured_each_step
+            if self.placement.depths[stage].measured and not is_each_step:
                 around = self.placement.around(stage)
                 self._measured.setdefault(around[0].stage if around else stage, []).append(stage)
 
     def write_all(self) -> None:
         for stage in self.placement.attached[None]:
             for inner in self._measured.get(stage, ()):
-                measure(self.evaluator, self.storage, self.regions.nests[inner])
+                measure(self.evaluator, self.regions.nests[inner])
             if not self.storage.is_folded(stage):
                 self._write(stage)
 
     def _write(self, stage: Stage) -> None:
         nest = self.regions.nests[stage]
         if stage in self.placement.measured_each_step:
-            measure(self.evaluator, self.storage, nest)
+            measure(self.evaluator, nest)
         self.storage.allocate(nest)
         if isinstance(stage.op, te.ExternOp):
             block = stage.op.body.block
@@ -98,21 +99,16 @@ class StageWriter:
         with OpenLoops(self.writer, nest.ranges(stage.loops)) as loops:
             loops.require(point.domain)
             if all(self._enter(loops, nest, position) for position in range(len(stage.loops))):
-                time = (
-                    stage.tensors[0].shape[0]
-                    - stage.axes[0].extent
-                    + point.values[stage.axes[0].var]
-                )
+                (steps,), rows = stage.axes, stage.tensors[0].shape[0]
+                time = rows - steps.extent + point.values[steps.var]
                 for result, value in zip(stage.tensors, op.updates, strict=True):
                     self._copy(self._input(stage, value), result, [time])
 
     def _copy(self, source: Tensor, result: Tensor, fixed: Sequence[IndexExpr]) -> None:
         shape = source.shape[len(fixed) :]
-        with OpenLoops(self.writer, {}) as loops:
+        with OpenLoops(self.writer) as loops:
             index = [*fixed, *loops.sweep([f"{result.name}.i"] * len(shape), shape)]
-            self.storage.buffer(result).store(
-                self.writer, index, self.evaluator.load(source, index)
-            )
+            self.storage.buffer(result).store(self.evaluator.load(source, index), index)
 
     def _compute(self, nest: Nest) -> None:
         stage, formula, depths = nest.stage, nest.stage.formula, self.placement.depths[nest.stage]
@@ -144,14 +140,14 @@ class StageWriter:
                         self._start(elements, fresh, tile)
                     loops.exchange(early, [*_domain(point, fresh), *point.guards])
                 if formula.offsets and depth == depths.bounds:
-                    self._bind_reduction(loops, frame, point)
+                    self._bind_reduction(loops, stage, frame, point)
                 if depth < depths.term and not self._enter(loops, nest, depth):
                     return
             with self._predicate(stage, point):
                 if tile is not None:
-                    tile.write(loops, frame, self.storage)
+                    tile.write(loops, frame)
                 else:
-                    self._update(frame, point)
+                    self._update(stage, frame, point)
 
     def _enter(self, loops: OpenLoops, nest: Nest, position: int) -> bool:
         """Open a loop and write what is attached to it. False if the user asked to skip it."""
@@ -162,45 +158,26 @@ class StageWriter:
             self.storage.allocate(rolled)
             self._marks[rolled.stage] = self.storage.cell(f"{rolled.stage.name}.done")
         if loop in nest.variables:
-            kind = _kind(nest, loop)
-            if loop.reduces and stage.formula and stage.formula.sources:
-                loops.afterwards(self._mark_reduction, self.writer.scopes[-1].block)
-            if (mark := stage.loop_kinds.get(loop)) is not None:
-                loops.afterwards(self._locate, self.writer.scopes[-1].block, mark.location)
-            loops.open(nest.variables[loop], nest.extents[loop], kind)
+            loops.open(nest.variables[loop], nest.extents[loop], partial(_mark, nest, loop))
         for axis, tensor, offset in stage.prefetches:
             if axis is loop and loop in nest.variables:
-                prefetch(self.writer, self.regions, self.storage, site, tensor, offset)
+                prefetch(self.regions, self.storage, site, tensor, offset)
         for attached in self.placement.attached.get(site, ()):
             self._write(attached)
         return True
 
-    @staticmethod
-    def _locate(block: Block, location: SourceLocation | None) -> None:
-        """Gives the loop the line of the primitive that marked it, for later passes' messages."""
-        assert block.last_op is not None
-        set_source_location(block.last_op, location)
-
-    @staticmethod
-    def _mark_reduction(block: Block) -> None:
-        """Lets later passes reorder the loop's terms, as rfactor has already done."""
-        assert block.last_op is not None
-        block.last_op.attributes[REDUCTION] = UnitAttr()
-
-    def _bind_reduction(self, loops: OpenLoops, frame: Frame, point: Point) -> None:
+    def _bind_reduction(self, loops: OpenLoops, stage: Stage, frame: Frame, point: Point) -> None:
         """Give the frame its reduction axes, and guard them with this element's own extents."""
-        assert frame.stage is not None
-        formula = frame.stage.formula
+        formula, definition = stage.formula, stage.definition
         assert formula is not None
-        assert formula.definition is not None
-        definition = formula.definition
+        assert definition is not None
         ranges = self.evaluator.reduction_ranges(frame, definition)
         for var, (owner, position) in self.program.longest.items():
             if owner is definition and loops.closed.pop(var, None) is not None:
                 self.writer.define(var, self.writer.index(maximum(ranges[position][1], 0)))
                 ranges[position] = (ranges[position][0], var.expr)
         guards: list[IndexExpr] = []
-        exact = {(axis.var.expr, axis.extent) for axis in frame.stage.reduce_axes}
+        exact = {(axis.var.expr, axis.extent) for axis in stage.reduce_axes}
         for argument, offset, (start, extent) in zip(
             definition.reduce_arguments, formula.offsets, ranges, strict=True
         ):
@@ -222,41 +199,33 @@ class StageWriter:
             loops.require(_domain(point, fresh))
             for loop in inner:
                 if loop in nest.variables and not (resets and loop in stage.loops[depths.term :]):
-                    loops.open(nest.variables[loop], nest.extents[loop], _kind(nest, loop))
+                    loops.open(nest.variables[loop], nest.extents[loop], partial(_mark, nest, loop))
             frame = self.evaluator.frame(stage, point.values)
             with self._predicate(stage, point, optional=True):
                 if tile is not None and resets:
-                    tile.reset(frame, self.storage)
+                    tile.reset(frame)
                 else:
                     start = self.evaluator.values(frame, formula.definition.values(formula.start))
                     self._store(stage, point, start)
 
-    def _update(self, frame: Frame, point: Point) -> None:
-        stage, evaluator = frame.stage, self.evaluator
-        assert stage is not None
-        assert stage.formula is not None
-        definition = stage.formula.definition
+    def _update(self, stage: Stage, frame: Frame, point: Point) -> None:
+        evaluator, definition = self.evaluator, stage.definition
         if definition is None or definition.reduction is None:
             self._store(stage, point, evaluator.term(frame, point.values))
             return
-        where = None if stage.formula.sources else definition.where
-        with (
-            nullcontext()
-            if where is None
-            else self.writer.only_if(*evaluator.values(frame, [where]))
-        ):
+        where = None if stage.formula and stage.formula.sources else definition.where
+        with self.writer.only_if(*evaluator.values(frame, [where])) if where else nullcontext():
             term = evaluator.term(frame, point.values)
             index = [point.values[axis.var] for axis in stage.axes]
             so_far = [evaluator.load(tensor, index) for tensor in stage.tensors]
-            frame.arguments.update(
-                zip(definition.reduction.combine.block.args, so_far + term, strict=True)
-            )
+            arguments = definition.reduction.combine.block.args
+            frame.arguments.update(zip(arguments, so_far + term, strict=True))
             self._store(stage, point, evaluator.values(frame, definition.values(Part.COMBINE)))
 
     def _store(self, stage: Stage, point: Point, values: Sequence[Value]) -> None:
         index = [point.values[axis.var] for axis in stage.axes]
         for tensor, value in zip(stage.tensors, values, strict=True):
-            self.storage.buffer(tensor).store(self.writer, index, value)
+            self.storage.buffer(tensor).store(value, index)
 
     @contextmanager
     def _predicate(self, stage: Stage, point: Point, optional: bool = False) -> Generator[None]:
@@ -274,9 +243,8 @@ class StageWriter:
             )
         block = op.regions[0].block
         indices = (point.values[axis.var] for axis in axes)
-        frame = Frame(
-            Stage(stage.name, stage.kind, None), op, dict(zip(block.args, indices, strict=True))
-        )
+        bare = Stage(stage.name, stage.kind, None)  # Its reads go to the tensors that it names.
+        frame = Frame(bare, op, dict(zip(block.args, indices, strict=True)))
         with self.writer.only_if(*self.evaluator.values(frame, terminator(block).values)):
             yield
 
@@ -287,9 +255,9 @@ class StageWriter:
             yield []
             return
         mark, axis = self._marks[nest.stage], nest.stage.axes[nest.rolling.dimension]
-        done = self.writer.define(Var(f"{nest.stage.name}.done"), mark.load(self.writer, []))
+        done = self.writer.define(Var(f"{nest.stage.name}.done"), mark.load())
         yield [axis.var.expr - done]
-        mark.store(self.writer, [], self.writer.index(nest.spans[axis].last + 1))
+        mark.store(self.writer.index(nest.spans[axis].last + 1))
 
 
 def _elements(nest: Nest, shared: int) -> _Elements:
@@ -303,6 +271,15 @@ def _elements(nest: Nest, shared: int) -> _Elements:
 
 def _domain(point: Point, fresh: Sequence[IndexExpr]) -> list[IndexExpr]:
     return [*point.domain, *(guard.substitute(point.values) for guard in fresh)]
+
+
+def _mark(nest: Nest, loop: Axis, op: Operation) -> None:
+    stage = nest.stage
+    set_loop_kind(op, _kind(nest, loop))
+    if loop.reduces and stage.formula and stage.formula.sources:
+        op.attributes[REDUCTION] = UnitAttr()  # rfactor has already reordered its terms.
+    if loop in stage.loop_kinds:  # Later passes' messages name the line of the primitive.
+        set_source_location(op, stage.loop_kinds[loop].location)
 
 
 def _kind(nest: Nest, loop: Axis) -> LoopKind:

@@ -19,6 +19,8 @@ _ZERO = as_index(0)
 
 
 class Binding(ABC):
+    """Gives a view for each buffer of the intrinsic, and a value for each of its scalars."""
+
     outputs: list[View]
 
     def __init__(self, evaluator: Evaluator, site: TileSite) -> None:
@@ -136,7 +138,7 @@ class MatchedBinding(Binding):
         if not isinstance(definition.op, te.ComputeOp):
             site.refuse("the stage already calls an intrinsic. Schedule its leading axes instead")
         if site.formula.offsets and any(map(definition.depends_on_data, definition.extents)):
-            used = definition.variables(definition.operations(Part.BOUNDS), definition.bounds)
+            used = definition.bound_variables
             values = (site.formula.bindings[var].substitute(site.point.values) for var in used)
             if any(value.variables & site.inside.keys() for value in values):
                 site.refuse("the bounds of its reduction vary inside the tile. Use a smaller tile")

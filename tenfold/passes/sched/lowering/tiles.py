@@ -22,7 +22,6 @@ from tenfold.dialects.conventions import Value, source_location
 from tenfold.passes.sched.lowering.formulas import Evaluator, Frame
 from tenfold.passes.sched.lowering.loops import OpenLoops
 from tenfold.passes.sched.lowering.regions import Nest, Point
-from tenfold.passes.sched.lowering.storage import Storage
 from tenfold.passes.sched.lowering.tile_bindings import Binding, CalledBinding, MatchedBinding
 from tenfold.passes.sched.lowering.tile_views import TileSite, View, address
 
@@ -41,8 +40,7 @@ class Start(Enum):
 def tile_of(evaluator: Evaluator, nest: Nest, point: Point, depth: int) -> Tile | None:
     """The intrinsic that stands for the loops from `depth` on, if any does."""
     stage = nest.stage
-    assert stage.formula is not None
-    op = stage.formula.definition and stage.formula.definition.op
+    op = stage.definition and stage.definition.op
     if depth < len(stage.loops) and stage.loops[depth] in stage.intrinsics:
         intrinsic, location = stage.intrinsics[stage.loops[depth]]
         action = f"tensorize axis {stage.loops[depth].name!r} of stage {stage.name!r}"
@@ -56,8 +54,10 @@ def tile_of(evaluator: Evaluator, nest: Nest, point: Point, depth: int) -> Tile 
 
 
 class Tile:
+    """Writes the calls of one intrinsic for one stage."""
+
     def __init__(self, binding: Binding) -> None:
-        self._binding, self._site = binding, binding.site
+        self._binding, self._site, self._evaluator = binding, binding.site, binding.evaluator
         self._writer, self._intrinsic = binding.evaluator.writer, binding.site.intrinsic
         _check_predicate(self._site)
         self._start = _choose_start(self._site)
@@ -72,7 +72,7 @@ class Tile:
         """Whether the intrinsic's `reset` initialises each tile, and not the stage's own loops."""
         return self._start in (Start.RESET, Start.CHECKED_BODY)
 
-    def reset(self, frame: Frame, storage: Storage) -> None:
+    def reset(self, frame: Frame) -> None:
         site = self._site
         if self._start is Start.CHECKED_BODY:
             message = (
@@ -85,9 +85,9 @@ class Tile:
         if any(argument.uses for argument in self._intrinsic.reset.block.args[:inputs]):
             site.refuse("its reset uses an input before any is read. Write only the identity")
         absent = [None] * len(self._intrinsic.inputs)
-        self._call(self._intrinsic.reset, [*absent, *self._binding.outputs], frame, storage)
+        self._call(self._intrinsic.reset, [*absent, *self._binding.outputs], frame)
 
-    def write(self, loops: OpenLoops, frame: Frame, storage: Storage) -> None:
+    def write(self, loops: OpenLoops, frame: Frame) -> None:
         """One step: the body or the update."""
         site, intrinsic = self._site, self._intrinsic
         facts = self._writer.facts
@@ -104,30 +104,29 @@ class Tile:
                 "varies. Choose factors that divide, or pad the tensors"
             )
         views = [*(inputs := self._binding.inputs(frame)), *self._binding.outputs]
-        if self._binding.evaluator.checked:
+        if self._evaluator.checked:
             for view in inputs:
                 self._check_bounds(view)
         if self._start in (Start.RESET, Start.FORMULA) and _accumulates(site):
-            self._call(intrinsic.update, views, frame, storage)
+            self._call(intrinsic.update, views, frame)
         elif not site.steps:
-            self._call(intrinsic.body, views, frame, storage)
+            self._call(intrinsic.body, views, frame)
         else:
             progress = IndexExpr.sum((var.expr, 1) for var in site.steps)
             for region, condition in (intrinsic.body, -progress), (intrinsic.update, progress - 1):
                 with self._writer.guard([condition]):
-                    self._call(region, views, frame, storage)
+                    self._call(region, views, frame)
 
     def _check_bounds(self, view: View) -> None:
         """Checks at run time that a tile whose position depends on data lies inside its tensor."""
         ends = dict(enumerate(view.tensor.shape))
         for dimension, extent in zip(view.dimensions, view.extents, strict=True):
             ends[dimension] = maximum(ends[dimension] - extent + 1, 0)
-        evaluator, stage = self._binding.evaluator, self._site.stage
-        evaluator.check_read(self._intrinsic, stage, view.tensor, view.origin, ends)
+        self._evaluator.check_read(
+            self._intrinsic, self._site.stage, view.tensor, view.origin, ends
+        )
 
-    def _call(
-        self, region: Region, views: Sequence[View | None], frame: Frame, storage: Storage
-    ) -> None:
+    def _call(self, region: Region, views: Sequence[View | None], frame: Frame) -> None:
         """Copy a region's statements, with a value for each argument that they use."""
         writer, arguments = self._writer, iter(region.block.args)
         values: dict[Value, Value] = {}
@@ -135,15 +134,15 @@ class Tile:
             rank = te.tensor_type(self._intrinsic.buffers[position]).get_num_dims()
             memory, *indices = (next(arguments) for _ in range(2 + rank))
             if view is not None:
-                buffer = storage.buffer(view.tensor)
+                buffer = self._evaluator.storage.buffer(view.tensor)
                 exprs = address(writer, self._site, position, view, buffer.layout)
                 pairs = zip(indices, exprs, strict=True)
                 values |= {index: writer.index(expr) for index, expr in pairs if index.uses}
-                values |= {memory: buffer.flat(writer)} if memory.uses else {}
+                values |= {memory: buffer.flat()} if memory.uses else {}
         for argument, parameter in zip(arguments, self._intrinsic.scalars, strict=True):
             if argument.uses:
                 values[argument] = self._binding.scalar(frame, parameter)
-        self._binding.evaluator.splice(region.block, values)
+        self._evaluator.splice(region.block, values)
 
 
 def _check_predicate(site: TileSite) -> None:

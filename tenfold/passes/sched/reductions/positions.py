@@ -57,7 +57,7 @@ def add_positions(
     init = [*reduction.init, *[outside.number(least, type_)] * count] if reduction.init else []
     regions = [reduction.detach_region(region) for region in reduction.regions]
     wider = te.ReduceOp(reduction.bounds, identity, init, *regions)
-    _replace(reduction, wider)
+    replace_keeping_attributes(reduction, wider)
     Rewriter.replace_op(terminator(compute.body.block), te.YieldOp(*wider.outputs))
     for op in (compute, *steps):
         if isinstance(op, te.ComputeOp | sched.RfactorOp | sched.CacheWriteOp):
@@ -76,9 +76,9 @@ def _add_tensors(op: Operation, element: IntegerType, count: int) -> None:
         properties=op.properties,
         regions=[op.detach_region(region) for region in op.regions],
     )
-    _replace(op, wider)
+    replace_keeping_attributes(op, wider)
 
 
-def _replace(old: Operation, new: Operation) -> None:
+def replace_keeping_attributes(old: Operation, new: Operation) -> None:
     new.attributes, new.location = old.attributes, old.location
     Rewriter.replace_op(old, new, new.results[: len(old.results)])

@@ -16,7 +16,11 @@ from tenfold.analysis.schedule import Rule, Script, Stage
 from tenfold.dialects import sched, te
 from tenfold.dialects.conventions import Value, source_location
 from tenfold.dialects.te.base import terminator
-from tenfold.passes.sched.reductions.positions import Positions, add_positions
+from tenfold.passes.sched.reductions.positions import (
+    Positions,
+    add_positions,
+    replace_keeping_attributes,
+)
 from tenfold.passes.sched.reductions.ranking import Ranking, keep_nans
 
 _IDEMPOTENT = (*EXTREMES, arith.AndIOp, arith.OrIOp)
@@ -86,8 +90,7 @@ def _is_reordered(compute: te.ComputeOp, steps: Sequence[sched.Primitive]) -> bo
         return False
     assert compute.parent is not None
     stages = Script(compute.parent).program.stages
-    definitions = ((s, s.formula.definition) for s in stages if s.formula is not None)
-    return any(d is not None and d.op is compute and not _is_in_order(s) for s, d in definitions)
+    return any(s.definition and s.definition.op is compute and not _is_in_order(s) for s in stages)
 
 
 def _is_in_order(stage: Stage) -> bool:
@@ -128,6 +131,5 @@ def _with_neutral_identity(reduction: te.ReduceOp) -> te.ReduceOp:
         return reduction
     regions = [reduction.detach_region(region) for region in reduction.regions]
     new = te.ReduceOp(reduction.bounds, identity, reduction.init or reduction.identity, *regions)
-    new.attributes, new.location = reduction.attributes, reduction.location
-    Rewriter.replace_op(reduction, new)
+    replace_keeping_attributes(reduction, new)
     return new

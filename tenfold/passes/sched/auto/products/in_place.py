@@ -13,12 +13,12 @@ from tenfold.analysis.index import IndexExpr
 from tenfold.analysis.schedule import Axis, Stage, Tensor
 from tenfold.passes.sched.auto.bodies import column_axis, lane_axis
 from tenfold.passes.sched.auto.editor import TASKS_PER_CORE, Editor, ceil_div, power_of_two_below
-from tenfold.passes.sched.auto.footprints import Group, fuse_producers
+from tenfold.passes.sched.auto.footprints import NO_GROUP, Group, fuse_producers
 from tenfold.passes.sched.auto.products.epilogue import epilogue
 from tenfold.passes.sched.auto.products.nest import Nest, Product, build_nest
 from tenfold.passes.sched.auto.products.register_tile import Tiles
 from tenfold.passes.sched.auto.strips import attach
-from tenfold.passes.sched.auto.survey import Summary, bits, depends, has_fixed_bounds, terms
+from tenfold.passes.sched.auto.survey import Summary, bits, depends
 from tenfold.passes.sched.lowering.buffers import is_known
 
 _BLOCK_ROWS = 256
@@ -38,9 +38,9 @@ def as_product(editor: Editor, sums: Stage, root: Stage) -> Product | None:
     column = column_axis(editor, summary)
     if not sums.reduce_axes or sums in survey.recurrent or column is None or summary.cost > 32:
         return None
-    if not has_fixed_bounds(sums, survey.program) or lane_axis(editor, summary) is not None:
+    if not summary.has_fixed_bounds or lane_axis(editor, summary) is not None:
         return None
-    reads = [access for access in terms(summary) if depends(access, column)]
+    reads = [access for access in summary.terms if depends(access, column)]
     sharing = {
         n: sum(not depends(access, axis) for access in reads)
         for n, axis in enumerate(axes)
@@ -70,7 +70,7 @@ class InPlace:
         self.editor, self.survey, self.product = editor, editor.survey, product
         self.summary = summary = self.survey.summaries[product.sums]
         self.whole = [self.survey.extent(axis) for axis in product.root.axes]
-        self.reads = [a for a in terms(summary) if depends(a, summary.axes[product.column])]
+        self.reads = [a for a in summary.terms if depends(a, summary.axes[product.column])]
         """The operands that are loaded as vectors."""
         self.lanes = editor.lanes(max(bits(t.element_type) for t in product.sums.tensors))
         tiles = self._tiles()
@@ -155,14 +155,13 @@ class InPlace:
     def _chunk(self, threaded: bool, blocked: bool, fusable: set[Stage]) -> tuple[int, Group]:
         """How many rows to take before the next columns, and the producers to compute for them."""
         editor, product, survey = self.editor, self.product, self.survey
-        nothing = Group({}, 0, 0)
         if not product.rows:
-            return 1, nothing
+            return 1, NO_GROUP
         first = product.rows[0]
         height, step = self.whole[first], self.rows if len(product.rows) == 1 else 1
         batches = survey.count(product.root.axes[n] for n in product.batches)
         tasks = batches * ceil_div(self.whole[product.column], self.width)
-        broadcast = {a.tensor for a in terms(self.summary) if depends(a, self.summary.axes[first])}
+        broadcast = {a.tensor for a in self.summary.terms if depends(a, self.summary.axes[first])}
         streamed = sum(map(survey.bytes_of, broadcast)) // max(batches, 1)
         repacks = any(not is_known(panel.tensor.stage) for panel in self.panels)
         # Each chunk packs its panels anew, so chunks fit the nearer cache only where that is free.
@@ -182,11 +181,11 @@ class InPlace:
         ]
         outer_tasks = batches * ceil_div(height, chunk)
         if outer_tasks < (2 * editor.cores if threaded else 2):
-            return chunk, nothing
+            return chunk, NO_GROUP
         group = fuse_producers(editor, self.summary, tile, fusable, editor.work(self.summary) / 32)
         fits = group.tile_bytes <= editor.target.l2_bytes // 2
         fuses = group.members and editor.pick(self.summary, "fuse", int(fits), (0, 1))
-        return chunk, group if fuses else nothing
+        return chunk, group if fuses else NO_GROUP
 
     def _unrolling(self, stretch: int | None) -> tuple[int, int]:
         """The `unrolled_terms` and the `repeats` of the nest. A short last loop is written out."""
