@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 from numpy.typing import NDArray
@@ -26,17 +26,22 @@ class Symbols:
 
     def fresh(self, stem: str, numbered: bool = False) -> str:
         """Takes the first free name of `stem` (if `numbered`, `stem_0`), `stem_1` and so on."""
-        names = (f"{stem}_{n}" if n or numbered else stem for n in self._numbers[stem])
+        return self._take(f"{stem}_{n}" if n or numbered else stem for n in self._numbers[stem])
+
+    def unique(self, stem: str) -> str:
+        """Takes `stem` or, if that is in use, numbers it by how many names there are."""
+        return self._take(chain([stem], (f"{stem}_{n}" for n in count(len(self._taken)))))
+
+    def _take(self, names: Iterator[str]) -> str:
         self._taken.add(name := next(each for each in names if each not in self._taken))
         return name
 
-    def add_constant(
-        self, stem: str, data: NDArray[Any], element: Attribute, at_start: bool = False
-    ) -> memref.GetGlobalOp:
-        """Adds a global that holds `data`. Returns an op that fetches it, for the caller to add."""
-        name, type_ = self.fresh(stem), MemRefType(element, data.shape)
-        value = dense_attribute(data, element)
-        constant = memref.GlobalOp.get(StringAttr(name), type_, value, constant=UnitAttr())
-        place = InsertPoint.at_start if at_start else InsertPoint.at_end
-        Rewriter.insert_op(constant, place(self.module.body.block))
-        return memref.GetGlobalOp(name, type_)
+
+def add_constant(
+    place: InsertPoint, name: str, data: NDArray[Any], element: Attribute
+) -> memref.GetGlobalOp:
+    """Inserts a global that holds `data`. Returns an op that fetches it, for the caller to add."""
+    type_, value = MemRefType(element, data.shape), dense_attribute(data, element)
+    constant = memref.GlobalOp.get(StringAttr(name), type_, value, constant=UnitAttr())
+    Rewriter.insert_op(constant, place)
+    return memref.GetGlobalOp(name, type_)

@@ -69,6 +69,24 @@ class Program:
     def inputs(self, stage: Stage) -> list[Tensor]:
         return list(dict.fromkeys(access.tensor for access in self.accesses(stage)))
 
+    def unfinished_scans(self) -> dict[Stage, set[Stage]]:
+        """The scans whose state each stage depends on, for the stages that run once a step."""
+        scans = {s: {self._scan_of(s)} for s in self.stages if s.kind is StageKind.STATE}
+        for stage in self.stages if scans else ():
+            found = {scan for tensor in self.inputs(stage) for scan in scans.get(tensor.stage, ())}
+            if found := found - {stage}:
+                scans[stage] = found
+        return scans
+
+    def _scan_of(self, state: Stage) -> Stage:
+        assert state.op is not None
+        for use in state.op.results[0].uses:
+            if isinstance(use.operation, te.ScanOp):
+                return self.tensors[use.operation.outputs[0]].stage
+        raise TenfoldValueError(
+            f"state {state.name!r} belongs to no scan", source_location(state.op)
+        )
+
     def require(self, non_negative: IndexExpr, message: str) -> None:
         if non_negative.value is not None and non_negative.value < 0:
             raise TenfoldValueError(message)

@@ -23,13 +23,14 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, Block, Region
 from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint
 
 from tenfold.analysis.bnn_chain import fold_thresholds, fold_weights, network_function, read_chain
 from tenfold.analysis.index import Var
 from tenfold.dialects import mmio
 from tenfold.dialects.conventions import DTYPE, NAME, OUTPUT, Value, named
 from tenfold.errors import TenfoldValueError
-from tenfold.passes.symbols import Symbols
+from tenfold.passes.symbols import add_constant
 from tenfold.passes.writer import LoopWriter
 from tenfold.target.fpga.boards import BOARDS
 from tenfold.target.fpga.overlays import Overlay
@@ -127,7 +128,7 @@ class _Driver:
     """BNN-PYNQ's access sequences, as IR."""
 
     def __init__(self, module: ModuleOp, overlay: Overlay, block: Block) -> None:
-        self._symbols, self._overlay = Symbols(module), overlay
+        self._end, self._overlay = InsertPoint.at_end(module.body.block), overlay
         self._map = overlay.generation.registers
         self._writer = LoopWriter(block)
         self._window, self._input, self._output = block.args[:3]
@@ -218,7 +219,7 @@ class _Driver:
     def _table(self, name: str, words: NDArray[np.uint64]) -> Value:
         """A constant array of the narrowest integers that hold `words`."""
         size = np.min_scalar_type(words.max()).itemsize
-        fetch = self._symbols.add_constant(name, words.astype(f"i{size}"), IntegerType(8 * size))
+        fetch = add_constant(self._end, name, words.astype(f"i{size}"), IntegerType(8 * size))
         return named(self._writer.add(fetch).memref, f"{name}_table")
 
     def _look_up(self, table: Value, *indices: Value) -> _Halves:

@@ -18,7 +18,6 @@ from tenfold.passes.qnn.computes import Replacement, drop_unused_constants, quan
 from tenfold.passes.qnn.convolution import Convolution, Weights, fits
 from tenfold.passes.qnn.kernels import depthwise_kernel, matrix_kernel
 from tenfold.passes.sched.auto import Choices
-from tenfold.passes.sched.auto.survey import recurrent_stages
 from tenfold.target.cpu import Target, parse_target
 from tenfold.target.isa import Dot
 
@@ -56,7 +55,7 @@ def pack_products(function: func.FuncOp, target: Target, choices: Choices) -> No
 def _recurrent_ops(block: Block) -> set[Operation | None]:
     """These run a row at a time, in loops that are their scan's to arrange."""
     has_scan = any(isinstance(op, te.StateOp) for op in block.ops)
-    return {stage.op for stage in recurrent_stages(Program(block))} if has_scan else set()
+    return {stage.op for stage in Program(block).unfinished_scans()} if has_scan else set()
 
 
 def _schedules(user: Operation, position: int) -> bool:

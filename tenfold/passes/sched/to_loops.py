@@ -14,7 +14,7 @@ from tenfold.analysis.schedule import Script
 from tenfold.analysis.schedule.program import calls_layers, is_tensor_function
 from tenfold.passes.model.bufferize import bufferize_calls
 from tenfold.passes.sched.lowering.function import lower_function
-from tenfold.passes.sched.reductions import settle_reductions
+from tenfold.passes.sched.reductions.settle import settle_reductions
 from tenfold.passes.symbols import Symbols
 
 

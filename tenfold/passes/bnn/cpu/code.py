@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from xdsl.dialects import arith, func, math, memref, scf, vector
 from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerType, MemRefType, ModuleOp, UnitAttr, i8
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.rewriter import InsertPoint
 
 from tenfold.dialects.conventions import LoopKind, named, set_loop_kind, target_string
 from tenfold.language.arithmetic import INDEX, element_of, is_vector, lanes_of, vector_type
-from tenfold.passes.symbols import Symbols
+from tenfold.passes.symbols import Symbols, add_constant
 from tenfold.passes.writer import LoopWriter
 from tenfold.target.cpu import parse_target
 
@@ -196,8 +197,8 @@ class Code(LoopWriter):
 
     def table(self, name: str, array: NDArray[Any]) -> Buffer:
         """A new constant with the elements of `array`, in row-major order."""
-        element = integers(8 * array.itemsize)
-        get = self.unit.add_constant(f"{self.unit.prefix}_{name}", array.ravel(), element)
+        end, element = InsertPoint.at_end(self.unit.module.body.block), integers(8 * array.itemsize)
+        get = add_constant(end, self.unit.symbol(name), array.ravel(), element)
         self.scopes[0].block.add_op(get)
         return Buffer(self, named(get.memref, name))
 

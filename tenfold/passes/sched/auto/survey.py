@@ -12,7 +12,7 @@ from xdsl.ir import Attribute, Operation
 
 from tenfold.analysis.combiners import is_commutative
 from tenfold.analysis.index import IndexExpr, as_index
-from tenfold.analysis.schedule import Access, Axis, Part, Program, Stage, StageKind, Tensor
+from tenfold.analysis.schedule import Access, Axis, Part, Program, Stage, Tensor
 from tenfold.analysis.schedule.definition import is_index
 from tenfold.dialects import te
 
@@ -81,7 +81,7 @@ class Survey:
     """The summaries of a program's stages, and estimates of sizes that may be symbolic."""
 
     def __init__(self, program: Program, free: set[Stage], outputs: Collection[Stage]) -> None:
-        self.program, self.outputs, self.recurrent = program, outputs, recurrent_stages(program)
+        self.program, self.outputs, self.recurrent = program, outputs, program.unfinished_scans()
         self.free = free
         """The stages that may be scheduled."""
         self.summaries: dict[Stage, Summary] = {}
@@ -160,17 +160,6 @@ class Survey:
 
 def depends(access: Access, axis: Axis) -> bool:
     return any(index is None or axis.var in index.variables for index in access.subscripts)
-
-
-def recurrent_stages(program: Program) -> set[Stage]:
-    """The stages that depend on the state of an unfinished scan, and so run once for each step."""
-    states: dict[Stage, set[Stage]] = {s: {s} for s in program.stages if s.kind is StageKind.STATE}
-    for stage in program.stages if states else ():
-        found = states.setdefault(stage, set())
-        found.update(*(states[tensor.stage] for tensor in program.inputs(stage)))
-        if isinstance(stage.op, te.ScanOp):
-            found -= {program.tensors[state].stage for state in stage.op.states}
-    return {stage for stage, found in states.items() if found}
 
 
 def row_window(accesses: Iterable[Access], axes: Sequence[Axis]) -> Mapping[Axis, int]:

@@ -8,17 +8,7 @@ from typing import NamedTuple
 
 from tenfold.analysis.index import Var
 from tenfold.analysis.limits import MAX_NESTING
-from tenfold.analysis.schedule import (
-    Access,
-    Axis,
-    AxisKind,
-    Part,
-    Program,
-    Rule,
-    Stage,
-    StageKind,
-    Tensor,
-)
+from tenfold.analysis.schedule import Access, Axis, AxisKind, Part, Program, Rule, Stage, Tensor
 from tenfold.analysis.schedule.axes import Fuse, Split, descendants
 from tenfold.dialects import te
 from tenfold.dialects.conventions import LoopKind, source_location
@@ -82,7 +72,7 @@ class Placement:
         self.accesses: dict[Stage, list[Access]] = {}
         """Each stage's reads of stored tensors, with inlined stages seen through."""
         self.readers: dict[Stage, dict[Stage, list[Access]]] = defaultdict(dict)
-        self.scans: dict[Stage, set[Stage]] = {}
+        self.scans = defaultdict(set, program.unfinished_scans())
         """For each stage, the scans whose unfinished state it depends on."""
         self.depths: dict[Stage, Depths] = {}
         self.sites: dict[Stage, Site | None] = {}
@@ -142,20 +132,8 @@ class Placement:
             else:
                 found[access] = None
         self.accesses[stage], self._inlined_steps[stage] = list(found), inherited + steps
-        self.scans[stage] = {self._scan_of(stage)} if stage.kind is StageKind.STATE else set()
-        for access in found:
-            self.scans[stage] |= self.scans[access.tensor.stage] - {stage}
-            if stage not in self.inlined:
-                self.readers[access.tensor.stage].setdefault(stage, []).append(access)
-
-    def _scan_of(self, state: Stage) -> Stage:
-        assert state.op is not None
-        for use in state.op.results[0].uses:
-            if isinstance(use.operation, te.ScanOp):
-                return self.program.tensors[use.operation.outputs[0]].stage
-        raise TenfoldValueError(
-            f"state {state.name!r} belongs to no scan", source_location(state.op)
-        )
+        for access in () if stage in self.inlined else found:
+            self.readers[access.tensor.stage].setdefault(stage, []).append(access)
 
     def around(self, stage: Stage, part: Part | None = None) -> list[Site]:
         """The loops around a stage, or around one of its parts, outermost first."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Attribute
+from xdsl.rewriter import InsertPoint
 
 from tenfold.analysis.schedule import Rule, Stage, StageKind, Tensor
 from tenfold.dialects import te
@@ -13,7 +14,7 @@ from tenfold.language.arithmetic import INDEX
 from tenfold.passes.sched.lowering.buffers import Buffer, Layout, is_known, known_data, laid_out
 from tenfold.passes.sched.lowering.placement import Placement, Site
 from tenfold.passes.sched.lowering.regions import Nest, Span
-from tenfold.passes.symbols import Symbols
+from tenfold.passes.symbols import Symbols, add_constant
 from tenfold.passes.writer import LoopWriter
 
 
@@ -59,8 +60,9 @@ class Storage:
             plain = _read_by_extern(self.placement, stage)
             layout = Layout.of(stage, _whole(tensor), self.writer.facts, plain)
             data = laid_out(tensor.name, known_data(stage), layout)
-            stem, element = name_hint(tensor.name), signless(tensor.element_type)
-            fetch = self._symbols.add_constant(stem, data, element, at_start=True)
+            start = InsertPoint.at_start(self._symbols.module.body.block)
+            symbol = self._symbols.unique(name_hint(tensor.name))
+            fetch = add_constant(start, symbol, data, signless(tensor.element_type))
             self.writer.scopes[0].block.add_op(fetch)
             self.buffers[tensor] = Buffer(self.writer, named(fetch.results[0], tensor.name), layout)
         return self.buffers[tensor]
