@@ -184,10 +184,8 @@ def _extern(
     body = Block(arg_types=types)
     body.add_ops([func.CallOp(symbol, body.args, []), te.YieldOp()])
     layers = (op.attributes.get(LAYER) for op in reversed(ops))
-    name = next((layer for layer in layers if isinstance(layer, StringAttr)), None)
-    label = name.data if name else result.name_hint or symbol
-    extern = te.ExternOp(label, [source], [], results, body)
-    extern.attributes.update({LAYER: name} if name else {})
+    names = (layer.data for layer in layers if isinstance(layer, StringAttr))
+    extern = te.ExternOp(next(names, result.name_hint or symbol), [source], [], results, body)
     extern.location = ops[-1].location
     Rewriter.insert_op(extern, InsertPoint.after(ops[-1]))
     result.replace_all_uses_with(extern.outputs[0])
