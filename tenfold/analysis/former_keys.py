@@ -1,7 +1,8 @@
-"""The fingerprint under which the first logs hold a model's layer that ends in a float clip.
+"""The fingerprint under which the first tuning logs hold a layer with element-wise float steps.
 
-They know `min(high, max(low, x))`, which keeps NaN, as `min(max(x, low), high)`, with infinity for
-a bound that the file leaves out. The best schedule is the same for both.
+They have each op of a formula just before its first use, where `nn.elementwise` reads its inputs
+first. They know the clip `min(high, max(low, x))`, which keeps NaN, as `min(max(x, low), high)`,
+with infinity for a bound that the file leaves out. The best schedule is the same for both forms.
 """
 
 from __future__ import annotations
@@ -14,20 +15,22 @@ from xdsl.dialects.builtin import FloatAttr
 from xdsl.ir import Block, Operation
 
 from tenfold.analysis.fingerprint import function_fingerprint
+from tenfold.analysis.layers import layer_name, needed_ops, returned
 from tenfold.dialects import te
 
 _WIDEST = float(np.finfo(np.float32).max)
 
 
 def former_fingerprint(function: func.FuncOp) -> str:
-    """It rewrites the function, so give it a copy."""
+    """That fingerprint of a layer's function. It rewrites the function, so give it a copy."""
     for op in function.body.ops:
         if isinstance(op, te.ComputeOp) and op.reduction is None:
-            block = op.regions[0].block
-            if clips := list(filter(_is_bound_first, block.ops)):
-                for select in clips:
-                    _put_bound_last(select)
-                _put_in_order_of_use(block)
+            block = op.body.block
+            for select in list(filter(_is_bound_first, block.ops)):
+                _put_bound_last(select)
+            _put_in_order(block, needed_ops(op.values, lambda each, b=block: each.parent is not b))
+    ends = [op.results[0] for op in function.body.ops if layer_name(op)]
+    _put_in_order(function.body.block, needed_ops([*ends, *returned(function)]))
     return function_fingerprint(function)
 
 
@@ -51,18 +54,8 @@ def _put_bound_last(select: Operation) -> None:
         bound.owner.properties["value"] = FloatAttr(math.copysign(math.inf, limit), 32)
 
 
-def _put_in_order_of_use(block: Block) -> None:
-    """As an expression is emitted: each op after its operands, from left to right."""
-    order: dict[Operation, None] = {}
-
-    def visit(op: Operation) -> None:
-        for source in (operand.owner for operand in op.operands):
-            if isinstance(source, Operation) and source.parent is block and source not in order:
-                visit(source)
-        order[op] = None
-
-    assert block.last_op is not None
-    visit(block.last_op)
-    for op in order:
-        op.detach()
-        block.add_op(op)
+def _put_in_order(block: Block, ops: list[Operation]) -> None:
+    """Moves these ops to just before the block's terminator."""
+    end = block.last_op
+    assert end is not None
+    block.insert_ops_before([block.detach_op(op) for op in ops], end)

@@ -1,4 +1,4 @@
-"""The first logs still apply to a layer that ends in a float clip."""
+"""The first logs still apply to a layer that ends in element-wise steps."""
 
 import json
 from pathlib import Path
@@ -18,6 +18,12 @@ ENDINGS = {
     "755805327c05161ea700ec70": lambda net, x: net.op("Clip", x, None, 6.0),
     "71617aa15ef40846092f0884": lambda net, x: net.quantize(net.op("HardSwish", x), GRID),
     "31b15f24a37ae01bed887ec1": lambda net, x: net.quant(x, 0.5, 12),
+    "23014cfe5f8c426ea4fe6061": lambda net, x: net.op(
+        "Add", x, np.float32([1, 2, 3, 4]).reshape(4, 1, 1)
+    ),
+    "656d524545c8417b6ca9c416": lambda net, x: net.quantize(
+        net.op("Sigmoid", net.qdq(x, GRID)), GRID
+    ),
 }
 """By the key that commit 814cc46 gave each."""
 
