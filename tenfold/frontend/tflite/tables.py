@@ -18,8 +18,8 @@ from tenfold.frontend.models.checks import BYTES
 from tenfold.frontend.tflite.layer import Layer, Operand, away
 from tenfold.language.operation import call
 from tenfold.language.te import Tensor, constant
-from tenfold.operators import gemmlowp
-from tenfold.operators.gemmlowp import ONE, Integers
+from tenfold.operators.quantised import gemmlowp
+from tenfold.operators.quantised.gemmlowp import ONE, Integers
 
 Floats = NDArray[np.float32]
 

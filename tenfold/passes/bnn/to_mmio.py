@@ -30,8 +30,8 @@ from tenfold.analysis.index import Var
 from tenfold.dialects import mmio
 from tenfold.dialects.conventions import DTYPE, NAME, OUTPUT, Value, named
 from tenfold.errors import TenfoldValueError
+from tenfold.language.loop_writer import LoopWriter
 from tenfold.passes.symbols import add_constant
-from tenfold.passes.writer import LoopWriter
 from tenfold.target.fpga.boards import BOARDS
 from tenfold.target.fpga.overlays import Overlay
 from tenfold.target.fpga.registers import DONE, START

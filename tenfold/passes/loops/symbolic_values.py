@@ -19,8 +19,8 @@ from xdsl.ir import Attribute, Block, Operation
 from tenfold.analysis.index import Facts, IndexExpr, Var, as_index, product
 from tenfold.analysis.index.reader import magnitude_of, read_shape
 from tenfold.language.arithmetic import INDEX, Value
+from tenfold.language.loop_writer import LoopWriter
 from tenfold.passes.loops.structure import ALLOCATIONS, READS, WRITES, is_pure, root_buffer
-from tenfold.passes.writer import LoopWriter
 
 MOST_TERMS = 64
 """A longer test is computed, since each clause that joins it looks at all its terms again."""

@@ -14,7 +14,7 @@ from tenfold.dialects import qnn
 from tenfold.dialects.qnn.products import by_letter
 from tenfold.language.arithmetic import Value
 from tenfold.language.te.instructions import value_type
-from tenfold.passes.qnn.computes import Formula, Replacement, known_value
+from tenfold.operators.quantised.computes import Formula, Replacement, known_value
 
 Weights = NDArray[np.signedinteger[Any]]
 

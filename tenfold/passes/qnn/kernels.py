@@ -23,7 +23,7 @@ from tenfold.dialects.staging import Staging
 from tenfold.language.arithmetic import Value
 from tenfold.language.dot_intrinsic import PACKINGS, DotIntrinsic
 from tenfold.language.te.instructions import value_type
-from tenfold.passes.qnn.computes import Formula, Replacement, Slice, known_value
+from tenfold.operators.quantised.computes import Formula, Replacement, Slice, known_value
 from tenfold.passes.qnn.convolution import Convolution, Weights, fits
 from tenfold.passes.sched.auto import Choices
 from tenfold.passes.sched.auto.editor import ceil_div

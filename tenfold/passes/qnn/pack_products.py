@@ -14,7 +14,11 @@ from xdsl.passes import ModulePass
 from tenfold.analysis.schedule import Program
 from tenfold.dialects import qnn, sched, te
 from tenfold.dialects.conventions import target_string
-from tenfold.passes.qnn.computes import Replacement, drop_unused_constants, quantised_functions
+from tenfold.operators.quantised.computes import (
+    Replacement,
+    drop_unused_constants,
+    quantised_functions,
+)
 from tenfold.passes.qnn.convolution import Convolution, Weights, fits
 from tenfold.passes.qnn.kernels import depthwise_kernel, matrix_kernel
 from tenfold.passes.sched.auto import Choices

@@ -12,9 +12,13 @@ from xdsl.passes import ModulePass
 from tenfold.dialects import qnn
 from tenfold.dialects.conventions import target_string
 from tenfold.operators import lower_operator
-from tenfold.operators.quantised_products import PLAIN_PRODUCTS
-from tenfold.passes.qnn.computes import Replacement, drop_unused_constants, quantised_functions
-from tenfold.passes.qnn.elementwise import FORMULAS
+from tenfold.operators.quantised.computes import (
+    Replacement,
+    drop_unused_constants,
+    quantised_functions,
+)
+from tenfold.operators.quantised.elementwise import FORMULAS
+from tenfold.operators.quantised.products import PLAIN_PRODUCTS
 from tenfold.passes.qnn.pack_products import pack_products
 from tenfold.passes.sched.auto import Choices, plan_function
 from tenfold.target.cpu import Target, parse_target

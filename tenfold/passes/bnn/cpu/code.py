@@ -17,8 +17,8 @@ from xdsl.rewriter import InsertPoint
 
 from tenfold.dialects.conventions import LoopKind, named, set_loop_kind, target_string
 from tenfold.language.arithmetic import INDEX, element_of, is_vector, lanes_of, vector_type
+from tenfold.language.loop_writer import LoopWriter
 from tenfold.passes.symbols import Symbols, add_constant
-from tenfold.passes.writer import LoopWriter
 from tenfold.target.cpu import parse_target
 
 BYTES = MemRefType(i8, [DYNAMIC_INDEX])

@@ -11,9 +11,9 @@ from tenfold.analysis.index import IndexExpr, Var
 from tenfold.analysis.schedule import Axis, Script, Stage, Tensor
 from tenfold.dialects import sched, te
 from tenfold.language.arithmetic import INDEX
+from tenfold.language.loop_writer import LoopWriter
 from tenfold.passes.sched.auto.choices import Choices
 from tenfold.passes.sched.auto.survey import Summary, Survey
-from tenfold.passes.writer import LoopWriter
 from tenfold.target.cpu import Target
 
 _PARALLEL_WORK = 40_000

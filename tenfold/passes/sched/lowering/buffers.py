@@ -20,8 +20,8 @@ from tenfold.analysis.schedule.axes import Remap
 from tenfold.dialects import te
 from tenfold.dialects.conventions import Value, dense_array, named, signless
 from tenfold.errors import TenfoldValueError
+from tenfold.language.loop_writer import LoopWriter
 from tenfold.passes.sched.lowering.regions import Span
-from tenfold.passes.writer import LoopWriter
 
 MAX_PADDING = 1 << 28
 """The elements that a schedule may add to a constant, which is laid out while compiling."""

@@ -20,8 +20,8 @@ from tenfold.analysis.index import (
     relax,
 )
 from tenfold.analysis.schedule.reads import UnprovedRead, within
+from tenfold.language.loop_writer import LoopWriter
 from tenfold.passes.sched.lowering.loops import OpenLoops
-from tenfold.passes.writer import LoopWriter
 
 
 def check_on_entry(writer: LoopWriter, unproved: Iterable[UnprovedRead]) -> None:

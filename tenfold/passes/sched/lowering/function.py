@@ -25,6 +25,7 @@ from tenfold.dialects.conventions import (
     source_location,
 )
 from tenfold.errors import TenfoldValueError
+from tenfold.language.loop_writer import LoopWriter
 from tenfold.passes.sched.lowering.buffers import Buffer, Layout, free_after_last_use
 from tenfold.passes.sched.lowering.entry_checks import check_on_entry
 from tenfold.passes.sched.lowering.formulas import Evaluator
@@ -35,7 +36,6 @@ from tenfold.passes.sched.lowering.stages import StageWriter
 from tenfold.passes.sched.lowering.storage import Storage, argument_layout
 from tenfold.passes.symbols import Symbols
 from tenfold.passes.te.check_reads import check_reads
-from tenfold.passes.writer import LoopWriter
 
 Parameter = Tensor | BlockArgument
 """An array, or a scalar of the tensor function."""

@@ -15,7 +15,7 @@ from tenfold.analysis.index import (
     minimum,
     relax,
 )
-from tenfold.passes.writer import LoopWriter, Mark
+from tenfold.language.loop_writer import LoopWriter, Mark
 
 
 class OpenLoops(ExitStack):

@@ -34,7 +34,7 @@ from tenfold.analysis.schedule.reads import AxisRange, axis_ranges, defined_stag
 from tenfold.dialects.conventions import source_location
 from tenfold.errors import TenfoldValueError
 from tenfold.language.arithmetic import Operand, Value
-from tenfold.passes.writer import LoopWriter
+from tenfold.language.loop_writer import LoopWriter
 
 _ADVICE = "Use smaller sizes, or take a remainder before multiplying."
 

@@ -11,11 +11,11 @@ from tenfold.analysis.schedule import Rule, Stage, StageKind, Tensor
 from tenfold.dialects import te
 from tenfold.dialects.conventions import NAME, Value, name_hint, named, signless
 from tenfold.language.arithmetic import INDEX
+from tenfold.language.loop_writer import LoopWriter
 from tenfold.passes.sched.lowering.buffers import Buffer, Layout, is_known, known_data, laid_out
 from tenfold.passes.sched.lowering.placement import Placement, Site
 from tenfold.passes.sched.lowering.regions import Nest, Span
 from tenfold.passes.symbols import Symbols, add_constant
-from tenfold.passes.writer import LoopWriter
 
 
 def argument_layout(placement: Placement, tensor: Tensor) -> Layout:

@@ -12,10 +12,10 @@ from tenfold.analysis.index import IndexExpr, Interval, Var, as_index
 from tenfold.analysis.schedule import Axis, Formula, Part, Rule, Stage, Tensor
 from tenfold.dialects import te
 from tenfold.errors import SourceLocation
+from tenfold.language.loop_writer import LoopWriter
 from tenfold.lazy import cached_property
 from tenfold.passes.sched.lowering.buffers import Layout, compact_strides
 from tenfold.passes.sched.lowering.regions import Nest, Point
-from tenfold.passes.writer import LoopWriter
 
 
 @dataclass(frozen=True)

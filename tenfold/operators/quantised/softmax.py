@@ -18,8 +18,8 @@ from tenfold.language.fixed_point import q_multiply_shift
 from tenfold.language.operation import extents
 from tenfold.language.te import Expr, Tensor, const, constant, functions, reduction
 from tenfold.language.te.expr import arithmetic
-from tenfold.operators import gemmlowp
 from tenfold.operators.formula import clamped, formula_of, ordered_sum, stage
+from tenfold.operators.quantised import gemmlowp
 from tenfold.operators.reductions import combine
 
 _INPUT_FRACTION = 26

@@ -23,7 +23,7 @@ from tenfold.dialects import qnn
 from tenfold.dialects.qnn import Rounding, Ties
 from tenfold.language.arithmetic import INDEX, Value
 from tenfold.language.te.instructions import value_type
-from tenfold.passes.qnn.computes import Formula
+from tenfold.operators.quantised.computes import Formula
 
 TIES = {
     Rounding.UPWARD: Ties.UP,

@@ -17,8 +17,8 @@ from tenfold.dialects import qnn, te
 from tenfold.dialects.conventions import dense_array, dense_attribute, named
 from tenfold.language.arithmetic import INDEX, Value
 from tenfold.language.dot_intrinsic import DotIntrinsic
+from tenfold.language.loop_writer import LoopWriter
 from tenfold.language.te.instructions import value_type
-from tenfold.passes.writer import LoopWriter
 from tenfold.target.cpu import Target
 
 Axes = Sequence[tuple[str, IndexLike]]
@@ -87,7 +87,7 @@ class Replacement:
         slices: Callable[[Formula], Sequence[Slice]],
     ) -> Value:
         """A new tensor that sums `dot` over `steps`. Its axes are `axes` and then all the lanes."""
-        intrinsic = self.top.add(dot.emit()).result
+        intrinsic = named(self.top.add(dot.emit()).result, dot.name)
         block = Block(arg_types=[INDEX] * (len(axes) + len(steps)))
         f = Formula(self, block)
         parts = slices(f)

@@ -17,8 +17,8 @@ from tenfold.dialects.qnn import Rounding, Ties
 from tenfold.language.arithmetic import Value
 from tenfold.language.te.instructions import value_type
 from tenfold.operators.movement import among_parts
-from tenfold.passes.qnn.computes import Formula, known_value
-from tenfold.passes.qnn.requantizer import TIES, Pairs, Requantizer
+from tenfold.operators.quantised.computes import Formula, known_value
+from tenfold.operators.quantised.requantizer import TIES, Pairs, Requantizer
 
 _LARGEST_FLOAT16 = 65504.0
 
