@@ -11,12 +11,6 @@ import pytest
 
 from tests.interface.surface import python_entries
 
-UNWRITTEN = (
-    "tenfold.build",
-    "tenfold.lower",
-    "Model.",
-)
-
 _NO_RESULT = (None, "None", "NoReturn", "Generator[None]")
 _LABELS = re.compile(r"^ +((?:\**\w+, )*\**\w+):", re.MULTILINE)
 
@@ -43,7 +37,7 @@ def test_the_interface_is_documented():
         for line, function in python_entries()
         if function is not None and (missing := omissions(function))
     }
-    assert {name: each for name, each in found.items() if not name.startswith(UNWRITTEN)} == {}
+    assert found == {}
 
 
 @pytest.mark.parametrize(

@@ -26,10 +26,13 @@ PIPELINE = tensors_to_loops() + loops_to_native()
 def test_the_documented_command_is_the_pipeline_of_build():
     page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
     text = re.search(r"^xdsl-opt examples/.*?(?=\n```)", page, re.MULTILINE | re.DOTALL)[0]
-    program, *arguments = shlex.split(text.replace("\\\n", ""))
-    assert arguments[arguments.index("-p") + 1].split(",") == [step.name for step in PIPELINE]
-    command = [Path(sysconfig.get_path("scripts"), program), *arguments]
-    output = subprocess.run(command, cwd=ROOT, text=True, capture_output=True, check=True).stdout
+    named, listed = map(shlex.split, text.replace("\\\n", "").splitlines())
+    assert listed[listed.index("-p") + 1].split(",") == [step.name for step in PIPELINE]
+    outputs = set()
+    for program, *arguments in named, listed:
+        command = [Path(sysconfig.get_path("scripts"), program), *arguments]
+        outputs.add(subprocess.run(command, cwd=ROOT, text=True, capture_output=True).stdout)
+    (output,) = outputs
     assert "fadd <8 x float>" in output
 
 
