@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from xdsl.dialects import arith, func
+from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation
 
 from tenfold.analysis.constants import (
@@ -32,13 +33,13 @@ from tenfold.analysis.interpreter import (
     short_name,
     sigmoid_argument,
 )
-from tenfold.dialects import nn, qnn, sched, te
+from tenfold.dialects import nn, qnn, sched
 from tenfold.dialects.model_attributes import LAYER
 from tenfold.dialects.nn.base import is_float
 from tenfold.dialects.operator import OperatorOp, Shaped
 from tenfold.lazy import cached_property
 
-_Op = TypeVar("_Op", bound=OperatorOp)
+_Op = TypeVar("_Op", bound=Operation)
 
 BYTES = ("int8", "uint8")
 HUGE = 1e150
@@ -64,21 +65,26 @@ def is_inner_layer(op: Operation) -> bool:
     return LAYER in op.attributes and not is_returned(op)
 
 
-def is_scheduled(op: Operation) -> bool:
-    """Whether a `sched` op names its result, so that it must stay as it is."""
-    return any(isinstance(use.operation, sched.Primitive) for use in op.results[0].uses)
+def is_rewritable(op: Operation, symbolic: bool = False) -> bool:
+    """Whether no `sched` op names it and, unless `symbolic`, all its sizes are constant."""
+    if any(isinstance(use.operation, sched.Primitive) for use in op.results[0].uses):
+        return False
+    tensors = () if symbolic else (*op.operands, *op.results)
+    return all(isinstance(v.type, TensorType) and v.type.has_static_shape() for v in tensors)
 
 
-def is_rewritable(op: Operation) -> bool:
-    """Graph passes leave an op alone if a schedule names it, or if it has symbolic sizes."""
-    tensors = (*op.inputs, op.output) if isinstance(op, OperatorOp) else op.results
-    return not is_scheduled(op) and all(te.tensor_type(each).has_static_shape() for each in tensors)
-
-
-def producer(value: Value, kind: type[_Op] | tuple[type[_Op], ...]) -> _Op | None:
-    """The op that gives `value`, if it is of that kind and a pattern may look through it."""
+def producer(
+    value: Value,
+    kind: type[_Op] | tuple[type[_Op], ...],
+    symbolic: bool = False,
+    layers: bool = False,
+) -> _Op | None:
+    """The op that gives `value`, if it is of that kind and rewritable. Unless `layers` is set, it
+    must not be an inner layer."""
     op = value.owner
-    return op if isinstance(op, kind) and is_rewritable(op) and not is_inner_layer(op) else None
+    if isinstance(op, kind) and is_rewritable(op, symbolic) and (layers or not is_inner_layer(op)):
+        return op
+    return None
 
 
 @dataclass(frozen=True)

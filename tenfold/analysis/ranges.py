@@ -87,7 +87,9 @@ class Ranges:
             case nn.ReduceOp() if op.kind.data == nn.Reduction.SUM:
                 shape, terms = Shaped.of(op.inputs[0]).shape, (yield self._range(op.inputs[0]))
                 bound = math.prod(shape[axis] for axis in op.options["axes"]) * terms.magnitude()
-            case nn.MatmulOp() if len(op.inputs) == 2:
+            case nn.MatmulOp() if len(op.inputs) == 2 and not is_float(
+                Shaped.of(op.inputs[0]).dtype
+            ):
                 lhs, rhs = (yield self._range(op.inputs[0])), (yield self._range(op.inputs[1]))
                 bound = Shaped.of(op.inputs[0]).shape[-1] * lhs.magnitude() * rhs.magnitude()
             case qnn.ProductOp() if all(each in constants for each in op.inputs[1:]):
@@ -103,10 +105,14 @@ class Ranges:
         return Range(-bound, bound)
 
     def _image(self, step: Step) -> Task[Range | None]:
+        """What the step makes of all that its data can hold."""
+        if step.op.result.dtype == "bool":
+            return None
         if is_float(Shaped.of(step.data).dtype):
-            ends = (step(end, Floats.BINARY64) for end in (-HUGE, HUGE))
-            return Range.around(*ends) if step.is_monotonic else None
+            ends = np.reshape([-np.inf, np.inf, np.nan], (3, *[1] * len(step.op.result.shape)))
+            images = step(ends.clip(-HUGE, HUGE), Floats.BINARY64), step(ends, Floats.COMPILED)
+            return Range.around(*images) if step.is_monotonic else None
         low, high = yield self._range(step.data)
         if high - low > 255 or step.parameters:
             return None
-        return Range.around(step(np.arange(low, high + 1), Floats.BINARY64))
+        return Range.around(step(np.arange(low, high + 1), Floats.COMPILED))

@@ -30,10 +30,6 @@ class AxisMap(OpTrait):
         """The order of its data's axes in which the op is fastest, or `None` if any will do."""
         return None
 
-    def ignores_axes(self, op: OperatorOp) -> bool:
-        """Whether it does the same to every element, so that it commutes with a reshape too."""
-        return not self.axes and not self.per_axis
-
     def renumbered(self, op: OperatorOp, order: Sequence[int]) -> Options:
         """The op's properties for data whose axis n is what axis `order[n]` is now."""
         options: dict[str, Any] = dict(op.options)
@@ -76,11 +72,6 @@ class ParameterAxes(AxisMap):
 
     parameters: tuple[tuple[str, ...], ...] = ()
     """For each input, the properties that follow its entry in `axes`."""
-
-    def ignores_axes(self, op: OperatorOp) -> bool:
-        options = op.options
-        scalars = not any(options[name].ndim for names in self.parameters for name in names)
-        return scalars and all(options[name] == -1 for name in self.axes)
 
     def renumbered(self, op: OperatorOp, order: Sequence[int]) -> Options:
         options, rank = dict(op.options), len(order)

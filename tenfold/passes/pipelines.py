@@ -23,13 +23,16 @@ def _passes(*names: str, **options: Any) -> list[ModulePass]:
 def simplify_graph() -> list[ModulePass]:
     """From a graph as a frontend translated it to the one that is compiled, and that users see."""
     return [
-        # Each group needs element-wise ops right after the op that they finish.
+        # A fusion looks for a quantiser right after an op, so reshapes first move out of the way.
         *_passes("nn-canonicalize", "nn-move-quantization"),
         *_passes("nn-canonicalize", "nn-fuse-products", "nn-choose-layouts"),
-        *_passes("nn-canonicalize", "nn-move-quantization"),  # Now past the pools of sums.
+        # A product now gives int32 sums, and a max pool can work on those too.
+        *_passes("nn-canonicalize", "nn-move-quantization"),
         *_passes("nn-fuse-qdq", "nn-make-tables", "nn-find-thresholds", "nn-to-bnn"),
-        *_passes("nn-sink-transposes"),  # Those around binarised pools.
-        *_passes("nn-fuse-elementwise"),  # After all that studies the steps one by one.
+        *_passes("nn-choose-layouts"),  # Again, for the transposes that those have added or freed.
+        *_passes(
+            "nn-fuse-elementwise"
+        ),  # Late, since the fusions match element-wise ops one by one.
         *_passes("nn-canonicalize", dequantize=True),
     ]
 

@@ -11,7 +11,7 @@ from tenfold import nn, qnn, te
 from tenfold.dialects import nn as nn_ops
 from tenfold.frontend.onnx import read_onnx
 from tenfold.language.operation import call
-from tenfold.passes.nn.rewriting import Editor
+from tenfold.passes.nn.editor import Editor
 from tenfold.passes.pipelines import simplify_graph
 from tests.onnx.support import Net, binarised, classifier
 

@@ -36,6 +36,7 @@ def integers(x):
     q = qnn.quantize(x, 0.1, 3)
     sums = qnn.conv2d(q, kernel, 3, padding=(1, 0))
     a = qnn.requantize(sums, scales, 0, 50, 1, axis=1)
+    a = qnn.requantize(qnn.conv2d(a, kernel, 1, padding=(1, 0)), 1, 0, 200, 1)
     b = qnn.add(q, a, scales, 0, 1, 1, 1, 0, lhs_axis=1)
     c = qnn.mul(b, te.constant(random((7,), "int8")), 1, 0, [1, 2] * 3 + [3], 0, 200, 0)
     d = qnn.softmax(c, 0.02, 1 / 256, -128, axis=1)

@@ -149,7 +149,7 @@ class SoftmaxOp(NnOp):
 
     axes = integers()
 
-    traits = traits_def(AxisMap(axes=("axes",)))
+    # No `AxisMap`: its ordered sum is quicker across an outer axis than along the channels.
     assembly_format = SYNTAX
 
     @classmethod

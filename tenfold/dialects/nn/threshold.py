@@ -28,9 +28,6 @@ from tenfold.dialects.te.base import require
 class _TableAxes(AxisMap):
     """The thresholds and the signs follow the axes of the data."""
 
-    def ignores_axes(self, op: OperatorOp) -> bool:
-        return op.options["thresholds"].ndim == 1 and not np.ndim(op.options["signs"])
-
     def renumbered(self, op: OperatorOp, order: Sequence[int]) -> Options:
         def moved(array: NDArray[Any]) -> NDArray[Any]:
             whole = array.reshape((1,) * (len(order) - array.ndim) + array.shape)

@@ -13,8 +13,8 @@ from tenfold.frontend.onnx import (
     movement,
     pooling,
     products,
+    qonnx,
     qoperators,
-    quantisers,
     resize,
     scores,
 )
@@ -87,10 +87,10 @@ CONVERTERS: dict[str, Converter] = {
     "com.microsoft.QLinearSigmoid": partial(qoperators.unary, activation(functions.sigmoid)),
     "com.microsoft.QLinearSoftmax": partial(qoperators.unary, scores.softmax),
     "com.microsoft.QuantizeLinear": linear.quantize_linear,
-    "qonnx.BipolarQuant": quantisers.bipolar_quant,
-    "qonnx.IntQuant": quantisers.quant,
-    "qonnx.MultiThreshold": quantisers.multi_threshold,
-    "qonnx.Quant": quantisers.quant,
+    "qonnx.BipolarQuant": qonnx.bipolar_quant,
+    "qonnx.IntQuant": qonnx.quant,
+    "qonnx.MultiThreshold": qonnx.multi_threshold,
+    "qonnx.Quant": qonnx.quant,
 }
 
 ON_CONSTANTS: dict[str, Converter] = {

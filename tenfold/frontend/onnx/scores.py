@@ -33,7 +33,8 @@ def top_k(call: Call) -> list[Tensor]:
     call.attributes.ignore("sorted")  # Without it any order will do.
     data, largest = call.input(0, _NUMBERS), bool(call.integer("largest", 1))
     axis, count = axis_number(call.integer("axis", -1), data.ndim), call.scalar(1, "k", 0)
-    if not 1 <= count <= (size := call.shape(0)[axis]):
+    size = call.shape(0)[axis]
+    if not 1 <= count <= size:
         raise TenfoldValueError(f"its k is {count}, which is not in 1 to {size}")
     places = call.emit(nn.TopKOp, data, axis=axis, count=int(count), largest=largest)
     return [call.emit(nn.TakeAlongOp, data, places, axis=axis), places]

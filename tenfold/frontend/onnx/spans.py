@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tenfold.analysis.spans import Span, hull, span_of
 from tenfold.frontend.onnx.file import QONNX, ModelFile, Node
-from tenfold.frontend.onnx.quantisers import Levels
+from tenfold.frontend.onnx.qonnx import Levels
 
 _MOVES = (
     *("Cast", "Dropout", "Flatten", "Identity", "Reshape"),

@@ -75,6 +75,8 @@ def as_shape(shape: Any, name: str) -> Array[Expr]:
 
 
 def _as_extent(size: Any, name: str) -> Expr:
+    if type(size) is int and 0 <= size < 2**31:
+        return IntImm("int32", size)
     extent = as_expr(size)
     if isinstance(extent, Const) and extent.type.is_float:
         extent = const(extent.value, "int64")

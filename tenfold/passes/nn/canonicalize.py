@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from tenfold.analysis.chains import Step, is_inner_layer, is_returned, producer
+from tenfold.analysis.chains import Step, is_returned, producer
 from tenfold.analysis.constants import EVALUATED, compact, growth, scale_and_zero_point
 from tenfold.analysis.interpreter import Array
 from tenfold.dialects import nn, qnn, te
-from tenfold.dialects.model_attributes import LAYER
+from tenfold.dialects.model_attributes import LAYER, LEVELS
 from tenfold.dialects.nn.base import is_float
 from tenfold.dialects.operator import OperatorOp, Shaped
-from tenfold.passes.nn.rewriting import Editor, Graph, GraphPass, GraphPattern, view_of
+from tenfold.passes.nn.editor import VIEWS, Editor, is_sorted, shape_of, view_of
+from tenfold.passes.nn.rewriting import Graph, GraphPass, GraphPattern
 
 _MOST_GROWTH = 4096
 """Elements. A result that gains more, such as a broadcast, is cheaper to compute than to store."""
@@ -41,58 +41,58 @@ class FoldConstant(GraphPattern):
             edit.replace(edit.constant(self.graph.constants[op.output], op.label.data))
 
 
-class SinkViews(GraphPattern):
-    """Moves a reshape or a transpose behind an element-wise op of it and of constants, which then
-    stands right after the op that it finishes. Views merge as they meet, so few ever travel."""
+class MergeViews(GraphPattern):
+    """Two reshapes in a row are one or none, and so are two transposes."""
 
-    ROOT = (
-        *(nn.ReshapeOp, nn.TransposeOp),
-        *(nn.ElementwiseOp, nn.ThresholdOp, qnn.QuantizeOp, qnn.DequantizeOp),
-    )
+    ROOT = VIEWS
+    SYMBOLIC = True
 
     def rewrite(self, op: OperatorOp, edit: Editor) -> None:
-        if isinstance(op, nn.ReshapeOp | nn.TransposeOp):
-            _merge(op, edit)
-        elif any(map(view_of, op.inputs)) and op.output not in self.graph.constants:
-            step = Step.of(op, self.graph.constants) if op.regions else None
-            view = view_of(step.data if step else op.inputs[0])
-            if view and not view.attributes and (step or not op.regions):
-                _sink(view, op, step, edit)
+        (data,), name, order = op.inputs, op.label.data, op.options.get("order")
+        earlier = producer(data, type(op), symbolic=True)
+        is_idle = data.type == op.output.type and is_sorted(order or ())
+        if earlier and LEVELS in earlier.attributes:
+            return
+        if earlier or (is_idle and not op.attributes and not is_returned(op)):
+            if order is None:
+                edit.replace(edit.reshape(data, shape_of(op.output), name))
+            else:
+                edit.replace(edit.transpose(data, order, name))
 
 
-def _merge(op: OperatorOp, edit: Editor) -> None:
-    """A reshape of a reshape is one op or none, and so is a transpose of a transpose."""
-    inner, name = producer(op.inputs[0], type(op)), op.label.data
-    if inner is None or inner.attributes or is_inner_layer(op):
-        return
-    if isinstance(op, nn.ReshapeOp):
-        edit.replace(edit.reshape(inner.inputs[0], op.result.shape, name))
-    else:
-        order = [inner.options["order"][axis] for axis in op.options["order"]]
-        edit.replace(edit.transpose(inner.inputs[0], order, name))
+class SinkView(GraphPattern):
+    """`op(view(x))` becomes `view(op(x))`, for an element-wise op whose other inputs are constants.
 
+    Its parameters are rearranged to match, unless one of them would have to grow.
+    """
 
-def _sink(view: OperatorOp, op: OperatorOp, step: Step | None, edit: Editor) -> None:
-    """Swaps the two, unless a parameter of `op` would have to grow."""
-    options, changes = op.options, dict[str, Any]()
-    if isinstance(op, nn.ThresholdOp):
-        signs = [] if options["signs"] is None else [options["signs"]]
-        given = [*options["thresholds"], *signs]
-    else:
-        given = step.parameters if step else scale_and_zero_point(op)
-    arrays = [array for each in given if (array := _before(view, each)) is not None]
-    if len(arrays) < len(given) or (isinstance(op, qnn.QnnOp) and any(x.ndim for x in given)):
-        return
-    inputs = list(view.inputs)
-    if step:
-        tables = [edit.constant(array, f"{op.label.data}.table") for array in arrays]
-        inputs = step.with_data(inputs[0], tables)
-    elif isinstance(op, nn.ThresholdOp):
-        changes["signs"] = None if options["signs"] is None else arrays.pop()
-        changes["thresholds"] = np.stack(np.broadcast_arrays(*arrays))
-    elif not op.regions:
-        changes["axis"] = -1
-    edit.replace(edit.copy(view, [edit.copy(op, inputs, **changes)]))
+    ROOT = (nn.ElementwiseOp, nn.ThresholdOp, nn.LookupOp, qnn.QuantizeOp, qnn.DequantizeOp)
+
+    def rewrite(self, op: OperatorOp, edit: Editor) -> None:
+        if not any(map(view_of, op.inputs)) or op.output in self.graph.constants:
+            return
+        step = Step.of(op, self.graph.constants) if op.regions else None
+        view, options = view_of(step.data if step else op.inputs[0]), op.options
+        if view is None or LEVELS in view.attributes or (op.regions and not step):
+            return
+        if isinstance(op, qnn.QnnOp) and any(each.ndim for each in scale_and_zero_point(op)):
+            return
+        signs = [] if options.get("signs") is None else [options["signs"]]
+        given = step.parameters if step else [*options.get("thresholds", ()), *signs]
+        arrays = [array for each in given if (array := _before(view, each)) is not None]
+        if len(arrays) < len(given):
+            return
+        inputs, changes = [view.inputs[0], *op.inputs[1:]], dict[str, Any]()
+        if step:
+            tables = [edit.constant(array, f"{op.label.data}.table") for array in arrays]
+            inputs = step.with_data(view.inputs[0], tables)
+        elif isinstance(op, nn.ThresholdOp):
+            changes["signs"] = arrays.pop() if signs else None
+            changes["thresholds"] = np.stack(np.broadcast_arrays(*arrays))
+        elif isinstance(op, qnn.QnnOp):
+            changes["axis"] = -1
+        early = edit.copy(op, inputs, Shaped.of(view.inputs[0]).shape, **changes)
+        edit.replace(edit.copy(view, [early]))
 
 
 def _before(view: OperatorOp, array: Array) -> Array | None:
@@ -122,5 +122,7 @@ class CanonicalizePass(GraphPass):
 
     dequantize: bool = False
 
-    def patterns(self, graph: Graph) -> Sequence[GraphPattern]:
-        return [FoldConstant(graph, self.dequantize), SinkViews(graph)]
+    def rewrite(self, graph: Graph) -> None:
+        graph.sweep(FoldConstant(graph, self.dequantize))
+        # Views merge as they meet, so that only a few travel along a chain.
+        graph.sweep(MergeViews(graph), SinkView(graph), revisit=True)

@@ -20,8 +20,9 @@ from tenfold.dialects.operator import Shaped
 from tenfold.errors import TenfoldValueError
 from tenfold.language.te import Expr, functions
 from tenfold.operators.levels import QUANTISE, byte_type, clipped, sign_of_bit
-from tenfold.passes.nn.quantizers import ZERO
-from tenfold.passes.nn.rewriting import Editor, Graph
+from tenfold.passes.nn.editor import Editor
+from tenfold.passes.nn.output_quantizer import ZERO
+from tenfold.passes.nn.rewriting import Graph
 
 
 class Data(NamedTuple):

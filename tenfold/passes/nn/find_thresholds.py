@@ -13,7 +13,8 @@ from tenfold.analysis.fixed_point import INT32_MAX, first_where
 from tenfold.analysis.interpreter import Array
 from tenfold.dialects import nn
 from tenfold.dialects.operator import OperatorOp, Shaped
-from tenfold.passes.nn.rewriting import Editor, GraphPass, GraphPattern
+from tenfold.passes.nn.editor import Editor
+from tenfold.passes.nn.rewriting import Graph, GraphPass, GraphPattern
 
 _LARGEST_TABLE = 2**21
 
@@ -26,7 +27,7 @@ class FindThresholds(GraphPattern):
 
     def rewrite(self, op: OperatorOp, edit: Editor) -> None:
         graph, options = self.graph, op.options
-        if graph.match != "qonnx" or op.result.dtype not in ("bool", *BYTES):
+        if op.result.dtype not in ("bool", *BYTES):
             return
         if isinstance(op, nn.ThresholdOp):
             if Shaped.of(op.inputs[0]).dtype != "float32" or options["signs"] is not None:
@@ -71,4 +72,6 @@ class FindThresholdsPass(GraphPass):
 
     name = "nn-find-thresholds"
 
-    PATTERNS = (FindThresholds,)
+    def rewrite(self, graph: Graph) -> None:
+        if graph.match == "qonnx":
+            graph.sweep(FindThresholds(graph))

@@ -18,7 +18,8 @@ from tenfold.dialects.operator import Shaped
 from tenfold.language.te import Expr
 from tenfold.language.te.dtypes import parse
 from tenfold.language.te.instructions import Instructions, value_type
-from tenfold.passes.nn.rewriting import Editor, GraphPass, GraphPattern
+from tenfold.passes.nn.editor import Editor
+from tenfold.passes.nn.rewriting import Graph, GraphPass, GraphPattern
 
 
 class FuseChain(GraphPattern):
@@ -117,5 +118,5 @@ class FuseElementwisePass(GraphPass):
 
     name = "nn-fuse-elementwise"
 
-    PATTERNS = (FuseChain,)
-    READERS_FIRST = True
+    def rewrite(self, graph: Graph) -> None:
+        graph.sweep(FuseChain(graph), backward=True, revisit=True)

@@ -18,9 +18,10 @@ from tenfold.dialects.nn.base import is_float
 from tenfold.dialects.operator import Shaped
 from tenfold.errors import TenfoldValueError
 from tenfold.language.te import Expr, functions
+from tenfold.passes.nn.editor import Editor
 from tenfold.passes.nn.factors import Codes, Data, codes_of, data_of, weights_of
-from tenfold.passes.nn.quantizers import Quantizer
-from tenfold.passes.nn.rewriting import Editor, GraphPass, GraphPattern
+from tenfold.passes.nn.output_quantizer import Quantizer
+from tenfold.passes.nn.rewriting import Graph, GraphPass, GraphPattern
 
 _LARGEST_SUM = 2**31 - 2
 
@@ -31,7 +32,7 @@ class FuseProduct(GraphPattern):
     ROOT = nn.ProductOp
 
     def rewrite(self, op: nn.ProductOp, edit: Editor) -> None:
-        if not self.graph.is_onnx or not is_float(op.result.dtype):
+        if not is_float(op.result.dtype):
             return
         node = op.attributes.pop(NODE, None)
         try:
@@ -234,4 +235,6 @@ class FuseProductsPass(GraphPass):
 
     name = "nn-fuse-products"
 
-    PATTERNS = (FuseProduct,)
+    def rewrite(self, graph: Graph) -> None:
+        if graph.is_onnx:
+            graph.sweep(FuseProduct(graph))

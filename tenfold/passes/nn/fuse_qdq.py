@@ -14,9 +14,10 @@ from tenfold.analysis.interpreter import short_name
 from tenfold.dialects import nn, qnn
 from tenfold.dialects.model_attributes import IN_LISTS
 from tenfold.dialects.operator import OperatorOp, Shaped
+from tenfold.passes.nn.editor import Editor
 from tenfold.passes.nn.fuse_products import centred, real_sums
-from tenfold.passes.nn.quantizers import Quantizer
-from tenfold.passes.nn.rewriting import Editor, Graph, GraphPass, GraphPattern
+from tenfold.passes.nn.output_quantizer import Quantizer
+from tenfold.passes.nn.rewriting import Graph, GraphPass, GraphPattern
 
 _BINARY = {"addf": qnn.AddOp, "subf": qnn.SubtractOp, "mulf": qnn.MulOp}
 _MOST_TERMS = 2**23
@@ -147,4 +148,6 @@ class FuseQdqPass(GraphPass):
 
     name = "nn-fuse-qdq"
 
-    PATTERNS = (FuseBinary, FuseAveragePool, FuseSoftmax, FuseMean)
+    def rewrite(self, graph: Graph) -> None:
+        patterns = (FuseBinary, FuseAveragePool, FuseSoftmax, FuseMean)
+        graph.sweep(*(pattern(graph) for pattern in patterns))

@@ -5,15 +5,18 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from xdsl.ir import OpResult
 
-from tenfold.analysis.chains import BYTES
-from tenfold.analysis.constants import evaluate
+from tenfold.analysis.chains import BYTES, is_inner_layer
+from tenfold.analysis.constants import Value, evaluate
 from tenfold.analysis.interpreter import Floats
 from tenfold.analysis.ranges import Range
 from tenfold.dialects import nn, qnn
+from tenfold.dialects.model_attributes import LAYER
 from tenfold.operators.levels import clipped
-from tenfold.passes.nn.quantizers import is_onnx_quantize
-from tenfold.passes.nn.rewriting import Editor, GraphPass, GraphPattern
+from tenfold.passes.nn.editor import Editor, view_of
+from tenfold.passes.nn.output_quantizer import is_onnx_quantize
+from tenfold.passes.nn.rewriting import Graph, GraphPass, GraphPattern
 
 
 class MakeTable(GraphPattern):
@@ -34,10 +37,21 @@ class MakeTable(GraphPattern):
             value = edit.moved_source(chain)
             if ends != whole:
                 value = edit.elementwise(lambda q: clipped(q, *ends), [value], name)
+            elif is_inner_layer(op) and _shows_a_layer(value):
+                edit.take_layer()
             edit.replace(value)
         elif not chain.dequantize:
             inputs = [edit.moved_source(chain), edit.constant(table, f"{name}.table")]
             edit.replace(edit.call(nn.LookupOp, inputs, name))
+
+
+def _shows_a_layer(value: Value) -> bool:
+    """Whether `value` is an input or a layer, as it is or in another shape or order."""
+    while view := view_of(value):
+        if LAYER in view.attributes:
+            return True
+        value = view.inputs[0]
+    return not isinstance(value, OpResult) or LAYER in value.op.attributes
 
 
 @dataclass(frozen=True)
@@ -45,9 +59,11 @@ class MakeTablesPass(GraphPass):
     """Replaces the float steps from bytes to a `qnn.quantize` with the rounding "ONNX" by an
     `nn.lookup`, a clip, or nothing. The table has the bits of onnxruntime's sigmoid and tanh.
 
-    A mere change of scale stays as it is, since arithmetic is quicker than a table.
+    A mere change of scale stays as it is, since arithmetic is quicker than a table. A layer
+    that would only show another layer's bytes again is dropped.
     """
 
     name = "nn-make-tables"
 
-    PATTERNS = (MakeTable,)
+    def rewrite(self, graph: Graph) -> None:
+        graph.sweep(MakeTable(graph))

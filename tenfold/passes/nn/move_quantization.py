@@ -5,18 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
 
 from tenfold.analysis.chains import Chain
 from tenfold.analysis.constants import Value, scale_and_zero_point
 from tenfold.analysis.ranges import Range
 from tenfold.dialects import nn
-from tenfold.dialects.model_attributes import AS_LEVELS, LAYER_ATTRIBUTES
+from tenfold.dialects.model_attributes import AS_LEVELS
 from tenfold.dialects.nn.base import is_float
 from tenfold.dialects.operator import OperatorOp
-from tenfold.passes.nn.quantizers import Quantizer
-from tenfold.passes.nn.rewriting import Editor, GraphPass, GraphPattern
+from tenfold.passes.nn.editor import Editor
+from tenfold.passes.nn.output_quantizer import Quantizer
+from tenfold.passes.nn.rewriting import Graph, GraphPass, GraphPattern
 
 
 class HoistQuantize(GraphPattern):
@@ -90,6 +89,14 @@ class SinkDequantize(GraphPattern):
         return bool(np.less_equal(*map(chain.at, self.graph.ranges[chain.source])).all())
 
 
+class DropLevelsLayer(GraphPattern):
+    """An op that is marked `tenfold.as_levels`, and must work on floats, is no layer."""
+
+    def rewrite(self, op: OperatorOp, edit: Editor) -> None:
+        if AS_LEVELS in op.attributes:
+            edit.take_layer()
+
+
 def _picks(op: OperatorOp) -> bool:
     """Whether the op only selects elements, and is more than a view. It can work on bits too."""
     is_view = isinstance(op, nn.ReshapeOp | nn.BroadcastOp | nn.TransposeOp)
@@ -115,11 +122,6 @@ class MoveQuantizationPass(GraphPass):
 
     name = "nn-move-quantization"
 
-    PATTERNS = (HoistQuantize, SinkDequantize)
-
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        super().apply(ctx, op)
-        for each in op.walk():
-            if each.attributes.pop(AS_LEVELS, None) is not None:
-                for key in LAYER_ATTRIBUTES:
-                    each.attributes.pop(key, None)
+    def rewrite(self, graph: Graph) -> None:
+        graph.sweep(HoistQuantize(graph), backward=True)
+        graph.sweep(SinkDequantize(graph), DropLevelsLayer(graph))

@@ -3,129 +3,118 @@
 from __future__ import annotations
 
 import math
-from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from xdsl.context import Context
-from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
-from xdsl.passes import ModulePass
-from xdsl.pattern_rewriter import (
-    GreedyRewritePatternApplier,
-    PatternRewriter,
-    PatternRewriteWalker,
-    RewritePattern,
-)
 
-from tenfold.analysis.chains import is_returned, is_scheduled
+from tenfold.analysis.chains import is_returned, producer
+from tenfold.analysis.constants import Value
 from tenfold.analysis.layers import used_by
 from tenfold.dialects import nn, qnn, te
 from tenfold.dialects.axes import AxisMap
 from tenfold.dialects.conventions import dense_array
-from tenfold.dialects.model_attributes import FILE_ORDER, LAYER
 from tenfold.dialects.nn.movement import reshape_groups
 from tenfold.dialects.operator import OperatorOp, Shaped
-from tenfold.language.arithmetic import Value
-from tenfold.passes.nn.moving import (
-    Mover,
-    Order,
-    can_reshape,
-    inverse,
-    picked,
-    producer,
-    shape_of,
-)
+from tenfold.passes.nn.canonicalize import MergeViews
+from tenfold.passes.nn.editor import VIEWS, Editor, Order, inverse, is_sorted, picked, shape_of
+from tenfold.passes.nn.rewriting import Graph, GraphPass, GraphPattern
 
 
 @dataclass(frozen=True)
-class SinkTransposesPass(ModulePass):
+class SinkTransposesPass(GraphPass):
     """Moves each transpose below the ops that can work in any order of axes.
 
-    Transposes that meet are merged. One of a constant is folded, one before a flattened product
-    goes into the weights, and one that moves nothing becomes a reshape. An op that a schedule
+    Transposes that meet are merged. One before a flattened product goes into the weights, and one
+    that moves nothing becomes a reshape. An op that a schedule
     names stays as it is, and so does a transpose that is a layer. A layer that is stored in
     another order afterwards says so in `tenfold.file_order` and `tenfold.file_shape`.
     """
 
     name = "nn-sink-transposes"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        sink_transposes(op)
+    def rewrite(self, graph: Graph) -> None:
+        sink_transposes(graph)
 
 
-@dataclass
-class LayoutPattern(RewritePattern):
-    """A rewrite of one operator that no schedule names."""
-
-    made: dict[tuple[Value, Order], Value] = field(default_factory=dict)
-
-    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
-        if isinstance(op, OperatorOp) and not is_scheduled(op):
-            self.rewrite(op, Mover(op, rewriter, self.made))
-
-    @abstractmethod
-    def rewrite(self, op: OperatorOp, mover: Mover) -> None: ...
-
-
-def sink_transposes(module: ModuleOp, *first: LayoutPattern) -> None:
-    """One walk from the inputs to the results. Each op meets its inputs in their final form."""
-    for function in (op for op in module.ops if isinstance(op, func.FuncOp)):
-        if not any(isinstance(op, OperatorOp) for op in function.body.walk()):
-            continue
-        patterns = [*first, MergeTransposes(), SinkBelowReshape(), FoldIntoWeights()]
-        patterns += [SinkBelowOperator(leaders=_leaders(function)), RunBeforeFlattening()]
-        for pattern in patterns:
-            pattern.made = patterns[0].made
-        for group in ([MergeReshapes()], patterns, [TransposeToReshape()], [MergeReshapes()]):
-            applier = GreedyRewritePatternApplier(list(group), dce_enabled=False)
-            PatternRewriteWalker(applier, apply_recursively=False).rewrite_region(function.body)
+def sink_transposes(graph: Graph, *first: GraphPattern) -> None:
+    """One sweep from the inputs to the results, so each op meets its inputs in their final form."""
+    graph.sweep(
+        *first,
+        SinkBelowReshape(graph),
+        MergeViews(graph),
+        FoldIntoWeights(graph),
+        SinkBelowOperator(graph),
+    )
+    graph.sweep(TransposeToReshape(graph))
+    graph.sweep(MergeViews(graph))
 
 
-class MergeTransposes(LayoutPattern):
-    """A transpose of a transpose is one or none, and that of a constant is a constant."""
+def run_in(order: Order, op: OperatorOp, edit: Editor, *others: Value, **changes: Any) -> None:
+    """Replaces the op by one that works on its data in that order, and a transpose back.
 
-    def rewrite(self, op: OperatorOp, mover: Mover) -> None:
-        if not isinstance(op, nn.TransposeOp):
-            return
-        (data,), order = op.inputs, op.options["order"]
-        if earlier := producer(data, nn.TransposeOp):
-            mover.replace_by_move(earlier.inputs[0], picked(earlier.options["order"], order))
-        elif producer(data, te.ConstantOp) or order == tuple(sorted(order)):
-            mover.replace_by_move(data, order)
+    `others` take the place of the inputs that are not data, and `changes` of properties.
+    """
+    axis_map = op.get_trait(AxisMap)
+    assert axis_map is not None
+
+    def aligned(data: Value) -> Value:
+        """An input that broadcasts, made to broadcast against data in that order."""
+        shape = shape_of(data)
+        if all(size == 1 for size in shape) and len(shape) < len(order):
+            return data
+        if missing := len(order) - len(shape):
+            data = edit.reshape(data, (1,) * missing + shape)
+        return edit.transpose(data, order)
+
+    data = list(map(aligned, op.inputs[: axis_map.data]))
+    result_order = axis_map.result_order(op, order)
+    changes = {**axis_map.renumbered(op, order), **changes}
+    shape = picked(shape_of(op.output), result_order)
+    moved = edit.copy(op, [*data, *(others or op.inputs[len(data) :])], shape, **changes)
+    edit.replace(edit.transpose(moved, inverse(result_order)))
 
 
-@dataclass
-class SinkBelowOperator(LayoutPattern):
+class SinkBelowOperator(GraphPattern):
     """`op(transpose(x), y)` becomes `transpose(op(x, y'))`, if that is its leading input."""
 
-    leaders: dict[Operation, int] = field(default_factory=dict)
+    SYMBOLIC = True
 
-    def rewrite(self, op: OperatorOp, mover: Mover) -> None:
-        axis_map = op.get_trait(AxisMap)
-        if axis_map is None or axis_map.preferred_order(op) is not None:
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(graph)
+        self._leaders = _leaders(graph)
+
+    def rewrite(self, op: OperatorOp, edit: Editor) -> None:
+        if op not in self._leaders or (axis_map := op.get_trait(AxisMap)) is None:
             return
-        if transpose := producer(op.inputs[self.leaders[op]], nn.TransposeOp):
+        transpose = producer(op.inputs[self._leaders[op]], nn.TransposeOp, symbolic=True)
+        if transpose and axis_map.preferred_order(op) is None:
             order, shapes = transpose.options["order"], map(shape_of, op.inputs[: axis_map.data])
             if all(len(s) == len(order) or _can_widen(s, len(order)) for s in shapes):
-                mover.run_in(inverse(order))
+                run_in(inverse(order), op, edit)
+
+
+def _can_reshape(old: Sequence[Any], new: Sequence[Any]) -> bool:
+    """Whether `nn.reshape` can say it: only a first extent that is kept may be symbolic."""
+    kept = int(tuple(old[:1]) == tuple(new[:1]))
+    return all(isinstance(size, int) for size in (*old[kept:], *new[kept:]))
 
 
 def _can_widen(shape: Sequence[object], rank: int) -> bool:
     return len(shape) < rank and all(isinstance(size, int) for size in shape)
 
 
-def _leaders(function: func.FuncOp) -> dict[Operation, int]:
+def _leaders(graph: Graph) -> dict[Operation, int]:
     """For each op that can follow a layout, the input to follow: the largest, and of those the one
     furthest from the function's arguments. No rewrite changes that, so none is ever undone."""
     depths: dict[Value, float] = {}
     leaders: dict[Operation, int] = {}
-    for op in (op for op in function.body.walk() if isinstance(op, te.TensorOp)):
-        depth = max((depths.get(value, 0) for value in used_by(op)), default=-math.inf)
-        moves = isinstance(op, nn.TransposeOp | nn.ReshapeOp)
-        depths.update(dict.fromkeys(op.results, depth + (not moves)))
+    for op in (op for op in graph.block.ops if isinstance(op, te.TensorOp)):
+        inputs = op.inputs if isinstance(op, OperatorOp) else used_by(op)
+        depth = max((depths.get(value, 0) for value in inputs), default=-math.inf)
+        depths.update(dict.fromkeys(op.results, depth + (not isinstance(op, VIEWS))))
         if isinstance(op, OperatorOp) and (axis_map := op.get_trait(AxisMap)):
             ranks = [(_size(each), depths.get(each, 0)) for each in op.inputs[: axis_map.data]]
             leaders[op] = ranks.index(max(ranks))
@@ -137,12 +126,15 @@ def _size(tensor: Value) -> int:
     return math.prod(n if isinstance(n, int) else 2**31 for n in Shaped.of(tensor).shape)
 
 
-class SinkBelowReshape(LayoutPattern):
+class SinkBelowReshape(GraphPattern):
     """`reshape(transpose(x))` becomes `transpose(reshape(x))`, if each run of axes that the reshape
     merges or splits is a run in `x` too."""
 
-    def rewrite(self, op: OperatorOp, mover: Mover) -> None:
-        if not isinstance(op, nn.ReshapeOp) or not (view := _transposed_source(op.output)):
+    ROOT = nn.ReshapeOp
+    SYMBOLIC = True
+
+    def rewrite(self, op: nn.ReshapeOp, edit: Editor) -> None:
+        if is_returned(op) or not (view := _transposed_source(op.output)):
             return
         stored, order = view
         sizes, shape = shape_of(stored), shape_of(op.output)
@@ -154,10 +146,10 @@ class SinkBelowReshape(LayoutPattern):
                 return
             runs[places[0]] = new
         new_order = _with_unit_axes([n for _, run in sorted(runs.items()) for n in run], len(shape))
-        new_sizes, moves = picked(shape, new_order), new_order != tuple(sorted(new_order))
-        if moves and can_reshape(sizes, new_sizes) and not is_returned(op):
-            moved = mover.reshape(stored, new_sizes, op.label.data)
-            mover.replace_by_view(moved, inverse(new_order))
+        new_sizes = picked(shape, new_order)
+        if not is_sorted(new_order) and _can_reshape(sizes, new_sizes):
+            moved = edit.reshape(stored, new_sizes, op.label.data)
+            edit.replace(edit.transpose(moved, inverse(new_order)))
 
 
 def _with_unit_axes(moving: list[int], rank: int) -> Order:
@@ -171,38 +163,23 @@ def _with_unit_axes(moving: list[int], rank: int) -> Order:
 
 def _transposed_source(tensor: Value) -> tuple[Value, Order] | None:
     """The tensor and the order of which this is a reshaped transpose, if it has any elements."""
-    if not (reshape := producer(tensor, nn.ReshapeOp, even_layers=True)):
+    if not (reshape := producer(tensor, nn.ReshapeOp, symbolic=True, layers=True)):
         return None
-    while earlier := producer(reshape.inputs[0], nn.ReshapeOp):
+    while earlier := producer(reshape.inputs[0], nn.ReshapeOp, symbolic=True):
         reshape = earlier
-    transpose = producer(reshape.inputs[0], nn.TransposeOp)
+    transpose = producer(reshape.inputs[0], nn.TransposeOp, symbolic=True)
     if transpose is None or 0 in transpose.result.shape:
         return None
     return transpose.inputs[0], transpose.options["order"]
 
 
-class RunBeforeFlattening(LayoutPattern):
-    """An element-wise op of a flattened transpose runs first, so that the two reach a product."""
-
-    def rewrite(self, op: OperatorOp, mover: Mover) -> None:
-        axis_map = op.get_trait(AxisMap)
-        if axis_map is None or not axis_map.ignores_axes(op) or FILE_ORDER in op.attributes:
-            return
-        data, *others = op.inputs[: axis_map.data]
-        if (view := _transposed_source(data)) is None or shape_of(data) != shape_of(op.output):
-            return
-        stored, order = view
-        if all(_size(each) == 1 and len(shape_of(each)) <= len(order) for each in others):
-            moved = mover.copy([stored, *op.inputs[1:]], shape_of(stored), op.options)
-            mover.replace_by_view(moved, order)
-
-
-class FoldIntoWeights(LayoutPattern):
+class FoldIntoWeights(GraphPattern):
     """A product reads a flattened tensor as it is stored, and its weights are put in that order."""
 
-    def rewrite(self, op: OperatorOp, mover: Mover) -> None:
-        if not isinstance(op, qnn.DenseOp | nn.MatmulOp):
-            return
+    ROOT = (qnn.DenseOp, nn.MatmulOp)
+    SYMBOLIC = True
+
+    def rewrite(self, op: OperatorOp, edit: Editor) -> None:
         view, weights = _transposed_source(op.inputs[0]), producer(op.inputs[1], te.ConstantOp)
         if view is None or weights is None:
             return
@@ -215,29 +192,18 @@ class FoldIntoWeights(LayoutPattern):
                 columns = columns.transpose(inverse(order[lead:])).ravel()
                 axis = -1 if isinstance(op, qnn.DenseOp) else -2
                 array = dense_array(weights.value).take(columns, axis)
-                inputs = [mover.reshaped(stored, shape), mover.constant(weights, array)]
-                new = mover.copy([*inputs, *op.inputs[2:]], shape_of(op.output), op.options)
-                return mover.replace(new)
+                inputs = [edit.reshape(stored, shape), edit.constant(array, weights.label.data)]
+                return edit.replace(edit.copy(op, [*inputs, *op.inputs[2:]], shape_of(op.output)))
 
 
-class TransposeToReshape(LayoutPattern):
+class TransposeToReshape(GraphPattern):
     """A transpose that moves only axes of size 1 is a reshape."""
 
-    def rewrite(self, op: OperatorOp, mover: Mover) -> None:
-        if isinstance(op, nn.TransposeOp):
-            old, new = shape_of(op.inputs[0]), shape_of(op.output)
-            moving = [axis for axis in op.options["order"] if old[axis] != 1]
-            if moving == sorted(moving) and can_reshape(old, new):
-                mover.replace(mover.reshape(op.inputs[0], new, op.label.data))
+    ROOT = nn.TransposeOp
+    SYMBOLIC = True
 
-
-class MergeReshapes(LayoutPattern):
-    """A reshape of a reshape is one or none."""
-
-    def rewrite(self, op: OperatorOp, mover: Mover) -> None:
-        if isinstance(op, nn.ReshapeOp):
-            earlier = producer(data := op.inputs[0], nn.ReshapeOp)
-            is_spare = shape_of(data) == shape_of(op.output) and LAYER not in op.attributes
-            if earlier or (is_spare and not is_returned(op)):
-                data = earlier.inputs[0] if earlier else data
-                mover.replace_by_move(data, tuple(range(len(shape_of(data)))))
+    def rewrite(self, op: nn.TransposeOp, edit: Editor) -> None:
+        old, new = shape_of(op.inputs[0]), shape_of(op.output)
+        moving = [axis for axis in op.options["order"] if old[axis] != 1]
+        if is_sorted(moving) and _can_reshape(old, new):
+            edit.replace(edit.reshape(op.inputs[0], new, op.label.data))

@@ -13,7 +13,8 @@ from tenfold.analysis.ranges import centred_rows
 from tenfold.dialects import bnn, nn, qnn
 from tenfold.dialects.conventions import dense_array, dense_attribute
 from tenfold.dialects.operator import Shaped
-from tenfold.passes.nn.rewriting import Editor, Graph, GraphPass, GraphPattern
+from tenfold.passes.nn.editor import Editor
+from tenfold.passes.nn.rewriting import Graph, GraphPass, GraphPattern
 from tenfold.target.fpga.layers import Mac, ThresholdType, Values, Window
 
 
@@ -122,4 +123,5 @@ class NnToBnnPass(GraphPass):
 
     name = "nn-to-bnn"
 
-    PATTERNS = (ToMaxPool, ToMatvec, ToThreshold)
+    def rewrite(self, graph: Graph) -> None:
+        graph.sweep(ToMaxPool(graph), ToMatvec(graph), ToThreshold(graph))

@@ -7,7 +7,7 @@
 // CHECK-NEXT:  nn.transpose "x.transposed"(%x) {order = array<i64: 0, 2, 1>}
 // CHECK-NEXT:  %a = nn.conv "a"{{.*}}tenfold.file_order = array<i64: 0, 2, 1>, tenfold.file_shape = array<i64: 1, 2, 8>, data_layout = "NWC", kernel_layout = "WIO"
 // CHECK-NEXT:  nn.pool "b"(%a) {{.*}}axes = array<i64: 1>{{.*}} -> tensor<1x4x2xf32>
-// CHECK-NEXT:  nn.transpose "b"(%b) {tenfold.layer = "b", {{.*}} : (tensor<1x4x2xf32>) -> tensor<1x2x4xf32>
+// CHECK-NEXT:  nn.transpose "b.transposed"(%b) {tenfold.layer = "b", {{.*}} : (tensor<1x4x2xf32>) -> tensor<1x2x4xf32>
 // CHECK-NEXT:  func.return
 func.func @chain(%x: tensor<1x2x8xf32>) -> tensor<1x2x4xf32> {
   %w = te.constant "w" dense<[[[1.0], [2.0]], [[3.0], [4.0]]]> : tensor<2x2x1xf32>

@@ -18,18 +18,18 @@ func.func @cancel(%x: tensor<2x3xi8>, %fill: tensor<i8>) -> tensor<2xi8> {
 
 // -----
 
-// The layer runs before the flattening, which then goes into the order of the weights.
+// The layer runs on the stored tensor, and the transpose goes into the order of the weights.
 // CHECK-LABEL: @flatten
-// CHECK:       %c = nn.lookup "c"(%x, %table) {tenfold.layer = "c", tenfold.file_order = array<i64: 0, 2, 1>, tenfold.file_shape = array<i64: 1, 6>}
+// CHECK:       %c = nn.lookup "c"(%x, %table) {tenfold.layer = "c", tenfold.file_order = array<i64: 0, 2, 1>, tenfold.file_shape = array<i64: 1, 3, 2>}
 // CHECK-NEXT:  nn.reshape "c.reshaped"(%c)
 // CHECK-NEXT:  te.constant "w" dense<{{\[\[}}0], [2], [4], [1], [3], [5]]>
 // CHECK-NEXT:  nn.matmul
 func.func @flatten(%x: tensor<1x2x3xi8>, %table: tensor<256xi8>) -> tensor<1x1xi8> {
   %w = te.constant "w" dense<[[0], [1], [2], [3], [4], [5]]> : tensor<6x1xi8>
   %a = nn.transpose "a"(%x) {order = array<i64: 0, 2, 1>} : (tensor<1x2x3xi8>) -> tensor<1x3x2xi8>
-  %b = nn.reshape "b"(%a) {shape = array<i64: 1, 6>} : (tensor<1x3x2xi8>) -> tensor<1x6xi8>
-  %c = nn.lookup "c"(%b, %table) {tenfold.layer = "c"} : (tensor<1x6xi8>, tensor<256xi8>) -> tensor<1x6xi8>
-  %d = nn.matmul "d"(%c, %w) : (tensor<1x6xi8>, tensor<6x1xi8>) -> tensor<1x1xi8>
+  %c = nn.lookup "c"(%a, %table) {tenfold.layer = "c"} : (tensor<1x3x2xi8>, tensor<256xi8>) -> tensor<1x3x2xi8>
+  %b = nn.reshape "b"(%c) {shape = array<i64: 1, 6>} : (tensor<1x3x2xi8>) -> tensor<1x6xi8>
+  %d = nn.matmul "d"(%b, %w) : (tensor<1x6xi8>, tensor<6x1xi8>) -> tensor<1x1xi8>
   func.return %d : tensor<1x1xi8>
 }
 

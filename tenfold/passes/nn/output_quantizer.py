@@ -17,7 +17,7 @@ from tenfold.dialects.model_attributes import IN_LISTS, LAYER
 from tenfold.language.te import Expr, functions
 from tenfold.lazy import cached_property
 from tenfold.operators.formula import clamped
-from tenfold.passes.nn.rewriting import Editor
+from tenfold.passes.nn.editor import Editor
 
 ZERO = np.zeros((), np.int32)
 
