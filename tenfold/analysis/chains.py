@@ -200,12 +200,12 @@ class Chain:
 
     @staticmethod
     def to(value: Value, constants: Constants) -> Chain:
-        """The longest one that ends in `value`. It starts at the first integers on the way back."""
+        """The longest chain that ends in `value`. Going back, it stops at the first integers."""
         return Chain._back(value, producer(value, OperatorOp), constants, through_moves=True)
 
     @staticmethod
     def ending_in(op: OperatorOp, constants: Constants, through_moves: bool) -> Chain:
-        """The same for an op that is to be replaced, and so may end a layer."""
+        """The longest chain whose last link is `op`, even if that op ends a layer."""
         return Chain._back(op.output, op, constants, through_moves)
 
     @staticmethod
@@ -228,7 +228,7 @@ class Chain:
 
     @property
     def dtype(self) -> str:
-        """Of the source."""
+        """The dtype of the source."""
         return Shaped.of(self.source).dtype
 
     @property
@@ -250,7 +250,7 @@ class Chain:
 
     @property
     def is_monotonic(self) -> bool:
-        """Whether the steps are, and their parameters line up with the source after its moves."""
+        """Whether each result is a monotonic function of one element of the moved source."""
         return (self.is_uniform or not self.moves) and all(s.is_monotonic for s in self.steps)
 
     @property

@@ -26,7 +26,7 @@ _MOST_NEW_ELEMENTS = 2**25
 
 
 def compact(array: Array) -> Array:
-    """The same under broadcasting, with the fewest elements and the fewest leading axes."""
+    """The smallest array that broadcasts to the same elements."""
     for axis in range(array.ndim):
         first = array[(slice(None),) * axis + (slice(1),)]
         if array.strides[axis] == 0 or _same_bits(array, first):
@@ -40,7 +40,7 @@ def _same_bits(a: Array, b: Array) -> bool:
 
 
 def scale_and_zero_point(op: OperatorOp) -> list[Array]:
-    """Those of a `qnn.quantize` or a `qnn.dequantize`, as arrays that broadcast to its data."""
+    """The parameters of a `qnn.quantize` or `qnn.dequantize`, made to broadcast to its data."""
     options, rank = op.options, len(op.result.shape)
     side = "output" if isinstance(op, qnn.QuantizeOp) else "input"
     arrays = options[f"{side}_scale"], options[f"{side}_zero_point"]

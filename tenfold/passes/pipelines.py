@@ -29,7 +29,8 @@ def simplify_graph() -> list[ModulePass]:
         # A product now gives int32 sums, and a max pool can work on those too.
         *_passes("nn-canonicalize", "nn-move-quantization"),
         *_passes("nn-fuse-qdq", "nn-make-tables", "nn-find-thresholds", "nn-to-bnn"),
-        *_passes("nn-choose-layouts"),  # Again, for the transposes that those have added or freed.
+        # Those have added and freed some reshapes and transposes.
+        *_passes("nn-canonicalize", "nn-choose-layouts"),
         *_passes(
             "nn-fuse-elementwise"
         ),  # Late, since the fusions match element-wise ops one by one.

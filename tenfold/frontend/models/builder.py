@@ -14,11 +14,13 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     ModuleOp,
     StringAttr,
+    f64,
     i64,
 )
 from xdsl.ir import Attribute, Region
 
 from tenfold.analysis.recursion import postorder
+from tenfold.analysis.spans import Span, hull
 from tenfold.dialects.conventions import NAME
 from tenfold.dialects.model_attributes import (
     LAYER,
@@ -26,9 +28,11 @@ from tenfold.dialects.model_attributes import (
     MATCH,
     OPERATOR,
     SOURCE_TENSOR,
+    SPAN,
     Quantization,
 )
 from tenfold.frontend.nn.movement import reshape
+from tenfold.language.operation import OperatorCall
 from tenfold.language.te import ConstantOp, Graph, PlaceholderOp, Tensor, placeholder
 
 MAX_NAME_LENGTH = 1000
@@ -41,11 +45,14 @@ class Port(NamedTuple):
     tensor: Tensor
     quantization: Quantization | None = None
     levels: tuple[int, int, int] | None = None
+    span: Span | None = None
 
     def attributes(self) -> DictionaryAttr:
         attributes = {NAME: StringAttr(self.name), **_quantized(self.quantization)}
         if self.levels is not None:
             attributes[LEVELS] = DenseArrayBase.from_list(i64, self.levels)
+        if self.span is not None:
+            attributes[SPAN] = DenseArrayBase.from_list(f64, self.span)
         return DictionaryAttr(attributes)
 
 
@@ -114,6 +121,16 @@ class ModelBuilder:
     def annotate(self, tensor: Tensor, attributes: Mapping[str, Attribute]) -> None:
         """Puts these attributes on the op that computes `tensor`."""
         self._annotations.setdefault(tensor, {}).update(attributes)
+
+    def expect(self, tensor: Tensor, span: Span | None) -> None:
+        """Notes the range of a quantiser that reads `tensor`, if that is a float input as it is or
+        with its elements moved. A `qnn.quantize` needs no note, since it shows its own range."""
+        while isinstance(op := tensor.op, OperatorCall) and op.kind.only_selects(op.options):
+            tensor = op.inputs[0]
+        self._inputs = [
+            port._replace(span=hull([port.span, span])) if port.tensor is tensor else port
+            for port in self._inputs
+        ]
 
     def finish(self, outputs: Sequence[Port], function_name: str = "main") -> ModuleOp:
         """The module. Layers that no output needs are left out."""

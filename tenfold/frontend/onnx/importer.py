@@ -6,11 +6,9 @@ import os
 from pathlib import Path
 
 import numpy as np
-from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, DictionaryAttr, ModuleOp, f64
+from xdsl.dialects.builtin import ModuleOp
 
-from tenfold.analysis.layers import model_function
-from tenfold.dialects.conventions import argument_attributes
-from tenfold.dialects.model_attributes import SPAN, Quantization
+from tenfold.dialects.model_attributes import Quantization
 from tenfold.errors import TenfoldValueError
 from tenfold.files import StrPath
 from tenfold.frontend.models import checks
@@ -22,7 +20,6 @@ from tenfold.frontend.onnx.converters import CONVERTERS, ON_CONSTANTS
 from tenfold.frontend.onnx.file import QONNX, Input, ModelFile, Node, parse
 from tenfold.frontend.onnx.known import KnownTensors
 from tenfold.frontend.onnx.layers import LayerMarker
-from tenfold.frontend.onnx.spans import input_span
 from tenfold.frontend.onnx.survey import check_operators
 from tenfold.language.operation import extents
 from tenfold.language.te import Tensor, constant
@@ -55,9 +52,7 @@ class _Importer:
         for node in self._file.nodes:
             with checks.refusing(node.subject):
                 self._add_node(node)
-        module = self._builder.finish([self._output(name) for name in self._file.outputs])
-        self._mark_spans(module)
-        return module
+        return self._builder.finish([self._output(name) for name in self._file.outputs])
 
     def _add_input(self, declared: Input) -> None:
         if others := [axis for axis, size in enumerate(declared.shape) if axis and not size]:
@@ -116,14 +111,3 @@ class _Importer:
         tensor, name = self._tensor(source), self._builder.unique_name(source, "output")
         checks.checked_shape(extents(tensor), name)
         return Port(name, constant(self._known[tensor], name))
-
-    def _mark_spans(self, module: ModuleOp) -> None:
-        function, tables = model_function(module), list[DictionaryAttr]()
-        for position, declared in enumerate(self._file.inputs):
-            table = argument_attributes(function, position)
-            span = input_span(declared.name, self._file, lambda n: self._known[self._tensor(n)])
-            if span and declared.dtype == "float32":
-                table[SPAN] = DenseArrayBase.from_list(f64, span)
-            tables.append(DictionaryAttr(table))
-        if tables:
-            function.arg_attrs = ArrayAttr(tables)

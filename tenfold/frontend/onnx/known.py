@@ -34,7 +34,7 @@ class KnownTensors:
                 folds = isinstance(op, OperatorCall) and op.kind in EVALUATED
                 folds = folds and all(self._verdicts[each.op] for each in op.input_tensors)
                 if folds:
-                    self.spend(extents(op.output(0)))
+                    self._spend(extents(op.output(0)))
                 self._verdicts[op] = folds or isinstance(op, ConstantOp)
         return self._verdicts[tensor.op]
 
@@ -43,10 +43,10 @@ class KnownTensors:
         return self._constants[self._graph.value(tensor)] if array is None else array
 
     def earn(self, elements: int) -> None:
-        """For a constant that the file itself holds."""
+        """Raises the budget, for a constant of that size that the file itself holds."""
         self._budget += 32 * elements
 
-    def spend(self, shape: Sequence[int]) -> None:
+    def _spend(self, shape: Sequence[int]) -> None:
         checks.checked_shape([size or 1 for size in shape], "a folded constant")
         self._budget -= math.prod(shape)
         if self._budget < 0:

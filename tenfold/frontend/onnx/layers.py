@@ -31,7 +31,8 @@ class _Facts:
     """About one tensor of the file."""
 
     operator: str = ""
-    """What a layer that ended here would be called after: the operator that began it."""
+    """The first operator since the last layer that is more than element-wise, such as Conv. The
+    next layer takes its name as `tenfold.operator`."""
     quantization: Quantization | None = None
     """Of the integers that it holds, or that it stands for."""
     is_levels: bool = False
@@ -39,9 +40,12 @@ class _Facts:
     declared: tuple[int, int, int] | None = None
     """The levels that an annotation promises for its floats."""
     is_reshaped: bool = False
+    """Whether it comes from a reshape. A transpose of it then moves elements, and is a layer."""
 
 
 class LayerMarker:
+    """Give it the inputs, and then each result of each node in turn."""
+
     def __init__(self, file: ModelFile, builder: ModelBuilder, known: KnownTensors) -> None:
         self._file, self._builder, self._known = file, builder, known
         self._outputs, self._is_qonnx = set(file.outputs), file.is_qonnx
@@ -56,7 +60,10 @@ class LayerMarker:
     def add(
         self, node: Node, operands: Mapping[str, Any], source: str, name: str, result: Tensor
     ) -> Tensor:
-        """Takes a result of the node, which the file calls `source`. Go on with what it returns."""
+        """Marks a result of the node as the layer `name`, if it is one. The file calls it `source`.
+
+        Returns the tensor to go on with, which is a copy if an output needs an op of its own.
+        """
         if result in self._known:
             self._facts[source] = _Facts(is_levels=node.operator == "DequantizeLinear")
             return result
@@ -87,8 +94,11 @@ class LayerMarker:
         return self._noted(source, result, replace(facts, operator=""), kinds)
 
     def _noted(self, source: str, result: Tensor, facts: _Facts, kinds: set[Any]) -> Tensor:
-        """Keeps the facts, and marks floats whose levels are declared. A view needs no mark to
-        keep those of its input."""
+        """Records the facts, and puts `tenfold.levels` on floats that are declared to be whole.
+
+        A reshape or a transpose inherits that from its input without a mark, since passes look
+        through it.
+        """
         declared = self._file.levels(source) or (None if kinds <= _VIEWS else facts.declared)
         if declared and kinds and result.dtype == "float32" and not facts.is_levels:
             self._builder.annotate(result, {LEVELS: DenseArrayBase.from_list(i64, declared)})
@@ -97,7 +107,7 @@ class LayerMarker:
         return result
 
     def _ops_between(self, operands: set[Tensor], result: Tensor) -> list[OperatorCall]:
-        """Those of one node that are not constant, producers first."""
+        """The ops from a node's operands to its result that are not constant, producers first."""
 
         def own(*tensors: Tensor) -> list[Any]:
             return [t.op for t in tensors if t not in operands and t not in self._known]
@@ -126,8 +136,8 @@ class LayerMarker:
         if node.operator == "Clip" and result.dtype != "float32":
             quantization = before.quantization
         narrows = node.operator == "Cast" and result.dtype != "float32"
-        continues = kinds <= _STEPS and varying == 1 and not narrows
-        continues = continues and not (all_levels and node.operator in ("Add", "Sub", "Mul"))
+        has_kernel = all_levels and node.operator in ("Add", "Sub", "Mul")
+        continues = kinds <= _STEPS and varying == 1 and not narrows and not has_kernel
         operator = before.operator if continues else node.operator
         return _Facts(operator, quantization, decodes, None, continues and before.is_reshaped)
 

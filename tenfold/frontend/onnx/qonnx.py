@@ -6,10 +6,12 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from tenfold.analysis.spans import Span, span_of
 from tenfold.dialects import nn
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.onnx.call import FLOAT, Call, along
@@ -40,24 +42,9 @@ _ROUNDINGS: dict[str, Rounding] = {
 }
 
 
-class Levels(NamedTuple):
-    """The integers that a Quant gives. Beyond 8 bits they stay floats, as suits a bias."""
-
-    low: int
-    high: int
-    dtype: str
-
-    @staticmethod
-    def of(bits: int, signed: bool, narrow: bool) -> Levels:
-        count = 1 << bits
-        if signed and bits == 1:
-            return Levels(-1, 1, "bool")
-        low, high = (narrow - count // 2, count // 2 - 1) if signed else (0, count - 1 - narrow)
-        return Levels(low, high, byte_type(low, high) or "float32")
-
-
 def bipolar_quant(call: Call) -> Tensor:
     scale = call.parameter(1, "scale")
+    call.builder.expect(call.input(0), span_of(-1, 1, scale, 0))
     return _real(call, call.map(lambda x: x >= 0, call.input(0, FLOAT)), scale, np.float32(0))
 
 
@@ -70,8 +57,13 @@ def quant(call: Call) -> Tensor:
         )
     if not scale.all():
         raise damaged("its scale is 0")
-    signed, narrow = bool(call.integer("signed", 1)), bool(call.integer("narrow", 0))
-    low, high, dtype = Levels.of(int(widths[0]), signed, narrow)
+    count, narrow = 1 << int(widths[0]), bool(call.integer("narrow", 0))
+    signed = bool(call.integer("signed", 1))
+    low, high = (narrow - count // 2, count // 2 - 1) if signed else (0, count - 1 - narrow)
+    dtype = byte_type(low, high) or "float32"  # More than 8 bits suit a bias or an output.
+    if signed and count == 2:
+        low, high, dtype = -1, 1, "bool"
+    call.builder.expect(call.input(0), span_of(low, high, scale, zero_point))
     rounding, data = (
         _ROUNDINGS[call.choice("rounding_mode", list(_ROUNDINGS))],
         call.input(0, FLOAT),
@@ -100,6 +92,7 @@ def multi_threshold(call: Call) -> Tensor:
         raise TenfoldValueError(f"it has more than {_MOST_THRESHOLDS:,} thresholds; use fewer bits")
     last = call.choice("data_layout", ("NCHW", "NHWC", "NC", "NCW", "NWC")).endswith("C")
     channels = along(np.arange(len(rows)), -1 if last else 1, call.shape(0), "table of thresholds")
+    call.builder.expect(data, _span_around(rows))
     table = np.sort(rows.astype(np.float32), axis=1).T[:, channels]
     if steps == 1 and bias == -scale / 2:
         dtype, lowest, scale, bias = "bool", 0, scale / 2, 0
@@ -110,6 +103,16 @@ def multi_threshold(call: Call) -> Tensor:
     levels = call.emit(nn.ThresholdOp, data, out_dtype=dtype, thresholds=table, lowest=lowest)
     real = _real(call, levels, np.float32(scale), np.float32(0))
     return call.map(lambda x: x + bias, real) if bias else real
+
+
+def _span_around(rows: NDArray[Any]) -> Span | None:
+    """Thresholds lie halfway between levels. A lone one is put at mid-grey, unless it already
+    lies between the usual 0 and 1."""
+    low, high, steps = float(rows.min()), float(rows.max()), rows.shape[1]
+    if steps == 1 and 0 < low <= high <= 1:
+        return None
+    margin = (high - low) / (steps - 1) / 2 if steps > 1 else abs(low + high) / 2 or 1.0
+    return low - margin, high + margin
 
 
 def _real(call: Call, levels: Tensor, scale: Any, zero_point: Any) -> Tensor:

@@ -46,7 +46,7 @@ class Data(NamedTuple):
 
 
 def data_of(value: Value, graph: Graph, edit: Editor) -> Data:
-    """Steps that only scale and shift the integers become part of the scale and zero point."""
+    """The integers behind a float factor. The steps from them may only scale and shift."""
     chain = graph.chain(value)
     if is_float(chain.dtype):
         chain, ends = _as_declared(chain, edit)
@@ -99,7 +99,8 @@ def _as_bytes(integers: Value, edit: Editor) -> Value:
 
 
 def _as_declared(chain: Chain, edit: Editor) -> tuple[Chain, Range]:
-    """From the last floats that `tenfold.levels` promises to be whole, as integers."""
+    """Starts the chain at its last floats that `tenfold.levels` declares whole, converted to
+    integers, and gives their range. Without such floats the chain stays as it is."""
     values = [
         chain.source,
         *(x.op.output if isinstance(x, Step) else x.output for x in chain.links),
@@ -137,7 +138,7 @@ class Codes(NamedTuple):
 
 
 def codes_of(value: Value, graph: Graph) -> Codes | None:
-    """Of a constant that is made from integers, by a conversion, a subtraction and scalings."""
+    """The codes of a constant, if it is integers that are converted, shifted and then scaled."""
     chain = graph.chain(value)
     if is_float(chain.dtype):
         return None
@@ -169,8 +170,10 @@ def codes_of(value: Value, graph: Graph) -> Codes | None:
 
 
 def weights_of(value: Value, order: list[int], graph: Graph) -> Codes:
-    """With their axes in that order, of which the first is the output channel. The scale (binary64)
-    and the zero point (int32) are each one number, or one for each channel."""
+    """Constant weights as bytes, with their axes in `order`, which starts with the output channel.
+
+    The scale (binary64) and the zero point (int32) are each one number, or one for each channel.
+    """
     codes = codes_of(value, graph)
     if codes is None or codes.integers.dtype.name not in BYTES:
         array = graph.constants[value]  # FINN stores quantised weights as whole floats.

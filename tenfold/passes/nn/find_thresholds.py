@@ -20,8 +20,8 @@ _LARGEST_TABLE = 2**21
 
 
 class FindThresholds(GraphPattern):
-    """The root is a quantiser: an `nn.threshold` on floats, or a step that rounds to a byte or a
-    bit. A bare conversion is none."""
+    """Matches a quantiser of sums: an `nn.threshold` on floats, or a step that gives a byte or a
+    bit and is more than a bare conversion."""
 
     ROOT = (nn.ElementwiseOp, nn.ThresholdOp)
 

@@ -23,7 +23,8 @@ from tenfold.passes.nn.rewriting import Graph, GraphPass, GraphPattern
 
 
 class FuseChain(GraphPattern):
-    """A step that has several readers is repeated in each, so that its floats are never stored."""
+    """Fuses the steps that end in the op. One that has several readers is repeated in each, so
+    that its floats are never stored."""
 
     ROOT = nn.ElementwiseOp
 
@@ -74,7 +75,7 @@ def _as_region(dequantize: Step, edit: Editor) -> Value:
 
 
 class _FusedRegion:
-    """Its arguments are the data, and then an element of each of `tables`."""
+    """The region being written. Its arguments are the data, then an element of each table."""
 
     def __init__(self, data: Value) -> None:
         self.block = Block(arg_types=[value_type(Shaped.of(data).dtype)])

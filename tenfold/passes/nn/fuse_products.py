@@ -76,7 +76,7 @@ class FuseProduct(GraphPattern):
         _finish(op, _sums(op, data, weights, whole, edit), scale, real, quantizer, edit)
 
     def _bias(self, biases: list[Value], scale: Array) -> tuple[Array | None, Array]:
-        """As integers, if it is given as int32 on the scale of the sums, and as reals."""
+        """The bias as int32, if it is given so on the scale of the sums, and as real numbers."""
         if not biases:
             return None, np.zeros(())
         codes = codes_of(biases[0], self.graph)
@@ -93,7 +93,7 @@ def _rank(value: Value) -> int:
 
 
 def _scale(alpha: float, data_scale: float, weight_scale: Any) -> Array:
-    """Exact, so that rounding it to float32 gives the float32 product."""
+    """The scale of the sums. It is exact, so rounding it gives the float32 product."""
     with np.errstate(all="ignore"):
         first = data_scale if alpha == 1 else float(np.float32(alpha * data_scale))
         scale = np.asarray(first * weight_scale, np.float64)
@@ -134,7 +134,7 @@ def _as_images(op: nn.ConvOp, shape: Sequence[int]) -> tuple[list[int], list[int
 
 
 def _sums(op: nn.ProductOp, data: Data, weights: Codes, bias: Array | None, edit: Editor) -> Value:
-    """With the channels last, as the integer kernels want them."""
+    """Writes the `qnn` product. It has the channels last, as the integer kernels want them."""
     name, kernel, given = f"{op.label.data}.sum", weights.integers, op.options
     source, kind = data.integers, qnn.Conv2dOp if isinstance(op, nn.ConvOp) else qnn.DenseOp
     options: dict[str, Any] = {
@@ -156,7 +156,7 @@ def _sums(op: nn.ProductOp, data: Data, weights: Codes, bias: Array | None, edit
 
 
 def _matmul(lhs: Data, rhs: Data, name: str, edit: Editor) -> Value:
-    """For a right side that is no constant matrix."""
+    """Writes an integer `nn.matmul`, for a right side that is no constant matrix."""
     if any(side.zero_point != side.whole_zero_point for side in (lhs, rhs)):
         raise TenfoldValueError("the zero point of an input is not whole; export a whole one")
     _checked(Shaped.of(lhs.integers).shape[-1] * lhs.magnitude * rhs.magnitude)
@@ -165,7 +165,7 @@ def _matmul(lhs: Data, rhs: Data, name: str, edit: Editor) -> Value:
 
 
 def centred(integers: Value, zero_point: int, name: str, edit: Editor) -> Value:
-    """As int32, less the zero point."""
+    """The integers as int32, less the zero point."""
     return edit.elementwise(lambda q: q.astype("int32") - zero_point, [integers], f"{name}.centred")
 
 
@@ -210,7 +210,8 @@ def real_sums(sums: Value, scale: Array, bias: Array, name: str, edit: Editor) -
 def _requantize(
     sums: Value, scale: Array, bias: Array, to: Quantizer
 ) -> Callable[[Editor, str], Value]:
-    """With a real bias, a channel where that is 0 gets the bits of `qnn.requantize`."""
+    """What writes the op from sums to bytes. With a real bias that is a formula, in which a
+    channel whose bias is 0 still gets the bits of `qnn.requantize`."""
     if not bias.any():
         return lambda edit, name: to.requantized(edit, sums, scale, name)
     with np.errstate(all="ignore"):

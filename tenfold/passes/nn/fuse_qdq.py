@@ -25,9 +25,9 @@ _MOST_TERMS = 2**23
 
 
 def _ends(op: OperatorOp, graph: Graph, in_lists: bool) -> tuple[list[Chain], Quantizer] | None:
-    """What comes before and after the op, if onnxruntime has a QLinear operator for all three.
+    """The chain to each input and the quantiser, if onnxruntime fuses them with the op.
 
-    It has none if the dtypes differ or a clip lies between. `in_lists` says whether that operator
+    It does not if the dtypes differ or a clip lies between. `in_lists` says whether its kernel
     takes a scale or a zero point that the file gives as a list.
     """
     quantizer = Quantizer.after(op.output, graph.constants)

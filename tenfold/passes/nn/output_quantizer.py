@@ -31,14 +31,15 @@ def is_onnx_quantize(op: Any) -> bool:
 
 @dataclass(frozen=True)
 class Quantizer:
-    """All that becomes of a float tensor: any number of clips, then equal `qnn.quantize` ops."""
+    """The only readers of a float tensor: any number of clips, then equal `qnn.quantize` ops."""
 
     clips: list[Step]
     ops: list[qnn.QuantizeOp]
 
     @staticmethod
     def after(value: Value, constants: Constants) -> Quantizer | None:
-        """`None` if the floats have another use, since onnxruntime then runs them as written."""
+        """The quantiser of `value`. There is none if the floats have any other use, since
+        onnxruntime then runs the nodes as they are written."""
         clips: list[Step] = []
         while LAYER not in getattr(value.owner, "attributes", ()):
             users: list[Any] = list(dict.fromkeys(use.operation for use in value.uses))
@@ -74,7 +75,7 @@ class Quantizer:
 
     @cached_property
     def limits(self) -> Range:
-        """Of the results. Rounding is monotonic, so a clip before it is a clip after it."""
+        """The range of the results. Rounding is monotonic, so the clips may come after it."""
         ends = Chain(self.ops[0].inputs[0], self.clips).at([-np.inf, np.inf], Floats.COMPILED)
         return Range.around(evaluate(self.ops[0], [ends.astype(np.float32)], Floats.COMPILED))
 
@@ -90,13 +91,13 @@ class Quantizer:
         return {name: given[name] for name in ("output_scale", "output_zero_point", "rounding")}
 
     def nearest(self, level: Expr) -> Expr:
-        """The result for a float that already includes the zero point."""
+        """Rounds and clips a float that is in steps of the scale, with the zero point added."""
         return clamped(functions.nearbyint(level), *self.limits).astype(self.dtype)
 
     def requantized(
         self, edit: Editor, sums: Value, scale: Any, name: str, **options: Any
     ) -> Value:
-        """The results for int32 sums. `scale` is one number, or runs along the last axis."""
+        """A `qnn.requantize` of int32 sums. Their scale is one number, or follows the last axis."""
         options = self.options | {"clip": self.clip} | options
         options |= {"input_scale": np.asarray(scale, np.float32), "input_zero_point": ZERO}
         return edit.call(qnn.RequantizeOp, [sums], name, self.dtype, **options)

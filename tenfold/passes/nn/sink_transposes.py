@@ -78,7 +78,7 @@ def run_in(order: Order, op: OperatorOp, edit: Editor, *others: Value, **changes
 
 
 class SinkBelowOperator(GraphPattern):
-    """`op(transpose(x), y)` becomes `transpose(op(x, y'))`, if that is its leading input."""
+    """`op(transpose(x), y)` becomes `transpose(op(x, y'))`, for the input that `_leaders` names."""
 
     SYMBOLIC = True
 

@@ -23,7 +23,7 @@ def _is_ternary(value: Value, graph: Graph) -> bool:
 
 
 def _bits(value: Value, graph: Graph) -> Chain | None:
-    """The chain from bools to `value`, if that is their signs."""
+    """The chain from bools to `value`, if all that it does is turn them into -1 and 1."""
     chain = graph.chain(value)
     if chain.dtype != "bool" or len(chain.steps) != 1 or chain.parameters:
         return None

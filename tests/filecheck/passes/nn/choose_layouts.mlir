@@ -43,13 +43,14 @@ func.func @written(%x: tensor<1x2x3x5xi8>, %w: tensor<4x2x1x1xi8>) -> tensor<1x4
 
 // -----
 
-// An importer wrote this one. Moving the kernel's axes of size 1 is only a reshape.
+// An importer wrote these two. Moving the kernel's axes of size 1 is only a reshape.
 // CHECK-LABEL: @imported
 // CHECK:       nn.reshape "w.transposed"(%w) {shape = array<i64: 4, 1, 1, 2>}
 // CHECK:       qnn.conv2d {{.*}}data_layout = "NHWC", kernel_layout = "OHWI"
 builtin.module attributes {tenfold.match = "onnxruntime"} {
-  func.func @imported(%x: tensor<1x2x3x5xi8>, %w: tensor<4x2x1x1xi8>) -> tensor<1x4x3x5xi32> {
+  func.func @imported(%x: tensor<1x2x3x5xi8>, %w: tensor<4x2x1x1xi8>) -> (tensor<1x4x3x5xi32>, tensor<1x4x3x5xi32>) {
     %y = qnn.conv2d "y"(%x, %w) {input_zero_point = dense<0> : tensor<i32>, kernel_zero_point = dense<0> : tensor<i32>} : (tensor<1x2x3x5xi8>, tensor<4x2x1x1xi8>) -> tensor<1x4x3x5xi32>
-    func.return %y : tensor<1x4x3x5xi32>
+    %z = qnn.conv2d "z"(%x, %w) {input_zero_point = dense<0> : tensor<i32>, kernel_zero_point = dense<0> : tensor<i32>} : (tensor<1x2x3x5xi8>, tensor<4x2x1x1xi8>) -> tensor<1x4x3x5xi32>
+    func.return %y, %z : tensor<1x4x3x5xi32>, tensor<1x4x3x5xi32>
   }
 }
