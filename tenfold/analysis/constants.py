@@ -27,7 +27,8 @@ _MOST_NEW_ELEMENTS = 2**25
 
 def compact(array: Array) -> Array:
     """The smallest array that broadcasts to the same elements."""
-    for axis in range(array.ndim):
+    # The axes that are only broadcast go first, so that their elements are never compared.
+    for axis in sorted(range(array.ndim), key=lambda axis: array.strides[axis] != 0):
         first = array[(slice(None),) * axis + (slice(1),)]
         if array.strides[axis] == 0 or _same_bits(array, first):
             array = first
