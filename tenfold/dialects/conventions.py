@@ -106,12 +106,12 @@ _DTYPES = {type_: dtype for dtype, type_ in ELEMENT_TYPES.items()}
 
 def dtype_of(element_type: Attribute) -> str:
     """The dtype of a tensor element. A signless integer counts as signed."""
-    if element_type not in _DTYPES:
+    if (dtype := _DTYPES.get(element_type)) is None:
         raise TenfoldTypeError(
             f"{element_type} is not an element type that tenfold supports; "
             f"use one of {', '.join(map(str, _DTYPES))}"
         )
-    return _DTYPES[element_type]
+    return dtype
 
 
 def signless(element_type: Attribute) -> Attribute:
@@ -121,11 +121,17 @@ def signless(element_type: Attribute) -> Attribute:
     return element_type
 
 
+@lru_cache(maxsize=1024)
+def tensor_of(element_type: Attribute, shape: tuple[int, ...]) -> TensorType[Any]:
+    """That tensor type. xDSL verifies each new one, which takes longer than to look it up."""
+    return TensorType(element_type, shape)
+
+
 def dense_attribute(array: NDArray[Any], element_type: Attribute | None = None) -> Any:
     """`array` as a dense attribute, in time that does not depend on a Python loop."""
     element: Any = element_type or ELEMENT_TYPES[array.dtype.name]
     data = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
-    return DenseIntOrFPElementsAttr(TensorType(element, array.shape), BytesAttr(data))
+    return DenseIntOrFPElementsAttr(tensor_of(element, array.shape), BytesAttr(data))
 
 
 def dense_array(attribute: DenseIntOrFPElementsAttr[Any]) -> NDArray[Any]:

@@ -33,7 +33,13 @@ from xdsl.irdl import (
 from xdsl.traits import Pure
 
 from tenfold.dialects import te
-from tenfold.dialects.conventions import ELEMENT_TYPES, dense_array, dense_attribute, dtype_of
+from tenfold.dialects.conventions import (
+    ELEMENT_TYPES,
+    dense_array,
+    dense_attribute,
+    dtype_of,
+    tensor_of,
+)
 from tenfold.dialects.te.base import require, verify_tensors
 
 Options = Mapping[str, Any]
@@ -59,8 +65,8 @@ class Shaped(NamedTuple):
 
     @property
     def type(self) -> TensorType[Attribute]:
-        shape = [size if isinstance(size, int) else DYNAMIC_INDEX for size in self.shape]
-        return TensorType(ELEMENT_TYPES[self.dtype], shape)
+        shape = tuple(size if isinstance(size, int) else DYNAMIC_INDEX for size in self.shape)
+        return tensor_of(ELEMENT_TYPES[self.dtype], shape)
 
 
 class OperatorOp(te.TensorOp, ABC):

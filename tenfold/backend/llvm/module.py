@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from xdsl.dialects import func, memref
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
-    Float64Type,
     MemRefType,
     ModuleOp,
     VectorType,
+    f64,
     i64,
 )
 from xdsl.ir import Operation
@@ -84,7 +84,7 @@ def _register_lanes(module: ModuleOp, target: Target) -> int:
     for op in module.walk():
         for result in op.results:
             type_ = result.type
-            if isinstance(type_, VectorType) and type_.element_type in (i64, Float64Type()):
+            if isinstance(type_, VectorType) and type_.element_type in (i64, f64):
                 return target.vector_bits // 64
     return target.vector_bits // 32
 

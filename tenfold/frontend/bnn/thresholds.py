@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from tenfold.analysis.fixed_point import first_where
 from tenfold.target.fpga.layers import Layer, Mac
 
 _Integers = NDArray[np.int64]
@@ -23,16 +24,11 @@ def fold_steps(
     """
     top = np.full(rows, bound, np.int64)
     signs = np.where(level(top) < level(-top), -1, 1)
-    limits = np.empty((rows, steps), np.int64)
-    for step in range(steps):
-        below, reached = -top - 1, top + 1
-        while (open_ := reached - below > 1).any():
-            middle = np.clip((below + reached) // 2, -bound, bound)
-            is_reached = level(signs * middle) > step
-            reached = np.where(open_ & is_reached, middle, reached)
-            below = np.where(open_ & ~is_reached, middle, below)
-        limits[:, step] = below
-    return signs, limits
+    firsts = (
+        first_where(lambda sums, step=step: level(signs * sums) > step, (rows,), -bound, bound)
+        for step in range(steps)
+    )
+    return signs, np.stack(list(firsts), axis=1) - 1
 
 
 def threshold_words(layer: Layer, limits: _Integers) -> _Integers:
