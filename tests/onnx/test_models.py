@@ -35,6 +35,22 @@ def test_inner_layers_come_in_the_files_layout(tmp_path):
         np.testing.assert_array_equal(ours, theirs, strict=True)
 
 
+@pytest.mark.parametrize("order", [[0, 2, 1, 3], [0, 2, 3, 1]])
+def test_a_transpose_of_a_reshape_is_a_layer(tmp_path, order):
+    """As when attention splits its heads. The pair after the reshape alone is no layer."""
+    net = Net()
+    grid = net.grid(0.03)
+    x = net.qdq(net.op("Reshape", net.qdq(net.input(1, 5, 6), grid), [1, 5, 2, 3]), grid)
+    heads = net.quantize(net.op("Transpose", x, perm=order), grid)
+    net.output(net.op("Relu", net.dequantize(heads, grid)))
+    model, (feed,) = tenfold.load(net.save(tmp_path)), net.feeds(1)
+    assert model.layers[1:-1] == (heads,)
+    net.outputs = [heads]
+    (expected,) = oracle.runtime(net.model(), [feed])[0]
+    found = model.compile(outputs=[heads])(*feed.values())
+    np.testing.assert_array_equal(found, expected, strict=True)
+
+
 def test_integer_ends_keep_their_quantisation(tmp_path):
     net = Net()
     x = net.dequantize(net.input(4, dtype="uint8"), (np.float32(0.5), np.uint8(9)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import OpResult
 
 from tenfold.analysis.chains import BYTES, is_inner_layer
@@ -12,7 +13,7 @@ from tenfold.analysis.constants import Value, evaluate
 from tenfold.analysis.interpreter import Floats
 from tenfold.analysis.ranges import Range
 from tenfold.dialects import nn, qnn
-from tenfold.dialects.model_attributes import LAYER
+from tenfold.dialects.model_attributes import LAYER, OPERATOR
 from tenfold.operators.levels import clipped
 from tenfold.passes.nn.editor import Editor, view_of
 from tenfold.passes.nn.output_quantizer import is_onnx_quantize
@@ -37,7 +38,7 @@ class MakeTable(GraphPattern):
             value = edit.moved_source(chain)
             if ends != whole:
                 value = edit.elementwise(lambda q: clipped(q, *ends), [value], name)
-            elif is_inner_layer(op) and _shows_a_layer(value):
+            elif is_inner_layer(op) and _is_layer_already(value) and not _ends_a_transpose(op):
                 edit.take_layer()
             edit.replace(value)
         elif not chain.dequantize:
@@ -45,7 +46,12 @@ class MakeTable(GraphPattern):
             edit.replace(edit.call(nn.LookupOp, inputs, name))
 
 
-def _shows_a_layer(value: Value) -> bool:
+def _ends_a_transpose(layer: qnn.QuantizeOp) -> bool:
+    """Whether the layer is the file's Transpose, even if that op has since moved past it."""
+    return layer.attributes.get(OPERATOR) == StringAttr("Transpose")
+
+
+def _is_layer_already(value: Value) -> bool:
     """Whether `value` is an input or a layer, as it is or in another shape or order."""
     while view := view_of(value):
         if LAYER in view.attributes:
@@ -59,8 +65,8 @@ class MakeTablesPass(GraphPass):
     """Replaces the float steps from bytes to a `qnn.quantize` with the rounding "ONNX" by an
     `nn.lookup`, a clip, or nothing. The table has the bits of onnxruntime's sigmoid and tanh.
 
-    A mere change of scale stays as it is, since arithmetic is quicker than a table. A layer
-    that would only show another layer's bytes again is dropped.
+    A mere change of scale stays as it is, since arithmetic is quicker than a table. The layer
+    of a `qnn.quantize` that only undoes a `qnn.dequantize` is dropped.
     """
 
     name = "nn-make-tables"
