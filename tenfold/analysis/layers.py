@@ -17,7 +17,7 @@ from tenfold.analysis.recursion import postorder
 from tenfold.analysis.schedule.definition import is_index, is_tensor
 from tenfold.analysis.schedule.program import is_tensor_function
 from tenfold.dialects import bnn, nn, qnn, sched, te
-from tenfold.dialects.conventions import NAME, dtype_of, result_attributes, source_location
+from tenfold.dialects.conventions import NAME, dtype_of, result_attributes
 from tenfold.dialects.model_attributes import FILE_ORDER, FILE_SHAPE, LAYER, Quantization
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 
@@ -106,18 +106,6 @@ def file_layout(layer: Operation) -> FileLayout | None:
             f"axes of its {type_} and a shape with as many elements"
         )
     return FileLayout(*arrays)
-
-
-def check_layouts(function: func.FuncOp) -> None:
-    """A schedule must not change what the caller sees."""
-    outside = {*function.args, *returned(function)}
-    for op in function.body.ops:
-        if isinstance(op, sched.TransformLayoutOp) and op.stage in outside:
-            raise TenfoldValueError(
-                "a schedule cannot transform the layout of a model's input or output; "
-                "transform a cache_read or cache_write of it instead",
-                source_location(op),
-            )
 
 
 def is_stage(op: Operation) -> bool:

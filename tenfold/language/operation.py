@@ -202,11 +202,18 @@ class Splice(Graph):
 
 def open_sizes(tensor: Value) -> Sequence[Value]:
     """The `index` value of each `?` of a tensor."""
+    op: Any = tensor.owner
+    if not (count := Shaped.of(tensor).shape.count("?")):
+        return ()
     if not isinstance(tensor, ir.OpResult):
-        stated = (use.operation for use in tensor.uses if isinstance(use.operation, te.ShapeOp))
-        return next((op.sizes for op in stated), ())
-    op: Any = tensor.op
-    if isinstance(op, te.ScanOp):
+        op = next((u.operation for u in tensor.uses if isinstance(u.operation, te.ShapeOp)), None)
+    elif isinstance(op, te.ScanOp):
         return open_sizes(op.states[tensor.index])
-    earlier = op.results[: tensor.index] if isinstance(op, te.ExternOp) else ()
-    return getattr(op, "sizes", ())[sum(Shaped.of(each).shape.count("?") for each in earlier) :]
+    earlier = op.results[: op.results.index(tensor)] if isinstance(op, te.ExternOp) else ()
+    sizes = getattr(op, "sizes", ())[sum(Shaped.of(each).shape.count("?") for each in earlier) :]
+    if len(sizes) < count:
+        raise TenfoldValueError(
+            f"nothing states the '?' extents of %{tensor.name_hint or 'input'}; an argument needs "
+            "a te.shape, and any other tensor must come from a te, nn or qnn op"
+        )
+    return sizes

@@ -143,6 +143,10 @@ class Program:
         return stage
 
     def _add_op(self, op: Operation) -> None:
+        if not isinstance(op, DefiningOp | te.ScanOp | te.ConstantOp | te.StateOp | te.ExternOp):
+            raise TenfoldValueError(
+                f"{op.name} cannot be scheduled; lower it to te ops first", source_location(op)
+            )
         for inner in op.walk():
             for operand in filter(is_tensor, inner.operands):
                 if operand not in self.tensors:
@@ -155,15 +159,11 @@ class Program:
             self._add_compute(op)
         elif isinstance(op, te.ScanOp):
             self._add_scan(op)
-        elif isinstance(op, te.ConstantOp | te.StateOp | te.ExternOp):
+        else:
             kinds = {te.ConstantOp: StageKind.CONSTANT, te.StateOp: StageKind.STATE}
             sizes = iter(() if isinstance(op, te.ConstantOp) else op.sizes)
             shapes = [self.reader.shape(result, sizes) for result in op.results]
             self._add(op.label.data, kinds.get(type(op), StageKind.EXTERN), op, op.results, shapes)
-        else:
-            raise TenfoldValueError(
-                f"{op.name} cannot be scheduled; lower it to te ops first", source_location(op)
-            )
 
     def _add_compute(self, op: DefiningOp) -> None:
         definition, name = Definition(op, self.reader), op.label.data
@@ -235,8 +235,8 @@ def _tensor_names(name: str, count: int) -> list[str]:
 
 def calls_layers(function: func.FuncOp) -> bool:
     """Whether a function passes tensors from call to call, as a model with outlined layers does."""
-    calls = (op for op in function.body.ops if isinstance(op, func.CallOp))
-    return len(function.body.blocks) == 1 and any(is_tensor(r) for op in calls for r in op.res)
+    ops = function.body.ops if len(function.body.blocks) == 1 else ()
+    return any(is_tensor(r) for op in ops if isinstance(op, func.CallOp) for r in op.res)
 
 
 def is_tensor_function(function: func.FuncOp) -> bool:

@@ -1,9 +1,8 @@
-"""Checks that a function is a model, and reads its inputs, outputs and layers."""
+"""Reads the inputs, the outputs and the layers of a model."""
 
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import cast
@@ -12,22 +11,16 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import DenseArrayBase, DenseIntOrFPElementsAttr, IntegerAttr, StringAttr
 from xdsl.ir import Attribute, Operation
 
-from tenfold.analysis.dominance import check_dominance
 from tenfold.analysis.layers import (
     Value,
-    check_layouts,
     file_layout,
     inputs_of,
-    is_computed,
-    layer_name,
     layer_ops,
     marked_layers,
     multiply_adds,
     output_attributes,
     returned,
 )
-from tenfold.analysis.limits import check_shape
-from tenfold.analysis.schedule.definition import is_tensor
 from tenfold.analysis.schedule.program import argument_name
 from tenfold.analysis.spans import Span, hull, quantised_span
 from tenfold.backend.tensors import TensorInfo
@@ -36,10 +29,8 @@ from tenfold.dialects.conventions import (
     NAME,
     argument_attributes,
     dtype_of,
-    source_location,
 )
 from tenfold.dialects.model_attributes import (
-    LAYER,
     LEVELS,
     OPERATOR,
     SOURCE_TENSOR,
@@ -61,37 +52,6 @@ class LayerInfo:
     constant_bytes: int
     source: int | str | None
     """The output's number or name in the model's file."""
-
-
-def check_model(function: func.FuncOp) -> None:
-    """Refuses a function that cannot be called with arrays of known shapes."""
-    if not returned(function):
-        raise TenfoldValueError("a model must return at least one tensor")
-    for value in (*function.args, *returned(function)):
-        if not is_tensor(value):
-            raise TenfoldValueError(
-                f"a model takes and returns only tensors, but %{value.name_hint} is {value.type}; "
-                "make it a tensor of rank 0"
-            )
-    check_dominance(function.body.block)
-    defined = [*function.args, *(result for op in function.body.ops for result in op.results)]
-    for value in filter(is_tensor, defined):
-        type_ = te.tensor_type(value)
-        if not type_.has_static_shape():
-            raise TenfoldValueError(
-                f"a model has fixed shapes, but %{value.name_hint} is a {type_}; "
-                "write the sizes out"
-            )
-        check_shape(f"%{value.name_hint}", type_.get_shape())
-    marks = [name for op in function.body.ops if (name := layer_name(op))]
-    for kind, names in (("layers", marks), ("inputs", list(map(argument_name, function.args)))):
-        if twice := [name for name, count in Counter(names).items() if count > 1]:
-            raise TenfoldValueError(f"two {kind} are named {twice[0]!r}; rename one")
-    for op in function.body.ops:
-        if LAYER in op.attributes and not (layer_name(op) and is_computed(op)):
-            message = f"{LAYER} must be a name, on an op that computes a tensor"
-            raise TenfoldValueError(message, source_location(op))
-    check_layouts(function)
 
 
 def input_infos(function: func.FuncOp) -> tuple[TensorInfo, ...]:

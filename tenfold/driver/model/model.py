@@ -36,7 +36,6 @@ class Model:
 
     def __init__(self, module: ModuleOp, dump_ir: Dump = False) -> None:
         self._module, function = module, model_function(module)
-        description.check_model(function)
         run_passes(module, load_model(), dump_ir)
         self.inputs = description.input_infos(function)
         self.outputs = description.output_infos(function)

@@ -11,6 +11,7 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from tenfold.analysis.layers import return_op
+from tenfold.analysis.schedule.program import argument_name
 from tenfold.dialects.arena import MemoryPlan
 from tenfold.dialects.conventions import argument_attributes
 from tenfold.passes.model.calls import declare_arguments, entries
@@ -27,8 +28,8 @@ class AllocateArenaPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for entry in filter(MemoryPlan.of, entries(op)):
-            *others, arena = entry.args
-            tables = [argument_attributes(entry, each.index) for each in others]
+            arena = {argument_name(each): each for each in entry.args}.get("arena", entry.args[-1])
+            tables = [argument_attributes(entry, a.index) for a in entry.args if a is not arena]
             allocation = memref.AllocOp([], [], arena.type)
             Rewriter.insert_op(allocation, InsertPoint.at_start(entry.body.block))
             release = memref.DeallocOp.get(allocation.memref)

@@ -24,6 +24,7 @@ from tenfold.analysis.tuning_log import Key, Record, best_record, read_log
 from tenfold.dialects import nn, sched, te
 from tenfold.dialects.conventions import target_string
 from tenfold.operators import lower_operator
+from tenfold.passes.model.checks import checked_model, formed_layers
 from tenfold.passes.qnn.to_te import lower_and_plan
 from tenfold.passes.sched.auto import Choices
 from tenfold.target.cpu import Target, parse_target
@@ -90,7 +91,7 @@ class TunableLayer:
 
 def tunable_layers(module: ModuleOp, target: Target, threads: int) -> Iterator[TunableLayer]:
     """Those of a model whose layers have been formed."""
-    for layer in [op for op in model_function(module).body.ops if isinstance(op, nn.LayerOp)]:
+    for layer in formed_layers(checked_model(module)):
         *ops, end = layer.body.ops
         is_scheduled = any(isinstance(op, sched.Primitive) for op in ops)
         if is_tunable(ops) and len(layer.outputs) == 1 and not is_scheduled:

@@ -8,8 +8,10 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FunctionType, ModuleOp
 from xdsl.ir import Attribute
 
+from tenfold.analysis.schedule.definition import is_tensor
 from tenfold.dialects.conventions import argument_attributes
 from tenfold.dialects.model_attributes import LAYER
+from tenfold.errors import TenfoldValueError
 from tenfold.language.arithmetic import Value
 from tenfold.passes.loops.structure import functions
 
@@ -41,7 +43,12 @@ def layer_calls(entry: func.FuncOp) -> Iterator[tuple[func.CallOp, func.FuncOp]]
 def add_argument(
     function: func.FuncOp, type_: Attribute, attributes: Mapping[str, Attribute]
 ) -> Value:
-    """A new last argument. The callers are left to the caller."""
+    """A new last argument of a function on buffers. Its calls are not updated."""
+    if any(map(is_tensor, function.args)) or function.function_type.outputs:
+        raise TenfoldValueError(
+            f"@{function.sym_name.data} must take buffers and return nothing; "
+            "run sched-to-loops first"
+        )
     block = function.body.block
     table = [argument_attributes(function, argument.index) for argument in block.args]
     argument = block.insert_arg(type_, len(block.args))

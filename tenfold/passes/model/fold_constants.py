@@ -19,7 +19,6 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from tenfold.analysis.layers import (
     Value,
     as_module,
-    model_function,
     needed_ops,
     returned,
     scheduled_ops,
@@ -30,6 +29,7 @@ from tenfold.analysis.schedule.definition import is_tensor
 from tenfold.dialects import native, te
 from tenfold.dialects.conventions import dense_attribute
 from tenfold.dialects.operator import Shaped
+from tenfold.passes.model.checks import checked_model
 from tenfold.passes.model.prepare import drop_unneeded
 
 _GROWTH, _SLACK = 4, 4096
@@ -53,7 +53,7 @@ class FoldConstantsPass(ModulePass, ABC):
         """Compiles `@main`, which has no inputs, and calls it. The driver knows how."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        function = model_function(op)
+        function = checked_model(op)
         if not (values := _foldable(function)):
             return
         arrays = [np.empty(*Shaped.of(value)) for value in values]

@@ -16,13 +16,13 @@ from tenfold.analysis.layers import (
     is_stage,
     is_tunable,
     layer_name,
-    model_function,
     readers_of,
     scheduled_ops,
 )
 from tenfold.dialects import nn, te
 from tenfold.dialects.operator import OperatorOp
-from tenfold.passes.model.grouping import Group, merge_tied, ties, wrap_in_layers
+from tenfold.passes.model.grouping import Group, flat_model, merge_tied, ties, wrap_in_layers
+from tenfold.passes.model.prepare import drop_unneeded
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,8 @@ class FormLayersPass(ModulePass):
     name = "model-form-layers"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        function = model_function(op)
+        function = flat_model(op)
+        drop_unneeded(function)
         groups = _with_epilogues(_file_layers(function), scheduled_ops(function))
         wrap_in_layers(function, merge_tied(groups, ties(function.body.block)))
 

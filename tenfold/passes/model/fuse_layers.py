@@ -9,8 +9,9 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, Use
 from xdsl.passes import ModulePass
 
-from tenfold.analysis.layers import is_tunable, model_function, readers_of
+from tenfold.analysis.layers import is_tunable, readers_of
 from tenfold.dialects import nn, qnn, sched
+from tenfold.passes.model.checks import checked_model, formed_layers
 from tenfold.passes.model.grouping import Group, merge_tied, unwrap, wrap_in_layers
 from tenfold.passes.model.views import reshaped_input
 
@@ -28,8 +29,8 @@ class FuseLayersPass(ModulePass):
     name = "model-fuse-layers"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        function = model_function(op)
-        layers = [each for each in function.body.ops if isinstance(each, nn.LayerOp)]
+        function = checked_model(op)
+        layers = formed_layers(function)
         joins = _joins(layers)
         if not joins:
             return

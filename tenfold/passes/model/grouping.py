@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, OpResult, Region
 from xdsl.rewriter import InsertPoint, Rewriter
 
@@ -21,6 +22,7 @@ from tenfold.analysis.layers import (
     used_by,
 )
 from tenfold.dialects import nn, sched, te
+from tenfold.passes.model.checks import checked_model
 
 Group = list[Operation]
 """Stages, in the order that they run."""
@@ -157,3 +159,12 @@ def unwrap(layer: nn.LayerOp) -> Group:
     Rewriter.replace_op(layer, [], list(end.operands))
     Rewriter.erase_op(end)
     return list(filter(is_stage, ops))
+
+
+def flat_model(module: ModuleOp) -> func.FuncOp:
+    """The model's function, with the ops of each `nn.layer` in that layer's place."""
+    function = checked_model(module)
+    layers = [op for op in function.body.ops if isinstance(op, nn.LayerOp)]
+    for layer in layers:
+        unwrap(layer)
+    return flat_model(module) if layers else function

@@ -9,11 +9,11 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.passes import ModulePass
 
-from tenfold.analysis.layers import is_computed, marked_layers, model_function, scan_cells
+from tenfold.analysis.layers import is_computed, marked_layers, scan_cells
 from tenfold.analysis.schedule.program import argument_name
-from tenfold.dialects import nn, te
+from tenfold.dialects import te
 from tenfold.dialects.model_attributes import LAYER
-from tenfold.passes.model.grouping import unwrap
+from tenfold.passes.model.grouping import flat_model
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,7 @@ class NameLayersPass(ModulePass):
     name = "model-name-layers"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        function = model_function(op)
-        for layer in [each for each in function.body.ops if isinstance(each, nn.LayerOp)]:
-            unwrap(layer)
+        function = flat_model(op)
         if marked_layers(function):
             return
         taken, numbers = set(map(argument_name, function.args)), Counter[str]()

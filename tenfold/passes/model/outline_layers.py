@@ -12,7 +12,7 @@ from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from tenfold.analysis.layers import Value, model_function, output_attributes, return_op
+from tenfold.analysis.layers import Value, output_attributes, return_op
 from tenfold.analysis.schedule.program import argument_name
 from tenfold.dialects import nn, te
 from tenfold.dialects.conventions import NAME, name_hint
@@ -20,6 +20,7 @@ from tenfold.dialects.model_attributes import LAYER
 from tenfold.dialects.operator import Shaped
 from tenfold.passes.loops.structure import symbols
 from tenfold.passes.model.calls import NO_ALIAS
+from tenfold.passes.model.checks import checked_model, formed_layers
 from tenfold.passes.model.views import reshaped_input, viewed
 
 
@@ -38,8 +39,8 @@ class OutlineLayersPass(ModulePass):
     name = "model-outline-layers"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        function = model_function(op)
-        for layer in [each for each in function.body.ops if isinstance(each, nn.LayerOp)]:
+        function = checked_model(op)
+        for layer in formed_layers(function):
             if (source := reshaped_input(layer)) is not None:
                 Rewriter.replace_op(layer, _reshape(layer.label.data, source, layer.outputs[0]))
         _copy_shared_results(function)

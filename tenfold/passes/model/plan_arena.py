@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import filterfalse
 
 from xdsl.context import Context
 from xdsl.dialects import func, memref
@@ -46,7 +47,7 @@ class PlanArenaPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         target = parse_target(target_string(op))
         needs = _Needs({each.sym_name.data: each for each in functions(op)}, target)
-        for entry in entries(op):
+        for entry in filterfalse(MemoryPlan.of, entries(op)):
             _plan(entry, target, needs.settle(entry, is_entry=True)).attach(entry)
 
 

@@ -9,9 +9,10 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.passes import ModulePass
 
-from tenfold.analysis.layers import check_layouts, drop_steps, model_function, needed_ops, returned
+from tenfold.analysis.layers import drop_steps, needed_ops, returned
 from tenfold.analysis.schedule.definition import is_tensor
 from tenfold.dialects import sched, te
+from tenfold.passes.model.checks import checked_model
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,11 @@ class PreparePass(ModulePass):
     name = "model-prepare"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        function = model_function(op)
+        function = checked_model(op)
         for other in (each for each in op.ops if isinstance(each, func.FuncOp)):
             other.sym_visibility = None if other is function else StringAttr("private")
         function.attributes.pop(te.CALL_ORDER, None)
         drop_unneeded(function)
-        check_layouts(function)
 
 
 def drop_unneeded(function: func.FuncOp) -> None:

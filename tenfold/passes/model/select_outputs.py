@@ -16,7 +16,6 @@ from tenfold.analysis.layers import (
     drop_steps,
     file_layout,
     marked_layers,
-    model_function,
     output_attributes,
     return_op,
     returned,
@@ -25,6 +24,7 @@ from tenfold.dialects import nn, sched
 from tenfold.dialects.conventions import NAME
 from tenfold.dialects.model_attributes import Quantization
 from tenfold.language.operation import Splice, call
+from tenfold.passes.model.checks import checked_model
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class SelectOutputsPass(ModulePass):
     names: tuple[str, ...] = ()
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        function = model_function(op)
+        function = checked_model(op)
         ports = list(zip(returned(function), output_attributes(function), strict=True))
         if self.names:
             known = {attributes[NAME]: (value, attributes) for value, attributes in ports}

@@ -9,14 +9,17 @@ from xdsl.ir import Operation
 from tenfold.analysis.index import IndexExpr
 from tenfold.analysis.index.facts import Facts
 from tenfold.analysis.index.reader import IndexReader
-from tenfold.analysis.layers import Value, is_stage
+from tenfold.analysis.layers import Value, is_stage, used_by
 from tenfold.dialects import nn, te
 
 
 def reshaped_input(layer: nn.LayerOp) -> Value | None:
     """The layer's input, if its result has the same elements in the same order."""
-    stages = list(filter(is_stage, layer.body.ops))
+    *ops, end = layer.body.ops
+    stages = list(filter(is_stage, ops))
     if not len(stages) == len(layer.inputs) == len(layer.outputs) == 1:
+        return None
+    if end.operands[0].owner is not stages[0] or layer.body.block.args[0] not in used_by(stages[0]):
         return None
     reshapes = isinstance(stages[0], nn.ReshapeOp) or _copies_in_order(stages[0])
     return layer.inputs[0] if reshapes else None

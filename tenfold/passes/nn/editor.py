@@ -52,7 +52,7 @@ def is_sorted(order: Sequence[int]) -> bool:
 def shape_of(tensor: Value) -> tuple[Any, ...]:
     """The tensor's extents. Each is an `int`, or else the value that holds it."""
     shape = Shaped.of(tensor).shape
-    sizes = iter(open_sizes(tensor) if "?" in shape else ())
+    sizes = iter(open_sizes(tensor))
     return tuple(n if isinstance(n, int) else next(sizes) for n in shape)
 
 

@@ -15,6 +15,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from tenfold.analysis.chains import Chain, is_rewritable
 from tenfold.analysis.constants import Constants, Value
+from tenfold.analysis.dominance import check_dominance
 from tenfold.analysis.interpreter import Floats
 from tenfold.analysis.ranges import Ranges
 from tenfold.dialects.model_attributes import MATCH
@@ -89,6 +90,7 @@ class GraphPass(ModulePass):
         for function in (each for each in op.ops if isinstance(each, func.FuncOp)):
             for block in function.body.blocks:
                 if any(isinstance(each, OperatorOp) for each in block.ops):
+                    check_dominance(block)
                     self.rewrite(
                         Graph(block, match.data if isinstance(match, StringAttr) else None)
                     )

@@ -1,0 +1,67 @@
+"""What the model passes need of their input. Each refuses anything else before it rewrites."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
+
+from tenfold.analysis.dominance import check_dominance
+from tenfold.analysis.layers import is_computed, is_stage, layer_name, model_function, returned
+from tenfold.analysis.limits import check_shape
+from tenfold.analysis.schedule.definition import is_tensor
+from tenfold.analysis.schedule.program import argument_name
+from tenfold.dialects import nn, sched, te
+from tenfold.dialects.conventions import source_location
+from tenfold.dialects.model_attributes import LAYER
+from tenfold.errors import TenfoldValueError
+
+
+def checked_model(module: ModuleOp) -> func.FuncOp:
+    """The module's one function of tensors, if it can be called with arrays of known shapes."""
+    function = model_function(module)
+    if not returned(function):
+        raise TenfoldValueError("a model must return at least one tensor")
+    for value in (*function.args, *returned(function)):
+        if not is_tensor(value):
+            raise TenfoldValueError(
+                f"a model takes and returns only tensors, but %{value.name_hint} is {value.type}; "
+                "make it a tensor of rank 0"
+            )
+    check_dominance(function.body.block)
+    defined = [*function.args, *(result for op in function.body.ops for result in op.results)]
+    for value in filter(is_tensor, defined):
+        type_ = te.tensor_type(value)
+        if not type_.has_static_shape():
+            raise TenfoldValueError(
+                f"a model has fixed shapes, but %{value.name_hint} is a {type_}; "
+                "write the sizes out"
+            )
+        check_shape(f"%{value.name_hint}", type_.get_shape())
+    marks = [name for op in function.body.ops if (name := layer_name(op))]
+    for kind, names in (("layers", marks), ("inputs", list(map(argument_name, function.args)))):
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
+            raise TenfoldValueError(f"two {kind} are named {twice[0]!r}; rename one")
+    for op in function.body.ops:
+        if LAYER in op.attributes and not (layer_name(op) and is_computed(op)):
+            message = f"{LAYER} must be a name, on an op that computes a tensor"
+            raise TenfoldValueError(message, source_location(op))
+    outside = {*function.args, *returned(function)}
+    for op in function.body.ops:
+        if isinstance(op, sched.TransformLayoutOp) and op.stage in outside:
+            raise TenfoldValueError(
+                "a schedule cannot transform the layout of a model's input or output; "
+                "transform a cache_read or cache_write of it instead",
+                source_location(op),
+            )
+    return function
+
+
+def formed_layers(function: func.FuncOp) -> list[nn.LayerOp]:
+    """The function's `nn.layer` ops, which must hold all that it computes."""
+    for op in filter(is_stage, function.body.ops):
+        if not isinstance(op, nn.LayerOp):
+            message = f"{op.name} is in no nn.layer; run model-form-layers first"
+            raise TenfoldValueError(message, source_location(op))
+    return [op for op in function.body.ops if isinstance(op, nn.LayerOp)]
