@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import operator
+import reprlib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from xdsl.dialects.builtin import BoolAttr, DenseArrayBase, StringAttr
+from xdsl.dialects.builtin import BoolAttr, DenseArrayBase, FloatAttr, StringAttr
 from xdsl.irdl import OptPropertyDef
 
 from tenfold.dialects.operator import OperatorOp
@@ -46,6 +47,8 @@ def apply(
             value = str(value)
         elif constraint.verifies(BoolAttr.from_bool(True)):
             value = bool(value)
+        elif constraint.get_bases() == {FloatAttr}:
+            value = float(_numbers(value, "iuf", what))
         else:
             value = integer(value, what)
         options[key] = value
@@ -53,14 +56,16 @@ def apply(
 
 
 def as_tensor(given: Any, name: str, dtype: Any = None) -> Tensor:
-    """A tensor as it is, or an array as a constant. Numbers and lists get `dtype`, if they fit."""
+    """A tensor as it is, or an array as a constant. Numbers and lists get `dtype`."""
     if isinstance(given, Tensor):
         return given
     if dtype is not None and not isinstance(given, np.ndarray):
         values, wanted = _numbers(given, "biuf", name), np.dtype(scalar_dtype(dtype, name))
         with np.errstate(all="ignore"):
             narrow = values.astype(wanted)
-        given = narrow if wanted.kind == "f" or np.array_equal(narrow, values) else values
+        if wanted.kind != "f" and not np.array_equal(narrow, values):
+            raise TenfoldValueError(f"{name} must fit {wanted}, and is {reprlib.repr(given)}")
+        given = narrow
     return constant(given, name)
 
 

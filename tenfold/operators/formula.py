@@ -11,7 +11,8 @@ from xdsl.rewriter import Rewriter
 
 from tenfold.dialects import te
 from tenfold.dialects.operator import OperatorOp
-from tenfold.language.operation import Splice, extents, known_elements
+from tenfold.errors import TenfoldValueError
+from tenfold.language.operation import Splice, extents, known_elements, shaped
 from tenfold.language.te import Expr, Tensor, compute, const, reduction
 from tenfold.language.te.expr import arithmetic
 
@@ -42,18 +43,27 @@ def formula_of(kind: type[OperatorOp]) -> Callable[[_Formula], _Formula]:
     return register
 
 
-def lower_operator(op: Operation, formulas: Mapping[type[OperatorOp], Formula] = FORMULAS) -> None:
-    """Replaces `op` by the computes of its formula, if it has one."""
+def lower_operator(
+    op: Operation, formulas: Mapping[type[OperatorOp], Formula] = FORMULAS
+) -> list[Operation]:
+    """Replaces `op` by the ops of its formula, if it has one, and returns those."""
     if not isinstance(op, OperatorOp) or (formula := formulas.get(type(op))) is None:
-        return
+        return []
     offered = {"out_dtype": op.result.dtype, "region": next(iter(op.regions), None)}
     wanted = {key: offered[key] for key in inspect.signature(formula).parameters if key in offered}
     splice, sources = Splice(), dict.fromkeys(value.owner for value in op.inputs)
-    result = formula(*map(splice.tensor, op.inputs), **op.options, **wanted, name=op.label.data)
-    Rewriter.replace_op(op, splice.ops(result, like=op))
+    inputs = list(map(splice.tensor, op.inputs))
+    result = formula(*inputs, **op.options, **wanted, name=op.label.data)
+    if shaped(result).type != op.output.type or any(result is each for each in inputs):
+        raise TenfoldValueError(
+            f"the formula of {op.name} must return a new {op.output.type}, as `infer` says; it "
+            f"returned '{result.name}', a {shaped(result).type}"
+        )
+    Rewriter.replace_op(op, ops := splice.ops(result, like=op))
     for source in sources:  # A formula may write a constant out, and not read it.
         if isinstance(source, te.ConstantOp) and not source.output.uses:
             Rewriter.erase_op(source)
+    return ops
 
 
 def stage(shape: Sequence[Any], element: Callable[..., Any], name: str) -> Tensor:

@@ -9,7 +9,7 @@ from typing import Any
 from tenfold.dialects import nn
 from tenfold.dialects.nn.base import is_float
 from tenfold.language.operation import extents
-from tenfold.language.te import Expr, Tensor, functions, reduction
+from tenfold.language.te import Expr, Tensor, const, functions, reduction
 from tenfold.operators.formula import broadcast_read, formula_of, ordered_sum, stage
 
 
@@ -41,12 +41,11 @@ def reduce(
     if kind in (nn.Reduction.MAX, nn.Reduction.MIN) or not is_float(out_dtype):
         return combine(getattr(reduction, kind), data, axes, out_dtype, name, keep_axes)
     total = combine(ordered_sum, data, axes, "float64", f"{name}.sum", keep_axes)
-    count = math.prod(extents(data)[axis] for axis in axes)
-    wide = "float64" if out_dtype == "float64" else "float32"
+    count = const(math.prod(extents(data)[axis] for axis in axes), "float64")
 
-    def element(*index: Expr) -> Expr:
-        value = total(*index)
-        return (value if kind == nn.Reduction.SUM else value.astype(wide) / count).astype(out_dtype)
+    def element(*i: Expr) -> Expr:
+        is_sum = kind == nn.Reduction.SUM
+        return total(*i).astype(out_dtype) if is_sum else _quotient(total(*i), count, out_dtype)
 
     return stage(total.shape, element, name)
 
@@ -58,6 +57,14 @@ def softmax(data: Tensor, *, axes: Sequence[int], name: str) -> Tensor:
         data.shape, lambda *i: functions.exp(data(*i) - broadcast_read(top, i)), f"{name}.exp"
     )
     total = combine(ordered_sum, powers, axes, "float64", f"{name}.sum")
-    return stage(
-        data.shape, lambda *i: powers(*i) / broadcast_read(total, i).astype(data.dtype), name
-    )
+
+    def element(*i: Expr) -> Expr:
+        return _quotient(powers(*i), broadcast_read(total, i), data.dtype)
+
+    return stage(data.shape, element, name)
+
+
+def _quotient(dividend: Expr, divisor: Expr, dtype: str) -> Expr:
+    """Divides in `dtype`, or in float32 for float16, which a sum soon overflows."""
+    wide = "float64" if dtype == "float64" else "float32"
+    return (dividend.astype(wide) / divisor.astype(wide)).astype(dtype)

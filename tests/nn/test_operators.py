@@ -274,6 +274,40 @@ def test_a_symbolic_batch_under_each_kind_of_schedule(scheduled):
         np.testing.assert_allclose(found, powers / powers.sum(-1, keepdims=True), 1e-5, 1e-30)
 
 
+@pytest.mark.parametrize("cached", [False, True])
+@pytest.mark.parametrize(
+    "operator",
+    [
+        lambda x: nn.conv2d(x, np.ones((2, 3, 3, 3), "float32"), padding=1),
+        lambda x: nn.avg_pool2d(x, 3, 1, padding=1),
+        nn.softmax,
+    ],
+)
+def test_an_input_is_computed_in_the_loop_of_an_operator_with_inner_stages(operator, cached):
+    values = (random((2, 3, 5, 7), "int8") // 16).astype("float32")
+    x = te.placeholder(values.shape)
+    y = operator(data := nn.relu(x))
+    s = te.create_schedule(y.op)
+    placed = s.cache_read(data, "local", [y]) if cached else data
+    s[placed].compute_at(s[y], y.op.axis[2])
+    found = np.empty(y.shape, "float32")
+    tenfold.build(s, [x, y])(values, found)
+    np.testing.assert_array_equal(found, run(lambda x: operator(nn.relu(x)), values))
+
+
+def test_the_sum_of_a_float16_softmax_does_not_overflow():
+    assert (run(nn.softmax, np.zeros(2**16, "float16")) == 2**-16).all()
+
+
+def test_constant_weights_are_no_layer_of_a_saved_model(tmp_path):
+    x, w = te.placeholder((1, 4)), np.arange(8, dtype="float32").reshape(2, 4)
+    y = nn.dense(x, w)
+    (tmp_path / "m.mlir").write_text(str(te.create_schedule(y.op).to_module([x, y])))
+    model = tenfold.load(tmp_path / "m.mlir")
+    assert model.layers == ("dense",)
+    assert model.compile()(np.ones((1, 4), "float32")).tolist() == [[6, 22]]
+
+
 X = te.placeholder((1, 2, 3, 4), "int8")
 
 
@@ -285,7 +319,11 @@ X = te.placeholder((1, 2, 3, 4), "int8")
         (lambda: nn.bias_add(X, te.placeholder((3,), "int8")), r"must have shape \(2,\)"),
         (lambda: nn.bias_add(X, X, 4), "no axis 4"),
         (lambda: nn.clip(X, None, 1), "must be numbers"),
-        (lambda: nn.add(X, 0.5), "one dtype"),
+        (lambda: nn.add(X, 0.5), "must fit int8, and is 0.5"),
+        (lambda: nn.pad(X, [(0, 1)] * 4, 300), "must fit int8, and is 300"),
+        (lambda: nn.mean(te.placeholder((2, 0)), 1), "one or more elements"),
+        (lambda: nn.flatten(te.placeholder((2, te.var("n"), 2))), "only the first axis"),
+        (lambda: nn.reshape(te.placeholder((te.var("n"), 4)), (-1, 2)), "which must stay"),
         (lambda: nn.elementwise(lambda x: x + X[0, 0, 0, 0], X), "reads a tensor"),
         (lambda: nn.elementwise(lambda x: x + te.var("k", "int8"), X), "or a variable"),
         (lambda: nn.softmax(X), "needs floats"),
@@ -305,7 +343,7 @@ X = te.placeholder((1, 2, 3, 4), "int8")
         (lambda: nn.resize(X, 0), "cannot resize"),
         (lambda: nn.resize(X, 2, "cubic"), "must be nearest or linear"),
         (lambda: nn.resize(nn.cast(X, "int32"), 2, "linear"), "to interpolate, data must be"),
-        (lambda: nn.take(X, [0.5]), "int32 or int64"),
+        (lambda: nn.take(X, np.float32([0])), "int32 or int64"),
         (lambda: nn.transpose(X, (0, 1, 1, 2)), "each of 4 axes once"),
         (lambda: nn.reshape(X, (5, -1)), "cannot reshape"),
         (lambda: nn.reshape(X, (-1, -1, 24)), "cannot reshape"),

@@ -57,7 +57,7 @@ class ReshapeOp(_SelectingOp):
         require(
             min(shape[kept:], default=0) >= 0 and math.prod(shape[kept:]) == count,
             f"cannot reshape {list(data.shape)} to {list(shape)}; the new shape must hold its "
-            f"{count} elements",
+            f"{count} elements" + " after the symbolic first axis, which must stay" * kept,
         )
         return Shaped((*data.shape[:kept], *shape[kept:]), data.dtype)
 

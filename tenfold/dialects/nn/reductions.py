@@ -105,7 +105,7 @@ class ReduceOp(NnOp):
 
     Integers are summed in the result's dtype, and wrap. Floats are added in binary64, with the
     last of `axes` running fastest, and rounded once; a mean, which is for floats, then divides. In
-    a maximum or minimum a NaN wins.
+    a maximum or minimum a NaN wins, and that of no elements is the dtype's least or greatest value.
 
     `%y = nn.reduce "y"(%x) {kind = "sum", axes = array<i64: 1>}
     : (tensor<2x4xi8>) -> tensor<2xi32>`
@@ -125,11 +125,12 @@ class ReduceOp(NnOp):
     def infer(cls, inputs: Sequence[Shaped], options: Options, out_dtype: str | None) -> Shaped:
         (data,), kind, axes = counted(inputs, 1), options["kind"], options["axes"]
         one_of(kind, Reduction, "kind")
-        constant_extents(data, axes)
+        sizes = constant_extents(data, axes)
         dtype = out_dtype or data.dtype
         widens = kind == Reduction.SUM and "int" in dtype and not is_float(data.dtype)
         require(widens or dtype == data.dtype, f"its result must be {data.dtype}, like the data")
         require(kind != Reduction.MEAN or is_float(dtype), f"a mean needs floats, not {dtype}")
+        require(kind != Reduction.MEAN or all(sizes), "a mean needs one or more elements")
         require(kind != Reduction.SUM or dtype != "bool", "a sum of bools needs an integer result")
         kept = [n for n in range(len(data.shape)) if options["keep_axes"] or n not in axes]
         return Shaped(tuple(1 if n in axes else data.shape[n] for n in kept), dtype)

@@ -36,11 +36,15 @@ def reshape(data: Values, shape: int | Sequence[Any], name: str = "reshape") -> 
     tensor = as_tensor(data, "data")
     old, sizes = extents(tensor), list(shape) if isinstance(shape, list | tuple) else shape
     kept = int(_is_symbolic(old[:1]))
-    if kept and isinstance(sizes, list) and _is_symbolic(sizes[:1]):
-        sizes[0] = -1 if same_extent(sizes[0], old[0]) else sizes[0]
+    if kept and isinstance(sizes, list) and sizes and same_extent(sizes[0], old[0]):
+        sizes[0] = -1
+    if _is_symbolic(old[kept:]) or (isinstance(sizes, list) and _is_symbolic(sizes)):
+        raise TenfoldValueError(
+            f"'{name}' cannot reshape {list(old)} to {shape}; only the first axis may be symbolic, "
+            "and it must stay as it is"
+        )
     new = list(integers(sizes, "the new shape"))
-    if not _is_symbolic(old[kept:]):
-        new[kept:] = completed(new[kept:], math.prod(old[kept:]))
+    new[kept:] = completed(new[kept:], math.prod(old[kept:]))
     return apply(nn.ReshapeOp, name, [tensor], None, shape=new)
 
 

@@ -6,11 +6,12 @@ from numpy.typing import DTypeLike
 
 from tenfold.dialects import nn
 from tenfold.dialects.nn.products import SPATIAL_LETTERS
+from tenfold.dialects.operator import same_shape
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import Sizes, Values, apply, as_tensor, factors
 from tenfold.frontend.nn.movement import transpose
 from tenfold.frontend.nn.windows import along, sliding, spatial_axes, window_options
-from tenfold.language.operation import extents
+from tenfold.language.operation import extents, known_elements
 from tenfold.language.te import Tensor
 
 
@@ -109,7 +110,13 @@ def dense(
         A tensor [..., rows, units].
     """
     rows, weights, *biases = factors(name, as_tensor(data, "data"), weight, bias, out_dtype)
-    if weights.ndim != 2:
-        raise TenfoldValueError(f"the weight of '{name}' must be [units, k], not {weights.shape}")
-    columns = transpose(weights, name=f"{name}.columns")
+    if weights.ndim != 2 or not same_shape(extents(rows)[-1:], extents(weights)[1:]):
+        raise TenfoldValueError(
+            f"'{name}' cannot multiply data of shape {rows.shape} by a weight of shape "
+            f"{weights.shape}; they must be [..., rows, k] and [units, k]"
+        )
+    if isinstance(weight, Tensor) or (known := known_elements(weights)) is None:
+        columns = transpose(weights, name=f"{name}.columns")
+    else:  # An op here would be a layer of its own in a saved model.
+        columns = as_tensor(known.T, weights.name)
     return apply(nn.MatmulOp, name, [rows, columns, *biases], out_dtype)
