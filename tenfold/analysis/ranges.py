@@ -68,7 +68,7 @@ class Ranges:
         match op:
             case nn.NnOp() if op.only_selects(op.options):
                 return (yield self._range(op.inputs[0]))
-            case nn.PoolOp() if op.kind.data == nn.Pooling.MAX:
+            case nn.PoolOp() if op.is_max_of_data:
                 return (yield self._range(op.inputs[0]))
             case nn.PadOp() | nn.ConcatOp():
                 parts: list[Range] = []

@@ -36,6 +36,12 @@ class Window:
         """The cells that it covers in all its positions, padding included."""
         return (self.positions - 1) * self.stride + self.span
 
+    @property
+    def always_meets_data(self) -> bool:
+        """Whether it is certain that no position has only padding under its taps."""
+        last_start, end = self.reach - self.span, self.before + self.size
+        return self.before < self.span and last_start < end and self.dilation <= self.size
+
     def same(self, odd_first: bool = False) -> Window:
         """Padded to give ceil(size / stride) positions. An odd cell goes last by default."""
         positions = -(-self.size // self.stride)

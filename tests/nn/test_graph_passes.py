@@ -57,6 +57,20 @@ def test_a_product_of_dequantised_factors_stays_in_floats_unless_a_runtime_is_na
     assert run([x], [y], np.int32([[2**24, 1]]))[0] == 2**24
 
 
+@pytest.mark.parametrize(
+    ("size", "window", "expected"),
+    [
+        (2, {"padding": (2, 0)}, [-np.inf, 1, 1]),
+        (2, {"padding": (0, 2)}, [1, 1, -np.inf]),
+        (1, {"padding": 1, "dilation": 2}, [-np.inf]),
+    ],
+)
+def test_a_window_of_padding_alone_is_not_dequantised(size, window, expected):
+    x = te.placeholder((1, 1, size), "int8", "x")
+    y = nn.max_pool1d(qnn.dequantize(x, 1.0, 0), 2, 1, **window)
+    assert run([x], [y], np.ones((1, 1, size), "int8"))[0].ravel().tolist() == expected
+
+
 def test_top_k_where_the_last_wins():
     x = te.placeholder((6,), "int8", "x")
     places = call(nn_ops.TopKOp, [x], "places", axis=0, count=4, last_wins=True)

@@ -50,9 +50,10 @@ class PoolOp(NnOp):
     """The greatest element, or the average, of a window that slides along `axes`.
 
     `padding` has the cells before each of those axes, and then the cells after each. `overhang`
-    adds more after each, as a `ceil_mode` does. In a maximum a NaN wins, and padding never does.
-    An average counts the cells inside the data, and with `count_padding` the padding too, but never
-    the overhang. Floats are added row by row, and the average of integers rounds by `division`.
+    adds more after each, as a `ceil_mode` does. In a maximum a NaN wins, and padding never does:
+    a window of padding alone gives the dtype's least value. An average counts the cells inside the
+    data, and with `count_padding` the padding too, but never the overhang. Floats are added row by
+    row, and the average of integers rounds by `division`.
 
     `%y = nn.pool "y"(%x) {kind = "max", axes = array<i64: 1, 2>, window = array<i64: 2, 2>,
     strides = array<i64: 2, 2>, dilation = array<i64: 1, 1>, padding = array<i64: 0, 0, 0, 0>}
@@ -84,6 +85,12 @@ class PoolOp(NnOp):
         windows = pool_windows(data, options)
         shape = (windows[n].positions if n in windows else s for n, s in enumerate(data.shape))
         return Shaped(tuple(shape), data.dtype)
+
+    @property
+    def is_max_of_data(self) -> bool:
+        """Whether it is a maximum in which each window holds an element of the data."""
+        windows = pool_windows(Shaped.of(self.inputs[0]), self.options).values()
+        return self.kind.data == Pooling.MAX and all(each.always_meets_data for each in windows)
 
 
 def pool_windows(data: Shaped, options: Options) -> dict[int, Window]:

@@ -71,7 +71,7 @@ class SinkDequantize(GraphPattern):
         if _picks(op):
             return first.is_uniform and op.output not in constants
         if isinstance(op, nn.PoolOp):
-            return op.kind.data == nn.Pooling.MAX and self._keeps_order(op, first)
+            return op.is_max_of_data and self._keeps_order(op, first)
         grids = {_grid(chain) for chain in chains}
         if len(grids) > 1 or (grid := grids.pop()) is None:
             return False
