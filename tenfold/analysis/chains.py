@@ -35,13 +35,12 @@ from tenfold.analysis.interpreter import (
 )
 from tenfold.dialects import nn, qnn, sched
 from tenfold.dialects.model_attributes import LAYER
-from tenfold.dialects.nn.base import is_float
+from tenfold.dialects.nn.base import BYTES, is_float
 from tenfold.dialects.operator import OperatorOp, Shaped
 from tenfold.lazy import cached_property
 
 _Op = TypeVar("_Op", bound=Operation)
 
-BYTES = ("int8", "uint8")
 HUGE = 1e150
 """Stands for infinity in binary64. Unlike that, it gives 0 when multiplied by 0."""
 

@@ -87,11 +87,9 @@ class Ranges:
             case nn.ReduceOp() if op.kind.data == nn.Reduction.SUM:
                 shape, terms = Shaped.of(op.inputs[0]).shape, (yield self._range(op.inputs[0]))
                 bound = math.prod(shape[axis] for axis in op.options["axes"]) * terms.magnitude()
-            case nn.MatmulOp() if len(op.inputs) == 2 and not is_float(
-                Shaped.of(op.inputs[0]).dtype
-            ):
-                lhs, rhs = (yield self._range(op.inputs[0])), (yield self._range(op.inputs[1]))
-                bound = Shaped.of(op.inputs[0]).shape[-1] * lhs.magnitude() * rhs.magnitude()
+            case nn.MatmulOp(inputs=[left, right]) if not is_float(Shaped.of(left).dtype):
+                lhs, rhs = (yield self._range(left)), (yield self._range(right))
+                bound = Shaped.of(left).shape[-1] * lhs.magnitude() * rhs.magnitude()
             case qnn.ProductOp() if all(each in constants for each in op.inputs[1:]):
                 options, (weights, *bias) = op.options, (constants[v] for v in op.inputs[1:])
                 if weights.itemsize > 1 or options.get("kernel_layout", "O")[0] != "O":
@@ -105,7 +103,7 @@ class Ranges:
         return Range(-bound, bound)
 
     def _image(self, step: Step) -> Task[Range | None]:
-        """What the step makes of all that its data can hold."""
+        """The range of the step's results, over all the values that its data can hold."""
         if step.op.result.dtype == "bool":
             return None
         if is_float(Shaped.of(step.data).dtype):

@@ -19,7 +19,7 @@ MAX_LEVELS = 1 << 16
 
 
 def span_of(low: int, high: int, scale: ArrayLike, zero_point: ArrayLike) -> Span | None:
-    """Of the integers from `low` to `high`, over all channels."""
+    """The real values that the integers from `low` to `high` stand for, over all channels."""
     if high - low >= MAX_LEVELS:
         return None
     ends = [(end - np.asarray(zero_point, float)) * scale for end in (low, high)]
@@ -35,7 +35,7 @@ def hull(spans: Iterable[Span | None]) -> Span | None:
 
 
 def quantised_span(tensor: SSAValue[Any]) -> Span | None:
-    """Of the `qnn.quantize` ops that read `tensor`, directly or once its elements are moved."""
+    """The span of the `qnn.quantize` ops that read `tensor`, also once its elements are moved."""
     return hull(map(_span, _quantisers(tensor)))
 
 

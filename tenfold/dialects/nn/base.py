@@ -14,6 +14,8 @@ from tenfold.dialects.operator import OperatorOp, Options, Shaped, checked_axis
 from tenfold.dialects.te.base import require
 from tenfold.dialects.windows import Window
 
+BYTES = ("int8", "uint8")
+
 
 class NnOp(OperatorOp, ABC):
     """An operator of a neural network. Its formula is in `tenfold/operators/`."""

@@ -14,7 +14,6 @@ from tenfold.dialects.windows import Window
 from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.files import StrPath, read_bytes
 
-BYTES = ("int8", "uint8")
 """The dtypes that quantised arithmetic works on."""
 
 MAX_TERMS = 2**23

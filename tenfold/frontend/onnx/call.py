@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from xdsl.ir import Attribute
 
 from tenfold.analysis.constants import compact
+from tenfold.dialects.nn.base import BYTES
 from tenfold.dialects.operator import OperatorOp
 from tenfold.dialects.windows import Window
 from tenfold.errors import TenfoldValueError
@@ -19,7 +20,7 @@ from tenfold.frontend.models import checks
 from tenfold.frontend.models.builder import ModelBuilder
 from tenfold.frontend.models.fields import Fields
 from tenfold.frontend.nn.windows import window_options
-from tenfold.frontend.onnx.file import ModelFile, Node, attribute_defaults, damaged
+from tenfold.frontend.onnx.file import ModelFile, Node, damaged
 from tenfold.frontend.onnx.known import KnownTensors
 from tenfold.language import operation
 from tenfold.language.operation import extents
@@ -32,28 +33,20 @@ _LONGEST_LIST = 2**12
 
 @dataclass(frozen=True)
 class Call:
+    """Inputs are asked for by number. An input or attribute that no converter reads is refused."""
+
     node: Node
     inputs: Fields
     attributes: Fields
     name: str
-    """For the ops of this node."""
+    """The name of each op that is written for this node."""
     file: ModelFile
     known: KnownTensors
     builder: ModelBuilder
 
-    @staticmethod
-    def of(
-        node: Node, operands: Sequence[Tensor | None], name: str, file: ModelFile, *rest: Any
-    ) -> Call:
-        defaults = attribute_defaults(node.operator, node.domain, file.opset)
-        attributes = Fields("attribute {}", node.attributes, defaults)
-        # Hints about memory, and the names that ONNX leaves to a tool's own notes.
-        attributes.ignore("consumed_inputs", *(n for n in node.attributes if n.startswith("__")))
-        return Call(node, _inputs(operands), attributes, name, file, *rest)
-
     def on(self, *operands: Tensor | None) -> Call:
         """The same attributes with other operands."""
-        return replace(self, inputs=_inputs(operands))
+        return replace(self, inputs=input_fields(operands))
 
     def only(self, *operands: Tensor | None) -> Call:
         """Other operands, and no attributes."""
@@ -79,7 +72,7 @@ class Call:
         if tensor is not None and dtypes and tensor.dtype not in dtypes:
             way = (
                 "put a DequantizeLinear or a Cast before it"
-                if "float32" in dtypes and tensor.dtype in checks.BYTES
+                if "float32" in dtypes and tensor.dtype in BYTES
                 else "export the model with float32 and 8-bit tensors"
             )
             raise TenfoldValueError(
@@ -109,7 +102,7 @@ class Call:
         return self.known[self.constant(number, role, dtypes)]
 
     def parameter(self, number: int, role: str) -> NDArray[np.float32]:
-        """Finite numbers that broadcast to the first input."""
+        """A constant input that must be finite, and broadcast to the first input."""
         array, shape = self.array(number, role).astype(np.float32), self.shape(0)
         if array.size == 1:
             array = array.reshape(())
@@ -151,7 +144,7 @@ class Call:
         return values
 
     def choice(self, name: str, choices: Sequence[str]) -> str:
-        """The first choice is the default."""
+        """A text attribute that must be one of `choices`, in any case. The first is the default."""
         given = self._attribute(name, str, "") or choices[0]
         for choice in choices:
             if given.lower() == choice.lower():
@@ -166,7 +159,7 @@ class Call:
         return value
 
     def windows(self, kernel: Sequence[int]) -> list[Window]:
-        """Along the spatial axes of the first input, which is [N, C, H, W] or [N, C, W]."""
+        """A window for each spatial axis of the first input, [N, C, H, W] or [N, C, W]."""
         shape = checks.checked_shape(self.shape(0), self.input(0).name)
         if (rank := len(shape) - 2) not in (1, 2):
             raise TenfoldValueError(
@@ -193,7 +186,7 @@ class Call:
         return windows
 
 
-def _inputs(operands: Sequence[Tensor | None]) -> Fields:
+def input_fields(operands: Sequence[Tensor | None]) -> Fields:
     return Fields("input {}", dict(enumerate(operands)))
 
 

@@ -19,7 +19,7 @@ def constant(call: Call) -> Tensor:
         if isinstance(value := call.attributes.read(name), int | float | tuple):
             return call.tensor(np.array(value).astype(np.int64 if "int" in name else np.float32))
     array = _value(call)
-    call.known.earn(array.size)
+    call.known.raise_budget(array.size)
     return call.tensor(array)
 
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from tenfold.dialects.nn.base import BYTES
 from tenfold.errors import TenfoldValueError
-from tenfold.frontend.models.checks import BYTES
 from tenfold.frontend.onnx.call import FLOAT, Call, along, broadcast
 from tenfold.frontend.onnx.file import damaged, dtype_named
-from tenfold.frontend.onnx.linear import dequantized
 from tenfold.frontend.onnx.movement import reshaped
+from tenfold.frontend.onnx.quantization import dequantized
 from tenfold.language.operation import extents
 from tenfold.language.te import Expr, Tensor, const, functions
 from tenfold.language.te.nodes import Select

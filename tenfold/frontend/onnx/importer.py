@@ -9,18 +9,18 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from tenfold.dialects.model_attributes import Quantization
+from tenfold.dialects.nn.base import BYTES
 from tenfold.errors import TenfoldValueError
 from tenfold.files import StrPath
 from tenfold.frontend.models import checks
 from tenfold.frontend.models.builder import ModelBuilder, Port
-from tenfold.frontend.models.checks import BYTES
-from tenfold.frontend.models.fields import refuse_unread
-from tenfold.frontend.onnx.call import Call
+from tenfold.frontend.models.fields import Fields, refuse_unread
+from tenfold.frontend.onnx.call import Call, input_fields
 from tenfold.frontend.onnx.converters import CONVERTERS, ON_CONSTANTS
-from tenfold.frontend.onnx.file import QONNX, Input, ModelFile, Node, parse
+from tenfold.frontend.onnx.file import QONNX, Input, ModelFile, Node, attribute_defaults, parse
 from tenfold.frontend.onnx.known import KnownTensors
 from tenfold.frontend.onnx.layers import LayerMarker
-from tenfold.frontend.onnx.survey import check_operators
+from tenfold.frontend.onnx.operator_check import check_operators
 from tenfold.language.operation import extents
 from tenfold.language.te import Tensor, constant
 
@@ -67,7 +67,7 @@ class _Importer:
         self._tensors[declared.name] = tensor
 
     def _input_quantization(self, declared: Input) -> Quantization | None:
-        """What the first operator to dequantise the input takes it for."""
+        """The scale and zero point of the first operator that dequantises the input."""
         for node in self._file.nodes if declared.dtype in BYTES else ():
             names = node.inputs[1:3]
             dequantises = node.operator.startswith(("DequantizeLinear", "QLinear", "QGemm"))
@@ -88,14 +88,14 @@ class _Importer:
                     "pool's indices; export the model without it"
                 )
             array = self._file.array(self._file.initializers[name])
-            self._known.earn(array.size)
+            self._known.raise_budget(array.size)
             self._tensors[name] = constant(array, name if name.isprintable() else "constant")
         return self._tensors[name]
 
     def _add_node(self, node: Node) -> None:
         operands = [self._tensor(name) if name else None for name in node.inputs]
         names = [self._builder.unique_name(name, "tensor") for name in node.outputs]
-        call = Call.of(node, operands, names[0], self._file, self._known, self._builder)
+        call = self._call(node, input_fields(operands), names[0])
         results = (CONVERTERS.get(node.kind) or ON_CONSTANTS[node.kind])(call)
         refuse_unread(call.attributes, call.inputs)
         results = [results] if isinstance(results, Tensor) else results
@@ -104,6 +104,13 @@ class _Importer:
             if tensor not in self._known:
                 checks.checked_shape(extents(tensor), name)
             self._tensors[source] = self._layers.add(node, given, source, name, tensor)
+
+    def _call(self, node: Node, inputs: Fields, name: str) -> Call:
+        defaults = attribute_defaults(node.operator, node.domain, self._file.opset)
+        attributes = Fields("attribute {}", node.attributes, defaults)
+        # Hints about memory, and the names that ONNX leaves to a tool's own notes.
+        attributes.ignore("consumed_inputs", *(n for n in node.attributes if n.startswith("__")))
+        return Call(node, inputs, attributes, name, self._file, self._known, self._builder)
 
     def _output(self, source: str) -> Port:
         if source in self._layers.ports:

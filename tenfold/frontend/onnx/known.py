@@ -18,32 +18,35 @@ from tenfold.language.te import ConstantOp, Graph, Operation, Tensor
 
 
 class KnownTensors:
-    """The constants. It bounds their sizes, so that a small file cannot ask for a huge one."""
+    """`tensor in known` says whether it is a constant, and `known[tensor]` computes it.
+
+    The folded constants share a budget of elements, so a small file cannot ask for a huge one.
+    """
 
     def __init__(self) -> None:
-        self._verdicts: dict[Operation, bool] = {}
+        self._is_constant: dict[Operation, bool] = {}
         self._graph, self._constants = Graph(), Constants(Floats.ONNXRUNTIME)
         self._budget = 2**25
 
     def __contains__(self, tensor: Tensor) -> bool:
-        def unjudged(op: Operation) -> list[Operation]:
-            return [] if op in self._verdicts else [each.op for each in op.input_tensors]
+        def unvisited(op: Operation) -> list[Operation]:
+            return [] if op in self._is_constant else [each.op for each in op.input_tensors]
 
-        for op in postorder([tensor.op], unjudged):
-            if op not in self._verdicts:
+        for op in postorder([tensor.op], unvisited):
+            if op not in self._is_constant:
                 folds = isinstance(op, OperatorCall) and op.kind in EVALUATED
-                folds = folds and all(self._verdicts[each.op] for each in op.input_tensors)
+                folds = folds and all(self._is_constant[each.op] for each in op.input_tensors)
                 if folds:
                     self._spend(extents(op.output(0)))
-                self._verdicts[op] = folds or isinstance(op, ConstantOp)
-        return self._verdicts[tensor.op]
+                self._is_constant[op] = folds or isinstance(op, ConstantOp)
+        return self._is_constant[tensor.op]
 
     def __getitem__(self, tensor: Tensor) -> NDArray[Any]:
         array = known_elements(tensor)
         return self._constants[self._graph.value(tensor)] if array is None else array
 
-    def earn(self, elements: int) -> None:
-        """Raises the budget, for a constant of that size that the file itself holds."""
+    def raise_budget(self, elements: int) -> None:
+        """Allows more folding, in return for a constant of that size that the file itself holds."""
         self._budget += 32 * elements
 
     def _spend(self, shape: Sequence[int]) -> None:

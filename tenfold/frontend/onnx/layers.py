@@ -44,7 +44,7 @@ class _Facts:
 
 
 class LayerMarker:
-    """Give it the inputs, and then each result of each node in turn."""
+    """Decides which tensors are layers. Call `add_input`, then `add` for each result in order."""
 
     def __init__(self, file: ModelFile, builder: ModelBuilder, known: KnownTensors) -> None:
         self._file, self._builder, self._known = file, builder, known
@@ -72,10 +72,11 @@ class LayerMarker:
         varying = [key for key in node.inputs if key and operands[key] not in self._known]
         before = self._facts[varying[0]] if varying else _Facts()
         facts = self._after(node, before, kinds, len(varying), result)
-        shuffles = before.is_reshaped and kinds == {nn.TransposeOp}
         operator = facts.operator or node.operator
-        facts = replace(facts, operator=operator, is_reshaped=False) if shuffles else facts
+        if shuffles := before.is_reshaped and kinds == {nn.TransposeOp}:
+            facts = replace(facts, operator=operator, is_reshaped=False)
 
+        # A QONNX node gives floats, so its layer is the integers inside it, or those it moves.
         levels = [op.output(0) for op in ops if op.output(0).dtype != "float32"]
         moves_levels = self._is_qonnx and facts.is_levels and kinds <= _MOVES
         is_new = shuffles or not kinds <= _VIEWS
@@ -135,6 +136,7 @@ class LayerMarker:
         quantization = _quantization(last) if result.dtype != "int32" else None
         if node.operator == "Clip" and result.dtype != "float32":
             quantization = before.quantization
+        # An element-wise step belongs to the operator before it. These two are operators.
         narrows = node.operator == "Cast" and result.dtype != "float32"
         has_kernel = all_levels and node.operator in ("Add", "Sub", "Mul")
         continues = kinds <= _STEPS and varying == 1 and not narrows and not has_kernel

@@ -145,11 +145,8 @@ def sliced(call: Call, data: Tensor, slices: Mapping[int, slice]) -> Tensor:
 
 
 def slice_(call: Call) -> Tensor:
-    shape, starts, ends = (
-        call.shape(0),
-        call.listed(1, "starts") or (),
-        call.listed(2, "ends") or (),
-    )
+    shape = call.shape(0)
+    starts, ends = call.listed(1, "starts") or (), call.listed(2, "ends") or ()
     axes = distinct_axes(call.listed(3, "axes") or range(len(starts)), len(shape))
     steps = call.listed(4, "steps") or (1,) * len(starts)
     if not len(starts) == len(ends) == len(axes) == len(steps) or 0 in steps:

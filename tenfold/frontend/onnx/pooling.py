@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from tenfold.dialects import nn
+from tenfold.dialects.nn.base import BYTES
 from tenfold.dialects.windows import Window
-from tenfold.frontend.models.checks import BYTES
 from tenfold.frontend.nn.pooling import pool
 from tenfold.frontend.onnx.call import AUTO_PADS, FLOAT, Call
 from tenfold.frontend.onnx.file import damaged
@@ -36,7 +36,7 @@ def average_pool(call: Call, counts_overhang: bool = False) -> Tensor:
 
 
 def _centred(call: Call, data: Tensor) -> tuple[Tensor, list[Window]]:
-    """Where SAME needs less than no padding, a pool skips half of the spare cells in front."""
+    """The pool's data and windows. If SAME leaves cells over, the first half is sliced off."""
     is_global, mode = call.node.operator.startswith("Global"), call.choice("auto_pad", AUTO_PADS)
     kernel = call.shape(0)[2:] if is_global else call.integers("kernel_shape") or ()
     windows = call.windows(kernel)

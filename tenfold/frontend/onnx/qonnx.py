@@ -16,7 +16,7 @@ from tenfold.dialects import nn
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.onnx.call import FLOAT, Call, along
 from tenfold.frontend.onnx.file import damaged
-from tenfold.frontend.onnx.linear import dequantized
+from tenfold.frontend.onnx.quantization import dequantized
 from tenfold.language.te import Expr, Tensor, functions
 from tenfold.language.te.nodes import Select
 from tenfold.operators.levels import byte_type, clipped, sign_of_bit
@@ -64,10 +64,8 @@ def quant(call: Call) -> Tensor:
     if signed and count == 2:
         low, high, dtype = -1, 1, "bool"
     call.builder.expect(call.input(0), span_of(low, high, scale, zero_point))
-    rounding, data = (
-        _ROUNDINGS[call.choice("rounding_mode", list(_ROUNDINGS))],
-        call.input(0, FLOAT),
-    )
+    rounding = _ROUNDINGS[call.choice("rounding_mode", list(_ROUNDINGS))]
+    data = call.input(0, FLOAT)
     if low == high:
         raise TenfoldValueError("it has a single level; export it without `narrow`")
     if dtype != "bool" and data in call.known and np.isnan(call.known[data]).any():
@@ -106,8 +104,8 @@ def multi_threshold(call: Call) -> Tensor:
 
 
 def _span_around(rows: NDArray[Any]) -> Span | None:
-    """Thresholds lie halfway between levels. A lone one is put at mid-grey, unless it already
-    lies between the usual 0 and 1."""
+    """The range of inputs that these thresholds suggest: half a step beyond each end. A lone
+    one is the middle of the range, unless it lies in the default range, 0 to 1."""
     low, high, steps = float(rows.min()), float(rows.max()), rows.shape[1]
     if steps == 1 and 0 < low <= high <= 1:
         return None
@@ -116,7 +114,7 @@ def _span_around(rows: NDArray[Any]) -> Span | None:
 
 
 def _real(call: Call, levels: Tensor, scale: Any, zero_point: Any) -> Tensor:
-    """`(levels - zero_point) * scale`, by `qnn.dequantize` where that can say it."""
+    """`(levels - zero_point) * scale`, as a `qnn.dequantize` for one scale and whole zero point."""
     levels = call.map(sign_of_bit, levels) if levels.dtype == "bool" else levels
     if levels.dtype != "float32":
         if scale.size == zero_point.size == 1 and zero_point % 1 == 0 and abs(zero_point) < 2**23:

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tenfold.frontend.models.checks import BYTES
-from tenfold.frontend.onnx import linear, movement, products
+from tenfold.dialects.nn.base import BYTES
+from tenfold.frontend.onnx import movement, products, quantization
 from tenfold.frontend.onnx.call import Call, broadcast
 from tenfold.frontend.onnx.file import damaged
 from tenfold.language.te import Tensor
@@ -17,36 +17,32 @@ Convert = Callable[[Call], Tensor]
 
 
 def _real(call: Call, first: int, axis: int = 1) -> Tensor:
-    """From the operands that start at `first`: integers, scale and zero point."""
+    """Dequantises input `first` by the two after it, its scale and its zero point."""
     operands = call.input(first, BYTES), call.input(first + 1), call.optional(first + 2)
-    return linear.dequantize_linear(call.only(*operands), axis)
+    return quantization.dequantize_linear(call.only(*operands), axis)
 
 
 def _quantized(call: Call, real: Tensor, first: int, like: int = 0) -> Tensor:
-    """With no zero point, the result has the type of operand `like`."""
+    """Quantises by inputs `first` and the next. With no zero point, to the type of input `like`."""
     zero = call.input(first + 1) if call.has(first + 1) else np.zeros((), call.input(like).dtype)
-    return linear.quantize_linear(call.only(real, call.input(first), call.tensor(zero)))
+    return quantization.quantize_linear(call.only(real, call.input(first), call.tensor(zero)))
 
 
 def _real_bias(
     call: Call, number: int, alpha: float = 1.0, per_channel: bool = True
 ) -> Tensor | None:
-    """From int32 on the scale of the sums, which binary64 holds exactly."""
+    """Dequantises the int32 bias by the scale of the sums, which binary64 holds exactly."""
     if call.optional(number, ["int32"]) is None:
         return None
-    bias, of_data, of_weights = (
-        call.array(number, "bias"),
-        *(call.array(n, "scale") for n in (1, 4)),
-    )
-    scale = (
-        np.float64(np.float32(alpha) * of_data.ravel()[0]) * of_weights.astype(np.float64).ravel()
-    )
+    bias = call.array(number, "bias")
+    data_scale, weight_scale = (call.array(n, "scale").ravel() for n in (1, 4))
+    scale = np.float64(np.float32(alpha) * data_scale[0]) * weight_scale.astype(np.float64)
     if not np.isfinite(scale.astype(np.float32)).all():
         raise damaged("the product of its scales is not finite")
     bias = np.broadcast_to(bias, broadcast(bias.shape, scale.shape))
     if not per_channel:
         return call.tensor((bias * scale).astype(np.float32))
-    return linear.dequantized(call, call.tensor(bias), scale, 0)
+    return quantization.dequantized(call, call.tensor(bias), scale, 0)
 
 
 def unary(convert: Convert, call: Call) -> Tensor:
@@ -89,4 +85,4 @@ def integer_product(convert: Convert, axis: int, call: Call) -> Tensor:
     one = np.ones((), np.float32)
     data, weights = (call.on(call.input(n), call.tensor(one), call.optional(n + 2)) for n in (0, 1))
     result = convert(call.on(_real(data, 0, -2), _real(weights, 0, axis)))
-    return linear.quantized(call, result, one, 0, "int32")
+    return quantization.quantized(call, result, one, 0, "int32")

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.dialects import nn
+from tenfold.dialects.nn.base import BYTES
 from tenfold.dialects.nn.resize import MAX_EXTENT, Coordinates, Method, Nearest
 from tenfold.errors import TenfoldValueError
-from tenfold.frontend.models.checks import BYTES
 from tenfold.frontend.onnx.call import FLOAT, Call
 from tenfold.frontend.onnx.file import damaged
 from tenfold.frontend.onnx.movement import distinct_axes

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from tenfold.dialects import nn
+from tenfold.dialects.nn.base import BYTES
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import axis_number
-from tenfold.frontend.models.checks import BYTES
 from tenfold.frontend.onnx.call import FLOAT, Call
 from tenfold.frontend.onnx.movement import reshaped
 from tenfold.language.te import Tensor

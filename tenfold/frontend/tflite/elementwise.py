@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tenfold.frontend.models.checks import BYTES
+from tenfold.dialects.nn.base import BYTES
 from tenfold.frontend.qnn import operators as qnn
 from tenfold.frontend.tflite.layer import (
     ACTIVATIONS,

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from tenfold.dialects import nn
+from tenfold.dialects.nn.base import BYTES
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import axis_number
-from tenfold.frontend.models.checks import BYTES, FIXED_BATCH, checked_shape
+from tenfold.frontend.models.checks import FIXED_BATCH, checked_shape
 from tenfold.frontend.nn import movement
 from tenfold.frontend.tflite import tables
 from tenfold.frontend.tflite.file import damaged

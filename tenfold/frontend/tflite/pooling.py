@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from tenfold.dialects import nn
+from tenfold.dialects.nn.base import BYTES
 from tenfold.dialects.windows import Window
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import axis_numbers
-from tenfold.frontend.models.checks import BYTES, MAX_TERMS
+from tenfold.frontend.models.checks import MAX_TERMS
 from tenfold.frontend.nn.elementwise import clip
 from tenfold.frontend.nn.pooling import pool
 from tenfold.frontend.qnn import operators as qnn

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tenfold.dialects.nn.base import BYTES
 from tenfold.errors import TenfoldValueError
-from tenfold.frontend.models.checks import BYTES
 from tenfold.frontend.nn.movement import reshape
 from tenfold.frontend.nn.windows import window_options
 from tenfold.frontend.qnn import operators as qnn

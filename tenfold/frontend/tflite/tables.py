@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from tenfold.dialects import nn
 from tenfold.dialects.model_attributes import Quantization
-from tenfold.frontend.models.checks import BYTES
+from tenfold.dialects.nn.base import BYTES
 from tenfold.frontend.tflite.layer import Layer, Operand, away
 from tenfold.language.operation import call
 from tenfold.language.te import Tensor, constant

@@ -1,4 +1,4 @@
-"""The factors of a float product, as integers with scales. What is no integer is refused here."""
+"""Finds the integers and scales behind the factors of a float product, or refuses them."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ import numpy as np
 from xdsl.dialects import func
 from xdsl.ir import BlockArgument
 
-from tenfold.analysis.chains import BYTES, Chain, Step
+from tenfold.analysis.chains import Chain, Step
 from tenfold.analysis.constants import Value, compact, evaluate
 from tenfold.analysis.interpreter import Array, Floats, short_name
 from tenfold.analysis.ranges import Range
 from tenfold.dialects import qnn
 from tenfold.dialects.conventions import argument_attributes
 from tenfold.dialects.model_attributes import LEVELS
-from tenfold.dialects.nn.base import is_float
+from tenfold.dialects.nn.base import BYTES, is_float
 from tenfold.dialects.operator import Shaped
 from tenfold.errors import TenfoldValueError
 from tenfold.language.te import Expr, functions
@@ -61,11 +61,11 @@ def data_of(value: Value, graph: Graph, edit: Editor) -> Data:
     scale, zero_point = (
         (x.item() for x in chain.parameters) if chain.dequantize else _line(chain, ends)
     )
-    return _centred(Data(edit.moved_source(chain), ends, scale, zero_point), edit)
+    return _with_whole_zero(Data(edit.moved_source(chain), ends, scale, zero_point), edit)
 
 
 def _line(chain: Chain, ends: Range) -> tuple[float, float]:
-    """The scale and the zero point that the steps come to."""
+    """The scale and the zero point that equal the steps, which must be linear over `ends`."""
     values = chain.at(np.arange(ends.low, max(ends.high, ends.low + 1) + 1)).ravel()
     scale = (values[-1] - values[0]) / (len(values) - 1)
     if not 0 < abs(scale) < np.inf or not np.allclose(np.diff(values), scale, 1e-9, 0):
@@ -77,7 +77,7 @@ def _line(chain: Chain, ends: Range) -> tuple[float, float]:
     return float(scale), float(nearest if abs(zero_point - nearest) < 1e-6 else zero_point)
 
 
-def _centred(data: Data, edit: Editor) -> Data:
+def _with_whole_zero(data: Data, edit: Editor) -> Data:
     """Doubles the integers where zero lies half way between two, as when 0 and 1 mean -1 and 1."""
     twice, name = 2 * data.zero_point, f"{data.integers.name_hint}.centred"
     low, high = (2 * end - twice for end in data.range)

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tenfold.analysis.chains import BYTES, Chain, Step
+from tenfold.analysis.chains import Chain, Step
 from tenfold.analysis.constants import compact
 from tenfold.analysis.fixed_point import INT32_MAX, first_where
 from tenfold.analysis.interpreter import Array
 from tenfold.dialects import nn
+from tenfold.dialects.nn.base import BYTES
 from tenfold.dialects.operator import OperatorOp, Shaped
 from tenfold.passes.nn.editor import Editor
 from tenfold.passes.nn.rewriting import Graph, GraphPass, GraphPattern

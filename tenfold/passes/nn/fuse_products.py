@@ -59,7 +59,7 @@ class FuseProduct(GraphPattern):
         weights = weights_of(rhs, _kernel_order(op), graph)
         rows = centred_rows(weights.integers, weights.zero_point)
         scale = _scale(alpha, data.scale, weights.scale)
-        room = _LARGEST_SUM - _checked(largest_sums(rows, data.magnitude))
+        room = _LARGEST_SUM - _within_int32(largest_sums(rows, data.magnitude))
         steps, real = self._bias(biases, scale)
         whole, real = _fitting(steps, real, room)
         if excess := data.zero_point - data.whole_zero_point:
@@ -102,7 +102,7 @@ def _scale(alpha: float, data_scale: float, weight_scale: Any) -> Array:
     return scale
 
 
-def _checked(bounds: Any) -> Any:
+def _within_int32(bounds: Any) -> Any:
     if np.max(bounds) > _LARGEST_SUM:
         raise TenfoldValueError("its sums could overflow int32; split it into smaller layers")
     return bounds
@@ -159,7 +159,7 @@ def _matmul(lhs: Data, rhs: Data, name: str, edit: Editor) -> Value:
     """Writes an integer `nn.matmul`, for a right side that is no constant matrix."""
     if any(side.zero_point != side.whole_zero_point for side in (lhs, rhs)):
         raise TenfoldValueError("the zero point of an input is not whole; export a whole one")
-    _checked(Shaped.of(lhs.integers).shape[-1] * lhs.magnitude * rhs.magnitude)
+    _within_int32(Shaped.of(lhs.integers).shape[-1] * lhs.magnitude * rhs.magnitude)
     sides = [centred(side.integers, side.whole_zero_point, name, edit) for side in (lhs, rhs)]
     return edit.call(nn.MatmulOp, sides, f"{name}.sum")
 
@@ -210,8 +210,8 @@ def real_sums(sums: Value, scale: Array, bias: Array, name: str, edit: Editor) -
 def _requantize(
     sums: Value, scale: Array, bias: Array, to: Quantizer
 ) -> Callable[[Editor, str], Value]:
-    """What writes the op from sums to bytes. With a real bias that is a formula, in which a
-    channel whose bias is 0 still gets the bits of `qnn.requantize`."""
+    """A function that writes the op from sums to bytes. With a real bias the op is a formula, in
+    which a channel whose bias is 0 still gets the bits of `qnn.requantize`."""
     if not bias.any():
         return lambda edit, name: to.requantized(edit, sums, scale, name)
     with np.errstate(all="ignore"):
@@ -231,7 +231,7 @@ class FuseProductsPass(GraphPass):
     `nn.matmul`, and the quantiser after them into `qnn.requantize`.
 
     It works only where `tenfold.match` is "onnxruntime" or "qonnx". A product that has no integer
-    form stays as it is, or is refused if it has a `tenfold.node` to be refused by.
+    form is refused by the name in its `tenfold.node`. Without that it stays as it is.
     """
 
     name = "nn-fuse-products"

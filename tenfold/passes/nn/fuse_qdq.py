@@ -24,7 +24,9 @@ _MOST_TERMS = 2**23
 """More bytes than this could overflow an int32 sum."""
 
 
-def _ends(op: OperatorOp, graph: Graph, in_lists: bool) -> tuple[list[Chain], Quantizer] | None:
+def _qdq_group(
+    op: OperatorOp, graph: Graph, in_lists: bool
+) -> tuple[list[Chain], Quantizer] | None:
     """The chain to each input and the quantiser, if onnxruntime fuses them with the op.
 
     It does not if the dtypes differ or a clip lies between. `in_lists` says whether its kernel
@@ -52,9 +54,9 @@ class FuseBinary(GraphPattern):
         kind = _BINARY.get(short_name(first))
         if not kind or len(rest) > 1 or tuple(first.operands) != op.body.block.args:
             return
-        if not (ends := _ends(op, self.graph, in_lists=False)):
+        if not (group := _qdq_group(op, self.graph, in_lists=False)):
             return
-        sides, quantizer = ends
+        sides, quantizer = group
         if kind is qnn.AddOp and _comes_second(Shaped.of(op.inputs[0]).shape, op.result.shape):
             sides.reverse()
         options = quantizer.options
@@ -89,8 +91,8 @@ class FuseAveragePool(GraphPattern):
         overhangs = options["count_padding"] and any(options["overhang"] or ())
         if options["kind"] != nn.Pooling.AVERAGE or overhangs or max(options["dilation"]) > 1:
             return
-        if ends := _ends(op, self.graph, in_lists=False):
-            to = ends[1]
+        if group := _qdq_group(op, self.graph, in_lists=False):
+            to = group[1]
 
             def level(x: Any) -> Any:
                 return to.nearest(x / to.scale + to.zero_point)
@@ -102,10 +104,12 @@ class FuseSoftmax(GraphPattern):
     ROOT = nn.SoftmaxOp
 
     def rewrite(self, op: nn.SoftmaxOp, edit: Editor) -> None:
-        if not (ends := _ends(op, self.graph, in_lists=True)) or ends[0][0].parameters[0] <= 0:
+        if not (group := _qdq_group(op, self.graph, in_lists=True)):
             return
-        (chain,), quantizer = ends
-        options = {**op.options, **quantizer.options, "input_scale": chain.parameters[0]}
+        (chain,), quantizer = group
+        if (scale := chain.parameters[0]) <= 0:
+            return
+        options = {**op.options, **quantizer.options, "input_scale": scale}
 
         def fused(edit: Editor, name: str) -> Value:
             return edit.call(qnn.SoftmaxOp, [edit.moved_source(chain)], name, **options)

@@ -8,12 +8,13 @@ import numpy as np
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import OpResult
 
-from tenfold.analysis.chains import BYTES, is_inner_layer
+from tenfold.analysis.chains import is_inner_layer
 from tenfold.analysis.constants import Value, evaluate
 from tenfold.analysis.interpreter import Floats
 from tenfold.analysis.ranges import Range
 from tenfold.dialects import nn, qnn
 from tenfold.dialects.model_attributes import LAYER, OPERATOR
+from tenfold.dialects.nn.base import BYTES
 from tenfold.operators.levels import clipped
 from tenfold.passes.nn.editor import Editor, view_of
 from tenfold.passes.nn.output_quantizer import is_onnx_quantize

@@ -44,8 +44,8 @@ class SinkDequantize(GraphPattern):
     ROOT = nn.NnOp
 
     def rewrite(self, op: OperatorOp, edit: Editor) -> None:
-        picks = _picks(op)
-        if not (picks or isinstance(op, nn.PoolOp | nn.PadOp | nn.ConcatOp)):
+        selects = _selects(op)
+        if not (selects or isinstance(op, nn.PoolOp | nn.PadOp | nn.ConcatOp)):
             return
         if not is_float(op.result.dtype):
             return
@@ -55,7 +55,7 @@ class SinkDequantize(GraphPattern):
         if not first.dtype.startswith(("int", "uint")) or not self._commutes(op, chains):
             return
         earlier = self.graph.chain(first.source)
-        if picks and earlier.dtype == "bool" and earlier.is_uniform:
+        if selects and earlier.dtype == "bool" and earlier.is_uniform:
             chains = [first := Chain(earlier.source, [*earlier.links, *first.links])]
         inputs = [edit.moved_source(chain) for chain in chains]
         if isinstance(op, nn.PadOp):
@@ -68,7 +68,7 @@ class SinkDequantize(GraphPattern):
 
     def _commutes(self, op: OperatorOp, chains: list[Chain]) -> bool:
         first, constants = chains[0], self.graph.constants
-        if _picks(op):
+        if _selects(op):
             return first.is_uniform and op.output not in constants
         if isinstance(op, nn.PoolOp):
             return op.is_max_of_data and self._keeps_order(op, first)
@@ -97,7 +97,7 @@ class DropLevelsLayer(GraphPattern):
             edit.take_layer()
 
 
-def _picks(op: OperatorOp) -> bool:
+def _selects(op: OperatorOp) -> bool:
     """Whether the op only selects elements, and is more than a view. It can work on bits too."""
     is_view = isinstance(op, nn.ReshapeOp | nn.BroadcastOp | nn.TransposeOp)
     is_layer = isinstance(op, nn.TransposeOp) and AS_LEVELS in op.attributes

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.analysis.chains import BYTES, Chain, Step, is_rewritable
+from tenfold.analysis.chains import Chain, Step, is_rewritable
 from tenfold.analysis.constants import Constants, Value, evaluate, scale_and_zero_point
 from tenfold.analysis.interpreter import Floats
 from tenfold.analysis.ranges import Range
 from tenfold.dialects import qnn
 from tenfold.dialects.model_attributes import IN_LISTS, LAYER
+from tenfold.dialects.nn.base import BYTES
 from tenfold.language.te import Expr, functions
 from tenfold.lazy import cached_property
 from tenfold.operators.formula import clamped

@@ -11,8 +11,8 @@ from xdsl.dialects.builtin import UnitAttr
 from tenfold.analysis.constants import compact
 from tenfold.dialects import qnn
 from tenfold.dialects.model_attributes import IN_LISTS
+from tenfold.dialects.nn.base import BYTES
 from tenfold.errors import TenfoldValueError
-from tenfold.frontend.models.checks import BYTES
 from tenfold.frontend.onnx.call import FLOAT, Call, along
 from tenfold.frontend.onnx.file import damaged, dtype_named
 from tenfold.language.te import Tensor

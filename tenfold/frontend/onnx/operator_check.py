@@ -1,4 +1,4 @@
-"""What can be said of a graph before importing it, such as all its unsupported operators."""
+"""Checks a graph before it is imported, so that one refusal lists all the operators at fault."""
 
 from __future__ import annotations
 
