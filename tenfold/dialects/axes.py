@@ -43,7 +43,7 @@ class AxisMap(OpTrait):
         return options
 
     def result_order(self, op: OperatorOp, order: Sequence[int]) -> tuple[int, ...]:
-        """The like of `order` for the result. One of a lower rank has lost the listed axes."""
+        """The order of the result for data in `order`. A reduction may drop its `axes`."""
         if len(op.result.shape) == len(order):
             return tuple(order)
         kept = [axis for axis in order if axis not in op.options[self.axes[0]]]

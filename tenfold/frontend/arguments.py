@@ -72,7 +72,7 @@ def as_tensor(given: Any, name: str, dtype: Any = None) -> Tensor:
 def factors(
     name: str, data: Tensor, weights: Values, bias: Values | None, out_dtype: Any
 ) -> list[Tensor]:
-    """The inputs of a product."""
+    """The data, the weights and any bias of a product, as tensors."""
     dtype = getattr(data, "dtype", None)
     biases = [] if bias is None else [as_tensor(bias, f"{name}.bias", out_dtype or dtype)]
     return [data, as_tensor(weights, f"{name}.weights", dtype), *biases]

@@ -16,17 +16,6 @@ from tenfold.language.te.nodes import DialectCall
 from tenfold.operators.formula import broadcast_read, formula_of, stage
 
 
-def map_elements(function: Callable[..., Any], inputs: Sequence[Tensor], name: str) -> Tensor:
-    """`function` of one element of each input. The inputs broadcast as in NumPy."""
-    shape = broadcast(*map(extents, inputs))
-
-    def read(data: Tensor, index: Sequence[Expr]) -> Expr:
-        is_whole = same_shape(extents(data), shape) and known_elements(data) is None
-        return data(*index) if is_whole else broadcast_read(data, index)
-
-    return stage(shape, lambda *i: function(*(read(each, i) for each in inputs)), name)
-
-
 class RegionCall(DialectCall):
     """What the region of an `nn.elementwise` yields for these elements."""
 
@@ -43,8 +32,14 @@ class RegionCall(DialectCall):
 
 
 @formula_of(nn.ElementwiseOp)
-def elementwise(*inputs: Tensor, region: Region, out_dtype: str, name: str) -> Tensor:
-    return map_elements(lambda *elements: RegionCall(region, out_dtype, elements), inputs, name)
+def elementwise(*data: Tensor, region: Region, out_dtype: str, name: str) -> Tensor:
+    shape = broadcast(*map(extents, data))
+
+    def read(x: Tensor, index: Sequence[Expr]) -> Expr:
+        is_whole = same_shape(extents(x), shape) and known_elements(x) is None
+        return x(*index) if is_whole else broadcast_read(x, index)
+
+    return stage(shape, lambda *i: RegionCall(region, out_dtype, [read(x, i) for x in data]), name)
 
 
 @formula_of(nn.LookupOp)

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 from tenfold.dialects import nn
+from tenfold.language.operation import extents
 from tenfold.language.te import Expr, Tensor, const, functions, reduction
 from tenfold.language.te.nodes import Select
-from tenfold.operators.formula import extents, formula_of, stage
+from tenfold.operators.formula import formula_of, stage
 
 
 @formula_of(nn.TopKOp)

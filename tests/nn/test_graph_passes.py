@@ -71,6 +71,15 @@ def test_a_window_of_padding_alone_is_not_dequantised(size, window, expected):
     assert run([x], [y], np.ones((1, 1, size), "int8"))[0].ravel().tolist() == expected
 
 
+@pytest.mark.parametrize(
+    "move", [lambda x: nn.resize(x, 2), lambda x: nn.pad(x, [(0, 0), (0, 0), (0, 1)])]
+)
+def test_a_scale_for_a_single_channel_moves_like_a_number(move):
+    x = te.placeholder((1, 1, 1), "int8", "x")
+    y = move(qnn.dequantize(x, [0.5], [1], axis=2))
+    assert run([x], [y], np.int8([[[7]]]))[0][0, 0, 0] == 3
+
+
 def test_top_k_where_the_last_wins():
     x = te.placeholder((6,), "int8", "x")
     places = call(nn_ops.TopKOp, [x], "places", axis=0, count=4, last_wins=True)

@@ -229,6 +229,15 @@ class DequantizeOp(QnnOp):
         check_parameters(options, _INPUT, data, options["axis"])
         return Shaped(data.shape, str(out_dtype))
 
+    @property
+    def options(self) -> Options:
+        """A parameter for a single channel is one number, so the op can move to another shape."""
+        options = super().options
+        return {
+            **options,
+            **{k: options[k].reshape(()) for k in _INPUT if options[k].shape == (1,)},
+        }
+
 
 class BinaryOp(_RescalingOp, ABC):
     """Two tensors of one dtype, which is the result's too. They broadcast as in NumPy."""

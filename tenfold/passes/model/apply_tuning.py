@@ -82,7 +82,7 @@ class TunableLayer:
         return sum(map(multiply_adds, self.op.body.ops))
 
     def records(self, log: Sequence[Record]) -> list[Record]:
-        """Those of a log that are about this layer."""
+        """The records about this layer, under its key or else the one it had in older logs."""
         if (found := [record for record in log if record.key == self.key]) or not log:
             return found
         former = self.key._replace(program=former_fingerprint(model_function(self.module.clone())))
@@ -90,7 +90,7 @@ class TunableLayer:
 
 
 def tunable_layers(module: ModuleOp, target: Target, threads: int) -> Iterator[TunableLayer]:
-    """Those of a model whose layers have been formed."""
+    """The layers that a log can schedule, in a model that `model-form-layers` has grouped."""
     for layer in formed_layers(checked_model(module)):
         *ops, end = layer.body.ops
         is_scheduled = any(isinstance(op, sched.Primitive) for op in ops)

@@ -31,7 +31,7 @@ class FormLayersPass(ModulePass):
 
     A layer that sums products also takes the element-wise layers that only finish its output. Where
     two products meet, as in a residual block, those go to the later one. Layers that a schedule
-    ties together, as `compute_at` does, become one.
+    ties together, as `compute_at` does, become one. What no result needs is dropped.
     """
 
     name = "model-form-layers"

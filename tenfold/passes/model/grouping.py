@@ -145,7 +145,7 @@ def _contents(
 
 
 def _name(group: Group) -> str:
-    """That of the file's last layer in the group, or else of its last op."""
+    """The name of the file's last layer in the group, or else of the group's last op."""
     last = group[-1]
     label = last.label.data if isinstance(last, te.TensorOp) else last.name
     return next(filter(None, map(layer_name, reversed(group))), label)

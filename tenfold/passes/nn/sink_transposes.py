@@ -28,9 +28,9 @@ class SinkTransposesPass(GraphPass):
     """Moves each transpose below the ops that can work in any order of axes.
 
     Transposes that meet are merged. One before a flattened product goes into the weights, and one
-    that moves nothing becomes a reshape. An op that a schedule
-    names stays as it is, and so does a transpose that is a layer. A layer that is stored in
-    another order afterwards says so in `tenfold.file_order` and `tenfold.file_shape`.
+    that moves nothing becomes a reshape. An op that a schedule names stays as it is, and so does a
+    transpose that is a layer. A layer that is stored in another order afterwards says so in
+    `tenfold.file_order` and `tenfold.file_shape`.
     """
 
     name = "nn-sink-transposes"
@@ -97,12 +97,13 @@ class SinkBelowOperator(GraphPattern):
 
 
 def _can_reshape(old: Sequence[Any], new: Sequence[Any]) -> bool:
-    """Whether `nn.reshape` can say it: only a first extent that is kept may be symbolic."""
+    """Whether an `nn.reshape` between them is valid: only a kept first extent may be symbolic."""
     kept = int(tuple(old[:1]) == tuple(new[:1]))
     return all(isinstance(size, int) for size in (*old[kept:], *new[kept:]))
 
 
 def _can_widen(shape: Sequence[object], rank: int) -> bool:
+    """Whether a reshape can bring it to `rank` with leading axes of size 1."""
     return len(shape) < rank and all(isinstance(size, int) for size in shape)
 
 
