@@ -51,6 +51,13 @@ def test_a_transpose_of_a_reshape_is_a_layer(tmp_path, order):
     np.testing.assert_array_equal(found, expected, strict=True)
 
 
+def test_floats_that_two_layers_read_are_not_stored(tmp_path):
+    net = Net()
+    x = net.dequantize(net.input(1, 3, 6, 5, dtype="int8"), net.grid(0.03))
+    net.output(net.op("ArgMax", x, axis=1), *net.op("TopK", x, [1], results=2))
+    assert assert_matches(net, tmp_path).compile().arena_bytes < 4 * 3 * 6 * 5
+
+
 def test_integer_ends_keep_their_quantisation(tmp_path):
     net = Net()
     x = net.dequantize(net.input(4, dtype="uint8"), (np.float32(0.5), np.uint8(9)))

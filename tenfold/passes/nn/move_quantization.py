@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tenfold.analysis.chains import Chain
+from tenfold.analysis.chains import Chain, producer
 from tenfold.analysis.constants import Value, scale_and_zero_point
 from tenfold.analysis.ranges import Range
-from tenfold.dialects import nn
-from tenfold.dialects.model_attributes import AS_LEVELS
+from tenfold.dialects import nn, qnn
+from tenfold.dialects.model_attributes import AS_LEVELS, IN_LISTS
 from tenfold.dialects.nn.base import is_float
 from tenfold.dialects.operator import OperatorOp
 from tenfold.passes.nn.editor import Editor
@@ -89,6 +89,21 @@ class SinkDequantize(GraphPattern):
         return bool(np.less_equal(*map(chain.at, self.graph.ranges[chain.source])).all())
 
 
+class RepeatDequantize(GraphPattern):
+    """Each reader of dequantised bytes gets a `qnn.dequantize` of its own, so that layers pass
+    each other the bytes and not the floats."""
+
+    def rewrite(self, op: OperatorOp, edit: Editor) -> None:
+        for value in dict.fromkeys(op.inputs):
+            shared = producer(value, qnn.DequantizeOp)
+            if shared is None or shared.attributes.keys() - {IN_LISTS}:
+                continue
+            if value not in self.graph.constants and any(u.operation is not op for u in value.uses):
+                own = edit.copy(shared, shared.inputs)
+                op.operands = [own if each is value else each for each in op.operands]
+                edit.rewriter.notify_op_modified(op)
+
+
 class DropLevelsLayer(GraphPattern):
     """An op that is marked `tenfold.as_levels`, and must work on floats, is no layer."""
 
@@ -118,6 +133,7 @@ class MoveQuantizationPass(GraphPass):
     onnxruntime's quantisation ahead of concatenations.
 
     A layer that is marked `tenfold.as_levels` passes to the op on the integers, or is no layer.
+    Where `tenfold.match` is "onnxruntime" or "qonnx", no two ops share a `qnn.dequantize`.
     """
 
     name = "nn-move-quantization"
@@ -125,3 +141,5 @@ class MoveQuantizationPass(GraphPass):
     def rewrite(self, graph: Graph) -> None:
         graph.sweep(HoistQuantize(graph), backward=True)
         graph.sweep(SinkDequantize(graph), DropLevelsLayer(graph))
+        if graph.is_onnx:
+            graph.sweep(RepeatDequantize(graph))

@@ -65,3 +65,20 @@ func.func @parts(%u: tensor<2xf32>, %v: tensor<3xf32>) -> tensor<5xi8> {
   %y = qnn.quantize "y"(%j) {output_scale = dense<0.5> : tensor<f32>, output_zero_point = dense<0> : tensor<i32>, rounding = "ONNX"} : (tensor<5xf32>) -> tensor<5xi8>
   func.return %y : tensor<5xi8>
 }
+
+// -----
+
+// Each reader dequantises for itself.
+// CHECK-LABEL: @shared
+// CHECK-NEXT:  [[second:%.*]] = qnn.dequantize "d"(%x)
+// CHECK-NEXT:  [[first:%.*]] = qnn.dequantize "d"(%x)
+// CHECK-NEXT:  nn.softmax "y"([[first]])
+// CHECK-NEXT:  nn.top_k "z"([[second]])
+builtin.module attributes {tenfold.match = "onnxruntime"} {
+  func.func @shared(%x: tensor<4xi8>) -> (tensor<4xf32>, tensor<1xi64>) {
+    %d = qnn.dequantize "d"(%x) {input_scale = dense<0.5> : tensor<f32>, input_zero_point = dense<0> : tensor<i32>} : (tensor<4xi8>) -> tensor<4xf32>
+    %y = nn.softmax "y"(%d) {axes = array<i64: 0>} : (tensor<4xf32>) -> tensor<4xf32>
+    %z = nn.top_k "z"(%d) {axis = 0} : (tensor<4xf32>) -> tensor<1xi64>
+    func.return %y, %z : tensor<4xf32>, tensor<1xi64>
+  }
+}
