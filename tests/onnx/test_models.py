@@ -26,6 +26,14 @@ def test_only_the_input_is_transposed(tmp_path):
     ]
 
 
+def test_a_convolution_is_computed_strip_by_strip_for_an_arg_max(tmp_path):
+    net = Net()
+    x = net.qdq(net.input(1, 8, 28, 28), net.grid(0.03))
+    x = net.op("Conv", x, net.weights((21, 8, 1, 1), net.scales(0.003, 21)))
+    net.output(net.op("ArgMax", net.qdq(x, net.grid(0.05)), axis=1))
+    assert assert_matches(net, tmp_path).compile().arena_bytes < 21 * 28 * 28
+
+
 def test_inner_layers_come_in_the_files_layout(tmp_path):
     net = classifier()
     model, (feed,) = tenfold.load(net.save(tmp_path)), net.feeds(1)

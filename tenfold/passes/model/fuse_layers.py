@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, Use
 from xdsl.passes import ModulePass
 
-from tenfold.analysis.layers import is_tunable, readers_of
+from tenfold.analysis.layers import is_large, is_tunable, readers_of
 from tenfold.dialects import nn, qnn, sched
 from tenfold.passes.model.checks import checked_model, formed_layers
 from tenfold.passes.model.grouping import Group, merge_tied, unwrap, wrap_in_layers
@@ -18,7 +18,7 @@ from tenfold.passes.model.views import reshaped_input
 
 @dataclass(frozen=True)
 class FuseLayersPass(ModulePass):
-    """Moves a layer that sums no products into the layers that read it.
+    """Moves a layer into the layers that read it, unless it is a product with a large result.
 
     The scheduler can then inline it, or compute it strip by strip, and a chain of binarised layers
     keeps its values packed. A layer stays out if it or a reader has a schedule, or if a quantised
@@ -44,7 +44,7 @@ def _joins(layers: list[nn.LayerOp]) -> dict[Operation, list[Operation]]:
     guests = {
         layer
         for layer in layers
-        if not is_tunable(list(layer.body.ops)) and not _is_scheduled(layer)
+        if not _is_scheduled(layer) and not _is_large_product(layer)
         if all(_can_inline(use) for value in layer.outputs for use in value.uses)
     }
     reshapes = ((layer, source) for layer in layers if (source := reshaped_input(layer)))
@@ -55,6 +55,11 @@ def _joins(layers: list[nn.LayerOp]) -> dict[Operation, list[Operation]]:
 
 def _is_scheduled(layer: nn.LayerOp) -> bool:
     return any(isinstance(op, sched.Primitive) for op in layer.body.ops)
+
+
+def _is_large_product(layer: nn.LayerOp) -> bool:
+    """Its result is best stored as it is: fused, a wider tensor after it may be stored instead."""
+    return is_tunable(list(layer.body.ops)) and any(map(is_large, layer.outputs))
 
 
 def _can_inline(use: Use) -> bool:

@@ -1,11 +1,11 @@
 // RUN: xdsl-opt %s --split-input-file -p model-name-layers,model-form-layers,model-fuse-layers | filecheck %s
 
-// The transpose joins the float product that reads it. The product joins nothing.
+// The transpose joins the float product that reads it, and that joins the softmax.
 // CHECK-LABEL: @floats
-// CHECK-NEXT:    nn.layer "product"
+// CHECK-NEXT:    nn.layer "y"
 // CHECK-NEXT:      nn.transpose "turned"
 // CHECK-NEXT:      nn.matmul "product"
-// CHECK:         nn.layer "y"
+// CHECK-NEXT:      nn.softmax "y"
 func.func @floats(%x: tensor<2x2xf32>) -> tensor<2x2xf32> {
   %turned = nn.transpose "turned"(%x) {order = array<i64: 1, 0>} : (tensor<2x2xf32>) -> tensor<2x2xf32>
   %product = nn.matmul "product"(%turned, %x) : (tensor<2x2xf32>, tensor<2x2xf32>) -> tensor<2x2xf32>
