@@ -103,29 +103,45 @@ def wrap_in_layers(function: func.FuncOp, groups: Sequence[Group]) -> None:
     steps = defaultdict[int, list[Operation]](list)
     for step, stages in _stages_of_steps(block).items():
         steps[positions[stages[0]] if stages else -1].append(step)
-    replaced = [op for op in block.ops if op is not end]
-    outside: dict[Value, Value] = {}
-    """For each tensor that leaves its group, the layer's result."""
     for position, group in enumerate(groups):
         own = {*group, *steps[position]}
         results = [v for op in group for v in op.results if not own.issuperset(readers_of(v))]
         ops = _contents(group, results, steps[position])
         inputs = inputs_of(ops)
-        body = Block(arg_types=[value.type for value in inputs])
-        copies: dict[Value, Value] = dict(zip(inputs, body.args, strict=True))
-        body.add_ops([op.clone(copies) for op in ops])
-        body.add_op(te.YieldOp(*(copies[value] for value in results)))
-        operands, types = [outside.get(v, v) for v in inputs], [value.type for value in results]
-        layer = nn.LayerOp(_name(group), operands, types, Region(body))
+        layer = nn.LayerOp(_name(group), inputs, [v.type for v in results], Region(Block()))
         layer.location = group[-1].location
         block.insert_op_before(layer, end)
-        outside.update(zip(results, layer.outputs, strict=True))
-        for old, new in zip((*inputs, *results), (*body.args, *layer.outputs), strict=True):
+        for old, new in zip(results, layer.outputs, strict=True):
             new.name_hint = old.name_hint
-    end.operands = [outside.get(value, value) for value in end.operands]
-    for op in reversed(replaced):
+            for use in list(old.uses):
+                if block.find_ancestor_op_in_block(use.operation) not in own:
+                    use.operation.operands[use.index] = new
+        _fill(layer, ops, own)
+        layer.body.block.add_op(te.YieldOp(*results))
+    for op in reversed([op for op in block.ops if not isinstance(op, nn.LayerOp | func.ReturnOp)]):
         if not any(result.uses for result in op.results):  # A constant may be returned.
             block.erase_op(op)
+
+
+def _fill(layer: nn.LayerOp, ops: Sequence[Operation], own: set[Operation]) -> None:
+    """Moves `ops` into the layer. Those that are not its `own` are copied if others use them."""
+    body, moved = layer.body.block, set(own)
+    for op in reversed(ops):
+        if all(moved.issuperset(readers_of(value)) for value in op.results):
+            moved.add(op)
+    inner: dict[Value, Value] = {}
+    for value in layer.inputs:
+        inner[value] = body.insert_arg(value.type, len(body.args))
+        inner[value].name_hint = value.name_hint
+    for op in ops:
+        if op not in moved:
+            body.add_op(op.clone(inner))
+            continue
+        op.detach()
+        body.add_op(op)
+        for user in op.walk():
+            if not inner.keys().isdisjoint(user.operands):
+                user.operands = [inner.get(value, value) for value in user.operands]
 
 
 def _contents(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
+from weakref import WeakSet
 
 from xdsl.context import Context
 from xdsl.dialects import func
@@ -79,6 +80,10 @@ class GraphPattern(RewritePattern, ABC):
             self.rewrite(op, Editor(rewriter, op, self.graph.transposes))
 
 
+_checked = WeakSet[Block]()
+"""The blocks whose values are known to be defined before their uses. Passes keep that true."""
+
+
 class GraphPass(ModulePass):
     """A pass on each function that has `nn` or `qnn` ops."""
 
@@ -90,7 +95,9 @@ class GraphPass(ModulePass):
         for function in (each for each in op.ops if isinstance(each, func.FuncOp)):
             for block in function.body.blocks:
                 if any(isinstance(each, OperatorOp) for each in block.ops):
-                    check_dominance(block)
+                    if block not in _checked:
+                        check_dominance(block)
+                        _checked.add(block)
                     self.rewrite(
                         Graph(block, match.data if isinstance(match, StringAttr) else None)
                     )
