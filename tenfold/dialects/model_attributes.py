@@ -49,9 +49,6 @@ IN_LISTS = "tenfold.in_lists"
 """On `qnn.quantize` or `qnn.dequantize`: the file gives the scale or the zero point as a list.
 onnxruntime has fewer integer kernels for those, even if the list has one number."""
 
-NODE = "tenfold.node"
-"""On a float product that must become an integer one: what a refusal calls it."""
-
 SPAN = "tenfold.span"
 """On a float argument that goes straight into a quantiser other than `qnn.quantize`: the real
 values at that quantiser's ends, as `array<f64: lowest, highest>`."""

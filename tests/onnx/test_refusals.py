@@ -25,26 +25,6 @@ def test_unsupported_operators_come_in_one_message(tmp_path):
     assert "  Erf: 'erf0', 'erf2'\n  Sqrt: 'sqrt1'\n  my.own.Odd: 'odd3'\n" in message
 
 
-def test_float_and_hybrid_models(tmp_path):
-    net = Net()
-    x = net.op("MatMul", net.input(1, 3), np.ones((3, 3)) / 3)
-    message = refusal(net.output(net.op("Erf", net.op("Gemm", x, np.ones((3, 3))))).save(tmp_path))
-    assert (
-        "float model, with float activations in:\n  MatMul: 'matmul0'\n  Gemm: 'gemm1'" in message
-    )
-    assert "quantize_static" in message
-    assert "Erf: 'erf2'" in message
-
-    net = Net()
-    net.output(net.op("MatMul", net.input(1, 3), net.weights((3, 3), np.float32(0.1))))
-    assert "hybrid model" in refusal(net.save(tmp_path))
-
-    net = Net()
-    x = net.op("DynamicQuantizeLinear", net.input(1, 3), results=3)[0]
-    net.output(net.op("MatMulInteger", x, net.integers((3, 3))))
-    assert "hybrid model" in refusal(net.save(tmp_path))
-
-
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
@@ -101,18 +81,13 @@ CASES = {
     "2 channels in 2 groups": lambda n: conv(n, group=2),
     "does not fit an axis of 4": lambda n: conv(n, dilations=[2, 2]),
     "one or two spatial axes": lambda n: conv(n, image(n, 1, 2, 4, 4, 4)),
-    "not run along the output channels": lambda n: conv(n, scale=[1, 2], axis=1),
     "scale is not finite": lambda n: conv(n, scale=np.nan),
-    "its input is float": lambda n: conv(n, n.op("Add", image(n), image(n))),
-    "no longer evenly spaced": lambda n: conv(n, n.op("Relu", image(n))),
-    "weights are float": lambda n: n.op("MatMul", image(n), np.full((4, 4), 0.3)),
     "its scale is 0": lambda n: n.op("QuantizeLinear", n.input(3), 0.0),
     "quantises to int16": lambda n: n.op("QuantizeLinear", n.input(3), 1.0, np.int16(0)),
     "bit width is [2.5]": lambda n: n.quant(n.input(3), 1.0, 2.5),
     "rounding_mode is 'DICE'": lambda n: n.quant(n.input(3), 1.0, 2, rounding_mode="DICE"),
     "300 thresholds": lambda n: n.thresholds(n.input(1, 3), np.ones((3, 300))),
     "does not fit axis 1": lambda n: n.thresholds(n.input(1, 3), np.ones((2, 3))),
-    "not one of its input's levels": lambda n: conv(n, n.op("Add", image(n), 0.03), pads=[1] * 4),
     "attribute precision = 10": lambda n: n.op("QuantizeLinear", n.input(3), 1.0, precision=10),
     "attribute output_dtype = 10": lambda n: n.dequantize(np.int8([1]), [1.0], output_dtype=10),
     "takes int8 there": lambda n: n.op("QuantizeLinear", 1.0, 1.0, np.uint8(0), output_dtype=3),

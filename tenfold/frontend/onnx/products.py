@@ -7,10 +7,8 @@ import operator
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import StringAttr
 
 from tenfold.dialects import nn
-from tenfold.dialects.model_attributes import NODE
 from tenfold.frontend.models import checks
 from tenfold.frontend.nn.windows import window_options
 from tenfold.frontend.onnx.call import FLOAT, Call, broadcast
@@ -92,4 +90,4 @@ def _channel_bias(call: Call, count: int) -> list[Tensor]:
 def _product(call: Call, kind: type[nn.ProductOp], inputs: list[Tensor], **options: Any) -> Tensor:
     for role, factor in zip(("data", "weights"), inputs, strict=False):
         checks.checked_shape(extents(factor), role)
-    return call.annotated(call.emit(kind, *inputs, **options), NODE, StringAttr(call.node.subject))
+    return call.emit(kind, *inputs, **options)

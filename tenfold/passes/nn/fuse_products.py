@@ -7,13 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import StringAttr
 
 from tenfold.analysis.constants import Value, compact
 from tenfold.analysis.interpreter import Array
 from tenfold.analysis.ranges import centred_rows, largest_sums
 from tenfold.dialects import nn, qnn
-from tenfold.dialects.model_attributes import NODE
 from tenfold.dialects.nn.base import is_float
 from tenfold.dialects.operator import Shaped
 from tenfold.errors import TenfoldValueError
@@ -29,17 +27,14 @@ _LARGEST_SUM = 2**31 - 2
 class FuseProduct(GraphPattern):
     """Rewrites the product together with its quantiser, which decides how the bias is added."""
 
-    ROOT = nn.ProductOp
+    ROOT = (nn.ConvOp, nn.MatmulOp)
 
     def rewrite(self, op: nn.ProductOp, edit: Editor) -> None:
         if not is_float(op.result.dtype):
             return
-        node = op.attributes.pop(NODE, None)
         try:
             self._fuse(op, edit)
-        except TenfoldValueError as error:
-            if isinstance(node, StringAttr):
-                raise TenfoldValueError(f"{node.data}: {error.message}") from None
+        except TenfoldValueError:
             edit.undo()
 
     def _fuse(self, op: nn.ProductOp, edit: Editor) -> None:
@@ -231,7 +226,7 @@ class FuseProductsPass(GraphPass):
     `nn.matmul`, and the quantiser after them into `qnn.requantize`.
 
     It works only where `tenfold.match` is "onnxruntime" or "qonnx". A product that has no integer
-    form is refused by the name in its `tenfold.node`. Without that it stays as it is.
+    form stays a float one.
     """
 
     name = "nn-fuse-products"
