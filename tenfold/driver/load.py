@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
@@ -20,6 +20,7 @@ from tenfold.files import StrPath, os_errors
 from tenfold.frontend.bnn.folder import read_folder
 from tenfold.frontend.mlir import read_module
 from tenfold.frontend.models.checks import refusing
+from tenfold.frontend.models.shapes import Shapes
 
 
 @dataclass(frozen=True)
@@ -63,10 +64,21 @@ def _ends_in(suffix: str) -> Callable[[Path], bool]:
 
 _IMPORTERS = (
     _Importer("a BNN-PYNQ parameter folder", Path.is_dir, _load_folder, ("overlay",)),
-    _model_file("tflite", "match", "batch"),
-    _model_file("onnx", "batch"),
+    _model_file("tflite", "match", "batch", "shapes", "outputs"),
+    _model_file("onnx", "batch", "shapes", "outputs"),
     _Importer("a .mlir file", _ends_in(".mlir"), _load_mlir, ("dump_ir",)),
 )
+
+
+def _checked_outputs(outputs: Iterable[str] | None) -> list[str] | None:
+    if outputs is None:
+        return None
+    names = list(outputs) if isinstance(outputs, Iterable) else [outputs]
+    if isinstance(outputs, str) or not all(isinstance(name, str) for name in names):
+        raise TenfoldTypeError("outputs must be a list of names, as in outputs=['scores']")
+    if not names:
+        raise TenfoldValueError("outputs must name at least one tensor")
+    return names
 
 
 def load(
@@ -75,6 +87,8 @@ def load(
     overlay: StrPath | None = None,
     match: str | None = None,
     batch: int | None = None,
+    shapes: Shapes | None = None,
+    outputs: Iterable[str] | None = None,
     dump_ir: Dump = False,
 ) -> Any:
     """Reads a model or a binarised network.
@@ -85,6 +99,10 @@ def load(
             from the folder's config.h, else from its name, else from the sizes of its files.
         match: For .tflite: the runtime whose rounding to reproduce, "litert" (default) or "tflm".
         batch: For .tflite and .onnx: the size of an open batch axis. The default is 1.
+        shapes: For .tflite and .onnx: the shapes of inputs, by name, where the file leaves sizes
+            open. A `range` in place of a size keeps that axis open, within those bounds.
+        outputs: For .tflite and .onnx: the tensors to return. The rest of the graph is cut off
+            before it is checked, so it may hold operators that tenfold lacks.
         dump_ir: For a model: `True` or an open text file, to print the IR after each graph pass.
 
     Returns:
@@ -96,6 +114,7 @@ def load(
     if not isinstance(path, str | os.PathLike):
         raise TenfoldTypeError(f"load takes a path, not {type(path).__name__}")
     given: dict[str, Any] = {"overlay": overlay, "match": match, "batch": batch}
+    given |= {"shapes": shapes, "outputs": _checked_outputs(outputs)}
     options = {name: value for name, value in given.items() if value is not None}
     options |= {"dump_ir": dump_ir} if dump_ir else {}
     with os_errors("load" if overlay is None else f"load overlay '{overlay}' from", path):
