@@ -18,7 +18,14 @@ from tenfold.analysis.schedule.definition import is_index, is_tensor
 from tenfold.analysis.schedule.program import is_tensor_function
 from tenfold.dialects import bnn, nn, qnn, sched, te
 from tenfold.dialects.conventions import NAME, dtype_of, result_attributes
-from tenfold.dialects.model_attributes import FILE_ORDER, FILE_SHAPE, LAYER, Quantization
+from tenfold.dialects.model_attributes import (
+    ALIASES,
+    FILE_ORDER,
+    FILE_SHAPE,
+    LAYER,
+    NEXT_STATE,
+    Quantization,
+)
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 
 Value = SSAValue[Any]
@@ -57,14 +64,15 @@ def marked_layers(function: func.FuncOp) -> dict[str, Operation]:
 
 
 def output_attributes(function: func.FuncOp) -> list[dict[str, Attribute]]:
-    """The name and the quantisation of each result: its own, or else those of its layer."""
+    """What each result states. Its name and its quantisation default to those of its layer."""
     tables: list[dict[str, Attribute]] = []
     for position, value in enumerate(returned(function)):
         own = value.owner.attributes if isinstance(value.owner, Operation) else {}
         given = {**own, **result_attributes(function, position)}
         name, quantization = given.get(NAME, given.get(LAYER)), Quantization.of(given)
         name = name if isinstance(name, StringAttr) else StringAttr(f"output{position}")
-        tables.append({NAME: name, **(quantization.attributes() if quantization else {})})
+        kept = {key: given[key] for key in (ALIASES, NEXT_STATE) if key in given}
+        tables.append({NAME: name, **kept, **(quantization.attributes() if quantization else {})})
     return tables
 
 

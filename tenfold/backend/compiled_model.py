@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tenfold.backend.executable import Executable
 from tenfold.backend.jit import CompiledFunction
 from tenfold.backend.saved import Saved, from_json
-from tenfold.backend.tensors import TensorInfo, as_input
+from tenfold.backend.tensors import TensorInfo, as_input, own_names
 from tenfold.dialects.arena import MemoryPlan
 from tenfold.errors import TenfoldError, TenfoldMemoryError, TenfoldTypeError
 from tenfold.target.cpu import Target
@@ -42,6 +42,8 @@ class CompiledModel(Executable):
     Any number of threads may call it at once. Each call borrows an arena and gives it back.
     """
 
+    _KIND: ClassVar[str] = "model"
+
     def __init__(
         self,
         function: CompiledFunction,
@@ -53,6 +55,8 @@ class CompiledModel(Executable):
         self._function, self._plan = function, plan
         self._results = [(info.shape, np.dtype(info.dtype)) for info in outputs]
         self._arenas: list[NDArray[np.int8]] = []
+        self._state: tuple[NDArray[np.int8], ...] = ()
+        """The argument that a streaming model takes before its arena."""
 
     @property
     def target(self) -> Target:
@@ -69,6 +73,18 @@ class CompiledModel(Executable):
         """The most that each thread keeps in buffers on its stack."""
         return self._plan.scratch_bytes
 
+    @property
+    def state_bytes(self) -> int:
+        """The memory that it carries from call to call. It is 0 unless the model streams."""
+        return sum(map(len, self._state))
+
+    def reset(self) -> None:
+        """Gives a streaming model its first state again. Any other model has none."""
+
+    def stream(self) -> Self:
+        """Returns the same code with a state of its own, which is the first one."""
+        return type(self)(self._function, self.inputs, self.outputs, self._plan)
+
     def _saved(self) -> Saved:
         details = {
             "inputs": list(map(_fields, self.inputs)),
@@ -76,7 +92,7 @@ class CompiledModel(Executable):
             "spans": [info.span for info in self.inputs],
             "plan": asdict(self._plan),
         }
-        return Saved("model", self._function.artifact, self._function.entry_name, details)
+        return Saved(self._KIND, self._function.artifact, self._function.entry_name, details)
 
     @classmethod
     def _restore(cls, saved: Saved) -> Self:
@@ -108,10 +124,10 @@ class CompiledModel(Executable):
         try:
             if len(self._results) == 1:
                 result = np.empty(*self._results[0])
-                self._function(*inputs, result, arena)
+                self._function(*inputs, result, *self._state, arena)
             else:
                 result = tuple([np.empty(*each) for each in self._results])
-                self._function(*inputs, *result, arena)
+                self._function(*inputs, *result, *self._state, arena)
             return result
         except TenfoldError as error:
             failure = error
@@ -129,17 +145,21 @@ class CompiledModel(Executable):
 
     def _checked(self, inputs: Sequence[Any], named: Mapping[str, Any]) -> tuple[Any, ...]:
         names = [info.name for info in self.inputs]
-        listed = ", ".join(map(repr, names)) or "none"
-        for name in named:
-            if name not in names:
+        known, given = own_names(self.inputs), dict[str, Any]()
+        listed = (
+            ", ".join(" or ".join(map(repr, (x.name, *x.aliases))) for x in self.inputs) or "none"
+        )
+        for name, value in named.items():
+            if name not in known:
                 raise TenfoldTypeError(f"the model has no input {name!r}; it has {listed}")
-            if name in names[: len(inputs)]:
+            if known[name] in names[: len(inputs)] or known[name] in given:
                 raise TenfoldTypeError(f"input {name!r} is given twice")
+            given[known[name]] = value
         if len(inputs) > len(names):
             raise TenfoldTypeError(f"too many inputs ({len(inputs)}); the model has {listed}")
-        if missing := [name for name in names[len(inputs) :] if name not in named]:
+        if missing := [name for name in names[len(inputs) :] if name not in given]:
             raise TenfoldTypeError(f"input {missing[0]!r} is missing; the model has {listed}")
-        values = [*inputs, *(named[name] for name in names[len(inputs) :])]
+        values = [*inputs, *(given[name] for name in names[len(inputs) :])]
         return tuple(map(as_input, values, self.inputs))
 
     def __reduce__(self) -> Any:

@@ -34,7 +34,7 @@ class Saved:
     """Compiled code, and all that is needed to call it in another process."""
 
     kind: str
-    """What loading gives back: a "kernel", a "model", a "network" or a Relay "graph"."""
+    """What loading gives back: a "kernel", "model", "stream", "network" or Relay "graph"."""
     artifact: Artifact
     entry: str
     details: dict[str, Any] = field(default_factory=dict[str, Any])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,15 +30,25 @@ class TensorInfo:
     """The lowest, the highest and the step, for a float input that holds only whole numbers."""
     span: tuple[float, float] | None = None
     """The real values at the ends of the quantiser that a float input goes straight into."""
+    aliases: tuple[str, ...] = ()
+    """The other names that it answers to, such as that in the signature of a .tflite file."""
 
     def __str__(self) -> str:
-        text = f"{self.name}: {self.dtype}{list(self.shape)}"
+        others = f" ({', '.join(self.aliases)})" * bool(self.aliases)
+        text = f"{self.name}{others}: {self.dtype}{list(self.shape)}"
         if self.levels is not None:
             low, high, step = self.levels
             text += f", whole numbers from {low} to {high}" + f" in steps of {step}" * (step > 1)
         if self.scale is None:
             return text
         return f"{text}, scale {np.float32(self.scale)!s}, zero point {self.zero_point}"
+
+
+def own_names(infos: Iterable[TensorInfo]) -> dict[str, str]:
+    """Returns the tensors' own names, by each name that they answer to. An own name wins."""
+    infos = list(infos)
+    aliases = {alias: info.name for info in infos for alias in info.aliases}
+    return aliases | {info.name: info.name for info in infos}
 
 
 def as_input(value: Any, info: TensorInfo) -> NDArray[Any]:

@@ -8,6 +8,14 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:  # A saved model has a plan, and loads without xDSL.
     from xdsl.dialects import func
 
+STATE_ALIGNMENT = 8
+"""Of the buffer of a model's state, and of each tensor in it. `malloc` gives that much."""
+
+
+def reset_name(entry: str) -> str:
+    """The function that gives the state of the model `entry` its first values."""
+    return f"{entry}_reset"
+
 
 @dataclass(frozen=True)
 class MemoryPlan:

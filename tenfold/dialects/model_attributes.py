@@ -53,6 +53,18 @@ SPAN = "tenfold.span"
 """On a float argument that goes straight into a quantiser other than `qnn.quantize`: the real
 values at that quantiser's ends, as `array<f64: lowest, highest>`."""
 
+ALIASES = "tenfold.aliases"
+"""On an argument or a result: an array of the other names that it answers to."""
+
+STATE = "tenfold.state"
+"""On an argument that is no input, but carried from call to call: its first value, as `dense`."""
+
+NEXT_STATE = "tenfold.next_state"
+"""On a result that is no output: the name of the state that takes its value after the call."""
+
+RESETS = "tenfold.resets"
+"""On the public function of a lowered model that gives its state the first values."""
+
 MATCH = "tenfold.match"
 """On the module: the runtime whose arithmetic the model reproduces, such as `"litert"`."""
 

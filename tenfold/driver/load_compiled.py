@@ -13,6 +13,7 @@ from tenfold.files import StrPath
 _KINDS = {
     "kernel": "tenfold.backend.jit:CompiledFunction",
     "model": "tenfold.backend.compiled_model:CompiledModel",
+    "stream": "tenfold.backend.streaming_model:StreamingModel",
     "network": "tenfold.driver.network:CpuNetwork",
 }
 """Each is imported only for a file of its kind, so kernels and models load without xDSL."""

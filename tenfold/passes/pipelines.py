@@ -69,7 +69,8 @@ def loops_to_native(*, arena: bool = False, audit: bool = False) -> list[ModuleP
     return [
         *_passes(*LOOP_PIPELINE),
         *_passes(*["loops-check-accesses"] * audit),  # Last, to check all others.
-        *_passes(*["model-plan-arena"] * arena),  # While parallel loops can still be split.
+        # While parallel loops can still be split.
+        *_passes(*["model-carry-state", "model-plan-arena"] * arena),
         *_passes("loops-widen-indices"),  # After all that rewrites an index.
         *_passes("qnn-select-instructions", "native-expand-math"),
         *_passes("native-outline-parallel"),

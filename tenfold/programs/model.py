@@ -12,7 +12,7 @@ from tenfold.analysis.tuning_log import best_record, open_log
 from tenfold.backend.executable import Executable
 from tenfold.backend.export.c_interface import Unit
 from tenfold.backend.export.program_interfaces import model_interface
-from tenfold.backend.export.self_test import Trial, random_arrays
+from tenfold.backend.export.self_test import STREAM_CALLS, Trial, random_arrays
 from tenfold.driver.model.lowering import Request
 from tenfold.driver.model.model import Model, compile_model, layers_to_tune, lowering
 from tenfold.programs.cache import ModelEntry
@@ -78,13 +78,16 @@ class ModelProgram(RunnableModel, Program):
     def export_unit(self, name: str, target: Target) -> Unit:
         with lowering(self._model, self._request(target)) as lowered:
             entry, layers = lowered.entry.sym_name.data, len(self._model.layers)
-        interface = model_interface(name, entry, layers, lowered.inputs, lowered.outputs)
+        interface = model_interface(
+            name, entry, layers, lowered.inputs, lowered.outputs, lowered.state_bytes
+        )
         return Unit(lowered.module, interface)
 
     def trial(self, arguments: Sequence[Any] | None) -> Trial:
         if arguments is None:
             arguments = random_arrays([(info.shape, info.dtype) for info in self.inputs])
-        results = self._model.compile()(*arguments)
+        run = self._model.compile()
+        *_, results = (run(*arguments) for _ in range(STREAM_CALLS if self._model.state else 1))
         results = results if isinstance(results, tuple) else (results,)
         inputs = list(map(np.asarray, arguments))
         return Trial([*inputs, *(None for _ in results)], [*inputs, *results])

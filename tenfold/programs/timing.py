@@ -13,7 +13,9 @@ from xdsl.dialects import func
 
 from tenfold.analysis.layers import layer_name
 from tenfold.backend.compiled_model import new_arena
+from tenfold.backend.streaming_model import new_state
 from tenfold.backend.timing import BenchmarkResult, measure
+from tenfold.dialects.arena import reset_name
 from tenfold.driver.model.lowering import Request
 from tenfold.driver.model.model import Model, lowering
 
@@ -42,10 +44,14 @@ def time_layers(
     names = [layer_name(defined[call.callee.root_reference.data]) or "" for call in calls]
     repeats = np.zeros(len(names), np.int32)
     outputs = [np.empty(info.shape, info.dtype) for info in lowered.outputs]
-    run = partial(function, *inputs, *outputs, new_arena(lowered.plan), repeats)
+    reset = function[reset_name(function.entry_name)] if model.state else None
+    state = [new_state(reset)] if reset else []
+    run = partial(function, *inputs, *outputs, *state, new_arena(lowered.plan), repeats)
 
     def time_call(position: int, count: int) -> float:
         repeats[position] = count
+        if reset:  # A part of the model leaves no state that makes sense.
+            reset(*state)
         began = time.perf_counter()
         run()
         elapsed, repeats[position] = time.perf_counter() - began, 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -34,7 +34,7 @@ class Argument(NamedTuple):
     name: str
     c_type: str
     parameter: Parameter | None
-    """`None` for a size."""
+    """`None` for a size, the arena and the state."""
 
     def __str__(self) -> str:
         return f"{self.c_type}{'' if self.c_type.endswith('*') else ' '}{self.name}"
@@ -51,13 +51,15 @@ class Entry:
     """An open size is a parameter after its array, or the one parameter `count`, or 1."""
     has_arena: bool = True
     """Whether the function's last argument is the arena."""
+    has_state: bool = False
+    """Whether the argument before any arena is a model's state. In C it comes last."""
     types: Mapping[str, str] = field(default_factory=dict[str, str])
     """C types, by parameter, in place of the usual ones."""
 
     def arguments(self, signature: Signature) -> tuple[list[Argument], list[int | None]]:
         """The C parameters, and for each slot of the call which of them it holds, or `None` for
         the number 1."""
-        parameters = signature.parameters[: -1 if self.has_arena else None]
+        parameters = self.data(signature)
         arguments: list[Argument] = []
         slots: list[int | None] = []
 
@@ -78,8 +80,14 @@ class Entry:
         if self.sizes == "count":
             add("count", "size_t", None)
         if self.has_arena:
-            slots.append(add("arena", "void *", signature.parameters[-1]))
+            slots.append(add("arena", "void *", None))
+        if self.has_state:
+            slots.insert(len(slots) - self.has_arena, add("state", "void *", None))
         return arguments, slots
+
+    def data(self, signature: Signature) -> Sequence[Parameter]:
+        """The function's parameters but for the state and the arena."""
+        return signature.parameters[: len(signature.parameters) - self.has_arena - self.has_state]
 
 
 def _identifier(parameter: Parameter) -> str:

@@ -44,14 +44,16 @@ def _declaration(interface: Interface, entry: Entry, signature: Signature) -> st
     arguments, _ = entry.arguments(signature)
     rows = {"each": "?", "count": "count", "one": "1"}[entry.sizes]
     notes = [f"{entry.summary} Returns 0 on success."]
-    for argument in arguments[: -1 if entry.has_arena else None]:
+    for argument in arguments:
         if (parameter := argument.parameter) is not None and parameter.shape is not None:
             shape = ", ".join(rows if size is None else str(size) for size in parameter.shape)
             notes.append(f"{argument.name}: '{parameter.name}', {parameter.dtype}[{shape}]")
     if entry.has_arena:
         notes.append(
             "Arrays are row-major, and nothing may overlap an output or the arena. Calls may run "
-            "at the same time if each has an arena of its own."
+            "at the same time if each has an arena"
+            + " and a state" * entry.has_state
+            + " of its own."
         )
     spelled = ", ".join(map(str, arguments)) or "void"
     return f"{comment(*notes)}\nint32_t {interface.symbol(entry)}({spelled});"

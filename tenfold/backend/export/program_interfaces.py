@@ -14,6 +14,7 @@ from tenfold.backend.export.c_interface import Constant, Entry, Interface
 from tenfold.backend.export.header import string
 from tenfold.backend.pixel_packing import PixelPacker
 from tenfold.backend.tensors import TensorInfo
+from tenfold.dialects.arena import STATE_ALIGNMENT, reset_name
 from tenfold.target.fpga.boards import Board
 from tenfold.target.fpga.layers import Values
 from tenfold.target.fpga.overlays import portable_name, shape_text
@@ -27,24 +28,40 @@ _BUFFERS = (
 
 
 def model_interface(
-    name: str, entry: str, layers: int, inputs: Sequence[TensorInfo], outputs: Sequence[TensorInfo]
+    name: str,
+    entry: str,
+    layers: int,
+    inputs: Sequence[TensorInfo],
+    outputs: Sequence[TensorInfo],
+    state_bytes: int,
 ) -> Interface:
     constants: list[Constant] = []
     for role, infos in (("INPUT", inputs), ("OUTPUT", outputs)):
         for number, info in enumerate(infos):
             constants += _tensor_constants(f"{role}{number}", info)
-    run = Entry("run", entry, "Runs the model.")
-    return Interface(name, f"A model of {layers} layers.", (run,), tuple(constants))
+    entries = [Entry("run", entry, "Runs the model.", has_state=bool(state_bytes))]
+    if state_bytes:
+        remark = "What a stream carries from one call to the next. Reset it before the first."
+        constants.append(Constant("STATE_BYTES", state_bytes, remark))
+        constants.append(Constant("STATE_ALIGNMENT", STATE_ALIGNMENT))
+        summary = "Gives a stream its first state."
+        entries.append(Entry("reset", reset_name(entry), summary, has_arena=False, has_state=True))
+    return Interface(name, f"A model of {layers} layers.", tuple(entries), tuple(constants))
 
 
 def _tensor_constants(stem: str, info: TensorInfo) -> list[Constant]:
-    count, remark = prod(info.shape), f"'{info.name}': {info.dtype}{list(info.shape)}."
+    names = " or ".join(f"'{name}'" for name in (info.name, *info.aliases))
+    count, remark = prod(info.shape), f"{names}: {info.dtype}{list(info.shape)}."
     if info.scale is not None:
         remark += " An element q stands for SCALE x (q - ZERO_POINT)."
     constants = [
         Constant(f"{stem}_ELEMENTS", count, remark),
         Constant(f"{stem}_BYTES", count * np.dtype(info.dtype).itemsize),
+        Constant(f"{stem}_RANK", len(info.shape)),
+        *(Constant(f"{stem}_DIM{axis}", size) for axis, size in enumerate(info.shape)),
     ]
+    if info.shape:  # C has no empty initialiser.
+        constants.append(Constant(f"{stem}_SHAPE", f"{{{', '.join(map(str, info.shape))}}}"))
     if info.scale is not None:
         constants.append(Constant(f"{stem}_SCALE", f"{np.float32(info.scale)!s}f"))
         constants.append(Constant(f"{stem}_ZERO_POINT", info.zero_point or 0))

@@ -8,7 +8,13 @@ from dataclasses import dataclass, replace
 from typing import cast
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import DenseArrayBase, DenseIntOrFPElementsAttr, IntegerAttr, StringAttr
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DenseArrayBase,
+    DenseIntOrFPElementsAttr,
+    IntegerAttr,
+    StringAttr,
+)
 from xdsl.ir import Attribute, Operation
 
 from tenfold.analysis.layers import (
@@ -31,10 +37,13 @@ from tenfold.dialects.conventions import (
     dtype_of,
 )
 from tenfold.dialects.model_attributes import (
+    ALIASES,
     LEVELS,
+    NEXT_STATE,
     OPERATOR,
     SOURCE_TENSOR,
     SPAN,
+    STATE,
     Quantization,
 )
 from tenfold.errors import TenfoldValueError
@@ -57,11 +66,19 @@ class LayerInfo:
 def input_infos(function: func.FuncOp) -> tuple[TensorInfo, ...]:
     infos: list[TensorInfo] = []
     for value in function.args:
-        attributes = argument_attributes(function, value.index)
+        if STATE in (attributes := argument_attributes(function, value.index)):
+            continue
         info = _info(argument_name(value), value, attributes)
         span = _span(info, attributes[SPAN]) if SPAN in attributes else quantised_span(value)
         infos.append(replace(info, span=span))
     return tuple(infos)
+
+
+def state_infos(function: func.FuncOp) -> tuple[TensorInfo, ...]:
+    tables = ((value, argument_attributes(function, value.index)) for value in function.args)
+    return tuple(
+        _info(argument_name(value), value, each) for value, each in tables if STATE in each
+    )
 
 
 def _span(info: TensorInfo, attribute: Attribute) -> Span:
@@ -76,12 +93,19 @@ def _span(info: TensorInfo, attribute: Attribute) -> Span:
 
 def output_infos(function: func.FuncOp) -> tuple[TensorInfo, ...]:
     ports = zip(returned(function), output_attributes(function), strict=True)
-    return tuple(_info(cast(StringAttr, each[NAME]).data, value, each) for value, each in ports)
+    return tuple(
+        _info(cast(StringAttr, each[NAME]).data, value, each)
+        for value, each in ports
+        if NEXT_STATE not in each
+    )
 
 
 def _info(name: str, value: Value, attributes: Mapping[str, Attribute]) -> TensorInfo:
     type_, found = te.tensor_type(value), Quantization.of(attributes)
     info = TensorInfo(name, dtype_of(type_.element_type), type_.get_shape())
+    if isinstance(aliases := attributes.get(ALIASES), ArrayAttr):
+        names = (each.data for each in aliases.data if isinstance(each, StringAttr))
+        info = replace(info, aliases=tuple(names))
     if LEVELS in attributes:
         info = replace(info, levels=_levels(info, attributes[LEVELS]))
     return info if found is None else replace(info, scale=found.scale, zero_point=found.zero_point)

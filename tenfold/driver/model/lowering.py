@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, cast
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import MemRefType, ModuleOp
 from xdsl.passes import ModulePass
+from xdsl.traits import SymbolTable
 
 from tenfold.analysis.layers import model_function
 from tenfold.backend.jit import CompiledFunction, compile_module
 from tenfold.backend.tensors import TensorInfo
 from tenfold.backend.threads import threads_on
-from tenfold.dialects.arena import MemoryPlan
+from tenfold.dialects.arena import MemoryPlan, reset_name
+from tenfold.dialects.model_attributes import RESETS
 from tenfold.driver.build import set_target
 from tenfold.driver.model.description import input_infos, output_infos
 from tenfold.driver.passes import Dump, few_collections, run_passes
@@ -49,10 +52,18 @@ class Request:
 class LoweredModel:
     module: ModuleOp
     entry: func.FuncOp
-    """The module's one public function, which takes the inputs, the outputs and then the arena."""
+    """The function that takes the inputs, the outputs, any state and the arena."""
     inputs: tuple[TensorInfo, ...]
     outputs: tuple[TensorInfo, ...]
     plan: MemoryPlan
+
+    @property
+    def state_bytes(self) -> int:
+        """The size of the state, or 0 if there is none."""
+        reset = SymbolTable.lookup_symbol(self.module, reset_name(self.entry.sym_name.data))
+        if not isinstance(reset, func.FuncOp) or RESETS not in reset.attributes:
+            return 0
+        return cast("MemRefType[Any]", reset.args[0].type).element_count()
 
     def compile(self) -> CompiledFunction:
         return compile_module(self.module, self.entry.sym_name.data)

@@ -11,6 +11,8 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 
 from tenfold.analysis.layers import checked_name, marked_layers, model_function
 from tenfold.backend.compiled_model import CompiledModel
+from tenfold.backend.streaming_model import StreamingModel
+from tenfold.backend.tensors import own_names
 from tenfold.backend.threads import threads_on
 from tenfold.dialects.model_attributes import MATCH
 from tenfold.driver.model import description
@@ -39,6 +41,8 @@ class Model:
         run_passes(module, load_model(), dump_ir)
         self.inputs = description.input_infos(function)
         self.outputs = description.output_infos(function)
+        self.state = description.state_infos(function)
+        """The tensors that a streaming model carries from call to call."""
         self.layers = tuple(marked_layers(function))
         """The names of the layers, in the order that they run."""
 
@@ -93,8 +97,8 @@ class Model:
             return None
         if isinstance(outputs, str) or not isinstance(outputs, Iterable):
             raise TenfoldTypeError(f"outputs must be a list of names, as in outputs=[{outputs!r}]")
-        known = dict.fromkeys([*self.layers, *(info.name for info in self.outputs)])
-        if not (names := [checked_name(name, known) for name in outputs]):
+        known = own_names(self.outputs) | {name: name for name in self.layers}
+        if not (names := [known[checked_name(name, known)] for name in outputs]):
             raise TenfoldValueError("outputs must name at least one layer")
         return names
 
@@ -136,7 +140,8 @@ def lowering(model: Model, request: Request) -> Generator[LoweredModel]:
 def compile_model(model: Model, request: Request) -> CompiledModel:
     with lowering(model, request) as lowered:
         function = lowered.compile()
-    return CompiledModel(function, lowered.inputs, lowered.outputs, lowered.plan)
+    kind = StreamingModel if model.state else CompiledModel
+    return kind(function, lowered.inputs, lowered.outputs, lowered.plan)
 
 
 def layers_to_tune(model: Model, target: str | Target) -> list[TunableLayer]:

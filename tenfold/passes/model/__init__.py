@@ -9,6 +9,7 @@ PASSES: dict[str, str] = {
     "model-fuse-layers": "fuse_layers:FuseLayersPass",
     "model-outline-layers": "outline_layers:OutlineLayersPass",
     "model-split-layers": "split_layers:SplitLayersPass",
+    "model-carry-state": "carry_state:CarryStatePass",
     "model-allocate-arena": "allocate_arena:AllocateArenaPass",
     "model-plan-arena": "plan_arena:PlanArenaPass",
     "model-repeat-layers": "repeat_layers:RepeatLayersPass",

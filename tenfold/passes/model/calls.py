@@ -10,7 +10,7 @@ from xdsl.ir import Attribute
 
 from tenfold.analysis.schedule.definition import is_tensor
 from tenfold.dialects.conventions import argument_attributes
-from tenfold.dialects.model_attributes import LAYER
+from tenfold.dialects.model_attributes import LAYER, RESETS
 from tenfold.errors import TenfoldValueError
 from tenfold.language.arithmetic import Value
 from tenfold.passes.loops.structure import functions
@@ -19,11 +19,12 @@ NO_ALIAS = "llvm.noalias"
 
 
 def entries(module: ModuleOp) -> list[func.FuncOp]:
-    """The public functions."""
+    """The public functions, but for one that resets a state."""
     return [
         function
         for function in functions(module)
         if function.sym_visibility is None or function.sym_visibility.data == "public"
+        if RESETS not in function.attributes
     ]
 
 

@@ -12,6 +12,7 @@ from tenfold.analysis.layers import is_computed, is_stage, layer_name, model_fun
 from tenfold.analysis.limits import check_shape
 from tenfold.analysis.schedule.definition import is_tensor
 from tenfold.analysis.schedule.program import argument_name
+from tenfold.analysis.state import check_state
 from tenfold.dialects import nn, sched, te
 from tenfold.dialects.conventions import source_location
 from tenfold.dialects.model_attributes import LAYER
@@ -29,6 +30,7 @@ def checked_model(module: ModuleOp) -> func.FuncOp:
                 f"a model takes and returns only tensors, but %{value.name_hint} is {value.type}; "
                 "make it a tensor of rank 0"
             )
+    check_state(function)
     check_dominance(function.body.block)
     defined = [*function.args, *(result for op in function.body.ops for result in op.results)]
     for value in filter(is_tensor, defined):

@@ -15,6 +15,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from tenfold.analysis.layers import Value, output_attributes, return_op
 from tenfold.analysis.schedule.program import argument_name
 from tenfold.dialects import nn, te
+from tenfold.dialects.arena import reset_name
 from tenfold.dialects.conventions import NAME, name_hint
 from tenfold.dialects.model_attributes import LAYER
 from tenfold.dialects.operator import Shaped
@@ -80,7 +81,7 @@ def outline_layers(entry: func.FuncOp, taken: set[str]) -> None:
     names = {layer: [_name(value) for value in layer.inputs] for layer in layers}
     for layer in layers:
         symbol = stem = f"{entry.sym_name.data}_{name_hint(layer.label.data)[-48:]}"
-        while symbol in taken:
+        while symbol in taken or symbol == reset_name(entry.sym_name.data):
             symbol = f"{stem}_{len(taken)}" if symbol == stem else f"{symbol}_"
         taken.add(symbol)
         body = layer.detach_region(layer.body)

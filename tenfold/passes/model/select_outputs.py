@@ -22,7 +22,7 @@ from tenfold.analysis.layers import (
 )
 from tenfold.dialects import nn, sched
 from tenfold.dialects.conventions import NAME
-from tenfold.dialects.model_attributes import Quantization
+from tenfold.dialects.model_attributes import NEXT_STATE, Quantization
 from tenfold.language.operation import Splice, call
 from tenfold.passes.model.checks import checked_model
 
@@ -32,7 +32,7 @@ class SelectOutputsPass(ModulePass):
     """Makes the function return the outputs and layers in `names`, or else what it returns now.
 
     Each comes in the layout that the model's file gives it, and the result states its name and its
-    quantisation. `model-prepare` then drops what they do not need.
+    quantisation. The next values of any state follow them. `model-prepare` then drops the rest.
     """
 
     name = "model-select-outputs"
@@ -43,13 +43,14 @@ class SelectOutputsPass(ModulePass):
         function = checked_model(op)
         ports = list(zip(returned(function), output_attributes(function), strict=True))
         if self.names:
-            known = {attributes[NAME]: (value, attributes) for value, attributes in ports}
+            states = [port for port in ports if NEXT_STATE in port[1]]
+            known = {port[1][NAME]: port for port in ports if NEXT_STATE not in port[1]}
             layers = marked_layers(function)
             for name in self.names:
                 if StringAttr(name) not in known:
                     layer = layers[checked_name(name, layers)]
                     known[StringAttr(name)] = _as_in_file(layer), _port(name, layer)
-            ports = [known[StringAttr(name)] for name in self.names]
+            ports = [known[StringAttr(name)] for name in self.names] + states
             # An output is stored whole and row-major, whatever the file's schedule did with it.
             placing = sched.ComputeAtOp | sched.ComputeInlineOp | sched.RollingBufferOp
             whole = {value for value, _ in ports}
