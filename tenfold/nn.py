@@ -27,6 +27,15 @@ from tenfold.frontend.nn.movement import (
     take,
     transpose,
 )
+from tenfold.frontend.nn.norms import (
+    group_norm,
+    instance_norm,
+    l2_normalize,
+    layer_norm,
+    log_softmax,
+    rms_norm,
+    softmax,
+)
 from tenfold.frontend.nn.pooling import (
     avg_pool1d,
     avg_pool2d,
@@ -40,13 +49,18 @@ from tenfold.frontend.nn.pooling import (
     max_pool3d,
 )
 from tenfold.frontend.nn.products import conv1d, conv2d, conv3d, dense, matmul
-from tenfold.frontend.nn.reductions import max, mean, min, softmax, sum
+from tenfold.frontend.nn.ranking import argmax, argmin, top_k
+from tenfold.frontend.nn.reductions import all, any, cumprod, cumsum, max, mean, min, prod, sum
 from tenfold.frontend.nn.resize import resize
 
 concat, slice = concatenate, strided_slice
 
 __all__ = [
     "add",
+    "all",
+    "any",
+    "argmax",
+    "argmin",
     "avg_pool1d",
     "avg_pool2d",
     "avg_pool3d",
@@ -59,6 +73,8 @@ __all__ = [
     "conv1d",
     "conv2d",
     "conv3d",
+    "cumprod",
+    "cumsum",
     "dense",
     "divide",
     "elementwise",
@@ -68,6 +84,11 @@ __all__ = [
     "global_avg_pool2d",
     "global_max_pool1d",
     "global_max_pool2d",
+    "group_norm",
+    "instance_norm",
+    "l2_normalize",
+    "layer_norm",
+    "log_softmax",
     "matmul",
     "max",
     "max_pool1d",
@@ -79,9 +100,11 @@ __all__ = [
     "minimum",
     "multiply",
     "pad",
+    "prod",
     "relu",
     "reshape",
     "resize",
+    "rms_norm",
     "sigmoid",
     "slice",
     "softmax",
@@ -91,5 +114,6 @@ __all__ = [
     "sum",
     "take",
     "tanh",
+    "top_k",
     "transpose",
 ]

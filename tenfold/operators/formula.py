@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 from xdsl.ir import Operation
@@ -15,6 +16,7 @@ from tenfold.errors import TenfoldValueError
 from tenfold.language.operation import Splice, extents, known_elements, shaped
 from tenfold.language.te import Expr, Tensor, compute, const, reduction
 from tenfold.language.te.expr import arithmetic
+from tenfold.language.te.ir_builder import IRBuilder
 
 Formula = Callable[..., Tensor]
 _Formula = TypeVar("_Formula", bound=Formula)
@@ -84,3 +86,16 @@ def broadcast_read(data: Tensor, indices: Sequence[Any]) -> Expr:
 def clamped(value: Expr, low: Any, high: Any) -> Expr:
     """The value, brought within `low` and `high`."""
     return arithmetic("min", arithmetic("max", value, low), high)
+
+
+@contextmanager
+def loops_over(
+    ib: IRBuilder, shape: Sequence[Any], vectorize: bool = False
+) -> Generator[list[Expr]]:
+    """Opens a loop for each extent, and yields their variables. It may vectorise the last."""
+    with ExitStack() as nest:
+        kinds = ["serial"] * (len(shape) - 1) + ["vectorize" if vectorize else "serial"]
+        yield [
+            nest.enter_context(ib.for_range(0, size, f"i{n}", kind=kinds[n]))
+            for n, size in enumerate(shape)
+        ]

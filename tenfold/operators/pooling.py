@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tenfold.dialects import nn
-from tenfold.dialects.nn.reductions import pool_windows
+from tenfold.dialects.nn.pooling import pool_windows
 from tenfold.dialects.windows import Window
 from tenfold.language.operation import extents, shaped
 from tenfold.language.te import Expr, Tensor, const, constant, constant_value, functions, reduction

@@ -1,16 +1,30 @@
-"""Sums, means and extremes along axes, and softmax."""
+"""Sums, means, products and extremes along axes, and running sums and products."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Sequence
 from typing import Any
 
 from tenfold.dialects import nn
 from tenfold.dialects.nn.base import is_float
-from tenfold.language.operation import extents
-from tenfold.language.te import Expr, Tensor, const, functions, reduction
-from tenfold.operators.formula import broadcast_read, formula_of, ordered_sum, stage
+from tenfold.language.te import Expr, Tensor, const, reduction
+from tenfold.language.te.buffer import Buffer
+from tenfold.language.te.expr import arithmetic, div
+from tenfold.language.te.extern_op import extern
+from tenfold.language.te.ir_builder import IRBuilder
+from tenfold.operators.formula import formula_of, loops_over, stage
+from tenfold.operators.summation import PRODUCT, SUM, line_length, line_mean, line_total
+
+_REDUCERS: dict[str, reduction.Reducer] = {
+    nn.Reduction.SUM: reduction.sum,
+    nn.Reduction.PROD: reduction.Reducer(operator.mul, lambda dtype: const(1, dtype), "prod"),
+    nn.Reduction.MAX: reduction.max,
+    nn.Reduction.MIN: reduction.min,
+    nn.Reduction.ANY: reduction.max,
+    nn.Reduction.ALL: reduction.min,
+}
+"""Where the order of the terms does not matter."""
 
 
 def combine(
@@ -20,15 +34,14 @@ def combine(
     dtype: str,
     name: str,
     keep_axes: bool = True,
-    term: Callable[[Expr], Expr] = lambda element: element,
 ) -> Tensor:
-    """Reduces `term` of each element along `axes`, in `dtype`. The last of them runs fastest."""
+    """Reduces the elements along `axes`, in `dtype`. The last of them runs fastest."""
     terms = {n: reduction.reduce_axis((0, data.shape[n]), f"k{n}") for n in axes}
     kept = [axis for axis in range(data.ndim) if keep_axes or axis not in terms]
 
     def element(*index: Expr) -> Any:
         source = dict(zip(kept, index, strict=True)) | terms
-        value = term(data(*(source[axis] for axis in range(data.ndim)))).astype(dtype)
+        value = data(*(source[axis] for axis in range(data.ndim))).astype(dtype)
         return reducer(value, axis=list(terms.values())) if terms else value
 
     return stage([1 if axis in terms else data.shape[axis] for axis in kept], element, name)
@@ -38,33 +51,56 @@ def combine(
 def reduce(
     data: Tensor, *, kind: str, axes: Sequence[int], keep_axes: bool, out_dtype: str, name: str
 ) -> Tensor:
+    is_mean = kind == nn.Reduction.MEAN
+    if is_mean and not is_float(out_dtype):
+        return _integer_mean(data, axes, keep_axes, name)
     if kind in (nn.Reduction.MAX, nn.Reduction.MIN) or not is_float(out_dtype):
-        return combine(getattr(reduction, kind), data, axes, out_dtype, name, keep_axes)
-    total = combine(ordered_sum, data, axes, "float64", f"{name}.sum", keep_axes)
-    count = const(math.prod(extents(data)[axis] for axis in axes), "float64")
-
-    def element(*i: Expr) -> Expr:
-        is_sum = kind == nn.Reduction.SUM
-        return total(*i).astype(out_dtype) if is_sum else _quotient(total(*i), count, out_dtype)
-
-    return stage(total.shape, element, name)
-
-
-@formula_of(nn.SoftmaxOp)
-def softmax(data: Tensor, *, axes: Sequence[int], name: str) -> Tensor:
-    top = combine(reduction.max, data, axes, data.dtype, f"{name}.max")
-    powers = stage(
-        data.shape, lambda *i: functions.exp(data(*i) - broadcast_read(top, i)), f"{name}.exp"
+        return combine(_REDUCERS[kind], data, axes, out_dtype, name, keep_axes)
+    fold, label = PRODUCT if kind == nn.Reduction.PROD else SUM, f"{name}.partial"
+    total = (
+        line_mean(data, axes, data, label) if is_mean else line_total(data, axes, data, label, fold)
     )
-    total = combine(ordered_sum, powers, axes, "float64", f"{name}.sum")
+    kept = [axis for axis in range(data.ndim) if keep_axes or axis not in axes]
 
-    def element(*i: Expr) -> Expr:
-        return _quotient(powers(*i), broadcast_read(total, i), data.dtype)
+    def element(*index: Expr) -> Expr:
+        places = dict(zip(kept, index, strict=True))
+        return total(*(places.get(axis, 0) for axis in range(data.ndim))).astype(out_dtype)
 
-    return stage(data.shape, element, name)
+    return stage([1 if axis in axes else data.shape[axis] for axis in kept], element, name)
 
 
-def _quotient(dividend: Expr, divisor: Expr, dtype: str) -> Expr:
-    """Divides in `dtype`, or in float32 for float16, which a sum soon overflows."""
-    wide = "float64" if dtype == "float64" else "float32"
-    return (dividend.astype(wide) / divisor.astype(wide)).astype(dtype)
+def _integer_mean(data: Tensor, axes: Sequence[int], keep_axes: bool, name: str) -> Tensor:
+    wide = "uint64" if data.dtype == "uint64" else "int64"
+    total = combine(reduction.sum, data, axes, wide, f"{name}.sum", keep_axes)
+    count = arithmetic("max", line_length(data, axes, wide), const(1, wide))
+    return stage(total.shape, lambda *i: div(total(*i), count).astype(data.dtype), name)
+
+
+@formula_of(nn.CumulateOp)
+def cumulate(
+    data: Tensor, *, kind: str, axis: int, exclusive: bool, reverse: bool, name: str
+) -> Tensor:
+    """Walks along the axis with one running value for each place of the axes after it."""
+    fold = PRODUCT if kind == nn.Reduction.PROD else SUM
+    wide = "float64" if is_float(data.dtype) else data.dtype
+    before, length, after = data.shape[:axis], data.shape[axis], data.shape[axis + 1 :]
+
+    def walk(ins: list[Buffer], outs: list[Buffer]) -> Any:
+        ib = IRBuilder()
+        with loops_over(ib, before) as outer:
+            running = ib.allocate(wide, (1, *after), "running")
+            with loops_over(ib, after, vectorize=True) as inner:
+                running[0, *inner] = const(int(fold.start), wide)
+            with ib.for_range(0, length, "k") as k, loops_over(ib, after, vectorize=True) as inner:
+                place, here = (*outer, length - 1 - k if reverse else k, *inner), (0, *inner)
+                term = ins[0][place].astype(wide)
+                steps = [
+                    running.buffer.vstore(here, fold.join(running[here], term)),
+                    outs[0].vstore(place, running[here].astype(data.dtype)),
+                ]
+                for step in reversed(steps) if exclusive else steps:
+                    ib.emit(step)
+        return ib.get()
+
+    result = extern([data.shape], [data], walk, f"{name}.running")
+    return stage(data.shape, lambda *i: result(*i), name)

@@ -19,12 +19,14 @@ from tenfold.dialects.nn.movement import (
     SliceOp,
     TransposeOp,
 )
+from tenfold.dialects.nn.pooling import Division as Division
+from tenfold.dialects.nn.pooling import Pooling as Pooling
+from tenfold.dialects.nn.pooling import PoolOp
 from tenfold.dialects.nn.products import ConvOp, MatmulOp
 from tenfold.dialects.nn.products import ProductOp as ProductOp
 from tenfold.dialects.nn.ranking import TakeAlongOp, TopKOp
-from tenfold.dialects.nn.reductions import Division as Division
-from tenfold.dialects.nn.reductions import Pooling as Pooling
-from tenfold.dialects.nn.reductions import PoolOp, ReduceOp, SoftmaxOp
+from tenfold.dialects.nn.reductions import CumulateOp, LogSoftmaxOp, NormOp, ReduceOp, SoftmaxOp
+from tenfold.dialects.nn.reductions import Norm as Norm
 from tenfold.dialects.nn.reductions import Reduction as Reduction
 from tenfold.dialects.nn.resize import ResizeOp
 from tenfold.dialects.nn.threshold import ThresholdOp
@@ -39,7 +41,10 @@ Nn = Dialect(
         MatmulOp,
         PoolOp,
         ReduceOp,
+        CumulateOp,
         SoftmaxOp,
+        LogSoftmaxOp,
+        NormOp,
         TopKOp,
         ReshapeOp,
         TransposeOp,

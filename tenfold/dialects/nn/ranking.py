@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from xdsl.irdl import irdl_op_definition
 
-from tenfold.dialects.nn.base import NnOp, constant_extents, flag, integer
+from tenfold.dialects.nn.base import NnOp, check_axes, constant_extents, flag, integer
 from tenfold.dialects.operator import SYNTAX, Options, Shaped, counted, one_of, same_shape
 from tenfold.dialects.te.base import require
 
@@ -17,7 +17,8 @@ class TopKOp(NnOp):
     """The indices along `axis` of the `count` largest scores, or the smallest, with the best first.
 
     Among equal scores the first wins, or with `last_wins` the last. NaN is above every number. With
-    `skips_nan` it is so only in the first place of a line, and below every number elsewhere.
+    `skips_nan` it is the best score in the first place of a line, and the worst elsewhere. The axis
+    may be symbolic if `count` is 1. The time is in proportion to its length times `log(count)`.
 
     `%y = nn.top_k "y"(%x) {axis = 1, count = 3} : (tensor<2x10xf32>) -> tensor<2x3xi64>`
     """
@@ -37,9 +38,10 @@ class TopKOp(NnOp):
     @classmethod
     def infer(cls, inputs: Sequence[Shaped], options: Options, out_dtype: str | None) -> Shaped:
         (data,), axis, count = counted(inputs, 1), options["axis"], options["count"]
-        one_of(data.dtype, ("float32", "int8", "uint8", "int16", "int32", "int64"), "the scores")
-        (size,) = constant_extents(data, [axis])
-        require(1 <= count <= size, f"it cannot take {count} of {size} scores")
+        check_axes([axis], len(data.shape))
+        if count != 1 or isinstance(data.shape[axis], int):
+            (size,) = constant_extents(data, [axis])
+            require(0 <= count <= size, f"it cannot take {count} of {size} scores")
         return Shaped((*data.shape[:axis], count, *data.shape[axis + 1 :]), "int64")
 
 
@@ -62,7 +64,7 @@ class TakeAlongOp(NnOp):
     def infer(cls, inputs: Sequence[Shaped], options: Options, out_dtype: str | None) -> Shaped:
         (data, indices), axis = counted(inputs, 2), options["axis"]
         one_of(indices.dtype, ("int32", "int64"), "the indices")
-        constant_extents(data, [axis])
+        check_axes([axis], len(data.shape))
         others = ((*each.shape[:axis], *each.shape[axis + 1 :]) for each in inputs)
         require(
             len(data.shape) == len(indices.shape) and same_shape(*others),

@@ -2,117 +2,52 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from enum import StrEnum, auto
 from typing import ClassVar
 
-from xdsl.dialects.builtin import DenseArrayBase, i64
-from xdsl.irdl import irdl_op_definition, opt_prop_def, traits_def
+from xdsl.dialects.builtin import Float64Type, FloatAttr
+from xdsl.irdl import irdl_op_definition, prop_def, traits_def
 
-from tenfold.dialects.axes import AxisMap, ChannelsLast
-from tenfold.dialects.nn.base import (
-    NnOp,
-    check_list,
-    checked_windows,
-    choice,
-    constant_extents,
-    flag,
-    integers,
-    is_float,
-)
+from tenfold.dialects.axes import AxisMap
+from tenfold.dialects.nn.base import NnOp, check_axes, choice, flag, integer, integers, is_float
 from tenfold.dialects.operator import SYNTAX, Options, Shaped, counted, one_of
 from tenfold.dialects.te.base import require
-from tenfold.dialects.windows import Window
-
-
-class Pooling(StrEnum):
-    MAX = auto()
-    AVERAGE = auto()
-
-
-class Division(StrEnum):
-    """How the quotient of two integers is rounded."""
-
-    TOWARD_ZERO = auto()
-    NEAREST = auto()
-    """Halves go away from zero."""
 
 
 class Reduction(StrEnum):
     SUM = auto()
     MEAN = auto()
+    PROD = auto()
     MAX = auto()
     MIN = auto()
+    ANY = auto()
+    ALL = auto()
 
 
-@irdl_op_definition
-class PoolOp(NnOp):
-    """The greatest element, or the average, of a window that slides along `axes`.
+class Norm(StrEnum):
+    """What is made of each element x of a line."""
 
-    `padding` has the cells before each of those axes, and then the cells after each. `overhang`
-    adds more after each, as a `ceil_mode` does. In a maximum a NaN wins, and padding never does:
-    a window of padding alone gives the dtype's least value. An average counts the cells inside the
-    data, and with `count_padding` the padding too, but never the overhang. Floats are added row by
-    row, and the average of integers rounds by `division`.
-
-    `%y = nn.pool "y"(%x) {kind = "max", axes = array<i64: 1, 2>, window = array<i64: 2, 2>,
-    strides = array<i64: 2, 2>, dilation = array<i64: 1, 1>, padding = array<i64: 0, 0, 0, 0>}
-    : (tensor<1x8x8x3xi8>) -> tensor<1x4x4x3xi8>`
-    """
-
-    name = "nn.pool"
-    REDUCES: ClassVar[bool] = True
-
-    kind = choice(Pooling)
-    axes = integers()
-    window = integers()
-    strides = integers()
-    dilation = integers()
-    padding = integers()
-    overhang = opt_prop_def(DenseArrayBase.constr(i64))
-    count_padding = flag()
-    division = choice(Division, Division.TOWARD_ZERO)
-
-    traits = traits_def(ChannelsLast(axes=("axes",)))
-    assembly_format = SYNTAX
-
-    @classmethod
-    def infer(cls, inputs: Sequence[Shaped], options: Options, out_dtype: str | None) -> Shaped:
-        (data,) = counted(inputs, 1)
-        one_of(options["kind"], Pooling, "kind")
-        require(options["axes"], "it needs one or more axes to slide along")
-        require(data.dtype != "bool" or options["kind"] == Pooling.MAX, "bools have no average")
-        windows = pool_windows(data, options)
-        shape = (windows[n].positions if n in windows else s for n, s in enumerate(data.shape))
-        return Shaped(tuple(shape), data.dtype)
-
-    @property
-    def is_max_of_data(self) -> bool:
-        """Whether it is a maximum in which each window holds an element of the data."""
-        windows = pool_windows(Shaped.of(self.inputs[0]), self.options).values()
-        return self.kind.data == Pooling.MAX and all(each.always_meets_data for each in windows)
-
-
-def pool_windows(data: Shaped, options: Options) -> dict[int, Window]:
-    """The window of an `nn.pool` along each of its axes, with the overhang as padding."""
-    axes = options["axes"]
-    count, overhang = len(axes), options["overhang"] or (0,) * len(axes)
-    check_list(options, "window", count, 1)
-    check_list(options, "padding", 2 * count, 0)
-    check_list({"overhang": overhang}, "overhang", count, 0)
-    more = (0,) * count + tuple(overhang)
-    padding = [cells + extra for cells, extra in zip(options["padding"], more, strict=True)]
-    sizes, padded = constant_extents(data, axes), {**options, "padding": padding}
-    return dict(zip(axes, checked_windows(sizes, options["window"], padded), strict=True))
+    STANDARD = auto()
+    """`(x - mean) / sqrt(variance + epsilon)`."""
+    RMS = auto()
+    """`x / sqrt(mean(x * x) + epsilon)`."""
+    L2 = auto()
+    """`x / max(sqrt(sum(x * x)), epsilon)`."""
+    L1 = auto()
+    """`x / max(sum(abs(x)), epsilon)`."""
 
 
 @irdl_op_definition
 class ReduceOp(NnOp):
     """Combines the elements along `axes`, which stay with an extent of 1 under `keep_axes`.
 
-    Integers are summed in the result's dtype, and wrap. Floats are added in binary64, with the
-    last of `axes` running fastest, and rounded once; a mean, which is for floats, then divides. In
-    a maximum or minimum a NaN wins, and that of no elements is the dtype's least or greatest value.
+    Integers are summed and multiplied in the result's dtype, and wrap. Their mean is a sum in 64
+    bits, divided toward zero. Floats are combined in binary64 and rounded once: an element joins
+    the one of 16 partial results that its index along the last of `axes` gives modulo 16, and those
+    are folded by halves. In a maximum or minimum a NaN wins, and that of no elements is the dtype's
+    least or greatest value. The mean of none is NaN, or 0. `any` and `all` take bools.
 
     `%y = nn.reduce "y"(%x) {kind = "sum", axes = array<i64: 1>}
     : (tensor<2x4xi8>) -> tensor<2xi32>`
@@ -132,20 +67,59 @@ class ReduceOp(NnOp):
     def infer(cls, inputs: Sequence[Shaped], options: Options, out_dtype: str | None) -> Shaped:
         (data,), kind, axes = counted(inputs, 1), options["kind"], options["axes"]
         one_of(kind, Reduction, "kind")
-        sizes = constant_extents(data, axes)
+        check_axes(axes, len(data.shape))
         dtype = out_dtype or data.dtype
         widens = kind == Reduction.SUM and "int" in dtype and not is_float(data.dtype)
         require(widens or dtype == data.dtype, f"its result must be {data.dtype}, like the data")
-        require(kind != Reduction.MEAN or is_float(dtype), f"a mean needs floats, not {dtype}")
-        require(kind != Reduction.MEAN or all(sizes), "a mean needs one or more elements")
-        require(kind != Reduction.SUM or dtype != "bool", "a sum of bools needs an integer result")
+        if dtype == "bool":
+            require(kind != Reduction.SUM, "a sum of bools needs an integer result")
+            require(kind not in (Reduction.MEAN, Reduction.PROD), f"bools have no {kind}")
+        else:
+            require(kind not in (Reduction.ANY, Reduction.ALL), f"{kind} takes bools, not {dtype}")
         kept = [n for n in range(len(data.shape)) if options["keep_axes"] or n not in axes]
         return Shaped(tuple(1 if n in axes else data.shape[n] for n in kept), dtype)
 
 
 @irdl_op_definition
+class CumulateOp(NnOp):
+    """The running sum or product along `axis`, from the front, or with `reverse` from the back.
+
+    With `exclusive`, an element does not count toward its own result. Integers wrap. Floats are
+    combined one after another in binary64, and each result is rounded from that.
+
+    `%y = nn.cumulate "y"(%x) {kind = "sum", axis = 1} : (tensor<2x4xf32>) -> tensor<2x4xf32>`
+    """
+
+    name = "nn.cumulate"
+    REDUCES: ClassVar[bool] = True
+
+    kind = choice(Reduction)
+    axis = integer()
+    exclusive = flag()
+    reverse = flag()
+
+    traits = traits_def(AxisMap(axes=("axis",)))
+    assembly_format = SYNTAX
+
+    @classmethod
+    def infer(cls, inputs: Sequence[Shaped], options: Options, out_dtype: str | None) -> Shaped:
+        (data,) = counted(inputs, 1)
+        one_of(options["kind"], (Reduction.SUM, Reduction.PROD), "kind")
+        check_axes([options["axis"]], len(data.shape))
+        require(data.dtype != "bool", "it needs numbers, not bools")
+        return data
+
+
+def _float_lines(inputs: Sequence[Shaped], options: Options) -> Shaped:
+    (data,) = counted(inputs, 1)
+    require(is_float(data.dtype), f"it needs floats, not {data.dtype}")
+    check_axes(options["axes"], len(data.shape))
+    return data
+
+
+@irdl_op_definition
 class SoftmaxOp(NnOp):
-    """`exp(x - m) / sum(exp(x - m))`, where `m` is the greatest element along `axes`.
+    """`exp(x - m) * (1 / sum(exp(x - m)))`, where `m` is the greatest element along `axes`.
 
     The sum runs along `axes` too, as in `nn.reduce`. A NaN makes all of its line NaN.
 
@@ -157,12 +131,58 @@ class SoftmaxOp(NnOp):
 
     axes = integers()
 
-    # No `AxisMap`: its ordered sum is quicker across an outer axis than along the channels.
+    # No `AxisMap`: across a few channels, it is quickest with the channels outermost.
     assembly_format = SYNTAX
 
     @classmethod
     def infer(cls, inputs: Sequence[Shaped], options: Options, out_dtype: str | None) -> Shaped:
-        (data,) = counted(inputs, 1)
-        require(is_float(data.dtype), f"it needs floats, not {data.dtype}")
-        constant_extents(data, options["axes"])
-        return data
+        return _float_lines(inputs, options)
+
+
+@irdl_op_definition
+class LogSoftmaxOp(NnOp):
+    """`(x - m) - log(sum(exp(x - m)))`, with `m` and the sum as in `nn.softmax`.
+
+    `%y = nn.log_softmax "y"(%x) {axes = array<i64: 1>} : (tensor<2x10xf32>) -> tensor<2x10xf32>`
+    """
+
+    name = "nn.log_softmax"
+    REDUCES: ClassVar[bool] = True
+
+    axes = integers()
+
+    assembly_format = SYNTAX
+
+    @classmethod
+    def infer(cls, inputs: Sequence[Shaped], options: Options, out_dtype: str | None) -> Shaped:
+        return _float_lines(inputs, options)
+
+
+@irdl_op_definition
+class NormOp(NnOp):
+    """Normalises each line along `axes`, as its `kind` says. It has no scale or bias of its own.
+
+    The sums are those of `nn.reduce`, and the variance is the mean of the squared distances from
+    the mean. Each element is multiplied by the reciprocal of the divisor, which is worked out in
+    binary64. A line whose `l1` or `l2` divisor is 0 stays 0.
+
+    `%y = nn.norm "y"(%x) {kind = "standard", axes = array<i64: 1>, epsilon = 1.0e-5 : f64}
+    : (tensor<2x10xf32>) -> tensor<2x10xf32>`
+    """
+
+    name = "nn.norm"
+    REDUCES: ClassVar[bool] = True
+
+    kind = choice(Norm)
+    axes = integers()
+    epsilon = prop_def(FloatAttr[Float64Type])
+
+    traits = traits_def(AxisMap(axes=("axes",)))
+    assembly_format = SYNTAX
+
+    @classmethod
+    def infer(cls, inputs: Sequence[Shaped], options: Options, out_dtype: str | None) -> Shaped:
+        one_of(options["kind"], Norm, "kind")
+        epsilon = options["epsilon"]
+        require(0 <= epsilon < math.inf, f"epsilon must be finite and not negative, not {epsilon}")
+        return _float_lines(inputs, options)

@@ -18,18 +18,21 @@ __all__ = [
     "asin",
     "asinh",
     "atan",
+    "atan2",
     "atanh",
     "ceil",
     "cos",
     "cosh",
     "erf",
     "exp",
+    "expm1",
     "floor",
     "fmod",
     "isfinite",
     "isinf",
     "isnan",
     "log",
+    "log1p",
     "log2",
     "log10",
     "max_value",
@@ -78,7 +81,9 @@ round = _function("round", "`x` rounded half away from zero", keeps_integers=Tru
 nearbyint = _function("nearbyint", "`x` rounded half to even", keeps_integers=True)
 
 exp = _function("exp", "e to the power of `x`")
+expm1 = _function("expm1", "`exp(x) - 1`, which is accurate near 0")
 log = _function("log", "the natural logarithm of `x`")
+log1p = _function("log1p", "`log(1 + x)`, which is accurate near 0")
 log2 = _function("log2", "the base-2 logarithm of `x`")
 log10 = _function("log10", "the base-10 logarithm of `x`")
 sqrt = _function("sqrt", "the square root of `x`")
@@ -103,6 +108,12 @@ def power(x: ExprLike, y: ExprLike) -> Expr:
     """Returns `x` to the power of `y`. At least one of them must be a float."""
     base, exponent = promoted(x, y)
     return Call(base.dtype, "power", [_require_float("power", base), exponent])
+
+
+def atan2(y: ExprLike, x: ExprLike) -> Expr:
+    """Returns the angle of the point (`x`, `y`), from -pi to pi. One of them must be a float."""
+    rise, run = promoted(y, x)
+    return Call(rise.dtype, "atan2", [_require_float("atan2", rise), run])
 
 
 def fmod(x: ExprLike, y: ExprLike) -> Expr:

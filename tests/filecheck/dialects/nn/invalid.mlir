@@ -176,9 +176,9 @@ func.func @f(%q: tensor<2x4xi8>) {
 
 // -----
 
-// CHECK: a mean needs floats
+// CHECK: any takes bools, not int8
 func.func @f(%q: tensor<2x4xi8>) {
-  %y = nn.reduce "y"(%q) {kind = "mean", axes = array<i64: 1>} : (tensor<2x4xi8>) -> tensor<2xi8>
+  %y = nn.reduce "y"(%q) {kind = "any", axes = array<i64: 1>} : (tensor<2x4xi8>) -> tensor<2xi8>
   func.return
 }
 
@@ -187,6 +187,30 @@ func.func @f(%q: tensor<2x4xi8>) {
 // CHECK: a sum of bools needs an integer result
 func.func @f(%p: tensor<2x4xi1>) {
   %y = nn.reduce "y"(%p) {kind = "sum", axes = array<i64: 1>} : (tensor<2x4xi1>) -> tensor<2xi1>
+  func.return
+}
+
+// -----
+
+// CHECK: kind must be sum or prod, not max
+func.func @f(%q: tensor<2x4xi8>) {
+  %y = nn.cumulate "y"(%q) {kind = "max", axis = 1} : (tensor<2x4xi8>) -> tensor<2x4xi8>
+  func.return
+}
+
+// -----
+
+// CHECK: epsilon must be finite and not negative
+func.func @f(%m: tensor<2x4xf32>) {
+  %y = nn.norm "y"(%m) {kind = "rms", axes = array<i64: 1>, epsilon = -1.0} : (tensor<2x4xf32>) -> tensor<2x4xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: it needs floats, not int32
+func.func @f(%q: tensor<2x4xi32>) {
+  %y = nn.log_softmax "y"(%q) {axes = array<i64: 1>} : (tensor<2x4xi32>) -> tensor<2x4xi32>
   func.return
 }
 
@@ -321,7 +345,7 @@ func.func @f(%m: tensor<2x4xf32>, %z: tensor<f32>) {
 
 // CHECK: axis 0 of ['?', 4] must have a constant extent
 func.func @f(%m: tensor<?x4xf32>) {
-  %y = nn.reduce "y"(%m) {kind = "max", axes = array<i64: 0>} : (tensor<?x4xf32>) -> tensor<4xf32>
+  %y = nn.top_k "y"(%m) {axis = 0, count = 2} : (tensor<?x4xf32>) -> tensor<2x4xi64>
   func.return
 }
 

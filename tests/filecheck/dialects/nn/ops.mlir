@@ -14,6 +14,12 @@ func.func @ops(%q: tensor<2x4xi8>, %t: tensor<256xui8>, %x: tensor<1x2x4x4xf32>,
   %reduce = nn.reduce "reduce"(%q) {kind = "sum", axes = array<i64: 1>, keep_axes = true} : (tensor<2x4xi8>) -> tensor<2x1xi32>
   // CHECK: %softmax = nn.softmax "softmax"(%m) {axes = array<i64: 1>} : (tensor<2x4xf32>) -> tensor<2x4xf32>
   %softmax = nn.softmax "softmax"(%m) {axes = array<i64: 1>} : (tensor<2x4xf32>) -> tensor<2x4xf32>
+  // CHECK: %log = nn.log_softmax "log"(%m) {axes = array<i64: 1>}
+  %log = nn.log_softmax "log"(%m) {axes = array<i64: 1>} : (tensor<2x4xf32>) -> tensor<2x4xf32>
+  // CHECK: %norm = nn.norm "norm"(%m) {kind = "rms", axes = array<i64: 1>, epsilon = 5.000000e-01 : f64}
+  %norm = nn.norm "norm"(%m) {kind = "rms", axes = array<i64: 1>, epsilon = 0.5} : (tensor<2x4xf32>) -> tensor<2x4xf32>
+  // CHECK: %running = nn.cumulate "running"(%q) {kind = "sum", axis = 1 : i64, reverse = true}
+  %running = nn.cumulate "running"(%q) {kind = "sum", axis = 1, reverse = true} : (tensor<2x4xi8>) -> tensor<2x4xi8>
   // CHECK: %reshape = nn.reshape "reshape"(%m) {shape = array<i64: 8>} : (tensor<2x4xf32>) -> tensor<8xf32>
   %reshape = nn.reshape "reshape"(%m) {shape = array<i64: 8>} : (tensor<2x4xf32>) -> tensor<8xf32>
   // CHECK: %transpose = nn.transpose "transpose"(%m) {order = array<i64: 1, 0>} : (tensor<2x4xf32>) -> tensor<4x2xf32>

@@ -30,15 +30,16 @@ func.func @average(%x: tensor<1x2x4x4xf32>) -> tensor<1x2x2x2xf32> {
 
 // -----
 
-// Softmax subtracts the greatest element, and adds in binary64.
+// Softmax subtracts the greatest element, and adds into 16 partial sums in binary64.
 // CHECK-LABEL: @softmax
 // CHECK:       te.compute "y.max"
 // CHECK:       te.compute "y.exp"
-// CHECK:       te.compute "y.sum" {{.*}} : tensor<2x1xf64>
+// CHECK:       te.compute "y.partial" {{.*}} : tensor<2x16xf64>
+// CHECK:       te.compute "y.share" {{.*}} : tensor<2x1xf32>
 // CHECK:       te.compute "y" (
-func.func @softmax(%m: tensor<2x4xf32>) -> tensor<2x4xf32> {
-  %y = nn.softmax "y"(%m) {axes = array<i64: 1>} : (tensor<2x4xf32>) -> tensor<2x4xf32>
-  func.return %y : tensor<2x4xf32>
+func.func @softmax(%m: tensor<2x40xf32>) -> tensor<2x40xf32> {
+  %y = nn.softmax "y"(%m) {axes = array<i64: 1>} : (tensor<2x40xf32>) -> tensor<2x40xf32>
+  func.return %y : tensor<2x40xf32>
 }
 
 // -----
