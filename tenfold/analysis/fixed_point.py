@@ -29,6 +29,14 @@ def to_fixed_point(value: float) -> tuple[int, int]:
     return (2**30, shift + 1) if multiplier == 2**31 else (multiplier, shift)
 
 
+def away(values: Any) -> NDArray[np.float64]:
+    """The nearest integers, with halves going away from zero."""
+    wide = np.asarray(values, np.float64)
+    whole = np.trunc(wide)
+    with np.errstate(invalid="ignore"):
+        return whole + np.copysign(np.abs(wide - whole) >= 0.5, wide)
+
+
 def rescaled(value: Any, multiplier: Any, shift: Any, ties: Ties) -> Integers:
     """`qnn.rescale` on arrays, before it drops the high bits. Shifts lie in 1..62."""
     product = np.asarray(value, np.int64) * multiplier

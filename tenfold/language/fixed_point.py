@@ -19,15 +19,20 @@ _FAR = 128
 
 
 class Rescale(DialectCall):
-    """The low 32 bits of `x * y / 2^shift`, with halves going up."""
+    """The low 32 bits of `x * y / 2^shift`, rounded by `ties`."""
 
-    def __init__(self, operands: Sequence[Expr], shifts: tuple[int, int] | None) -> None:
+    def __init__(
+        self,
+        operands: Sequence[Expr],
+        shifts: tuple[int, int] | None,
+        ties: qnn.Ties = qnn.Ties.UP,
+    ) -> None:
         super().__init__(operands[0].dtype, "rescale", operands)
-        self.shifts = self.label = shifts
+        self.shifts, self.ties = self.label = shifts, ties
 
     def emit(self, add: Callable[[Any], Any], operands: Sequence[Value]) -> Value:
         value, multiplier, shift = operands
-        return add(qnn.RescaleOp(value, multiplier, shift, qnn.Ties.UP, self.shifts)).result
+        return add(qnn.RescaleOp(value, multiplier, shift, self.ties, self.shifts)).result
 
 
 def q_multiply_shift(x: ExprLike, y: ExprLike, q: ExprLike, s: ExprLike) -> Expr:

@@ -22,7 +22,9 @@ from tenfold.dialects.qnn.elementwise import (
 )
 from tenfold.dialects.qnn.lanes import DotOp, Packing, RescaleOp, SaturateOp, Ties
 from tenfold.dialects.qnn.products import Conv2dOp, DenseOp, ProductOp
-from tenfold.dialects.qnn.softmax import SoftmaxOp
+from tenfold.dialects.qnn.reductions import ReduceProdOp
+from tenfold.dialects.qnn.softmax import LogSoftmaxOp, SoftmaxOp
+from tenfold.dialects.qnn.tables import InterpolateOp, SigmoidOp
 
 Qnn = Dialect(
     "qnn",
@@ -36,7 +38,11 @@ Qnn = Dialect(
         SubtractOp,
         MulOp,
         ConcatenateOp,
+        InterpolateOp,
+        SigmoidOp,
         SoftmaxOp,
+        LogSoftmaxOp,
+        ReduceProdOp,
         DenseOp,
         Conv2dOp,
         RescaleOp,
@@ -55,17 +61,21 @@ __all__ = [
     "DotOp",
     "FixedPointMultiplyOp",
     "FixedPointMultiplyPerAxisOp",
+    "InterpolateOp",
+    "LogSoftmaxOp",
     "MulOp",
     "Packing",
     "ProductOp",
     "Qnn",
     "QnnOp",
     "QuantizeOp",
+    "ReduceProdOp",
     "RequantizeOp",
     "RescaleOp",
     "Rounding",
     "SaturateOp",
     "Shaped",
+    "SigmoidOp",
     "SoftmaxOp",
     "SubtractOp",
     "Ties",

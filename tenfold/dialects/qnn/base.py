@@ -30,6 +30,8 @@ class Rounding(StrEnum):
     """TFLite built for single rounding. It is `UPWARD` on scales of 64 bits."""
     TFLITE_FLOAT = "TFLITE_FLOAT"
     """LiteRT's fully connected layer: a float64 product, with halves going away from zero."""
+    TFLITE_WIDE = "TFLITE_WIDE"
+    """TFLite's kernels with 64-bit sums: a multiplier of 15 bits, and one rounding, halves up."""
     ONNX = "ONNX"
     """A float32 product, with halves going to even."""
 
@@ -38,14 +40,15 @@ class Rounding(StrEnum):
         return self.name.startswith("TFLITE")
 
 
-def _elements(*types: Attribute) -> AttrConstraint[DenseIntOrFPElementsAttr[Any]]:
+def elements(*types: Attribute) -> AttrConstraint[DenseIntOrFPElementsAttr[Any]]:
+    """The constraint on a property that holds an array of one of these types."""
     tensor = TensorType.constr(AttrSetConstraint.get(*types))
     return ParamAttrConstraint.get(DenseIntOrFPElementsAttr, tensor, None)
 
 
-SCALES = _elements(f32, f64)
+SCALES = elements(f32, f64)
 """The constraint on a property that holds one scale, or several."""
-ZERO_POINTS = _elements(i32)
+ZERO_POINTS = elements(i32)
 
 
 class QnnOp(OperatorOp, ABC):

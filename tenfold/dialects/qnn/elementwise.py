@@ -68,8 +68,8 @@ class FixedPointMultiplyOp(QnnOp):
         one_of(data.dtype, ["int32"], "data")
         for name in ("multiplier", "shift"):
             require(-(2**31) <= options[name] < 2**31, f"{name} {options[name]} must fit int32")
-        in_floats = (Rounding.TFLITE_FLOAT, Rounding.ONNX)
-        one_of(options["rounding"], (r for r in Rounding if r not in in_floats), "rounding")
+        others = (Rounding.TFLITE_FLOAT, Rounding.TFLITE_WIDE, Rounding.ONNX)
+        one_of(options["rounding"], (r for r in Rounding if r not in others), "rounding")
         require(
             options["multiplier"] >= 0 or options["rounding"] != Rounding.TFLITE_DOUBLE,
             "TFLITE_DOUBLE needs a multiplier that is not negative",

@@ -21,7 +21,7 @@ from tenfold.frontend.tflite.layer import TWO_ROUNDINGS, Layer
 from tenfold.language.operation import call, elementwise
 from tenfold.language.te import Tensor
 from tenfold.operators.formula import clamped
-from tenfold.operators.quantised.gemmlowp import quantized_multiplier
+from tenfold.operators.quantised.expressions import quantized_multiplier
 
 
 def max_pool_2d(layer: Layer) -> Tensor:

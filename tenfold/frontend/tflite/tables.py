@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tenfold.analysis.fixed_point import Integers
 from tenfold.dialects import nn
 from tenfold.dialects.model_attributes import Quantization
 from tenfold.dialects.nn.base import BYTES
@@ -19,7 +20,12 @@ from tenfold.frontend.tflite.layer import Layer, Operand, away
 from tenfold.language.operation import call
 from tenfold.language.te import Tensor, constant
 from tenfold.operators.quantised import gemmlowp
-from tenfold.operators.quantised.gemmlowp import ONE, Integers
+from tenfold.operators.quantised.expressions import (
+    high_product,
+    quantized_multiplier,
+    rounded_shift,
+)
+from tenfold.operators.quantised.gemmlowp import ONE
 
 Floats = NDArray[np.float32]
 
@@ -31,18 +37,14 @@ _REACH = 15
 
 def logistic(layer: Layer) -> Tensor:
     def in_fixed_point(x: Integers) -> Integers:
-        upper = np.minimum(2 * _two_over_one_plus_exp(x, _FRACTION), ONE)
-        return (
-            gemmlowp.rounded_shift(np.select([x > 0, x < 0], [upper, ONE - upper], 2**30), 23) - 128
-        )
+        return rounded_shift(gemmlowp.logistic(x, _FRACTION), 23) - 128
 
     return _tabulate(layer, lambda x: 1 / (1 + _in_binary32(np.exp, -x)), in_fixed_point)
 
 
 def tanh(layer: Layer) -> Tensor:
     def in_fixed_point(x: Integers) -> Integers:
-        size = np.minimum(4 * (_two_over_one_plus_exp(x, _FRACTION - 1) - 2**29), ONE)
-        return gemmlowp.rounded_shift(np.sign(x) * size, 24)
+        return rounded_shift(gemmlowp.tanh(x, _FRACTION), 24)
 
     return _tabulate(layer, lambda x: _in_binary32(np.tanh, x), in_fixed_point)
 
@@ -62,12 +64,6 @@ def _in_binary32(function: np.ufunc, x: Floats) -> Floats:
     return function(x.astype(np.float64)).astype(np.float32)
 
 
-def _two_over_one_plus_exp(x: Integers, fraction_bits: int) -> Integers:
-    """2 / (1 + exp(-|x|)), with 29 fraction bits."""
-    half = (gemmlowp.exp(-np.abs(x), fraction_bits) + ONE + 1) >> 1
-    return gemmlowp.reciprocal(half, gemmlowp.high_product)
-
-
 def _tabulate(
     layer: Layer, in_floats: Callable[[Floats], Any], in_fixed_point: Callable[[Integers], Integers]
 ) -> Tensor:
@@ -83,11 +79,11 @@ def _tabulate(
 
 
 def _as_tflm(function: Callable[[Integers], Integers], centred: Integers, scale: float) -> Integers:
-    multiplier, exponent = gemmlowp.quantized_multiplier(min(scale * 2**_FRACTION, ONE))
+    multiplier, exponent = quantized_multiplier(min(scale * 2**_FRACTION, ONE))
     left, right = max(exponent, 0), max(-exponent, 0)
     radius = (_REACH << _FRACTION) >> left
     inside = np.where(np.abs(centred) < radius, centred, 0)
-    argument = gemmlowp.rounded_shift(gemmlowp.high_product(inside << left, multiplier), right)
+    argument = rounded_shift(high_product(inside << left, multiplier), right)
     return np.select([centred <= -radius, centred >= radius], [-128, 127], function(argument))
 
 

@@ -24,6 +24,7 @@ from tenfold.dialects.qnn import Rounding, Ties
 from tenfold.language.arithmetic import INDEX, Value
 from tenfold.language.te.instructions import value_type
 from tenfold.operators.quantised.computes import Formula
+from tenfold.operators.quantised.expressions import short_multiplier
 
 TIES = {
     Rounding.UPWARD: Ties.UP,
@@ -131,6 +132,10 @@ class Requantizer:
             ratios = np.asarray(scale, np.float64) / np.float64(self.scale)
             if self.compute_dtype != "int64":
                 return self._in_floats(x, ratios.astype(self.compute_dtype), zero)
+        if self.rounding is Rounding.TFLITE_WIDE:
+            return self._by_short_multiplier(x, np.asarray(ratios), zero)
+        if self.rounding is Rounding.TFLITE_FLOAT and dtype == "int64":
+            return self._in_float64(self.f.less(x, "zero_point", zero), np.asarray(ratios))
         value, largest = self._centred(x, dtype, zero.astype(np.int64))
         if self.rounding is Rounding.ONNX:
             return self.to_even(self.in_float32(value, scale))
@@ -187,6 +192,25 @@ class Requantizer:
             rounded = f.add(math.RoundOp(real)).result
         return self.finish(f.convert(arith.FPToSIOp, rounded, i32), 0)
 
+    def _by_short_multiplier(self, x: Value, ratios: NDArray[Any], zero: NDArray[Any]) -> Value:
+        """TFLite's product for sums of up to 48 bits, which is exact in 64."""
+        f, pairs = self.f, Pairs.nearest(ratios)
+        shifts = (pairs.shifts - 16).clip(min=0)
+        multipliers = short_multiplier(pairs.multipliers) << (16 - pairs.shifts).clip(0, 16)
+        value = f.less(f.resize(x, i64), "zero_point", zero)
+        value = f.times(value, f.resize(f.parameter("multiplier", multipliers, "int32"), i64))
+        value = f.plus(value, f.parameter("half", (1 << shifts) >> 1, "int64"))
+        value = f.ashr(value, f.parameter("shift", shifts, "int64"))
+        value = f.clamp(value, INT32_MIN, INT32_MAX) if self.saturates else value
+        return self.finish(f.resize(value, i32), self.zero_point)
+
+    def _in_float64(self, value: Value, ratios: NDArray[Any]) -> Value:
+        f = self.f
+        real = f.convert(arith.SIToFPOp, value, value_type("float64"))
+        real = f.apply(arith.MulfOp, real, f.parameter("ratio", ratios, "float64"))
+        rounded = f.add(math.RoundOp(real)).result
+        return self.finish(f.convert(arith.FPToSIOp, rounded, i32), self.zero_point)
+
     def _as_if_in_float64(self, value: Value, ratios: NDArray[Any], largest: int) -> Value:
         """Gives what a float64 product would, in integers: the result has few steps to find."""
         f, pairs = self.f, Pairs.nearest(ratios)
@@ -194,10 +218,7 @@ class Requantizer:
         distinct, rows = np.unique(ratios, return_inverse=True)
         in_reach = max(-low, high) < 2**29 and pairs.shifts.min(initial=1) >= 1
         if distinct.size * (high - low) > _MOST_STEPS or not in_reach:
-            real = f.convert(arith.SIToFPOp, value, value_type("float64"))
-            real = f.apply(arith.MulfOp, real, f.parameter("ratio", ratios, "float64"))
-            rounded = f.add(math.RoundOp(real)).result
-            return self.finish(f.convert(arith.FPToSIOp, rounded, i32), self.zero_point)
+            return self._in_float64(value, ratios)
 
         column, levels = distinct[:, None], np.arange(low + 1, high + 1)
         ties, near = levels - 0.5, Pairs.nearest(column)
