@@ -48,7 +48,16 @@ from tenfold.frontend.nn.pooling import (
     max_pool2d,
     max_pool3d,
 )
-from tenfold.frontend.nn.products import conv1d, conv2d, conv3d, dense, matmul
+from tenfold.frontend.nn.products import (
+    conv1d,
+    conv1d_transpose,
+    conv2d,
+    conv2d_transpose,
+    conv3d,
+    conv3d_transpose,
+    dense,
+    matmul,
+)
 from tenfold.frontend.nn.ranking import argmax, argmin, top_k
 from tenfold.frontend.nn.reductions import all, any, cumprod, cumsum, max, mean, min, prod, sum
 from tenfold.frontend.nn.resize import resize
@@ -71,8 +80,11 @@ __all__ = [
     "concat",
     "concatenate",
     "conv1d",
+    "conv1d_transpose",
     "conv2d",
+    "conv2d_transpose",
     "conv3d",
+    "conv3d_transpose",
     "cumprod",
     "cumsum",
     "dense",

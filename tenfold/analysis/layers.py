@@ -26,6 +26,7 @@ from tenfold.dialects.model_attributes import (
     NEXT_STATE,
     Quantization,
 )
+from tenfold.dialects.operator import Shaped
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 
 Value = SSAValue[Any]
@@ -152,6 +153,10 @@ def multiply_adds(op: Operation) -> int:
     extents: list[int | None] = []
     if isinstance(op, bnn.MatvecOp):
         extents = [op.weights.get_shape()[1]]
+    elif isinstance(op, nn.ConvTransposeOp):
+        data, kernel = (Shaped.of(each).shape for each in op.inputs[:2])
+        sizes = (n for n, letter in zip(data, op.data_layout.data, strict=True) if letter != "C")
+        return math.prod(n for n in (*sizes, *kernel) if isinstance(n, int))
     elif isinstance(op, nn.ProductOp | qnn.ProductOp):
         extents = [size for _, size in op.reduction_axes()]
     elif isinstance(op, te.ComputeOp) and (reduction := op.reduction) is not None:

@@ -44,6 +44,9 @@ LOOP_KIND = "tenfold.loop"
 REDUCTION = "tenfold.reduction"
 """On a loop: it only combines terms, and the schedule has given up their order."""
 
+IN_ORDER = "tenfold.in_order"
+"""On a `te.reduce`: the automatic scheduler keeps the order of its terms."""
+
 NAME = "tenfold.name"
 """On a function argument or result, or an allocation: the user's name, which may be any text."""
 

@@ -7,13 +7,20 @@ from typing import Any
 
 from tenfold.dialects import nn
 from tenfold.dialects.nn.products import SPATIAL_LETTERS, convolved_shape
-from tenfold.dialects.operator import Options, broadcast
+from tenfold.dialects.operator import OperatorOp, Options, broadcast
 from tenfold.language.operation import extents, shaped
 from tenfold.language.te import Expr, Tensor, compute, const, reduction
 from tenfold.operators.formula import broadcast_read, formula_of
 from tenfold.operators.movement import pad
 
 Read = Callable[..., Expr]
+
+
+def product_sum(term: Expr, axis: Any, init: Expr | None = None) -> Any:
+    """`te.sum` of a product. In a `te.compute`, floats become one chain of multiply-adds that
+    starts from `init`, and whose bits no automatic schedule changes."""
+    reducer = reduction.sum_in_order if term.type.is_float else reduction.sum
+    return reducer(term, axis=axis, init=init)
 
 
 @formula_of(nn.ConvOp)
@@ -31,7 +38,7 @@ def conv(
     if any(before + after):
         padded = pad(data, const(0, data.dtype), before=before, after=after, name=f"{name}.padded")
     pixel, weight = (_converted(each, out_dtype) for each in (padded, weights))
-    return convolution(data, weights, pixel, weight, bias, geometry, name)
+    return convolution(nn.ConvOp, data, weights, pixel, weight, bias, geometry, name)
 
 
 def _converted(factor: Tensor, dtype: str) -> Read:
@@ -47,6 +54,7 @@ def padding_by_axis(geometry: Options) -> list[list[int]]:
 
 
 def convolution(
+    kind: type[OperatorOp],
     data: Tensor,
     weights: Tensor,
     pixel: Read,
@@ -59,8 +67,9 @@ def convolution(
     layout, kernel_layout = geometry["data_layout"], geometry["kernel_layout"]
     spatial, groups = SPATIAL_LETTERS[2 - data.ndim :], geometry["groups"]
     kernel = dict(zip(kernel_layout, extents(weights), strict=True))
-    taps = {c: reduction.reduce_axis((0, kernel[c]), f"r{c.lower()}") for c in spatial}
-    depth = reduction.reduce_axis((0, kernel["I"]), "rc")
+    declared = kind.reductions([shaped(data), shaped(weights)], geometry)
+    axes = {label: reduction.reduce_axis((0, extent), label) for label, extent in declared}
+    depth, taps = axes["rc"], {c: axes[f"r{c.lower()}"] for c in spatial}
 
     def element(*index: Expr) -> Any:
         at: dict[str, Any] = dict(zip(layout, index, strict=True))
@@ -72,7 +81,7 @@ def convolution(
         place = {"O": channel, "I": depth, **taps}
         term = pixel(*at.values()) * weight(*(place[c] for c in kernel_layout))
         init = None if bias is None else bias(channel)
-        return reduction.sum(term, axis=[depth, *taps.values()], init=init)
+        return product_sum(term, axis=list(axes.values()), init=init)
 
     shape = convolved_shape(shaped(data), shaped(weights), geometry)
     return compute(shape, element, name, varargs_names=list(layout.lower()))
@@ -85,7 +94,7 @@ def matrix_product(
     k = reduction.reduce_axis((0, depth), "k")
 
     def element(*i: Expr) -> Any:
-        return reduction.sum(term(i, k), axis=k, init=None if bias is None else bias(i[-1]))
+        return product_sum(term(i, k), axis=k, init=None if bias is None else bias(i[-1]))
 
     return compute(shape, element, name)
 

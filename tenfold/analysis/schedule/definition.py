@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IndexType
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Block, BlockArgument, Operation, OpResult
 
 from tenfold.analysis.index import LARGEST_SIZE, IndexExpr, Var, as_index
 from tenfold.analysis.index.reader import IndexReader, read_shape
 from tenfold.analysis.recursion import postorder
 from tenfold.dialects import te
-from tenfold.dialects.conventions import Value
+from tenfold.dialects.conventions import IN_ORDER, Value
 from tenfold.dialects.operator import OperatorOp
 from tenfold.dialects.te.base import terminator
 from tenfold.lazy import cached_property
@@ -161,6 +162,23 @@ class Definition:
     @cached_property
     def where(self) -> Value | None:
         return terminator(self.reduction.term.block).where if self.reduction else None
+
+    @property
+    def keeps_order(self) -> bool:
+        """Whether it is a reduction whose terms the automatic scheduler must not reorder."""
+        return self.reduction is not None and IN_ORDER in self.reduction.attributes
+
+    @cached_property
+    def chained_product(self) -> arith.MulfOp | None:
+        """The term of a sum in order, if that is a product which may be fused with its addition."""
+        if self.reduction is None or not self.keeps_order or len(self.reduction.outputs) != 1:
+            return None
+        product, total = (self.values(part)[0].owner for part in (Part.TERM, Part.COMBINE))
+        if not isinstance(product, arith.MulfOp) or not isinstance(total, arith.AddfOp):
+            return None
+        fuses = all(FastMathFlag.ALLOW_CONTRACT in op.fastmath.data for op in (product, total))
+        adds_both = set(total.operands) == set(self.reduction.combine.block.args)
+        return product if fuses and adds_both else None
 
     def operations(self, part: Part) -> list[Operation]:
         """All the ops of that part, those inside its branches too."""

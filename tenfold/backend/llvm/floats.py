@@ -36,7 +36,6 @@ _EXACT: dict[type[Operation], str] = {
     math.TruncOp: "trunc",
     math.RoundOp: "round",
     math.RoundEvenOp: "roundeven",
-    math.FmaOp: "fma",
 }
 
 _LIBM_NAMES = (
@@ -68,12 +67,28 @@ def _fusable_product(op: Operation, operand: SSAValue[Any]) -> arith.MulfOp | No
     return cast("arith.MulfOp", product) if fusable else None
 
 
+def _fuses(e: FunctionEmitter, type_: Type) -> bool:
+    """Whether `contract` fuses. LLVM would decide by speed, and fold constants the other way.
+
+    Few CPUs could fuse float16, and the others would each imitate it in their own way.
+    """
+    isa = e.target.isa
+    return isa.has_fma and 32 <= type_.scalar.bits <= isa.widest_fma_bits
+
+
+@lanewise(math.FmaOp)
+def _multiply_add(e: FunctionEmitter, op: Operation, type_: Type, *operands: Value) -> Value:
+    """With `contract` it means a product and a sum that have that flag."""
+    if _contracts(op) and not _fuses(e, type_):
+        return e.binary("fadd", e.binary("fmul", *operands[:2]), operands[2])
+    return exact_function(e, "fma", *operands)
+
+
 @handles(arith.AddfOp, arith.SubfOp)
 def _sum(e: FunctionEmitter, op: arith.AddfOp | arith.SubfOp) -> None:
     on_right = _fusable_product(op, op.rhs)
     product = on_right or _fusable_product(op, op.lhs)
-    # Few CPUs could fuse float16, and the others would each imitate it in their own way.
-    if product is None or e.type_of(op.result.type).element == "half":
+    if product is None or not _fuses(e, e.type_of(op.result.type)):
         opcode = _OPCODES[type(op)]
         e.map_lanes(op.result, op.operands, lambda _, lhs, rhs: e.binary(opcode, lhs, rhs))
         return
@@ -83,7 +98,7 @@ def _sum(e: FunctionEmitter, op: arith.AddfOp | arith.SubfOp) -> None:
             a = _negate(e, op, type_, a)
         elif isinstance(op, arith.SubfOp):
             rhs = _negate(e, op, type_, rhs)
-        return e.intrinsic("fmuladd", a, b, lhs if on_right else rhs)
+        return e.intrinsic("fma", a, b, lhs if on_right else rhs)
 
     e.map_lanes(op.result, (*product.operands, *op.operands), fused)
 

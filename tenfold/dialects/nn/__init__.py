@@ -22,7 +22,8 @@ from tenfold.dialects.nn.movement import (
 from tenfold.dialects.nn.pooling import Division as Division
 from tenfold.dialects.nn.pooling import Pooling as Pooling
 from tenfold.dialects.nn.pooling import PoolOp
-from tenfold.dialects.nn.products import ConvOp, MatmulOp
+from tenfold.dialects.nn.products import ConvolutionOp as ConvolutionOp
+from tenfold.dialects.nn.products import ConvOp, ConvTransposeOp, MatmulOp
 from tenfold.dialects.nn.products import ProductOp as ProductOp
 from tenfold.dialects.nn.ranking import TakeAlongOp, TopKOp
 from tenfold.dialects.nn.reductions import CumulateOp, LogSoftmaxOp, NormOp, ReduceOp, SoftmaxOp
@@ -38,6 +39,7 @@ Nn = Dialect(
         LookupOp,
         ThresholdOp,
         ConvOp,
+        ConvTransposeOp,
         MatmulOp,
         PoolOp,
         ReduceOp,

@@ -1,15 +1,27 @@
-"""Sums of products. Integers wrap. Floats are summed as `te.sum` does, with fused multiply-adds."""
+"""Sums of products.
+
+Integers wrap. Each float result is one chain of multiply-adds that starts from the bias, or from 0,
+and takes the terms in the order of the op's reduction axes. Every target that can fuses them.
+"""
 
 from __future__ import annotations
 
 from abc import ABC
 from collections.abc import Sequence
+from typing import ClassVar
 
 from xdsl.dialects.builtin import Float64Type, FloatAttr, StringAttr, f64
 from xdsl.irdl import irdl_op_definition, prop_def, traits_def
 
 from tenfold.dialects.axes import ChannelsLast
-from tenfold.dialects.nn.base import NnOp, checked_windows, constant_extents, integer, integers
+from tenfold.dialects.nn.base import (
+    NnOp,
+    check_list,
+    checked_windows,
+    constant_extents,
+    integer,
+    integers,
+)
 from tenfold.dialects.operator import (
     SYNTAX,
     Options,
@@ -21,6 +33,7 @@ from tenfold.dialects.operator import (
     same_shape,
 )
 from tenfold.dialects.te.base import require
+from tenfold.dialects.windows import Window
 
 SPATIAL_LETTERS = "DHW"
 """In a layout, those of up to three spatial axes. One axis is `W`, and two are `HW`."""
@@ -46,21 +59,8 @@ class ProductOp(NnOp, ABC):
         return result
 
 
-@irdl_op_definition
-class ConvOp(ProductOp):
-    """A convolution along one to three axes. The kernel is not flipped.
-
-    The layouts name the axes in order: `N` the batch, `C` the channels, `O` and `I` the kernel's
-    output and input channels, and `D`, `H` and `W` the spatial axes. `strides` and `dilation`
-    follow the order `DHW`. `padding` has the zeros before each axis, and then those after each.
-    The result has the data's layout. Only the batch may be symbolic.
-
-    `%y = nn.conv "y"(%x, %w) {data_layout = "NCHW", kernel_layout = "OIHW",
-    strides = array<i64: 1, 1>, dilation = array<i64: 1, 1>, padding = array<i64: 1, 1, 1, 1>}
-    : (tensor<1x3x8x8xf32>, tensor<4x3x3x3xf32>) -> tensor<1x4x8x8xf32>`
-    """
-
-    name = "nn.conv"
+class ConvolutionOp(ProductOp, ABC):
+    """The properties that a convolution and its transpose share."""
 
     data_layout = prop_def(StringAttr)
     kernel_layout = prop_def(StringAttr)
@@ -68,6 +68,28 @@ class ConvOp(ProductOp):
     dilation = integers()
     padding = integers()
     groups = integer(1)
+
+    @classmethod
+    def axis_names(cls, rank: int, options: Options) -> list[str]:
+        return list(options["data_layout"].lower())
+
+
+@irdl_op_definition
+class ConvOp(ConvolutionOp):
+    """A convolution along one to three axes. The kernel is not flipped.
+
+    The layouts name the axes in order: `N` the batch, `C` the channels, `O` and `I` the kernel's
+    output and input channels, and `D`, `H` and `W` the spatial axes. `strides` and `dilation`
+    follow the order `DHW`. `padding` has the zeros before each axis, and then those after each.
+    The result has the data's layout. Only the batch may be symbolic. Whatever the layouts, a sum
+    takes the taps in the order `DHW`, with the input channels running fastest.
+
+    `%y = nn.conv "y"(%x, %w) {data_layout = "NCHW", kernel_layout = "OIHW",
+    strides = array<i64: 1, 1>, dilation = array<i64: 1, 1>, padding = array<i64: 1, 1, 1, 1>}
+    : (tensor<1x3x8x8xf32>, tensor<4x3x3x3xf32>) -> tensor<1x4x8x8xf32>`
+    """
+
+    name = "nn.conv"
 
     traits = traits_def(ChannelsLast(data=1, per_axis=("data_layout",)))
     assembly_format = SYNTAX
@@ -80,19 +102,14 @@ class ConvOp(ProductOp):
         return cls.checked_result(inputs, result, options["data_layout"].index("C"))
 
     @classmethod
-    def axis_names(cls, rank: int, options: Options) -> list[str]:
-        return list(options["data_layout"].lower())
-
-    @classmethod
     def reductions(cls, inputs: Sequence[Shaped], options: Options) -> list[tuple[str, int]]:
         kernel = dict(zip(options["kernel_layout"], inputs[1].shape, strict=True))
         taps = [(f"r{c.lower()}", kernel[c]) for c in SPATIAL_LETTERS if c in kernel]
-        return [("rc", kernel["I"]), *taps]
+        return [*taps, ("rc", kernel["I"])]
 
 
-def convolved_shape(data: Shaped, weights: Shaped, options: Options) -> tuple[object, ...]:
-    """The result's shape, for the properties of `nn.conv`."""
-    layout, kernel_layout, groups = (options[k] for k in ("data_layout", "kernel_layout", "groups"))
+def _spatial_letters(data: Shaped, weights: Shaped, options: Options) -> str:
+    """Those of a convolution, whose layouts must fit its factors."""
     rank = len(data.shape)
     require(3 <= rank <= 5, f"data must have 3 to 5 axes, and has shape {list(data.shape)}")
     spatial = SPATIAL_LETTERS[2 - rank :]
@@ -103,6 +120,13 @@ def convolved_shape(data: Shaped, weights: Shaped, options: Options) -> tuple[ob
             f"not {options[name]}",
         )
     require(len(weights.shape) == rank, f"the kernel needs {rank} axes, not {list(weights.shape)}")
+    return spatial
+
+
+def convolved_shape(data: Shaped, weights: Shaped, options: Options) -> tuple[object, ...]:
+    """The result's shape, for the properties of `nn.conv`."""
+    layout, kernel_layout, groups = (options[k] for k in ("data_layout", "kernel_layout", "groups"))
+    spatial = _spatial_letters(data, weights, options)
     channels, *sizes = constant_extents(data, [layout.index(c) for c in f"C{spatial}"])
     axes = [kernel_layout.index(c) for c in f"OI{spatial}"]
     outputs, depth, *taps = constant_extents(weights, axes)
@@ -115,6 +139,68 @@ def convolved_shape(data: Shaped, weights: Shaped, options: Options) -> tuple[ob
     extents = dict(zip(spatial, positions, strict=True))
     extents |= {"N": data.shape[layout.index("N")], "C": outputs}
     return tuple(extents[letter] for letter in layout)
+
+
+@irdl_op_definition
+class ConvTransposeOp(ConvolutionOp):
+    """The transpose of `nn.conv`: each position of the data adds its product with the kernel to
+    the result, `strides` after the last. In the kernel, `I` is all the input channels, and `O` is
+    the output channels of one group.
+
+    The whole result has `(size - 1) * stride + (taps - 1) * dilation + 1` cells along an axis.
+    `padding` has the cells that are cut off before each axis, and then those after each. A negative
+    number adds cells, which hold the bias. A sum takes the positions of the data that reach it in
+    the order `DHW`, with the input channels running fastest.
+
+    `%y = nn.conv_transpose "y"(%x, %w) {data_layout = "NCW", kernel_layout = "IOW",
+    strides = array<i64: 2>, dilation = array<i64: 1>, padding = array<i64: 1, 0>}
+    : (tensor<1x3x8xf32>, tensor<3x4x3xf32>) -> tensor<1x4x16xf32>`
+    """
+
+    name = "nn.conv_transpose"
+    REDUCES: ClassVar[bool] = True
+
+    traits = traits_def(ChannelsLast(data=1, per_axis=("data_layout",)))
+    assembly_format = SYNTAX
+
+    @classmethod
+    def infer(cls, inputs: Sequence[Shaped], options: Options, out_dtype: str | None) -> Shaped:
+        data, weights, *_ = counted(inputs, 2, 3)
+        layout, groups = options["data_layout"], options["groups"]
+        windows = transposed_windows(data, weights, options)
+        (channels,) = constant_extents(data, [layout.index("C")])
+        depth, outputs = constant_extents(weights, list(map(options["kernel_layout"].index, "IO")))
+        require(
+            groups >= 1 and channels == depth and depth % groups == 0,
+            f"the kernel needs I = {channels}, which groups={groups} must divide; "
+            f"as {options['kernel_layout']} it has I = {depth}",
+        )
+        extents = {letter: window.size for letter, window in windows.items()}
+        extents |= {"N": data.shape[layout.index("N")], "C": outputs * groups}
+        result = Shaped(tuple(extents[letter] for letter in layout), out_dtype or data.dtype)
+        return cls.checked_result(inputs, result, layout.index("C"))
+
+
+def transposed_windows(data: Shaped, weights: Shaped, options: Options) -> dict[str, Window]:
+    """For each spatial letter of `nn.conv_transpose`, the window that slides over its result and
+    has a position for each cell of its data."""
+    spatial, padding = _spatial_letters(data, weights, options), options["padding"]
+    sizes = constant_extents(data, list(map(options["data_layout"].index, spatial)))
+    taps = constant_extents(weights, list(map(options["kernel_layout"].index, spatial)))
+    count, windows = len(spatial), dict[str, Window]()
+    check_list(options, "strides", count, 1)
+    check_list(options, "dilation", count, 1)
+    check_list(options, "padding", 2 * count, -(2**31))
+    for n, letter in enumerate(spatial):
+        require(sizes[n] >= 1 and taps[n] >= 1, f"the data or the kernel is empty along {letter}")
+        stride, dilation, cuts = options["strides"][n], options["dilation"][n], padding[n::count]
+        whole = (sizes[n] - 1) * stride + (taps[n] - 1) * dilation + 1
+        require(
+            whole > sum(cuts),
+            f"padding of {list(cuts)} leaves nothing of an axis of {whole}; use less padding",
+        )
+        windows[letter] = Window(whole - sum(cuts), taps[n], stride, dilation, *cuts)
+    return windows
 
 
 @irdl_op_definition

@@ -133,7 +133,8 @@ class Conv2dOp(ProductOp):
 
     @classmethod
     def reductions(cls, inputs: Sequence[Shaped], options: Options) -> list[tuple[str, int]]:
-        return nn.ConvOp.reductions(inputs, options)
+        *taps, channels = nn.ConvOp.reductions(inputs, options)
+        return [channels, *taps]
 
 
 def by_letter(layout: str, items: Sequence[Any]) -> dict[str, Any]:

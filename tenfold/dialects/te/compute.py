@@ -161,7 +161,8 @@ class ReduceOp(IRDLOperation):
     The accumulators start at `init` if that is given and at `identity` otherwise, which is also
     the result for an empty range. `combine` takes the accumulators and then the term. Terms come
     in increasing order unless a schedule changes it, so `combine` must be associative and
-    commutative. Bounds may depend on the compute's axes and on data.
+    commutative. Bounds may depend on the compute's axes and on data. With `tenfold.in_order`, only
+    a user's own schedule changes that order.
 
     A `combine` that keeps the better of its two sides is lowered as a total order. It settles ties
     as it does in increasing order. A NaN wins if `combine` takes one from a term, and else loses.

@@ -10,7 +10,14 @@ from tenfold.dialects.operator import same_shape
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import Sizes, Values, apply, as_tensor, factors
 from tenfold.frontend.nn.movement import transpose
-from tenfold.frontend.nn.windows import along, sliding, spatial_axes, window_options
+from tenfold.frontend.nn.windows import (
+    along,
+    both_ends,
+    per_axis,
+    sliding,
+    spatial_axes,
+    window_options,
+)
 from tenfold.language.operation import extents, known_elements
 from tenfold.language.te import Tensor
 
@@ -69,7 +76,67 @@ def conv(
     )
 
 
+def conv_transpose(
+    data: Tensor,
+    weight: Values,
+    bias: Values | None = None,
+    strides: Sizes = 1,
+    padding: Sizes = 0,
+    output_padding: Sizes = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+    data_layout: str | None = None,
+    kernel_layout: str | None = None,
+    out_dtype: DTypeLike | None = None,
+    name: str = "conv_transpose",
+) -> Tensor:
+    """A transposed convolution, as in PyTorch: each position of the data adds its product with
+    the kernel to the result, `strides` after the last.
+
+    ```python
+    x = te.placeholder((1, 8, 16, 16))
+    y = nn.conv2d_transpose(x, np.ones((8, 3, 4, 4), np.float32), strides=2, padding=1)
+    ```
+
+    Args:
+        data: The images. Only the batch may be symbolic.
+        weight: The kernel, of the same dtype. Its `I` is the data's channels, and its `O` is the
+            result's over `groups`.
+        bias: One number for each output channel, of the result's dtype.
+        strides: The step between positions: one number, or one for each spatial axis.
+        padding: The cells to cut off the result: one number, one for each spatial axis, or those
+            before each axis and then those after each.
+        output_padding: The cells to add at the end of each axis, given like `strides`.
+        dilation: The step between the kernel's cells, given like `strides`.
+        groups: Into how many separate convolutions the channels are split.
+        data_layout: The order of the data's axes. The default is `NCW`, `NCHW` or `NCDHW`.
+        kernel_layout: That of the kernel's. The default is `IOW`, `IOHW` or `IODHW`.
+        out_dtype: What to multiply and add in. The default is the data's dtype.
+        name: The result's name.
+
+    Returns:
+        The feature maps, in the data's layout. Along a spatial axis there are `(size - 1) * stride
+        + (taps - 1) * dilation + 1` cells, less the padding, and with the output padding.
+    """
+    count = len(spatial_axes(data.ndim, data_layout))
+    spatial, cuts = SPATIAL_LETTERS[-count:], both_ends(padding, count)
+    extra = (0,) * count + per_axis(output_padding, count, "output_padding", least=0)
+    return apply(
+        nn.ConvTransposeOp,
+        name,
+        factors(name, data, weight, bias, out_dtype),
+        out_dtype,
+        data_layout=data_layout or f"NC{spatial}",
+        kernel_layout=kernel_layout or f"IO{spatial}",
+        strides=per_axis(strides, count, "strides"),
+        dilation=per_axis(dilation, count, "dilation"),
+        padding=[cut - more for cut, more in zip(cuts, extra, strict=True)],
+        groups=groups,
+    )
+
+
 conv1d, conv2d, conv3d = along(1, conv), along(2, conv), along(3, conv)
+conv1d_transpose, conv2d_transpose, conv3d_transpose = (along(n, conv_transpose) for n in (1, 2, 3))
 
 
 def matmul(

@@ -20,7 +20,8 @@ def along(
     count: int, builder: Callable[Concatenate[Tensor, _Parameters], Tensor]
 ) -> Callable[Concatenate[Values, _Parameters], Tensor]:
     """A builder for data with that many spatial axes, such as `conv2d` from `conv`."""
-    name = f"{builder.__name__}{count}d"
+    stem, mark, _ = builder.__name__.partition("_transpose")
+    name = f"{stem}{count}d{mark}"
 
     @functools.wraps(builder)
     def checked(data: Values, *args: _Parameters.args, **kwargs: _Parameters.kwargs) -> Tensor:
@@ -57,18 +58,23 @@ def sliding(
     if not all(isinstance(size, int) for size in sizes):
         raise TenfoldValueError(f"only the batch may be symbolic, and the shape is {data.shape}")
     given = {"the window": taps, "strides": strides, "dilation": dilation}
-    steps = [_each(value, count, what) for what, value in given.items()]
+    steps = [per_axis(value, count, what) for what, value in given.items()]
     if isinstance(padding, str):
         if padding.lower() not in ("same", "valid"):
             raise TenfoldValueError(f"padding must be numbers, 'same' or 'valid', not {padding!r}")
         windows = map(Window, sizes, *steps)
         windows = map(Window.same, windows) if padding.lower() == "same" else windows
         return dict(zip(axes, windows, strict=True))
+    cells = both_ends(padding, count)
+    return dict(zip(axes, map(Window, sizes, *steps, cells[:count], cells[count:]), strict=True))
+
+
+def both_ends(padding: Sizes, count: int) -> tuple[int, ...]:
+    """The cells before each of `count` axes, and then those after each."""
     cells = integers(padding, "padding")
     if len(cells) not in (1, count, 2 * count):
         raise TenfoldValueError(f"padding must be 1, {count} or {2 * count} integers: {padding!r}")
-    cells *= 2 * count // len(cells)
-    return dict(zip(axes, map(Window, sizes, *steps, cells[:count], cells[count:]), strict=True))
+    return cells * (2 * count // len(cells))
 
 
 def window_options(windows: Iterable[Window]) -> dict[str, Any]:
@@ -78,10 +84,12 @@ def window_options(windows: Iterable[Window]) -> dict[str, Any]:
     return {"strides": strides, "dilation": dilation, "padding": before + after}
 
 
-def _each(given: Sizes, count: int, what: str) -> tuple[int, ...]:
+def per_axis(given: Sizes, count: int, what: str, least: int = 1) -> tuple[int, ...]:
+    """One integer of at least `least`, 1 or 0, for each of `count` axes."""
     sizes = integers(given, what)
-    if len(sizes) not in (1, count) or min(sizes) < 1:
+    if len(sizes) not in (1, count) or min(sizes) < least:
+        kind = "a positive integer" if least else "0 or more"
         raise TenfoldValueError(
-            f"{what} must be a positive integer, or one for each of {count} axes, not {given!r}"
+            f"{what} must be {kind}, or one for each of {count} axes, not {given!r}"
         )
     return sizes * (count // len(sizes))

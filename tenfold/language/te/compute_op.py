@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Block
 
 from tenfold.dialects import te
-from tenfold.dialects.conventions import named, set_source_location
+from tenfold.dialects.conventions import IN_ORDER, named, set_source_location
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.language.arithmetic import INDEX, Value
 from tenfold.language.te import traversal
@@ -90,6 +91,8 @@ class ComputeOp(GraphOperation):
             ops.add(te.YieldOp(*map(emitter.value, combiner.result)))
         op = te.ReduceOp(bounds, identity, init, term, combine)
         te.set_axis_names(op, term.args, [each.var.name for each in reduction.axis])
+        if combiner.in_order:
+            op.attributes[IN_ORDER] = UnitAttr()
         set_source_location(op, self.location)
         return ops.add(op)
 

@@ -44,6 +44,7 @@ class Combiner:
     rhs: Sequence[Var]
     result: Sequence[Expr]
     identity_element: Sequence[Expr]
+    in_order: bool = False
 
 
 class Reduce(Expr):
@@ -142,11 +143,12 @@ class Reducer:
         fidentity: Callable[..., Any],
         name: str,
         elementwise: Callable[[Any, Any], Any] | None = None,
+        in_order: bool = False,
     ) -> None:
         if not callable(fcombine) or not callable(fidentity):
             raise TenfoldTypeError("comm_reducer takes two functions, fcombine and fidentity")
         self._combine, self._identity, self.__name__ = fcombine, fidentity, name
-        self._elementwise = elementwise or fcombine
+        self._elementwise, self._in_order = elementwise or fcombine, in_order
 
     def __call__(
         self, expr: Any, *others: Any, axis: Any = None, where: Any = None, init: Any = None
@@ -203,7 +205,7 @@ class Reducer:
                 f"fcombine and fidentity of {self.__name__} cannot read tensors or use axes; "
                 "reduce a tuple that carries what they need"
             )
-        return Combiner(self.__name__, lhs, rhs, result, identity)
+        return Combiner(self.__name__, lhs, rhs, result, identity, self._in_order)
 
     def _like(self, source: Sequence[Expr], given: Any, what: str) -> list[Expr]:
         """`given` as a value for each member of `source`. Python numbers take its dtype."""
@@ -281,5 +283,7 @@ def _extreme(op: str) -> Reducer:
 
 
 sum = Reducer(_add, _zero, "sum", partial(arithmetic, "+"))
+sum_in_order = Reducer(_add, _zero, "sum_in_order", in_order=True)
+"""A sum whose terms the automatic scheduler takes one after another, as they are written."""
 min = _extreme("min")
 max = _extreme("max")

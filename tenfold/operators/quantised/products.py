@@ -37,7 +37,7 @@ def conv2d(
     padded = bordered(pixel, extents(data), *padding_by_axis(geometry), fill=const(0, out_dtype))
     axis = geometry["kernel_layout"].index("O")
     weight = _centred(kernel, kernel_zero_point, axis, out_dtype, name)
-    return convolution(data, kernel, padded, weight, bias, geometry, name)
+    return convolution(qnn.Conv2dOp, data, kernel, padded, weight, bias, geometry, name)
 
 
 def dense(

@@ -43,7 +43,9 @@ class PutChannelsLast(GraphPattern):
         order = axis_map and axis_map.preferred_order(op)
         if not order or is_sorted(order):
             return
-        if not isinstance(op, nn.ConvOp | qnn.Conv2dOp):
+        if isinstance(op, nn.ConvTransposeOp):
+            run_in(order, op, edit)
+        elif not isinstance(op, nn.ConvOp | qnn.Conv2dOp):
             transpose = producer(op.inputs[0], nn.TransposeOp, symbolic=True, layers=True)
             if transpose and inverse(transpose.options["order"]) == order:
                 run_in(order, op, edit)

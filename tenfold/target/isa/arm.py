@@ -58,6 +58,7 @@ def describe(has: Has) -> InstructionSet:
         narrows_saturating=has("neon"),
         float_vectors=FloatVectors.FLUSH_DENORMALS if has("neon or mve.fp") else FloatVectors.NONE,
         has_fma=has("vfp4d16sp"),
+        widest_fma_bits=64 if has("fp64") else 32,
         float16_helpers={"double": "float16_arm.ll"},
         has_faulty_float16=has("fullfp16"),
         mask_bytes=1 if has("mve") else inf,

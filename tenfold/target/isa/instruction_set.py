@@ -66,6 +66,7 @@ class InstructionSet:
     # Floats.
     float_vectors: FloatVectors = FloatVectors.EXACT
     has_fma: bool = False
+    widest_fma_bits: int = 64
     has_roundeven: bool = False
     extremes: Extremes = Extremes.UNUSABLE
     integer_maximum_bits: tuple[int, ...] = ()

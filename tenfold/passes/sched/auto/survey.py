@@ -68,6 +68,8 @@ class Summary:
         definition = self.stage.definition
         if definition is None or definition.reduction is None or len(self.stage.tensors) != 1:
             return False
+        if definition.keeps_order:
+            return False
         arguments = set(definition.reduction.combine.block.args)
         return is_commutative(definition.operations(Part.COMBINE), arguments)
 

@@ -9,6 +9,7 @@ from functools import partial
 from math import prod
 from typing import NamedTuple
 
+from xdsl.dialects import math
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation
 
@@ -27,6 +28,7 @@ from tenfold.dialects.conventions import (
 from tenfold.dialects.operator import OperatorOp
 from tenfold.dialects.te.base import terminator
 from tenfold.errors import TenfoldValueError
+from tenfold.language.arithmetic import CONTRACT
 from tenfold.passes.sched.lowering.buffers import Buffer
 from tenfold.passes.sched.lowering.extern_checks import unproved_accesses
 from tenfold.passes.sched.lowering.formulas import Evaluator, Frame
@@ -213,10 +215,18 @@ class StageWriter:
         if definition is None or definition.reduction is None:
             self._store(stage, point, evaluator.term(frame, point.values))
             return
-        where = None if stage.formula and stage.formula.sources else definition.where
+        joins_partials = bool(stage.formula and stage.formula.sources)
+        where = None if joins_partials else definition.where
+        index = [point.values[axis.var] for axis in stage.axes]
         with self.writer.only_if(*evaluator.values(frame, [where])) if where else nullcontext():
+            if not joins_partials and (product := definition.chained_product):
+                # One op, so that no later pass can part the product from its addition.
+                operands = evaluator.values(frame, product.operands)
+                operands.append(evaluator.load(stage.tensors[0], index))
+                total = self.writer.emit(math.FmaOp, operands, operands[0].type, fastmath=CONTRACT)
+                self._store(stage, point, [total])
+                return
             term = evaluator.term(frame, point.values)
-            index = [point.values[axis.var] for axis in stage.axes]
             so_far = [evaluator.load(tensor, index) for tensor in stage.tensors]
             arguments = definition.reduction.combine.block.args
             frame.arguments.update(zip(arguments, so_far + term, strict=True))

@@ -80,6 +80,22 @@ func.func @f(%x: tensor<1x2x4x4xf32>, %w: tensor<3x2x3x3xf32>) {
 
 // -----
 
+// CHECK: the kernel needs I = 2
+func.func @f(%x: tensor<1x2x4x4xf32>, %w: tensor<3x2x3x3xf32>) {
+  %conv_transpose = nn.conv_transpose "conv_transpose"(%x, %w) {data_layout = "NCHW", kernel_layout = "IOHW", strides = array<i64: 2, 1>, dilation = array<i64: 1, 1>, padding = array<i64: 1, 1, -1, 1>} : (tensor<1x2x4x4xf32>, tensor<3x2x3x3xf32>) -> tensor<1x3x9x4xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: padding of [1, 8] leaves nothing of an axis of 9
+func.func @f(%x: tensor<1x2x4x4xf32>, %w: tensor<3x2x3x3xf32>) {
+  %conv_transpose = nn.conv_transpose "conv_transpose"(%x, %w) {data_layout = "NCHW", kernel_layout = "OIHW", strides = array<i64: 2, 1>, dilation = array<i64: 1, 1>, padding = array<i64: 1, 1, 8, 1>} : (tensor<1x2x4x4xf32>, tensor<3x2x3x3xf32>) -> tensor<1x3x9x4xf32>
+  func.return
+}
+
+// -----
+
 // CHECK: bias has shape [2, 4]
 func.func @f(%x: tensor<1x2x4x4xf32>, %w: tensor<3x2x3x3xf32>, %m: tensor<2x4xf32>) {
   %y = nn.conv "y"(%x, %w, %m) {data_layout = "NCHW", kernel_layout = "OIHW", strides = array<i64: 1, 1>, dilation = array<i64: 1, 1>, padding = array<i64: 1, 1, 1, 1>} : (tensor<1x2x4x4xf32>, tensor<3x2x3x3xf32>, tensor<2x4xf32>) -> tensor<1x3x4x4xf32>

@@ -6,6 +6,8 @@ func.func @ops(%q: tensor<2x4xi8>, %t: tensor<256xui8>, %x: tensor<1x2x4x4xf32>,
   %lookup = nn.lookup "lookup"(%q, %t) : (tensor<2x4xi8>, tensor<256xui8>) -> tensor<2x4xui8>
   // CHECK: %conv = nn.conv "conv"(%x, %w, %b) {data_layout = "NCHW", kernel_layout = "OIHW", strides = array<i64: 1, 1>, dilation = array<i64: 1, 1>, padding = array<i64: 1, 1, 1, 1>} : (tensor<1x2x4x4xf32>, tensor<3x2x3x3xf32>, tensor<3xf32>) -> tensor<1x3x4x4xf32>
   %conv = nn.conv "conv"(%x, %w, %b) {data_layout = "NCHW", kernel_layout = "OIHW", strides = array<i64: 1, 1>, dilation = array<i64: 1, 1>, padding = array<i64: 1, 1, 1, 1>} : (tensor<1x2x4x4xf32>, tensor<3x2x3x3xf32>, tensor<3xf32>) -> tensor<1x3x4x4xf32>
+  // CHECK: %conv_transpose = nn.conv_transpose "conv_transpose"(%x, %w) {data_layout = "NCHW", kernel_layout = "OIHW", strides = array<i64: 2, 1>, dilation = array<i64: 1, 1>, padding = array<i64: 1, 1, -1, 1>} : (tensor<1x2x4x4xf32>, tensor<3x2x3x3xf32>) -> tensor<1x3x9x4xf32>
+  %conv_transpose = nn.conv_transpose "conv_transpose"(%x, %w) {data_layout = "NCHW", kernel_layout = "OIHW", strides = array<i64: 2, 1>, dilation = array<i64: 1, 1>, padding = array<i64: 1, 1, -1, 1>} : (tensor<1x2x4x4xf32>, tensor<3x2x3x3xf32>) -> tensor<1x3x9x4xf32>
   // CHECK: %matmul = nn.matmul "matmul"(%m, %n, %b) : (tensor<2x4xf32>, tensor<4x3xf32>, tensor<3xf32>) -> tensor<2x3xf32>
   %matmul = nn.matmul "matmul"(%m, %n, %b) : (tensor<2x4xf32>, tensor<4x3xf32>, tensor<3xf32>) -> tensor<2x3xf32>
   // CHECK: %pool = nn.pool "pool"(%x) {kind = "average", axes = array<i64: 2, 3>, window = array<i64: 2, 2>, strides = array<i64: 2, 2>, dilation = array<i64: 1, 1>, padding = array<i64: 0, 0, 0, 0>, count_padding = true} : (tensor<1x2x4x4xf32>) -> tensor<1x2x2x2xf32>
