@@ -94,6 +94,24 @@ def test_dense_never_saturates(target):
     batch.check(target)
 
 
+@pytest.mark.parametrize("target", RUNNABLE)
+def test_int64_sums_of_int16_never_overflow(target):
+    batch, rng = Batch(), np.random.default_rng(5)
+    for depth, given in [(511, te.constant), (1301, te.constant), (700, batch.input)]:
+        x, w = random(rng, (5, depth), "int16"), random(rng, (19, depth), "int8")
+        x[0], w[0], bias = -(2**15), -128, rng.integers(-(2**40), 2**40, 19)
+        result = qnn.dense(batch.input(x), given(w), bias=bias, out_dtype="int64")
+        batch.expect(result, x.astype(int) @ w.T.astype(int) + bias, depth)
+    for shape, groups in [((6, 3, 3, 90), 2), ((180, 3, 3, 1), 180)]:
+        x, w = random(rng, (1, 4, 5, 180), "int16"), random(rng, shape, "int8")
+        x[:, :3], w[0] = 2**15 - 1, 127
+        options = {"padding": (1, 1, 1, 1), "groups": groups}
+        layouts = {"data_layout": "NHWC", "kernel_layout": "OHWI"}
+        result = qnn.conv2d(batch.input(x), w, -7, out_dtype="int64", **layouts, **options)
+        batch.expect(result, convolve(x, w, -7, 0, **options), shape)
+    batch.check(target, audit=target == "llvm")
+
+
 def test_blocks_and_threads():
     batch, rng = Batch(), np.random.default_rng(3)
     for rows, depth, units in [(301, 700, 200), (2, 1024, 1024)]:

@@ -101,6 +101,12 @@ class Convolution:
         return self.groups * self.outputs
 
     @property
+    def runs(self) -> tuple[int, int]:
+        """Into how many runs of adjacent factors a row of the kernel falls, and their length."""
+        count = self.columns.taps if self.columns.dilation > 1 else 1
+        return count, self.columns.taps // count * self.inputs
+
+    @property
     def zero_point(self) -> int:
         return int(self.op.options["input_zero_point"])
 
@@ -123,6 +129,12 @@ class Convolution:
         if weights.itemsize == 1 and np.abs(zeros).max() < 2**14:
             zeros = zeros.astype(np.int16)
         return weights.transpose(order).reshape(shape) - zeros
+
+    def weight_range(self, weights: Weights | None) -> Weights:
+        """An array that has the extremes of `known_weights`, or of any that may be passed."""
+        limits = np.iinfo(qnn.Shaped.of(self.op.inputs[1]).dtype)
+        ends = np.array([[limits.min], [limits.max]])
+        return ends - self.kernel_zero_points if weights is None else weights
 
     def place(self, point: Sequence[IndexExpr]) -> list[IndexExpr]:
         """The image, row, column and channel of an element of the result."""

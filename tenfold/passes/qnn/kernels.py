@@ -3,6 +3,9 @@
 Each is three computes. `staged` is the data with its border, in the type that is multiplied. `sums`
 runs over whole words of that and of the packed weights. The op's own result reads `sums`. Whatever
 the data's zero point adds to a sum is known with the weights, and is folded into the bias.
+
+The instructions add in 32 bits. For an int64 result a sum is cut into parts that cannot overflow,
+and those are added in 64 bits.
 """
 
 from __future__ import annotations
@@ -14,7 +17,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from xdsl.dialects.builtin import IntegerType, i8, i16, i32
+from xdsl.dialects.builtin import IntegerType, i16, i32
 from xdsl.ir import Operation
 
 from tenfold.analysis.index import IndexExpr, minimum
@@ -42,6 +45,7 @@ def matrix_kernel(
     conv: Convolution,
     weights: Weights | None,
     dot: Dot,
+    parts: int,
     key: str,
     choices: Choices,
 ) -> None:
@@ -49,18 +53,18 @@ def matrix_kernel(
 
     A staged row is flat. The taps of a kernel row then lie in one run, unless they are dilated, so
     three channels waste little. A run is rounded up to whole words, with weights of zero.
+    Each of the `parts` takes an equal stretch of every run, and has panels of its own.
     """
     rows, columns, depth, inputs = conv.rows, conv.columns, dot.depth, conv.inputs
-    runs = columns.taps if columns.dilation > 1 else 1
-    run = columns.taps // runs * inputs
-    words = ceil_div(run, depth)
+    runs, run = conv.runs
+    words = ceil_div(run, depth * parts)
     steps = [("rh", rows.taps), ("rw", runs), ("word", words)]
     width = estimate(columns.outputs)
     tiles = packed_tiles(out.target, dot, width, conv.outputs, rows.taps * runs * words)
     lanes = tiles.pick_vectors(choices, f"{key}.registers") * tiles.lanes
     panels = ceil_div(conv.outputs, lanes)
 
-    length = columns.reach(columns.outputs) * inputs + words * depth - run
+    length = columns.reach(columns.outputs) * inputs + parts * words * depth - run
     bordered = bool(columns.margins(length, columns.reach(columns.outputs)))
     flat = conv.groups == 1 and conv.channel_axis == len(out.axes) - 1
     by_pixel = not flat or (bordered and inputs >= _SHORT_PIXEL)
@@ -83,24 +87,26 @@ def matrix_kernel(
 
     axes = [("n", conv.batch), ("h", rows.reach(rows.outputs)), ("g", conv.groups), ("wc", length)]
     staged = out.compute("staged", axes, dot.data, stage)
-    shape = (conv.groups, panels, rows.taps, runs, words, lanes, depth)
+    shape = (conv.groups, panels, rows.taps, runs, parts * words, lanes, depth)
     stored = _weight_dtype(conv, weights, dot, out.target)
     if weights is None:
         packed = _pack_at_run_time(out, conv, shape, run)
     else:
         padded = _padded(weights.reshape(conv.groups, conv.outputs, -1, run), 1, panels * lanes)
-        split = _padded(padded, 3, words * depth).reshape(*shape[:2], lanes, *shape[2:5], depth)
+        padded = _padded(padded, 3, parts * words * depth)
+        split = padded.reshape(*shape[:2], lanes, *shape[2:5], depth)
         packed = out.constant("packed", np.moveaxis(split, 2, 5).astype(stored))
 
     def slices(f: Formula) -> list[Slice]:
         image, row, column, group, panel, tap_row, tap, word = f.point
+        panel, word = panel // parts, panel % parts * words + word
         at = (column * columns.stride + tap * columns.dilation) * inputs + word * depth
         return [
             Slice(staged, [image, row * rows.stride + tap_row * rows.dilation, group, at], [depth]),
             Slice(packed, [group, panel, tap_row, tap, word, 0, 0], [lanes, depth]),
         ]
 
-    axes = [*_pixel_axes(conv), ("g", conv.groups), ("panel", panels)]
+    axes = [*_pixel_axes(conv), ("g", conv.groups), ("panel", panels * parts)]
     sums = out.tiles("sums", axes, steps, DotIntrinsic(lanes, depth, dot.data, stored), slices)
     _ask_for_nest(sums, conv, dot, key, by_pixel)
 
@@ -108,8 +114,8 @@ def matrix_kernel(
         *pixel, channel = conv.place(f.point)
         group = channel // conv.outputs if conv.groups > 1 else 0
         o = channel % conv.outputs if conv.groups > 1 else channel
-        total = f.read(sums, [*pixel, group, o // lanes, o % lanes])
-        return _completed(f, conv, total, weights, offset)
+        places = ([*pixel, group, o // lanes * parts + n, o % lanes] for n in range(parts))
+        return _completed(f, conv, [f.read(sums, place) for place in places], weights, offset)
 
     out.finish(result)
 
@@ -129,7 +135,7 @@ def _pack_at_run_time(out: Replacement, conv: Convolution, shape: Sequence[int],
         # The surplus channels are never used, so they may repeat the last.
         o, at = minimum(panel * lanes + lane, conv.outputs - 1), word * depth + k
         place = (group * conv.outputs + o, tap_row, tap + at // conv.inputs, at % conv.inputs)
-        margins = [run - 1 - at] if run % depth else []
+        margins = [run - 1 - at] if shape[4] * depth > run else []
         return f.either(margins, lambda: conv.weight(f, "int16", *place), lambda: f.number(0, i16))
 
     names = ("g", "panel", "rh", "rw", "word", "lane", "k")
@@ -149,22 +155,24 @@ def depthwise_kernel(
     last = (columns.outputs - 1) * columns.stride + (words - 1) * hop
     held = min(depth, columns.taps)
     bytes_as = "int8" if packing is qnn.Packing.S8_S8 else "uint8"
-    offset, bits = _offset(conv.data_dtype, bytes_as), 32 // depth
+    is_wide, bits = conv.data_dtype == "int16", 32 // depth
+    offset = 0 if is_wide else _offset(conv.data_dtype, bytes_as)
     word_dtype = "int32" if packing else "int16"
 
     def stage(f: Formula) -> Value:
         image, row, slot, channel = f.point
         word: IntegerType = value_type(word_dtype)
-        border = conv.zero_point % 256
+        element: IntegerType = value_type(conv.data_dtype)
+        border = conv.zero_point % 2**element.bitwidth
 
         def tap(n: int) -> Value:
             column = slot * pitch + n * columns.dilation
             index = conv.data_index(image, row, column, channel // conv.outputs)
             margins = columns.margins(column, last + n * columns.dilation + 1)
-            byte = f.either(
-                margins, lambda: f.read(conv.op.inputs[0], index), lambda: f.number(border, i8)
+            value = f.either(
+                margins, lambda: f.read(conv.op.inputs[0], index), lambda: f.number(border, element)
             )
-            return f.shl(f.resize(byte, word, signed=False), n * bits)
+            return f.shl(f.resize(value, word, signed=False), n * bits)
 
         ones = sum(1 << n * bits for n in range(held))
         taps = f.either(
@@ -193,7 +201,7 @@ def depthwise_kernel(
         return f.sum([("rh", rows.taps), ("word", words)], term)
 
     def result(f: Formula) -> Value:
-        return _completed(f, conv, f.read(sums, conv.place(f.point)), weights, offset)
+        return _completed(f, conv, [f.read(sums, conv.place(f.point))], weights, offset)
 
     sums = out.compute("sums", [*_pixel_axes(conv), ("c", conv.channels)], "int32", total)
     _ask_for_nest(sums, conv, dot, key, by_pixel=False)
@@ -221,9 +229,11 @@ def _padded(array: NDArray[Any], axis: int, extent: int) -> NDArray[Any]:
 
 
 def _completed(
-    f: Formula, conv: Convolution, total: Value, weights: Weights | None, offset: int
+    f: Formula, conv: Convolution, parts: Sequence[Value], weights: Weights | None, offset: int
 ) -> Value:
     """A sum with its bias, and without what the staged zero point added to it."""
+    dtype = conv.op.result.dtype
+    total = reduce(f.plus, (f.resize(part, value_type(dtype)) for part in parts))
     excess = np.zeros(conv.channels, np.int64)
     if weights is not None:
         excess += (conv.zero_point + offset) * weights.sum((1, 2, 3), np.int64)
@@ -233,4 +243,4 @@ def _completed(
         else:
             excess -= known
     trailing = [1] * (len(f.point) - 1 - conv.channel_axis)
-    return f.less(total, "excess", excess.astype(np.int32).reshape(-1, *trailing))
+    return f.less(total, "excess", excess.astype(dtype).reshape(-1, *trailing))

@@ -1,4 +1,4 @@
-"""qnn-pack-products: chooses the kernel of each 8-bit product, and packs its weights for it."""
+"""qnn-pack-products: chooses the kernel of each quantised product, and packs its weights for it."""
 
 from __future__ import annotations
 
@@ -22,13 +22,16 @@ from tenfold.operators.quantised.computes import (
 from tenfold.passes.qnn.convolution import Convolution, Weights, fits
 from tenfold.passes.qnn.kernels import depthwise_kernel, matrix_kernel
 from tenfold.passes.sched.auto import Choices
+from tenfold.passes.sched.auto.editor import ceil_div
 from tenfold.target.cpu import Target, parse_target
 from tenfold.target.isa import Dot
+
+_MOST_PARTS = 64
 
 
 @dataclass(frozen=True)
 class PackProductsPass(ModulePass):
-    """Rewrites `qnn.dense` and `qnn.conv2d` on 8-bit data for the target's dot instruction.
+    """Rewrites `qnn.dense` and `qnn.conv2d` on 8- or 16-bit data for the target's dot instruction.
 
     Each becomes its staged data, its packed weights, their sums, and a compute with the op's name.
     The sums get `tenfold.staging`, by which `sched-auto` blocks them. A product stays as it is if
@@ -77,22 +80,42 @@ def _pack(op: qnn.ProductOp, target: Target, choices: Choices, key: str) -> None
     weights = conv.known_weights()
     if conv.pixel_axes is None or (instruction := _instruction(conv, weights, target)) is None:
         return
+    if (parts := _parts(conv, weights, instruction)) is None:
+        return
     if conv.inputs > 1 or conv.groups == 1:
-        matrix_kernel(out, conv, weights, instruction, key, choices)
-    elif weights is not None:
+        matrix_kernel(out, conv, weights, instruction, parts, key, choices)
+    elif weights is not None and parts == 1:
         depthwise_kernel(out, conv, weights, instruction, key)
 
 
 def _instruction(conv: Convolution, weights: Weights | None, target: Target) -> Dot | None:
     """The best row that holds the factors. `weights` are `conv.known_weights()`."""
-    if conv.op.result.dtype != "int32" or conv.data_dtype not in ("int8", "uint8"):
+    if conv.op.result.dtype == "int16" or conv.data_dtype == "uint16":
         return None
-    extremes = weights
-    if extremes is None:
-        limits = np.iinfo(qnn.Shaped.of(conv.op.inputs[1]).dtype)
-        extremes = np.array([[limits.min], [limits.max]]) - conv.kernel_zero_points
-    if not (fits(np.array(conv.zero_point), conv.data_dtype) and fits(extremes, "int16")):
+    if not fits(np.array(conv.zero_point), conv.data_dtype):
         return None
-    # Bytes leave the data's zero point in the sums, and only known weights can take it out again.
-    dtypes = ("int8", "int16") if weights is not None and fits(weights, "int8") else ("int16",)
+    is_wide = conv.data_dtype == "int16"
+    if not fits(conv.weight_range(weights), "int16"):
+        return None
+    # The data's zero point stays in the sums only if known weights can take it out again.
+    if weights is None and is_wide and conv.zero_point:
+        return None
+    in_bytes = weights is not None and fits(weights, "int8") and not is_wide
+    dtypes = ("int8", "int16") if in_bytes else ("int16",)
     return next((dot for dot in target.isa.dots if dot.weights in dtypes), None)
+
+
+def _parts(conv: Convolution, weights: Weights | None, dot: Dot) -> int | None:
+    """The fewest parts to cut each run into, so that no int32 sum of an int64 result overflows."""
+    if conv.op.result.dtype == "int32":
+        return 1
+    (runs, run), largest = conv.runs, 2**15 if conv.data_dtype == "int16" else 2**8
+    if weights is None:
+        sizes = np.full((1, run), np.abs(conv.weight_range(None)).max() * conv.rows.taps * runs)
+    else:
+        sizes = np.abs(weights.reshape(conv.channels, -1, run), dtype=np.int32).sum(1)
+    for parts in range(1, _MOST_PARTS + 1):
+        starts = np.arange(0, run, ceil_div(run, dot.depth * parts) * dot.depth)
+        if int(np.add.reduceat(sizes, starts, 1).max()) * largest < 2**31:
+            return parts
+    return None
