@@ -20,9 +20,17 @@ def refusal(path, **options):
 
 def test_unsupported_operators_come_in_one_message(tmp_path):
     net = Net()
-    x = net.op("Erf", net.op("Sqrt", net.op("Erf", net.input(3))))
-    message = refusal(net.output(net.op("Odd", x, domain="my.own")).save(tmp_path))
-    assert "  Erf: 'erf0', 'erf2'\n  Sqrt: 'sqrt1'\n  my.own.Odd: 'odd3'\n" in message
+    x = net.op("Odd", net.op("Relu", net.input(3)), domain="my.own")
+    x = net.op("Odd", net.op("Even", x, domain="my.own"), domain="my.own")
+    path = net.output(x, net.op("Relu", net.input(3), slope=2)).save(tmp_path)
+    message = refusal(path)
+    assert "layers 'odd1_0', 'odd3_0' (my.own.Odd): the operator is not supported" in message
+    assert "layer 'even2_0' (my.own.Even)" in message
+    assert "layer 'relu4_0' (Relu): tenfold cannot honour its attribute slope" in message
+    assert "outputs=['relu0_0']" in message
+    run = tenfold.load(path, outputs=["relu0_0"]).compile()
+    assert run(np.float32([-1, 0, 2]), np.float32([0, 0, 0])).tolist() == [0, 0, 2]
+    assert "did you mean 'relu0_0'?" in refusal(path, outputs=["relu0_"])
 
 
 @pytest.mark.parametrize(
@@ -43,7 +51,8 @@ def test_failed_downloads(tmp_path, damage, cause):
 def test_open_axes(tmp_path):
     net = Net()
     path = net.output(net.op("Relu", net.input("N", 3, "H", None))).save(tmp_path)
-    assert "leaves the size of axis 2 and 3 open" in refusal(path)
+    assert "has the open shape [?, 3, ?, ?]" in refusal(path)
+    assert tenfold.load(path, shapes={"x0": (2, 3, 4, 5)}).outputs[0].shape == (2, 3, 4, 5)
     assert "batch=4 cannot apply" in refusal(classifier().save(tmp_path), batch=4)
 
 
@@ -96,7 +105,7 @@ CASES = {
     "attribute broadcast = 1": lambda n: n.op("Add", n.input(3), 1.0, broadcast=1),
     "attribute num_outputs = 3": lambda n: n.op("Split", n.input(6), num_outputs=3, results=2)[0],
     "attribute max = 1.0": lambda n: n.op("Clip", n.input(3), None, 2.0, max=1.0),
-    "attribute names; export": lambda n: conv(n, names=["a", "b"]),
+    "attribute names = (": lambda n: conv(n, names=["a", "b"]),
     "attribute axis = 1 or its input 2": lambda n: n.op("Pow", 2.0, 3.0, 4.0, axis=1),
     "attribute value_string = 'a'": lambda n: n.op("Constant", value_string="a"),
     "its input 6": lambda n: qlinear(

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 
 import tenfold
-from tenfold.frontend.onnx.converters import CONVERTERS, ON_CONSTANTS
+from tenfold.frontend.onnx.converters import CONVERTERS
 from tenfold.frontend.tflite.importer import CONVERTERS as TFLITE_CONVERTERS
 from tests.onnx import oracle
 from tests.onnx.support import MICROSOFT, Net, binarised, classifier
@@ -108,7 +108,7 @@ def _mutate_onnx(data, random):
         array = onnx.numpy_helper.to_array(tensor)
         match random.randrange(9):
             case 0:
-                domain, _, node.op_type = pick([*CONVERTERS, *ON_CONSTANTS]).rpartition(".")
+                domain, _, node.op_type = pick([*CONVERTERS]).rpartition(".")
                 node.domain = oracle.QONNX if domain == "qonnx" else domain
             case 1 if node.input:
                 other = pick(["", tensor.name, pick(graph.node).output[0], graph.input[0].name])

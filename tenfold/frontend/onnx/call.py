@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from xdsl.ir import Attribute
+from xdsl.utils.exceptions import VerifyException
 
 from tenfold.analysis.constants import compact
 from tenfold.dialects.nn.base import BYTES
@@ -20,15 +22,28 @@ from tenfold.frontend.models import checks
 from tenfold.frontend.models.builder import ModelBuilder
 from tenfold.frontend.models.fields import Fields
 from tenfold.frontend.nn.windows import window_options
-from tenfold.frontend.onnx.file import ModelFile, Node, damaged
+from tenfold.frontend.onnx.file import ModelFile
+from tenfold.frontend.onnx.graph import Graph, InvalidError, Node, damaged
 from tenfold.frontend.onnx.known import KnownTensors
 from tenfold.language import operation
 from tenfold.language.operation import extents
 from tenfold.language.te import Tensor, constant
 
 FLOAT = ("float32",)
+FLOATS = ("float32", "float16", "float64")
+INTEGERS = tuple(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "u"))
+NUMBERS = (*FLOATS, *INTEGERS)
+INDICES = ("int64", "int32")
 AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
 _LONGEST_LIST = 2**12
+
+
+class Importer(Protocol):
+    """Imports the graphs that a node holds or stands for."""
+
+    def subgraph(self, call: Call, graph: Graph, arguments: Sequence[Any]) -> list[Any]: ...
+
+    def expansion(self, call: Call) -> list[Any]: ...
 
 
 @dataclass(frozen=True)
@@ -43,6 +58,7 @@ class Call:
     file: ModelFile
     known: KnownTensors
     builder: ModelBuilder
+    importer: Importer
 
     def on(self, *operands: Tensor | None) -> Call:
         """The same attributes with other operands."""
@@ -54,11 +70,29 @@ class Call:
 
     def emit(self, kind: type[OperatorOp], /, *inputs: Any, **options: Any) -> Tensor:
         """An op with these properties. An input may be an array."""
-        return operation.call(kind, list(map(self.tensor, inputs)), self.name, **options)
+        with _checking_shapes():
+            return operation.call(kind, list(map(self.tensor, inputs)), self.name, **options)
 
     def map(self, function: Callable[..., Any], *inputs: Any) -> Tensor:
         """An `nn.elementwise` of `function`. An input may be an array."""
-        return operation.elementwise(function, list(map(self.tensor, inputs)), self.name)
+        with _checking_shapes():
+            return operation.elementwise(function, list(map(self.tensor, inputs)), self.name)
+
+    def graph(self, name: str) -> Graph:
+        """An attribute that is a graph."""
+        return self._attribute(name, Graph, None)
+
+    def subgraph(self, name: str, arguments: Sequence[Tensor]) -> list[Tensor]:
+        """The outputs of that graph for these inputs. It sees the names of the graphs around it."""
+        return self.importer.subgraph(self, self.graph(name), arguments)
+
+    def expanded(self) -> list[Tensor | None]:
+        """The node's outputs by the function that the file, or else ONNX, defines it as."""
+        return self.importer.expansion(self)
+
+    def wants(self, number: int) -> bool:
+        """Whether the node names that output."""
+        return any(self.node.outputs[number : number + 1])
 
     def tensor(self, given: Any) -> Tensor:
         return given if isinstance(given, Tensor) else constant(given, f"{self.name}.constant")
@@ -73,7 +107,7 @@ class Call:
             way = (
                 "put a DequantizeLinear or a Cast before it"
                 if "float32" in dtypes and tensor.dtype in BYTES
-                else "export the model with float32 and 8-bit tensors"
+                else "put a Cast before it"
             )
             raise TenfoldValueError(
                 f"it takes {' or '.join(dtypes)} there, and is given {tensor.dtype}; {way}"
@@ -122,7 +156,7 @@ class Call:
         """Integers that are an input in newer operator sets, and an attribute in older ones."""
         if not self.has(number):
             return self.integers(attribute)
-        array = self.array(number, attribute, ("int64", "int32"))
+        array = self.array(number, attribute, INDICES)
         if array.size > _LONGEST_LIST:
             raise damaged(f"its {attribute} has {array.size:,} entries")
         return tuple(array.ravel().tolist())
@@ -186,6 +220,21 @@ class Call:
         return windows
 
 
+Converter = Callable[[Call], Tensor | Sequence[Tensor | None]]
+"""Gives a node's outputs. `None` stands for one that it does not make."""
+
+
+@contextmanager
+def _checking_shapes() -> Generator[None]:
+    """An op that does not verify is the graph's fault."""
+    try:
+        yield
+    except TenfoldValueError as error:
+        if isinstance(error.__context__, VerifyException):
+            raise InvalidError(error.message) from None
+        raise
+
+
 def input_fields(operands: Sequence[Tensor | None]) -> Fields:
     return Fields("input {}", dict(enumerate(operands)))
 
@@ -195,7 +244,7 @@ def broadcast(*shapes: Sequence[int]) -> tuple[int, ...]:
         return np.broadcast_shapes(*map(tuple, shapes))
     except ValueError:
         listed = " and ".join(str(list(shape)) for shape in shapes)
-        raise TenfoldValueError(f"the shapes {listed} do not broadcast") from None
+        raise InvalidError(f"the shapes {listed} do not broadcast") from None
 
 
 def along(values: NDArray[Any], axis: int, shape: Sequence[int], role: str) -> NDArray[Any]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tenfold.dialects import nn
 from tenfold.frontend.models.fields import refuse_unread
-from tenfold.frontend.onnx.call import Call
+from tenfold.frontend.onnx.call import Call, Converter
 from tenfold.frontend.onnx.file import damaged
 from tenfold.language.te import Tensor
 
@@ -41,3 +41,10 @@ def shape(call: Call) -> Tensor:
     sizes = call.shape(0)
     part = sizes[call.integer("start", 0) : call.integer("end", len(sizes))]
     return call.tensor(np.array(part, np.int64))
+
+
+CONVERTERS: dict[str, Converter] = {
+    "Constant": constant,
+    "ConstantOfShape": constant_of_shape,
+    "Shape": shape,
+}

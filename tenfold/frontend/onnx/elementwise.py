@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from tenfold.dialects.nn.base import BYTES
-from tenfold.errors import TenfoldValueError
-from tenfold.frontend.onnx.call import FLOAT, Call, along, broadcast
-from tenfold.frontend.onnx.file import damaged, dtype_named
+from tenfold.frontend.onnx.call import FLOAT, Call, Converter, broadcast
+from tenfold.frontend.onnx.file import dtype_named
 from tenfold.frontend.onnx.movement import reshaped
 from tenfold.frontend.onnx.quantization import dequantized
 from tenfold.language.operation import extents
 from tenfold.language.te import Expr, Tensor, const, functions
+from tenfold.language.te.expr import div
 from tenfold.language.te.nodes import Select
 from tenfold.operators.levels import clipped
 
@@ -33,13 +34,11 @@ def activation(formula: Formula) -> Callable[[Call], Tensor]:
 
 
 def arithmetic(formula: Formula) -> Callable[[Call], Tensor]:
-    """The converter of a formula of two floats, or of two constants of one dtype."""
+    """The converter of a formula of two floats or integers."""
 
     def convert(call: Call) -> Tensor:
         sides = [call.input(0), call.input(1, [call.input(0).dtype])]
         shape = broadcast(*map(extents, sides))
-        if not all(side in call.known for side in sides):
-            call.input(0, FLOAT)
         sizes = math.prod(shape)  # A side that is not repeated gets the rank of the result.
         whole = (reshaped(call, x, shape) if math.prod(extents(x)) == sizes else x for x in sides)
         return call.map(formula, *whole)
@@ -97,26 +96,37 @@ def hard_sigmoid(call: Call) -> Tensor:
     return call.map(lambda x: ramp(x, slope, offset), call.input(0, FLOAT))
 
 
-def batch_normalization(call: Call) -> Tensor:
-    # Without `spatial` the statistics have the shape of a sample, and must still fit below.
-    call.attributes.ignore("momentum", "is_test", "spatial")
-    if call.integer("training_mode", 0) or any(call.node.outputs[1:]):
-        raise TenfoldValueError("it is in training mode; export the model for inference")
-    roles = enumerate(("scale", "bias", "mean", "variance"), 1)
-    shape, epsilon = call.shape(0), float(call.real("epsilon", float(np.float32(1e-5))))
-    tables = [along(call.array(number, role, FLOAT), 1, shape, role) for number, role in roles]
-    if not all(np.isfinite(each).all() for each in tables) or (tables[3] + epsilon <= 0).any():
-        raise damaged("its statistics are not finite, or a variance is not positive")
-
-    def normalized(x: Expr, gamma: Expr, beta: Expr, mean: Expr, variance: Expr) -> Expr:
-        return gamma * (x - mean) / functions.sqrt(variance + epsilon) + beta
-
-    return call.map(normalized, call.input(0, FLOAT), *tables)
-
-
 def cast(call: Call) -> Tensor:
     data, dtype = call.input(0), dtype_named(call.integer("to"), "its output")
     call.attributes.ignore("saturate", "round_mode")  # They are for 8-bit floats.
     if dtype == "float32" and data.dtype in (*BYTES, "int32"):
         return dequantized(call, data, np.float32(1), np.int32(0))
     return data if dtype == data.dtype else call.map(lambda x: x.astype(dtype), data)
+
+
+CONVERTERS: dict[str, Converter] = {
+    "Abs": mapped(functions.abs),
+    "Add": arithmetic(operator.add),
+    "Cast": cast,
+    "Ceil": mapped(functions.ceil),
+    "Clip": clip,
+    "Div": arithmetic(div),
+    "Equal": mapped(operator.eq, 2),
+    "Floor": mapped(functions.floor),
+    "HardSigmoid": hard_sigmoid,
+    "HardSwish": activation(lambda x: x * ramp(x, 1 / 6, 0.5)),
+    "LeakyRelu": leaky_relu,
+    "Mul": arithmetic(operator.mul),
+    "Neg": mapped(operator.neg),
+    "PRelu": prelu,
+    "Pow": mapped(power, 2),
+    "Reciprocal": mapped(lambda x: 1 / x),
+    "Relu": relu,
+    "Round": mapped(functions.nearbyint),
+    "Sigmoid": activation(functions.sigmoid),
+    "Sign": mapped(sign),
+    "Sqrt": mapped(functions.sqrt),
+    "Sub": arithmetic(operator.sub),
+    "Tanh": activation(functions.tanh),
+    "Where": mapped(Select, 3),
+}

@@ -1,12 +1,12 @@
-"""A .onnx file as plain, checked Python objects. Only this module sees protobuf."""
+"""A .onnx file: its graph, its functions, and the contents of its constants."""
 
 from __future__ import annotations
 
+import difflib
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,81 +16,51 @@ from numpy.typing import NDArray
 from tenfold.errors import TenfoldValueError
 from tenfold.files import MAX_FILE_BYTES, open_input, os_errors
 from tenfold.frontend.models import checks
+from tenfold.frontend.onnx.graph import (
+    DTYPES,
+    QONNX,
+    Graph,
+    InvalidError,
+    Node,
+    check_closed,
+    damaged,
+    domain_named,
+    read_graph,
+    text,
+)
+from tenfold.lazy import cached_property
 
-DTYPES = {
-    1: "float32",
-    2: "uint8",
-    3: "int8",
-    4: "uint16",
-    5: "int16",
-    6: "int32",
-    7: "int64",
-    9: "bool",
-    10: "float16",
-    11: "float64",
-    12: "uint32",
-    13: "uint64",
-}
-"""By their numbers in `TensorProto.DataType`."""
+__all__ = [
+    "DTYPES",
+    "QONNX",
+    "InvalidError",
+    "ModelFile",
+    "Node",
+    "damaged",
+    "dtype_named",
+    "parse",
+]
 
-QONNX = "qonnx"
-_DOMAINS = {
-    "ai.onnx": "",
-    "onnx.brevitas": QONNX,
-    "finn.custom_op.general": QONNX,
-    "qonnx.custom_op.general": QONNX,
-}
 _EXTERNAL = 1
 _NAMED_LEVELS = {"BINARY": (0, 1, 1), "TERNARY": (-1, 1, 1), "BIPOLAR": (-1, 1, 2)}
-
-
-def damaged(cause: str) -> TenfoldValueError:
-    return TenfoldValueError(f"the file is damaged: {cause}; download or export it again")
+_MOST_SPARSE_ELEMENTS = 2**28
 
 
 @dataclass(frozen=True, eq=False)
-class Node:
-    operator: str
-    domain: str
-    label: str
-    """What messages call it: its name, or else its first output's."""
-    inputs: tuple[str, ...]
-    """An absent input has the empty name."""
-    outputs: tuple[str, ...]
-    attributes: Mapping[str, Any]
-
-    @property
-    def subject(self) -> str:
-        """What a refusal calls it."""
-        return f"layer {self.label!r} ({self.operator})"
-
-    @property
-    def kind(self) -> str:
-        return f"{self.domain}.{self.operator}" if self.domain else self.operator
-
-
-@dataclass(frozen=True)
-class Input:
-    name: str
-    dtype: str
-    shape: tuple[int | None, ...]
-
-
-@dataclass(frozen=True)
 class ModelFile:
+    """A function's body is seen as a file too, with that graph and the function's `opset`."""
+
     opset: int
-    inputs: Sequence[Input]
-    outputs: Sequence[str]
-    nodes: Sequence[Node]
-    """Those that the outputs need, each after the ones it reads."""
+    graph: Graph
     datatypes: Mapping[str, str]
     """The `finn_datatype` annotations, by tensor."""
-    initializers: Mapping[str, Any]
+    functions: Mapping[tuple[str, str, str], Any]
+    """Each `FunctionProto`, by its domain, name and overload."""
     folder: Path
 
-    @property
+    @cached_property
     def is_qonnx(self) -> bool:
-        return bool(self.datatypes) or any(node.domain == QONNX for node in self.nodes)
+        return bool(self.datatypes) or any(node.domain == QONNX for node in self.graph.nodes)
 
     def levels(self, name: str) -> tuple[int, int, int] | None:
         """The lowest, the highest and the step, if the tensor's datatype has at most 8 bits."""
@@ -102,10 +72,12 @@ class ModelFile:
 
     def array(self, tensor: Any) -> NDArray[Any]:
         """The contents of an initializer, or of a tensor attribute."""
-        name, onnx = _text(tensor.name), checks.require_extra("onnx", "onnx")
+        if hasattr(tensor, "indices"):
+            return self._dense(tensor)
+        name, onnx = text(tensor.name), checks.require_extra("onnx", "onnx")
         dtype = np.dtype(dtype_named(tensor.data_type, f"tensor {name!r}"))
         shape = tuple(tensor.dims)
-        checks.checked_shape([size or 1 for size in shape], name)
+        checked_size(shape, name)
         if tensor.data_location == _EXTERNAL:
             data = self._external(tensor, name, math.prod(shape) * dtype.itemsize)
             return np.frombuffer(data, dtype.newbyteorder("<")).astype(dtype).reshape(shape)
@@ -114,8 +86,29 @@ class ModelFile:
         except (ValueError, TypeError):
             raise damaged(f"the data of tensor {name!r} is not of shape {list(shape)}") from None
 
+    def _dense(self, sparse: Any) -> NDArray[Any]:
+        """Its indices are places in the flat tensor, or rows of coordinates."""
+        name, values, indices = (
+            text(sparse.values.name),
+            *map(self.array, (sparse.values, sparse.indices)),
+        )
+        count = math.prod(shape := checked_size(sparse.dims, name))
+        if count > _MOST_SPARSE_ELEMENTS:
+            raise TenfoldValueError(
+                f"sparse tensor {name!r} has {count:,} elements, and the limit is "
+                f"{_MOST_SPARSE_ELEMENTS:,}; store it as a dense one"
+            )
+        dense = np.zeros(count, values.dtype)
+        try:
+            if values.size:
+                coordinates, sizes = (indices.T, shape) if indices.ndim == 2 else ([indices], count)
+                dense[np.ravel_multi_index(tuple(coordinates), sizes)] = values
+        except (ValueError, TypeError):
+            raise damaged(f"the indices of sparse tensor {name!r} do not fit it") from None
+        return dense.reshape(shape)
+
     def _external(self, tensor: Any, name: str, size: int) -> bytes:
-        entries = {_text(entry.key): _text(entry.value) for entry in tensor.external_data}
+        entries = {text(entry.key): text(entry.value) for entry in tensor.external_data}
         location = entries.get("location", "")
         try:
             offset, length = int(entries.get("offset", 0)), int(entries.get("length", size))
@@ -155,12 +148,25 @@ def dtype_named(code: int, subject: str) -> str:
         names = checks.require_extra("onnx", "onnx").TensorProto.DataType
         given = names.Name(code) if code in names.values() else f"number {code}"
         raise TenfoldValueError(
-            f"{subject} has the type {given}, which is not supported; quantise to int8 or uint8"
+            f"{subject} has the type {given}, which is not supported; export the model with "
+            "bools, integers of 8 to 64 bits and IEEE floats"
         )
     return DTYPES[code]
 
 
-def parse(data: bytes, folder: Path) -> ModelFile:
+def checked_size(shape: Iterable[int], name: str) -> tuple[int, ...]:
+    """The shape of a tensor that may be empty, if it is within the limits."""
+    checks.checked_shape([size or 1 for size in shape], name)
+    return tuple(shape)
+
+
+def standard_opset(imports: Iterable[Any]) -> int | None:
+    """The version of ONNX's own operators among these `OperatorSetIdProto`."""
+    return max((each.version for each in imports if not domain_named(each.domain)), default=None)
+
+
+def parse(data: bytes, folder: Path, outputs: Sequence[str] = ()) -> ModelFile:
+    """`outputs` name the tensors to compute, in place of the file's own outputs."""
     onnx = checks.require_extra("onnx", "onnx")
     protobuf = checks.require_extra("google.protobuf.message", "onnx")
     try:
@@ -169,112 +175,34 @@ def parse(data: bytes, folder: Path) -> ModelFile:
         raise TenfoldValueError(
             "it is truncated, corrupt, or no ONNX model; download or export it again"
         ) from None
-    graph = model.graph
-    opsets = [each.version for each in model.opset_import if each.domain in ("", "ai.onnx")]
-    if not graph.output or not opsets:
-        raise damaged("it has no output" if opsets else "it is cut short, or names no operator set")
-    if graph.sparse_initializer:
-        raise TenfoldValueError("it has sparse tensors; export it with dense ones")
-    initializers = {_text(tensor.name): tensor for tensor in graph.initializer}
-    inputs = [_input(each) for each in graph.input if _text(each.name) not in initializers]
-    outputs = [_text(each.name) for each in graph.output]
+    opset = standard_opset(model.opset_import)
+    if not model.opset_import:
+        raise damaged("it is cut short, or names no operator set")
+    if not model.graph.output or not all(each.name for each in model.graph.output):
+        raise damaged("it has no output, or one without a name")
+    _check_names(outputs, model.graph)
+    check_closed(graph := read_graph(model.graph, outputs=outputs))
     datatypes = {
-        _text(annotation.tensor_name): _text(entry.value)
-        for annotation in graph.quantization_annotation
+        text(annotation.tensor_name): text(entry.value)
+        for annotation in model.graph.quantization_annotation
         for entry in annotation.quant_parameter_tensor_names
         if entry.key == "finn_datatype"
     }
-    given = [*initializers, *(each.name for each in inputs)]
-    nodes = _needed([_node(each) for each in graph.node], given, outputs)
-    return ModelFile(max(opsets), inputs, outputs, nodes, datatypes, initializers, folder)
+    functions = {
+        (domain_named(each.domain), text(each.name), text(each.overload)): each
+        for each in model.functions
+    }
+    opset = onnx.defs.onnx_opset_version() if opset is None else opset
+    return ModelFile(opset, graph, datatypes, functions, folder)
 
 
-def _text(value: str | bytes) -> str:
-    """Protobuf gives bytes for a string that is not UTF-8."""
-    return value if isinstance(value, str) else value.decode(errors="backslashreplace")
-
-
-def _input(declared: Any) -> Input:
-    name, type_ = _text(declared.name), declared.type.tensor_type
-    if not type_.HasField("shape"):
-        raise TenfoldValueError(
-            f"input {name!r} is not a tensor of known rank; export the model with fixed sizes"
-        )
-    shape = tuple(each.dim_value if each.dim_value > 0 else None for each in type_.shape.dim)
-    return Input(name, dtype_named(type_.elem_type, f"input {name!r}"), shape)
-
-
-def _node(node: Any) -> Node:
-    domain, outputs = _text(node.domain), tuple(map(_text, node.output))
-    return Node(
-        _text(node.op_type),
-        _DOMAINS.get(domain, domain),
-        _text(node.name) or "".join(outputs[:1]),
-        tuple(map(_text, node.input)),
-        outputs,
-        {_text(each.name): _attribute(each) for each in node.attribute},
-    )
-
-
-@cache
-def attribute_defaults(operator: str, domain: str, opset: int) -> Mapping[str, Any]:
-    """From the specification, if it has the operator."""
-    schemas = checks.require_extra("onnx.defs", "onnx")
-    try:
-        schema = schemas.get_schema(operator, min(max(opset, 0), 2**31 - 1), domain)
-    except schemas.SchemaError:
-        return {}
-    return {name: _attribute(each.default_value) for name, each in schema.attributes.items()}
-
-
-def _attribute(given: Any) -> Any:
-    """The kinds that no supported operator has stay as they are."""
-    match given.type:
-        case given.FLOAT:
-            return given.f
-        case given.INT:
-            return given.i
-        case given.STRING:
-            return _text(given.s)
-        case given.TENSOR:
-            return given.t
-        case given.FLOATS:
-            return tuple(given.floats)
-        case given.INTS:
-            return tuple(given.ints)
-    return given
-
-
-def _needed(nodes: Sequence[Node], given: Sequence[str], outputs: Sequence[str]) -> list[Node]:
-    """Keeps the file's order, unless that has a reader before a writer."""
-    writers: dict[str, Node | None] = {}
-    written = [(name, node) for node in nodes for name in node.outputs if name]
-    for name, node in [*((name, None) for name in given), *written]:
-        if name in writers:
-            raise damaged(f"tensor {name!r} gets its value in two ways")
-        writers[name] = node
-
-    def sources(names: Sequence[str]) -> list[Node]:
-        for name in names:
-            if name not in writers:
-                raise damaged(f"nothing computes tensor {name!r}")
-        return [node for name in names if (node := writers[name])]
-
-    def walk(roots: Sequence[Node]) -> list[Node]:
-        done: dict[Node, None] = {}
-        entered: set[Node] = set()
-        pending = [(node, False) for node in reversed(roots)]
-        while pending:
-            node, expanded = pending.pop()
-            if expanded:
-                done[node] = None
-            elif node not in entered:
-                entered.add(node)
-                pending.append((node, True))
-                pending += [(each, False) for each in sources(list(filter(None, node.inputs)))]
-            elif node not in done:
-                raise damaged(f"layer {node.label!r} depends on its own output")
-        return list(done)
-
-    needed = set(walk(sources(outputs)))
-    return walk([node for node in nodes if node in needed])
+def _check_names(outputs: Sequence[str], graph: Any) -> None:
+    if not outputs:
+        return
+    names = {text(name) for node in graph.node for name in node.output if name}
+    names.update(text(each.name) for each in (*graph.input, *graph.initializer, *graph.output))
+    for name in outputs:
+        if not name or name not in names:
+            close = difflib.get_close_matches(name, sorted(names), 1)
+            way = f"did you mean {close[0]!r}?" if close else "`tenfold inspect` lists them"
+            raise TenfoldValueError(f"it has no tensor {name!r}; {way}")

@@ -1,8 +1,9 @@
-"""Walks a .onnx file's nodes, and translates each to `nn` and `qnn` ops."""
+"""Translates a .onnx file to `nn` and `qnn` ops, or finds all that stands in the way."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,111 +11,174 @@ from xdsl.dialects.builtin import ModuleOp
 
 from tenfold.dialects.model_attributes import Quantization
 from tenfold.dialects.nn.base import BYTES
-from tenfold.errors import TenfoldValueError
+from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.files import StrPath
 from tenfold.frontend.models import checks
 from tenfold.frontend.models.builder import ModelBuilder, Port
-from tenfold.frontend.models.fields import Fields, refuse_unread
-from tenfold.frontend.onnx.call import Call, input_fields
-from tenfold.frontend.onnx.converters import CONVERTERS, ON_CONSTANTS
-from tenfold.frontend.onnx.file import QONNX, Input, ModelFile, Node, attribute_defaults, parse
+from tenfold.frontend.models.refusal import UNSUPPORTED, Entry, Outline
+from tenfold.frontend.models.shapes import InputShapes, Shapes
+from tenfold.frontend.onnx.file import ModelFile, dtype_named, parse
+from tenfold.frontend.onnx.graph import QONNX, Declared, InvalidError, Node
 from tenfold.frontend.onnx.known import KnownTensors
 from tenfold.frontend.onnx.layers import LayerMarker
-from tenfold.frontend.onnx.operator_check import check_operators
+from tenfold.frontend.onnx.scope import Scope, Translation, lacking
 from tenfold.language.operation import extents
-from tenfold.language.te import Tensor, constant
+from tenfold.language.te import Tensor, constant, placeholder
 
 
-def read_onnx(path: StrPath, *, batch: int | None = None) -> ModuleOp:
-    """The model in a .onnx file (QDQ, QOperator or QONNX), op for op in the file's own layout.
+def read_onnx(
+    path: StrPath,
+    *,
+    batch: int | None = None,
+    shapes: Shapes | None = None,
+    outputs: Sequence[str] | None = None,
+) -> ModuleOp:
+    """The model in a .onnx file, op for op in the file's own layout.
 
-    `batch` is the size of the first axis of those inputs that leave it open.
+    The options are those of `tenfold.load`.
     """
-    batch = checks.checked_batch(batch)
+    input_shapes = InputShapes(shapes, batch)
     data = checks.read_model_file(path)
     with checks.refusing(f"cannot load '{os.fspath(path)}'"), np.errstate(all="ignore"):
-        file = parse(data, Path(path).parent)
-        check_operators(file)
-        return _Importer(file, batch).module()
+        file = parse(data, Path(path).parent, outputs or ())
+        del data
+        return _Importer(file, input_shapes).module()
 
 
 class _Importer:
-    def __init__(self, file: ModelFile, batch: int | None) -> None:
-        self._file, self._batch, self._known = file, batch, KnownTensors()
+    """After a node that is refused it goes on as far as it can, to find all the causes."""
+
+    def __init__(self, file: ModelFile, shapes: InputShapes) -> None:
+        self._file, self._graph, self._shapes = file, file.graph, shapes
+        self._known = KnownTensors()
         self._builder = ModelBuilder(QONNX if file.is_qonnx else "onnxruntime")
         self._layers = LayerMarker(file, self._builder, self._known)
-        self._tensors: dict[str, Tensor] = {}
+        self._scope = Scope(file, Translation(self._builder, self._known, self._layers))
+        self._outline = Outline()
+        self._lost: set[str] = set()
+        """The tensors that have no value, for a cause that the outline has."""
+        self._guessed: set[str] = set()
+        """Those that rest on a placeholder, of the type that the file states for a lost one."""
 
     def module(self) -> ModuleOp:
-        for declared in self._file.inputs:
+        for declared in self._graph.inputs:
             self._add_input(declared)
-        checks.check_batch_applies(self._batch, map(extents, self._tensors.values()))
-        for node in self._file.nodes:
-            with checks.refusing(node.subject):
-                self._add_node(node)
-        return self._builder.finish([self._output(name) for name in self._file.outputs])
+        if not self._lost:
+            self._shapes.finish()
+        for node in self._graph.nodes:
+            self._add_node(node)
+        for name in self._graph.outputs:
+            self._add_output(name)
+        self._outline.check()
+        return self._builder.finish([self._port(name) for name in self._graph.outputs])
 
-    def _add_input(self, declared: Input) -> None:
-        if others := [axis for axis, size in enumerate(declared.shape) if axis and not size]:
-            raise checks.open_axes_error(declared.name, others)
-        sizes = [size or self._batch or 1 for size in declared.shape]
-        shape = checks.checked_shape(sizes, declared.name)
+    def _add_input(self, declared: Declared) -> None:
+        entry = Entry(declared.name, dtype=declared.dtype, shape=declared.shape)
+        self._outline.inputs.append(entry)
+        try:
+            if not declared.type_code:
+                raise TenfoldValueError(
+                    f"input {declared.name!r} is no tensor, or states no type; export the model "
+                    "with tensors for its inputs"
+                )
+            dtype = dtype_named(declared.type_code, f"input {declared.name!r}")
+            entry.shape = shape = self._shapes.resolve([declared.name], declared.shape)
+        except TenfoldError as error:
+            entry.cause = error.message
+            self._lost.add(declared.name)
+            return
         name = self._builder.unique_name(declared.name, "input")
         quantization = self._input_quantization(declared)
-        levels = self._file.levels(declared.name) if declared.dtype == "float32" else None
-        tensor = self._builder.input(name, shape, declared.dtype, quantization, levels)
+        levels = self._file.levels(declared.name) if dtype == "float32" else None
+        tensor = self._builder.input(name, shape, dtype, quantization, levels)
         self._layers.add_input(declared.name, Port(name, tensor, quantization, levels))
-        self._tensors[declared.name] = tensor
+        self._scope.values[declared.name] = tensor
 
-    def _input_quantization(self, declared: Input) -> Quantization | None:
+    def _input_quantization(self, declared: Declared) -> Quantization | None:
         """The scale and zero point of the first operator that dequantises the input."""
-        for node in self._file.nodes if declared.dtype in BYTES else ():
+        stored = self._graph.initializers
+        for node in self._graph.nodes if declared.dtype in BYTES else ():
             names = node.inputs[1:3]
             dequantises = node.operator.startswith(("DequantizeLinear", "QLinear", "QGemm"))
-            constants = names and all(name in self._file.initializers for name in names)
+            constants = names and all(name in stored for name in names)
             if dequantises and constants and node.inputs[0] == declared.name:
-                scale, *zero = (self._file.array(self._file.initializers[name]) for name in names)
+                scale, *zero = (self._file.array(stored[name]) for name in names)
                 if scale.size == 1 and all(z.size == 1 and z.dtype.name in BYTES for z in zero):
                     return Quantization(
                         float(np.float32(scale.item())), sum(z.item() for z in zero)
                     )
         return None
 
-    def _tensor(self, name: str) -> Tensor:
-        if name not in self._tensors:
-            if name not in self._file.initializers:
-                raise TenfoldValueError(
-                    f"tensor {name!r} is an optional output that is not supported, such as a "
-                    "pool's indices; export the model without it"
-                )
-            array = self._file.array(self._file.initializers[name])
-            self._known.raise_budget(array.size)
-            self._tensors[name] = constant(array, name if name.isprintable() else "constant")
-        return self._tensors[name]
-
     def _add_node(self, node: Node) -> None:
-        operands = [self._tensor(name) if name else None for name in node.inputs]
-        names = [self._builder.unique_name(name, "tensor") for name in node.outputs]
-        call = self._call(node, input_fields(operands), names[0])
-        results = (CONVERTERS.get(node.kind) or ON_CONSTANTS[node.kind])(call)
-        refuse_unread(call.attributes, call.inputs)
-        results = [results] if isinstance(results, Tensor) else results
-        given = {key: each for key, each in zip(node.inputs, operands, strict=True) if key}
-        for source, name, tensor in zip(node.outputs, names, results, strict=False):
-            if tensor not in self._known:
-                checks.checked_shape(extents(tensor), name)
-            self._tensors[source] = self._layers.add(node, given, source, name, tensor)
+        outputs = [name for name in node.outputs if name]
+        varying = [name for name in node.reads if not self._is_constant(name)]
+        is_guess = not self._guessed.isdisjoint(varying)
+        cause, is_converted = self._missing_operators(node), False
+        if cause is None and self._lost.isdisjoint(node.reads):
+            try:
+                self._scope.convert(node)
+                is_converted = True
+            except InvalidError as error:
+                cause = None if is_guess else self._fault(error)
+            except TenfoldError as error:
+                cause = error.message
+        for name in outputs:
+            if is_guess or not is_converted:
+                self._guessed.add(name)
+            if not is_converted and not (varying and self._stand_in(name)):
+                self._lost.add(name)
+        if cause or not all(map(self._is_constant, outputs)):
+            entry = self._entry(outputs[0])
+            entry.operator, entry.inputs, entry.cause = node.kind, varying, cause
+            self._outline.nodes.append(entry)
 
-    def _call(self, node: Node, inputs: Fields, name: str) -> Call:
-        defaults = attribute_defaults(node.operator, node.domain, self._file.opset)
-        attributes = Fields("attribute {}", node.attributes, defaults)
-        # Hints about memory, and the names that ONNX leaves to a tool's own notes.
-        attributes.ignore("consumed_inputs", *(n for n in node.attributes if n.startswith("__")))
-        return Call(node, inputs, attributes, name, self._file, self._known, self._builder)
+    def _missing_operators(self, node: Node) -> str | None:
+        if (missing := list(lacking(self._file, node))) == [node]:
+            return UNSUPPORTED
+        kinds = ", ".join(dict.fromkeys(each.kind for each in missing))
+        return f"its graphs hold operators that are not supported: {kinds}" if missing else None
 
-    def _output(self, source: str) -> Port:
+    def _fault(self, error: InvalidError) -> str:
+        """Where the file leaves sizes open, they are more likely at fault than the file."""
+        if error.fault and any(None in (each.shape or ()) for each in self._graph.inputs):
+            return f"{error.fault}; give the inputs other sizes with shapes= or batch="
+        return error.message
+
+    def _stand_in(self, name: str) -> bool:
+        """Puts a placeholder for the tensor, if the file states its type in full."""
+        declared = self._graph.declared.get(name, Declared(name))
+        if declared.dtype is None or declared.shape is None or not all(declared.shape):
+            return False
+        try:
+            tensor = placeholder(declared.shape, declared.dtype, "unknown")
+        except TenfoldError:
+            return False
+        self._layers.add_input(name, Port(name, tensor))
+        self._scope.values[name] = tensor
+        return True
+
+    def _is_constant(self, name: str) -> bool:
+        value = self._scope.values.get(name)
+        return name in self._graph.initializers or (value is not None and value in self._known)
+
+    def _entry(self, name: str) -> Entry:
+        if isinstance(value := self._scope.values.get(name), Tensor):
+            return Entry(name, dtype=value.dtype, shape=extents(value))
+        declared = self._graph.declared.get(name, Declared(name))
+        return Entry(name, dtype=declared.dtype, shape=declared.shape)
+
+    def _add_output(self, name: str) -> None:
+        cause = None
+        try:
+            if name not in self._lost:
+                self._scope.value(name)
+        except TenfoldError as error:
+            cause = error.message
+        self._outline.outputs.append(entry := self._entry(name))
+        entry.cause = cause
+
+    def _port(self, source: str) -> Port:
         if source in self._layers.ports:
             return self._layers.ports[source]
-        tensor, name = self._tensor(source), self._builder.unique_name(source, "output")
-        checks.checked_shape(extents(tensor), name)
+        tensor, name = self._scope.value(source), self._builder.unique_name(source, "output")
         return Port(name, constant(self._known[tensor], name))

@@ -45,6 +45,10 @@ class KnownTensors:
         array = known_elements(tensor)
         return self._constants[self._graph.value(tensor)] if array is None else array
 
+    def get(self, tensor: Tensor) -> NDArray[Any] | None:
+        """The array of a constant, and `None` for any other tensor."""
+        return self[tensor] if tensor in self else None  # noqa: SIM401
+
     def raise_budget(self, elements: int) -> None:
         """Allows more folding, in return for a constant of that size that the file itself holds."""
         self._budget += 32 * elements

@@ -48,7 +48,7 @@ class LayerMarker:
 
     def __init__(self, file: ModelFile, builder: ModelBuilder, known: KnownTensors) -> None:
         self._file, self._builder, self._known = file, builder, known
-        self._outputs, self._is_qonnx = set(file.outputs), file.is_qonnx
+        self._outputs, self._is_qonnx = set(file.graph.outputs), file.is_qonnx
         self._facts: dict[str, _Facts] = {}
         self.ports: dict[str, Port] = {}
         """The inputs and the computed outputs, by their names in the file."""
@@ -69,7 +69,7 @@ class LayerMarker:
             return result
         ops = self._ops_between(set(operands.values()), result)
         kinds = set(map(_kind, ops))
-        varying = [key for key in node.inputs if key and operands[key] not in self._known]
+        varying = [key for key in node.reads if operands[key] not in self._known]
         before = self._facts[varying[0]] if varying else _Facts()
         facts = self._after(node, before, kinds, len(varying), result)
         operator = facts.operator or node.operator

@@ -12,8 +12,8 @@ from tenfold.dialects import nn
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import axis_number
 from tenfold.frontend.models import checks
-from tenfold.frontend.onnx.call import Call, broadcast
-from tenfold.frontend.onnx.file import damaged
+from tenfold.frontend.onnx.call import INDICES, Call, Converter, broadcast
+from tenfold.frontend.onnx.file import InvalidError, damaged
 from tenfold.language.operation import extents
 from tenfold.language.te import Tensor
 
@@ -31,9 +31,7 @@ def dropout(call: Call) -> Tensor:
 def reshaped(call: Call, data: Tensor, shape: Sequence[int]) -> Tensor:
     checks.checked_shape([size or 1 for size in shape], "output")
     if math.prod(shape) != math.prod(old := extents(data)):
-        raise TenfoldValueError(
-            f"cannot reshape {list(old)} to {list(shape)}; {checks.FIXED_BATCH}"
-        )
+        raise InvalidError(f"cannot reshape {list(old)} to {list(shape)}; {checks.FIXED_BATCH}")
     return data if tuple(shape) == old else call.emit(nn.ReshapeOp, data, shape=tuple(shape))
 
 
@@ -91,11 +89,12 @@ def expand(call: Call) -> Tensor:
 
 
 def gather(call: Call) -> Tensor:
-    data, indices = call.input(0), call.array(1, "indices", ("int32", "int64"))
+    data, indices = call.input(0), call.input(1, INDICES)
     axis = axis_number(call.integer("axis", 0), data.ndim)
-    if ((indices < -(size := extents(data)[axis])) | (indices >= size)).any():
+    size, known = extents(data)[axis], call.known.get(indices)
+    if known is not None and ((known < -size) | (known >= size)).any():
         raise damaged(f"an index is outside an axis of size {size}")
-    return call.emit(nn.GatherOp, data, call.input(1), axis=axis)
+    return call.emit(nn.GatherOp, data, indices, axis=axis)
 
 
 def concat(call: Call) -> Tensor:
@@ -167,3 +166,20 @@ def split(call: Call) -> list[Tensor]:
     if len(sizes) != count or sum(sizes) != size or min(sizes) < 0:
         raise damaged(f"it cannot split an axis of size {size} in that way")
     return [sliced(call, data, {axis: slice(*edge)}) for edge in pairwise([0, *accumulate(sizes)])]
+
+
+CONVERTERS: dict[str, Converter] = {
+    "Concat": concat,
+    "Dropout": dropout,
+    "Expand": expand,
+    "Flatten": flatten,
+    "Gather": gather,
+    "Identity": lambda call: call.input(0),
+    "Pad": pad,
+    "Reshape": reshape,
+    "Slice": slice_,
+    "Split": split,
+    "Squeeze": squeeze,
+    "Transpose": transpose,
+    "Unsqueeze": unsqueeze,
+}

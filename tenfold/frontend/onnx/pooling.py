@@ -8,7 +8,7 @@ from tenfold.dialects import nn
 from tenfold.dialects.nn.base import BYTES
 from tenfold.dialects.windows import Window
 from tenfold.frontend.nn.pooling import pool
-from tenfold.frontend.onnx.call import AUTO_PADS, FLOAT, Call
+from tenfold.frontend.onnx.call import AUTO_PADS, FLOAT, Call, Converter
 from tenfold.frontend.onnx.file import damaged
 from tenfold.frontend.onnx.movement import distinct_axes, sliced
 from tenfold.language.te import Tensor
@@ -63,3 +63,12 @@ def reduce_mean(call: Call) -> Tensor:
         return data
     axes = tuple(sorted(distinct_axes(given or range(data.ndim), data.ndim)))
     return call.emit(nn.ReduceOp, data, kind="mean", axes=axes, keep_axes=keep_axes)
+
+
+CONVERTERS: dict[str, Converter] = {
+    "AveragePool": average_pool,
+    "GlobalAveragePool": global_average_pool,
+    "GlobalMaxPool": max_pool,
+    "MaxPool": max_pool,
+    "ReduceMean": reduce_mean,
+}

@@ -11,7 +11,7 @@ import numpy as np
 from tenfold.dialects import nn
 from tenfold.frontend.models import checks
 from tenfold.frontend.nn.windows import window_options
-from tenfold.frontend.onnx.call import FLOAT, Call, broadcast
+from tenfold.frontend.onnx.call import FLOAT, Call, Converter, broadcast
 from tenfold.frontend.onnx.file import damaged
 from tenfold.frontend.onnx.movement import reshaped, transposed
 from tenfold.language.operation import extents
@@ -91,3 +91,10 @@ def _product(call: Call, kind: type[nn.ProductOp], inputs: list[Tensor], **optio
     for role, factor in zip(("data", "weights"), inputs, strict=False):
         checks.checked_shape(extents(factor), role)
     return call.emit(kind, *inputs, **options)
+
+
+CONVERTERS: dict[str, Converter] = {
+    "Conv": conv,
+    "Gemm": gemm,
+    "MatMul": matmul,
+}

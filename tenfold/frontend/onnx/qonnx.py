@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tenfold.analysis.spans import Span, span_of
 from tenfold.dialects import nn
 from tenfold.errors import TenfoldValueError
-from tenfold.frontend.onnx.call import FLOAT, Call, along
+from tenfold.frontend.onnx.call import FLOAT, Call, Converter, along
 from tenfold.frontend.onnx.file import damaged
 from tenfold.frontend.onnx.quantization import dequantized
 from tenfold.language.te import Expr, Tensor, functions
@@ -121,3 +121,11 @@ def _real(call: Call, levels: Tensor, scale: Any, zero_point: Any) -> Tensor:
             return dequantized(call, levels, scale, zero_point)
         levels = call.map(lambda q: q.astype("float32"), levels)
     return call.map(operator.mul, call.map(operator.sub, levels, zero_point), scale)
+
+
+CONVERTERS: dict[str, Converter] = {
+    "qonnx.BipolarQuant": bipolar_quant,
+    "qonnx.IntQuant": quant,
+    "qonnx.MultiThreshold": multi_threshold,
+    "qonnx.Quant": quant,
+}

@@ -3,15 +3,17 @@ and is imported as just that, so both forms get the same kernels."""
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from tenfold.dialects.nn.base import BYTES
-from tenfold.frontend.onnx import movement, products, quantization
-from tenfold.frontend.onnx.call import Call, broadcast
+from tenfold.frontend.onnx import elementwise, movement, pooling, products, quantization, scores
+from tenfold.frontend.onnx.call import Call, Converter, broadcast
 from tenfold.frontend.onnx.file import damaged
-from tenfold.language.te import Tensor
+from tenfold.language.te import Tensor, functions
 
 Convert = Callable[[Call], Tensor]
 
@@ -86,3 +88,22 @@ def integer_product(convert: Convert, axis: int, call: Call) -> Tensor:
     data, weights = (call.on(call.input(n), call.tensor(one), call.optional(n + 2)) for n in (0, 1))
     result = convert(call.on(_real(data, 0, -2), _real(weights, 0, axis)))
     return quantization.quantized(call, result, one, 0, "int32")
+
+
+CONVERTERS: dict[str, Converter] = {
+    "ConvInteger": partial(integer_product, products.conv, 0),
+    "MatMulInteger": partial(integer_product, products.matmul, -1),
+    "QLinearConv": conv,
+    "QLinearMatMul": matmul,
+    "com.microsoft.QGemm": gemm,
+    "com.microsoft.QLinearAdd": partial(binary, elementwise.arithmetic(operator.add)),
+    "com.microsoft.QLinearAveragePool": partial(
+        unary, partial(pooling.average_pool, counts_overhang=True)
+    ),
+    "com.microsoft.QLinearConcat": concat,
+    "com.microsoft.QLinearGlobalAveragePool": partial(unary, pooling.global_average_pool),
+    "com.microsoft.QLinearLeakyRelu": partial(unary, elementwise.leaky_relu),
+    "com.microsoft.QLinearMul": partial(binary, elementwise.arithmetic(operator.mul)),
+    "com.microsoft.QLinearSigmoid": partial(unary, elementwise.activation(functions.sigmoid)),
+    "com.microsoft.QLinearSoftmax": partial(unary, scores.softmax),
+}

@@ -13,7 +13,7 @@ from tenfold.dialects import qnn
 from tenfold.dialects.model_attributes import IN_LISTS
 from tenfold.dialects.nn.base import BYTES
 from tenfold.errors import TenfoldValueError
-from tenfold.frontend.onnx.call import FLOAT, Call, along
+from tenfold.frontend.onnx.call import FLOAT, Call, Converter, along
 from tenfold.frontend.onnx.file import damaged, dtype_named
 from tenfold.language.te import Tensor
 
@@ -77,3 +77,11 @@ def _parameters(call: Call, axis: int | None) -> tuple[NDArray[np.float32], NDAr
 def _noting_lists(call: Call, result: Tensor) -> Tensor:
     in_lists = any(call.has(number) and call.shape(number) for number in (1, 2))
     return call.annotated(result, IN_LISTS, UnitAttr()) if in_lists else result
+
+
+CONVERTERS: dict[str, Converter] = {
+    "DequantizeLinear": dequantize_linear,
+    "QuantizeLinear": quantize_linear,
+    "com.microsoft.DequantizeLinear": dequantize_linear,
+    "com.microsoft.QuantizeLinear": quantize_linear,
+}

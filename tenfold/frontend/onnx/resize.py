@@ -11,7 +11,7 @@ from tenfold.dialects import nn
 from tenfold.dialects.nn.base import BYTES
 from tenfold.dialects.nn.resize import MAX_EXTENT, Coordinates, Method, Nearest
 from tenfold.errors import TenfoldValueError
-from tenfold.frontend.onnx.call import FLOAT, Call
+from tenfold.frontend.onnx.call import FLOAT, Call, Converter
 from tenfold.frontend.onnx.file import damaged
 from tenfold.frontend.onnx.movement import distinct_axes
 from tenfold.language.te import Tensor
@@ -68,3 +68,9 @@ def _scales_and_counts(call: Call, place: int) -> tuple[NDArray[np.float32], tup
     if not ((new[axes] >= 1) & (new[axes] <= np.maximum(old[axes], MAX_EXTENT))).all():
         raise TenfoldValueError(f"its new sizes are {new.tolist()}, not in 1 to {MAX_EXTENT:,}")
     return scales, tuple(map(int, new))
+
+
+CONVERTERS: dict[str, Converter] = {
+    "Resize": resize,
+    "Upsample": resize,
+}

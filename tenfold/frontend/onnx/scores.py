@@ -6,7 +6,7 @@ from tenfold.dialects import nn
 from tenfold.dialects.nn.base import BYTES
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import axis_number
-from tenfold.frontend.onnx.call import FLOAT, Call
+from tenfold.frontend.onnx.call import FLOAT, Call, Converter
 from tenfold.frontend.onnx.movement import reshaped
 from tenfold.language.te import Tensor
 
@@ -38,3 +38,10 @@ def top_k(call: Call) -> list[Tensor]:
         raise TenfoldValueError(f"its k is {count}, which is not in 1 to {size}")
     places = call.emit(nn.TopKOp, data, axis=axis, count=int(count), largest=largest)
     return [call.emit(nn.TakeAlongOp, data, places, axis=axis), places]
+
+
+CONVERTERS: dict[str, Converter] = {
+    "ArgMax": arg_max,
+    "Softmax": softmax,
+    "TopK": top_k,
+}

@@ -1,0 +1,153 @@
+"""Translates the nodes of one graph, and through them the graphs and functions that they use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from tenfold.errors import TenfoldValueError
+from tenfold.frontend.models import checks
+from tenfold.frontend.models.builder import ModelBuilder
+from tenfold.frontend.models.fields import Fields, refuse_unread
+from tenfold.frontend.onnx import functions
+from tenfold.frontend.onnx.call import Call, Converter, input_fields
+from tenfold.frontend.onnx.converters import CONVERTERS
+from tenfold.frontend.onnx.file import ModelFile
+from tenfold.frontend.onnx.graph import Graph, Node, damaged
+from tenfold.frontend.onnx.known import KnownTensors
+from tenfold.frontend.onnx.layers import LayerMarker
+from tenfold.language.operation import extents
+from tenfold.language.te import Tensor, constant
+
+_MOST_NESTED = 48
+"""Of functions and graphs, inside each other."""
+_MOST_INNER_NODES = 2**17
+"""That all calls of functions and all uses of graphs together may come to."""
+
+
+@dataclass
+class Translation:
+    """What all the scopes of a file share."""
+
+    builder: ModelBuilder
+    known: KnownTensors
+    layers: LayerMarker
+    inner_nodes: int = 0
+
+
+@dataclass
+class Scope:
+    """The values of `file.graph` by name. A graph in an attribute also sees its `outer` scope."""
+
+    file: ModelFile
+    shared: Translation
+    values: dict[str, Any] = field(default_factory=dict[str, Any])
+    outer: Scope | None = None
+    depth: int = 0
+    prefix: str = ""
+    """Of the names of the ops that it writes."""
+
+    def value(self, name: str) -> Any:
+        """The tensor of that name. It is `None` for an input that a node or a caller leaves out."""
+        if name and name not in self.values:
+            if (stored := self.file.graph.initializers.get(name)) is not None:
+                array = self.file.array(stored)
+                self.shared.known.raise_budget(array.size)
+                self.values[name] = constant(array, name if name.isprintable() else "constant")
+            elif self.outer is not None and name in self.file.graph.outer_names:
+                return self.outer.value(name)
+            else:
+                raise TenfoldValueError(
+                    f"tensor {name!r} is an optional output that is not supported; export the "
+                    "model without it"
+                )
+        return self.values[name] if name else None
+
+    def convert(self, node: Node) -> None:
+        """Gives the node's outputs their values."""
+        operands = list(map(self.value, node.inputs))
+        unique_name = self.shared.builder.unique_name
+        names = [unique_name(self.prefix + name, "tensor") for name in node.outputs or [""]]
+        call = self._call(node, operands, names[0])
+        results = _converter(self.file, node)(call)
+        refuse_unread(call.attributes, call.inputs)
+        results = [results] if isinstance(results, Tensor) else results
+        for source, name, result in zip(node.outputs, names, results, strict=False):
+            if source and result is not None:
+                self.values[source] = result = self._checked(result, name)
+                if not self.depth:
+                    given = dict(zip(node.inputs, operands, strict=True))
+                    given = {key: each for key, each in given.items() if key}
+                    given |= {key: self.value(key) for key in node.reads}
+                    self.values[source] = self.shared.layers.add(node, given, source, name, result)
+
+    def subgraph(self, call: Call, graph: Graph, arguments: Sequence[Any]) -> list[Any]:
+        """See `Call.subgraph`."""
+        if len(arguments) != len(graph.inputs):
+            raise damaged(f"its graph takes {len(graph.inputs)} inputs, not {len(arguments)}")
+        return self._inner(call, replace(self.file, graph=graph, datatypes={}), arguments, self)
+
+    def expansion(self, call: Call) -> list[Any]:
+        """See `Call.expanded`."""
+        operands = [call.inputs.read(number) for number in range(len(call.inputs))]
+        body, honoured = functions.function_body(self.file, call.node, operands)
+        call.attributes.ignore(*honoured)
+        absent = len(body.graph.inputs) - len(operands)
+        if absent < 0 and any(each is not None for each in operands[absent:]):
+            raise damaged(f"its function takes only {len(body.graph.inputs)} inputs")
+        return self._inner(call, body, [*operands, *[None] * absent], None)
+
+    def _inner(
+        self, call: Call, file: ModelFile, arguments: Sequence[Any], outer: Scope | None
+    ) -> list[Any]:
+        self.shared.inner_nodes += len(file.graph.nodes) + 1
+        if self.depth >= _MOST_NESTED or self.shared.inner_nodes > _MOST_INNER_NODES:
+            raise TenfoldValueError(
+                f"its functions and graphs nest more than {_MOST_NESTED} deep, or come to more "
+                f"than {_MOST_INNER_NODES:,} nodes; export the model with fewer of them"
+            )
+        values = dict(zip((each.name for each in file.graph.inputs), arguments, strict=False))
+        inner = Scope(file, self.shared, values, outer, self.depth + 1, f"{call.name}/")
+        for node in file.graph.nodes:
+            if self.depth:  # The outermost of the inner nodes says enough about where it is.
+                inner.convert(node)
+                continue
+            with checks.refusing(f"its inner node {node.label!r} ({node.operator})"):
+                inner.convert(node)
+        return list(map(inner.value, file.graph.outputs))
+
+    def _call(self, node: Node, operands: Sequence[Any], name: str) -> Call:
+        defaults = functions.attribute_defaults(node.operator, node.domain, self.file.opset)
+        attributes = Fields("attribute {}", node.attributes, defaults)
+        # Hints about memory, and the names that ONNX leaves to a tool's own notes.
+        attributes.ignore("consumed_inputs", *(n for n in node.attributes if n.startswith("__")))
+        known, builder = self.shared.known, self.shared.builder
+        return Call(node, input_fields(operands), attributes, name, self.file, known, builder, self)
+
+    def _checked(self, result: Tensor, name: str) -> Tensor:
+        """An empty tensor is a constant, whatever it comes from."""
+        if result in self.shared.known:
+            return result
+        checks.checked_shape([size or 1 for size in extents(result)], name)
+        if 0 in extents(result):
+            return constant(np.empty(extents(result), result.dtype), name)
+        return result
+
+
+def _converter(file: ModelFile, node: Node) -> Converter:
+    """A function of the file wins over an operator of the same name, unless that is ONNX's own."""
+    is_local = node.domain and functions.local_function(file, node) is not None
+    return Call.expanded if is_local else CONVERTERS.get(node.kind, Call.expanded)
+
+
+def lacking(file: ModelFile, node: Node) -> Iterator[Node]:
+    """The node, or else those in its graphs, if nothing converts or defines their operators."""
+    if node.kind not in CONVERTERS and not functions.is_function(file, node):
+        yield node
+        return
+    for graph in node.graphs:
+        for inner in graph.nodes:
+            yield from lacking(file, inner)
