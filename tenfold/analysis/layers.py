@@ -35,6 +35,24 @@ SCRATCH_LIMIT = 128 << 10
 """The bytes of buffers that a layer may keep on the stack of each thread."""
 
 
+class Body(NamedTuple):
+    """A region of a loop or of a branch, which passes treat like a function's."""
+
+    body: Region
+
+
+Scope = func.FuncOp | Body
+"""What has a graph of tensors as its `body`."""
+
+
+def scopes(outer: Scope) -> Iterator[Scope]:
+    """It, and then the bodies in it at any depth. Each may be rewritten when its turn comes."""
+    yield outer
+    for op in [op for op in outer.body.ops if isinstance(op, nn.ControlOp)]:
+        for region in op.regions:
+            yield from scopes(Body(region))
+
+
 def model_function(module: ModuleOp) -> func.FuncOp:
     found = [op for op in module.ops if isinstance(op, func.FuncOp) and is_tensor_function(op)]
     if len(found) != 1:
@@ -50,8 +68,9 @@ def return_op(function: func.FuncOp) -> func.ReturnOp:
     return last
 
 
-def returned(function: func.FuncOp) -> Sequence[Value]:
-    return return_op(function).operands
+def returned(scope: Scope) -> Sequence[Value]:
+    end: Any = scope.body.block.last_op if isinstance(scope, Body) else return_op(scope)
+    return end.operands
 
 
 def layer_name(op: Operation) -> str | None:
@@ -150,6 +169,9 @@ def is_large(tensor: Value) -> bool:
 
 def multiply_adds(op: Operation) -> int:
     """The terms of a sum of products, those that fall on padding included; otherwise 0."""
+    if isinstance(op, nn.ControlOp):  # The most that it can take.
+        most = max(sum(map(multiply_adds, region.ops)) for region in op.regions)
+        return most * op.trip_count if isinstance(op, nn.LoopOp) else most
     extents: list[int | None] = []
     if isinstance(op, bnn.MatvecOp):
         extents = [op.weights.get_shape()[1]]
@@ -215,7 +237,7 @@ def inputs_of(ops: Sequence[Operation]) -> list[Value]:
     return list({value: None for op in ops for value in used_by(op) if value.owner not in own})
 
 
-def scheduled_ops(function: func.FuncOp) -> set[Operation]:
+def scheduled_ops(function: Scope) -> set[Operation]:
     """The ops that a step of the function's schedule names."""
     steps = (op for op in function.body.ops if isinstance(op, sched.Primitive))
     return {v.op for op in steps for v in op.operands if isinstance(v, OpResult) and is_tensor(v)}
@@ -228,7 +250,7 @@ def changed_stages(step: sched.Primitive) -> Sequence[Value]:
     return [step.stage, step.parent_stage] if isinstance(step, sched.ComputeAtOp) else [step.stage]
 
 
-def drop_steps(function: func.FuncOp, unwanted: Callable[[sched.Primitive], bool]) -> None:
+def drop_steps(function: Scope, unwanted: Callable[[sched.Primitive], bool]) -> None:
     """Erases these steps of the schedule, and the later ones that use their loops and tensors."""
     dropped: dict[Operation, None] = {}
     for op in (op for op in function.body.ops if isinstance(op, sched.Primitive)):

@@ -87,7 +87,7 @@ def is_written(buffer: SSAValue[Any], functions: Mapping[str, func.FuncOp]) -> b
         seen.add(value)
         for use in value.uses:
             op = use.operation
-            if type(op) in _STORES:
+            if type(op) in _STORES or (type(op) is memref.CopyOp and use.index == 1):
                 return True
             if type(op) is func.CallOp or type(op) is native.ParallelForOp:
                 if callee := functions.get(op.callee.root_reference.data):

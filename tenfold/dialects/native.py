@@ -66,6 +66,38 @@ class AddressOp(IRDLOperation):
 
 
 @irdl_op_definition
+class RowOp(IRDLOperation):
+    """A view of one row of a row-major buffer. The index must lie inside the first axis.
+
+    Unlike a `memref.subview`, it has no offset in its type, so any function can take it.
+
+    %row = native.row %buffer[%step] : memref<9x4x8xf32> -> memref<4x8xf32>
+    """
+
+    name = "native.row"
+
+    buffer = operand_def(MemRefType)
+    index = operand_def(IndexType)
+    result = result_def(MemRefType)
+
+    traits = traits_def(Pure())
+
+    assembly_format = "$buffer `[` $index `]` attr-dict `:` type($buffer) `->` type($result)"
+
+    def __init__(self, buffer: SSAValue[Any], index: Value) -> None:
+        type_ = MemRefType(buffer.type.element_type, buffer.type.get_shape()[1:])
+        super().__init__(operands=[buffer, index], result_types=[type_])
+
+    def verify_(self) -> None:
+        whole = cast("MemRefType[Any]", self.buffer.type)
+        element, shape = whole.element_type, whole.get_shape()
+        if not shape or [whole, self.result.type] != [
+            MemRefType(element, sizes) for sizes in (shape, shape[1:])
+        ]:
+            raise VerifyException("the result must be the row-major buffer without its first axis")
+
+
+@irdl_op_definition
 class PrefetchOp(IRDLOperation):
     """Asks for the cache line of an element, counted as in `native.address`. It changes no
     result and never faults, even outside the buffer.
@@ -210,5 +242,5 @@ class ParallelForOp(IRDLOperation):
 
 
 Native = Dialect(
-    "native", [AddressOp, PrefetchOp, CallOp, CallPackedOp, ParallelForOp], [PointerType]
+    "native", [AddressOp, RowOp, PrefetchOp, CallOp, CallPackedOp, ParallelForOp], [PointerType]
 )

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from xdsl.dialects import func
 
 from tenfold.analysis.layers import layer_name
 from tenfold.backend.compiled_model import new_arena
@@ -39,9 +38,7 @@ def time_layers(
     """
     with lowering(model, replace(request, timed=True)) as lowered:
         function = lowered.compile()
-    defined = {op.sym_name.data: op for op in lowered.module.ops if isinstance(op, func.FuncOp)}
-    calls = [op for op in lowered.entry.walk() if isinstance(op, func.CallOp)]
-    names = [layer_name(defined[call.callee.root_reference.data]) or "" for call in calls]
+    names = list(filter(None, map(layer_name, lowered.entry.body.ops)))
     repeats = np.zeros(len(names), np.int32)
     outputs = [np.empty(info.shape, info.dtype) for info in lowered.outputs]
     reset = function[reset_name(function.entry_name)] if model.state else None

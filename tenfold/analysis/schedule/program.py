@@ -15,7 +15,7 @@ from tenfold.analysis.schedule.axes import Axis, AxisKind
 from tenfold.analysis.schedule.definition import DefiningOp, Definition, SizeReader, is_tensor
 from tenfold.analysis.schedule.recurrence import restrict_steps
 from tenfold.analysis.schedule.stage import Access, Formula, Stage, StageKind, Tensor
-from tenfold.dialects import sched, te
+from tenfold.dialects import nn, sched, te
 from tenfold.dialects.conventions import NAME, Value, argument_attributes, source_location
 from tenfold.errors import TenfoldValueError
 
@@ -143,6 +143,12 @@ class Program:
         return stage
 
     def _add_op(self, op: Operation) -> None:
+        if isinstance(op, nn.ControlOp):
+            raise TenfoldValueError(
+                f"{op.name} takes no schedule, and compiles only as a part of a model; "
+                "use tenfold.load, or the pass tenfold-compile-model",
+                source_location(op),
+            )
         if not isinstance(op, DefiningOp | te.ScanOp | te.ConstantOp | te.StateOp | te.ExternOp):
             raise TenfoldValueError(
                 f"{op.name} cannot be scheduled; lower it to te ops first", source_location(op)

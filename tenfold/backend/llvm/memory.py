@@ -4,16 +4,28 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import reduce
 from typing import Any, cast
 
 import numpy as np
 from xdsl.dialects import arith, memref
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, IndexType, StringAttr
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, IndexType, NoneAttr, StringAttr
 from xdsl.ir import SSAValue
 
 from tenfold.backend.llvm.emitter import FunctionEmitter, UnsupportedError, handles
-from tenfold.backend.llvm.values import I1, I8, PTR, VOID, Buffer, Type, Value, byte_string
+from tenfold.backend.llvm.values import (
+    I1,
+    I8,
+    PTR,
+    VOID,
+    Buffer,
+    Type,
+    Value,
+    byte_string,
+    constant,
+)
 from tenfold.backend.signature import is_written
+from tenfold.dialects import native
 from tenfold.dialects.conventions import NAME
 from tenfold.errors import TenfoldMemoryError
 
@@ -145,18 +157,18 @@ def _get_global(e: FunctionEmitter, op: memref.GetGlobalOp) -> None:
         raise UnsupportedError(f"the module has no global {name!r} of type {op.memref.type}")
     if not definition.type.has_static_shape():
         raise UnsupportedError(f"the global {name!r} must have a static shape")
-    constant = definition.constant is not None
-    if constant and is_written(op.memref, e.module.functions):
+    is_constant = definition.constant is not None
+    if is_constant and is_written(op.memref, e.module.functions):
         raise UnsupportedError(f"the constant {name!r} is written to")
     symbol = e.module.symbol("data", name)
     buffer = e.dense_buffer(op.memref.type, Value(PTR, f"@{symbol}"), ())
     if symbol not in e.module.definitions:
-        kind = "unnamed_addr constant" if constant else "global"
+        kind = "unnamed_addr constant" if is_constant else "global"
         e.module.definitions[symbol] = (
             f"@{symbol} = internal {kind} {_initializer(definition, buffer)}, "
             f"align {_alignment(definition)}\n"
         )
-    e.bind(op.memref, replace(buffer, writable=not constant))
+    e.bind(op.memref, replace(buffer, writable=not is_constant))
 
 
 def _initializer(definition: memref.GlobalOp, buffer: Buffer) -> str:
@@ -206,6 +218,24 @@ def _view(e: FunctionEmitter, op: memref.ViewOp) -> None:
     pointer = e.offset(whole.pointer, I8, e.value(shift))
     view = e.dense_buffer(op.result.type, pointer, map(e.value, sizes))
     e.bind(op.result, replace(view, writable=whole.writable, on_stack=whole.on_stack))
+
+
+@handles(native.RowOp)
+def _row(e: FunctionEmitter, op: native.RowOp) -> None:
+    whole = e.buffer(op.buffer)
+    pointer = e.offset(whole.pointer, whole.stored, e.multiply(e.value(op.index), whole.strides[0]))
+    row = replace(whole, sizes=whole.sizes[1:], strides=whole.strides[1:], heap_slot=None)
+    e.bind(op.result, replace(row, pointer=pointer, base=pointer))
+
+
+@handles(memref.CopyOp)
+def _copy(e: FunctionEmitter, op: memref.CopyOp) -> None:
+    if not all(isinstance(cast("Any", each.type).layout, NoneAttr) for each in op.operands):
+        raise UnsupportedError("both buffers must have the identity layout")
+    source, destination = map(e.buffer, op.operands)
+    size = reduce(e.multiply, source.sizes, e.index_constant(source.element_bytes))
+    arguments = [destination.pointer, source.pointer, size, constant(I1, 0)]
+    e.call_declared(f"llvm.memcpy.p0.p0.{e.index}", VOID, arguments)
 
 
 @handles(memref.CastOp)

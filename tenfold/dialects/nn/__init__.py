@@ -8,6 +8,8 @@ each op as computes.
 from xdsl.ir import Dialect
 
 from tenfold.dialects.nn.base import NnOp as NnOp
+from tenfold.dialects.nn.control import ControlOp as ControlOp
+from tenfold.dialects.nn.control import FailOp, IfOp, LoopOp
 from tenfold.dialects.nn.elementwise import ElementwiseOp, LookupOp
 from tenfold.dialects.nn.layer import LayerOp
 from tenfold.dialects.nn.movement import (
@@ -57,6 +59,9 @@ Nn = Dialect(
         GatherOp,
         ResizeOp,
         TakeAlongOp,
+        LoopOp,
+        IfOp,
+        FailOp,
         LayerOp,
     ],
 )

@@ -152,6 +152,8 @@ def layer_infos(function: func.FuncOp) -> dict[str, LayerInfo]:
 
 def _constant_bytes(op: Operation) -> int:
     """Binarised weights count as the bits that they are packed into."""
+    if isinstance(op, nn.ControlOp):
+        return sum(_constant_bytes(inner) for region in op.regions for inner in region.ops)
     if isinstance(op, bnn.MatvecOp):
         return -(-math.prod(op.weights.get_shape()) * op.weight_bits.value.data // 8)
     holders = te.ConstantOp | nn.ThresholdOp | bnn.LayerOp

@@ -178,12 +178,10 @@ class ModelBuilder:
         graph = Graph()
         for port in (*self._inputs, *(each.port for each in states)):
             graph.value(port.tensor)
-        for tensor, attributes in (*self._layers.items(), *self._annotations.items()):
-            if tensor.op in needed:
-                owner = graph.value(tensor).owner
-                assert isinstance(owner, ir.Operation)
-                owner.attributes.update(attributes)
+        self._mark(graph, needed)
         values = [graph.value(each) for each in results]
+        for body in graph.bodies:
+            self._mark(body, set(body.operations))
         graph.block.add_op(func.ReturnOp(*values))
         function = func.FuncOp(
             function_name,
@@ -201,6 +199,14 @@ class ModelBuilder:
             ),
         )
         return ModuleOp([function], {MATCH: StringAttr(self._match)} if self._match else {})
+
+    def _mark(self, graph: Graph, ops: set[Operation]) -> None:
+        """Emits the layers among `ops` in their order, and gives all of those their attributes."""
+        for tensor, attributes in (*self._layers.items(), *self._annotations.items()):
+            if tensor.op in ops:
+                owner = graph.value(tensor).owner
+                assert isinstance(owner, ir.Operation)
+                owner.attributes.update(attributes)
 
     def _needed_states(self, outputs: Sequence[Tensor]) -> list[_State]:
         """Those that an output depends on, in this call or a later one."""

@@ -63,7 +63,21 @@ class Graph:
         """The placeholders that belong to a scan, and that scan."""
         self.emitter = Emitter(self, self.block)
         """For the expressions that lie outside all regions, such as sizes."""
+        self.bodies: list[Graph] = []
+        """The graphs in all the regions of loops and branches, of the whole function."""
         self._results: dict[Operation, Sequence[Value]] = {}
+
+    def nested(self, arguments: Sequence[Tensor]) -> Graph:
+        """A graph for a region, whose block has an argument for each of these tensors."""
+        graph, given = Graph(), dict[Operation, list[Any]]()
+        for tensor in arguments:
+            value = graph.block.insert_arg(tensor_type(tensor), len(graph.block.args))
+            values = given.setdefault(tensor.op, [None] * tensor.op.num_outputs)
+            values[tensor.value_index] = named(value, tensor.name)
+        graph._results.update(given)
+        graph.bodies = self.bodies
+        self.bodies.append(graph)
+        return graph
 
     def add(self, op: Operation) -> None:
         """Emit `op` and all that it depends on, unless they are here already."""

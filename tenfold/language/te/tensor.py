@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import count
 from typing import Any, SupportsIndex, TypeVar, overload
 
 from tenfold.analysis.limits import check_shape
@@ -93,6 +94,10 @@ def _as_extent(size: Any, name: str) -> Expr:
     return const(value)
 
 
+next_serial = count().__next__
+"""Returns a number above the `serial` of every operation made so far."""
+
+
 class Operation:
     """Defines one or more tensors, and is one stage of a schedule.
 
@@ -113,7 +118,7 @@ class Operation:
         if not isinstance(tag, str) or not isinstance(attrs, Mapping | None):
             raise TenfoldTypeError(f"the tag of '{name}' must be a string, and its attrs a dict")
         self.name, self.tag, self.attrs = checked_name(name), tag, dict(attrs or {})
-        self.location = caller_location()
+        self.location, self.serial = caller_location(), next_serial()
         self._outputs = [(Array(shape), dtype) for shape, dtype in outputs]
         self.input_tensors = Array(dict.fromkeys(inputs))
         """The tensors that it reads itself, in order of first use."""

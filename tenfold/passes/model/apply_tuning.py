@@ -19,6 +19,7 @@ from tenfold.analysis.layers import (
     model_function,
     multiply_adds,
     return_op,
+    scopes,
 )
 from tenfold.analysis.tuning_log import Key, Record, best_record, read_log
 from tenfold.dialects import nn, sched, te
@@ -91,7 +92,7 @@ class TunableLayer:
 
 def tunable_layers(module: ModuleOp, target: Target, threads: int) -> Iterator[TunableLayer]:
     """The layers that a log can schedule, in a model that `model-form-layers` has grouped."""
-    for layer in formed_layers(checked_model(module)):
+    for layer in (each for scope in scopes(checked_model(module)) for each in formed_layers(scope)):
         *ops, end = layer.body.ops
         is_scheduled = any(isinstance(op, sched.Primitive) for op in ops)
         if is_tunable(ops) and len(layer.outputs) == 1 and not is_scheduled:

@@ -29,14 +29,14 @@ def entries(module: ModuleOp) -> list[func.FuncOp]:
 
 
 def layer_calls(entry: func.FuncOp) -> Iterator[tuple[func.CallOp, func.FuncOp]]:
-    """The calls of layers, in order, each with the function that it calls."""
+    """The calls of layers, also those in loops and branches, each with the function it calls."""
     assert entry.parent is not None
     layers = {
         op.sym_name.data: op
         for op in entry.parent.ops
         if isinstance(op, func.FuncOp) and LAYER in op.attributes
     }
-    for op in list(entry.body.ops):
+    for op in list(entry.walk()):
         if isinstance(op, func.CallOp) and (layer := layers.get(op.callee.root_reference.data)):
             yield op, layer
 

@@ -8,7 +8,16 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
 from tenfold.analysis.dominance import check_dominance
-from tenfold.analysis.layers import is_computed, is_stage, layer_name, model_function, returned
+from tenfold.analysis.layers import (
+    Scope,
+    changed_stages,
+    is_computed,
+    is_stage,
+    layer_name,
+    model_function,
+    returned,
+    scopes,
+)
 from tenfold.analysis.limits import check_shape
 from tenfold.analysis.schedule.definition import is_tensor
 from tenfold.analysis.schedule.program import argument_name
@@ -32,7 +41,8 @@ def checked_model(module: ModuleOp) -> func.FuncOp:
             )
     check_state(function)
     check_dominance(function.body.block)
-    defined = [*function.args, *(result for op in function.body.ops for result in op.results)]
+    ops = [op for scope in scopes(function) for op in scope.body.ops]
+    defined = [*function.args, *(result for op in ops for result in op.results)]
     for value in filter(is_tensor, defined):
         type_ = te.tensor_type(value)
         if not type_.has_static_shape():
@@ -57,13 +67,19 @@ def checked_model(module: ModuleOp) -> func.FuncOp:
                 "transform a cache_read or cache_write of it instead",
                 source_location(op),
             )
+    for op in (op for op in ops if isinstance(op, sched.Primitive)):
+        if any(isinstance(value.owner, nn.ControlOp) for value in changed_stages(op)):
+            raise TenfoldValueError(
+                "a loop or a branch takes no schedule; schedule the ops in its region instead",
+                source_location(op),
+            )
     return function
 
 
-def formed_layers(function: func.FuncOp) -> list[nn.LayerOp]:
-    """The function's `nn.layer` ops, which must hold all that it computes."""
+def formed_layers(function: Scope) -> list[nn.LayerOp]:
+    """The function's `nn.layer` ops, which must hold all that it computes outside its bodies."""
     for op in filter(is_stage, function.body.ops):
-        if not isinstance(op, nn.LayerOp):
+        if not isinstance(op, nn.LayerOp | nn.ControlOp):
             message = f"{op.name} is in no nn.layer; run model-form-layers first"
             raise TenfoldValueError(message, source_location(op))
     return [op for op in function.body.ops if isinstance(op, nn.LayerOp)]

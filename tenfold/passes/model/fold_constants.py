@@ -10,23 +10,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from xdsl.context import Context
-from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, OpResult
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from tenfold.analysis.layers import (
+    Scope,
     Value,
     as_module,
     needed_ops,
     returned,
     scheduled_ops,
+    scopes,
     tensor_bytes,
     used_by,
 )
 from tenfold.analysis.schedule.definition import is_tensor
-from tenfold.dialects import native, te
+from tenfold.dialects import native, nn, te
 from tenfold.dialects.conventions import dense_attribute
 from tenfold.dialects.operator import Shaped
 from tenfold.passes.model.checks import checked_model
@@ -54,7 +55,7 @@ class FoldConstantsPass(ModulePass, ABC):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function = checked_model(op)
-        if not (values := _foldable(function)):
+        if not (values := [value for scope in scopes(function) for value in _foldable(scope)]):
             return
         arrays = [np.empty(*Shaped.of(value)) for value in values]
         self.run(as_module(needed_ops(values), [], values), arrays)
@@ -63,10 +64,11 @@ class FoldConstantsPass(ModulePass, ABC):
             constant = te.ConstantOp(value.op.label.data, dense_attribute(array))
             Rewriter.insert_op(constant, InsertPoint.before(value.op))
             value.replace_all_uses_with(constant.output)
-        drop_unneeded(function)
+        for scope in scopes(function):
+            drop_unneeded(scope)
 
 
-def _foldable(function: func.FuncOp) -> list[OpResult]:
+def _foldable(function: Scope) -> list[OpResult]:
     """The constant tensors that something other than a constant tensor reads."""
     ops, scheduled = needed_ops(returned(function)), scheduled_ops(function)
     sources: dict[Operation, frozenset[Value]] = {}
@@ -94,8 +96,11 @@ def _foldable(function: func.FuncOp) -> list[OpResult]:
 
 
 def _is_pure(op: Operation) -> bool:
-    """An extern or a C function may act on the world, and may exist only on the target."""
+    """An extern or a C function may act on the world, and may exist only on the target.
+
+    A loop or a branch compiles only as a part of a model.
+    """
     if any(map(is_tensor, op.results)) and not isinstance(op, te.TensorOp):
         return False
-    opaque = te.ExternOp | te.StateOp | te.TensorComputeOp | native.CallOp
+    opaque = te.ExternOp | te.StateOp | te.TensorComputeOp | nn.ControlOp | native.CallOp
     return not any(isinstance(inner, opaque) for inner in op.walk())

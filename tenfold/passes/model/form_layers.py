@@ -6,18 +6,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
+from xdsl.traits import IsTerminator
 
 from tenfold.analysis.layers import (
+    Scope,
     is_large,
     is_stage,
     is_tunable,
     layer_name,
     readers_of,
     scheduled_ops,
+    scopes,
 )
 from tenfold.dialects import nn, te
 from tenfold.dialects.operator import OperatorOp
@@ -32,18 +34,19 @@ class FormLayersPass(ModulePass):
     A layer that sums products also takes the element-wise layers that only finish its output. Where
     two products meet, as in a residual block, those go to the later one. Layers that a schedule
     ties together, as `compute_at` does, become one. What no result needs is dropped.
+    A loop or a branch stays between the layers, and its bodies get layers of their own.
     """
 
     name = "model-form-layers"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        function = flat_model(op)
-        drop_unneeded(function)
-        groups = _with_epilogues(_file_layers(function), scheduled_ops(function))
-        wrap_in_layers(function, merge_tied(groups, ties(function.body.block)))
+        for scope in scopes(flat_model(op)):
+            drop_unneeded(scope)
+            groups = _with_epilogues(_file_layers(scope), scheduled_ops(scope))
+            wrap_in_layers(scope, merge_tied(groups, ties(scope.body.block)))
 
 
-def _file_layers(function: func.FuncOp) -> dict[Operation, Group]:
+def _file_layers(function: Scope) -> dict[Operation, Group]:
     """The stages that each layer alone needs, by its last. A stage that two layers read, and a
     large reshape, which may become a view, also end a layer."""
     last_of: dict[Operation, Operation] = {}
@@ -77,7 +80,7 @@ def _with_epilogues(groups: dict[Operation, Group], scheduled: set[Operation]) -
 def _readers(op: Operation) -> list[Operation]:
     """The stages that read it, and the return if it is a result."""
     readers = (reader for value in op.results for reader in readers_of(value))
-    return [each for each in readers if is_stage(each) or isinstance(each, func.ReturnOp)]
+    return [each for each in readers if is_stage(each) or each.has_trait(IsTerminator)]
 
 
 def _finishes(group: Sequence[Operation], product: Operation) -> bool:

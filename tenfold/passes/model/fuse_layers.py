@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, Use
 from xdsl.passes import ModulePass
 
-from tenfold.analysis.layers import is_large, is_tunable, readers_of
+from tenfold.analysis.layers import Scope, is_large, is_stage, is_tunable, readers_of, scopes
 from tenfold.dialects import nn, qnn, sched
 from tenfold.passes.model.checks import checked_model, formed_layers
 from tenfold.passes.model.grouping import Group, merge_tied, unwrap, wrap_in_layers
@@ -29,14 +29,17 @@ class FuseLayersPass(ModulePass):
     name = "model-fuse-layers"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        function = checked_model(op)
-        layers = formed_layers(function)
-        joins = _joins(layers)
-        if not joins:
-            return
-        runs = merge_tied([[layer] for layer in _sunk(layers, joins)], joins.values())
-        stages: dict[Operation, Group] = {layer: unwrap(layer) for layer in layers}
-        wrap_in_layers(function, [[op for layer in run for op in stages[layer]] for run in runs])
+        for scope in scopes(checked_model(op)):
+            _fuse(scope)
+
+
+def _fuse(scope: Scope) -> None:
+    layers, steps = formed_layers(scope), list(filter(is_stage, scope.body.ops))
+    if not (joins := _joins(layers)):
+        return
+    runs = merge_tied([[step] for step in _sunk(steps, joins)], joins.values())
+    stages: dict[Operation, Group] = {layer: unwrap(layer) for layer in layers}
+    wrap_in_layers(scope, [[op for step in run for op in stages.get(step, [step])] for run in runs])
 
 
 def _joins(layers: list[nn.LayerOp]) -> dict[Operation, list[Operation]]:
@@ -70,7 +73,7 @@ def _can_inline(use: Use) -> bool:
     return not any(isinstance(op, qnn.ProductOp) for op in inside)
 
 
-def _sunk(layers: list[nn.LayerOp], joins: dict[Operation, list[Operation]]) -> list[Operation]:
+def _sunk(layers: list[Operation], joins: dict[Operation, list[Operation]]) -> list[Operation]:
     """The layers in an order in which each that joins its readers runs just before the first."""
     places: dict[Operation, tuple[int, int]] = {}
     for position, layer in reversed(list(enumerate(layers))):

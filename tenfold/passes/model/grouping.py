@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
@@ -11,6 +12,7 @@ from xdsl.ir import Block, Operation, OpResult, Region
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from tenfold.analysis.layers import (
+    Scope,
     Value,
     changed_stages,
     inputs_of,
@@ -19,6 +21,7 @@ from tenfold.analysis.layers import (
     needed_ops,
     readers_of,
     scan_cells,
+    scopes,
     used_by,
 )
 from tenfold.dialects import nn, sched, te
@@ -91,12 +94,13 @@ def merge_tied(groups: Sequence[Group], tied: Iterable[Sequence[Operation]]) -> 
     return merged
 
 
-def wrap_in_layers(function: func.FuncOp, groups: Sequence[Group]) -> None:
+def wrap_in_layers(function: Scope, groups: Sequence[Group]) -> None:
     """Replaces each group by an `nn.layer`. The layers run in the order of `groups`.
 
     A layer takes the steps of the schedule that name its stages, and a copy of each constant and
-    scalar that it needs.
+    scalar that it needs. A loop or a branch stays outside, and cuts its group in two.
     """
+    groups = [list(part) for group in groups for _, part in groupby(group, _control_op)]
     block, end = function.body.block, function.body.block.last_op
     assert end is not None
     positions = {op: position for position, group in enumerate(groups) for op in group}
@@ -104,6 +108,9 @@ def wrap_in_layers(function: func.FuncOp, groups: Sequence[Group]) -> None:
     for step, stages in _stages_of_steps(block).items():
         steps[positions[stages[0]] if stages else -1].append(step)
     for position, group in enumerate(groups):
+        if _control_op(group[0]):
+            block.insert_op_before(block.detach_op(group[0]), end)
+            continue
         own = {*group, *steps[position]}
         results = [v for op in group for v in op.results if not own.issuperset(readers_of(v))]
         ops = _contents(group, results, steps[position])
@@ -118,9 +125,15 @@ def wrap_in_layers(function: func.FuncOp, groups: Sequence[Group]) -> None:
                     use.operation.operands[use.index] = new
         _fill(layer, ops, own)
         layer.body.block.add_op(te.YieldOp(*results))
-    for op in reversed([op for op in block.ops if not isinstance(op, nn.LayerOp | func.ReturnOp)]):
+    for op in reversed(
+        [op for op in block.ops if op is not end and not isinstance(op, nn.LayerOp)]
+    ):
         if not any(result.uses for result in op.results):  # A constant may be returned.
             block.erase_op(op)
+
+
+def _control_op(op: Operation) -> Operation | None:
+    return op if isinstance(op, nn.ControlOp) else None
 
 
 def _fill(layer: nn.LayerOp, ops: Sequence[Operation], own: set[Operation]) -> None:
@@ -180,7 +193,7 @@ def unwrap(layer: nn.LayerOp) -> Group:
 def flat_model(module: ModuleOp) -> func.FuncOp:
     """The model's function, with the ops of each `nn.layer` in that layer's place."""
     function = checked_model(module)
-    layers = [op for op in function.body.ops if isinstance(op, nn.LayerOp)]
+    layers = [op for each in scopes(function) for op in each.body.ops if isinstance(op, nn.LayerOp)]
     for layer in layers:
         unwrap(layer)
     return flat_model(module) if layers else function

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr, UnitAttr
-from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region
+from xdsl.ir import Attribute, Block, BlockArgument, Region
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from tenfold.analysis.layers import Value, output_attributes, return_op
+from tenfold.analysis.layers import Value, output_attributes, return_op, scopes
 from tenfold.analysis.schedule.program import argument_name
 from tenfold.dialects import nn, te
 from tenfold.dialects.arena import reset_name
@@ -41,7 +41,7 @@ class OutlineLayersPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function = checked_model(op)
-        for layer in formed_layers(function):
+        for layer in [each for scope in scopes(function) for each in formed_layers(scope)]:
             if (source := reshaped_input(layer)) is not None:
                 Rewriter.replace_op(layer, _reshape(layer.label.data, source, layer.outputs[0]))
         _copy_shared_results(function)
@@ -72,12 +72,13 @@ def _copy_shared_results(function: func.FuncOp) -> None:
         Rewriter.insert_op(layer, InsertPoint.before(end))
         end.operands[position] = layer.outputs[0]
     for op in [op for op in function.body.ops if isinstance(op, te.ConstantOp)]:
-        Rewriter.erase_op(op)
+        if not op.output.uses:  # A loop or a branch may take it.
+            Rewriter.erase_op(op)
 
 
 def outline_layers(entry: func.FuncOp, taken: set[str]) -> None:
     """Outlines the layers of `entry`, under symbols that are not `taken`, and adds those."""
-    layers = [op for op in entry.body.ops if isinstance(op, nn.LayerOp)]
+    layers = [op for scope in scopes(entry) for op in scope.body.ops if isinstance(op, nn.LayerOp)]
     names = {layer: [_name(value) for value in layer.inputs] for layer in layers}
     for layer in layers:
         symbol = stem = f"{entry.sym_name.data}_{name_hint(layer.label.data)[-48:]}"
@@ -104,10 +105,9 @@ def outline_layers(entry: func.FuncOp, taken: set[str]) -> None:
 
 def _name(tensor: Value) -> str:
     """What the user calls a tensor that passes between layers."""
-    if isinstance(tensor, BlockArgument):
+    if isinstance(tensor, BlockArgument) and isinstance(tensor.block.parent_op(), func.FuncOp):
         return argument_name(tensor)
     owner = tensor.owner
-    assert isinstance(owner, Operation)
     return owner.label.data if isinstance(owner, te.TensorOp) else tensor.name_hint or "input"
 
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import filterfalse
+from itertools import count, filterfalse
 
 from xdsl.context import Context
 from xdsl.dialects import func, memref
 from xdsl.dialects.builtin import MemRefType, ModuleOp, StringAttr, UnitAttr
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute, Block, Operation
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
@@ -16,6 +17,7 @@ from tenfold.analysis.layers import SCRATCH_LIMIT
 from tenfold.dialects import native
 from tenfold.dialects.arena import MemoryPlan
 from tenfold.dialects.conventions import NAME, OUTPUT, named, target_string
+from tenfold.dialects.model_attributes import LAYER
 from tenfold.errors import TenfoldValueError
 from tenfold.passes.loops.structure import ALLOCATIONS, buffer_users, element_bytes, functions, walk
 from tenfold.passes.model.calls import NO_ALIAS, add_argument, entries
@@ -40,6 +42,8 @@ class PlanArenaPass(ModulePass):
     Every buffer at the top of the function gets an offset there, which it shares with those that
     are never alive at the same time. A layer's own temporaries take up to 128 KiB of stack. The
     rest go to the arena too, with a part for each core if they are inside a parallel loop.
+    A buffer that a model's loop allocates is alive within one step, and the two sides of a branch
+    share their bytes.
     """
 
     name = "model-plan-arena"
@@ -82,7 +86,7 @@ class _Needs:
 
 
 def _plan(entry: func.FuncOp, target: Target, scratch_bytes: int) -> MemoryPlan:
-    steps = {op: step for step, op in enumerate(entry.body.ops)}
+    steps = _steps(entry.body.block, count())
     allocations = [op for op in steps if type(op) in ALLOCATIONS]
     alignment = 64 if target.has_os else 8
     offsets, size = pack([_lifetime(op, steps) for op in allocations], alignment)
@@ -98,6 +102,17 @@ def _plan(entry: func.FuncOp, target: Target, scratch_bytes: int) -> MemoryPlan:
     return MemoryPlan(size, alignment, scratch_bytes)
 
 
+def _steps(block: Block, clock: Iterator[int]) -> dict[Operation, tuple[int, int]]:
+    """When each op among the layers starts and ends. A loop or a branch lasts for all its ops."""
+    steps: dict[Operation, tuple[int, int]] = {}
+    for op in block.ops:
+        start = next(clock)
+        for region in op.regions if LAYER in op.attributes else ():
+            steps |= _steps(region.block, clock)
+        steps[op] = start, next(clock) if op.regions else start
+    return steps
+
+
 def _check_bytes(what: str, size: int, target: Target) -> None:
     if size > (most := MAX_BYTES[target.index_bits]):
         raise TenfoldValueError(
@@ -106,7 +121,7 @@ def _check_bytes(what: str, size: int, target: Target) -> None:
         )
 
 
-def _lifetime(allocation: Operation, steps: dict[Operation, int]) -> Lifetime:
+def _lifetime(allocation: Operation, steps: dict[Operation, tuple[int, int]]) -> Lifetime:
     assert allocation.parent is not None
     used: list[int] = []
     pending = [allocation.results[0]]
@@ -118,5 +133,5 @@ def _lifetime(allocation: Operation, steps: dict[Operation, int]) -> Lifetime:
                 if isinstance(result.type, MemRefType) or isinstance(user, native.AddressOp)
             ]
             if not isinstance(user, memref.DeallocOp):
-                used.append(steps[allocation.parent.find_ancestor_op_in_block(user) or allocation])
+                used += steps[allocation.parent.find_ancestor_op_in_block(user) or allocation]
     return Lifetime(min(used, default=0), max(used, default=-1), largest_bytes(allocation))

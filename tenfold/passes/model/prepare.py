@@ -9,7 +9,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.passes import ModulePass
 
-from tenfold.analysis.layers import drop_steps, needed_ops, returned
+from tenfold.analysis.layers import Scope, drop_steps, needed_ops, returned, scopes
 from tenfold.analysis.schedule.definition import is_tensor
 from tenfold.dialects import sched, te
 from tenfold.passes.model.checks import checked_model
@@ -29,10 +29,11 @@ class PreparePass(ModulePass):
         for other in (each for each in op.ops if isinstance(each, func.FuncOp)):
             other.sym_visibility = None if other is function else StringAttr("private")
         function.attributes.pop(te.CALL_ORDER, None)
-        drop_unneeded(function)
+        for scope in scopes(function):
+            drop_unneeded(scope)
 
 
-def drop_unneeded(function: func.FuncOp) -> None:
+def drop_unneeded(function: Scope) -> None:
     """Erases the tensors that the function's results do not need, and the steps that name them."""
     needed = set(needed_ops(returned(function)))
     dead = {

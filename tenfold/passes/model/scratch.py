@@ -28,6 +28,7 @@ from tenfold.dialects.conventions import (
     set_loop_kind,
     source_location,
 )
+from tenfold.dialects.model_attributes import LAYER
 from tenfold.errors import TenfoldValueError
 from tenfold.language.arithmetic import Value
 from tenfold.passes.loops.extents import loop_bounds
@@ -85,16 +86,26 @@ def replace_by_view(allocation: Operation, memory: Value, offset: Operation) -> 
     Rewriter.replace_op(allocation, view)
 
 
+def is_among_layers(op: Operation) -> bool:
+    """Whether it is at the top of its function, or only inside a model's loops and branches."""
+    parent = op.parent_op()
+    return isinstance(parent, func.FuncOp) or (
+        parent is not None and LAYER in parent.attributes and is_among_layers(parent)
+    )
+
+
 def place_scratch(function: func.FuncOp, target: Target, limit: int, keep_top: bool) -> int:
     """Leaves the function no allocation but those of a fixed size at the top of its body.
 
-    The others go on the stack up to `limit` bytes. With `keep_top`, nothing at the top does.
-    Returns the bytes that are on the stack.
+    The others go on the stack up to `limit` bytes. With `keep_top`, those among the layers of a
+    model stay as they are. Returns the bytes that are on the stack.
     """
     top = function.body.block
     found = [op for op in walk(function) if type(op) in ALLOCATIONS]
     sizes = {
-        op: largest_bytes(op) for op in found if not (keep_top and op.parent is top) or op.operands
+        op: largest_bytes(op)
+        for op in found
+        if not (keep_top and is_among_layers(op)) or op.operands
     }
     used = 0
     shared: dict[Operation, int] = {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 from weakref import WeakSet
@@ -18,6 +19,7 @@ from tenfold.analysis.chains import Chain, is_rewritable
 from tenfold.analysis.constants import Constants, Value
 from tenfold.analysis.dominance import check_dominance
 from tenfold.analysis.interpreter import Floats
+from tenfold.analysis.layers import scopes
 from tenfold.analysis.ranges import Ranges
 from tenfold.dialects.model_attributes import MATCH
 from tenfold.dialects.operator import OperatorOp
@@ -84,8 +86,13 @@ _checked = WeakSet[Block]()
 """The blocks whose values are known to be defined before their uses. Passes keep that true."""
 
 
+def _graphs(function: func.FuncOp) -> Iterable[Block]:
+    blocks = function.body.blocks
+    return (scope.body.block for scope in scopes(function)) if len(blocks) == 1 else blocks
+
+
 class GraphPass(ModulePass):
-    """A pass on each function that has `nn` or `qnn` ops."""
+    """A pass on each function, and each body of a loop or a branch, that has `nn` or `qnn` ops."""
 
     @abstractmethod
     def rewrite(self, graph: Graph) -> None: ...
@@ -93,7 +100,7 @@ class GraphPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         match = op.attributes.get(MATCH)
         for function in (each for each in op.ops if isinstance(each, func.FuncOp)):
-            for block in function.body.blocks:
+            for block in _graphs(function):
                 if any(isinstance(each, OperatorOp) for each in block.ops):
                     if block not in _checked:
                         check_dominance(block)

@@ -39,7 +39,7 @@ class SchedToLoopsPass(ModulePass):
         constants = Symbols(op)
         for function in [each for each in op.ops if isinstance(each, func.FuncOp)]:
             if calls_layers(function):
-                Rewriter.replace_op(function, bufferize_calls(function))
+                Rewriter.replace_op(function, bufferize_calls(function, constants))
             elif is_tensor_function(function):
                 settle_reductions(function)
                 program = Script(function.body.block).program
