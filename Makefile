@@ -6,6 +6,7 @@
 #   make lint     check style, types and the layering of imports
 #   make bench    compare speed with NumPy and Halide, for example ARGS="gemm --threads 1"
 #   make fuzz     try random programs under random schedules; ARGS=--help lists the options
+#   make onnx-nodes  run ONNX's own node tests, or some: ARGS="'test_conv*'"
 #   make reference  rewrite the pages on ops and passes, and the snapshot of the interface
 
 PYTHON ?= python3
@@ -15,7 +16,7 @@ CONSTRAINTS ?=
 
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-lowest pytest lit lint bench fuzz reference clean
+.PHONY: demo test test-lowest pytest lit lint bench fuzz onnx-nodes reference clean
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/.installed-core
@@ -47,6 +48,9 @@ bench: $(VENV)/.installed-bench
 
 fuzz: $(VENV)/.installed-test
 	$(BIN)/python -m tests.fuzz $(ARGS)
+
+onnx-nodes: $(VENV)/.installed-test
+	$(BIN)/python -m tests.onnx.nodes $(ARGS)
 
 reference: $(VENV)/.installed-test
 	$(BIN)/python -m tests.interface

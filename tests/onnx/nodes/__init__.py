@@ -1,0 +1,1 @@
+"""Runs the node tests of the `onnx` package. See docs/onnx.md."""

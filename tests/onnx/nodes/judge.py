@@ -1,0 +1,48 @@
+"""Loads, compiles and runs one case."""
+
+import traceback
+
+import numpy as np
+
+import tenfold
+from tests.onnx.nodes.cases import with_constants
+
+PASS, REFUSED, WRONG, CRASH = VERDICTS = "pass", "refused", "wrong", "crash"
+
+
+def judge(case, folder):
+    """The verdict, and the reason for it. Only `tenfold.load` may refuse a case."""
+    model, feeds = with_constants(case)
+    (path := folder / "case.onnx").write_bytes(model.SerializeToString())
+    pairs = zip(model.graph.input, feeds, strict=True)
+    shapes = {each.name: x.shape for each, x in pairs if isinstance(x, np.ndarray)}
+    try:
+        try:
+            loaded = tenfold.load(path, shapes=shapes)
+        except tenfold.TenfoldError as error:
+            reason = error.message.partition("': ")[2]
+            return WRONG if "is damaged" in reason else REFUSED, reason
+        found = loaded.compile()(*feeds)
+    except Exception:
+        return CRASH, traceback.format_exc(-3)
+    found = found if isinstance(found, tuple) else (found,)
+    if len(found) != len(case.outputs):
+        return WRONG, f"it gives {len(found)} outputs, not {len(case.outputs)}"
+    for declared, ours, theirs in zip(model.graph.output, found, case.outputs, strict=True):
+        if difference := _difference(ours, theirs, case):
+            return WRONG, f"{declared.name!r} {difference}"
+    return PASS, ""
+
+
+def _difference(ours, theirs, case):
+    if not isinstance(theirs, np.ndarray):
+        return f"is a tensor, not a {type(theirs).__name__}"
+    if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
+        return f"is {ours.dtype}{list(ours.shape)}, not {theirs.dtype}{list(theirs.shape)}"
+    if ours.dtype.kind == "f":
+        bad = ~np.isclose(ours.astype(float), theirs, case.rtol, case.atol, equal_nan=True)
+    else:
+        bad = ours != theirs
+    if bad.any():
+        return f"differs in {bad.sum()} of {bad.size}: {ours[bad][:4]}, not {theirs[bad][:4]}"
+    return None
