@@ -124,7 +124,7 @@ def _model_key(options: Options) -> str | None:
         if suffix == ".onnx" and b"location" in contents[0]:
             return None  # Its weights may be in other files.
         target = parse_target(options.cpu(to_run=False))
-        return cache_key(target, suffix, options.match, options.batch, *contents)
+        return cache_key(target, suffix, options.for_load, *contents)
     except (TenfoldError, OSError):
         return None
 

@@ -14,8 +14,7 @@ from tenfold.programs.protocol import Options, Program
 
 def load_program(options: Options, entry: ModelEntry | None = None) -> Program:
     """Loads the file that `options` names. A model will store its compiled code in `entry`."""
-    loaded = load(options.model, overlay=options.overlay, match=options.match, batch=options.batch)
-    program = as_program(loaded, options, entry)
+    program = as_program(load(options.model, **options.for_load), options, entry)
     options.refuse(program.kind, *program.foreign_options)
     return program
 

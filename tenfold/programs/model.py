@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
@@ -53,7 +52,7 @@ class ModelProgram(RunnableModel, Program):
 
     def verify(self, samples: Samples) -> Verdict:
         request = self._request(self.options.cpu())
-        return verify_model(self._model, Path(self.options.model), request, samples)
+        return verify_model(self._model, self.options, request, samples)
 
     def time_layers(self, inputs: Sequence[Array], seconds: float) -> list[dict[str, Any]]:
         model = self._model

@@ -7,7 +7,7 @@ the cache starts quickly.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TextIO
 
@@ -33,7 +33,9 @@ class Options:
     model: str = ""
     overlay: str | None = None
     match: str | None = None
-    batch: int | None = None
+    batch: int | range | None = None
+    shapes: Mapping[str, Sequence[int | range]] | None = None
+    outputs: Sequence[str] | None = None
     target: str | None = None
     tuning: StrPath | None = None
     no_cache: bool = True
@@ -45,6 +47,12 @@ class Options:
     bitstream: str | None = None
     board: str | None = None
     cycles: int | None = None
+
+    @property
+    def for_load(self) -> dict[str, Any]:
+        """Those that are arguments of `tenfold.load`."""
+        names = ("overlay", "match", "batch", "shapes", "outputs")
+        return {name: getattr(self, name) for name in names}
 
     def refuse(self, kind: str, *names: str) -> None:
         """Refuses those of the options `names` that were given, as meaningless for `kind`."""

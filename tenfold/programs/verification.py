@@ -5,19 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tenfold.driver.load import load
 from tenfold.driver.model.lowering import Request
 from tenfold.driver.model.model import Model, compile_model
 from tenfold.errors import TenfoldValueError
-from tenfold.programs.onnx_reference import margin
-from tenfold.programs.runtimes import RUNTIMES, reference
+from tenfold.programs.protocol import Options
+from tenfold.programs.references.answers import TOLERANCE, Array, margin
+from tenfold.programs.references.runtimes import RUNTIMES, reference
 from tenfold.programs.samples import Samples
-
-Array = NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -47,42 +45,44 @@ class Verdict:
     """The layers and outputs that are right, but do not have the reference's every bit."""
 
 
-def verify_model(model: Model, path: Path, request: Request, samples: Samples) -> Verdict:
+def verify_model(model: Model, options: Options, request: Request, samples: Samples) -> Verdict:
     """Checks the model as users compile it, and again with every layer's output returned: a
-    saturated softmax can hide any error before it."""
+    saturated softmax can hide any error before it. The samples are one stream, in their order."""
+    path = Path(options.model)
     if model.match not in RUNTIMES or path.suffix.lower() == ".mlir":
         raise TenfoldValueError(
             f"no other runtime reads '{path}', so there is nothing to compare with; "
             "verify the .tflite or .onnx file that it came from"
         )
     runtime = RUNTIMES[model.match]
-    infos = map(model.layer, model.layers if runtime.shows_layers else ())
-    layers = [info for info in infos if info.source is not None]
+    layers = [info for info in map(model.layer, model.layers) if info.source is not None]
+    sources = {info.name: info.source for info in layers if info.source is not None}
+    cut = [sources.get(info.name, info.name) for info in model.outputs] if options.outputs else None
     titles = [(i.name, i.operator) for i in layers] + [(o.name, "output") for o in model.outputs]
     differences: list[tuple[int, Difference]] = []
     inexact: dict[str, None] = {}
-    with reference(model.match, path, [info.shape for info in model.inputs]) as theirs:
-        whole, names = compile_model(model, request), [info.name for info in layers]
-        opened = compile_model(model, replace(request, outputs=names)) if names else None
+    with reference(model.match, path, cut) as theirs:
+        whole, opened = compile_model(model, request), None
+        if sources and runtime.in_floats:
+            names = list(map(str, sources.values()))
+            opened = compile_model(load(path, **options.for_load | {"outputs": names}), request)
+        elif sources:
+            opened = compile_model(model, replace(request, outputs=list(sources)))
         for sample, inputs in zip(samples.sources, samples.inputs, strict=True):
             inner = _listed(opened(*inputs) if opened else ())
-            outputs, shown = theirs(
-                inputs, {i.source: x for i, x in zip(layers, inner, strict=True)}
-            )
+            outputs, shown = theirs(inputs, dict(zip(sources.values(), inner, strict=True)))
             rows = zip(
                 titles, [*inner, *_listed(whole(*inputs))], [*shown.values(), *outputs], strict=True
             )
             for position, (title, ours, answers) in enumerate(rows):
-                if found := difference(sample, *title, ours, *answers, tolerance=runtime.tolerance):
+                if found := difference(sample, *title, ours, *answers, tolerance=TOLERANCE):
                     differences.append((position, found))
                     break
                 if difference(sample, *title, ours, answers[0]):
                     inexact[title[0]] = None
     first = min(differences, key=lambda each: each[0])[1] if differences else None
     counts = len(samples.inputs), len(layers)
-    return Verdict(
-        runtime.title, *counts, runtime.tolerance, len(differences), first, list(inexact)
-    )
+    return Verdict(runtime.title, *counts, TOLERANCE, len(differences), first, list(inexact))
 
 
 def _listed(result: Array | Iterable[Array]) -> list[Array]:

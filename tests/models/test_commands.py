@@ -12,7 +12,8 @@ from tenfold import te
 from tenfold.backend.tensors import TensorInfo
 from tenfold.cli import main
 from tenfold.errors import TenfoldError
-from tenfold.programs import runtimes, verification
+from tenfold.programs import verification
+from tenfold.programs.references import runtimes
 from tenfold.programs.samples import random_samples, read_samples
 from tests.models.support import assert_same, model_of, product, random
 from tests.onnx.support import Net as OnnxNet

@@ -6,7 +6,7 @@ import onnxruntime
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
-from tenfold.programs.runtimes import exact_kernel_switch
+from tenfold.programs.references.onnx import exact_kernel_switch
 
 QONNX = "qonnx.custom_op.general"
 

@@ -5,7 +5,7 @@ import pytest
 
 from tenfold.cli import main
 from tenfold.programs import verification
-from tenfold.programs.runtimes import exact_kernel_switch
+from tenfold.programs.references.onnx import exact_kernel_switch
 from tests.onnx.support import MICROSOFT, Net
 
 _STAND_IN = {

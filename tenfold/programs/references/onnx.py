@@ -2,51 +2,110 @@
 
 onnxruntime has two answers for a layer. Its fused integer kernels give the bits that tenfold
 reproduces, but it does not fuse every pattern, and a few of its rewrites change the result. The
-nodes as they are written say what the file means, but only up to the order of a float sum. Cutting
-the graph at each layer keeps a difference of one step from growing in the layers after it.
+nodes as they are written say what the file means, but only up to the order of a float sum.
 """
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tenfold.dialects.windows import Window
+from tenfold.programs.references.answers import (
+    SMALLEST_SCALE,
+    TOLERANCE,
+    Array,
+    Results,
+    Run,
+    margin,
+)
 
-Array = NDArray[Any]
-
-TOLERANCE = 1e-4
-"""Of a float, as a share of the largest value in its tensor."""
-_SMALLEST_SCALE = 0.01
-"""A tensor of smaller values still carries the error of the ordinary ones that it came from."""
 _NEAR_A_HALF = 0.01
 """In steps of a quantiser."""
 _FLOAT32 = np.dtype(np.float32)
 
 
-def margin(values: Array, tolerance: float) -> float:
-    """How far a float may be from one of `values`."""
-    return tolerance * float(np.abs(values[np.isfinite(values)]).max(initial=_SMALLEST_SCALE))
+def exact_kernel_switch(model: Any) -> str:
+    """The session option that keeps onnxruntime from multiplying uint8 by int8 in an ONNX model.
+
+    Without VNNI, that product saturates in 16 bits. One option makes the weights unsigned, and the
+    other leaves int8 activations signed. With both, it finds no kernel for int8 activations.
+    """
+    onnx = import_module("onnx")
+    graph = onnx.shape_inference.infer_shapes(model).graph
+    types = {value.type.tensor_type.elem_type for value in (*graph.input, *graph.value_info)}
+    types |= {tensor.data_type for tensor in graph.initializer}
+    is_unsigned = onnx.TensorProto.UINT8 in types
+    return "session.x64quantprecision" if is_unsigned else "session.qdqisint8allowed"
+
+
+def open_onnxruntime(path: Path, outputs: Sequence[Any] | None) -> Run:
+    onnx = import_module("onnx")
+    import_module("onnxruntime")
+    model = onnx.load(path)
+    if outputs is not None:
+        _cut_off(model.graph, outputs)
+    switch = exact_kernel_switch(model)
+    prepared: dict[object, LayerByLayer] = {}
+
+    def run(inputs: Sequence[Array], layers: Mapping[str, Array]) -> Results:
+        if (shapes := tuple(array.shape for array in inputs)) not in prepared:
+            prepared.clear()
+            prepared[shapes] = LayerByLayer(copy.deepcopy(model), shapes, layers, switch)
+        answers = (cut := prepared[shapes]).run(inputs, layers)
+        return [answers[name] for name in cut.outputs], {name: answers[name] for name in layers}
+
+    return run
+
+
+def _cut_off(graph: Any, outputs: Sequence[str]) -> None:
+    """Gives the graph these outputs, and drops the nodes that they do not need."""
+    del graph.output[:]
+    for name in outputs:
+        graph.output.add().name = name
+    wanted, needed = set(outputs), list[Any]()
+    for node in reversed(graph.node):
+        if wanted.intersection(node.output):
+            needed.append(node)
+            wanted.update(_reads(node))
+    del graph.node[:]
+    graph.node.extend(reversed(needed))
+
+
+def _reads(node: Any) -> Iterator[str]:
+    """The names that it reads, those in its subgraphs included."""
+    yield from node.input
+    for graph in (attribute.g for attribute in node.attribute):
+        yield from (each.name for each in graph.output)
+        yield from (name for inner in graph.node for name in _reads(inner))
 
 
 class LayerByLayer:
     """Runs a model with each layer fed tenfold's own inputs, both fused and as written.
 
-    `layers` has an example of each tensor to cut at. `switch` selects the exact kernels.
+    `shapes` are those of the inputs, and `layers` has an example of each tensor to cut at. `switch`
+    selects the exact kernels.
     """
 
-    def __init__(self, model: Any, layers: Mapping[str, Array], switch: str) -> None:
+    def __init__(
+        self, model: Any, shapes: Sequence[Sequence[int]], layers: Mapping[str, Array], switch: str
+    ) -> None:
         self._onnx, self._runtime = import_module("onnx"), import_module("onnxruntime")
         graph, self._switch = model.graph, switch
         constants = {tensor.name for tensor in graph.initializer}
-        self._inputs = [each.name for each in graph.input if each.name not in constants]
+        ports = [each for each in graph.input if each.name not in constants]
+        for port, shape in zip(ports, shapes, strict=True):
+            for declared, size in zip(port.type.tensor_type.shape.dim, shape, strict=False):
+                declared.dim_value = size if declared.dim_value <= 0 else declared.dim_value
+        self._inputs = [each.name for each in ports]
         self.outputs: list[str] = [each.name for each in graph.output]
         self._taken = {*constants, *self._inputs, *(n for each in graph.node for n in each.output)}
-        self._given = {n: self._fresh(n) for n, each in layers.items() if each.dtype != _FLOAT32}
+        self._given = {name: self._fresh(name) for name in layers}
         for name, alias in self._given.items():
             code = self._onnx.helper.np_dtype_to_tensor_dtype(layers[name].dtype)
             port = self._onnx.helper.make_tensor_value_info(alias, code, layers[name].shape)
@@ -65,7 +124,7 @@ class LayerByLayer:
         self._spell_out_padding(model)
         self._writers = {name: node for node in nodes for name in node.output if name in layers}
         rounders = [n for n in self._writers.values() if n.op_type in _ROUNDERS]
-        operands = [name for node in rounders for name in node.input if name]
+        operands = [name for node in rounders for name in _operands(node)]
         self._sessions.append(self._session(model, [*self._names, *operands], fuses=False))
 
     def run(
@@ -89,7 +148,7 @@ class LayerByLayer:
         node, theirs = self._writers.get(name), written[name]
         if node is None or node.op_type not in _ROUNDERS or ours[name].shape != theirs.shape:
             return theirs
-        operands = [written[each] for each in node.input if each]
+        operands = [written[each] for each in _operands(node)]
         if operands[0].dtype != _FLOAT32 or theirs.dtype == _FLOAT32:
             return theirs
         with np.errstate(all="ignore"):
@@ -194,6 +253,12 @@ def _results(session: Any, feed: Mapping[str, Array]) -> dict[str, Array] | Exce
         return error
 
 
+def _operands(node: Any) -> list[str]:
+    """A DynamicQuantizeLinear gives the scale and the zero point that the other kind takes."""
+    own = node.output[1:] if node.op_type == "DynamicQuantizeLinear" else ()
+    return [name for name in (*node.input, *own) if name]
+
+
 def _axis(node: Any, default: int) -> int:
     return next((each.i for each in node.attribute if each.name == "axis"), default)
 
@@ -205,7 +270,7 @@ def _is_near_a_half(node: Any, ours: Array, _: Array, operands: Sequence[Array])
         each.reshape((-1, *[1] * later) if each.size > 1 else ()).astype(np.float64)
         for each in (*operands[1:], np.zeros(()))
     )
-    slack = _NEAR_A_HALF + TOLERANCE * _SMALLEST_SCALE / abs(scale)
+    slack = _NEAR_A_HALF + TOLERANCE * SMALLEST_SCALE / abs(scale)
     return np.abs(ours - zero_point - real / scale) <= 0.5 + slack
 
 
@@ -224,6 +289,8 @@ def _is_a_near_tie(node: Any, ours: Array, theirs: Array, operands: Sequence[Arr
 
 _ROUNDERS = {
     "ArgMax": _is_a_near_tie,
+    "ArgMin": _is_a_near_tie,
+    "DynamicQuantizeLinear": _is_near_a_half,
     "Cast": _is_near_a_step,
     "QuantizeLinear": _is_near_a_half,
     "TopK": _is_a_near_tie,

@@ -1,0 +1,155 @@
+"""Runs a .tflite file in LiteRT or TensorFlow Lite Micro, rewritten to show its layers."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Collection, Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tenfold.programs.references.answers import Answers, Array, Results, Run, margin
+
+Invoke = Callable[[Sequence[Array]], list[Array]]
+
+_HYBRID_RECURRENCE = 0.02
+"""The tolerance for a layer that quantises its own floats again at each step in time."""
+_TFLM_ARENA = 256 << 20
+
+
+def open_litert(path: Path, outputs: Sequence[Any] | None) -> Run:
+    return _CutFile(path, outputs, import_module("ai_edge_litert.schema_py_generated"), _litert).run
+
+
+def open_tflm(path: Path, outputs: Sequence[Any] | None) -> Run:
+    schema = import_module("tflite_micro.tensorflow.lite.micro.python.schema_py_generated")
+    return _CutFile(path, outputs, schema, _tflm).run
+
+
+def _litert(data: bytes, _: int) -> Invoke:
+    litert = import_module("ai_edge_litert.interpreter")
+    # Only XNNPACK, on the default path, has MediaPipe's transposed convolution.
+    kernels = "AUTO" if b"Convolution2DTransposeBias" in data else "BUILTIN_REF"
+    interpreter = litert.Interpreter(
+        model_content=data, experimental_op_resolver_type=litert.OpResolverType[kernels]
+    )
+    ports = [port["index"] for port in interpreter.get_input_details()]
+    shapes: list[tuple[int, ...]] | None = None
+
+    def invoke(inputs: Sequence[Array]) -> list[Array]:
+        nonlocal shapes
+        if shapes != (given := [array.shape for array in inputs]):
+            for port, shape in zip(ports, shapes := given, strict=True):
+                interpreter.resize_tensor_input(port, shape)
+            interpreter.allocate_tensors()
+        for port, array in zip(ports, inputs, strict=True):
+            interpreter.set_tensor(port, array)
+        interpreter.invoke()
+        return [interpreter.get_tensor(port["index"]) for port in interpreter.get_output_details()]
+
+    return invoke
+
+
+def _tflm(data: bytes, outputs: int) -> Invoke:
+    micro = import_module("tflite_micro.python.tflite_micro.runtime")
+    interpreter = micro.Interpreter.from_bytes(data, arena_size=_TFLM_ARENA)
+
+    def invoke(inputs: Sequence[Array]) -> list[Array]:
+        for position, array in enumerate(inputs):
+            shape = interpreter.get_input_details(position)["shape"].tolist()
+            if np.prod(shape) != array.size:
+                way = f"--batch {shape[0]}" if shape[1:] == list(array.shape[1:]) else "no --shape"
+                raise ValueError(f"it runs only the file's own shape, {shape}; give {way}")
+            interpreter.set_input(array.reshape(shape), position)
+        interpreter.invoke()
+        return list(map(interpreter.get_output, range(outputs)))
+
+    return invoke
+
+
+class _CutFile:
+    """Each layer becomes an output of the file, and a new input for those that read it."""
+
+    def __init__(
+        self,
+        path: Path,
+        outputs: Sequence[int] | None,
+        schema: Any,
+        start: Callable[[bytes, int], Invoke],
+    ) -> None:
+        self._data, self._schema, self._start = path.read_bytes(), schema, start
+        self._model = schema.ModelT.InitFromObj(schema.Model.GetRootAs(self._data))
+        self._graph = self._model.subgraphs[0]
+        self._graph.operators = self._graph.operators or []
+        self._is_whole = outputs is None
+        self._outputs = _listed(self._graph.outputs if outputs is None else outputs)
+        self._shown, self._fed = _listed(self._graph.outputs), list[int]()
+        self._invoke: Invoke | None = None
+
+    def run(self, inputs: Sequence[Array], layers: Mapping[int, Array]) -> Results:
+        if self._invoke is None:
+            data = self._data if self._is_whole and not layers else self._rewritten(layers)
+            self._invoke = self._start(data, len(self._shown))
+        results = self._invoke([*inputs, *(layers[index] for index in self._fed)])
+        answers: dict[int, Answers] = {n: (x,) for n, x in zip(self._shown, results, strict=True)}
+        for index in self._hybrid_recurrences().intersection(layers):
+            slack = margin(theirs := answers[index][0], _HYBRID_RECURRENCE)
+            if theirs.shape == layers[index].shape:
+                answers[index] += (layers[index].clip(theirs - slack, theirs + slack),)
+        return [answers[index] for index in self._outputs], {n: answers[n] for n in layers}
+
+    def _rewritten(self, layers: Collection[int]) -> bytes:
+        model, graph = self._model, self._graph
+        graph.outputs = self._shown = list(dict.fromkeys([*self._outputs, *layers]))
+        graph.operators = _needed(graph.operators, self._shown)
+        read = {index for operator in graph.operators for index in _listed(operator.inputs)}
+        self._fed = [index for index in layers if index in read]
+        twins = {index: len(graph.tensors) + n for n, index in enumerate(self._fed)}
+        graph.tensors += [copy.copy(graph.tensors[index]) for index in self._fed]
+        graph.inputs = [*_listed(graph.inputs), *twins.values()]
+        for operator in graph.operators:
+            operator.inputs = [twins.get(index, index) for index in _listed(operator.inputs)]
+        self._drop_unused_codes()
+        for buffer in model.buffers:  # Data beyond the flatbuffer would lose its place.
+            if buffer.offset > 1:
+                buffer.data = np.frombuffer(self._data, np.uint8, buffer.size, buffer.offset)
+                buffer.offset = buffer.size = 0
+        model.signatureDefs = model.metadata = None  # The latter may hold a plan of the memory.
+        builder = import_module("flatbuffers").Builder(len(self._data))
+        builder.Finish(model.Pack(builder), b"TFL3")
+        return bytes(builder.Output())
+
+    def _drop_unused_codes(self) -> None:
+        """A runtime refuses a file that so much as lists an operator that it lacks."""
+        model = self._model
+        operators = [each for graph in model.subgraphs for each in graph.operators or ()]
+        used = list(dict.fromkeys(operator.opcodeIndex for operator in operators))
+        model.operatorCodes = [model.operatorCodes[index] for index in used]
+        for operator in operators:
+            operator.opcodeIndex = used.index(operator.opcodeIndex)
+
+    def _hybrid_recurrences(self) -> set[int]:
+        """The results of the operators that have both bytes and a state of floats."""
+        types, found = self._schema.TensorType, set[int]()
+        for operator in self._graph.operators:
+            tensors = [self._graph.tensors[n] for n in _listed(operator.inputs) if n >= 0]
+            has_bytes = any(each.type in (types.INT8, types.UINT8) for each in tensors)
+            if has_bytes and any(t.isVariable and t.type == types.FLOAT32 for t in tensors):
+                found.update(_listed(operator.outputs))
+        return found
+
+
+def _listed(indices: Any) -> list[int]:
+    return [] if indices is None else list(map(int, indices))
+
+
+def _needed(operators: Sequence[Any], outputs: Collection[int]) -> list[Any]:
+    """Those that the outputs depend on, and those that only act, as ASSIGN_VARIABLE does."""
+    wanted, needed = set(outputs), list[Any]()
+    for operator in reversed(operators):
+        if not (results := _listed(operator.outputs)) or wanted.intersection(results):
+            needed.append(operator)
+            wanted.update(_listed(operator.inputs))
+    return needed[::-1]
