@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from tenfold.backend.export.c_interface import check_name
+from tenfold.cli.options import options_of
 from tenfold.driver.load import load
 from tenfold.programs.export import export
 from tenfold.programs.reports import Report, printable
@@ -15,7 +16,7 @@ from tenfold.programs.reports import Report, printable
 def run(args: argparse.Namespace) -> Report:
     check_name(name := _default_name(args.model) if args.name is None else args.name)
     exported = export(
-        load(args.model, overlay=args.overlay, match=args.match, batch=args.batch),
+        load(args.model, **options_of(args).for_load),
         args.output,
         name,
         target=args.target,

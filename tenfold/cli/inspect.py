@@ -5,9 +5,14 @@ from __future__ import annotations
 import argparse
 
 from tenfold.cli.options import apply_options
+from tenfold.frontend.models.refusal import UnsupportedModelError
 from tenfold.programs.loading import load_program
 from tenfold.programs.reports import Report
+from tenfold.programs.summaries import outline_summary
 
 
 def run(args: argparse.Namespace) -> Report:
-    return load_program(apply_options(args)).inspect()
+    try:
+        return load_program(apply_options(args)).inspect()
+    except UnsupportedModelError as refusal:
+        return outline_summary(refusal.outline)

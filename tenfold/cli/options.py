@@ -13,4 +13,8 @@ def apply_options(args: argparse.Namespace) -> Options:
     """Sets the number of threads, and returns the options that concern the program."""
     if args.threads is not None:
         set_num_threads(args.threads)
+    return options_of(args)
+
+
+def options_of(args: argparse.Namespace) -> Options:
     return Options(**{f.name: getattr(args, f.name) for f in fields(Options) if f.name in args})

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import math
 from collections.abc import Callable
 
 from tenfold import __version__
+from tenfold.cli.values import AddShape, Divisors, Numbers, finite, positive, size
 
 _DRIVERS = ("minimal", "upstream")
 
@@ -17,12 +17,27 @@ def _run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--labels",
         metavar="FILE",
-        help="the true classes, for the accuracy: an idx, NumPy, CIFAR-10 or text file",
+        help="the true classes, for the accuracy: an idx, NumPy, CIFAR-10, CSV or text file",
     )
-    parser.add_argument("--classes", metavar="FILE", help="the names of the classes, one a line")
+    parser.add_argument(
+        "--classes", metavar="FILE", help="the names of the classes: one a line, or a CSV file"
+    )
+    for kind, option in (("label", "--labels"), ("class", "--classes")):
+        parser.add_argument(
+            f"--{kind}-column",
+            metavar="COLUMN",
+            help=f"the column of {option} to read: its heading, or its number from 1",
+        )
+    parser.add_argument(
+        "--top",
+        type=positive(int),
+        metavar="N",
+        default=5,
+        help="how many classes to show with their scores (default: 5)",
+    )
     parser.add_argument(
         "-o",
-        "--output",
+        dest="output",
         metavar="FILE",
         help="save the output, or a binarised network's classes, as .npy, .npz or .csv",
     )
@@ -48,7 +63,7 @@ def _compile(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--name", help="begins each file and C symbol (default: from MODEL)")
     parser.add_argument(
-        "-o", "--output", metavar="DIR", default=".", help="the folder to write in (default: .)"
+        "-o", dest="output", metavar="DIR", default=".", help="the folder to write in (default: .)"
     )
     parser.add_argument(
         "--emit",
@@ -86,7 +101,7 @@ def _verify(parser: argparse.ArgumentParser) -> None:
     _add_inputs(parser, required=False)
     parser.add_argument(
         "--samples",
-        type=_positive(int),
+        type=positive(int),
         metavar="N",
         default=16,
         help="how many random samples, without INPUT (default: 16)",
@@ -98,7 +113,7 @@ def _bench(parser: argparse.ArgumentParser) -> None:
     _add_model(parser)
     parser.add_argument("--layers", action="store_true", help="also time each layer")
     parser.add_argument(
-        "--seconds", type=_positive(float), default=1.0, help="how long to measure (default: 1)"
+        "--seconds", type=positive(float), default=1.0, help="how long to measure (default: 1)"
     )
 
 
@@ -110,8 +125,8 @@ def _tune(parser: argparse.ArgumentParser) -> None:
         metavar="LOG",
         help="the log to add to (default: NAME.tuning.jsonl in the current folder)",
     )
-    parser.add_argument("--seconds", type=_positive(float), help="how long to search (default: 60)")
-    parser.add_argument("--trials", type=_positive(int), help="how many schedules to try")
+    parser.add_argument("--seconds", type=positive(float), help="how long to search (default: 60)")
+    parser.add_argument("--trials", type=positive(int), help="how many schedules to try")
 
 
 COMMANDS: dict[str, tuple[str, Callable[[argparse.ArgumentParser], None]]] = {
@@ -174,16 +189,31 @@ def _add_model(
     )
     parser.add_argument(
         "--batch",
-        type=_positive(int),
+        type=size,
         metavar="N",
-        help="the size of an open batch axis (default: 1)",
+        help="how many samples a call takes, or a range such as 1..8 (default: 1)",
+    )
+    parser.add_argument(
+        "--shape",
+        dest="shapes",
+        action=AddShape,
+        metavar="NAME=SHAPE",
+        help="the sizes of an input that the file leaves open, as in x=1x3x320x320; "
+        "1..512 in place of a size keeps it open. Give it once for each input",
+    )
+    parser.add_argument(
+        "--output",
+        dest="outputs",
+        action="append",
+        metavar="NAME",
+        help="a tensor to return; the rest of the graph is cut off. Give it once for each",
     )
     parser.add_argument(
         "--overlay",
         help="for a parameter folder: a name such as lfcW1A1, or the path of a config.h "
         "(default: from the folder's config.h, then its name, then its files' sizes)",
     )
-    parser.add_argument("--threads", type=_positive(int), metavar="N", help=threads)
+    parser.add_argument("--threads", type=positive(int), metavar="N", help=threads)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     if tuning:
         parser.add_argument("--tuning", metavar="LOG", help="use the schedules that `tune` found")
@@ -200,28 +230,19 @@ def _add_inputs(parser: argparse.ArgumentParser, required: bool) -> None:
     parser.add_argument(
         "--pixel-range",
         nargs=2,
-        type=_finite,
+        type=finite,
         metavar=("BLACK", "WHITE"),
         help="the real values that pixels stand for (default: the whole range of an 8-bit input "
         "or of a float input's quantiser, or else 0 to 1)",
     )
-
-
-def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
-    """Returns an argparse type that takes only positive numbers of `kind`."""
-
-    def number(text: str) -> float:
-        if not 0 < (value := kind(text)) < 2**31:
-            raise argparse.ArgumentTypeError(f"{text} is not a positive number below 2**31")
-        return value
-
-    return number
-
-
-def _finite(text: str) -> float:
-    try:
-        if math.isfinite(value := float(text)):
-            return value
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number")
+    parser.add_argument(
+        "--mean",
+        action=Numbers,
+        help="what to subtract from pixels or floats: one number, or one for each channel",
+    )
+    parser.add_argument(
+        "--std",
+        action=Divisors,
+        help="the deviation to divide by then. Pixels are 0 to 1 before that, or 0 to 255 if "
+        "a mean or a deviation is above 1",
+    )

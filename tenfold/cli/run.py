@@ -29,10 +29,13 @@ _SHOWN_VALUES = 12
 
 def run(args: argparse.Namespace) -> Report:
     check_outputs(args)  # And again below, once it is known which files are inputs.
+    for column, file in (("label", args.labels), ("class", args.classes)):
+        if getattr(args, f"{column}_column") is not None and file is None:
+            raise TenfoldValueError(f"--{column}-column needs the file that has the column")
     program = _open(apply_options(args))
     samples, classes = program.read_samples(args.inputs), program.classes()
     count = len(samples.sources)
-    labels = None if args.labels is None else _read_labels(args, classes, count)
+    labels = None if args.labels is None else _read_labels(args, classes, samples.sources)
     check_outputs(args, program.output_count)
 
     with trace_file(args.trace) as trace, program.compile(trace) as compiled:
@@ -52,6 +55,12 @@ def run(args: argparse.Namespace) -> Report:
     if classes.names:
         chosen = classes.choose(next(iter(stacks.values())))
         facts |= {"classes": chosen.tolist(), "names": [classes.names[index] for index in chosen]}
+        if not classes.is_index:
+            top = classes.top(next(iter(stacks.values())), args.top)
+            facts["top"] = [
+                [{"class": n, "name": classes.names[n], "score": score} for n, score in each]
+                for each in top
+            ]
         if labels is not None:
             correct = int((chosen == labels).sum())
             facts |= {"correct": correct, "accuracy": correct / len(labels)}
@@ -61,7 +70,7 @@ def run(args: argparse.Namespace) -> Report:
     if args.json:
         facts["outputs"] = {name: array.tolist() for name, array in outputs.items()}
     else:
-        lines[:0] = _sample_lines(samples.sources, facts.get("names", []), shown)
+        lines[:0] = _sample_lines(samples.sources, facts, shown)
         for scaling in samples.scalings:
             print(f"tenfold: {scaling}", file=sys.stderr)
     return Report(facts, lines)
@@ -76,15 +85,15 @@ def _open(options: Options) -> Runnable:
     return load_program(options, entry)
 
 
-def _read_labels(args: argparse.Namespace, classes: Classes, samples: int) -> Array:
+def _read_labels(args: argparse.Namespace, classes: Classes, sources: list[str]) -> Array:
     if args.inputs == sorted(args.inputs) != sorted(args.inputs, key=by_number):
         warnings.warn(
             "the inputs meet the labels in the order given, which has 10 before 2, as a shell's * "
             "has; give their folder to run them in order of number",
             stacklevel=2,
         )
-    labels = read_labels(Path(args.labels), classes.names)
-    if len(labels) != (answers := samples * classes.per_sample):
+    labels = read_labels(Path(args.labels), classes.names, args.label_column, sources)
+    if len(labels) != (answers := len(sources) * classes.per_sample):
         raise TenfoldValueError(
             f"'{args.labels}' has {len(labels)} labels, but there are {answers} samples; "
             "--labels takes the true classes, and --classes their names"
@@ -92,8 +101,11 @@ def _read_labels(args: argparse.Namespace, classes: Classes, samples: int) -> Ar
     return labels
 
 
-def _sample_lines(sources: list[str], names: list[str], stacks: Sequence[Array]) -> Iterator[str]:
-    """Yields each sample's source, the names of its classes and its values, with tabs between."""
+def _sample_lines(
+    sources: list[str], facts: dict[str, Any], stacks: Sequence[Array]
+) -> Iterator[str]:
+    """Yields each sample's source, class, values and top classes, with tabs between."""
+    names, top = facts.get("names", []), facts.get("top", [])
     batch = len(names) // len(sources)
     for number, source in enumerate(sources):
         fields = [source, *[" ".join(names[number * batch : (number + 1) * batch])] * bool(batch)]
@@ -101,4 +113,6 @@ def _sample_lines(sources: list[str], names: list[str], stacks: Sequence[Array])
             fields.append(
                 np.array2string(values, sys.maxsize, precision=5, threshold=_SHOWN_VALUES)
             )
+        for best in top[number * batch : (number + 1) * batch]:
+            fields.append(", ".join(f"{each['name']}: {each['score']:.4g}" for each in best))
         yield "\t".join(map(printable, fields))

@@ -5,14 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.backend.tensors import TensorInfo
 from tenfold.errors import TenfoldValueError
-from tenfold.files import read_text
+from tenfold.files import read_text, suffix_of
+from tenfold.frontend.tables import TABLE_SUFFIXES, Table
 
+_HEADINGS = ("name", "names", "display_name", "class_name", "class", "label", "category")
 _MOST_CLASSES = 1 << 16
 """For a model that gives only a class's index, when no file names the classes."""
 
@@ -25,6 +29,18 @@ class Classes:
     """Whether the output is the class itself, as after an ArgMax, or a score for each class."""
     per_sample: int = 1
     """How many answers a sample has: the size of its batch."""
+    scale: float = 1
+    zero_point: int = 0
+    """A stored score q stands for `scale * (q - zero_point)`."""
+
+    def top(self, output: NDArray[Any], most: int) -> list[list[tuple[int, float]]]:
+        """Returns the best classes of each answer, with their scores as real numbers."""
+        scores = output.reshape(-1, len(self.names)).astype(np.float64)
+        scores = (scores - self.zero_point) * self.scale
+        best = np.argsort(-np.nan_to_num(scores, nan=np.inf), axis=1, kind="stable")[:, :most]
+        return [
+            [(int(n), float(row[n])) for n in each] for row, each in zip(scores, best, strict=True)
+        ]
 
     def choose(self, output: NDArray[Any]) -> NDArray[Any]:
         """Returns the index in `names` of each answer in a stack of outputs."""
@@ -39,7 +55,9 @@ class Classes:
         return output.ravel()
 
 
-def classes_of(output: TensorInfo, names_file: str | None, required: bool) -> Classes:
+def classes_of(
+    output: TensorInfo, names_file: str | None, required: bool, column: str | None = None
+) -> Classes:
     """Returns a model's classes, numbered unless a file names them. Without `required`, an
     output that is not a vector of scores has none."""
     is_index = output.dtype == "int64" and math.prod(output.shape[1:]) == 1
@@ -58,11 +76,28 @@ def classes_of(output: TensorInfo, names_file: str | None, required: bool) -> Cl
     if names_file is None:
         names = [str(number) for number in range(count)]
     else:
-        names = [line.strip() for line in read_text(names_file).split("\n") if line.strip()]
+        names = _read_names(Path(names_file), column, None if is_index else count)
         if not names or (len(names) != count and not is_index):
             needed = "" if is_index else f", but the model has {count}"
             raise TenfoldValueError(
                 f"'{names_file}' names {len(names)} classes{needed}; "
                 "give a line for each, a background class included"
             )
-    return Classes(names, is_index, math.prod(output.shape) // (1 if is_index else max(count, 1)))
+    answers = math.prod(output.shape) // (1 if is_index else max(count, 1))
+    return Classes(names, is_index, answers, output.scale or 1, output.zero_point or 0)
+
+
+def _read_names(path: Path, column: str | None, count: int | None) -> list[str]:
+    """Reads the lines of a text file, or a column of a table without its heading."""
+    text = read_text(path)
+    if column is None and suffix_of(path) not in TABLE_SUFFIXES:
+        return [line.strip() for line in text.split("\n") if line.strip()]
+    table = Table.parse(path, text)
+
+    def has_words(cells: Sequence[str]) -> bool:
+        return table.width == 1 or not all(map(str.isdecimal, cells))
+
+    cells = table.column(table.find(column, _HEADINGS, has_words, "--class-column"))
+    if count is not None:
+        return cells[len(cells) == count + 1 :]
+    return cells[cells[0].casefold() in (*_HEADINGS, (column or "").casefold()) :]

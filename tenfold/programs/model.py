@@ -11,9 +11,10 @@ from tenfold.analysis.tuning_log import best_record, open_log
 from tenfold.backend.executable import Executable
 from tenfold.backend.export.c_interface import Unit
 from tenfold.backend.export.program_interfaces import model_interface
-from tenfold.backend.export.self_test import STREAM_CALLS, Trial, random_arrays
+from tenfold.backend.export.self_test import STREAM_CALLS, Trial
 from tenfold.driver.model.lowering import Request
 from tenfold.driver.model.model import Model, compile_model, layers_to_tune, lowering
+from tenfold.errors import TenfoldValueError
 from tenfold.programs.cache import ModelEntry
 from tenfold.programs.protocol import Options, Program
 from tenfold.programs.reports import Report
@@ -47,8 +48,12 @@ class ModelProgram(RunnableModel, Program):
         return random_samples(self.inputs, count, seed)
 
     def inspect(self) -> Report:
-        with lowering(self._model, self._request(self.options.cpu(to_run=False))) as lowered:
-            return model_summary(self._model, self.target, lowered.plan)
+        request = self._request(self.options.cpu(to_run=False))
+        try:
+            with lowering(self._model, request) as lowered:
+                return model_summary(self._model, self.target, lowered)
+        except TenfoldValueError as refusal:
+            return model_summary(self._model, self.target, refusal)
 
     def verify(self, samples: Samples) -> Verdict:
         request = self._request(self.options.cpu())
@@ -84,7 +89,7 @@ class ModelProgram(RunnableModel, Program):
 
     def trial(self, arguments: Sequence[Any] | None) -> Trial:
         if arguments is None:
-            arguments = random_arrays([(info.shape, info.dtype) for info in self.inputs])
+            (arguments,) = random_samples(self.inputs, 1).inputs
         run = self._model.compile()
         *_, results = (run(*arguments) for _ in range(STREAM_CALLS if self._model.state else 1))
         results = results if isinstance(results, tuple) else (results,)

@@ -40,7 +40,10 @@ class Options:
     tuning: StrPath | None = None
     no_cache: bool = True
     pixel_range: Sequence[float] | None = None
+    mean: Sequence[float] | None = None
+    std: Sequence[float] | None = None
     classes: str | None = None
+    class_column: str | None = None
     labels: str | None = None
     trace: str | None = None
     driver: str | None = None

@@ -12,8 +12,10 @@ import numpy as np
 from tenfold.backend.compiled_model import CompiledModel
 from tenfold.backend.executable import Executable
 from tenfold.backend.tensors import TensorInfo
+from tenfold.errors import TenfoldValueError
 from tenfold.files import StrPath
 from tenfold.programs.classes import Classes, classes_of
+from tenfold.programs.pixel_scaling import Normalisation
 from tenfold.programs.protocol import Options, Results, Runnable
 from tenfold.programs.samples import Array, Samples, read_samples
 
@@ -29,11 +31,13 @@ class RunnableModel(Runnable):
         self.output_count = len(outputs)
 
     def read_samples(self, paths: Sequence[StrPath]) -> Samples:
-        return read_samples(list(map(Path, paths)), self.inputs, self.options.pixel_range)
+        given = Normalisation(self.options.pixel_range, self.options.mean, self.options.std)
+        return read_samples(list(map(Path, paths)), self.inputs, given)
 
     def classes(self) -> Classes:
         names, labels = self.options.classes, self.options.labels
-        return classes_of(self.outputs[0], names, required=(names, labels) != (None, None))
+        required, first = (names, labels) != (None, None), self.outputs[0]
+        return classes_of(first, names, required, self.options.class_column)
 
     def run(self, compiled: Executable, samples: Samples) -> Results:
         began = time.perf_counter()
@@ -43,6 +47,11 @@ class RunnableModel(Runnable):
         stacks: dict[str, Array] = {}
         for position, (info, column) in enumerate(zip(self.outputs, columns, strict=True)):
             name = f"{info.name}_{position}" if info.name in stacks else info.name
+            if len({each.shape for each in column}) > 1:
+                raise TenfoldValueError(
+                    f"the samples give output {info.name!r} different shapes, so they make no "
+                    "stack; run those of one size at a time"
+                )
             stacks[name] = np.stack(column)
         return Results(stacks, seconds, shown=list(stacks.values()))
 

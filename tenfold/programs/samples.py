@@ -16,9 +16,13 @@ from tenfold.files import unreadable
 from tenfold.frontend.arrays import is_archive, parse_array, parse_npz, read_unzipped
 from tenfold.frontend.images import decode_picture, fill_picture
 from tenfold.frontend.input_files import read_each, report_skipped
-from tenfold.programs.pixel_scaling import PixelRange, Scaling, pixel_values
+from tenfold.programs.pixel_scaling import Normalisation, Scaling, pixel_values, real_values
 
 Array = NDArray[Any]
+
+_AS_THEY_ARE = Normalisation()
+_GOLDEN = 0.618034
+"""Its multiples spread evenly between the whole numbers."""
 
 
 @dataclass(frozen=True)
@@ -42,13 +46,13 @@ class _Stack(NamedTuple):
 
 
 def read_samples(
-    paths: Sequence[Path], infos: Sequence[TensorInfo], pixels: PixelRange = None
+    paths: Sequence[Path], infos: Sequence[TensorInfo], given: Normalisation = _AS_THEY_ARE
 ) -> Samples:
     """Reads a model's samples. One with several inputs takes .npz files, or a file for each."""
     if len(infos) == 1:
-        groups = read_each(paths, lambda file: _read(file, read_unzipped(file), infos, pixels))
+        groups = read_each(paths, lambda file: _read(file, read_unzipped(file), infos, given))
     else:
-        groups = _read_for_several(paths, infos, pixels)
+        groups = _read_for_several(paths, infos, given)
     sources: list[str] = []
     inputs: list[list[Array]] = []
     for file, group in groups:
@@ -70,14 +74,14 @@ def sources_in(file: Path, count: int) -> list[str]:
 
 
 def _read_for_several(
-    paths: Sequence[Path], infos: Sequence[TensorInfo], pixels: PixelRange
+    paths: Sequence[Path], infos: Sequence[TensorInfo], given: Normalisation
 ) -> list[tuple[Path, list[_Stack]]]:
     """Reads several inputs: from archives that each have them all, or from a file for each."""
 
     def read(file: Path) -> list[_Stack] | bytes:
         data = read_unzipped(file)
         if file not in paths and is_archive(data):
-            return _read(file, data, infos, pixels)
+            return _read(file, data, infos, given)
         if file not in paths and not parse_array(file, data):
             decode_picture(file, data, lambda picture: fill_picture(picture, 1, 1, 1))
         return data
@@ -86,10 +90,10 @@ def _read_for_several(
     whole = [(file, each) for file, each in found if isinstance(each, list)]
     parts = [(file, each) for file, each in found if isinstance(each, bytes)]
     if all(is_archive(data) for _, data in parts):
-        return [(f, x if isinstance(x, list) else _read(f, x, infos, pixels)) for f, x in found]
+        return [(f, x if isinstance(x, list) else _read(f, x, infos, given)) for f, x in found]
     if len(parts) == len(infos):
         pairs = zip(parts, infos, strict=True)
-        return [(parts[0][0], [_read(*part, [info], pixels)[0] for part, info in pairs]), *whole]
+        return [(parts[0][0], [_read(*part, [info], given)[0] for part, info in pairs]), *whole]
     names = ", ".join(repr(info.name) for info in infos) or "none"
     cause = (
         f"the model has {len(infos)} inputs ({names}); give a file for each, in that order, "
@@ -102,45 +106,76 @@ def _read_for_several(
     return whole
 
 
-def _read(file: Path, data: bytes, infos: Sequence[TensorInfo], pixels: PixelRange) -> list[_Stack]:
-    scaling = None
+def _read(
+    file: Path, data: bytes, infos: Sequence[TensorInfo], given: Normalisation
+) -> list[_Stack]:
     if is_archive(data):
         arrays = parse_npz(file, data, lambda names: _keys(file, names, infos))
     elif data.startswith(b"\x93NUMPY") and (parsed := parse_array(file, data)):
         arrays = [parsed.array]
     else:
-        images = _images(file, data, *infos)
-        values, scaling = pixel_values(infos[0], pixels)
-        arrays = [values[images]]
-    return [
-        _Stack(_as_stack(file, array, info), array.ndim > len(info.shape), scaling)
-        for array, info in zip(arrays, infos, strict=True)
-    ]
+        return [_pictures(file, data, *infos, given)]
+    return [_numbers(file, *pair, given) for pair in zip(arrays, infos, strict=True)]
 
 
-def _images(file: Path, data: bytes, info: TensorInfo) -> NDArray[np.uint8]:
-    """The file's pictures, each laid out as the input has one."""
-    has_batch = len(info.shape) == 4 or (len(info.shape) == 3 and info.shape[0] == 1)
-    shape = list(info.shape[has_batch:])
+def _numbers(file: Path, array: Array, info: TensorInfo, given: Normalisation) -> _Stack:
+    """Floats are real numbers, and any other array holds the input's own values."""
+    stack = _as_stack(file, array, info)
+    try:
+        if array.dtype.kind == "f" and (info.scale is not None or "float" in info.dtype):
+            picture = _picture_layout(info.largest_shape)
+            axis = -1 if picture is None else -3 if picture.planar else -1
+            stack = real_values(info, given.apply(stack, axis) if given.shifts else stack)
+        elif given.shifts and info.scale is not None:
+            raise TenfoldValueError("--mean and --std apply to pictures and to arrays of floats")
+        as_input(stack[0, ...], info)
+    except TenfoldError as error:
+        raise unreadable(file, error.message) from None
+    return _Stack(np.require(stack, info.dtype, ["C", "A"]), array.ndim > len(info.shape), None)
+
+
+class _Layout(NamedTuple):
+    """How an input holds one picture."""
+
+    shape: tuple[int, ...]
+    """Without any batch axis."""
+    size: tuple[int, ...]
+    """The rows, the columns and the channels."""
+    planar: bool
+
+
+def _picture_layout(shape: tuple[int, ...]) -> _Layout | None:
+    shape = shape[len(shape) == 4 or (len(shape) == 3 and shape[0] == 1) :]
     planar = len(shape) == 3 and shape[2] not in (1, 3) and shape[0] in (1, 3)
-    size = (*shape[1:], shape[0]) if planar else (*shape, 1) if len(shape) == 2 else (*shape,)
-    if len(size) != 3 or size[2] not in (1, 3) or min(size[:2]) < 2:
+    size = (*shape[1:], shape[0]) if planar else (*shape, 1) if len(shape) == 2 else shape
+    is_picture = len(size) == 3 and size[2] in (1, 3) and min(size[:2]) >= 2
+    return _Layout(shape, size, planar) if is_picture else None
+
+
+def _pictures(file: Path, data: bytes, info: TensorInfo, given: Normalisation) -> _Stack:
+    """The file's pictures, each laid out as the input has one, at its largest."""
+    if (layout := _picture_layout(info.largest_shape)) is None:
         raise unreadable(
             file, f"it is not a .npy or .npz file, and the input {info} is not one picture"
         )
+    shape, size, planar = layout
     if parsed := parse_array(file, data):  # MNIST's and CIFAR-10's files hold pixels.
         images = parsed.array[..., None] if parsed.array.ndim == 3 else parsed.array
         if images.shape[1:] != size:
             raise unreadable(file, f"its images are {list(images.shape[1:])}, not {list(size)}")
     else:
         images = decode_picture(file, data, lambda picture: fill_picture(picture, *size))[None]
-    images = images.transpose(0, 3, 1, 2) if planar else images
-    return images.reshape(-1, *shape)
+    values, scaling = pixel_values(info, given, size[2])
+    array = values[images, np.arange(size[2])]
+    array = (array.transpose(0, 3, 1, 2) if planar else array).reshape(-1, *shape)
+    stack = np.require(_as_stack(file, array, info), requirements=["C", "A"])
+    return _Stack(stack, array.ndim > len(info.shape), scaling)
 
 
 def _keys(file: Path, names: list[str], infos: Sequence[TensorInfo]) -> list[str]:
     numbered = [[f"{stem}_{n}" for n in range(len(infos))] for stem in ("input", "arr")]
-    for keys in ([info.name for info in infos], *numbered):
+    own = [next((n for n in (x.name, *x.aliases) if n in names), x.name) for x in infos]
+    for keys in (own, *numbered):
         if set(keys) <= set(names):
             return keys
     if len(names) == len(infos) == 1:
@@ -154,49 +189,56 @@ def _keys(file: Path, names: list[str], infos: Sequence[TensorInfo]) -> list[str
 
 def _as_stack(file: Path, array: Array, info: TensorInfo) -> Array:
     """Returns [sample, *shape]. `array` may lack a batch axis of 1, or hold several batches."""
-    shape, batch = info.shape, info.shape[0] if info.shape else 0
-    rows = batch and array.ndim and array.shape[1:] == shape[1:] and len(array) % batch == 0
-    if array.shape == shape or (1, *array.shape) == shape:
-        stack = array.reshape(1, *shape)
-    elif array.ndim and array.shape[1:] == shape:
+
+    def fits(shape: Sequence[int], wanted: Sequence[int | range] = info.shape) -> bool:
+        pairs = zip(shape, wanted, strict=False)
+        fitting = (n in size if isinstance(size, range) else n == size for n, size in pairs)
+        return len(shape) == len(wanted) and all(fitting)
+
+    batch = info.smallest_shape[0] if info.shape else 0
+    rows = batch and array.ndim and fits(array.shape[1:], info.shape[1:])
+    if fits(array.shape):
+        stack = array[None]
+    elif fits((1, *array.shape)):
+        stack = array[None, None]
+    elif array.ndim and fits(array.shape[1:]):
         stack = array
-    elif rows:
-        stack = array.reshape(len(array) // batch, *shape)
+    elif rows and len(array) % batch == 0:
+        stack = array.reshape(len(array) // batch, batch, *array.shape[1:])
     else:
         raise unreadable(
             file,
-            f"input {info.name!r} needs the shape {list(shape)}, or a stack of those, "
+            f"input {info.name!r} needs the shape {list(info.shape)}, or a stack of those, "
             f"not {list(array.shape)}",
         )
     if not len(stack):
         raise unreadable(file, "it has no samples")
-    try:
-        as_input(stack[0, ...], info)
-    except TenfoldError as error:
-        raise unreadable(file, error.message) from None
-    return np.require(stack, info.dtype, ["C", "A"])
+    return stack
 
 
 def random_samples(infos: Sequence[TensorInfo], count: int, seed: int = 0) -> Samples:
     """Draws bytes and levels from their whole range, and other floats from a normal distribution.
-    Wider integers may be indices, so they are 0."""
+    Wider integers may be indices, so they are 0. Open axes are at their largest, then at their
+    smallest, and then in between."""
     generator = np.random.default_rng(seed)
 
-    def draw(info: TensorInfo) -> Array:
+    def draw(info: TensorInfo, share: float) -> Array:
         dtype = np.dtype(info.dtype)
+        shape = [n[round(share * (len(n) - 1))] if isinstance(n, range) else n for n in info.shape]
         if info.levels is not None:
             low, high, step = info.levels
-            return np.asarray(generator.choice(np.arange(low, high + 1, step), info.shape), dtype)
+            return np.asarray(generator.choice(np.arange(low, high + 1, step), shape), dtype)
         if dtype.kind == "f":
-            return np.asarray(generator.standard_normal(info.shape), dtype)
+            return np.asarray(generator.standard_normal(shape), dtype)
         if dtype.kind == "b":
-            return np.asarray(generator.integers(0, 2, info.shape), dtype)
+            return np.asarray(generator.integers(0, 2, shape), dtype)
         if dtype.itemsize > 1 and info.scale is None:
-            return np.zeros(info.shape, dtype)
+            return np.zeros(shape, dtype)
         limits = np.iinfo(dtype)
-        return np.asarray(generator.integers(limits.min, limits.max, info.shape, dtype, True))
+        return np.asarray(generator.integers(limits.min, limits.max, shape, dtype, True))
 
-    inputs = [[draw(info) for info in infos] for _ in range(count)]
+    shares = [1, 0, *(number * _GOLDEN % 1 for number in range(1, count))][:count]
+    inputs = [[draw(info, share) for info in infos] for share in shares]
     return Samples(random_sources(count), inputs)
 
 

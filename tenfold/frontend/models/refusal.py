@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from tenfold.dialects.conventions import ELEMENT_TYPES
 from tenfold.errors import TenfoldValueError
 
 UNSUPPORTED = "the operator is not supported"
@@ -30,6 +34,13 @@ class Entry:
     cause: str | None = None
     """Why tenfold cannot compile it."""
 
+    @property
+    def bytes(self) -> int | None:
+        """Those of its tensor, if that has a known shape and one of tenfold's dtypes."""
+        if self.dtype not in ELEMENT_TYPES or self.shape is None or None in self.shape:
+            return None
+        return math.prod(size or 0 for size in self.shape) * np.dtype(self.dtype).itemsize
+
 
 @dataclass
 class Outline:
@@ -41,8 +52,31 @@ class Outline:
 
     def check(self) -> None:
         """Raises `UnsupportedModelError` if any entry has a cause."""
-        if any(entry.cause for entry in (*self.inputs, *self.nodes, *self.outputs)):
+        if self.causes():
             raise UnsupportedModelError(self)
+
+    def causes(self) -> list[str]:
+        """A line for each cause, with the layers that it applies to."""
+        lines = [entry.cause for entry in (*self.inputs, *self.outputs) if entry.cause]
+        groups: dict[tuple[str, str], list[str]] = {}
+        for node in self.nodes:
+            if node.cause:
+                groups.setdefault((node.operator, node.cause), []).append(node.name)
+        for (operator, cause), names in groups.items():
+            lines.append(f"layer{'s' * (len(names) > 1)} {_listed(names)} ({operator}): {cause}")
+        return lines
+
+    def alive_bytes(self) -> list[int | None]:
+        """For each node, the bytes of the computed tensors that are alive there, if known."""
+        last = {name: step for step, node in enumerate(self.nodes) for name in node.inputs}
+        last |= {entry.name: len(self.nodes) for entry in self.outputs}
+        alive: dict[str, int | None] = {}
+        totals: list[int | None] = []
+        for step, node in enumerate(self.nodes):
+            alive = {name: size for name, size in alive.items() if last.get(name, 0) >= step}
+            alive[node.name] = node.bytes
+            totals.append(None if None in alive.values() else sum(filter(None, alive.values())))
+        return totals
 
     def frontier(self) -> list[str]:
         """The computed tensors that the refused part reads: where `outputs=` can cut it off."""
@@ -70,28 +104,19 @@ class UnsupportedModelError(TenfoldValueError):
 
 
 def _message(outline: Outline) -> str:
-    lines = [entry.cause for entry in (*outline.inputs, *outline.outputs) if entry.cause]
-    groups: dict[tuple[str, str], list[str]] = {}
-    for node in outline.nodes:
-        if node.cause:
-            groups.setdefault((node.operator, node.cause), []).append(node.name)
-    for (operator, cause), names in groups.items():
-        lines.append(f"layer{'s' * (len(names) > 1)} {_listed(names)} ({operator}): {cause}")
-    if len(lines) > _LISTED_CAUSES:
-        lines[_LISTED_CAUSES:] = [f"and {len(lines) - _LISTED_CAUSES} more causes"]
-    text = lines[0] if len(lines) == 1 else "\n  ".join([f"there are {_causes(outline)}:", *lines])
-    if not any(cause == UNSUPPORTED for _, cause in groups) and len(lines) == 1:
+    lines = outline.causes()
+    if (count := len(lines)) > _LISTED_CAUSES:
+        lines[_LISTED_CAUSES:] = [f"and {count - _LISTED_CAUSES} more"]
+    text = lines[0] if count == 1 else "\n  ".join([f"there are {count} causes:", *lines])
+    if not any(node.cause == UNSUPPORTED or (node.cause and count > 1) for node in outline.nodes):
         return text
     way = "`tenfold inspect` marks each layer at fault."
     if cut := outline.frontier():
         example = f", as in outputs={cut}" if len(cut) <= 2 * _LISTED_LAYERS else " with outputs="
         way += f" To run the part before them, cut the graph{example} (--output in a command)."
-    return f"{text}\n{way}" if groups else text
-
-
-def _causes(outline: Outline) -> str:
-    entries = (*outline.inputs, *outline.nodes, *outline.outputs)
-    return f"{len({(each.operator, each.cause) for each in entries if each.cause})} causes"
+    else:
+        way += " Export the model without them."
+    return f"{text}\n{way}"
 
 
 def _listed(names: Sequence[str]) -> str:
