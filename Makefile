@@ -7,6 +7,7 @@
 #   make bench    compare speed with NumPy and Halide, for example ARGS="gemm --threads 1"
 #   make fuzz     try random programs under random schedules; ARGS=--help lists the options
 #   make onnx-nodes  run ONNX's own node tests, or some: ARGS="'test_conv*'"
+#   make zoo      check the public models of the zoo against their runtimes
 #   make reference  rewrite the pages on ops and passes, and the snapshot of the interface
 
 PYTHON ?= python3
@@ -16,7 +17,7 @@ CONSTRAINTS ?=
 
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-lowest pytest lit lint bench fuzz onnx-nodes reference clean
+.PHONY: demo test test-lowest pytest lit lint bench fuzz onnx-nodes zoo reference clean
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/.installed-core
@@ -51,6 +52,9 @@ fuzz: $(VENV)/.installed-test
 
 onnx-nodes: $(VENV)/.installed-test
 	$(BIN)/python -m tests.onnx.nodes $(ARGS)
+
+zoo: $(VENV)/.installed-zoo
+	$(BIN)/python -m tests.zoo --jobs $(shell getconf _NPROCESSORS_ONLN) $(ARGS)
 
 reference: $(VENV)/.installed-test
 	$(BIN)/python -m tests.interface

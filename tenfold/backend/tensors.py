@@ -33,6 +33,16 @@ class TensorInfo:
     aliases: tuple[str, ...] = ()
     """The other names that it answers to, such as that in the signature of a .tflite file."""
 
+    @property
+    def smallest_shape(self) -> tuple[int, ...]:
+        """Its shape with each open axis at its lower bound."""
+        return tuple(size[0] if isinstance(size, range) else size for size in self.shape)
+
+    @property
+    def largest_shape(self) -> tuple[int, ...]:
+        """Its shape with each open axis at its upper bound."""
+        return tuple(size[-1] if isinstance(size, range) else size for size in self.shape)
+
     def __str__(self) -> str:
         others = f" ({', '.join(self.aliases)})" * bool(self.aliases)
         text = f"{self.name}{others}: {self.dtype}{list(self.shape)}"

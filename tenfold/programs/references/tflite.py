@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,12 +21,12 @@ _TFLM_ARENA = 256 << 20
 
 
 def open_litert(path: Path, outputs: Sequence[Any] | None) -> Run:
-    return _CutFile(path, outputs, import_module("ai_edge_litert.schema_py_generated"), _litert).run
+    return _open(path, outputs, import_module("ai_edge_litert.schema_py_generated"), _litert)
 
 
 def open_tflm(path: Path, outputs: Sequence[Any] | None) -> Run:
     schema = import_module("tflite_micro.tensorflow.lite.micro.python.schema_py_generated")
-    return _CutFile(path, outputs, schema, _tflm).run
+    return _open(path, outputs, schema, _tflm)
 
 
 def _litert(data: bytes, _: int) -> Invoke:
@@ -69,76 +70,83 @@ def _tflm(data: bytes, outputs: int) -> Invoke:
     return invoke
 
 
-class _CutFile:
-    """Each layer becomes an output of the file, and a new input for those that read it."""
+class CutFile(NamedTuple):
+    data: bytes
+    outputs: list[int]
+    """The tensors that it returns, in order."""
+    fed: list[int]
+    """The tensors whose readers now read further inputs, in the order of those."""
+    loose: set[int]
+    """The results of the operators that have both bytes and a state of floats."""
 
-    def __init__(
-        self,
-        path: Path,
-        outputs: Sequence[int] | None,
-        schema: Any,
-        start: Callable[[bytes, int], Invoke],
-    ) -> None:
-        self._data, self._schema, self._start = path.read_bytes(), schema, start
-        self._model = schema.ModelT.InitFromObj(schema.Model.GetRootAs(self._data))
-        self._graph = self._model.subgraphs[0]
-        self._graph.operators = self._graph.operators or []
-        self._is_whole = outputs is None
-        self._outputs = _listed(self._graph.outputs if outputs is None else outputs)
-        self._shown, self._fed = _listed(self._graph.outputs), list[int]()
-        self._invoke: Invoke | None = None
 
-    def run(self, inputs: Sequence[Array], layers: Mapping[int, Array]) -> Results:
-        if self._invoke is None:
-            data = self._data if self._is_whole and not layers else self._rewritten(layers)
-            self._invoke = self._start(data, len(self._shown))
-        results = self._invoke([*inputs, *(layers[index] for index in self._fed)])
-        answers: dict[int, Answers] = {n: (x,) for n, x in zip(self._shown, results, strict=True)}
-        for index in self._hybrid_recurrences().intersection(layers):
+def cut_file(data: bytes, schema: Any, outputs: Sequence[int], layers: Collection[int]) -> CutFile:
+    """Makes each layer an output of the file, and a new input for those that read it."""
+    model = schema.ModelT.InitFromObj(schema.Model.GetRootAs(data))
+    graph = model.subgraphs[0]
+    graph.outputs = list(dict.fromkeys([*outputs, *layers]))
+    graph.operators = _needed(graph.operators or [], graph.outputs)
+    read = {index for operator in graph.operators for index in _listed(operator.inputs)}
+    fed = [index for index in layers if index in read]
+    twins = {index: len(graph.tensors) + n for n, index in enumerate(fed)}
+    graph.tensors += [copy.copy(graph.tensors[index]) for index in fed]
+    graph.inputs = [*_listed(graph.inputs), *twins.values()]
+    for operator in graph.operators:
+        operator.inputs = [twins.get(index, index) for index in _listed(operator.inputs)]
+    _drop_unused_codes(model)
+    for buffer in model.buffers:  # Data beyond the flatbuffer would lose its place.
+        if buffer.offset > 1:
+            buffer.data = np.frombuffer(data, np.uint8, buffer.size, buffer.offset)
+            buffer.offset = buffer.size = 0
+    model.signatureDefs = model.metadata = None  # The latter may hold a plan of the memory.
+    builder = import_module("flatbuffers").Builder(len(data))
+    builder.Finish(model.Pack(builder), b"TFL3")
+    loose = _hybrid_recurrences(graph, schema.TensorType)
+    return CutFile(bytes(builder.Output()), graph.outputs, fed, loose)
+
+
+def _open(
+    path: Path, outputs: Sequence[int] | None, schema: Any, start: Callable[[bytes, int], Invoke]
+) -> Run:
+    data = path.read_bytes()
+    own = _listed(schema.Model.GetRootAs(data).Subgraphs(0).OutputsAsNumpy())
+
+    @cache
+    def prepare(layers: tuple[int, ...]) -> tuple[CutFile, Invoke]:
+        file = CutFile(data, own, [], set())
+        file = cut_file(data, schema, outputs or own, layers) if outputs or layers else file
+        return file, start(file.data, len(file.outputs))
+
+    def run(inputs: Sequence[Array], layers: Mapping[int, Array]) -> Results:
+        file, invoke = prepare(tuple(layers))
+        results = invoke([*inputs, *(layers[index] for index in file.fed)])
+        answers: dict[int, Answers] = {n: (x,) for n, x in zip(file.outputs, results, strict=True)}
+        for index in file.loose.intersection(layers):
             slack = margin(theirs := answers[index][0], _HYBRID_RECURRENCE)
             if theirs.shape == layers[index].shape:
                 answers[index] += (layers[index].clip(theirs - slack, theirs + slack),)
-        return [answers[index] for index in self._outputs], {n: answers[n] for n in layers}
+        return [answers[index] for index in outputs or own], {n: answers[n] for n in layers}
 
-    def _rewritten(self, layers: Collection[int]) -> bytes:
-        model, graph = self._model, self._graph
-        graph.outputs = self._shown = list(dict.fromkeys([*self._outputs, *layers]))
-        graph.operators = _needed(graph.operators, self._shown)
-        read = {index for operator in graph.operators for index in _listed(operator.inputs)}
-        self._fed = [index for index in layers if index in read]
-        twins = {index: len(graph.tensors) + n for n, index in enumerate(self._fed)}
-        graph.tensors += [copy.copy(graph.tensors[index]) for index in self._fed]
-        graph.inputs = [*_listed(graph.inputs), *twins.values()]
-        for operator in graph.operators:
-            operator.inputs = [twins.get(index, index) for index in _listed(operator.inputs)]
-        self._drop_unused_codes()
-        for buffer in model.buffers:  # Data beyond the flatbuffer would lose its place.
-            if buffer.offset > 1:
-                buffer.data = np.frombuffer(self._data, np.uint8, buffer.size, buffer.offset)
-                buffer.offset = buffer.size = 0
-        model.signatureDefs = model.metadata = None  # The latter may hold a plan of the memory.
-        builder = import_module("flatbuffers").Builder(len(self._data))
-        builder.Finish(model.Pack(builder), b"TFL3")
-        return bytes(builder.Output())
+    return run
 
-    def _drop_unused_codes(self) -> None:
-        """A runtime refuses a file that so much as lists an operator that it lacks."""
-        model = self._model
-        operators = [each for graph in model.subgraphs for each in graph.operators or ()]
-        used = list(dict.fromkeys(operator.opcodeIndex for operator in operators))
-        model.operatorCodes = [model.operatorCodes[index] for index in used]
-        for operator in operators:
-            operator.opcodeIndex = used.index(operator.opcodeIndex)
 
-    def _hybrid_recurrences(self) -> set[int]:
-        """The results of the operators that have both bytes and a state of floats."""
-        types, found = self._schema.TensorType, set[int]()
-        for operator in self._graph.operators:
-            tensors = [self._graph.tensors[n] for n in _listed(operator.inputs) if n >= 0]
-            has_bytes = any(each.type in (types.INT8, types.UINT8) for each in tensors)
-            if has_bytes and any(t.isVariable and t.type == types.FLOAT32 for t in tensors):
-                found.update(_listed(operator.outputs))
-        return found
+def _drop_unused_codes(model: Any) -> None:
+    """A runtime refuses a file that so much as lists an operator that it lacks."""
+    operators = [each for graph in model.subgraphs for each in graph.operators or ()]
+    used = list(dict.fromkeys(operator.opcodeIndex for operator in operators))
+    model.operatorCodes = [model.operatorCodes[index] for index in used]
+    for operator in operators:
+        operator.opcodeIndex = used.index(operator.opcodeIndex)
+
+
+def _hybrid_recurrences(graph: Any, types: Any) -> set[int]:
+    found: set[int] = set()
+    for operator in graph.operators:
+        tensors = [graph.tensors[n] for n in _listed(operator.inputs) if n >= 0]
+        has_bytes = any(each.type in (types.INT8, types.UINT8) for each in tensors)
+        if has_bytes and any(each.isVariable and each.type == types.FLOAT32 for each in tensors):
+            found.update(_listed(operator.outputs))
+    return found
 
 
 def _listed(indices: Any) -> list[int]:
