@@ -50,7 +50,7 @@ class ZooModel:
         return path
 
     def options(self) -> dict[str, Any]:
-        """For `tenfold.load`. A graph that no runtime can finish is cut before its last operator."""
+        """For `tenfold.load`. A graph that no runtime can finish loses its last operator."""
         options = {"shapes": self.entry["shapes"]} if "shapes" in self.entry else {}
         if self.entry.get("reference", "").startswith("none"):
             import tflite

@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:  # A saved model has a plan, and loads without xDSL.
     from xdsl.dialects import func
 
+ALIVE_BYTES = "tenfold.alive_bytes"
+"""On a call, a loop or a branch of a lowered model: how much of the arena is in use during it."""
+
 STATE_ALIGNMENT = 8
 """Of the buffer of a model's state, and of each tensor in it. `malloc` gives that much."""
 

@@ -13,6 +13,7 @@ from tenfold.backend.tensors import TensorInfo
 from tenfold.cli import main
 from tenfold.errors import TenfoldError
 from tenfold.programs import verification
+from tenfold.programs.pixel_scaling import Normalisation
 from tenfold.programs.references import runtimes
 from tenfold.programs.samples import random_samples, read_samples
 from tests.models.support import assert_same, model_of, product, random
@@ -40,8 +41,9 @@ def test_run_on_one_sample_and_on_stacks(command, tmp_path):
     stack = random((5, 1, 2, 3), "int16")
     expected = stack.reshape(5, 1, 6)[..., :4]
     np.save("one.npy", stack[0])
-    assert command("run scores.mlir one.npy -o out.npy") == (
-        f"one.npy\t{expected[0].argmax()}\t{expected[0, 0]}\n"
+    best = expected[0].argmax()
+    assert command("run scores.mlir one.npy -o out.npy --top 1") == (
+        f"one.npy\t{best}\t{expected[0, 0]}\t{best}: {expected[0].max()}\n"
     )
     assert_same(np.load("out.npy"), expected[0])
 
@@ -184,7 +186,7 @@ def test_pictures_are_cropped_resized_and_scaled(tmp_path, info, pixels, expecte
     picture = Image.new("RGB", (60, 16), "blue")
     picture.paste((255, 51, 0), (15, 0, 45, 16))
     picture.quantize().save(tmp_path / "wide.PNG")
-    ((x,),) = read_samples([tmp_path], [info], pixels).inputs
+    ((x,),) = read_samples([tmp_path], [info], Normalisation(pixels)).inputs
     assert (x.shape, x.dtype) == (info.shape, info.dtype)
     rows = x.reshape(3, 16).T if info.shape[1] == 3 else x.reshape(16, -1)
     np.testing.assert_allclose(rows, [expected] * 16, rtol=1e-6)
@@ -231,6 +233,7 @@ def test_inspect(command):
     assert "first\\x1b  TEST      int32[2, 8]" in text
     assert "arena: 64 bytes" in text
     assert "scratch: " in text
+    assert [layer["alive_bytes"] for layer in report["layers"]] == [64, 64]
 
 
 def test_bench_and_tune(command):
@@ -324,7 +327,7 @@ def test_a_network_reports_all_that_a_model_does(command):
     report = command(f"run {path.name} images.npy --json")
     assert set(report) - {"overlay", "images", "images_per_second"} == set(
         command("run scores.mlir x.npy --json")
-    )
+    ) - {"top"}
     assert report["outputs"] == {"classes": network.compile("sim").classify(images).tolist()}
 
 

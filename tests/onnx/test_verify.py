@@ -1,6 +1,7 @@
-"""`tenfold verify` against onnxruntime, and against a stand-in for `qonnx` that runs our oracle."""
+"""`tenfold verify` against onnxruntime, and against the QONNX executor."""
 
 import numpy as np
+import onnx
 import pytest
 
 from tenfold.cli import main
@@ -8,36 +9,30 @@ from tenfold.programs import verification
 from tenfold.programs.references.onnx import exact_kernel_switch
 from tests.onnx.support import MICROSOFT, Net
 
-_STAND_IN = {
-    "core/modelwrapper.py": "from onnx import load as ModelWrapper",
-    "util/cleanup.py": "def cleanup_model(model): return model",
-    "core/onnx_exec.py": """
-from tests.onnx.oracle import as_written
-
-def execute_onnx(model, feed):
-    (results,) = as_written(model, [feed])
-    return {port.name: result + ERROR for port, result in zip(model.graph.output, results)}
-""",
-}
-
 
 @pytest.mark.parametrize(
     ("error", "status", "verdict"),
     [
-        (2e-5, 0, "equal to the QONNX executor, floats within 0.0001: the outputs, on 3 samples"),
+        (2e-5, 0, "equal to the QONNX executor, floats within 0.0001: the outputs and 2 layers"),
         (0.01, 1, "differs from the QONNX executor on 3 of 3 samples"),
     ],
 )
-def test_outputs_are_compared_within_a_tolerance(
+def test_a_qonnx_model_is_compared_within_a_tolerance(
     tmp_path, monkeypatch, capsys, error, status, verdict
 ):
-    for name, text in {"__init__.py": "", **_STAND_IN}.items():
-        (path := tmp_path / "qonnx" / name).parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text.replace("ERROR", str(error)))
-    monkeypatch.syspath_prepend(tmp_path)
-    net = Net()
-    x = net.op("MatMul", net.bipolar(net.input(1, 9)), net.bipolar(net.random.normal(size=(9, 4))))
+    def faulty(model, request, real=verification.compile_model):
+        run = real(model, request)
+        return run if len(run.outputs) > 1 else lambda x: run(x) + np.float32(error)
+
+    monkeypatch.setattr(verification, "compile_model", faulty)
+    net = Net(opset=13)
+    x = net.op("MatMul", net.input(1, 5), net.random.normal(size=(5, 9)).astype(np.float32))
+    x = net.op("MatMul", net.bipolar(x), net.bipolar(net.random.normal(size=(9, 4))))
     model = net.output(net.op("Mul", x, 0.3)).save(tmp_path)
+    proto = onnx.load(model)
+    (port,) = proto.graph.output
+    port.CopyFrom(onnx.helper.make_tensor_value_info(port.name, onnx.TensorProto.FLOAT, (1, 4)))
+    onnx.save(proto, model)
     assert main(["verify", str(model), "--samples", "3"]) == status
     assert capsys.readouterr().out.startswith(verdict)
 

@@ -21,6 +21,7 @@ from tenfold.analysis.layers import (
     Value,
     file_layout,
     inputs_of,
+    layer_name,
     layer_ops,
     marked_layers,
     multiply_adds,
@@ -31,6 +32,7 @@ from tenfold.analysis.schedule.program import argument_name
 from tenfold.analysis.spans import Span, hull, quantised_span
 from tenfold.backend.tensors import TensorInfo
 from tenfold.dialects import bnn, nn, te
+from tenfold.dialects.arena import ALIVE_BYTES
 from tenfold.dialects.conventions import (
     NAME,
     argument_attributes,
@@ -148,6 +150,22 @@ def layer_infos(function: func.FuncOp) -> dict[str, LayerInfo]:
         )
         names.update(dict.fromkeys(last.results, name))
     return infos
+
+
+def alive_bytes(entry: func.FuncOp) -> dict[str, int]:
+    """The most of the arena in use, for each layer that a lowered model runs by itself."""
+    assert entry.parent is not None
+    names = {
+        op.sym_name.data: layer_name(op) for op in entry.parent.ops if isinstance(op, func.FuncOp)
+    }
+    found: dict[str, int] = {}
+    for op in entry.walk():
+        name = (
+            names[op.callee.root_reference.data] if isinstance(op, func.CallOp) else layer_name(op)
+        )
+        if name and isinstance(alive := op.attributes.get(ALIVE_BYTES), IntegerAttr):
+            found[name] = max(found.get(name, 0), alive.value.data)
+    return found
 
 
 def _constant_bytes(op: Operation) -> int:

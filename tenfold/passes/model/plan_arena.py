@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count, filterfalse
+from itertools import accumulate, count, filterfalse
 
 from xdsl.context import Context
 from xdsl.dialects import func, memref
-from xdsl.dialects.builtin import MemRefType, ModuleOp, StringAttr, UnitAttr
+from xdsl.dialects.builtin import IntegerAttr, MemRefType, ModuleOp, StringAttr, UnitAttr, i64
 from xdsl.ir import Attribute, Block, Operation
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from tenfold.analysis.layers import SCRATCH_LIMIT
 from tenfold.dialects import native
-from tenfold.dialects.arena import MemoryPlan
+from tenfold.dialects.arena import ALIVE_BYTES, MemoryPlan
 from tenfold.dialects.conventions import NAME, OUTPUT, named, target_string
 from tenfold.dialects.model_attributes import LAYER
 from tenfold.errors import TenfoldValueError
@@ -43,7 +43,7 @@ class PlanArenaPass(ModulePass):
     are never alive at the same time. A layer's own temporaries take up to 128 KiB of stack. The
     rest go to the arena too, with a part for each core if they are inside a parallel loop.
     A buffer that a model's loop allocates is alive within one step, and the two sides of a branch
-    share their bytes.
+    share their bytes. Each call gets `tenfold.alive_bytes`.
     """
 
     name = "model-plan-arena"
@@ -89,7 +89,9 @@ def _plan(entry: func.FuncOp, target: Target, scratch_bytes: int) -> MemoryPlan:
     steps = _steps(entry.body.block, count())
     allocations = [op for op in steps if type(op) in ALLOCATIONS]
     alignment = 64 if target.has_os else 8
-    offsets, size = pack([_lifetime(op, steps) for op in allocations], alignment)
+    lifetimes = [_lifetime(op, steps) for op in allocations]
+    offsets, size = pack(lifetimes, alignment)
+    _note_alive_bytes(steps, lifetimes)
     _check_bytes("an arena", size, target)
     for argument in entry.args:
         if isinstance(type_ := argument.type, MemRefType) and type_.has_static_shape():
@@ -111,6 +113,17 @@ def _steps(block: Block, clock: Iterator[int]) -> dict[Operation, tuple[int, int
             steps |= _steps(region.block, clock)
         steps[op] = start, next(clock) if op.regions else start
     return steps
+
+
+def _note_alive_bytes(steps: dict[Operation, tuple[int, int]], lifetimes: list[Lifetime]) -> None:
+    changes = [0] * (max((end for _, end in steps.values()), default=0) + 2)
+    for first, last, size in (each for each in lifetimes if each.first <= each.last):
+        changes[first] += size
+        changes[last + 1] -= size
+    alive = list(accumulate(changes))
+    for op, (start, end) in steps.items():
+        if isinstance(op, func.CallOp) or LAYER in op.attributes:
+            op.attributes[ALIVE_BYTES] = IntegerAttr(max(alive[start : end + 1]), i64)
 
 
 def _check_bytes(what: str, size: int, target: Target) -> None:
