@@ -12,7 +12,7 @@ from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from tenfold.dialects import te
-from tenfold.dialects.conventions import NAME
+from tenfold.dialects.conventions import IN_ORDER, NAME
 from tenfold.dialects.model_attributes import LAYER_ATTRIBUTES
 from tenfold.dialects.operator import OperatorOp
 
@@ -91,7 +91,8 @@ def _settings(op: Operation) -> Iterator[str]:
         number: Any = op.value
         limit = float(np.finfo(f"float{number.type.bitwidth}").max)
         settings["value"] = FloatAttr(min(max(number.value.data, -limit), limit), number.type)
-    for name in sorted(settings.keys() - WORDING - LAYER_ATTRIBUTES):
+    # A stored choice that would reorder such a sum is ignored, and the others still apply.
+    for name in sorted(settings.keys() - WORDING - LAYER_ATTRIBUTES - {IN_ORDER}):
         setting = settings[name]
         has_data = isinstance(op, te.ConstantOp | OperatorOp)  # Such as scales and zero points.
         is_tensor = has_data and isinstance(setting, DenseIntOrFPElementsAttr)

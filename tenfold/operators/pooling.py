@@ -1,4 +1,4 @@
-"""Maximum and average pools."""
+"""Maximum, average and sum pools."""
 
 from __future__ import annotations
 
@@ -47,6 +47,8 @@ def pool(data: Tensor, *, name: str, **options: Any) -> Tensor:
         narrow = "int32" if cells << type_.bits <= 2**31 else "int64"
         reducer, wide = reduction.sum, narrow if type_.bits < 32 else data.dtype
     total = _combined(reducer, _padded(data, windows, 0, name), windows, wide, f"{name}.sum")
+    if options["kind"] == nn.Pooling.SUM:
+        return stage(total.shape, lambda *index: total(*index).astype(data.dtype), name)
     overhangs = options["overhang"] or [0] * len(windows)
 
     def average(*index: Expr) -> Expr:

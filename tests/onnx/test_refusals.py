@@ -89,7 +89,7 @@ CASES = {
     "padding is -1": lambda n: conv(n, pads=[-1, 0, 0, 0]),
     "2 channels in 2 groups": lambda n: conv(n, group=2),
     "does not fit an axis of 4": lambda n: conv(n, dilations=[2, 2]),
-    "one or two spatial axes": lambda n: conv(n, image(n, 1, 2, 4, 4, 4)),
+    "one to three are supported": lambda n: n.op("Conv", n.input(*[1] * 6), np.ones([1] * 6)),
     "scale is not finite": lambda n: conv(n, scale=np.nan),
     "its scale is 0": lambda n: n.op("QuantizeLinear", n.input(3), 0.0),
     "quantises to int16": lambda n: n.op("QuantizeLinear", n.input(3), 1.0, np.int16(0)),
@@ -113,7 +113,6 @@ CASES = {
     ),
     "attribute axis = 0": lambda n: qlinear(n, "QLinearSigmoid", 1.0, None, 1.0, axis=0),
     "auto_pad gives [0, 0, 0, 0]": lambda n: conv(n, pads=[1] * 4, auto_pad="VALID"),
-    "optional output": lambda n: n.op("MaxPool", image(n), kernel_shape=[2, 2], results=2)[1],
 }
 
 

@@ -27,6 +27,7 @@ from tenfold.dialects.windows import Window
 class Pooling(StrEnum):
     MAX = auto()
     AVERAGE = auto()
+    SUM = auto()
 
 
 class Division(StrEnum):
@@ -39,13 +40,13 @@ class Division(StrEnum):
 
 @irdl_op_definition
 class PoolOp(NnOp):
-    """The greatest element, or the average, of a window that slides along `axes`.
+    """The greatest element, the average or the sum of a window that slides along `axes`.
 
     `padding` has the cells before each of those axes, and then the cells after each. `overhang`
     adds more after each, as a `ceil_mode` does. In a maximum a NaN wins, and padding never does:
     a window of padding alone gives the dtype's least value. An average counts the cells inside the
     data, and with `count_padding` the padding too, but never the overhang. Floats are added row by
-    row, and the average of integers rounds by `division`.
+    row, float16 in float32. A sum of integers wraps, and their average rounds by `division`.
 
     `%y = nn.pool "y"(%x) {kind = "max", axes = array<i64: 1, 2>, window = array<i64: 2, 2>,
     strides = array<i64: 2, 2>, dilation = array<i64: 1, 1>, padding = array<i64: 0, 0, 0, 0>}
@@ -73,7 +74,7 @@ class PoolOp(NnOp):
         (data,) = counted(inputs, 1)
         one_of(options["kind"], Pooling, "kind")
         require(options["axes"], "it needs one or more axes to slide along")
-        require(data.dtype != "bool" or options["kind"] == Pooling.MAX, "bools have no average")
+        require(data.dtype != "bool" or options["kind"] == Pooling.MAX, "bools have no sum")
         windows = pool_windows(data, options)
         shape = (windows[n].positions if n in windows else s for n, s in enumerate(data.shape))
         return Shaped(tuple(shape), data.dtype)

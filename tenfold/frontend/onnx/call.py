@@ -16,12 +16,9 @@ from xdsl.utils.exceptions import VerifyException
 from tenfold.analysis.constants import compact
 from tenfold.dialects.nn.base import BYTES
 from tenfold.dialects.operator import OperatorOp
-from tenfold.dialects.windows import Window
 from tenfold.errors import TenfoldValueError
-from tenfold.frontend.models import checks
 from tenfold.frontend.models.builder import ModelBuilder
 from tenfold.frontend.models.fields import Fields
-from tenfold.frontend.nn.windows import window_options
 from tenfold.frontend.onnx.file import ModelFile
 from tenfold.frontend.onnx.graph import Graph, InvalidError, Node, damaged
 from tenfold.frontend.onnx.known import KnownTensors
@@ -34,7 +31,6 @@ FLOATS = ("float32", "float16", "float64")
 INTEGERS = tuple(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "u"))
 NUMBERS = (*FLOATS, *INTEGERS)
 INDICES = ("int64", "int32")
-AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
 _LONGEST_LIST = 2**12
 
 
@@ -191,33 +187,6 @@ class Call:
         if not isinstance(value := self.attributes.read(name, default), kind):
             raise damaged(f"its attribute {name} is missing or of the wrong type")
         return value
-
-    def windows(self, kernel: Sequence[int]) -> list[Window]:
-        """A window for each spatial axis of the first input, [N, C, H, W] or [N, C, W]."""
-        shape = checks.checked_shape(self.shape(0), self.input(0).name)
-        if (rank := len(shape) - 2) not in (1, 2):
-            raise TenfoldValueError(
-                f"its input has the shape {list(shape)}; only one or two spatial axes are supported"
-            )
-        strides, dilations = (self.integers(n) or (1,) * rank for n in ("strides", "dilations"))
-        pads = self.integers("pads") or (0,) * 2 * rank
-        if {len(kernel), len(strides), len(dilations), len(pads) / 2} != {rank}:
-            raise damaged(f"its kernel, strides, dilations or pads are not for {rank} axes")
-        mode = self.choice("auto_pad", AUTO_PADS)
-        windows: list[Window] = []
-        for n in range(rank):
-            border = pads[n::rank] if mode == "NOTSET" else ()
-            window = Window(shape[2 + n], kernel[n], strides[n], dilations[n], *border)
-            checks.checked_window(window)
-            windows.append(window.same(mode == "SAME_LOWER") if "SAME" in mode else window)
-        chosen = list(window_options(windows)["padding"])
-        if any(pads) and list(pads) != chosen:
-            raise TenfoldValueError(
-                f"its pads are {list(pads)}, and its auto_pad gives {chosen}; "
-                "export the model with only one of them"
-            )
-        checks.checked_shape((*shape[:2], *(w.padded_size for w in windows)), f"{self.name}.padded")
-        return windows
 
 
 Converter = Callable[[Call], Tensor | Sequence[Tensor | None]]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tenfold.frontend.onnx import (
     constants,
+    deformable,
     elementwise,
     movement,
     norms,
@@ -19,6 +20,7 @@ from tenfold.frontend.onnx.call import Converter
 
 FAMILIES = (
     constants,
+    deformable,
     elementwise,
     movement,
     norms,

@@ -1,59 +1,128 @@
-"""Maximum and average pools, and means."""
+"""Pools, and local response normalisation, which is one along the channels."""
 
 from __future__ import annotations
 
+import math
+import operator
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
 
 from tenfold.dialects import nn
 from tenfold.dialects.nn.base import BYTES
 from tenfold.dialects.windows import Window
+from tenfold.frontend.models import checks
 from tenfold.frontend.nn.pooling import pool
-from tenfold.frontend.onnx.call import AUTO_PADS, FLOAT, Call, Converter
-from tenfold.frontend.onnx.file import damaged
-from tenfold.frontend.onnx.movement import distinct_axes, sliced
-from tenfold.language.te import Tensor
+from tenfold.frontend.onnx.call import FLOAT, FLOATS, Call, Converter
+from tenfold.frontend.onnx.graph import damaged
+from tenfold.frontend.onnx.movement import distinct_axes, reshaped, sliced
+from tenfold.frontend.onnx.products import converted, widened
+from tenfold.frontend.onnx.windows import AUTO_PADS, sliding_windows
+from tenfold.language.operation import extents
+from tenfold.language.te import Expr, Tensor, functions
 
 
-def max_pool(call: Call) -> Tensor:
-    call.attributes.ignore("storage_order")  # It is for the indices.
-    data, windows = _centred(call, call.input(0, (*FLOAT, *BYTES)))
-    overhang = Window.overhang if call.integer("ceil_mode", 0) else None
-    return pool(nn.Pooling.MAX, data, dict(enumerate(windows, 2)), call.name, overhang)
+def max_pool(call: Call) -> list[Tensor | None]:
+    data, windows = _centred(call, call.input(0, (*FLOATS, *BYTES)))
+    by_columns, pooled = call.integer("storage_order", 0), _pool(call, "max", data, windows)
+    if not call.wants(1):
+        return [pooled, None]
+    return [pooled, _positions_of_maxima(call, data, windows, extents(pooled), bool(by_columns))]
+
+
+def _positions_of_maxima(
+    call: Call, data: Tensor, windows: Sequence[Window], shape: Sequence[int], by_columns: bool
+) -> Tensor:
+    """Where in the flattened input each window's first greatest element is.
+
+    `by_columns` makes the first spatial axis run fastest within a channel.
+    """
+    rank, whole, taps = len(windows), call.shape(0)[2:], [window.taps for window in windows]
+    checks.checked_shape((*shape[2:], *taps), f"{call.name}.windows")
+    grid = np.indices((*shape[2:], *taps), sparse=True)
+    cells: list[Any] = []
+    for window, position, tap in zip(windows, grid[:rank], grid[rank:], strict=True):
+        # A tap on the padding reads the nearest one on the data again, which changes no winner.
+        start, step = position * window.stride - window.before, window.dilation
+        inside = np.clip(tap, -(start // step), (window.size - 1 - start) // step)
+        cells.append((start + inside * step).clip(0, window.size - 1))
+    own = np.ravel_multi_index(cells, extents(data)[2:]).reshape(-1, math.prod(taps))
+    skipped = [cell + size - w.size for cell, size, w in zip(cells, whole, windows, strict=True)]
+    named = np.ravel_multi_index(skipped, whole, order="F" if by_columns else "C").ravel()
+
+    planes = math.prod(shape[:2])
+    lines = reshaped(call, data, (planes, math.prod(extents(data)[2:])))
+    winners = call.emit(nn.TopKOp, call.emit(nn.GatherOp, lines, own, axis=1), axis=2)
+    firsts = np.arange(len(own), dtype=np.int64)[:, None] * math.prod(taps)
+    places = call.emit(nn.GatherOp, named, call.map(operator.add, winners, firsts), axis=0)
+    starts = np.arange(planes, dtype=np.int64)[:, None, None] * math.prod(whole)
+    return reshaped(call, call.map(operator.add, places, starts), shape)
 
 
 def average_pool(call: Call, counts_overhang: bool = False) -> Tensor:
     """With `count_include_pad`, QLinearAveragePool counts the overhang of `ceil_mode` as padding.
     AveragePool does not."""
-    data, windows = _centred(call, call.input(0, FLOAT))
-    options = {"count_padding": bool(call.integer("count_include_pad", 0))}
-    overhang = Window.overhang if call.integer("ceil_mode", 0) else None
+    data, windows = _centred(call, call.input(0, FLOATS))
+    count_padding, has_overhang = call.integer("count_include_pad", 0), call.integer("ceil_mode", 0)
     if all(w.taps == w.span == w.size == w.padded_size for w in windows):
         return global_average_pool(call.on(data))
-    if overhang and counts_overhang:
-        windows, overhang = [replace(w, after=w.after + w.overhang()) for w in windows], None
-    by_axis = dict(enumerate(windows, 2))
-    return pool(nn.Pooling.AVERAGE, data, by_axis, call.name, overhang, **options)
+    if has_overhang and counts_overhang:
+        call, windows = call.only(), [replace(w, after=w.after + w.overhang()) for w in windows]
+    return _pool(call, "average", data, windows, count_padding=bool(count_padding))
+
+
+def lp_pool(call: Call, is_global: bool = False) -> Tensor:
+    data, order = call.input(0, FLOATS), call.real("p", 2)
+    if order <= 0:
+        raise damaged(f"its p is {order}, which is not positive")
+    powers = call.map(lambda x: functions.power(functions.abs(x), order), widened(call, data))
+    sums = (
+        _global(call, "sum", powers) if is_global else _pool(call, "sum", *_centred(call, powers))
+    )
+    return converted(call, call.map(lambda x: functions.power(x, 1 / order), sums), data.dtype)
+
+
+def _pool(call: Call, kind: str, data: Tensor, windows: Sequence[Window], **options: Any) -> Tensor:
+    overhang = Window.overhang if call.integer("ceil_mode", 0) else None
+    return pool(nn.Pooling(kind), data, dict(enumerate(windows, 2)), call.name, overhang, **options)
 
 
 def _centred(call: Call, data: Tensor) -> tuple[Tensor, list[Window]]:
     """The pool's data and windows. If SAME leaves cells over, the first half is sliced off."""
     is_global, mode = call.node.operator.startswith("Global"), call.choice("auto_pad", AUTO_PADS)
     kernel = call.shape(0)[2:] if is_global else call.integers("kernel_shape") or ()
-    windows = call.windows(kernel)
-    if any(max(each.before, each.after) >= each.span for each in windows):
-        raise damaged("its padding is as wide as its window")
+    windows = sliding_windows(call, kernel)
     skipped = ((w.size - w.reach - (mode == "SAME_LOWER")) // 2 for w in windows if "SAME" in mode)
     if slices := {axis: slice(n, None) for axis, n in enumerate(skipped, 2) if n > 0}:
         data = sliced(call, data, slices)
-        windows = call.on(data).windows(kernel)
+        windows = sliding_windows(call.on(data), kernel)
     return data, windows
 
 
 def global_average_pool(call: Call) -> Tensor:
-    data = call.input(0, FLOAT)
-    return call.emit(
-        nn.ReduceOp, data, kind="mean", axes=tuple(range(2, data.ndim)), keep_axes=True
-    )
+    return _global(call, "mean", call.input(0, FLOATS))
+
+
+def _global(call: Call, kind: str, data: Tensor) -> Tensor:
+    return call.emit(nn.ReduceOp, data, kind=kind, axes=tuple(range(2, data.ndim)), keep_axes=True)
+
+
+def local_response_normalization(call: Call) -> Tensor:
+    given, size = call.input(0, FLOATS), call.integer("size")
+    alpha, beta, bias = call.real("alpha", 1e-4), call.real("beta", 0.75), call.real("bias", 1.0)
+    if given.ndim < 2 or size < 1:
+        raise damaged(f"it cannot take {size} channels of the shape {list(extents(given))}")
+    data = widened(call, given)
+    window = checks.checked_window(Window(extents(data)[1], size, 1, 1, (size - 1) // 2, size // 2))
+    sums = pool(nn.Pooling.SUM, call.map(lambda x: x * x, data), {1: window}, call.name)
+
+    def normalized(x: Expr, total: Expr) -> Expr:
+        return x * functions.power(total * (alpha / size) + bias, -beta)
+
+    return converted(call, call.map(normalized, data, sums), given.dtype)
 
 
 def reduce_mean(call: Call) -> Tensor:
@@ -68,7 +137,10 @@ def reduce_mean(call: Call) -> Tensor:
 CONVERTERS: dict[str, Converter] = {
     "AveragePool": average_pool,
     "GlobalAveragePool": global_average_pool,
+    "GlobalLpPool": partial(lp_pool, is_global=True),
     "GlobalMaxPool": max_pool,
+    "LRN": local_response_normalization,
+    "LpPool": lp_pool,
     "MaxPool": max_pool,
     "ReduceMean": reduce_mean,
 }
