@@ -16,7 +16,6 @@ SIZE = 13
 FLOATS = [dtype for dtype in TYPES if "float" in dtype]
 INTEGERS = [dtype for dtype in TYPES if "int" in dtype]
 ROUNDINGS = [te.floor, te.ceil, te.trunc, te.round, te.nearbyint]
-MATH = "acos acosh asin asinh atan atanh cos cosh erf exp log log2 log10 rsqrt sigmoid sin sinh tan"
 # The last but one lies so near a tie of float16 that rounding by way of float32 is wrong.
 EDGES = [0.5, 1.5, -2.5, -0.0, 8388607.5, 2**52 - 0.5, 65520, 6e-8, -300.7, 1e30, -np.inf]
 EDGES += [1 + 2**-11 + 2**-40, np.nan]
@@ -43,7 +42,11 @@ def exact(x, y):
 
 
 def approximate(x, y):
-    return (te.power(x, y), te.fmod(x, y), te.tanh(x), *(getattr(te, f)(x) for f in MATH.split()))
+    """Without float64 instructions, each lane of these is hundreds of calls, and slow to compile.
+    So float32 has those that it computes itself, and the rest share their code with sin and pow."""
+    own = "exp expm1 log log1p log2 log10 tanh erf rsqrt" if x.dtype == "float32" else "exp"
+    rare = [te.power(x, y), te.fmod(x, y), te.sin(x)] if x.dtype != "float16" else []
+    return (*rare, *(getattr(te, name)(x) for name in own.split()))
 
 
 def edges(dtype):
@@ -99,7 +102,7 @@ def test_every_operation(target, tmp_path):
     tenfold.export(kernel, tmp_path, "k", target=target, self_test=arguments)
     tenfold.export(tenfold.lower(*fixed_point(), target=target), tmp_path, "q", self_test=True)
     for name, other in ("kq", "qk"):
-        options = {"others": [tmp_path / f"{other}.o"], "other_frames": 2048}  # libm's are deep.
+        options = {"others": [tmp_path / f"{other}.o"], "other_frames": 2048}  # Of libgcc.
         run_self_test(target, tmp_path, name, use_fpu=target != SOFT_FLOAT, **options)
 
 

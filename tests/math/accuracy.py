@@ -16,7 +16,7 @@ from tenfold.passes.native.expand_math import ExpandMathPass
 from tenfold.target.cpu import host_target
 from tests.backend.support import parse
 
-FUNCTIONS = ("exp", "log", "log2", "log10", "tanh", "erf")
+FUNCTIONS = ("exp", "expm1", "log", "log1p", "log2", "log10", "tanh", "erf")
 
 TARGETS = ["llvm", "x86-64"] if host_target().arch == "x86_64" else ["llvm"]
 """Baseline x86-64 has no fused multiply-add."""

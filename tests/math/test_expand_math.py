@@ -15,7 +15,7 @@ from tests.math.accuracy import (
     worst_ulps,
 )
 
-ULPS = {"exp": 2.5, "log": 1.5, "log2": 2, "log10": 2, "tanh": 3, "erf": 3}
+ULPS = {"exp": 2.5, "expm1": 3, "log": 1.5, "log1p": 2, "log2": 2, "log10": 2, "tanh": 3, "erf": 3}
 
 each_function = pytest.mark.parametrize("name", FUNCTIONS)
 each_target = pytest.mark.parametrize("target", TARGETS)

@@ -9,7 +9,7 @@ from typing import Any
 from tenfold.errors import TenfoldTypeError
 from tenfold.language.te import dtypes
 from tenfold.language.te.expr import Call, Expr, ExprLike, IntImm, as_expr, const, promoted
-from tenfold.language.te.nodes import NativeCall
+from tenfold.language.te.remainder import remainder
 
 __all__ = [
     "abs",
@@ -117,11 +117,10 @@ def atan2(y: ExprLike, x: ExprLike) -> Expr:
 
 
 def fmod(x: ExprLike, y: ExprLike) -> Expr:
-    """Returns the remainder of the float `x / y`, with the sign of `x`, from the C library."""
+    """Returns the exact remainder of the float `x / y`, with the sign of `x`."""
     a, b = promoted(x, y)
-    dtype = dtypes.scalar_dtype(_require_float("fmod", a).dtype, "an argument of te.fmod")
-    wide, symbol = ("float64", "fmod") if dtype == "float64" else ("float32", "fmodf")
-    return NativeCall(wide, symbol, [a.astype(wide), b.astype(wide)]).astype(dtype)
+    dtypes.scalar_dtype(_require_float("fmod", a).dtype, "an argument of te.fmod")
+    return remainder(a, b)
 
 
 def abs(x: ExprLike) -> Expr:

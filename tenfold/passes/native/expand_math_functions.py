@@ -93,6 +93,14 @@ def exp(b: Arithmetic, x: Value) -> Value:
     return result
 
 
+def expm1(b: Arithmetic, x: Value) -> Value:
+    """Half of it is computed and then doubled, so that only the last step can overflow."""
+    exponent, r = _reduce_by_ln2(b, b.at_most(89.0, b.at_least(-30.0, x)), _EXPONENT_BIAS - 1)
+    scale = _power_of_two(b, exponent)
+    half = b.multiply_add(scale, _small_expm1(b, r), b.minus(scale, 0.5))
+    return b.select(b.compare("olt", _magnitude(b, x), 2.0**-25), x, b.plus(half, half))
+
+
 def tanh(b: Arithmetic, x: Value) -> Value:
     """`e / (e + 2)` with `e = expm1(2 * |x|)`, which never exceeds 1."""
     a = b.at_most(10.0, _magnitude(b, x))
@@ -108,9 +116,15 @@ def erf(b: Arithmetic, x: Value) -> Value:
 
 
 def log(b: Arithmetic, x: Value) -> Value:
-    n, f = _split_exponent(b, x)
-    log1p = b.multiply_add(b.times(f, f), _polynomial(b, f, _LOG), f)
-    return _logarithm_of(b, x, b.multiply_add(n, math.log(2), log1p))
+    return _logarithm_of(b, x, _log(b, x))
+
+
+def log1p(b: Arithmetic, x: Value) -> Value:
+    """The logarithm of the rounded sum, corrected for that rounding."""
+    total = b.plus(x, 1.0)
+    lost = b.apply(arith.DivfOp, b.minus(x, b.minus(total, 1.0)), total)
+    result = _logarithm_of(b, total, b.plus(_log(b, total), lost))
+    return b.select(b.compare("oeq", total, 1.0), x, result)
 
 
 def log2(b: Arithmetic, x: Value) -> Value:
@@ -124,6 +138,12 @@ def log10(b: Arithmetic, x: Value) -> Value:
     result = b.multiply_add(f, _polynomial(b, f, _LOG10), b.times(n, _LOG10_2_LOW))
     result = b.multiply_add(f, 0.5, result)
     return _logarithm_of(b, x, b.multiply_add(n, _LOG10_2_HIGH, result))
+
+
+def _log(b: Arithmetic, x: Value) -> Value:
+    n, f = _split_exponent(b, x)
+    of_mantissa = b.multiply_add(b.times(f, f), _polynomial(b, f, _LOG), f)
+    return b.multiply_add(n, math.log(2), of_mantissa)
 
 
 def _polynomial(b: Arithmetic, x: Value, coefficients: Sequence[float]) -> Value:
@@ -149,8 +169,11 @@ def _expm1(b: Arithmetic, x: Value) -> Value:
     """`2**n * expm1(r) + (2**n - 1)`, for an `x` whose exponential is a normal number."""
     exponent, r = _reduce_by_ln2(b, x, bias=_EXPONENT_BIAS)
     scale = _power_of_two(b, exponent)
-    small = b.multiply_add(b.times(r, r), _polynomial(b, r, _EXPM1), r)
-    return b.multiply_add(scale, small, b.minus(scale, 1.0))
+    return b.multiply_add(scale, _small_expm1(b, r), b.minus(scale, 1.0))
+
+
+def _small_expm1(b: Arithmetic, r: Value) -> Value:
+    return b.multiply_add(b.times(r, r), _polynomial(b, r, _EXPM1), r)
 
 
 def _split_exponent(b: Arithmetic, x: Value) -> tuple[Value, Value]:

@@ -77,13 +77,26 @@ func.func @branch(%c: i1, %x: f32) -> f32 {
 
 // -----
 
-// f64 and the other functions are left to the C library.
-// CHECK-LABEL: @left_alone
-// CHECK-NEXT:  math.exp %x : f64
-// CHECK-NEXT:  math.sin %v : vector<4xf32>
-// CHECK-NEXT:  func.return
-func.func @left_alone(%x: f64, %v: vector<4xf32>) -> (f64, vector<4xf32>) {
+// f64 fuses no multiply-add, and the rarer functions of f32 are computed in it.
+// CHECK-LABEL: @wide
+// CHECK-NOT:   {{math.exp|fastmath}}
+// CHECK:       arith.extf %v : vector<4xf32> to vector<4xf64>
+// CHECK-NOT:   {{math.sin|fastmath}}
+// CHECK:       %w = arith.truncf {{.*}} : vector<4xf64> to vector<4xf32>
+func.func @wide(%x: f64, %v: vector<4xf32>) -> (f64, vector<4xf32>) {
   %y = math.exp %x : f64
   %w = math.sin %v : vector<4xf32>
   func.return %y, %w : f64, vector<4xf32>
+}
+
+// -----
+
+// A constant exponent of 2 is one product.
+// CHECK-LABEL: @square
+// CHECK:       %y = arith.mulf %x, %x : f64
+// CHECK-NEXT:  func.return %y
+func.func @square(%x: f64) -> f64 {
+  %two = arith.constant 2.0 : f64
+  %y = math.powf %x, %two : f64
+  func.return %y : f64
 }
