@@ -5,7 +5,7 @@ import onnx
 
 import tenfold
 from tenfold.frontend.onnx.converters import CONVERTERS
-from tenfold.frontend.tflite.importer import CONVERTERS as TFLITE_CONVERTERS
+from tenfold.frontend.tflite.converters import CONVERTERS as TFLITE_CONVERTERS
 from tests.onnx import oracle
 from tests.onnx.support import MICROSOFT, Net, binarised, classifier
 from tests.readers.mutations import INTEGERS, REALS, mutate_bytes

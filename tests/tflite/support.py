@@ -4,32 +4,27 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from flatbuffers import flexbuffers
 
 import tenfold
 
 SAME, VALID = 0, 1
 NONE, RELU, RELU_N1_TO_1, RELU6 = range(4)
 
-_OPTION_TABLES = {
-    "ADD": "AddOptions",
-    "AVERAGE_POOL_2D": "Pool2DOptions",
-    "CONCATENATION": "ConcatenationOptions",
-    "CONV_2D": "Conv2DOptions",
-    "DEPTHWISE_CONV_2D": "DepthwiseConv2DOptions",
-    "FULLY_CONNECTED": "FullyConnectedOptions",
-    "MAX_POOL_2D": "Pool2DOptions",
-    "MEAN": "ReducerOptions",
-    "MUL": "MulOptions",
-    "PACK": "PackOptions",
-    "RESHAPE": "ReshapeOptions",
-    "RESIZE_BILINEAR": "ResizeBilinearOptions",
-    "RESIZE_NEAREST_NEIGHBOR": "ResizeNearestNeighborOptions",
-    "SHAPE": "ShapeOptions",
-    "SOFTMAX": "SoftmaxOptions",
-    "SQUEEZE": "SqueezeOptions",
-    "STRIDED_SLICE": "StridedSliceOptions",
-    "SUB": "SubOptions",
+_TABLES = {
+    name.lower(): (union, name)
+    for union in ("BuiltinOptions", "BuiltinOptions2")
+    for name in vars(getattr(schema, union))
 }
+_SHARED_TABLES = {
+    **dict.fromkeys(["AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D"], "Pool2D"),
+    **dict.fromkeys(["MEAN", "SUM", "REDUCE_PROD", "REDUCE_MAX", "REDUCE_MIN"], "Reducer"),
+    **dict.fromkeys(["REDUCE_ANY", "REDUCE_ALL"], "Reducer"),
+    "CONV_3D_TRANSPOSE": "Conv3D",
+    "L2_NORMALIZATION": "L2Norm",
+    "UNIDIRECTIONAL_SEQUENCE_RNN": "SequenceRNN",
+}
+_PACKED_BITS = {"int2": 2, "int4": 4, "uint4": 4}
 
 
 def middle(dtype):
@@ -39,7 +34,9 @@ def middle(dtype):
 
 def random_array(rng, shape, dtype):
     if np.dtype(dtype).kind == "f":
-        return rng.normal(0, 3, shape).astype(dtype)
+        return np.asarray(rng.normal(0, 3, shape), dtype)
+    if dtype == "bool":
+        return np.asarray(rng.random(shape) < 0.5)
     limits = np.iinfo(dtype)
     return rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
 
@@ -47,19 +44,48 @@ def random_array(rng, shape, dtype):
 class Net:
     """A model under construction. Tensors are given and returned by index."""
 
-    def __init__(self, seed=0):
+    def __init__(self, seed=0, model=None):
         self.rng = np.random.default_rng(seed)
         self.graph = schema.SubGraphT()
         self.graph.tensors, self.graph.operators = [], []
         self.graph.inputs, self.graph.outputs = [], []
-        self.model = schema.ModelT()
-        self.model.version, self.model.subgraphs = 3, [self.graph]
-        self.model.buffers, self.model.operatorCodes = [schema.BufferT()], []
+        if model is None:
+            model = schema.ModelT()
+            model.version, model.subgraphs = 3, []
+            model.buffers, model.operatorCodes = [schema.BufferT()], []
+        self.model, self.index = model, len(model.subgraphs)
+        model.subgraphs.append(self.graph)
 
-    def tensor(self, shape, dtype, scale=None, zero_point=0, *, axis=0, name=None, open_axes=()):
+    def subgraph(self):
+        """Another graph of the same file. An operator refers to it by its `index`."""
+        return Net(self.rng, self.model)
+
+    def signature(self, inputs, outputs):
+        """Other names for tensors, as {name: tensor}."""
+        signature = schema.SignatureDefT()
+        signature.signatureKey, signature.subgraphIndex = "serving_default", self.index
+        signature.inputs, signature.outputs = (
+            [schema.TensorMapT(name, index) for name, index in side.items()]
+            for side in (inputs, outputs)
+        )
+        self.model.signatureDefs = [*(self.model.signatureDefs or ()), signature]
+
+    def tensor(
+        self,
+        shape,
+        dtype,
+        scale=None,
+        zero_point=0,
+        *,
+        axis=0,
+        name=None,
+        open_axes=(),
+        variable=False,
+    ):
         tensor = schema.TensorT()
         tensor.name = f"t{len(self.graph.tensors)}" if name is None else name
         tensor.shape, tensor.type = list(shape), getattr(schema.TensorType, dtype.upper())
+        tensor.isVariable = variable
         if open_axes:
             tensor.shapeSignature = [-1 if n in open_axes else s for n, s in enumerate(shape)]
         if scale is not None:
@@ -78,12 +104,17 @@ class Net:
         self.graph.outputs.append(self.tensor(*args, **kwargs))
         return self.graph.outputs[-1]
 
-    def constant(self, array, *args, **kwargs):
-        array = array if isinstance(array, np.ndarray) else np.array(array, np.int32)
-        index = self.tensor(array.shape, array.dtype.name, *args, **kwargs)
+    def constant(self, array, *args, stored_as=None, **kwargs):
+        """A list is int32. With `stored_as="int4"` and the like, bytes are packed."""
+        array = np.asarray(array, getattr(array, "dtype", np.int32))
+        index = self.tensor(array.shape, stored_as or array.dtype.name, *args, **kwargs)
+        data = np.frombuffer(array.tobytes(), np.uint8)
+        if bits := _PACKED_BITS.get(stored_as or ""):
+            fields = np.unpackbits(data[:, None], axis=1, count=bits, bitorder="little")
+            data = np.packbits(fields, bitorder="little")
         self.graph.tensors[index].buffer = len(self.model.buffers)
         self.model.buffers.append(schema.BufferT())
-        self.model.buffers[-1].data = np.frombuffer(array.tobytes(), np.uint8)
+        self.model.buffers[-1].data = data
         return index
 
     def random(self, shape, dtype, *args, **kwargs):
@@ -100,22 +131,34 @@ class Net:
         biases = self.rng.integers(-5000, 5000, channels, np.int32)
         return [weights, self.constant(biases, input_scale * scale)]
 
-    def op(self, kind, inputs, output, custom=None, **options):
+    def op(
+        self, kind, inputs, output, custom=None, custom_options=None, intermediates=None, **options
+    ):
+        """Returns `output`, which may be a list. `custom_options` is bytes or a dict."""
         code = schema.OperatorCodeT()
         code.builtinCode, code.customCode = getattr(schema.BuiltinOperator, kind), custom
         code.deprecatedBuiltinCode = min(code.builtinCode, 127)
         operator = schema.OperatorT()
         operator.opcodeIndex = len(self.model.operatorCodes)
-        operator.inputs, operator.outputs = list(inputs), [output]
-        if (table := _OPTION_TABLES.get(kind)) and (options or kind != "RESHAPE"):
-            operator.builtinOptionsType = getattr(schema.BuiltinOptions, table)
-            operator.builtinOptions = getattr(schema, f"{table}T")()
-            for field, value in options.items():
-                assert hasattr(operator.builtinOptions, field), field
-                setattr(operator.builtinOptions, field, value)
+        operator.inputs, operator.intermediates = list(inputs), intermediates
+        operator.outputs = output if isinstance(output, list) else [output]
+        if isinstance(custom_options, dict):
+            custom_options = flexbuffers.Dumps(custom_options)
+        operator.customOptions = custom_options and list(custom_options)
+        key = f"{_SHARED_TABLES.get(kind, kind)}Options".replace("_", "").lower()
+        if options or (key in _TABLES and kind != "RESHAPE"):
+            union, name = _TABLES[key]
+            table = getattr(schema, f"{name}T")(**options)
+            setattr(operator, f"b{union[1:]}Type", getattr(getattr(schema, union), name))
+            setattr(operator, f"b{union[1:]}", table)
         self.model.operatorCodes.append(code)
         self.graph.operators.append(operator)
         return output
+
+    def result(self, kind, inputs, dtype="float32", scale=None, zero_point=0, **options):
+        """An operator whose output is one of the model's, and has no declared shape."""
+        output = self.output([], dtype, scale, zero_point, name=f"{kind}_{len(self.graph.outputs)}")
+        return self.op(kind, inputs, output, **options)
 
     def bytes(self):
         builder = flatbuffers.Builder()
@@ -136,17 +179,27 @@ class Net:
         ]
 
 
+def litert_runner(net, resolver=OpResolverType.BUILTIN_REF):
+    """A function from a list of arrays to a list of arrays, which keeps the model's state."""
+    interpreter = Interpreter(model_content=net.bytes(), experimental_op_resolver_type=resolver)
+    shapes = []
+
+    def run(inputs):
+        if shapes != [[array.shape for array in inputs]]:
+            shapes[:] = [[array.shape for array in inputs]]
+            for index, array in zip(net.graph.inputs, inputs, strict=True):
+                interpreter.resize_tensor_input(index, array.shape)
+            interpreter.allocate_tensors()
+        for index, array in zip(net.graph.inputs, inputs, strict=True):
+            interpreter.set_tensor(index, array)
+        interpreter.invoke()
+        return [interpreter.get_tensor(index) for index in net.graph.outputs]
+
+    return run
+
+
 def litert(net, inputs):
-    interpreter = Interpreter(
-        model_content=net.bytes(), experimental_op_resolver_type=OpResolverType.BUILTIN_REF
-    )
-    for index, array in zip(net.graph.inputs, inputs, strict=True):
-        interpreter.resize_tensor_input(index, array.shape)
-    interpreter.allocate_tensors()
-    for index, array in zip(net.graph.inputs, inputs, strict=True):
-        interpreter.set_tensor(index, array)
-    interpreter.invoke()
-    return [interpreter.get_tensor(index) for index in net.graph.outputs]
+    return litert_runner(net)(inputs)
 
 
 def compiled(path, outputs=None, **options):
@@ -160,18 +213,26 @@ def compiled(path, outputs=None, **options):
     return run
 
 
-def assert_equal(actual, expected):
+def assert_equal(actual, expected, tolerance=0.0):
+    """Floats may differ by `tolerance` times the output's largest finite value."""
     for position, (ours, theirs) in enumerate(zip(actual, expected, strict=True)):
-        np.testing.assert_array_equal(ours, theirs, f"output {position}", strict=True)
+        if tolerance and theirs.dtype.kind == "f":
+            limit = tolerance * np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
+            np.testing.assert_allclose(
+                ours, theirs, 0, limit, True, f"output {position}", strict=True
+            )
+        else:
+            np.testing.assert_array_equal(ours, theirs, f"output {position}", strict=True)
 
 
-def assert_matches_litert(net, folder, inputs=None, **options):
-    run = compiled(net.save(folder), **options)
+def assert_matches_litert(net, folder, inputs=None, tolerance=0.0, **options):
+    """On `inputs`, or on three random calls in a row."""
+    run, reference = compiled(net.save(folder), **options), litert_runner(net)
     samples = [inputs] if inputs else [net.random_inputs(options.get("batch")) for _ in range(3)]
     for sample in samples:
-        expected = litert(net, sample)
-        assert all(np.ptp(each.astype(float)) for each in expected if each.size > 4), "saturated"
-        assert_equal(run(sample), expected)
+        expected = reference(sample)
+        assert all((each != each.flat[0]).any() for each in expected if each.size > 4), "saturated"
+        assert_equal(run(sample), expected, tolerance)
 
 
 def classifier(dtype="int8"):

@@ -57,22 +57,14 @@ def test_a_missing_extra(tmp_path, monkeypatch):
 def test_unsupported_operators_are_listed_together(tmp_path):
     net = Net()
     x = net.input([4], "int8", 0.1)
-    for kind, name in [("ELU", "a"), ("RELU", "b"), ("CUSTOM", "c"), ("ELU", "d"), ("GELU", "e")]:
+    for kind, name in [("UNIQUE", "a"), ("RELU", "b"), ("CUSTOM", "c"), ("UNIQUE", "d")]:
         x = net.op(kind, [x], net.tensor([4], "int8", 0.1, name=name), custom="Mine")
-    net.graph.outputs = [x]
-    lines = refusal(net.save(tmp_path)).splitlines()
-    assert lines[1:4] == ["  ELU: 'a', 'd'", "  CUSTOM 'Mine': 'c'", "  GELU: 'e'"]
-
-
-@pytest.mark.parametrize(("dtype", "kind"), [("float32", "float model"), ("int8", "hybrid model")])
-def test_float_and_hybrid_models(tmp_path, dtype, kind):
-    net = Net()
-    x, weights = net.input([1, 4], "float32"), net.random([2, 4], dtype, 0.1)
-    x = net.op("FULLY_CONNECTED", [x, weights, -1], net.tensor([1, 2], "float32", name="dense"))
-    net.op("ELU", [x], net.output([1, 2], "float32", name="last"))
-    message = refusal(net.save(tmp_path))
-    for part in (kind, "FULLY_CONNECTED: 'dense'", "full integer quantisation", "ELU: 'last'"):
-        assert part in message
+    net.op("RELU", [x, x], net.output([4], "int8", 0.1, name="e"))
+    assert refusal(net.save(tmp_path)).splitlines()[1:4] == [
+        "  layers 'a', 'd' (UNIQUE): the operator is not supported",
+        "  layer 'c' (Mine): the operator is not supported",
+        "  layer 'e' (RELU): tenfold cannot honour its input 1; export the model without it",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -95,7 +87,7 @@ def test_a_fixed_batch_cannot_change(tmp_path):
 
 
 FAULTS = [
-    (lambda n: named(n, "image"), "shapeSignature", [-1, -1, -1, 3], "axis 1 and 2 open"),
+    (lambda n: named(n, "image"), "shapeSignature", [-1, -1, -1, 3], "the open shape"),
     (lambda n: named(n, "image"), "shape", [1, 0, 6, 3], "at least 1"),
     (lambda n: named(n, "image"), "shape", [1, 2**30, 2**30, 3], "the limit is"),
     (lambda n: named(n, "image"), "shape", [1] * 33, "33 axes"),
@@ -114,8 +106,8 @@ FAULTS = [
     (lambda n: operand(n, "conv", 1), "shape", [4, 3, 3, 4], "needs 144 bytes and has 108"),
     (lambda n: operand(n, "conv", 1), "shape", [4, 27], "must have 4 axes"),
     (lambda n: operand(n, "conv", 1), "buffer", 0, "has no data"),
-    (lambda n: operand(n, "conv", 1), "type", schema.TensorType.INT4, "is int4"),
-    (lambda n: operand(n, "conv", 1), "sparsity", schema.SparsityParametersT(), "sparsely"),
+    (lambda n: operand(n, "conv", 1), "type", schema.TensorType.INT4, "needs 54 bytes"),
+    (lambda n: operand(n, "conv", 1), "sparsity", schema.SparsityParametersT(), "sparse layout"),
     (lambda n: operand(n, "conv", 1).quantization, "scale", [1.0] * 3, "3 scales"),
     (lambda n: operand(n, "conv", 1).quantization, "quantizedDimension", 1, "along axis 1"),
     (lambda n: producer(n, "conv"), "inputs", [3], "input 1 is missing"),

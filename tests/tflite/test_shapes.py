@@ -52,11 +52,7 @@ def test_an_open_batch_is_one_whatever_its_placeholder(tmp_path):
     ("shape", "cause"),
     [
         (lambda n, x: n.constant([1, 60]), r"cannot reshape \[2, 5, 12\] to \[1, 60\]"),
-        (lambda n, x: n.input([2], "int32", name="s"), "depends on the values of tensor 's'"),
-        (
-            lambda n, x: n.op("ABS", [packed(n, *[batch_size(n, x)] * 2)], n.tensor([2], "int32")),
-            "cannot work out how the model computes the open sizes",
-        ),
+        (lambda n, x: n.input([2], "int32", name="s"), "its shape is computed at run time"),
     ],
 )
 def test_shapes_that_cannot_be_known_are_refused(tmp_path, shape, cause):

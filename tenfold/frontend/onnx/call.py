@@ -19,9 +19,9 @@ from tenfold.dialects.operator import OperatorOp
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models.builder import ModelBuilder
 from tenfold.frontend.models.fields import Fields
+from tenfold.frontend.models.known import KnownTensors
 from tenfold.frontend.onnx.file import ModelFile
 from tenfold.frontend.onnx.graph import Graph, InvalidError, Node, damaged
-from tenfold.frontend.onnx.known import KnownTensors
 from tenfold.language import operation
 from tenfold.language.operation import extents
 from tenfold.language.te import Tensor, constant

@@ -15,11 +15,11 @@ from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.files import StrPath
 from tenfold.frontend.models import checks
 from tenfold.frontend.models.builder import ModelBuilder, Port
+from tenfold.frontend.models.known import KnownTensors
 from tenfold.frontend.models.refusal import UNSUPPORTED, Entry, Outline
 from tenfold.frontend.models.shapes import InputShapes, Shapes
 from tenfold.frontend.onnx.file import ModelFile, dtype_named, parse
 from tenfold.frontend.onnx.graph import QONNX, Declared, InvalidError, Node
-from tenfold.frontend.onnx.known import KnownTensors
 from tenfold.frontend.onnx.layers import LayerMarker
 from tenfold.frontend.onnx.scope import Scope, Translation, lacking
 from tenfold.language.operation import extents

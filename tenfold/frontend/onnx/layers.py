@@ -16,8 +16,8 @@ from tenfold.analysis.recursion import postorder
 from tenfold.dialects import nn, qnn
 from tenfold.dialects.model_attributes import AS_LEVELS, LEVELS, Quantization
 from tenfold.frontend.models.builder import ModelBuilder, Port
+from tenfold.frontend.models.known import KnownTensors
 from tenfold.frontend.onnx.file import QONNX, ModelFile, Node
-from tenfold.frontend.onnx.known import KnownTensors
 from tenfold.language.operation import OperatorCall
 from tenfold.language.te import Tensor
 

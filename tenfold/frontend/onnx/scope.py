@@ -12,12 +12,12 @@ from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models import checks
 from tenfold.frontend.models.builder import ModelBuilder
 from tenfold.frontend.models.fields import Fields, refuse_unread
+from tenfold.frontend.models.known import KnownTensors
 from tenfold.frontend.onnx import functions
 from tenfold.frontend.onnx.call import Call, Converter, input_fields
 from tenfold.frontend.onnx.converters import CONVERTERS
 from tenfold.frontend.onnx.file import ModelFile
 from tenfold.frontend.onnx.graph import Graph, Node, damaged
-from tenfold.frontend.onnx.known import KnownTensors
 from tenfold.frontend.onnx.layers import LayerMarker
 from tenfold.language.operation import extents
 from tenfold.language.te import Tensor, constant

@@ -1,209 +1,219 @@
-"""Walks a .tflite file's operators, and builds the model."""
+"""Walks the first graph of a .tflite file, and builds the model or gathers why it cannot."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from contextlib import contextmanager
+from difflib import get_close_matches
 
 from xdsl.dialects.builtin import ModuleOp
 
-from tenfold.errors import TenfoldValueError
+from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.files import StrPath
 from tenfold.frontend.models import checks
-from tenfold.frontend.models.builder import ModelBuilder, Port
-from tenfold.frontend.qnn import operators as qnn
-from tenfold.frontend.tflite import elementwise, movement, pooling, products, tables
+from tenfold.frontend.models.builder import MAX_NAME_LENGTH, ModelBuilder, Port
+from tenfold.frontend.models.refusal import Entry, Outline
+from tenfold.frontend.models.shapes import InputShapes, Shapes
+from tenfold.frontend.tflite.converters import find_converter
 from tenfold.frontend.tflite.file import (
+    DamagedFileError,
     FileOperator,
     FileTensor,
     ModelFile,
     checked_dtype,
     damaged,
-    parse,
 )
-from tenfold.frontend.tflite.layer import Layer, Operand, declared_quantization
-from tenfold.frontend.tflite.sizes import Sizes
+from tenfold.frontend.tflite.liveness import needed_operators
+from tenfold.frontend.tflite.parser import parse
+from tenfold.frontend.tflite.quantization import QUANTISED, declared_quantization
+from tenfold.frontend.tflite.scope import FileContext, Scope
 from tenfold.language.operation import extents
-from tenfold.language.te import Tensor, constant
+from tenfold.language.te import Tensor, placeholder
 
 PROFILES = ("litert", "tflm")
 
 
-class Converter(NamedTuple):
-    convert: Callable[[Layer], Tensor]
-    takes_floats: bool = False
-    reads: int | None = None
-    """How many of its inputs it needs, if not all. The others are worked out while compiling."""
-
-
-CONVERTERS = {
-    "ADD": Converter(partial(elementwise.binary, qnn.add)),
-    "AVERAGE_POOL_2D": Converter(pooling.average_pool_2d),
-    "CONCATENATION": Converter(movement.concatenation, takes_floats=True),
-    "CONV_2D": Converter(products.conv_2d),
-    "DEPTHWISE_CONV_2D": Converter(products.depthwise_conv_2d),
-    "DEQUANTIZE": Converter(elementwise.dequantize),
-    "EXPAND_DIMS": Converter(movement.expand_dims, takes_floats=True),
-    "FULLY_CONNECTED": Converter(products.fully_connected),
-    "LOGISTIC": Converter(tables.logistic),
-    "MAX_POOL_2D": Converter(pooling.max_pool_2d),
-    "MEAN": Converter(pooling.mean),
-    "MUL": Converter(partial(elementwise.binary, qnn.mul)),
-    "PAD": Converter(movement.pad, takes_floats=True),
-    "PADV2": Converter(movement.pad, takes_floats=True),
-    "QUANTIZE": Converter(elementwise.quantize, takes_floats=True),
-    "RELU": Converter(elementwise.relu),
-    "RELU6": Converter(elementwise.relu),
-    "RELU_N1_TO_1": Converter(elementwise.relu),
-    "RESHAPE": Converter(movement.reshape, takes_floats=True, reads=1),
-    "RESIZE_BILINEAR": Converter(partial(movement.resize, "linear"), takes_floats=True),
-    "RESIZE_NEAREST_NEIGHBOR": Converter(partial(movement.resize, "nearest"), takes_floats=True),
-    "SOFTMAX": Converter(elementwise.softmax),
-    "SQUEEZE": Converter(movement.squeeze, takes_floats=True),
-    "SUB": Converter(partial(elementwise.binary, qnn.subtract)),
-    "TANH": Converter(tables.tanh),
-    "TRANSPOSE": Converter(movement.transpose, takes_floats=True),
-}
-
-
-def read_tflite(path: StrPath, *, match: str = "litert", batch: int | None = None) -> ModuleOp:
+def read_tflite(
+    path: StrPath,
+    *,
+    match: str = "litert",
+    batch: int | None = None,
+    shapes: Shapes | None = None,
+    outputs: Sequence[str] | None = None,
+) -> ModuleOp:
     """The model in a .tflite file, which gives the bits of the runtime that `match` names.
 
-    `batch` is the size of the first axis of those inputs that leave it open.
+    `batch` is the size of the first axis of those inputs that leave it open, and `shapes` has the
+    whole shapes of inputs. `outputs` names the tensors to compute, in place of the file's outputs.
     """
     if match not in PROFILES:
         raise TenfoldValueError(
             f"match must be 'litert' or 'tflm' for a .tflite file, not {match!r}"
         )
-    batch = checks.checked_batch(batch)
+    input_shapes = InputShapes(shapes, batch)
     data = checks.read_model_file(path)
     with checks.refusing(f"cannot load '{os.fspath(path)}'"):
-        return _Importer(parse(data), match, batch).module()
+        return _Importer(parse(data), match).module(input_shapes, outputs)
 
 
 class _Importer:
-    def __init__(self, file: ModelFile, match: str, batch: int | None) -> None:
-        self._file, self._match, self._batch = file, match, batch
+    def __init__(self, file: ModelFile, match: str) -> None:
+        self._file, self._graph = file, file.graphs[0]
         self._builder = ModelBuilder(match)
-        self._ports: dict[FileTensor, Port] = {}
-        self._constants: dict[object, Tensor] = {}
-        self._sizes = Sizes(file, self._ports)
-        self._rebatched = False
-        """Whether the batch is not the file's placeholder, so that declared shapes are stale."""
+        self._context = FileContext(file, match, self._builder)
+        self._scope = Scope(self._context)
+        self._outline = Outline()
+        computed = (each for operator in self._graph.operators for each in operator.outputs)
+        self._names = {
+            each: self._builder.unique_name(each.name, f"tensor_{each.index}")
+            for each in dict.fromkeys([*self._graph.inputs, *computed, *self._graph.outputs])
+        }
+        self._is_resized = False
+        """Whether an input has another shape than in the file, so declared shapes are stale."""
+        self._folded: set[FileTensor] = set()
+        """The results that are known while compiling."""
+        self._lost: set[FileTensor] = set()
+        """The tensors that follow from something refused, and that nothing can stand in for."""
 
-    def module(self) -> ModuleOp:
-        if not self._file.outputs:
+    def module(self, shapes: InputShapes, names: Sequence[str] | None) -> ModuleOp:
+        outputs = self._graph.outputs if names is None else self._named(names)
+        if not outputs:
             raise damaged("it has no output")
-        operators = _needed(self._file)
-        _check_operators(operators)
-        for tensor in self._file.inputs:
-            self._add_input(tensor)
-        checks.check_batch_applies(self._batch, (extents(p.tensor) for p in self._ports.values()))
+        operators = needed_operators(self._file, self._graph, outputs)
+        aliases = self._aliases(self._graph.inputs, self._file.input_names)
+        for declared in self._graph.inputs:
+            self._add_input(declared, aliases[declared], shapes)
+        if not self._lost:
+            shapes.finish()
         for operator in operators:
-            name = self._name(operator.outputs[0])
-            with checks.refusing(f"layer {name!r} ({operator.kind})"):
-                self._add_layer(name, operator)
-        return self._builder.finish([self._output(tensor) for tensor in self._file.outputs])
+            self._add_operator(operator, outputs)
+        self._outline.outputs = list(map(self._entry, outputs))
+        self._outline.check()
+        aliases = self._aliases(outputs, self._file.output_names)
+        return self._builder.finish([self._output(each, aliases[each]) for each in outputs])
 
-    def _name(self, tensor: FileTensor) -> str:
-        return self._builder.unique_name(tensor.name, f"tensor_{tensor.index}")
+    def _named(self, names: Sequence[str]) -> list[FileTensor]:
+        """A tensor's own name comes before a signature's."""
+        tensors = {
+            name: each
+            for each, own in self._file.output_names.items()
+            for name in own
+            if each in self._names
+        }
+        tensors |= {name: each for each, name in self._names.items()}
+        for name in names:
+            if name not in tensors:
+                close = get_close_matches(name, tensors, 1)
+                way = f"did you mean {close[0]!r}?" if close else "`tenfold inspect` lists them"
+                raise TenfoldValueError(f"outputs names {name!r}, which is no tensor of it; {way}")
+        return [tensors[name] for name in names]
 
-    def _define(self, declared: FileTensor, port: Port) -> None:
-        if self._ports.setdefault(declared, port) is not port or declared.data.size:
-            raise damaged(f"tensor {declared.label!r} gets its value in two ways")
+    def _aliases(
+        self, ports: Sequence[FileTensor], given: Mapping[FileTensor, Sequence[str]]
+    ) -> dict[FileTensor, tuple[str, ...]]:
+        """The signatures' names for these inputs or outputs, without those that are taken."""
+        owners = {self._names[each]: each for each in ports}
+        return {
+            each: tuple(
+                name
+                for name in dict.fromkeys(given.get(each, ()))
+                if 0 < len(name) <= MAX_NAME_LENGTH
+                and name.isprintable()
+                and owners.setdefault(name, each) is each
+            )
+            for each in ports
+        }
 
-    def _add_input(self, declared: FileTensor) -> None:
-        if others := [axis for axis in declared.open_axes if axis]:
-            raise checks.open_axes_error(declared.label, others)
-        sizes = [(self._batch or 1) if size is None else size for size in declared.sizes]
-        shape = checks.checked_shape(sizes, declared.label)
-        self._rebatched |= sizes != declared.shape.tolist()
-        name, dtype = self._name(declared), checked_dtype(declared)
-        quantization = declared_quantization(declared)
-        tensor = self._builder.input(name, shape, dtype, quantization)
-        self._define(declared, Port(name, tensor, quantization))
+    def _entry(self, declared: FileTensor) -> Entry:
+        return Entry(self._names[declared], dtype=declared.dtype, shape=declared.sizes)
 
-    def _add_layer(self, name: str, operator: FileOperator) -> None:
-        if len(operator.outputs) != 1:
-            raise damaged(f"it has {len(operator.outputs)} outputs")
-        declared = operator.outputs[0]
-        dtype = checked_dtype(declared)
-        reads = enumerate(_reads(operator))
-        operands = [each and Operand(each, self._value(each), n) for n, each in reads]
-        layer = Layer(name, operator, operands, self._match, self._sizes)
-        tensor = CONVERTERS[operator.kind].convert(layer)
-        layer.refuse_unread()
-        shape = checks.checked_shape(extents(tensor), declared.label)
-        if tensor.dtype != dtype:
-            raise damaged(f"it gives {tensor.dtype}, and its output is declared {dtype}")
-        if declared.shape.size and not self._rebatched and not _fits(shape, declared.sizes):
+    @contextmanager
+    def _noting_cause(self, entry: Entry) -> Generator[None]:
+        try:
+            yield
+        except DamagedFileError:
+            raise
+        except TenfoldError as error:
+            entry.cause = error.message
+
+    def _add_input(
+        self, declared: FileTensor, aliases: tuple[str, ...], shapes: InputShapes
+    ) -> None:
+        self._outline.inputs.append(entry := self._entry(declared))
+        with self._noting_cause(entry):
+            shape = shapes.resolve([entry.name, *aliases], declared.sizes, resizable=True)
+            self._is_resized |= list(shape) != declared.shape.tolist()
+            tensor = placeholder(shape, checked_dtype(declared), entry.name)
+            quantization = declared_quantization(declared)
+            self._builder.add_input(Port(entry.name, tensor, quantization, aliases=aliases))
+            self._scope.define(declared, tensor)
+        if entry.cause:
+            self._lost.add(declared)
+
+    def _add_operator(self, operator: FileOperator, outputs: Sequence[FileTensor]) -> None:
+        entry = (
+            self._entry(operator.outputs[0]) if operator.outputs else Entry(operator.kind.lower())
+        )
+        entry.operator, entry.inputs = operator.kind, self._varying(operator.inputs)
+        self._outline.nodes.append(entry)
+        subject = f"layer {entry.name!r} ({operator.kind})"
+        with checks.refusing(subject), self._noting_cause(entry):
+            if not self._lost.isdisjoint(operator.inputs):
+                find_converter(operator)
+            else:
+                names = [self._names[each] for each in operator.outputs] or [entry.name]
+                results = self._scope.convert(operator, names)
+                layers = [
+                    self._layer(operator.kind, declared, tensor, declared in outputs)
+                    for declared, tensor in zip(operator.outputs, results, strict=True)
+                ]
+                for declared, tensor in zip(operator.outputs, layers, strict=True):
+                    self._scope.define(declared, tensor)
+                return
+        for declared in operator.outputs:
+            self._stand_in(declared)
+
+    def _varying(self, inputs: Iterable[FileTensor | None]) -> list[str]:
+        return [
+            self._names[each] for each in inputs if each in self._names and each not in self._folded
+        ]
+
+    def _layer(self, kind: str, declared: FileTensor, tensor: Tensor, is_output: bool) -> Tensor:
+        """Marks a result as a layer, unless it is known while compiling."""
+        shape, name = extents(tensor), self._names[declared]
+        is_stated = declared.shape.size and declared.dtype != "resource" and not self._is_resized
+        if is_stated and not _fits(shape, declared.sizes):
             raise damaged(
                 f"it gives the shape {list(shape)}, and {declared.shape[:16].tolist()} is declared"
             )
+        if tensor in self._context.known and not is_output:
+            self._folded.add(declared)
+            return tensor
         quantization = declared_quantization(declared)
-        tensor = self._builder.layer(tensor, name, operator.kind, declared.index, quantization)
-        self._define(declared, Port(name, tensor, quantization))
+        return self._builder.layer(tensor, name, kind, declared.index, quantization)
 
-    def _value(self, declared: FileTensor) -> Tensor:
-        if declared in self._ports:
-            return self._ports[declared].tensor
-        dtype = checked_dtype(declared)
-        is_empty_list = declared.shape.tolist() in ([0], [0, 2])  # Of axes, or of borders.
-        shape = (0,) if is_empty_list else checks.checked_shape(declared.shape, declared.label)
-        if not declared.data.size and not is_empty_list:
-            raise damaged(f"tensor {declared.label!r} has no data, and nothing before computes it")
-        key = (declared.data.ctypes.data, declared.data.size, dtype, shape)
-        if key not in self._constants:  # Tensors with equal contents share a buffer.
-            self._constants[key] = constant(declared.array(shape), f"constant_{declared.index}")
-        return self._constants[key]
+    def _stand_in(self, declared: FileTensor) -> None:
+        """Lets the operators after a refused one be checked, if its result's type is certain.
 
-    def _output(self, declared: FileTensor) -> Port:
-        if declared in self._ports:
-            return self._ports[declared]
-        return Port(self._name(declared), self._value(declared), declared_quantization(declared))
+        Integers without a scale may be sizes, which would have been known while compiling.
+        """
+        is_data = declared.dtype == "float32" or (
+            declared.dtype in QUANTISED and declared.scales.size
+        )
+        is_certain = declared.shape.size and not declared.open_axes and not self._is_resized
+        with self._noting_cause(Entry(declared.label)):
+            if is_data and is_certain:
+                shape = checks.checked_shape(declared.shape, declared.label)
+                self._scope.define(declared, placeholder(shape, declared.dtype))
+                return
+        self._lost.add(declared)
+
+    def _output(self, declared: FileTensor, aliases: tuple[str, ...]) -> Port:
+        name, quantization = self._names[declared], declared_quantization(declared)
+        return Port(name, self._scope[declared], quantization, aliases=aliases)
 
 
 def _fits(shape: Sequence[int], sizes: Sequence[int | None]) -> bool:
     pairs = zip(shape, sizes, strict=False)
     return len(shape) == len(sizes) and all(size in (None, found) for found, size in pairs)
-
-
-def _reads(operator: FileOperator) -> Sequence[FileTensor | None]:
-    converter = CONVERTERS.get(operator.kind)
-    return operator.inputs[: converter.reads if converter else None]
-
-
-def _needed(file: ModelFile) -> list[FileOperator]:
-    """The operators that the outputs depend on, in the file's order."""
-    wanted: set[FileTensor | None] = set(file.outputs)
-    needed: list[FileOperator] = []
-    for operator in reversed(file.operators):
-        if wanted.intersection(operator.outputs):
-            needed.append(operator)
-            wanted.update(_reads(operator))
-    return needed[::-1]
-
-
-def _check_operators(operators: Sequence[FileOperator]) -> None:
-    def uses(chosen: Sequence[FileOperator]) -> list[tuple[str, str]]:
-        return [(each.kind, each.outputs[0].label) for each in chosen]
-
-    floats = [each for each in operators if _computes_in_floats(each)]
-    unsupported = uses([each for each in operators if each.kind not in CONVERTERS])
-    if floats:
-        constants = [t for each in floats for t in each.inputs[1:2] if t and t.data.size]
-        hybrid = any(tensor.dtype in ("int4", "int8", "uint8") for tensor in constants)
-        advice = (
-            "Convert it with full integer quantisation: give the converter a "
-            "representative_dataset, and TFLITE_BUILTINS_INT8"
-        )
-        raise checks.float_model_error(uses(floats), unsupported, hybrid, advice)
-    checks.refuse_unsupported(unsupported, CONVERTERS)
-
-
-def _computes_in_floats(operator: FileOperator) -> bool:
-    if operator.kind not in CONVERTERS or CONVERTERS[operator.kind].takes_floats:
-        return False
-    return any(tensor and "float" in tensor.dtype for tensor in operator.inputs[:1])

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +15,19 @@ from tenfold.dialects.windows import Window
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models.checks import checked_window
 from tenfold.frontend.models.fields import Fields, refuse_unread
-from tenfold.frontend.tflite.file import FileOperator, FileTensor, damaged
-from tenfold.frontend.tflite.sizes import Sizes
-from tenfold.language.operation import extents
-from tenfold.language.te import ConstantOp, Tensor
+from tenfold.frontend.models.known import KnownTensors
+from tenfold.frontend.nn.movement import reshape
+from tenfold.frontend.tflite.file import FileGraph, FileOperator, FileTensor, damaged
+from tenfold.frontend.tflite.parser import parse_flexbuffer
+from tenfold.frontend.tflite.quantization import away, quantization
+from tenfold.frontend.tflite.variables import Variables
+from tenfold.language.operation import elementwise, extents
+from tenfold.language.te import Tensor, constant
 from tenfold.lazy import cached_property
+from tenfold.operators.levels import clipped
+
+FLOATS = ("float32", "float16", "float64")
+INDICES = ("int32", "int64")
 
 TWO_ROUNDINGS = "TFLITE_DOUBLE"
 """How every operator rounds, but for LiteRT's FULLY_CONNECTED."""
@@ -34,43 +43,21 @@ ACTIVATIONS: dict[str, Bounds] = {
 
 _SAME, _VALID = 0, 1
 _ZERO_POINT = "zero point"
+_LONGEST_LIST = 2**12
 
 
-def away(values: Any) -> NDArray[np.float64]:
-    """The nearest integers to binary32 values. Halves go away from zero, and NaN gives 0."""
-    wide = np.nan_to_num(np.asarray(values, np.float64))
-    return np.trunc(wide + np.copysign(0.5, wide))
+class Context(Protocol):
+    """What the layers of a file share."""
 
+    match: str
+    known: KnownTensors
+    variables: Variables
 
-def checked_scales(tensor: FileTensor, allow_zero: bool = False) -> NDArray[np.float64]:
-    if not tensor.scales.size or not tensor.zero_points.size or tensor.custom_quantization:
-        raise TenfoldValueError(
-            f"tensor {tensor.label!r} has no scale and zero point; "
-            "convert the model with full integer quantisation"
-        )
-    with np.errstate(invalid="ignore"):
-        scales = tensor.scales.astype(np.float64)
-    if not (usable := np.isfinite(scales) & ((scales > 0) | (allow_zero & (scales == 0)))).all():
-        raise damaged(f"tensor {tensor.label!r} has the scale {scales[~usable][0]:g}")
-    limits, zero_points = np.iinfo(tensor.dtype), tensor.zero_points
-    if (outside := zero_points[(zero_points < limits.min) | (zero_points > limits.max)]).size:
-        raise damaged(f"{tensor.dtype} tensor {tensor.label!r} has the zero point {outside[0]}")
-    return scales
+    def subgraph(self, index: int) -> FileGraph: ...
 
-
-def quantization(tensor: FileTensor) -> Quantization:
-    scales = checked_scales(tensor)
-    if scales.size > 1 or tensor.zero_points.size > 1:
-        raise TenfoldValueError(
-            f"tensor {tensor.label!r} is quantised per channel, which only weights may be"
-        )
-    return Quantization(float(scales[0]), int(tensor.zero_points[0]))
-
-
-def declared_quantization(tensor: FileTensor) -> Quantization | None:
-    """For a tensor that may have none, such as the input of a RESHAPE."""
-    is_quantised = "int" in tensor.dtype and tensor.zero_points.size and tensor.scales.any()
-    return quantization(tensor) if is_quantised else None
+    def call(
+        self, index: int, inputs: Sequence[Tensor], name: str, inline: bool
+    ) -> list[Tensor]: ...
 
 
 @dataclass(frozen=True)
@@ -80,6 +67,7 @@ class Operand:
     declared: FileTensor
     tensor: Tensor
     position: int
+    known: KnownTensors
 
     @cached_property
     def fields(self) -> Fields:
@@ -115,8 +103,8 @@ class Operand:
 
     @property
     def array(self) -> NDArray[Any] | None:
-        """The value of a constant."""
-        return self.tensor.op.value if isinstance(self.tensor.op, ConstantOp) else None
+        """Its value, if that is known while compiling."""
+        return self.known.get(self.tensor)
 
     def with_rank(self, rank: int) -> Operand:
         if len(self.shape) != rank:
@@ -129,27 +117,49 @@ class Operand:
 
 @dataclass(frozen=True)
 class Layer:
-    name: str
+    """An input, an option or a zero point that its converter does not read is refused."""
+
+    names: Sequence[str]
+    """One for each output."""
     operator: FileOperator
     operands: Sequence[Operand | None]
-    """The inputs that have values at run time. Any others give a shape."""
-    match: str
-    sizes: Sizes
+    context: Context
+
+    @property
+    def name(self) -> str:
+        return self.names[0]
+
+    @property
+    def match(self) -> str:
+        return self.context.match
+
+    @property
+    def known(self) -> KnownTensors:
+        return self.context.known
 
     @cached_property
     def options(self) -> Fields:
         return self.operator.fields()
 
     @cached_property
+    def flexbuffer(self) -> Fields:
+        """A custom operator's options. Those that start with `_` are notes for the converter."""
+        values = parse_flexbuffer(self.operator.custom_options)
+        return Fields("option {}", {key: values[key] for key in values if not key.startswith("_")})
+
+    @cached_property
     def inputs(self) -> Fields:
-        values = [*self.operands, *self.operator.inputs[len(self.operands) :]]
-        return Fields("input {}", dict(enumerate(values)))
+        return Fields("input {}", dict(enumerate(self.operands)))
 
     def refuse_unread(self) -> None:
-        refuse_unread(self.options, self.inputs, *(each.fields for each in self.operands if each))
+        custom = [self.flexbuffer] if "flexbuffer" in vars(self) else []
+        zero_points = (each.fields for each in self.operands if each)
+        refuse_unread(self.options, *custom, self.inputs, *zero_points)
 
     @property
     def output(self) -> FileTensor:
+        if not self.operator.outputs:
+            raise damaged("it has no output")
         return self.operator.outputs[0]
 
     def optional_input(self, position: int, dtypes: Sequence[str] = ()) -> Operand | None:
@@ -164,17 +174,54 @@ class Layer:
             raise damaged(f"input {position} is missing")
         return operand
 
+    def constant(self, position: int, what: str, dtypes: Sequence[str] = ()) -> NDArray[Any]:
+        """An input that must be known while compiling."""
+        if (array := self.input(position, dtypes).array) is None:
+            raise TenfoldValueError(
+                f"its {what} is computed at run time; export the model with a constant there"
+            )
+        return array
+
     def integers(self, position: int, what: str) -> list[int]:
         """An input that says how to compute, such as the axes of a MEAN."""
-        if (array := self.input(position, ("int32", "int64")).array) is None:
-            raise TenfoldValueError(f"its {what} must be constant; export it with fixed sizes")
-        if array.size > 64:
+        if (array := self.constant(position, what, INDICES)).size > _LONGEST_LIST:
             raise damaged(f"its {what} has {array.size} entries")
         return array.ravel().tolist()
+
+    def integer(self, position: int, what: str) -> int:
+        if len(numbers := self.integers(position, what)) != 1:
+            raise damaged(f"its {what} is {numbers[:16]}, and must be one number")
+        return numbers[0]
+
+    def output_dtype(self, *dtypes: str) -> str:
+        _require_dtype(self.output, dtypes)
+        return self.output.dtype
 
     def output_quantization(self, *dtypes: str) -> Quantization:
         _require_dtype(self.output, dtypes)
         return quantization(self.output)
+
+    def map(self, function: Callable[..., Any], *inputs: Any, name: str | None = None) -> Tensor:
+        """An `nn.elementwise` of `function`. An input may be an array."""
+        name = name or self.name
+        tensors = [x if isinstance(x, Tensor) else constant(x, f"{name}.constant") for x in inputs]
+        return elementwise(function, tensors, name)
+
+    def update(self, position: int, value: Tensor) -> None:
+        """Writes an input that is a variable tensor."""
+        operand = self.input(position)
+        if not operand.declared.is_variable:
+            raise damaged(f"its state {operand.declared.label!r} is not a variable tensor")
+        if extents(value) != operand.shape:
+            value = reshape(value, operand.shape, f"{self.name}.state_{position}")
+        self.context.variables.write(operand.declared, value)
+
+    def subgraph(self, index: int) -> FileGraph:
+        return self.context.subgraph(index)
+
+    def call(self, index: int, inputs: Sequence[Tensor], inline: bool = False) -> list[Tensor]:
+        """The outputs of a subgraph. Only if it runs once, `inline`, may it write variables."""
+        return self.context.call(index, inputs, f"{self.name}.{index}", inline)
 
     def option(self, name: str, default: Any = None) -> Any:
         """The default is for operators that may leave their table of options out."""
@@ -196,6 +243,14 @@ class Layer:
 
         return stored(low, limits.min), stored(high, limits.max)
 
+    def activated(self, tensor: Tensor) -> Tensor:
+        """Numbers that are not quantised, after the fused activation."""
+        low, high = self._fused_activation()
+        if low is None:
+            return tensor
+        top = math.inf if "float" in tensor.dtype else np.iinfo(tensor.dtype).max
+        return self.map(lambda x: clipped(x, low, high or top), tensor)
+
     def _fused_activation(self) -> Bounds:
         if not 0 <= (code := self.option("FusedActivationFunction", 0)) < len(ACTIVATIONS):
             raise TenfoldValueError(
@@ -204,22 +259,28 @@ class Layer:
             )
         return list(ACTIVATIONS.values())[code]
 
-    def windows(self, image: Operand, kernel: Sequence[int]) -> tuple[Window, Window]:
-        """Over the height and the width of an NHWC image."""
-        if (padding := self.option("Padding")) not in (_SAME, _VALID):
-            raise damaged(f"its padding code is {padding}")
-        rows, columns = (
-            checked_window(
-                Window(size, taps, self.option(f"Stride{x}"), self.option(f"Dilation{x}Factor", 1))
+    def windows(self, image: Operand, kernel: Sequence[int]) -> list[Window]:
+        """Over the spatial axes of an NHWC or NDHWC image."""
+        sizes = image.with_rank(len(kernel) + 2).shape[1:-1]
+        return [
+            sliding(
+                Window(size, taps, self.option(f"Stride{x}"), self.option(f"Dilation{x}Factor", 1)),
+                self.option("Padding"),
             )
-            for x, size, taps in zip("HW", image.with_rank(4).shape[1:3], kernel, strict=True)
-        )
-        return (rows.same(), columns.same()) if padding == _SAME else (rows, columns)
+            for x, size, taps in zip("DHW"[-len(kernel) :], sizes, kernel, strict=True)
+        ]
+
+
+def sliding(window: Window, padding: int) -> Window:
+    """The window, checked, with the border that the schema's code of a padding gives it."""
+    if padding not in (_SAME, _VALID):
+        raise damaged(f"its padding code is {padding}")
+    return checked_window(window).same() if padding == _SAME else checked_window(window)
 
 
 def _require_dtype(tensor: FileTensor, dtypes: Sequence[str]) -> None:
     if tensor.dtype not in dtypes:
         raise TenfoldValueError(
             f"tensor {tensor.label!r} is {tensor.dtype}, and must be {' or '.join(dtypes)} here; "
-            "convert the model with full integer quantisation to 8 bits"
+            "convert the model with that type there"
         )

@@ -3,76 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from tenfold.dialects import nn
 from tenfold.dialects.nn.base import BYTES
 from tenfold.errors import TenfoldValueError
-from tenfold.frontend.arguments import axis_number
-from tenfold.frontend.models.checks import FIXED_BATCH, checked_shape
+from tenfold.frontend.models.checks import checked_shape
 from tenfold.frontend.nn import movement
-from tenfold.frontend.tflite import tables
 from tenfold.frontend.tflite.file import damaged
-from tenfold.frontend.tflite.layer import Layer, Operand, declared_quantization
+from tenfold.frontend.tflite.layer import Layer
+from tenfold.frontend.tflite.quantised import tables
+from tenfold.frontend.tflite.quantization import declared_quantization
 from tenfold.language.operation import call
 from tenfold.language.te import Tensor
-
-
-def reshape(layer: Layer) -> Tensor:
-    data, wanted = layer.input(0), _wanted_shape(layer)
-    count, known = math.prod(data.shape), math.prod(size for size in wanted if size != -1)
-    rest = count // known if known > 0 else 0
-    if wanted.count(-1) > 1 and rest > 1:
-        raise TenfoldValueError(
-            f"its shape is {wanted}, and tenfold cannot work out how the model computes the open "
-            "sizes; export the model with a fixed batch size"
-        )
-    shape = [rest if size == -1 else size for size in wanted]
-    if math.prod(shape) != count or min(shape, default=1) < 1:
-        raise TenfoldValueError(f"cannot reshape {list(data.shape)} to {wanted}; {FIXED_BATCH}")
-    return _reshape(layer, data, checked_shape(shape, layer.name))
-
-
-def _wanted_shape(layer: Layer) -> list[int]:
-    """With -1 for an open size. As in LiteRT, an input that is a list comes before the option.
-
-    The output's declared shape serves where neither is known, and always for TFLM if it is fixed.
-    """
-    given, option = layer.inputs.read(1), layer.option("NewShape", ())
-    listed = given and layer.sizes.value(given)
-    declared = [-1 if size is None else size for size in layer.output.sizes]
-    is_fixed = -1 not in declared and math.prod(declared) == math.prod(layer.input(0).shape)
-    if layer.match == "tflm" and is_fixed:
-        return declared
-    if listed is not None and listed.ndim == 1:
-        return listed.tolist()
-    is_computed = given is not None and listed is None
-    return declared if is_computed or option in ((), (0,)) else list(option)
-
-
-def squeeze(layer: Layer) -> Tensor:
-    data = layer.input(0)
-    listed = {axis_number(axis, len(data.shape)) for axis in layer.option("SqueezeDims", [])}
-    if any(data.shape[axis] != 1 for axis in listed):
-        raise TenfoldValueError(
-            f"axes {sorted(listed)} of {list(data.shape)} are not all of size 1"
-        )
-    kept = (n for axis, n in enumerate(data.shape) if (axis not in listed if listed else n != 1))
-    return _reshape(layer, data, list(kept))
-
-
-def expand_dims(layer: Layer) -> Tensor:
-    data, axes = layer.input(0), layer.integers(1, "axis")
-    if len(axes) != 1:
-        raise damaged(f"it names the axes {axes}, and needs one")
-    axis = axis_number(axes[0], len(data.shape) + 1)
-    return _reshape(layer, data, [*data.shape[:axis], 1, *data.shape[axis:]])
-
-
-def _reshape(layer: Layer, data: Operand, shape: Sequence[int]) -> Tensor:
-    return movement.reshape(data.stored, shape, layer.name)
 
 
 def transpose(layer: Layer) -> Tensor:
@@ -147,3 +92,12 @@ _COORDINATES = {
     },
 }
 """By `align_corners` and `half_pixel_centers`."""
+
+CONVERTERS = {
+    "CONCATENATION": concatenation,
+    "PAD": pad,
+    "PADV2": pad,
+    "RESIZE_BILINEAR": partial(resize, "linear"),
+    "RESIZE_NEAREST_NEIGHBOR": partial(resize, "nearest"),
+    "TRANSPOSE": transpose,
+}

@@ -16,7 +16,8 @@ from tenfold.analysis.fixed_point import Integers
 from tenfold.dialects import nn
 from tenfold.dialects.model_attributes import Quantization
 from tenfold.dialects.nn.base import BYTES
-from tenfold.frontend.tflite.layer import Layer, Operand, away
+from tenfold.frontend.tflite.layer import Layer, Operand
+from tenfold.frontend.tflite.quantization import away
 from tenfold.language.operation import call
 from tenfold.language.te import Tensor, constant
 from tenfold.operators.quantised import gemmlowp

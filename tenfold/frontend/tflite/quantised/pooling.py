@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tenfold.dialects import nn
 from tenfold.dialects.nn.base import BYTES
-from tenfold.dialects.windows import Window
 from tenfold.errors import TenfoldValueError
-from tenfold.frontend.arguments import axis_numbers
 from tenfold.frontend.models.checks import MAX_TERMS
 from tenfold.frontend.nn.elementwise import clip
 from tenfold.frontend.nn.pooling import pool
 from tenfold.frontend.qnn import operators as qnn
+from tenfold.frontend.tflite import geometry
 from tenfold.frontend.tflite.layer import TWO_ROUNDINGS, Layer
 from tenfold.language.operation import call, elementwise
 from tenfold.language.te import Tensor
@@ -37,32 +35,22 @@ def _pool(layer: Layer, kind: nn.Pooling, **options: Any) -> Tensor:
     """Like the runtimes, pools work on stored integers whatever the output's scale is."""
     data = layer.input(0, BYTES)
     layer.output_quantization(data.dtype)
-    taps = layer.option("FilterHeight"), layer.option("FilterWidth")
-    rows, columns = map(_trimmed, layer.windows(data, taps))
+    windows = geometry.pool_windows(layer, data)
     if kind == nn.Pooling.AVERAGE:
-        _check_terms(rows.taps * columns.taps)
+        _check_terms(math.prod(each.taps for each in windows.values()))
     bounds, limits = layer.clamp(), np.iinfo(data.dtype)
     clamps = bounds != (limits.min, limits.max)
     name = f"{layer.name}.{kind}" if clamps else layer.name
-    pooled = pool(kind, data.stored, {1: rows, 2: columns}, name, **options)
+    pooled = pool(kind, data.stored, windows, name, **options)
     return clip(pooled, *bounds, layer.name) if clamps else pooled
-
-
-def _trimmed(window: Window) -> Window:
-    """Without the cells that lie outside the image at every position."""
-    travel = max(window.positions - 1, 0) * window.stride
-    before, after = min(window.before, travel), min(window.after, travel)
-    taps = window.taps - (window.before - before) - (window.after - after)
-    return replace(window, taps=taps, before=before, after=after)
 
 
 def mean(layer: Layer) -> Tensor:
     data, name = layer.input(0, BYTES), layer.name
     given, result = data.quantization, layer.output_quantization(data.dtype)
-    axes = tuple(sorted({*axis_numbers(layer.integers(1, "list of axes"), len(data.shape))}))
-    count = math.prod(data.shape[axis] for axis in axes)
+    options = geometry.reduced_axes(layer, data)
+    count = math.prod(data.shape[axis] for axis in options["axes"])
     _check_terms(count)
-    options = {"axes": axes, "keep_axes": bool(layer.option("KeepDims", False))}
     total = call(nn.ReduceOp, [data.tensor], f"{name}.sum", "int32", kind="sum", **options)
     centred = elementwise(lambda x: x - count * given.zero_point, [total], f"{name}.centred")
     # The division by the count goes into the multiplier, which is not normalised again.

@@ -2,63 +2,54 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.dialects.nn.base import BYTES
-from tenfold.errors import TenfoldValueError
-from tenfold.frontend.nn.movement import reshape
-from tenfold.frontend.nn.windows import window_options
 from tenfold.frontend.qnn import operators as qnn
+from tenfold.frontend.tflite import geometry
 from tenfold.frontend.tflite.file import damaged
 from tenfold.frontend.tflite.layer import (
     TWO_ROUNDINGS,
     Layer,
     Operand,
-    checked_scales,
 )
-from tenfold.language.te import Tensor, constant
+from tenfold.frontend.tflite.quantization import checked_scales
+from tenfold.language.te import Tensor
 
 _INT32 = 2
 """Its number in the schema's TensorType."""
 
 
 def conv_2d(layer: Layer) -> Tensor:
-    data, weights = (each.with_rank(4) for each in _factors(layer))
-    groups = max(1, data.shape[3] // weights.shape[3])
-    return _convolve(layer, weights.tensor, "OHWI", groups, channel_axis=0)
+    data, weights = _factors(layer)
+    options = geometry.conv_options(layer, data, weights)
+    return _convolve(layer, weights.tensor, "OHWI", options, channel_axis=0)
 
 
 def depthwise_conv_2d(layer: Layer) -> Tensor:
-    """The depth multiplier follows from the shapes: converters have written wrong options."""
-    data, weights = (each.with_rank(4) for each in _factors(layer))
-    layer.options.ignore("DepthMultiplier")
+    data, weights = _factors(layer)
+    options = geometry.depthwise_options(layer, data, weights)
     _, height, width, channels = weights.shape
-    kernel = _reshaped(weights, (height, width, 1, channels), f"{layer.name}.weights")
-    return _convolve(layer, kernel, "HWIO", data.shape[3], channel_axis=3)
+    kernel = geometry.reshaped(weights, (height, width, 1, channels), f"{layer.name}.weights")
+    return _convolve(layer, kernel, "HWIO", options, channel_axis=3)
 
 
 def fully_connected(layer: Layer) -> Tensor:
     data, weights = _factors(layer)
-    if layer.option("WeightsFormat", 0):
-        raise TenfoldValueError("its weights are shuffled; convert it with the default format")
     layer.options.ignore("AsymmetricQuantizeInputs")  # It is for float inputs.
-    units, depth = weights.with_rank(2).shape
-    keeps_rank = layer.option("KeepNumDims", False)
-    rows = data.shape[:-1] if keeps_rank else (math.prod(data.shape) // depth,)
+    rows = geometry.dense_rows(layer, data, weights)
     scales, zero_points = _channels(
         weights, 0, int8_has_zero_point=weights.declared.scales.size == 1
     )
     total = qnn.dense(
-        _reshaped(data, (*rows, depth), f"{layer.name}.rows"),
+        rows,
         weights.tensor,
         data.quantization.zero_point,
         zero_points,
-        _bias(layer, units),
+        _bias(layer, weights.shape[0]),
         name=f"{layer.name}.sum",
     )
     rounding = "TFLITE_FLOAT" if layer.match == "litert" else TWO_ROUNDINGS
@@ -71,9 +62,10 @@ def _factors(layer: Layer) -> tuple[Operand, Operand]:
     return data, layer.input(1, [data.dtype])
 
 
-def _convolve(layer: Layer, kernel: Tensor, layout: str, groups: int, channel_axis: int) -> Tensor:
+def _convolve(
+    layer: Layer, kernel: Tensor, layout: str, options: dict[str, Any], channel_axis: int
+) -> Tensor:
     data, weights = layer.input(0), layer.input(1)
-    windows = layer.windows(data, weights.shape[1:3])
     scales, zero_points = _channels(weights, channel_axis)
     total = qnn.conv2d(
         data.tensor,
@@ -81,8 +73,7 @@ def _convolve(layer: Layer, kernel: Tensor, layout: str, groups: int, channel_ax
         data.quantization.zero_point,
         zero_points,
         _bias(layer, weights.shape[channel_axis]),
-        **window_options(windows),
-        groups=groups,
+        **options,
         data_layout="NHWC",
         kernel_layout=layout,
         name=f"{layer.name}.sum",
@@ -117,21 +108,7 @@ def _bias(layer: Layer, channels: int) -> Tensor | None:
     """Its own scale plays no part, and some files get that wrong."""
     layer.options.accept("QuantizedBiasType", _INT32)
     bias = layer.optional_input(2, ["int32"])
-    return None if bias is None else _reshaped(bias, (channels,), f"{layer.name}.bias")
-
-
-def _reshaped(operand: Operand, shape: Sequence[int], name: str) -> Tensor:
-    """A constant stays one, so that it can be packed at compile time."""
-    if operand.shape == shape:
-        return operand.tensor
-    if math.prod(operand.shape) != math.prod(shape):
-        raise TenfoldValueError(
-            f"tensor {operand.declared.label!r} has the shape {list(operand.shape)}, "
-            f"which cannot be read as {list(shape)}"
-        )
-    if operand.array is not None:
-        return constant(operand.array.reshape(shape), name)
-    return reshape(operand.tensor, shape, name)
+    return None if bias is None else geometry.reshaped(bias, (channels,), f"{layer.name}.bias")
 
 
 def _requantize(layer: Layer, total: Tensor, weight_scales: NDArray[Any], rounding: str) -> Tensor:

@@ -1,0 +1,61 @@
+"""Finds the function that converts an operator, by its kind and the types of its operands."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from tenfold.errors import TenfoldValueError
+from tenfold.frontend.models.refusal import UNSUPPORTED
+from tenfold.frontend.tflite import movement, quantised, resources, shapes
+from tenfold.frontend.tflite.file import FileOperator
+from tenfold.frontend.tflite.layer import Layer
+from tenfold.frontend.tflite.quantization import QUANTISED
+from tenfold.language.te import Tensor
+
+Converter = Callable[[Layer], Tensor | Sequence[Tensor]]
+"""Returns the operator's output, or a tensor for each of its outputs."""
+
+
+class Family(NamedTuple):
+    """Converters by kind, and the operators of those kinds that they are for."""
+
+    converters: Mapping[str, Converter]
+    takes: Callable[[FileOperator], bool] = lambda _: True
+
+
+def is_quantised(operator: FileOperator) -> bool:
+    """Whether its data is integers that stand for real numbers."""
+    data = operator.input(2 if operator.kind == "TRANSPOSE_CONV" else 0)
+    return data is not None and data.dtype in QUANTISED and data.scales.size > 0
+
+
+FAMILIES = [
+    Family(quantised.CONVERSIONS),
+    Family(quantised.CONVERTERS, is_quantised),
+    Family(movement.CONVERTERS),
+    Family(resources.CONVERTERS),
+    Family(shapes.CONVERTERS),
+]
+"""The first that has an operator's kind, and takes the operator, converts it."""
+
+CONVERTERS = {
+    kind: [family for family in FAMILIES if kind in family.converters]
+    for kind in sorted({kind for family in FAMILIES for kind in family.converters})
+}
+"""The families that have each kind."""
+
+LIMITS: dict[str, str] = {}
+"""What is refused of an operator, for the table in docs/tflite.md."""
+
+
+def find_converter(operator: FileOperator) -> Converter:
+    if operator.kind not in CONVERTERS:
+        raise TenfoldValueError(UNSUPPORTED)
+    for family in CONVERTERS[operator.kind]:
+        if family.takes(operator):
+            return family.converters[operator.kind]
+    dtypes = ", ".join(each.dtype for each in operator.inputs[:4] if each)
+    raise TenfoldValueError(
+        f"it is not supported on these inputs ({dtypes}); convert the model with other types there"
+    )

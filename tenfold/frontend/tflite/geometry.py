@@ -1,0 +1,115 @@
+"""The windows and shapes of products, pools and reductions, whatever their arithmetic is."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from tenfold.dialects.windows import Window
+from tenfold.errors import TenfoldValueError
+from tenfold.frontend.arguments import axis_numbers
+from tenfold.frontend.nn.movement import reshape, transpose
+from tenfold.frontend.nn.windows import window_options
+from tenfold.frontend.tflite.file import damaged
+from tenfold.frontend.tflite.layer import Layer, Operand, sliding
+from tenfold.language.operation import known_elements
+from tenfold.language.te import Tensor, constant
+
+
+def reshaped(operand: Operand, shape: Sequence[int], name: str) -> Tensor:
+    """A constant stays one, so that it can be packed at compile time."""
+    if operand.shape == tuple(shape):
+        return operand.tensor
+    if math.prod(operand.shape) != math.prod(shape):
+        raise TenfoldValueError(
+            f"tensor {operand.declared.label!r} has the shape {list(operand.shape)}, "
+            f"which cannot be read as {list(shape)}"
+        )
+    if (array := known_elements(operand.tensor)) is not None:
+        return constant(array.reshape(shape), name)
+    return reshape(operand.tensor, shape, name)
+
+
+def conv_options(layer: Layer, data: Operand, weights: Operand) -> dict[str, Any]:
+    """The windows and the groups of a CONV_2D, whose data is NHWC and whose weights are OHWI."""
+    windows = layer.windows(data, weights.with_rank(4).shape[1:3])
+    return window_options(windows) | {"groups": max(1, data.shape[3] // (weights.shape[3] or 1))}
+
+
+def depthwise_options(layer: Layer, data: Operand, weights: Operand) -> dict[str, Any]:
+    """The same of a DEPTHWISE_CONV_2D, whose weights are IHWO.
+
+    The depth multiplier follows from the shapes: converters have written wrong options.
+    """
+    layer.options.ignore("DepthMultiplier")
+    return conv_options(layer, data, weights) | {"groups": data.shape[3]}
+
+
+def transposed_options(layer: Layer, data: Operand, weights: Operand) -> dict[str, Any]:
+    """The windows of a TRANSPOSE_CONV, whose first input is the shape of its output."""
+    shape, kernel = layer.integers(0, "output shape"), weights.with_rank(4).shape
+    if len(shape) != 4 or shape[3] != kernel[0]:
+        raise damaged(f"its output cannot have the shape {shape}")
+    if shape[0] != data.with_rank(4).shape[0]:
+        raise TenfoldValueError(
+            f"it fixes a batch of {shape[0]}, and is given {data.shape[0]}; "
+            "export the model with an open batch"
+        )
+    strides = layer.option("StrideH"), layer.option("StrideW")
+    windows = map(Window, shape[1:3], kernel[1:3], strides)
+    return cropping([sliding(each, layer.option("Padding")) for each in windows], data.shape[1:3])
+
+
+def cropping(windows: Sequence[Window], sizes: Sequence[int]) -> dict[str, Any]:
+    """The properties of the transpose of a convolution with these windows, for data of `sizes`."""
+    pairs = zip(windows, sizes, strict=True)
+    return window_options(
+        replace(each, after=(size - 1) * each.stride + each.span - each.before - each.size)
+        for each, size in pairs
+    )
+
+
+def dense_rows(layer: Layer, data: Operand, weights: Operand) -> Tensor:
+    """The data of a FULLY_CONNECTED as [..., depth], for its weights [units, depth]."""
+    if layer.option("WeightsFormat", 0):
+        raise TenfoldValueError("its weights are shuffled; convert it with the default format")
+    depth, keeps_rank = weights.with_rank(2).shape[1], layer.option("KeepNumDims", False)
+    rows = data.shape[:-1] if keeps_rank else (math.prod(data.shape) // (depth or 1),)
+    return reshaped(data, (*rows, depth), f"{layer.name}.rows")
+
+
+def matmul_sides(layer: Layer, lhs: Operand, rhs: Operand) -> tuple[Tensor, Tensor]:
+    """The factors of a BATCH_MATMUL as [..., m, k] and [..., k, n]."""
+
+    def side(operand: Operand, option: str) -> Tensor:
+        if (rank := len(operand.shape)) < 2:
+            raise damaged(f"tensor {operand.declared.label!r} is not a matrix")
+        if not layer.option(option, False):
+            return operand.tensor
+        order = [*range(rank - 2), rank - 1, rank - 2]
+        return transpose(operand.tensor, order, f"{layer.name}.{operand.position}")
+
+    return side(lhs, "AdjX"), side(rhs, "AdjY")
+
+
+def pool_windows(layer: Layer, data: Operand) -> dict[int, Window]:
+    """By the axis of the NHWC data."""
+    taps = layer.option("FilterHeight"), layer.option("FilterWidth")
+    return dict(enumerate(map(_trimmed, layer.windows(data, taps)), 1))
+
+
+def _trimmed(window: Window) -> Window:
+    """Without the cells that lie outside the image at every position."""
+    travel = max(window.positions - 1, 0) * window.stride
+    before, after = min(window.before, travel), min(window.after, travel)
+    taps = window.taps - (window.before - before) - (window.after - after)
+    return replace(window, taps=taps, before=before, after=after)
+
+
+def reduced_axes(layer: Layer, data: Operand) -> dict[str, Any]:
+    """The properties `axes` and `keep_axes` of an `nn.reduce`. The file may repeat an axis."""
+    listed = layer.integers(1, "list of axes") if data.shape else layer.inputs.ignore(1) or []
+    axes = {axis_numbers([axis], len(data.shape))[0] for axis in listed}
+    return {"axes": tuple(sorted(axes)), "keep_axes": bool(layer.option("KeepDims", False))}
