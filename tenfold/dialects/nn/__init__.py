@@ -8,6 +8,7 @@ each op as computes.
 from xdsl.ir import Dialect
 
 from tenfold.dialects.nn.base import NnOp as NnOp
+from tenfold.dialects.nn.boxes import SuppressOp
 from tenfold.dialects.nn.control import ControlOp as ControlOp
 from tenfold.dialects.nn.control import FailOp, IfOp, LoopOp
 from tenfold.dialects.nn.elementwise import ElementwiseOp, LookupOp
@@ -50,6 +51,7 @@ Nn = Dialect(
         LogSoftmaxOp,
         NormOp,
         TopKOp,
+        SuppressOp,
         ReshapeOp,
         TransposeOp,
         BroadcastOp,

@@ -25,6 +25,9 @@ from tenfold.language.te.tensor import Array, Tensor, as_shape, as_tensors
 class ExternOp(GraphOperation):
     """A stage whose `body` writes `output_placeholders` from `input_placeholders`."""
 
+    contract = True
+    """Whether its float multiplications and additions may be fused."""
+
     def __init__(
         self,
         name: str,
@@ -48,7 +51,7 @@ class ExternOp(GraphOperation):
         tensors = (*self.inputs, *outputs)
         types = [MemRefType(value_type(each.dtype), static_shape(each.shape)) for each in tensors]
         block = Block(arg_types=types)
-        emitter = StatementEmitter(graph, block)
+        emitter = StatementEmitter(graph, block, self.contract)
         buffers = (*self.input_placeholders, *self.output_placeholders)
         for buffer, argument in zip(buffers, block.args, strict=True):
             emitter.bind_whole(buffer, argument)

@@ -217,7 +217,7 @@ class Requantizer:
         low, high = (limit - self.zero_point for limit in self.limits)
         distinct, rows = np.unique(ratios, return_inverse=True)
         in_reach = max(-low, high) < 2**29 and pairs.shifts.min(initial=1) >= 1
-        if distinct.size * (high - low) > _MOST_STEPS or not in_reach:
+        if high - low > 255 or distinct.size * (high - low) > _MOST_STEPS or not in_reach:
             return self._in_float64(value, ratios)
 
         column, levels = distinct[:, None], np.arange(low + 1, high + 1)
