@@ -23,11 +23,8 @@ _Formula = TypeVar("_Formula", bound=Formula)
 
 FORMULAS: dict[type[OperatorOp], Formula] = {}
 
-ordered_sum = reduction.Reducer(
-    lambda total, term: total - (-term), lambda dtype: const(0, dtype), "ordered_sum"
-)
-"""A float sum with the same bits on every target and under every tuning. The automatic scheduler
-reorders only the combiners that it knows, so it adds these terms one after another."""
+ordered_sum = reduction.sum_in_order
+"""In a `stage`, a float sum with the same bits on every target and under every tuning."""
 
 
 def formula_of(kind: type[OperatorOp]) -> Callable[[_Formula], _Formula]:

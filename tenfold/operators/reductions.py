@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tenfold.dialects import nn
@@ -34,14 +34,15 @@ def combine(
     dtype: str,
     name: str,
     keep_axes: bool = True,
+    term: Callable[[Expr], Expr] = lambda element: element,
 ) -> Tensor:
-    """Reduces the elements along `axes`, in `dtype`. The last of them runs fastest."""
+    """Reduces `term` of each element along `axes`, in `dtype`. The last of them runs fastest."""
     terms = {n: reduction.reduce_axis((0, data.shape[n]), f"k{n}") for n in axes}
     kept = [axis for axis in range(data.ndim) if keep_axes or axis not in terms]
 
     def element(*index: Expr) -> Any:
         source = dict(zip(kept, index, strict=True)) | terms
-        value = data(*(source[axis] for axis in range(data.ndim))).astype(dtype)
+        value = term(data(*(source[axis] for axis in range(data.ndim)))).astype(dtype)
         return reducer(value, axis=list(terms.values())) if terms else value
 
     return stage([1 if axis in terms else data.shape[axis] for axis in kept], element, name)

@@ -34,7 +34,7 @@ class Fold(NamedTuple):
 
 SUM = Fold(ordered_sum, operator.add, 0.0)
 PRODUCT = Fold(
-    reduction.Reducer(lambda a, b: -a * -b, lambda dtype: const(1, dtype), "ordered_product"),
+    reduction.Reducer(operator.mul, lambda dtype: const(1, dtype), "product", in_order=True),
     operator.mul,
     1.0,
 )

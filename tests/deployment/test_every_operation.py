@@ -44,7 +44,7 @@ def exact(x, y):
 def approximate(x, y):
     """Without float64 instructions, each lane of these is hundreds of calls, and slow to compile.
     So float32 has those that it computes itself, and the rest share their code with sin and pow."""
-    own = "exp expm1 log log1p log2 log10 tanh erf rsqrt" if x.dtype == "float32" else "exp"
+    own = "exp log " + "expm1 log1p log2 log10 tanh erf rsqrt" * (x.dtype == "float32")
     rare = [te.power(x, y), te.fmod(x, y), te.sin(x)] if x.dtype != "float16" else []
     return (*rare, *(getattr(te, name)(x) for name in own.split()))
 
