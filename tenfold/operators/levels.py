@@ -10,12 +10,6 @@ from tenfold.language.te import Expr, const
 from tenfold.language.te.expr import arithmetic
 from tenfold.language.te.nodes import Select
 
-QUANTISE = (
-    "Quantise both weights and activations: with onnxruntime.quantization.quantize_static, or by "
-    "exporting QONNX with quantisers of at most 8 bits"
-)
-"""The way out of a product on floats."""
-
 
 def byte_type(low: float, high: float) -> str | None:
     """The first of int8 and uint8 that holds the range."""
@@ -32,3 +26,11 @@ def clipped(x: Expr, low: Any, high: Any) -> Expr:
 def sign_of_bit(bit: Expr) -> Expr:
     """The int8 number that a bipolar level stands for."""
     return Select(bit, const(1, "int8"), const(-1, "int8"))
+
+
+def centred(level: Expr, zero_point: Expr | int | None = None) -> Expr:
+    """A level less its zero point, as int32. `nn-narrow-products` knows this form of a factor."""
+    wide = level.astype("int32")
+    if isinstance(zero_point, Expr):
+        return wide - zero_point.astype("int32")
+    return wide - zero_point if zero_point else wide

@@ -23,6 +23,7 @@ def _passes(*names: str, **options: Any) -> list[ModulePass]:
 def simplify_graph() -> list[ModulePass]:
     """From a graph as a frontend translated it to the one that is compiled, and that users see."""
     return [
+        *_passes("nn-narrow-products"),  # First, while its factors are as a frontend wrote them.
         # A fusion looks for a quantiser right after an op, so reshapes first move out of the way.
         *_passes("nn-canonicalize", "nn-move-quantization"),
         *_passes("nn-canonicalize", "nn-fuse-products", "nn-choose-layouts"),

@@ -55,6 +55,8 @@ class Call:
     known: KnownTensors
     builder: ModelBuilder
     importer: Importer
+    packed: dict[Tensor, int]
+    """The bits of each tensor of bytes that stands for narrower integers."""
 
     def on(self, *operands: Tensor | None) -> Call:
         """The same attributes with other operands."""

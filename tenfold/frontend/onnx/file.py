@@ -28,6 +28,7 @@ from tenfold.frontend.onnx.graph import (
     read_graph,
     text,
 )
+from tenfold.frontend.onnx.packed import PACKED, unpacked
 from tenfold.lazy import cached_property
 
 __all__ = [
@@ -85,6 +86,16 @@ class ModelFile:
             return onnx.numpy_helper.to_array(tensor)
         except (ValueError, TypeError):
             raise damaged(f"the data of tensor {name!r} is not of shape {list(shape)}") from None
+
+    def unpacked(self, tensor: Any) -> NDArray[Any]:
+        """The contents of an initializer whose type is in `PACKED`, as bytes."""
+        name, (dtype, bits) = text(tensor.name), PACKED[tensor.data_type]
+        count = math.prod(shape := checked_size(tensor.dims, name))
+        if tensor.data_location == _EXTERNAL:
+            data = self._external(tensor, name, -(-count * bits // 8))
+        else:
+            data = tensor.raw_data or np.array(tensor.int32_data).astype(np.uint8).tobytes()
+        return unpacked(np.frombuffer(data, np.uint8), dtype, bits, (1, count)).reshape(shape)
 
     def _dense(self, sparse: Any) -> NDArray[Any]:
         """Its indices are places in the flat tensor, or rows of coordinates."""

@@ -170,8 +170,11 @@ class _Importer:
     def _add_output(self, name: str) -> None:
         cause = None
         try:
-            if name not in self._lost:
-                self._scope.value(name)
+            value = None if name in self._lost else self._scope.value(name)
+            if value is not None and (bits := self._scope.shared.packed.get(value)):
+                cause = (
+                    f"it holds integers of {bits} bits; put a DequantizeLinear or a Cast after it"
+                )
         except TenfoldError as error:
             cause = error.message
         self._outline.outputs.append(entry := self._entry(name))

@@ -21,8 +21,8 @@ from tenfold.language.operation import extents
 from tenfold.language.te import Tensor
 
 
-def conv(call: Call) -> Tensor:
-    data, kernel = _factors(call, FLOATS)
+def conv(call: Call, dtypes: Sequence[str] = FLOATS) -> Tensor:
+    data, kernel = _factors(call, dtypes)
     windows, groups = sliding_windows(call, kernel_taps(call)), call.integer("group", 1)
     outputs, depth = extents(kernel)[:2]
     if groups < 1 or depth * groups != extents(data)[1] or outputs % groups:

@@ -1,8 +1,12 @@
 """The QOperator form. Each operator means a float one between DequantizeLinear and QuantizeLinear,
-and is imported as just that, so both forms get the same kernels."""
+and is imported as just that, so both forms get the same kernels.
+
+A product that could not fuse again, as with a scale from run time, is imported as its exact sums.
+"""
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -10,10 +14,19 @@ from functools import partial
 import numpy as np
 
 from tenfold.dialects.nn.base import BYTES
-from tenfold.frontend.onnx import elementwise, movement, pooling, products, quantization, scores
-from tenfold.frontend.onnx.call import Call, Converter, broadcast
+from tenfold.frontend.onnx import (
+    elementwise,
+    integer_products,
+    movement,
+    pooling,
+    products,
+    quantization,
+    scores,
+)
+from tenfold.frontend.onnx.call import FLOAT, Call, Converter, broadcast
 from tenfold.frontend.onnx.file import damaged
 from tenfold.language.te import Tensor, functions
+from tenfold.language.te.nodes import Select
 
 Convert = Callable[[Call], Tensor]
 
@@ -36,6 +49,9 @@ def _real_bias(
     """Dequantises the int32 bias by the scale of the sums, which binary64 holds exactly."""
     if call.optional(number, ["int32"]) is None:
         return None
+    if any(call.input(n) not in call.known for n in (number, 1, 4)):
+        inputs = call.input(number), call.input(1, FLOAT), call.input(4, FLOAT)
+        return call.map(lambda bias, x, w: bias.astype("float32") * (x * alpha * w), *inputs)
     bias = call.array(number, "bias")
     data_scale, weight_scale = (call.array(n, "scale").ravel() for n in (1, 4))
     scale = np.float64(np.float32(alpha) * data_scale[0]) * weight_scale.astype(np.float64)
@@ -60,12 +76,30 @@ def binary(convert: Convert, call: Call) -> Tensor:
     return _quantized(call, convert(call.on(_real(call, 0), _real(call, 3))), 6)
 
 
+def _has_plain_grids(call: Call) -> bool:
+    """Whether the scales and zero points of a QLinearConv or a QLinearMatMul are constants that
+    `nn-fuse-products` takes: one of each for the data, and at most lists for constant weights."""
+    if any(call.input(n).dtype != "float32" for n in (1, 4, 6)):
+        return False
+    if not all(call.input(n) in call.known for n in (1, 2, 4, 5, 6, 7) if call.has(n)):
+        return False
+    most_axes = {1: 0, 2: 0} | dict.fromkeys((4, 5), int(call.input(3) in call.known))
+    shapes = {number: call.shape(number) for number in most_axes if call.has(number)}
+    return all(math.prod(x) == 1 or len(x) <= most_axes[n] for n, x in shapes.items())
+
+
 def conv(call: Call) -> Tensor:
+    if not _has_plain_grids(call) or any(
+        call.input(n) not in call.known for n in (3, 8) if call.has(n)
+    ):
+        return integer_products.qlinear_conv(call)
     operands = _real(call, 0), _real(call, 3, axis=0), _real_bias(call, 8)
     return _quantized(call, products.conv(call.on(*operands)), 6)
 
 
 def matmul(call: Call) -> Tensor:
+    if not _has_plain_grids(call):
+        return integer_products.qlinear_matmul(call)
     return _quantized(call, products.matmul(call.on(_real(call, 0, -2), _real(call, 3, -1))), 6)
 
 
@@ -82,17 +116,12 @@ def concat(call: Call) -> Tensor:
     return _quantized(call, movement.concat(call.on(*parts)), 0, like=2)
 
 
-def integer_product(convert: Convert, axis: int, call: Call) -> Tensor:
-    """ConvInteger and MatMulInteger: every scale is 1. `axis` is the weights' channel."""
-    one = np.ones((), np.float32)
-    data, weights = (call.on(call.input(n), call.tensor(one), call.optional(n + 2)) for n in (0, 1))
-    result = convert(call.on(_real(data, 0, -2), _real(weights, 0, axis)))
-    return quantization.quantized(call, result, one, 0, "int32")
+def where(call: Call) -> Tensor:
+    choice = call.map(Select, call.input(0, ["bool"]), _real(call, 1), _real(call, 4))
+    return _quantized(call, choice, 7, like=1)
 
 
 CONVERTERS: dict[str, Converter] = {
-    "ConvInteger": partial(integer_product, products.conv, 0),
-    "MatMulInteger": partial(integer_product, products.matmul, -1),
     "QLinearConv": conv,
     "QLinearMatMul": matmul,
     "com.microsoft.QGemm": gemm,
@@ -106,4 +135,5 @@ CONVERTERS: dict[str, Converter] = {
     "com.microsoft.QLinearMul": partial(binary, elementwise.arithmetic(operator.mul)),
     "com.microsoft.QLinearSigmoid": partial(unary, elementwise.activation(functions.sigmoid)),
     "com.microsoft.QLinearSoftmax": partial(unary, scores.softmax),
+    "com.microsoft.QLinearWhere": where,
 }

@@ -19,6 +19,7 @@ from tenfold.frontend.onnx.converters import CONVERTERS
 from tenfold.frontend.onnx.file import ModelFile
 from tenfold.frontend.onnx.graph import Graph, Node, damaged
 from tenfold.frontend.onnx.layers import LayerMarker
+from tenfold.frontend.onnx.packed import PACKED, bits_of_result
 from tenfold.language.operation import extents
 from tenfold.language.te import Tensor, constant
 
@@ -36,6 +37,8 @@ class Translation:
     known: KnownTensors
     layers: LayerMarker
     inner_nodes: int = 0
+    packed: dict[Tensor, int] = field(default_factory=dict[Tensor, int])
+    """See `Call.packed`."""
 
 
 @dataclass
@@ -54,9 +57,12 @@ class Scope:
         """The tensor of that name. It is `None` for an input that a node or a caller leaves out."""
         if name and name not in self.values:
             if (stored := self.file.graph.initializers.get(name)) is not None:
-                array = self.file.array(stored)
+                narrow = PACKED.get(getattr(stored, "data_type", 0))
+                array = self.file.unpacked(stored) if narrow else self.file.array(stored)
                 self.shared.known.raise_budget(array.size)
                 self.values[name] = constant(array, name if name.isprintable() else "constant")
+                if narrow:
+                    self.shared.packed[self.values[name]] = narrow[1]
             elif self.outer is not None and name in self.file.graph.outer_names:
                 return self.outer.value(name)
             else:
@@ -72,17 +78,21 @@ class Scope:
         unique_name = self.shared.builder.unique_name
         names = [unique_name(self.prefix + name, "tensor") for name in node.outputs or [""]]
         call = self._call(node, operands, names[0])
+        bits = bits_of_result(node, [call.packed[x] for x in operands if x in call.packed])
         results = _converter(self.file, node)(call)
         refuse_unread(call.attributes, call.inputs)
         results = [results] if isinstance(results, Tensor) else results
         for source, name, result in zip(node.outputs, names, results, strict=False):
             if source and result is not None:
+                narrow = bits or call.packed.get(result)
                 self.values[source] = result = self._checked(result, name)
                 if not self.depth:
                     given = dict(zip(node.inputs, operands, strict=True))
                     given = {key: each for key, each in given.items() if key}
                     given |= {key: self.value(key) for key in node.reads}
                     self.values[source] = self.shared.layers.add(node, given, source, name, result)
+                if narrow:
+                    call.packed[self.values[source]] = narrow
 
     def subgraph(self, call: Call, graph: Graph, arguments: Sequence[Any]) -> list[Any]:
         """See `Call.subgraph`."""
@@ -124,8 +134,18 @@ class Scope:
         attributes = Fields("attribute {}", node.attributes, defaults)
         # Hints about memory, and the names that ONNX leaves to a tool's own notes.
         attributes.ignore("consumed_inputs", *(n for n in node.attributes if n.startswith("__")))
-        known, builder = self.shared.known, self.shared.builder
-        return Call(node, input_fields(operands), attributes, name, self.file, known, builder, self)
+        shared, inputs = self.shared, input_fields(operands)
+        return Call(
+            node,
+            inputs,
+            attributes,
+            name,
+            self.file,
+            shared.known,
+            shared.builder,
+            self,
+            shared.packed,
+        )
 
     def _checked(self, result: Tensor, name: str) -> Tensor:
         """An empty tensor is a constant, whatever it comes from."""

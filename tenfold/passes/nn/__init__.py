@@ -6,6 +6,7 @@ PASSES: dict[str, str] = {
     "nn-canonicalize": "canonicalize:CanonicalizePass",
     "nn-move-quantization": "move_quantization:MoveQuantizationPass",
     "nn-fuse-products": "fuse_products:FuseProductsPass",
+    "nn-narrow-products": "narrow_products:NarrowProductsPass",
     "nn-fuse-qdq": "fuse_qdq:FuseQdqPass",
     "nn-make-tables": "make_tables:MakeTablesPass",
     "nn-find-thresholds": "find_thresholds:FindThresholdsPass",

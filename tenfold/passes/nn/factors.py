@@ -1,4 +1,4 @@
-"""Finds the integers and scales behind the factors of a float product, or refuses them."""
+"""Finds the integers and scales behind the factors of a float product, if it has any."""
 
 from __future__ import annotations
 
@@ -17,9 +17,8 @@ from tenfold.dialects.conventions import argument_attributes
 from tenfold.dialects.model_attributes import LEVELS
 from tenfold.dialects.nn.base import BYTES, is_float
 from tenfold.dialects.operator import Shaped
-from tenfold.errors import TenfoldValueError
 from tenfold.language.te import Expr, functions
-from tenfold.operators.levels import QUANTISE, byte_type, clipped, sign_of_bit
+from tenfold.operators.levels import byte_type, clipped, sign_of_bit
 from tenfold.passes.nn.editor import Editor
 from tenfold.passes.nn.output_quantizer import ZERO
 from tenfold.passes.nn.rewriting import Graph
@@ -45,33 +44,26 @@ class Data(NamedTuple):
         return self.range.magnitude(self.whole_zero_point)
 
 
-def data_of(value: Value, graph: Graph, edit: Editor) -> Data:
-    """The integers behind a float factor. The steps from them may only scale and shift."""
+def data_of(value: Value, graph: Graph, edit: Editor) -> Data | None:
+    """The bytes behind a float factor, if the steps from them only scale and shift, all alike."""
     chain = graph.chain(value)
     if is_float(chain.dtype):
         chain, ends = _as_declared(chain, edit)
     else:
         ends = graph.ranges[chain.source]
-    if chain.dtype not in BYTES:
-        raise TenfoldValueError(f"its input is float, as in a float or hybrid model. {QUANTISE}")
-    if not chain.is_uniform:
-        raise TenfoldValueError(
-            "its input has a scale or an offset for each channel; quantise activations per tensor"
-        )
-    scale, zero_point = (
-        (x.item() for x in chain.parameters) if chain.dequantize else _line(chain, ends)
-    )
-    return _with_whole_zero(Data(edit.moved_source(chain), ends, scale, zero_point), edit)
+    if chain.dtype not in BYTES or not chain.is_uniform:
+        return None
+    grid = [x.item() for x in chain.parameters] if chain.dequantize else _line(chain, ends)
+    return _with_whole_zero(Data(edit.moved_source(chain), ends, *grid), edit) if grid else None
 
 
-def _line(chain: Chain, ends: Range) -> tuple[float, float]:
-    """The scale and the zero point that equal the steps, which must be linear over `ends`."""
+def _line(chain: Chain, ends: Range) -> tuple[float, float] | None:
+    """The scale and the zero point that equal the steps, if those are linear over `ends`."""
     values = chain.at(np.arange(ends.low, max(ends.high, ends.low + 1) + 1)).ravel()
-    scale = (values[-1] - values[0]) / (len(values) - 1)
+    with np.errstate(all="ignore"):
+        scale = (values[-1] - values[0]) / (len(values) - 1)
     if not 0 < abs(scale) < np.inf or not np.allclose(np.diff(values), scale, 1e-9, 0):
-        raise TenfoldValueError(
-            "its input is no longer evenly spaced after the last quantiser; add a quantiser there"
-        )
+        return None
     zero_point = ends.low - values[0] / scale
     nearest = np.rint(2 * zero_point) / 2
     return float(scale), float(nearest if abs(zero_point - nearest) < 1e-6 else zero_point)
@@ -169,30 +161,25 @@ def codes_of(value: Value, graph: Graph) -> Codes | None:
     return Codes(*map(np.asarray, (integers, scale, zero_point)))
 
 
-def weights_of(value: Value, order: list[int], graph: Graph) -> Codes:
+def weights_of(value: Value, order: list[int], graph: Graph) -> Codes | None:
     """Constant weights as bytes, with their axes in `order`, which starts with the output channel.
 
     The scale (binary64) and the zero point (int32) are each one number, or one for each channel.
+    Weights that have no such form give `None`.
     """
     codes = codes_of(value, graph)
     if codes is None or codes.integers.dtype.name not in BYTES:
         array = graph.constants[value]  # FINN stores quantised weights as whole floats.
         dtype = byte_type(array.min(), array.max())
         if dtype is None or (array != np.rint(array)).any():
-            kind = codes.integers.dtype if codes else "float, as in a float or hybrid model"
-            raise TenfoldValueError(f"its weights are {kind}. {QUANTISE}")
+            return None
         codes = Codes(array.astype(dtype), np.ones(()), np.zeros(()))
     integers, *parameters = (each.transpose(order) for each in np.broadcast_arrays(*codes))
     scale, zero_point = map(compact, parameters)
     if any(x.ndim and (x.ndim, x.size) != (len(order), len(x)) for x in (scale, zero_point)):
-        raise TenfoldValueError(
-            "the scales of its weights do not run along the output channels; "
-            "quantise the weights per tensor or per output channel"
-        )
+        return None
     if (zero_point != np.rint(zero_point).clip(*Range.of(integers.dtype.name))).any():
-        raise TenfoldValueError(
-            f"the zero point of its weights is no {integers.dtype} number; export a whole one"
-        )
+        return None
     return Codes(
         integers, scale.squeeze().astype(np.float64), zero_point.squeeze().astype(np.int32)
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,13 +11,14 @@ import numpy as np
 from tenfold.analysis.constants import Value, compact
 from tenfold.analysis.interpreter import Array
 from tenfold.analysis.ranges import centred_rows, largest_sums
-from tenfold.dialects import nn, qnn
-from tenfold.dialects.nn.base import is_float
+from tenfold.dialects import nn
 from tenfold.dialects.operator import Shaped
-from tenfold.errors import TenfoldValueError
 from tenfold.language.te import Expr, functions
+from tenfold.operators import levels
+from tenfold.passes.nn import integer_sums
 from tenfold.passes.nn.editor import Editor
 from tenfold.passes.nn.factors import Codes, Data, codes_of, data_of, weights_of
+from tenfold.passes.nn.integer_sums import Product, as_result, kernel_order
 from tenfold.passes.nn.output_quantizer import Quantizer
 from tenfold.passes.nn.rewriting import Graph, GraphPass, GraphPattern
 
@@ -29,46 +30,54 @@ class FuseProduct(GraphPattern):
 
     ROOT = (nn.ConvOp, nn.MatmulOp)
 
-    def rewrite(self, op: nn.ProductOp, edit: Editor) -> None:
-        if not is_float(op.result.dtype):
-            return
-        try:
-            self._fuse(op, edit)
-        except TenfoldValueError:
+    def rewrite(self, op: Product, edit: Editor) -> None:
+        if op.result.dtype == "float32" and not self._fuse(op, edit):
             edit.undo()
 
-    def _fuse(self, op: nn.ProductOp, edit: Editor) -> None:
-        graph, name, (_, rhs, *biases) = self.graph, op.label.data, op.inputs
-        data, alpha = data_of(op.inputs[0], graph, edit), op.options.get("alpha", 1)
-        quantizer = Quantizer.after(op.output, graph.constants)
+    def _fuse(self, op: Product, edit: Editor) -> bool:
+        """Whether the product has an integer form, which has then replaced it."""
+        graph, (lhs, rhs, *biases) = self.graph, op.inputs
+        if any(0 in Shaped.of(each).shape for each in (lhs, rhs)):
+            return False
         if not all(each in graph.constants for each in biases):
-            raise TenfoldValueError("its bias is computed at run time; make it a constant")
-        if isinstance(op, nn.MatmulOp) and (rhs not in graph.constants or _rank(rhs) > 2):
-            other = data_of(rhs, graph, edit)
-            scale = _scale(alpha, data.scale, other.scale)
-            real = graph.constants[biases[0]].astype(np.float64) if biases else np.zeros(())
-            _finish(op, _matmul(data, other, name, edit), scale, real, quantizer, edit)
-            return
-        if rhs not in graph.constants or _rank(rhs) > 4:
-            raise TenfoldValueError("its kernel must be a constant with one or two spatial axes")
-        weights = weights_of(rhs, _kernel_order(op), graph)
+            return False
+        if (data := data_of(lhs, graph, edit)) is None:
+            return False
+        if rhs in graph.constants and (weights := weights_of(rhs, kernel_order(op), graph)):
+            return self._with_weights(op, data, weights, edit)
+        if isinstance(op, nn.ConvOp) or (other := data_of(rhs, graph, edit)) is None:
+            return False
+        scale = _scale(op, data.scale, other.scale)
+        if scale is None or (sums := _matmul(data, other, op.label.data, edit)) is None:
+            return False
+        real = graph.constants[biases[0]].astype(np.float64) if biases else np.zeros(())
+        _finish(op, sums, scale, real, Quantizer.after(op.output, graph.constants), edit)
+        return True
+
+    def _with_weights(self, op: Product, data: Data, weights: Codes, edit: Editor) -> bool:
+        graph, biases = self.graph, list(op.inputs[2:])
         rows = centred_rows(weights.integers, weights.zero_point)
-        scale = _scale(alpha, data.scale, weights.scale)
-        room = _LARGEST_SUM - _within_int32(largest_sums(rows, data.magnitude))
+        scale = _scale(op, data.scale, weights.scale)
+        room = _LARGEST_SUM - largest_sums(rows, data.magnitude)
+        if scale is None or room.min() < 0:
+            return False
         steps, real = self._bias(biases, scale)
         whole, real = _fitting(steps, real, room)
         if excess := data.zero_point - data.whole_zero_point:
-            if any(op.options.get("padding", ())):
-                raise TenfoldValueError(
-                    "it pads with 0, which is not one of its input's levels; "
-                    "give the quantiser before it a whole zero point"
-                )
+            # The border is 0, which is no level. And a row holds all of a batch's matrices.
+            if any(op.options.get("padding", ())) or not integer_sums.has_int8_kernel(op):
+                return False
             real = real - excess * scale * rows.sum(axis=1)
+        quantizer = Quantizer.after(op.output, graph.constants)
         if quantizer and biases and real.any() and codes_of(biases[0], graph) is None:
             with np.errstate(all="ignore"):  # onnxruntime rounds it to the scale of the sums.
                 steps = np.rint(real.astype(np.float32) / scale.astype(np.float32))
             whole, real = _fitting(steps, real, room)
-        _finish(op, _sums(op, data, weights, whole, edit), scale, real, quantizer, edit)
+        source = integer_sums.channels_last(op, data.integers, edit)
+        zero_points = data.whole_zero_point, weights.zero_point
+        sums = integer_sums.write_sums(op, source, weights.integers, whole, zero_points, edit)
+        _finish(op, sums, scale, real, quantizer, edit)
+        return True
 
     def _bias(self, biases: list[Value], scale: Array) -> tuple[Array | None, Array]:
         """The bias as int32, if it is given so on the scale of the sums, and as real numbers."""
@@ -83,24 +92,13 @@ class FuseProduct(GraphPattern):
         return codes.integers, codes.integers * codes.scale if codes.scale.itemsize > 4 else real
 
 
-def _rank(value: Value) -> int:
-    return len(Shaped.of(value).shape)
-
-
-def _scale(alpha: float, data_scale: float, weight_scale: Any) -> Array:
-    """The scale of the sums. It is exact, so rounding it gives the float32 product."""
+def _scale(op: Product, data_scale: float, weight_scale: Any) -> Array | None:
+    """The scale of the sums, if it is finite. It is exact, so it rounds to the float32 product."""
+    alpha = op.options.get("alpha", 1)
     with np.errstate(all="ignore"):
         first = data_scale if alpha == 1 else float(np.float32(alpha * data_scale))
         scale = np.asarray(first * weight_scale, np.float64)
-        if not np.isfinite(scale.astype(np.float32)).all():
-            raise TenfoldValueError("the product of its scales is not finite; export it again")
-    return scale
-
-
-def _within_int32(bounds: Any) -> Any:
-    if np.max(bounds) > _LARGEST_SUM:
-        raise TenfoldValueError("its sums could overflow int32; split it into smaller layers")
-    return bounds
+        return scale if np.isfinite(scale.astype(np.float32)).all() else None
 
 
 def _fitting(steps: Array | None, real: Array, room: Array) -> tuple[Array | None, Array]:
@@ -111,83 +109,30 @@ def _fitting(steps: Array | None, real: Array, room: Array) -> tuple[Array | Non
     return np.where(fits, steps, 0).astype(np.int32), np.where(fits, 0, real)
 
 
-def _order(layout: str, wanted: str) -> list[int]:
-    return [layout.index(letter) for letter in wanted if letter in layout]
-
-
-def _kernel_order(op: nn.ProductOp) -> list[int]:
-    return _order(op.kernel_layout.data, "OHWI") if isinstance(op, nn.ConvOp) else [1, 0]
-
-
-def _as_images(op: nn.ConvOp, shape: Sequence[int]) -> tuple[list[int], list[int]]:
-    """The shape of the op's data or result with two spatial axes, and the order that is NHWC."""
-    layout, sizes = op.data_layout.data, list(shape)
-    if "H" not in layout:
-        sizes.insert(layout.index("W"), 1)
-        layout = layout.replace("W", "HW")
-    return sizes, _order(layout, "NHWC")
-
-
-def _sums(op: nn.ProductOp, data: Data, weights: Codes, bias: Array | None, edit: Editor) -> Value:
-    """Writes the `qnn` product. It has the channels last, as the integer kernels want them."""
-    name, kernel, given = f"{op.label.data}.sum", weights.integers, op.options
-    source, kind = data.integers, qnn.Conv2dOp if isinstance(op, nn.ConvOp) else qnn.DenseOp
-    options: dict[str, Any] = {
-        "input_zero_point": np.array(data.whole_zero_point, np.int32),
-        "kernel_zero_point": weights.zero_point,
-    }
-    if isinstance(op, nn.ConvOp):
-        shape, order = _as_images(op, Shaped.of(source).shape)
-        source = edit.reshape(source, shape, f"{op.label.data}.images")
-        source = edit.transpose(source, order, f"{op.label.data}.images")
-        options |= {**given, "data_layout": "NHWC", "kernel_layout": "OHWI"}
-    if kernel.ndim == 3:
-        kernel, (before, after) = kernel[:, None], given["padding"]
-        options |= {key: (1, *given[key]) for key in ("strides", "dilation")}
-        options["padding"] = (0, before, 0, after)
-    factors = [source, edit.constant(kernel, f"{name}.weights")]
-    factors += [] if bias is None else [edit.constant(bias, f"{name}.bias")]
-    return edit.call(kind, factors, name, "int32", **options)
-
-
-def _matmul(lhs: Data, rhs: Data, name: str, edit: Editor) -> Value:
-    """Writes an integer `nn.matmul`, for a right side that is no constant matrix."""
+def _matmul(lhs: Data, rhs: Data, name: str, edit: Editor) -> Value | None:
+    """Writes an integer `nn.matmul`, if the zero points are whole and no sum can overflow."""
     if any(side.zero_point != side.whole_zero_point for side in (lhs, rhs)):
-        raise TenfoldValueError("the zero point of an input is not whole; export a whole one")
-    _within_int32(Shaped.of(lhs.integers).shape[-1] * lhs.magnitude * rhs.magnitude)
+        return None
+    if Shaped.of(lhs.integers).shape[-1] * lhs.magnitude * rhs.magnitude > _LARGEST_SUM:
+        return None
     sides = [centred(side.integers, side.whole_zero_point, name, edit) for side in (lhs, rhs)]
     return edit.call(nn.MatmulOp, sides, f"{name}.sum")
 
 
 def centred(integers: Value, zero_point: int, name: str, edit: Editor) -> Value:
     """The integers as int32, less the zero point."""
-    return edit.elementwise(lambda q: q.astype("int32") - zero_point, [integers], f"{name}.centred")
+    return edit.elementwise(lambda q: levels.centred(q, zero_point), [integers], f"{name}.centred")
 
 
 def _finish(
-    op: nn.ProductOp, sums: Value, scale: Array, bias: Array, to: Quantizer | None, edit: Editor
+    op: Product, sums: Value, scale: Array, bias: Array, to: Quantizer | None, edit: Editor
 ) -> None:
     """Replaces the product, or else its quantiser. `bias` is what the sums do not yet include."""
-
-    def arranged(edit: Editor, value: Value) -> Value:
-        if not isinstance(op, nn.ConvOp):
-            return value
-        order, name = _as_images(op, op.result.shape)[1], f"{op.label.data}.output"
-        value = edit.transpose(value, np.argsort(order).tolist(), name)
-        return edit.reshape(value, op.result.shape, name)
-
     if to and to.gives_bytes:
         requantize = _requantize(sums, scale, bias, to)
-        to.replace(edit, lambda edit, name: arranged(edit, requantize(edit, name)))
-    elif (
-        to
-        and (to.dtype, to.zero_point, to.clips) == ("int32", 0, [])
-        and not bias.any()
-        and (scale == to.scale).all()
-    ):
-        to.replace(edit, lambda edit, _: arranged(edit, sums))
+        to.replace(edit, lambda edit, name: as_result(op, requantize(edit, name), edit))
     else:
-        edit.replace(arranged(edit, real_sums(sums, scale, bias, op.label.data, edit)))
+        edit.replace(as_result(op, real_sums(sums, scale, bias, op.label.data, edit), edit))
 
 
 def real_sums(sums: Value, scale: Array, bias: Array, name: str, edit: Editor) -> Value:
@@ -222,8 +167,8 @@ def _requantize(
 
 @dataclass(frozen=True)
 class FuseProductsPass(GraphPass):
-    """Turns `nn.conv` and `nn.matmul` on floats into `qnn.conv2d`, `qnn.dense` or an integer
-    `nn.matmul`, and the quantiser after them into `qnn.requantize`.
+    """Turns `nn.conv` and `nn.matmul` on floats into `qnn.conv2d`, `qnn.dense` or their own
+    integer forms, and the quantiser after them into `qnn.requantize`.
 
     It works only where `tenfold.match` is "onnxruntime" or "qonnx". A product that has no integer
     form stays a float one.
