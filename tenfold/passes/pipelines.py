@@ -32,6 +32,8 @@ def simplify_graph() -> list[ModulePass]:
         *_passes("nn-fuse-qdq", "nn-make-tables", "nn-find-thresholds", "nn-to-bnn"),
         # Those have added and freed some reshapes and transposes.
         *_passes("nn-canonicalize", "nn-choose-layouts"),
+        # Only the float products are left, each now next to the ops that finish it.
+        *_passes("nn-fold-into-products"),
         # Late, since the fusions match element-wise ops one by one.
         *_passes("nn-fuse-elementwise"),
         *_passes("nn-canonicalize", dequantize=True),

@@ -6,8 +6,10 @@ and takes the terms in the order of the op's reduction axes. Every target that c
 
 from __future__ import annotations
 
+import math
 from abc import ABC
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import ClassVar
 
 from xdsl.dialects.builtin import Float64Type, FloatAttr, StringAttr, f64
@@ -21,9 +23,11 @@ from tenfold.dialects.nn.base import (
     constant_extents,
     integer,
     integers,
+    is_float,
 )
 from tenfold.dialects.operator import (
     SYNTAX,
+    OperatorOp,
     Options,
     Shaped,
     broadcast,
@@ -37,6 +41,7 @@ from tenfold.dialects.windows import Window
 
 SPATIAL_LETTERS = "DHW"
 """In a layout, those of up to three spatial axes. One axis is `W`, and two are `HW`."""
+_TYPICAL_LANES, _WIDEST_STRIDE, _TRANSPOSE = 16, 4, 3
 
 
 class ProductOp(NnOp, ABC):
@@ -57,6 +62,27 @@ class ProductOp(NnOp, ABC):
                 f"bias has shape {list(bias.shape)}, and there are {channels} channels",
             )
         return result
+
+
+@dataclass(frozen=True)
+class WidestAxisLast(ChannelsLast):
+    """Vector lanes run along the last axis. That is the channels, unless a float convolution has
+    so few that lanes along its rows save more than its two transposes cost."""
+
+    def preferred_order(self, op: OperatorOp) -> tuple[int, ...]:
+        options, (data, kernel, *_) = op.options, map(Shaped.of, op.inputs)
+        layout, strides = options["data_layout"], options["strides"]
+        result, channels = dict(zip(layout, op.result.shape, strict=True)), layout.index("C")
+        outputs, row = result["C"], result["W"]
+        is_long = not isinstance(row, int) or row >= _TYPICAL_LANES
+        if is_float(data.dtype) and outputs and is_long and strides[-1] <= _WIDEST_STRIDE:
+            # For one position, in multiply-adds of whole registers. A load counts as one too.
+            terms = math.prod(kernel.shape) // outputs
+            along_rows = max(outputs, 2 * strides[-1] * options["groups"]) / _TYPICAL_LANES
+            moved = data.shape[channels] * math.prod(strides) + outputs
+            if terms * (1 - along_rows) > _TRANSPOSE * moved:
+                return tuple(sorted(range(len(layout)), key=lambda n: "NCDHW".index(layout[n])))
+        return super().preferred_order(op)
 
 
 class ConvolutionOp(ProductOp, ABC):
@@ -91,7 +117,7 @@ class ConvOp(ConvolutionOp):
 
     name = "nn.conv"
 
-    traits = traits_def(ChannelsLast(data=1, per_axis=("data_layout",)))
+    traits = traits_def(WidestAxisLast(data=1, per_axis=("data_layout",)))
     assembly_format = SYNTAX
 
     @classmethod

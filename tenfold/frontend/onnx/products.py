@@ -20,6 +20,9 @@ from tenfold.frontend.onnx.windows import AUTO_PADS, sliding_windows, spatial_si
 from tenfold.language.operation import extents
 from tenfold.language.te import Tensor
 
+_GEMM_OF_ANY_RANK = 29
+"""The operator set from which Gemm's first input need not be a matrix."""
+
 
 def conv(call: Call, dtypes: Sequence[str] = FLOATS) -> Tensor:
     data, kernel = _factors(call, dtypes)
@@ -97,28 +100,28 @@ def _geometry(windows: Sequence[Window], channels: str) -> dict[str, Any]:
 
 
 def gemm(call: Call) -> Tensor:
-    factors = _factors(call, NUMBERS)
-    if any(each.ndim != 2 for each in factors):
+    lhs, rhs = _factors(call, NUMBERS)
+    if rhs.ndim != 2 or (lhs.ndim != 2 and call.file.opset < _GEMM_OF_ANY_RANK):
         raise damaged("its inputs are not both matrices")
-    lhs, rhs = (
-        transposed(call, each, (1, 0) if call.integer(flag, 0) else (0, 1))
-        for each, flag in zip(factors, ("transA", "transB"), strict=True)
-    )
+    if call.integer("transA", 0) and (rank := lhs.ndim) > 1:
+        lhs = transposed(call, lhs, (*range(rank - 2), rank - 1, rank - 2))
+    rhs = transposed(call, rhs, (1, 0)) if call.integer("transB", 0) else rhs
     shape, dtype = _product_shape(lhs, rhs), lhs.dtype
+    lhs = reshaped(call, lhs, (1, *extents(lhs))) if lhs.ndim == 1 else lhs
     alpha, beta = float(call.real("alpha", 1.0)), float(call.real("beta", 1.0))
     bias = call.optional(2, [dtype])
     if bias is not None and broadcast(extents(bias), shape) != shape:
         raise damaged(f"its bias of shape {list(extents(bias))} does not fit {list(shape)}")
     inputs, terms = [lhs, rhs], [] if bias is None or beta == 0 else [bias]
     if terms and beta == 1 and is_float(dtype) and has_channel_bias(call, terms[0]):
-        inputs, terms = inputs + channel_bias(call, shape[1]), []
+        inputs, terms = inputs + channel_bias(call, shape[-1]), []
     total = product(call, nn.MatmulOp, inputs, alpha=alpha if is_float(dtype) else 1.0)
     if not is_float(dtype) and (alpha != 1 or (terms and beta != 1)):
         total = call.map(lambda x: x.astype("float64") * alpha, total)
     for term in (converted(call, each, total.dtype) for each in terms):
         scaled = term if beta == 1 else call.map(lambda x: x * beta, term)
         total = call.map(operator.add, total, scaled)
-    return converted(call, total, dtype)
+    return reshaped(call, converted(call, total, dtype), shape)
 
 
 def has_channel_bias(call: Call, bias: Tensor) -> bool:

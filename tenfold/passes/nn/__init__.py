@@ -11,6 +11,7 @@ PASSES: dict[str, str] = {
     "nn-make-tables": "make_tables:MakeTablesPass",
     "nn-find-thresholds": "find_thresholds:FindThresholdsPass",
     "nn-to-bnn": "to_bnn:NnToBnnPass",
+    "nn-fold-into-products": "fold_into_products:FoldIntoProductsPass",
     "nn-fuse-elementwise": "fuse_elementwise:FuseElementwisePass",
     "nn-to-te": "to_te:NnToTePass",
 }

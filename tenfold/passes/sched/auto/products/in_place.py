@@ -48,7 +48,8 @@ def as_product(editor: Editor, sums: Stage, root: Stage) -> Product | None:
     }
     most, position = max(sharing.values(), default=0), axes.index(column)
     rows = [n for n, shared in sharing.items() if shared == most > 0]
-    if not rows and not any(is_known(access.tensor.stage) for access in reads):
+    is_chain = sums.definition is not None and sums.definition.chained_product is not None
+    if not rows and not is_chain and not any(is_known(access.tensor.stage) for access in reads):
         return None
     batches = [n for n in range(len(axes)) if n not in (*rows, position)]
     return Product(sums, root, batches, rows, position, (rows[-1] if rows else None, position))

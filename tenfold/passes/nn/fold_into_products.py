@@ -1,0 +1,148 @@
+"""nn-fold-into-products: a float product takes over the scales, shifts and zeros around it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tenfold.analysis.chains import Step, producer
+from tenfold.analysis.constants import Value
+from tenfold.analysis.interpreter import Array, Floats, Interpreter, short_name
+from tenfold.dialects import nn
+from tenfold.dialects.nn.products import SPATIAL_LETTERS
+from tenfold.dialects.operator import Shaped
+from tenfold.passes.nn.editor import Editor, shape_of
+from tenfold.passes.nn.rewriting import Graph, GraphPass, GraphPattern
+
+_FOLDED = ("float32", "float64")
+
+
+class Line(NamedTuple):
+    """`x * scale + shift`, in binary64."""
+
+    scale: Array
+    shift: Array
+
+
+def _line_of(step: Step) -> Line | None:
+    """The step as a line, if it only adds constants, and multiplies and divides by them."""
+    block, one, zero = step.op.regions[0].block, np.ones(()), np.zeros(())
+    arguments = dict(zip(step.without_data(block.args), step.parameters, strict=True))
+    fixed = Interpreter(block, Floats.BINARY64).values(arguments)
+    lines: dict[Value, Line] = {block.args[step.position]: Line(one, zero)}
+    for op in (op for op in step.scalar_ops if op.results[0] not in fixed):
+        match short_name(op), [lines[x] if x in lines else fixed[x] for x in op.operands]:
+            case "addf", [Line(scale, shift), other] | [other, Line(scale, shift)]:
+                line = Line(scale, shift + other)
+            case "subf", [Line(scale, shift), other]:
+                line = Line(scale, shift - other)
+            case "subf", [other, Line(scale, shift)]:
+                line = Line(-scale, other - shift)
+            case "mulf", [Line(scale, shift), other] | [other, Line(scale, shift)]:
+                line = Line(scale * other, shift * other)
+            case "divf", [Line(scale, shift), other]:
+                line = Line(scale / other, shift / other)
+            case _:
+                return None
+        lines[op.results[0]] = line
+    return lines.get(block.last_op.operands[0]) if block.last_op else None
+
+
+def _is_used_once(step: Step) -> bool:
+    """Whether each value that depends on the data has one use, so no two of them meet."""
+    value: Value = step.op.regions[0].block.args[step.position]
+    while (user := value.get_user_of_unique_use()) is not None and user.results:
+        value = user.results[0]
+    return user is not None
+
+
+class FoldLine(GraphPattern):
+    """`product(x, w, b) * scale + shift` becomes `product(x, w * scale, b * scale + shift)`."""
+
+    ROOT = nn.ElementwiseOp
+    SYMBOLIC = True
+
+    def rewrite(self, op: nn.ElementwiseOp, edit: Editor) -> None:
+        constants, dtype = self.graph.constants, op.result.dtype
+        if dtype not in _FOLDED or (step := Step.of(op, constants)) is None:
+            return
+        product: Any = producer(step.data, nn.ProductOp, symbolic=True)
+        if product is None or not step.data.has_one_use() or not _is_used_once(step):
+            return
+        data, weights, *biases = product.inputs
+        if Shaped.of(weights).dtype != dtype or not all(x in constants for x in product.inputs[1:]):
+            return
+        rank = len(op.result.shape)
+        axis = rank - 1 if isinstance(product, nn.MatmulOp) else product.data_layout.data.index("C")
+        with np.errstate(all="ignore"):
+            line = _line_of(step)
+            if line is None or any(_varies_beside(each, axis - rank) for each in line):
+                return
+            scale, shift = (np.broadcast_to(x.ravel(), op.result.shape[axis]) for x in line)
+            bias = (shift + constants[biases[0]] * scale if biases else shift).astype(dtype)
+            kernel = constants[weights]
+            if scales := bool((scale != 1).any()):
+                kernel = kernel * _along_outputs(product, scale.astype(dtype))
+        if np.isfinite(bias).all() and (not scales or np.isfinite(kernel).all()):
+            name = product.label.data
+            weights = edit.constant(kernel, f"{name}.weights") if scales else weights
+            inputs = [data, weights, edit.constant(bias, f"{name}.bias")]
+            edit.replace(edit.copy(product, inputs, shape_of(op.output)))
+
+
+def _varies_beside(array: Array, axis: int) -> bool:
+    """Whether it has several numbers along any other axis. That one is counted from the end."""
+    return any(size > 1 for n, size in enumerate(array.shape, -array.ndim) if n != axis)
+
+
+def _along_outputs(product: nn.ProductOp, numbers: Array) -> Array:
+    """A number for each channel of the result, as an array that broadcasts to the weights."""
+    if not isinstance(product, nn.ConvolutionOp):
+        return numbers
+    layout, table = product.kernel_layout.data, numbers[None, :]
+    if isinstance(product, nn.ConvTransposeOp):
+        groups, depth = product.options["groups"], Shaped.of(product.inputs[1]).shape
+        table = numbers.reshape(groups, -1).repeat(depth[layout.index("I")] // groups, axis=0)
+    table = table if layout.index("I") < layout.index("O") else table.T
+    return np.expand_dims(table, [n for n, letter in enumerate(layout) if letter not in "IO"])
+
+
+class FoldPadding(GraphPattern):
+    """`conv(pad(x))` becomes a convolution with more padding, if the border is of zeros."""
+
+    ROOT = nn.ConvOp
+    SYMBOLIC = True
+
+    def rewrite(self, op: nn.ConvOp, edit: Editor) -> None:
+        pad, constants = producer(op.inputs[0], nn.PadOp, symbolic=True), self.graph.constants
+        if pad is None or op.result.dtype not in _FOLDED or not op.inputs[0].has_one_use():
+            return
+        options, layout, (data, *fills) = pad.options, op.data_layout.data, pad.inputs
+        if options.get("mode", "constant") != "constant" or fills[0] not in constants:
+            return
+        ends = [dict(zip(layout, options[end], strict=True)) for end in ("before", "after")]
+        if constants[fills[0]] != 0 or any(cells[c] != 0 for cells in ends for c in "NC"):
+            return
+        more = [cells[letter] for cells in ends for letter in SPATIAL_LETTERS if letter in cells]
+        if all(isinstance(cells, int) and cells >= 0 for cells in more):
+            padding = tuple(map(sum, zip(op.options["padding"], more, strict=True)))
+            inputs = [data, *op.inputs[1:]]
+            edit.replace(edit.copy(op, inputs, shape_of(op.output), padding=padding))
+
+
+@dataclass(frozen=True)
+class FoldIntoProductsPass(GraphPass):
+    """Folds a scale and a shift for each channel, such as a batch normalisation, into the constant
+    weights and the bias of the float product before them, and zeros into a convolution's padding.
+
+    That rounds differently, though alike on every target. So it works only in a module that has
+    `tenfold.match`, which an importer wrote, and not across the end of a layer.
+    """
+
+    name = "nn-fold-into-products"
+
+    def rewrite(self, graph: Graph) -> None:
+        if graph.match:
+            graph.sweep(FoldLine(graph), FoldPadding(graph))
