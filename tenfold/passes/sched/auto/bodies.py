@@ -162,6 +162,7 @@ class Body:
         return all(
             all(index is not None and index.is_affine for index in access.subscripts)
             and survey.stride(access, axes[0]) == survey.stride(access, axes[1]) * inner_extent
+            and survey.steps_evenly(access, axes[0])
             for access in self.summary.accesses
         )
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
 
+import numpy as np
 from xdsl.dialects import arith, scf
 from xdsl.ir import Attribute, Operation
 
@@ -154,6 +155,16 @@ class Survey:
                 there = here | {axis.var: here[axis.var] + 1}
                 total += int(index.evaluate(there) - index.evaluate(here))
         return total
+
+    def steps_evenly(self, access: Access, axis: Axis) -> bool:
+        """Whether `stride` holds along the axis, as it does not where elements are repeated."""
+        sizes, offsets = self.program.reader.sizes, np.zeros(min(self.extent(axis), 64), object)
+        for index, size in zip(access.subscripts, self.shape(access.tensor), strict=True):
+            offsets = offsets * size
+            if index is not None and axis.var in index.variables:
+                at = {var: _TYPICAL_SIZE if var in sizes else 2 for var in index.variables}
+                offsets = offsets + index.evaluate(at | {axis.var: np.arange(len(offsets))})
+        return len(set(np.diff(offsets))) <= 1
 
     def with_typical_sizes(self, index: IndexExpr) -> IndexExpr:
         sizes = index.variables & self.program.reader.sizes
