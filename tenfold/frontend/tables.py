@@ -22,20 +22,21 @@ class Table:
 
     @staticmethod
     def parse(path: Path, text: str) -> Table:
-        """Splits the text at the commas, semicolons or tabs, whichever give the most columns."""
+        """Splits at the commas, semicolons or tabs, whichever give the first row most cells."""
 
         def split(delimiter: str) -> list[list[str]]:
             reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
             rows = ([cell.strip() for cell in row] for row in reader)
             return [row for row in rows if any(row)]
 
+        def merit(rows: list[list[str]]) -> tuple[int, int]:
+            return sum(map(len, rows[:1])), -sum(map(len, rows))
+
         try:
-            readings = sorted(
-                map(split, _DELIMITERS), key=lambda rows: -max(map(len, rows[:1]), default=0)
-            )
+            rows = max(map(split, _DELIMITERS), key=merit)
         except csv.Error as error:
             raise unreadable(path, f"it is not a table ({error}); save it as CSV") from None
-        for number, row in enumerate(rows := readings[0], 1):
+        for number, row in enumerate(rows, 1):
             if len(row) != len(rows[0]):
                 raise unreadable(
                     path,

@@ -1,0 +1,161 @@
+"""What the commands do for real models: real numbers in and out, tables, open axes and refusals."""
+
+import json
+
+import numpy as np
+import onnx.parser
+import pytest
+from PIL import Image
+
+from tenfold import nn
+from tenfold.backend.tensors import TensorInfo
+from tenfold.cli import main
+from tenfold.dialects.model_attributes import Quantization
+from tenfold.driver.model.model import Model
+from tenfold.errors import TenfoldError
+from tenfold.frontend.labels import read_labels
+from tenfold.frontend.models.builder import ModelBuilder, Port
+from tenfold.programs.classes import classes_of
+from tenfold.programs.pixel_scaling import Normalisation
+from tenfold.programs.samples import read_samples
+
+PETS = ["cat", "dog, small", "fish"]
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        assert main(line.split()) == status, capsys.readouterr().err
+        out, err = capsys.readouterr()
+        return json.loads(out) if "--json" in line else out + err
+
+    return run
+
+
+def save_onnx(signature, body):
+    head = '<ir_version: 8, opset_import: ["" : 17, "mine" : 1]>'
+    onnx.save(onnx.parser.parse_model(f"{head} net {signature} {{ {body} }}"), "net.onnx")
+
+
+def test_floats_go_into_a_quantised_model_and_scores_come_out(command, tmp_path):
+    builder = ModelBuilder()
+    x = builder.input("x", (1, 3), "int8", Quantization(0.5, -10))
+    y = builder.layer(nn.maximum(x, -100), "y", "TEST", 0)
+    Model(builder.finish([Port("y", y, Quantization(0.25, 6))])).save("net.mlir")
+    (tmp_path / "pets.csv").write_text('index,display_name\n0,cat\n1,"dog, small"\n2,fish\n')
+    np.save("x.npy", np.float64([[1.2, 20, -3]]))
+    line = command("run net.mlir x.npy --classes pets.csv --top 2")
+    assert line == "x.npy\tdog, small\t[ -8  30 -16]\tdog, small: 6, cat: -3.5\n"
+    (top,) = command("run net.mlir x.npy --mean 2 --std 2 --json")["top"]
+    assert [(each["class"], each["score"]) for each in top] == [(1, 0.5), (0, -4.25), (2, -5.25)]
+    np.save("x.npy", np.float32([[1e9, 0, 0]]))
+    assert "1 of 3 values lie outside the range of input 'x', -59 to 68.5" in command(
+        "run net.mlir x.npy"
+    )
+    np.save("x.npy", np.float32([[np.nan, 0, 0]]))
+    assert "it holds NaN" in command("run net.mlir x.npy", 1)
+    np.save("x.npy", np.int8([[1, 0, 0]]))
+    assert "apply to pictures and to arrays of floats" in command("run net.mlir x.npy --mean 1", 1)
+
+
+@pytest.mark.parametrize("shape", [(1, 3, 2, 2), (1, 2, 2, 3)])
+@pytest.mark.parametrize("white", [1, 255])
+def test_each_channel_has_a_mean_and_a_deviation(tmp_path, shape, white):
+    mean, std, colour = (
+        np.array([0.485, 0.456, 0.406]),
+        np.array([0.229, 0.224, 0.225]),
+        (255, 51, 0),
+    )
+    Image.new("RGB", (2, 2), colour).save(tmp_path / "a.png")
+    real = np.broadcast_to(np.divide(colour, 255), (1, 2, 2, 3))
+    order = (0, 3, 1, 2) if shape[1] == 3 else (0, 1, 2, 3)
+    np.save(tmp_path / "b.npy", real.transpose(order) * white)
+    given = Normalisation(None, (mean * white).tolist(), (std * white).tolist())
+    expected = ((real - mean) / std).transpose(order)
+    for (x,) in read_samples([tmp_path], [TensorInfo("x", "float32", shape)], given).inputs:
+        np.testing.assert_allclose(x, expected, rtol=1e-6)
+    for (x,) in read_samples([tmp_path], [TensorInfo("x", "int8", shape, 0.02, 3)], given).inputs:
+        np.testing.assert_array_equal(x, np.rint(expected / 0.02) + 3)
+    with pytest.raises(TenfoldError, match="--mean has 2 numbers"):
+        read_samples(
+            [tmp_path / "a.png"], [TensorInfo("x", "float32", shape)], Normalisation(None, [0, 0])
+        )
+
+
+@pytest.mark.parametrize(
+    ("text", "column"),
+    [
+        ("label\nfish\ncat\n", None),
+        ("fish\ncat\n", None),
+        (",label\r\n0,2\r\n1,0\r\n", None),
+        ("\ufeffFile;Animal\nphotos/b.png;cat\nother.png;dog, small\nphotos\\a.png;fish\n\n", None),
+        ("b\t0\na\t2\n", None),
+        ('guess, truth\ncat, "fish"\ncat, cat\n', "Truth"),
+        ("1,2\n1,0\n", "2"),
+    ],
+)
+def test_labels_are_a_column(tmp_path, text, column):
+    (path := tmp_path / "labels.csv").write_bytes(text.encode())
+    assert read_labels(path, PETS, column, ["in/a.png", "in/b.png"]).tolist() == [2, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "message"),
+    [
+        ("guess,truth\ncat,fish\n", None, "nothing says which column to read.*'guess', 'truth'"),
+        ("a,b\ncat,fish\n", "c", "no single column 'c'"),
+        ("id,label\n1,dog, small\n", None, "row 2 has 3 cells"),
+        ("id,label\n1,cat\n2,bird\n", None, "'bird', is neither a class name nor an index"),
+        ("\n", "1", "no single column"),
+    ],
+)
+def test_a_table_that_is_unclear_is_refused(tmp_path, text, column, message):
+    (path := tmp_path / "labels.csv").write_text(text)
+    with pytest.raises(TenfoldError, match=message):
+        read_labels(path, PETS, column)
+
+
+@pytest.mark.parametrize(
+    ("text", "column"),
+    [
+        ('0,cat\n1,"dog, small"\n2,fish\n', None),
+        ("cat\ndog, small\nfish\n", None),
+        ("id;code;english\n0;a;cat\n1;b;dog, small\n2;c;fish\n", "english"),
+    ],
+)
+def test_classes_are_a_column(tmp_path, text, column):
+    (path := tmp_path / "classes.csv").write_text(text)
+    assert classes_of(TensorInfo("y", "float32", (1, 3)), str(path), True, column).names == PETS
+
+
+def test_a_model_that_cannot_be_compiled_is_inspected_and_cut(command):
+    save_onnx(
+        "(float[1, n] x) => (float[1, n] y)",
+        "a = Relu(x) b = Neg(a) c = mine.Odd(b) d = mine.Odd(c) y = mine.Odder(d, a)",
+    )
+    refusal = command("compile net.onnx", 1)
+    assert "open shape [1, ?]" in refusal
+    assert "layers 'c', 'd' (mine.Odd): the operator is not supported" in refusal
+    assert refusal.count("\n") <= 5
+
+    text = command("inspect net.onnx --shape x=1x4")
+    assert [line.split()[1] for line in text.split("\n") if line.startswith("missing")] == list(
+        "cdy"
+    )
+    assert text.endswith("runs with: --output b --output a\n")
+    report = command("inspect net.onnx --shape x=1x4 --json")
+    assert not report["compiles"]
+    assert [layer["alive_bytes"] for layer in report["layers"][:2]] == [16, 32]
+
+    np.save("x.npy", np.float32([[1, -2, 3, -4]]))
+    cut = "net.onnx --shape x=1x4 --output b --output a"
+    outputs = command(f"run {cut} x.npy --json")["outputs"]
+    assert outputs == {"b": [[-1, 0, -3, 0]], "a": [[1, 0, 3, 0]]}
+    assert command(f"verify {cut} --samples 2").startswith("equal")
+
+
+@pytest.mark.parametrize("shape", ["x", "x=1x", "x=0", "x=9..2", "x=1 --shape x=1"])
+def test_a_shape_that_means_nothing_is_wrong_usage(command, shape):
+    assert "argument --shape" in command(f"inspect net.onnx --shape {shape}", 2)
