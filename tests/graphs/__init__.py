@@ -1,0 +1,1 @@
+"""Random graphs of many layers in both formats, compared with their runtimes."""
