@@ -6,6 +6,7 @@
 #   make lint     check style, types and the layering of imports
 #   make bench    compare speed with NumPy and Halide, for example ARGS="gemm --threads 1"
 #   make fuzz     try random programs under random schedules; ARGS=--help lists the options
+#   make graphs   compare random ONNX and .tflite graphs with their runtimes
 #   make onnx-nodes  run ONNX's own node tests, or some: ARGS="'test_conv*'"
 #   make zoo      check the public models of the zoo against their runtimes
 #   make reference  rewrite the pages on ops and passes, and the snapshot of the interface
@@ -16,8 +17,9 @@ ARGS ?=
 CONSTRAINTS ?=
 
 BIN := $(VENV)/bin
+CORES := $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: demo test test-lowest pytest lit lint bench fuzz onnx-nodes zoo reference clean
+.PHONY: demo test test-lowest pytest lit lint bench fuzz graphs onnx-nodes zoo reference clean
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/.installed-core
@@ -50,11 +52,14 @@ bench: $(VENV)/.installed-bench
 fuzz: $(VENV)/.installed-test
 	$(BIN)/python -m tests.fuzz $(ARGS)
 
+graphs: $(VENV)/.installed-test
+	$(BIN)/python -m tests.graphs --jobs $(CORES) $(ARGS)
+
 onnx-nodes: $(VENV)/.installed-test
 	$(BIN)/python -m tests.onnx.nodes $(ARGS)
 
 zoo: $(VENV)/.installed-zoo
-	$(BIN)/python -m tests.zoo --jobs $(shell getconf _NPROCESSORS_ONLN) $(ARGS)
+	$(BIN)/python -m tests.zoo --jobs $(CORES) $(ARGS)
 
 reference: $(VENV)/.installed-test
 	$(BIN)/python -m tests.interface

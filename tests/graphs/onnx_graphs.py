@@ -129,12 +129,12 @@ def conv_transpose(g, x):
 @step(5)
 def pool(g, x):
     window = g.window(x)
+    need(all(n >= size for n, size in zip(x.shape[2:], window["kernel_shape"], strict=True)))
     match g.number(0, 3):
         case 0:
             return g.op(g.pick("GlobalAveragePool", "GlobalMaxPool"), x)
         case 1:
             return g.op("AveragePool", x, count_include_pad=g.number(0, 1), **window)
-    need(all(n >= size for n, size in zip(x.shape[2:], window["kernel_shape"], strict=True)))
     return g.op("MaxPool", x, **window)
 
 
