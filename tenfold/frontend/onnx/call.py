@@ -175,6 +175,9 @@ class Call:
             raise damaged(f"its attribute {name} is not a list of integers")
         return values
 
+    def text(self, name: str) -> str:
+        return self._attribute(name, str, None)
+
     def choice(self, name: str, choices: Sequence[str]) -> str:
         """A text attribute that must be one of `choices`, in any case. The first is the default."""
         given = self._attribute(name, str, "") or choices[0]

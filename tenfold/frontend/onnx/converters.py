@@ -5,6 +5,7 @@ from __future__ import annotations
 from tenfold.frontend.onnx import (
     constants,
     deformable,
+    einsum,
     elementwise,
     integer_products,
     movement,
@@ -14,14 +15,17 @@ from tenfold.frontend.onnx import (
     qonnx,
     qoperators,
     quantization,
+    reductions,
     resize,
     scores,
+    spectra,
 )
 from tenfold.frontend.onnx.call import Converter
 
 FAMILIES = (
     constants,
     deformable,
+    einsum,
     elementwise,
     integer_products,
     movement,
@@ -31,8 +35,10 @@ FAMILIES = (
     qonnx,
     qoperators,
     quantization,
+    reductions,
     resize,
     scores,
+    spectra,
 )
 
 CONVERTERS: dict[str, Converter] = {

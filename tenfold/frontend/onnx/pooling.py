@@ -16,9 +16,9 @@ from tenfold.dialects.nn.base import BYTES
 from tenfold.dialects.windows import Window
 from tenfold.frontend.models import checks
 from tenfold.frontend.nn.pooling import pool
-from tenfold.frontend.onnx.call import FLOAT, FLOATS, Call, Converter
+from tenfold.frontend.onnx.call import FLOATS, Call, Converter
 from tenfold.frontend.onnx.graph import damaged
-from tenfold.frontend.onnx.movement import distinct_axes, reshaped, sliced
+from tenfold.frontend.onnx.movement import reshaped, sliced
 from tenfold.frontend.onnx.products import converted, widened
 from tenfold.frontend.onnx.windows import AUTO_PADS, sliding_windows
 from tenfold.language.operation import extents
@@ -125,15 +125,6 @@ def local_response_normalization(call: Call) -> Tensor:
     return converted(call, call.map(normalized, data, sums), given.dtype)
 
 
-def reduce_mean(call: Call) -> Tensor:
-    data, given = call.input(0, FLOAT), call.listed(1, "axes")
-    keep_axes = bool(call.integer("keepdims", 1))
-    if call.integer("noop_with_empty_axes", 0) and not given:
-        return data
-    axes = tuple(sorted(distinct_axes(given or range(data.ndim), data.ndim)))
-    return call.emit(nn.ReduceOp, data, kind="mean", axes=axes, keep_axes=keep_axes)
-
-
 CONVERTERS: dict[str, Converter] = {
     "AveragePool": average_pool,
     "GlobalAveragePool": global_average_pool,
@@ -142,5 +133,4 @@ CONVERTERS: dict[str, Converter] = {
     "LRN": local_response_normalization,
     "LpPool": lp_pool,
     "MaxPool": max_pool,
-    "ReduceMean": reduce_mean,
 }
