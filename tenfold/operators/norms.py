@@ -24,13 +24,10 @@ def _below_greatest(data: Tensor, axes: Sequence[int], name: str) -> Element:
     return lambda *i: data(*i).astype(dtype) - top(*i)
 
 
-def _exponentials(data: Tensor, shifted: Element, name: str) -> Tensor:
-    return stage(data.shape, lambda *i: functions.exp(shifted(*i)), f"{name}.exp")
-
-
 @formula_of(nn.SoftmaxOp)
 def softmax(data: Tensor, *, axes: Sequence[int], name: str) -> Tensor:
-    powers = _exponentials(data, _below_greatest(data, axes, name), name)
+    shifted = _below_greatest(data, axes, name)
+    powers = stage(data.shape, lambda *i: functions.exp(shifted(*i)), f"{name}.exp")
     total = line_total(data, axes, powers, f"{name}.partial")
     share = per_line(data, axes, lambda *i: (1 / total(*i)).astype(powers.dtype), f"{name}.share")
     return stage(data.shape, lambda *i: (powers(*i) * share(*i)).astype(data.dtype), name)
@@ -38,13 +35,18 @@ def softmax(data: Tensor, *, axes: Sequence[int], name: str) -> Tensor:
 
 @formula_of(nn.LogSoftmaxOp)
 def log_softmax(data: Tensor, *, axes: Sequence[int], name: str) -> Tensor:
-    shifted = _below_greatest(data, axes, name)
-    powers = _exponentials(data, shifted, name)
-    total = line_total(data, axes, powers, f"{name}.partial")
+    """A greatest element adds 1 to the sum. Those are counted apart, so a tiny rest is kept."""
+    shifted, dtype = _below_greatest(data, axes, name), _working_dtype(data)
+
+    def power(*i: Expr) -> Expr:
+        return Select(shifted(*i) == 0, const(0, dtype), functions.exp(shifted(*i)))
+
+    rest = line_total(data, axes, stage(data.shape, power, f"{name}.exp"), f"{name}.partial")
+    is_greatest = stage(data.shape, lambda *i: (shifted(*i) == 0).astype("int32"), f"{name}.top")
+    ties = of_line(combine(reduction.sum, is_greatest, axes, "int32", f"{name}.ties"), axes)
 
     def logarithm(*i: Expr) -> Expr:
-        # The greatest element gives 1. Taking that off first keeps a small remainder.
-        return functions.log1p((total(*i) - 1).astype(powers.dtype))
+        return functions.log1p((rest(*i) + (ties(*i) - 1).astype("float64")).astype(dtype))
 
     offset = per_line(data, axes, logarithm, f"{name}.log")
     return stage(data.shape, lambda *i: (shifted(*i) - offset(*i)).astype(data.dtype), name)

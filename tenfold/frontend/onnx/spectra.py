@@ -17,7 +17,8 @@ from tenfold.frontend.onnx.graph import damaged
 from tenfold.frontend.onnx.movement import reshaped, sliced, transposed
 from tenfold.frontend.onnx.products import converted
 from tenfold.language.operation import extents
-from tenfold.language.te import Tensor
+from tenfold.language.te import Expr, Tensor, functions
+from tenfold.language.te.nodes import Select
 
 _LONGEST_MATRIX = 64
 """A longer transform is split, so that its time grows as `n * log(n)`."""
@@ -125,21 +126,26 @@ def _prime_transform(call: Call, lines: Tensor, sign: int) -> Tensor:
 
 
 def mel_weight_matrix(call: Call) -> Tensor:
-    """A table of constants: a triangle for each band, between whole bins."""
-    roles = ("num_mel_bins", "dft_length", "sample_rate", "lower_edge_hertz", "upper_edge_hertz")
-    bands, length, rate, *hertz = (call.scalar(n, role, -1) for n, role in enumerate(roles))
-    if not (bands >= 1 and length >= 1 and 0 <= hertz[0] <= hertz[1] <= rate and rate > 0):
-        raise damaged("its bands do not lie between 0 and its sample rate")
-    bins, bands = checks.checked_shape((int(length) // 2 + 1, int(bands)), call.name)
-    logarithms = np.linspace(*np.log1p(np.divide(hertz, 700)), bands + 2, endpoint=False)
-    edges = (length + 1) * 700 * np.expm1(logarithms) // rate
-    low, middle, high, place = edges[:-2], edges[1:-1], edges[2:], np.arange(bins)[:, None]
-    rising = (place - low) / np.maximum(middle - low, 1)
-    falling = (high - place) / np.maximum(high - middle, 1)
-    weights = np.where(place == middle, 1, np.where(place < middle, rising, falling).clip(0))
-    return call.tensor(
-        weights.astype(dtype_named(call.integer("output_datatype", 1), "its output"))
-    )
+    """A triangle for each band, between whole bins."""
+    count, length = int(call.scalar(0, "num_mel_bins", 0)), int(call.scalar(1, "dft_length", 0))
+    bins, _ = checks.checked_shape((length // 2 + 1, count), call.name)
+    dtype = dtype_named(call.integer("output_datatype", 1), "its output")
+    given = [converted(call, reshaped(call, call.input(n), ()), "float64") for n in (2, 3, 4)]
+
+    def edge(number: Expr, rate: Expr, *hertz: Expr) -> Expr:
+        low, high = (functions.log1p(each / 700.0) for each in hertz)
+        frequency = 700.0 * functions.expm1(low + number * (high - low) / float(count + 2))
+        return functions.floor(frequency * float(length + 1) / rate)
+
+    def weight(place: Expr, low: Expr, middle: Expr, high: Expr) -> Expr:
+        side = Select(
+            place < middle, (place - low) / (middle - low), (high - place) / (high - middle)
+        )
+        is_inside = (low < place) & (place < high)
+        return Select(is_inside, side, (place == middle).astype("float64")).astype(dtype)
+
+    edges = [call.map(edge, np.arange(float(count)) + n, *given) for n in range(3)]
+    return call.map(weight, np.arange(float(bins))[:, None], *edges)
 
 
 CONVERTERS: dict[str, Converter] = {"DFT": dft, "MelWeightMatrix": mel_weight_matrix, "STFT": stft}
