@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from tenfold.analysis.fixed_point import away
 from tenfold.dialects.model_attributes import Quantization
 from tenfold.dialects.windows import Window
 from tenfold.errors import TenfoldValueError
@@ -19,7 +20,7 @@ from tenfold.frontend.models.known import KnownTensors
 from tenfold.frontend.nn.movement import reshape
 from tenfold.frontend.tflite.file import FileGraph, FileOperator, FileTensor, damaged
 from tenfold.frontend.tflite.parser import parse_flexbuffer
-from tenfold.frontend.tflite.quantization import away, quantization
+from tenfold.frontend.tflite.quantization import quantization
 from tenfold.frontend.tflite.variables import Variables
 from tenfold.language.operation import elementwise, extents
 from tenfold.language.te import Tensor, constant

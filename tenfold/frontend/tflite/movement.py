@@ -14,7 +14,7 @@ from tenfold.frontend.models.checks import checked_shape
 from tenfold.frontend.nn import movement
 from tenfold.frontend.tflite.file import damaged
 from tenfold.frontend.tflite.layer import Layer
-from tenfold.frontend.tflite.quantised import tables
+from tenfold.frontend.tflite.quantised import activations
 from tenfold.frontend.tflite.quantization import declared_quantization
 from tenfold.language.operation import call
 from tenfold.language.te import Tensor
@@ -58,7 +58,9 @@ def concatenation(layer: Layer) -> Tensor:
             parts.append(part.stored)
         else:
             parts.append(
-                tables.rescale(layer.input(position, BYTES), result, f"{layer.name}.{position}")
+                activations.rescale(
+                    layer.input(position, BYTES), result, f"{layer.name}.{position}"
+                )
             )
     return movement.concatenate(parts, layer.option("Axis"), layer.name)
 

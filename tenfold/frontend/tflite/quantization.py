@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,12 +11,6 @@ from tenfold.frontend.tflite.file import FileTensor, damaged
 
 QUANTISED = ("int8", "uint8", "int16")
 """The dtypes of quantised activations."""
-
-
-def away(values: Any) -> NDArray[np.float64]:
-    """The nearest integers to binary32 values. Halves go away from zero, and NaN gives 0."""
-    wide = np.nan_to_num(np.asarray(values, np.float64))
-    return np.trunc(wide + np.copysign(0.5, wide))
 
 
 def checked_scales(tensor: FileTensor, allow_zero: bool = False) -> NDArray[np.float64]:
@@ -47,6 +39,6 @@ def quantization(tensor: FileTensor) -> Quantization:
 
 
 def declared_quantization(tensor: FileTensor) -> Quantization | None:
-    """For a tensor that may have none, such as the input of a RESHAPE."""
+    """For a tensor that may have none, such as the input of a RESHAPE, or one for each channel."""
     is_quantised = "int" in tensor.dtype and tensor.zero_points.size and tensor.scales.any()
-    return quantization(tensor) if is_quantised else None
+    return quantization(tensor) if is_quantised and tensor.scales.size == 1 else None

@@ -1,7 +1,4 @@
-"""TFLite's activations in fixed point. Each works on values less their zero points.
-
-The scales are float32, and so is arithmetic among them: that decides the last bit of a multiplier.
-"""
+"""TFLite's activations in fixed point. Each works on values less their zero points."""
 
 from __future__ import annotations
 
@@ -44,10 +41,10 @@ def rectified(x: Expr, leak: Expr, above: float, below: float) -> Expr:
     return where(x < 0, -size, size) if below < 0 else size
 
 
-def hard_swish(x: Integers, input_scale: np.float32, output_scale: np.float32) -> Integers:
+def hard_swish(x: Integers, input_scale: float, output_scale: float) -> Integers:
     """`x * relu6(x + 3) / 6` of a byte, in steps of 16 bits."""
-    fine, fine_scale = x << 7, input_scale / np.float32(128)
-    multiplier, exponent = quantized_multiplier(fine_scale / np.float32(3 / 2**15))
+    fine, fine_scale = x << 7, input_scale / 128
+    multiplier, exponent = quantized_multiplier(fine_scale / (3 / 2**15))
     gate = saturating_shift(fine, min(max(exponent - 1, 0), 15), 16)
     gate = high_product(gate, short_multiplier(multiplier), 16)
     gate = saturating_shift(gate, 1, 16) if exponent > 0 else rounded_shift(gate, -exponent)
@@ -57,11 +54,11 @@ def hard_swish(x: Integers, input_scale: np.float32, output_scale: np.float32) -
     return rounded_shift(steps, -exponent) if exponent < 0 else steps << min(exponent, 16)
 
 
-def rsqrt(x: Number, input_scale: np.float32, output_scale: np.float32) -> Number:
+def rsqrt(x: Number, input_scale: float, output_scale: float) -> Number:
     """`1 / sqrt(x)`. Up to 0, it is more than any result can hold."""
     multiplier, exponent = inverse_sqrt(x)
     root = multiplied_by(x * 0 + 1, multiplier, exponent + 20, (8, 20))
-    multiplier, exponent = quantized_multiplier(1 / float(np.sqrt(input_scale) * output_scale))
+    multiplier, exponent = quantized_multiplier(1 / (math.sqrt(input_scale) * output_scale))
     return where(x > 0, multiplied_by(root, multiplier, min(exponent - 20, 9)), 2**30)
 
 
