@@ -12,7 +12,10 @@ OPTIONS = {
     "nms_score_threshold": 0.3,
     "nms_iou_threshold": 0.25,
     "num_classes": 3,
-    **{"y_scale": 10.0, "x_scale": 9.0, "h_scale": 5.0, "w_scale": 4.0},
+    "y_scale": 10.0,
+    "x_scale": 9.0,
+    "h_scale": 5.0,
+    "w_scale": 4.0,
 }
 
 

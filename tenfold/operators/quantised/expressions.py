@@ -22,6 +22,7 @@ Number = TypeVar("Number", Integers, Expr)
 
 SQRT_HALF = 1518500250
 """With 31 fraction bits."""
+_SAFE_EXPONENT = 8
 
 
 def quantized_multiplier(real: float) -> tuple[int, int]:
@@ -81,7 +82,12 @@ def multiplied_by(
     """`x * multiplier * 2^(exponent - 31)`, rounded after the product and again after the shift.
 
     The multiplier is not negative. `exponents` bounds an exponent that varies, for shorter code.
+    A result beyond int32 keeps its low bits, but stays large if the exponent is a large constant.
     """
+    if isinstance(exponent, int) and exponent > _SAFE_EXPONENT:
+        exponent = min(exponent, 31)
+        limit = (INT32_MAX << 31 - exponent) // max(multiplier, 2**30)
+        x = within(x, -limit, limit)
     if not isinstance(x, Expr):
         raised = x << np.clip(exponent - 30, 0, 31)
         return rescaled(raised, multiplier, np.clip(31 - exponent, 1, 62), Ties.UP_THEN_AWAY)

@@ -178,7 +178,8 @@ def _tabulated(layer: Layer, function: Callable[[Integers], NDArray[Any]]) -> Te
     """`function` takes and gives steps from the zero points."""
     data, _, result = unary(layer)
     with np.errstate(all="ignore"):
-        return _look_up(data, function(_every_step(data)) + result.zero_point, layer.name)
+        steps = np.nan_to_num(function(_every_step(data)))
+    return _look_up(data, steps + result.zero_point, layer.name)
 
 
 def _every_step(data: Operand) -> Integers:

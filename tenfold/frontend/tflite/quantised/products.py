@@ -194,7 +194,8 @@ def _requantize(
     rounding: str | None = None,
     name: str | None = None,
 ) -> Tensor:
-    result = layer.output_quantization(*dict.fromkeys([data.dtype, "int16"]))
+    may_widen = layer.operator.kind == "FULLY_CONNECTED" and data.dtype != "int16"
+    result = layer.output_quantization(data.dtype, *["int16"] * may_widen)
     return qnn.requantize(
         total,
         data.quantization.scale * weight_scales,
