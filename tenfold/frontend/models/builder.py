@@ -153,6 +153,9 @@ class ModelBuilder:
         }
         return tensor
 
+    def is_layer(self, tensor: Tensor) -> bool:
+        return tensor in self._layers
+
     def annotate(self, tensor: Tensor, attributes: Mapping[str, Attribute]) -> None:
         """Puts these attributes on the op that computes `tensor`."""
         self._annotations.setdefault(tensor, {}).update(attributes)

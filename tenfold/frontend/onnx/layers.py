@@ -2,6 +2,7 @@
 
 A layer ends at each output and at each new integer tensor, a QONNX quantiser's levels among them.
 The passes keep the marks, and drop one whose op turns out to change nothing.
+`float_layers` adds the layers of a float model.
 """
 
 from __future__ import annotations
@@ -18,6 +19,7 @@ from tenfold.dialects.model_attributes import AS_LEVELS, LEVELS, Quantization
 from tenfold.frontend.models.builder import ModelBuilder, Port
 from tenfold.frontend.models.known import KnownTensors
 from tenfold.frontend.onnx.file import QONNX, ModelFile, Node
+from tenfold.frontend.onnx.float_layers import FloatLayers
 from tenfold.language.operation import OperatorCall
 from tenfold.language.te import Tensor
 
@@ -50,6 +52,8 @@ class LayerMarker:
         self._file, self._builder, self._known = file, builder, known
         self._outputs, self._is_qonnx = set(file.graph.outputs), file.is_qonnx
         self._facts: dict[str, _Facts] = {}
+        self._floats = None if self._is_qonnx else FloatLayers(builder, known)
+        """Only until the first quantiser: a mark on floats would keep them from being fused."""
         self.ports: dict[str, Port] = {}
         """The inputs and the computed outputs, by their names in the file."""
 
@@ -69,6 +73,10 @@ class LayerMarker:
             return result
         ops = self._ops_between(set(operands.values()), result)
         kinds = set(map(_kind, ops))
+        if any(issubclass(op.kind, qnn.QnnOp) for op in ops):
+            self._floats = None
+        elif self._floats:
+            self._floats.add(node, ops, source, name, result)
         varying = [key for key in node.reads if operands[key] not in self._known]
         before = self._facts[varying[0]] if varying else _Facts()
         facts = self._after(node, before, kinds, len(varying), result)
