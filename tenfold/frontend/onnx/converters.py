@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tenfold.frontend.onnx import (
     constants,
+    control,
     deformable,
     einsum,
     elementwise,
@@ -15,6 +16,7 @@ from tenfold.frontend.onnx import (
     qonnx,
     qoperators,
     quantization,
+    recurrent,
     reductions,
     resize,
     scores,
@@ -24,6 +26,7 @@ from tenfold.frontend.onnx.call import Converter
 
 FAMILIES = (
     constants,
+    control,
     deformable,
     einsum,
     elementwise,
@@ -36,6 +39,7 @@ FAMILIES = (
     qoperators,
     quantization,
     reductions,
+    recurrent,
     resize,
     scores,
     spectra,

@@ -21,7 +21,7 @@ from tenfold.frontend.models.known import KnownTensors
 from tenfold.frontend.onnx.file import QONNX, ModelFile, Node
 from tenfold.frontend.onnx.float_layers import FloatLayers
 from tenfold.language.operation import OperatorCall
-from tenfold.language.te import Tensor
+from tenfold.language.te import Operation, Tensor
 
 _VIEWS = {nn.ReshapeOp, nn.TransposeOp}
 _MOVES = {*_VIEWS, nn.SliceOp, nn.PadOp, nn.ConcatOp, nn.Pooling.MAX}
@@ -131,6 +131,8 @@ class LayerMarker:
             return replace(before, is_reshaped=before.is_reshaped or nn.ReshapeOp in kinds)
         operands = [self._facts.get(key, _Facts()) for key in node.inputs if key]
         all_levels = all(each.is_levels for each in operands)
+        if nn.ControlOp in kinds:
+            return _Facts(node.operator)
         if kinds == {nn.ConcatOp}:
             return _Facts(node.operator, before.quantization if all_levels else None, all_levels)
         if kinds <= _MOVES:
@@ -152,8 +154,10 @@ class LayerMarker:
         return _Facts(operator, quantization, decodes, None, continues and before.is_reshaped)
 
 
-def _kind(op: OperatorCall) -> Any:
+def _kind(op: Operation) -> Any:
     """The op's class, or a pool's kind. Whatever else only selects elements counts as a slice."""
+    if not isinstance(op, OperatorCall):
+        return nn.ControlOp
     if op.kind not in _VIEWS and op.kind.only_selects(op.options):
         return nn.SliceOp
     return op.options["kind"] if op.kind is nn.PoolOp else op.kind
