@@ -1,5 +1,6 @@
 """The operators of neural networks, on te tensors. See docs/nn.md."""
 
+from tenfold.frontend.nn.blocks import depth_to_space, space_to_depth, tile
 from tenfold.frontend.nn.elementwise import (
     add,
     bias_add,
@@ -17,6 +18,16 @@ from tenfold.frontend.nn.elementwise import (
     subtract,
     tanh,
 )
+from tenfold.frontend.nn.indexing import (
+    arange,
+    gather_nd,
+    one_hot,
+    reverse_sequence,
+    scatter_along_axis,
+    scatter_nd,
+    take,
+    take_along_axis,
+)
 from tenfold.frontend.nn.movement import (
     broadcast_to,
     concatenate,
@@ -24,7 +35,6 @@ from tenfold.frontend.nn.movement import (
     pad,
     reshape,
     strided_slice,
-    take,
     transpose,
 )
 from tenfold.frontend.nn.norms import (
@@ -68,6 +78,7 @@ __all__ = [
     "add",
     "all",
     "any",
+    "arange",
     "argmax",
     "argmin",
     "avg_pool1d",
@@ -88,10 +99,12 @@ __all__ = [
     "cumprod",
     "cumsum",
     "dense",
+    "depth_to_space",
     "divide",
     "elementwise",
     "exp",
     "flatten",
+    "gather_nd",
     "global_avg_pool1d",
     "global_avg_pool2d",
     "global_max_pool1d",
@@ -111,21 +124,28 @@ __all__ = [
     "min",
     "minimum",
     "multiply",
+    "one_hot",
     "pad",
     "prod",
     "relu",
     "reshape",
     "resize",
+    "reverse_sequence",
     "rms_norm",
+    "scatter_along_axis",
+    "scatter_nd",
     "sigmoid",
     "slice",
     "softmax",
+    "space_to_depth",
     "sqrt",
     "strided_slice",
     "subtract",
     "sum",
     "take",
+    "take_along_axis",
     "tanh",
+    "tile",
     "top_k",
     "transpose",
 ]

@@ -84,11 +84,73 @@ def _slice(options: Options, data: Array) -> Array:
     return data
 
 
-def _gather(options: Options, data: Array, indices: Array) -> Array:
-    size = data.shape[options["axis"]]
+def _checked(indices: Array, size: int) -> Array:
     if ((indices < -size) | (indices >= size)).any():
         raise TenfoldValueError(f"an index is outside an axis of size {size}; correct the indices")
-    return data.take(indices, options["axis"])
+    return indices
+
+
+def _gather(options: Options, data: Array, indices: Array) -> Array:
+    return data.take(_checked(indices, data.shape[options["axis"]]), options["axis"])
+
+
+def _take_along(options: Options, data: Array, indices: Array) -> Array:
+    size = data.shape[axis := options["axis"]]
+    return np.take_along_axis(data, _checked(np.where(indices < 0, size, indices), size), axis)
+
+
+def _addressed(data: Array, indices: Array, batch_dims: int) -> tuple[Array, ...]:
+    """The subscript for the slices at these rows of coordinates."""
+    batch = np.indices(indices.shape[:-1], sparse=True)[:batch_dims]
+    return (*batch, *map(_checked, np.moveaxis(indices, -1, 0), data.shape[batch_dims:]))
+
+
+def _gather_nd(options: Options, data: Array, indices: Array) -> Array:
+    count = options["batch_dims"]
+    shape = (*indices.shape[:-1], *data.shape[count + indices.shape[-1] :])
+    return np.broadcast_to(np.asarray(data[_addressed(data, indices, count)]), shape)
+
+
+def _scatter_nd(options: Options, data: Array, indices: Array, updates: Array) -> Array:
+    result = data.copy()[np.newaxis]
+    places = np.zeros(indices.shape[:-1], int), *_addressed(data, indices, 0)
+    if (reduction := options["reduction"]) == "none":
+        result[places] = updates
+    else:
+        _COMBINERS[reduction].at(result, places, updates)
+    return result[0]
+
+
+def _extend(options: Options, data: Array) -> Array:
+    for axis, widths in enumerate(zip(options["before"], options["after"], strict=True)):
+        if any(widths):
+            data = data.take(np.pad(np.arange(data.shape[axis]), widths, options["mode"]), axis)
+    return data
+
+
+def _reduce(op: OperatorOp, inputs: Sequence[Array], _: Floats) -> Array:
+    options, dtype, data = op.options, op.result.dtype, inputs[0]
+    kind, axes = options["kind"], options["axes"]
+    if kind == "mean":
+        total = data.sum(axes, np.float64 if "float" in dtype else np.int64, None, True)
+        count = max(data.size // max(total.size, 1), int("float" not in dtype))
+        result = total / count if "float" in dtype else np.sign(total) * (abs(total) // count)
+    else:
+        wide = np.dtype(np.float64 if "float" in dtype else dtype)
+        limits = np.iinfo(wide) if wide.kind in "iu" else None
+        ends = (limits.min, limits.max) if limits else (-np.inf if wide.kind == "f" else 0, np.inf)
+        first = {"max": {"initial": ends[0]}, "min": {"initial": ends[1]}}.get(kind, {})
+        result = _COMBINERS[kind].reduce(data.astype(wide), axes, wide, keepdims=True, **first)
+    return np.asarray(result).astype(dtype).reshape(op.result.shape)
+
+
+def _cumulate(op: OperatorOp, inputs: Sequence[Array], _: Floats) -> Array:
+    options, combiner = op.options, _COMBINERS[op.options["kind"]]
+    lines = np.moveaxis(inputs[0], options["axis"], 0)[:: -1 if options["reverse"] else 1]
+    totals = combiner.accumulate(lines, dtype=lines.dtype)
+    if options["exclusive"]:
+        totals = np.concatenate([np.full_like(totals[:1], combiner.identity), totals[:-1]])
+    return np.moveaxis(totals[:: -1 if options["reverse"] else 1], 0, options["axis"])
 
 
 def _pad(options: Options, data: Array, fill: Array) -> Array:
@@ -96,7 +158,15 @@ def _pad(options: Options, data: Array, fill: Array) -> Array:
     return np.pad(data, widths, constant_values=fill) if widths else data
 
 
+_COMBINERS: dict[str, np.ufunc] = {
+    **dict.fromkeys(("sum", "add", "any"), np.add),
+    **dict.fromkeys(("prod", "mul", "all"), np.multiply),
+    "max": np.maximum,
+    "min": np.minimum,
+}
 _ARITHMETIC: dict[type[OperatorOp], Callable[[Any, Sequence[Array], Floats], Array]] = {
+    nn.CumulateOp: _cumulate,
+    nn.ReduceOp: _reduce,
     nn.ElementwiseOp: _elementwise,
     nn.ThresholdOp: _threshold,
     qnn.DequantizeOp: _dequantize,
@@ -105,10 +175,15 @@ _ARITHMETIC: dict[type[OperatorOp], Callable[[Any, Sequence[Array], Floats], Arr
 _MOVES: dict[type[OperatorOp], Callable[..., Array]] = {
     nn.BroadcastOp: lambda options, data: np.broadcast_to(data, options["shape"]),
     nn.ConcatOp: lambda options, *parts: np.concatenate(parts, options["axis"]),
+    nn.ExtendOp: _extend,
+    nn.GatherNdOp: _gather_nd,
     nn.GatherOp: _gather,
+    nn.IotaOp: lambda options: np.arange(*options["shape"], dtype=np.int64),
     nn.PadOp: _pad,
     nn.ReshapeOp: lambda options, data: data.reshape(options["shape"]),
+    nn.ScatterNdOp: _scatter_nd,
     nn.SliceOp: _slice,
+    nn.TakeAlongOp: _take_along,
     nn.TransposeOp: lambda options, data: data.transpose(options["order"]),
 }
 EVALUATED = (*_ARITHMETIC, *_MOVES)
@@ -122,6 +197,9 @@ def can_evaluate(op: Any, floats: Floats) -> bool:
         return op.rounding.data == qnn.Rounding.ONNX
     if isinstance(op, qnn.DequantizeOp):
         return op.result.dtype == "float32"
+    combines = isinstance(op, nn.ReduceOp | nn.CumulateOp)
+    if combines or (isinstance(op, nn.ScatterNdOp) and op.options["reduction"] != "none"):
+        return "float" not in op.result.dtype  # The order of the terms is the formula's.
     return isinstance(op, EVALUATED)
 
 

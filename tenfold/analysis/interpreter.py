@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
 from functools import partial, reduce
@@ -25,7 +26,7 @@ class Floats(Enum):
     """How floats are computed."""
 
     COMPILED = auto()
-    """With the bits of compiled code. That rules out `exp`, `tanh` and `powf`."""
+    """With the bits of compiled code. That rules out the approximate functions, such as `exp`."""
     ONNXRUNTIME = auto()
     """The same, with onnxruntime's approximations of sigmoid and tanh."""
     BINARY64 = auto()
@@ -50,6 +51,21 @@ def _quotient(x: Array, y: Array) -> Array:
     return (x - np.fmod(x, y)) // y
 
 
+def _remainder(x: Array, y: Array) -> Array:
+    return np.where(y == 0, x, np.fmod(x, y))
+
+
+def _extreme(choose: Callable[..., Array], x: Array, y: Array) -> Array:
+    """Of two zeros, the negative one is the less."""
+    sign = choose(np.copysign(1, x), np.copysign(1, y))
+    return np.where(x == y, np.copysign(x, sign), choose(x, y))
+
+
+def _in_binary64(function: Callable[..., Any], *arguments: Array) -> Array:
+    """Rounded from there, the result hardly depends on the machine."""
+    return function(*(each.astype(np.float64) for each in arguments))
+
+
 _EXACT: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("addf", "addi"), np.add),
     **dict.fromkeys(("subf", "subi"), np.subtract),
@@ -62,6 +78,17 @@ _EXACT: dict[str, Callable[..., Any]] = {
     "negf": np.negative,
     "divsi": _quotient,
     "divui": lambda x, y: _unsigned(x) // _unsigned(y),
+    "floordivsi": np.floor_divide,
+    "remsi": _remainder,
+    "remui": lambda x, y: _remainder(_unsigned(x), _unsigned(y)),
+    "andi": np.bitwise_and,
+    "ori": np.bitwise_or,
+    "xori": np.bitwise_xor,
+    "shli": lambda x, y: x << (y & 8 * x.itemsize - 1),
+    "shrsi": lambda x, y: x >> (y & 8 * x.itemsize - 1),
+    "shrui": lambda x, y: _unsigned(x) >> _unsigned(y & 8 * x.itemsize - 1),
+    "minimumf": partial(_extreme, np.minimum),
+    "maximumf": partial(_extreme, np.maximum),
     "minsi": np.minimum,
     "maxsi": np.maximum,
     "minui": lambda x, y: np.minimum(_unsigned(x), _unsigned(y)),
@@ -69,11 +96,20 @@ _EXACT: dict[str, Callable[..., Any]] = {
     "select": np.where,
     "floor": np.floor,
     "ceil": np.ceil,
+    "trunc": np.trunc,
     "roundeven": np.rint,
     "sqrt": np.sqrt,
 }
 """By the op's name without its dialect. The result is then converted to the op's type."""
-_APPROXIMATE: dict[str, Callable[..., Any]] = {"exp": np.exp, "tanh": np.tanh, "powf": np.power}
+_FOLDED: dict[str, Callable[..., Any]] = {"exp": np.exp, "tanh": np.tanh, "powf": np.power}
+"""The approximate functions that a quantiser's parameters may come from."""
+_APPROXIMATE: dict[str, Callable[..., Any]] = {
+    **_FOLDED,
+    **{name: getattr(np, name) for name in ("expm1", "log", "log1p", "log2", "log10")},
+    **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh")},
+    **{f"a{f}": getattr(np, f"arc{f}") for f in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    "erf": np.vectorize(math.erf, [np.float64]),
+}
 _RELATIONS = {"eq": np.equal, "ne": np.not_equal, "lt": np.less, "le": np.less_equal}
 _RELATIONS |= {"gt": np.greater, "ge": np.greater_equal}
 _FLOAT_PREDICATES = ("oeq", "une", "olt", "ole", "ogt", "oge")
@@ -83,7 +119,7 @@ _NOT_ON_BOOLS = (
     "subi",
     "extsi",
     "sitofp",
-    "divsi",
+    *("divsi", "floordivsi", "remsi", "muli", "shli", "shrsi", "shrui"),
     "minsi",
     "maxsi",
     "slt",
@@ -129,7 +165,10 @@ def can_interpret(block: Block, floats: Floats) -> bool:
         if isinstance(op, arith.CmpfOp):
             return name in _FLOAT_PREDICATES
         if name in _APPROXIMATE:
-            return floats is not Floats.COMPILED
+            is_folded = floats is Floats.ONNXRUNTIME and name in _FOLDED
+            return is_folded or floats is Floats.BINARY64
+        if isinstance(op, arith.BitcastOp):
+            return floats is not Floats.BINARY64
         if name in _EXACT:  # Fast-math flags leave the bits to the target.
             return "fastmath" not in op.properties or not op.fastmath.data
         return isinstance(op, arith.ConstantOp | arith.CmpiOp | arith.FPToSIOp | arith.FPToUIOp)
@@ -202,7 +241,9 @@ def _function(op: Operation, floats: Floats) -> tuple[Callable[..., Any], Sequen
     if isinstance(op, arith.FPToSIOp | arith.FPToUIOp):
         dtype = "u" * (name == "fptoui") + dtype_of(op.result.type)
         return partial(_saturated, dtype=dtype), operands
-    return _EXACT.get(name) or _APPROXIMATE[name], operands
+    if isinstance(op, arith.BitcastOp):
+        return lambda x: x.view(dtype_of(op.result.type)), operands
+    return _EXACT.get(name) or partial(_in_binary64, _APPROXIMATE[name]), operands
 
 
 def _rational(x: Array, bound: int, polynomials: Sequence[Sequence[float]]) -> Array:

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import tenfold
+import tenfold.nn
+from tenfold.frontend.models.known import KnownTensors
 from tests.deployment.machines import SOFT_FLOAT, run_self_test
 from tests.onnx import oracle
 from tests.onnx.support import MICROSOFT, Net, assert_matches, results
@@ -138,13 +140,13 @@ def test_a_scale_or_zero_point_in_a_list_of_one(tmp_path, kind):
     assert_matches(net, tmp_path)
 
 
-def test_the_advice_for_arithmetic_on_bytes_works(tmp_path):
+def test_the_advice_for_an_activation_of_bytes_works(tmp_path):
     net = Net()
     x = net.input(9, dtype="int8")
     with pytest.raises(tenfold.TenfoldError, match="put a DequantizeLinear or a Cast before it"):
-        tenfold.load(net.output(net.op("Add", x, x)).save(tmp_path))
-    net.outputs, real = [], net.op("Cast", x, to=1)
-    assert_matches(net.output(net.op("Add", real, real)), tmp_path)
+        tenfold.load(net.output(net.op("LeakyRelu", x)).save(tmp_path))
+    net.outputs = []
+    assert_matches(net.output(net.op("LeakyRelu", net.op("Cast", x, to=1))), tmp_path)
 
 
 @pytest.mark.parametrize("target", RUNNABLE)
@@ -171,15 +173,13 @@ def test_softmax_of_one_class_and_at_ties(tmp_path, dtype):
 
 
 @pytest.mark.parametrize("kind", ["Sigmoid", "Tanh"])
-def test_tables_are_filled_with_the_runtimes_floats(tmp_path, kind):
+def test_tables_are_filled_with_the_runtimes_floats(kind):
     """Constants are folded with the same arithmetic, and show it before it is rounded to bytes."""
     net = Net()
     x = np.linspace(-20, 17, 20_001, dtype=np.float32)
     net.output(net.op(kind, name := net.input(len(x))))
     ((expected,),) = oracle.runtime(net.model(), [{name: x}])
-    net = Net()
-    net.output(net.op(kind, x), net.input(1))
-    found, _ = tenfold.load(net.save(tmp_path)).compile()(np.zeros(1, np.float32))
+    found = KnownTensors()[getattr(tenfold.nn, kind.lower())(x)]
     np.testing.assert_array_equal(found, expected)
 
 

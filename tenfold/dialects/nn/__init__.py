@@ -12,6 +12,7 @@ from tenfold.dialects.nn.boxes import SuppressOp
 from tenfold.dialects.nn.control import ControlOp as ControlOp
 from tenfold.dialects.nn.control import FailOp, IfOp, LoopOp
 from tenfold.dialects.nn.elementwise import ElementwiseOp, LookupOp
+from tenfold.dialects.nn.indexing import ExtendOp, GatherNdOp, IotaOp, ScatterAlongOp, ScatterNdOp
 from tenfold.dialects.nn.layer import LayerOp
 from tenfold.dialects.nn.movement import (
     BroadcastOp,
@@ -58,7 +59,12 @@ Nn = Dialect(
         PadOp,
         ConcatOp,
         SliceOp,
+        ExtendOp,
+        IotaOp,
         GatherOp,
+        GatherNdOp,
+        ScatterNdOp,
+        ScatterAlongOp,
         ResizeOp,
         TakeAlongOp,
         LoopOp,

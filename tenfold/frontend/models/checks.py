@@ -98,6 +98,12 @@ def checked_shape(shape: Collection[int], name: str) -> tuple[int, ...]:
     return sizes
 
 
+def checked_size(shape: Collection[int], name: str) -> tuple[int, ...]:
+    """The same for a tensor that may be empty."""
+    checked_shape([1 if size == 0 else size for size in shape], name)
+    return tuple(shape)
+
+
 def checked_window(window: Window) -> Window:
     """The window, if its numbers are within reason."""
     steps = {"kernel": window.taps, "stride": window.stride, "dilation": window.dilation}

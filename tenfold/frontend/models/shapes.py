@@ -47,7 +47,7 @@ class InputShapes:
             raise _open_axes_error(names[0], declared)
         else:
             sizes = [(self.batch or 1) if size is None else size for size in declared]
-        self._resolved.append(shape := checks.checked_shape(sizes, names[0]))
+        self._resolved.append(shape := checks.checked_size(sizes, names[0]))
         return shape
 
     def finish(self) -> None:

@@ -108,7 +108,12 @@ def broadcast_to(data: Values, shape: Sizes, name: str = "broadcast_to") -> Tens
 
 
 def pad(
-    data: Values, pad_width: Sequence[Sequence[int]], pad_value: Values = 0, name: str = "pad"
+    data: Values,
+    pad_width: Sequence[Sequence[int]],
+    pad_value: Values = 0,
+    name: str = "pad",
+    *,
+    mode: str = "constant",
 ) -> Tensor:
     """Puts a border around a tensor.
 
@@ -117,6 +122,8 @@ def pad(
         pad_width: For each axis, the cells (before, after) it, as in NumPy.
         pad_value: The number to fill with, or a tensor of rank 0.
         name: The result's name.
+        mode: `"constant"`, or to fill with the data's own elements `"reflect"`, `"symmetric"`,
+            `"edge"` or `"wrap"`, as in NumPy.
 
     Returns:
         A tensor of the same rank and dtype.
@@ -127,8 +134,10 @@ def pad(
         raise TenfoldValueError(
             f"pad_width needs (before, after) for each of {tensor.ndim} axes, not {pad_width!r}"
         )
-    inputs = [tensor, as_tensor(pad_value, f"{name}.fill", tensor.dtype)]
     before, after = ([pair[side] for pair in pairs] for side in (0, 1))
+    if mode != "constant":
+        return apply(nn.ExtendOp, name, [tensor], None, mode=mode, before=before, after=after)
+    inputs = [tensor, as_tensor(pad_value, f"{name}.fill", tensor.dtype)]
     return apply(nn.PadOp, name, inputs, None, before=before, after=after)
 
 
@@ -187,20 +196,3 @@ def strided_slice(
     return apply(
         nn.SliceOp, name, [tensor], None, axes=axes, starts=firsts, steps=steps, counts=counts
     )
-
-
-def take(data: Values, indices: Values, axis: int = 0, name: str = "take") -> Tensor:
-    """Takes the data at some indices along an axis, as NumPy does.
-
-    Args:
-        data: The tensor.
-        indices: int32 or int64. A negative one counts from the end, and one outside the axis is
-            an error of the build or of the call.
-        axis: The axis, which has a constant size.
-        name: The result's name.
-
-    Returns:
-        A tensor in which the axes of `indices` take the place of that axis.
-    """
-    inputs = [as_tensor(data, "data"), as_tensor(indices, f"{name}.indices", "int32")]
-    return apply(nn.GatherOp, name, inputs, None, axis=axis_number(axis, inputs[0].ndim))

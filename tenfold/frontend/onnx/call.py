@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Generator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -14,6 +13,7 @@ from xdsl.ir import Attribute
 from xdsl.utils.exceptions import VerifyException
 
 from tenfold.analysis.constants import compact
+from tenfold.dialects import nn, operator
 from tenfold.dialects.nn.base import BYTES
 from tenfold.dialects.operator import OperatorOp
 from tenfold.errors import TenfoldValueError
@@ -32,6 +32,13 @@ INTEGERS = tuple(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("",
 NUMBERS = (*FLOATS, *INTEGERS)
 INDICES = ("int64", "int32")
 _LONGEST_LIST = 2**12
+
+
+@dataclass(frozen=True)
+class TensorList:
+    """A value that is a sequence of tensors."""
+
+    tensors: tuple[Tensor, ...]
 
 
 class Importer(Protocol):
@@ -68,13 +75,11 @@ class Call:
 
     def emit(self, kind: type[OperatorOp], /, *inputs: Any, **options: Any) -> Tensor:
         """An op with these properties. An input may be an array."""
-        with _checking_shapes():
-            return operation.call(kind, list(map(self.tensor, inputs)), self.name, **options)
+        return operation.call(kind, list(map(self.tensor, inputs)), self.name, **options)
 
     def map(self, function: Callable[..., Any], *inputs: Any) -> Tensor:
         """An `nn.elementwise` of `function`. An input may be an array."""
-        with _checking_shapes():
-            return operation.elementwise(function, list(map(self.tensor, inputs)), self.name)
+        return operation.elementwise(function, list(map(self.tensor, inputs)), self.name)
 
     def graph(self, name: str) -> Graph:
         """An attribute that is a graph."""
@@ -100,7 +105,11 @@ class Call:
         return tensor
 
     def optional(self, number: int, dtypes: Collection[str] = ()) -> Tensor | None:
-        tensor: Tensor | None = self.inputs.read(number)
+        tensor: Tensor | TensorList | None = self.inputs.read(number)
+        if isinstance(tensor, TensorList):
+            raise TenfoldValueError(
+                "it is given a sequence, where only a tensor is supported; use ConcatFromSequence"
+            )
         if tensor is not None and dtypes and tensor.dtype not in dtypes:
             way = (
                 "put a DequantizeLinear or a Cast before it"
@@ -150,6 +159,12 @@ class Call:
             raise damaged(f"its {attribute} is not one number")
         return array.item()
 
+    def single(self, number: int, role: str, dtype: str) -> Tensor:
+        """An input of one element, which may be computed at run time, as a tensor of rank 0."""
+        if math.prod(extents(tensor := self.input(number, [dtype]))) != 1:
+            raise damaged(f"its {role} is not one number")
+        return self.emit(nn.ReshapeOp, tensor, shape=()) if tensor.ndim else tensor
+
     def listed(self, number: int, attribute: str) -> tuple[int, ...] | None:
         """Integers that are an input in newer operator sets, and an attribute in older ones."""
         if not self.has(number):
@@ -194,19 +209,8 @@ class Call:
         return value
 
 
-Converter = Callable[[Call], Tensor | Sequence[Tensor | None]]
+Converter = Callable[[Call], Tensor | TensorList | Sequence[Tensor | TensorList | None]]
 """Gives a node's outputs. `None` stands for one that it does not make."""
-
-
-@contextmanager
-def _checking_shapes() -> Generator[None]:
-    """An op that does not verify is the graph's fault."""
-    try:
-        yield
-    except TenfoldValueError as error:
-        if isinstance(error.__context__, VerifyException):
-            raise InvalidError(error.message) from None
-        raise
 
 
 def input_fields(operands: Sequence[Tensor | None]) -> Fields:
@@ -215,10 +219,9 @@ def input_fields(operands: Sequence[Tensor | None]) -> Fields:
 
 def broadcast(*shapes: Sequence[int]) -> tuple[int, ...]:
     try:
-        return np.broadcast_shapes(*map(tuple, shapes))
-    except ValueError:
-        listed = " and ".join(str(list(shape)) for shape in shapes)
-        raise InvalidError(f"the shapes {listed} do not broadcast") from None
+        return operator.broadcast(*shapes)
+    except VerifyException as error:
+        raise InvalidError(str(error)) from None
 
 
 def along(values: NDArray[Any], axis: int, shape: Sequence[int], role: str) -> NDArray[Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,18 @@ from numpy.typing import NDArray
 
 from tenfold.dialects import nn
 from tenfold.frontend.models.fields import refuse_unread
-from tenfold.frontend.onnx.call import Call, Converter
-from tenfold.frontend.onnx.file import damaged
-from tenfold.language.te import Tensor
+from tenfold.frontend.nn.indexing import arange, positions
+from tenfold.frontend.onnx.call import NUMBERS, Call, Converter
+from tenfold.frontend.onnx.file import damaged, dtype_named
+from tenfold.language.te import Expr, Tensor, const
 
 
 def constant(call: Call) -> Tensor:
     for name in ("value_int", "value_ints", "value_float", "value_floats"):
-        if isinstance(value := call.attributes.read(name), int | float | tuple):
+        value = call.attributes.read(name)
+        numbers = value if isinstance(value, tuple) else [value]
+        if all(isinstance(each, int | float) for each in numbers):
+            call.known.raise_budget(len(numbers))
             return call.tensor(np.array(value).astype(np.int64 if "int" in name else np.float32))
     array = _value(call)
     call.known.raise_budget(array.size)
@@ -31,7 +36,8 @@ def constant_of_shape(call: Call) -> Tensor:
 
 
 def _value(call: Call) -> NDArray[Any]:
-    if not hasattr(tensor := call.attributes.read("value"), "dims"):
+    tensor = call.attributes.read("sparse_value" if "sparse_value" in call.attributes else "value")
+    if not hasattr(tensor, "dims"):
         refuse_unread(call.attributes)
         raise damaged("its value is not a tensor")
     return call.file.array(tensor)
@@ -43,8 +49,47 @@ def shape(call: Call) -> Tensor:
     return call.tensor(np.array(part, np.int64))
 
 
+def size(call: Call) -> Tensor:
+    return call.tensor(np.array(math.prod(call.shape(0)), np.int64))
+
+
+def range_(call: Call) -> Tensor:
+    """float16 is computed in float32."""
+    dtype, roles = call.input(0, NUMBERS).dtype, enumerate(("start", "limit", "delta"))
+    call.attributes.accept("stash_type", 1)
+    for number in (1, 2):
+        call.input(number, [dtype])
+    start, limit, delta = (call.scalar(number, role, 0) for number, role in roles)
+    wide = "int64" if "int" in dtype else "float32" if dtype == "float16" else dtype
+    if "int" in dtype:
+        count = delta and -((start - limit) // delta)
+    else:
+        count = np.ceil(np.float64(np.subtract(limit, start, dtype=wide)) / delta)
+    if delta == 0 or not math.isfinite(count):
+        raise damaged(f"it counts from {start} to {limit} in steps of {delta}")
+
+    def element(step: Expr) -> Expr:
+        return (step.astype(wide) * const(delta, wide) + const(start, wide)).astype(dtype)
+
+    return call.map(element, arange(max(int(count), 0), call.name))
+
+
+def eye_like(call: Call) -> Tensor:
+    code, diagonal = call.integer("dtype", 0), call.integer("k", 0)
+    dtype = dtype_named(code, "its output") if code else call.input(0).dtype
+    if len(shape := call.shape(0)) != 2:
+        raise damaged(f"its input of shape {list(shape)} is no matrix")
+    places = (positions(shape, axis, call.name) for axis in (0, 1))
+    return call.map(lambda row, column: (column - row == diagonal).astype(dtype), *places)
+
+
 CONVERTERS: dict[str, Converter] = {
     "Constant": constant,
     "ConstantOfShape": constant_of_shape,
+    "EyeLike": eye_like,
+    "Range": range_,
     "Shape": shape,
+    "Size": size,
 }
+
+LIMITS = {"Constant": "strings"}

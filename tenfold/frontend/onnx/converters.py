@@ -8,6 +8,8 @@ from tenfold.frontend.onnx import (
     deformable,
     einsum,
     elementwise,
+    fused,
+    indexing,
     integer_products,
     movement,
     norms,
@@ -20,6 +22,7 @@ from tenfold.frontend.onnx import (
     reductions,
     resize,
     scores,
+    sequences,
     spectra,
 )
 from tenfold.frontend.onnx.call import Converter
@@ -30,6 +33,8 @@ FAMILIES = (
     deformable,
     einsum,
     elementwise,
+    fused,
+    indexing,
     integer_products,
     movement,
     norms,
@@ -42,6 +47,7 @@ FAMILIES = (
     recurrent,
     resize,
     scores,
+    sequences,
     spectra,
 )
 
@@ -53,3 +59,19 @@ LIMITS: dict[str, str] = {
     kind: limit for family in FAMILIES for kind, limit in getattr(family, "LIMITS", {}).items()
 }
 """What is refused of an operator, in words for the table in docs/onnx.md."""
+
+REFUSED: dict[str, str] = {
+    **dict.fromkeys(
+        ("NonMaxSuppression", "NonZero", "Unique"),
+        "the shape of its result depends on the data; cut the graph before it with outputs= "
+        "(--output in a command), and do that step yourself",
+    ),
+    **dict.fromkeys(
+        (
+            *("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike"),
+            *("RandomUniform", "RandomUniformLike"),
+        ),
+        "its result is random; export the model with the random numbers as an input",
+    ),
+}
+"""Why some operators have no converter."""

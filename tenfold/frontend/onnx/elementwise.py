@@ -1,132 +1,263 @@
-"""Arithmetic and activation functions. Each is one `nn.elementwise`."""
+"""Arithmetic, logic, casts and activation functions. Each step is one `nn.elementwise`."""
 
 from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from tenfold.dialects.nn.base import BYTES
-from tenfold.frontend.onnx.call import FLOAT, Call, Converter, broadcast
-from tenfold.frontend.onnx.file import dtype_named
+from tenfold.frontend.onnx.call import FLOATS, INTEGERS, NUMBERS, Call, Converter, broadcast
+from tenfold.frontend.onnx.file import damaged, dtype_named
 from tenfold.frontend.onnx.movement import reshaped
 from tenfold.frontend.onnx.quantization import dequantized
 from tenfold.language.operation import extents
-from tenfold.language.te import Expr, Tensor, const, functions
-from tenfold.language.te.expr import div
+from tenfold.language.te import Expr, Tensor, const, expr, functions
+from tenfold.language.te.dtypes import parse
 from tenfold.language.te.nodes import Select
+from tenfold.language.te.operators import extreme
+from tenfold.operators import scalars
 from tenfold.operators.levels import clipped
 
 Formula = Callable[..., Any]
+Convert = Callable[[Call], Tensor]
+
+BOOL = ("bool",)
 
 
-def mapped(formula: Formula, count: int = 1) -> Callable[[Call], Tensor]:
-    """The converter of a formula of that many inputs, of any dtypes that it can take."""
-    return lambda call: call.map(formula, *map(call.input, range(count)))
+def unary(formula: Formula, dtypes: Collection[str] = NUMBERS) -> Convert:
+    """The converter of a formula of one input."""
+    return lambda call: call.map(formula, call.input(0, dtypes))
 
 
-def activation(formula: Formula) -> Callable[[Call], Tensor]:
-    """The converter of a formula of one float."""
-    return lambda call: call.map(formula, call.input(0, FLOAT))
-
-
-def arithmetic(formula: Formula) -> Callable[[Call], Tensor]:
-    """The converter of a formula of two floats or integers."""
+def activation(formula: Formula, **defaults: float) -> Convert:
+    """The converter of a formula of one float, and then of these attributes."""
 
     def convert(call: Call) -> Tensor:
-        sides = [call.input(0), call.input(1, [call.input(0).dtype])]
-        shape = broadcast(*map(extents, sides))
-        sizes = math.prod(shape)  # A side that is not repeated gets the rank of the result.
-        whole = (reshaped(call, x, shape) if math.prod(extents(x)) == sizes else x for x in sides)
-        return call.map(formula, *whole)
+        numbers = [float(call.real(name, default)) for name, default in defaults.items()]
+        return call.map(lambda x: formula(x, *numbers), call.input(0, FLOATS))
 
     return convert
 
 
-def power(base: Expr, exponent: Expr) -> Expr:
-    wide = base.dtype if base.dtype == exponent.dtype == "float32" else "float64"
-    return functions.power(base.astype(wide), exponent.astype(wide)).astype(base.dtype)
+def arithmetic(formula: Formula, dtypes: Collection[str] = NUMBERS) -> Convert:
+    """The converter of a formula of two inputs of one dtype."""
+    return lambda call: combined(call, formula, *_alike(call, 2, dtypes))
 
 
-def sign(x: Expr) -> Expr:
-    return Select(x > 0, const(1, x.dtype), Select(x < 0, const(-1, x.dtype), x - x))
+def variadic(formula: Formula) -> Convert:
+    """The same for one or more inputs, from left to right."""
+    return lambda call: reduce(partial(combined, call, formula), _alike(call, len(call.inputs)))
 
 
-def relu(call: Call) -> Tensor:
-    return _clipped(call, 0, math.inf)
+def _alike(call: Call, count: int, dtypes: Collection[str] = NUMBERS) -> list[Tensor]:
+    first = call.input(0, dtypes)
+    return [first, *(call.input(number, [first.dtype]) for number in range(1, count))]
+
+
+def combined(call: Call, formula: Formula, *sides: Tensor) -> Tensor:
+    """A side that is not repeated gets the rank of the result."""
+    shape = broadcast(*map(extents, sides))
+    count = math.prod(shape)
+    whole = (reshaped(call, x, shape) if math.prod(extents(x)) == count else x for x in sides)
+    return call.map(formula, *whole)
+
+
+def mean(call: Call) -> Tensor:
+    call.input(0, FLOATS)
+    return call.map(lambda total: total / len(call.inputs), variadic(operator.add)(call))
+
+
+def power(call: Call) -> Tensor:
+    """A constant exponent takes the base's type if that holds it exactly, which is quicker."""
+    base, exponent = call.input(0, NUMBERS), call.input(1, NUMBERS)
+    if exponent.dtype != base.dtype and (given := call.known.get(exponent)) is not None:
+        narrow = given.astype(base.dtype)
+        if base.dtype in FLOATS and (narrow.astype(given.dtype) == given).all():
+            exponent = call.tensor(narrow)
+    return combined(call, scalars.power, base, exponent)
+
+
+def mod(call: Call) -> Tensor:
+    truncates = call.integer("fmod", 0)
+    return arithmetic(scalars.trunc_remainder if truncates else scalars.floor_remainder)(call)
+
+
+def bit_shift(call: Call) -> Tensor:
+    is_left = call.choice("direction", ("LEFT", "RIGHT")) == "LEFT"
+    return arithmetic(scalars.shift_left if is_left else scalars.shift_right, INTEGERS)(call)
+
+
+def where(call: Call) -> Tensor:
+    chosen = call.input(1)
+    return call.map(Select, call.input(0, BOOL), chosen, call.input(2, [chosen.dtype]))
+
+
+def is_inf(call: Call) -> Tensor:
+    negative, positive = (call.integer(f"detect_{sign}", 1) for sign in ("negative", "positive"))
+
+    def test(x: Expr) -> Expr:
+        return functions.isinf(x) & Select(x < 0, bool(negative), bool(positive))
+
+    return call.map(test, call.input(0, FLOATS))
+
+
+def _erf(x: Expr) -> Expr:
+    return functions.erf(x if x.type.is_float else x.astype("float32")).astype(x.dtype)
+
+
+def _relu(x: Expr) -> Expr:
+    return clipped(x, 0, math.inf if x.type.is_float else x.type.highest)
 
 
 def clip(call: Call) -> Tensor:
     """A bound that is NaN clips nothing. A `min` above `max` makes every result `max`."""
-    widest = float(np.finfo(np.float32).max) if call.input(0).dtype == "float32" else math.inf
-    low, high = call.scalar(1, "min", -widest), call.scalar(2, "max", widest)
+    data = call.input(0, NUMBERS)
+    type_ = parse(data.dtype)
+    defaults = {1: type_.lowest, 2: type_.highest}
+    if any(call.has(n) and call.input(n) not in call.known for n in defaults):
+        bounds = [
+            call.single(n, "bound", data.dtype) if call.has(n) else np.array(default, data.dtype)
+            for n, default in defaults.items()
+        ]
+        return call.map(_clip, data, *bounds)
+    low, high = call.scalar(1, "min", defaults[1]), call.scalar(2, "max", defaults[2])
     low, high = -math.inf if math.isnan(low) else low, math.inf if math.isnan(high) else high
-    return _clipped(call, min(low, high), high)
+    if type_.is_float:
+        low, high = map(type_.rounded, (low, high))
+    else:
+        low, high = (int(min(max(end, type_.lowest), type_.highest)) for end in (low, high))
+    return call.map(lambda x: clipped(x, min(low, high), high), data)
 
 
-def _clipped(call: Call, low: float, high: float) -> Tensor:
-    data = call.input(0, () if call.input(0) in call.known else (*FLOAT, *BYTES, "int32"))
-    if "int" in data.dtype:
-        limits = np.iinfo(data.dtype)
-        low, high = (int(min(max(end, limits.min), limits.max)) for end in (low, high))
-    return call.map(lambda x: clipped(x, low, high), data)
+def _clip(x: Expr, low: Expr, high: Expr) -> Expr:
+    return expr.arithmetic("min", high, expr.arithmetic("max", low, x))
 
 
-def _leaky(x: Expr, slope: Any) -> Expr:
-    return Select(x >= 0, x, x * slope)
-
-
-def leaky_relu(call: Call) -> Tensor:
-    return call.map(lambda x: _leaky(x, float(call.real("alpha", 0.01))), call.input(0, FLOAT))
+leaky_relu = activation(scalars.leaky_relu, alpha=0.01)
 
 
 def prelu(call: Call) -> Tensor:
-    return call.map(_leaky, call.input(0, FLOAT), call.parameter(1, "slope"))
+    data, slope = _alike(call, 2)
+    if math.prod(extents(slope)) == 1:
+        slope = reshaped(call, slope, ())
+    if broadcast(extents(slope), shape := extents(data)) != shape:
+        raise damaged(f"its slope does not fit the shape {list(shape)}")
+    return call.map(scalars.leaky_relu, data, slope)
 
 
-def ramp(x: Expr, slope: float, offset: float) -> Expr:
-    return clipped(const(slope, x.dtype) * x + const(offset, x.dtype), 0, 1)
+def celu(call: Call) -> Tensor:
+    if not call.real("alpha", 1.0):
+        raise damaged("its alpha is 0")
+    return activation(scalars.celu, alpha=1.0)(call)
 
 
-def hard_sigmoid(call: Call) -> Tensor:
-    slope, offset = call.real("alpha", 0.2), call.real("beta", 0.5)
-    return call.map(lambda x: ramp(x, slope, offset), call.input(0, FLOAT))
+def gelu(call: Call) -> Tensor:
+    is_exact = call.choice("approximate", ("none", "tanh")) == "none"
+    return call.map(scalars.gelu if is_exact else scalars.gelu_tanh, call.input(0, FLOATS))
+
+
+def shrink(call: Call) -> Tensor:
+    bias, edge = float(call.real("bias", 0.0)), float(call.real("lambd", 0.5))
+
+    def shrunk(given: Expr) -> Expr:
+        x = given.astype("float32" if given.dtype in ("float16", "float32") else "float64")
+        above = Select(x > edge, x - bias, const(0, x.dtype))
+        return Select(x < -edge, x + bias, above).astype(given.dtype)
+
+    return call.map(shrunk, call.input(0, NUMBERS))
+
+
+def _thresholded(x: Expr, alpha: float) -> Expr:
+    return Select(x > alpha, x, const(0, x.dtype))
 
 
 def cast(call: Call) -> Tensor:
-    data, dtype = call.input(0), dtype_named(call.integer("to"), "its output")
+    return _cast(call, dtype_named(call.integer("to"), "its output"))
+
+
+def _cast(call: Call, dtype: str) -> Tensor:
+    data = call.input(0)
     call.attributes.ignore("saturate", "round_mode")  # They are for 8-bit floats.
     if dtype == "float32" and data.dtype in (*BYTES, "int32"):
         return dequantized(call, data, np.float32(1), np.int32(0))
     return data if dtype == data.dtype else call.map(lambda x: x.astype(dtype), data)
 
 
+def bit_cast(call: Call) -> Tensor:
+    """A bool is the byte 0 or 1."""
+    data, dtype = call.input(0), dtype_named(call.integer("to"), "its output")
+    if np.dtype(dtype).itemsize != np.dtype(data.dtype).itemsize:
+        raise damaged(f"it takes the bits of {data.dtype} for those of {dtype}")
+    if dtype == data.dtype or "bool" in (dtype, data.dtype):
+        return _cast(call, dtype)
+    return call.map(partial(functions.reinterpret, dtype), data)
+
+
+_FUNCTIONS = (
+    *("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cos", "Cosh", "Exp", "Expm1"),
+    *("Log", "Log1p", "Sin", "Sinh", "Sqrt", "Tan", "Tanh"),
+)
+
 CONVERTERS: dict[str, Converter] = {
-    "Abs": mapped(functions.abs),
+    **{name: activation(getattr(functions, name.lower())) for name in _FUNCTIONS},
+    "Abs": unary(functions.abs),
     "Add": arithmetic(operator.add),
+    "And": arithmetic(operator.and_, BOOL),
+    "BitCast": bit_cast,
+    "BitShift": bit_shift,
+    "BitwiseAnd": arithmetic(operator.and_, INTEGERS),
+    "BitwiseNot": unary(operator.invert, INTEGERS),
+    "BitwiseOr": arithmetic(operator.or_, INTEGERS),
+    "BitwiseXor": arithmetic(operator.xor, INTEGERS),
     "Cast": cast,
-    "Ceil": mapped(functions.ceil),
+    "CastLike": lambda call: _cast(call, call.input(1).dtype),
+    "Ceil": unary(functions.ceil),
+    "Celu": celu,
     "Clip": clip,
-    "Div": arithmetic(div),
-    "Equal": mapped(operator.eq, 2),
-    "Floor": mapped(functions.floor),
-    "HardSigmoid": hard_sigmoid,
-    "HardSwish": activation(lambda x: x * ramp(x, 1 / 6, 0.5)),
+    "Div": arithmetic(expr.div),
+    "Elu": activation(scalars.elu, alpha=1.0),
+    "Equal": arithmetic(operator.eq, ()),
+    "Erf": unary(_erf),
+    "Floor": unary(functions.floor),
+    "Gelu": gelu,
+    "Greater": arithmetic(operator.gt),
+    "GreaterOrEqual": arithmetic(operator.ge),
+    "HardSigmoid": activation(scalars.hard_sigmoid, alpha=0.2, beta=0.5),
+    "HardSwish": activation(scalars.hard_swish),
+    "IsInf": is_inf,
+    "IsNaN": unary(functions.isnan, FLOATS),
     "LeakyRelu": leaky_relu,
+    "Less": arithmetic(operator.lt),
+    "LessOrEqual": arithmetic(operator.le),
+    "Max": variadic(partial(extreme, "max")),
+    "Mean": mean,
+    "Min": variadic(partial(extreme, "min")),
+    "Mish": activation(scalars.mish),
+    "Mod": mod,
     "Mul": arithmetic(operator.mul),
-    "Neg": mapped(operator.neg),
+    "Neg": unary(scalars.negative),
+    "Not": unary(operator.invert, BOOL),
+    "Or": arithmetic(operator.or_, BOOL),
     "PRelu": prelu,
-    "Pow": mapped(power, 2),
-    "Reciprocal": mapped(lambda x: 1 / x),
-    "Relu": relu,
-    "Round": mapped(functions.nearbyint),
-    "Sigmoid": activation(functions.sigmoid),
-    "Sign": mapped(sign),
-    "Sqrt": mapped(functions.sqrt),
+    "Pow": power,
+    "Reciprocal": activation(lambda x: 1 / x),
+    "Relu": unary(_relu),
+    "Round": unary(functions.nearbyint),
+    "Selu": activation(scalars.selu, alpha=1.6732631921768188, gamma=1.0507010221481323),
+    "Shrink": shrink,
+    "Sigmoid": activation(scalars.sigmoid),
+    "Sign": unary(scalars.sign),
+    "Softplus": activation(scalars.softplus),
+    "Softsign": activation(scalars.softsign),
     "Sub": arithmetic(operator.sub),
-    "Tanh": activation(functions.tanh),
-    "Where": mapped(Select, 3),
+    "Sum": variadic(operator.add),
+    "Swish": activation(scalars.swish, alpha=1.0),
+    "ThresholdedRelu": activation(scalars.rounded_once(_thresholded), alpha=1.0),
+    "Where": where,
+    "Xor": arithmetic(operator.xor, BOOL),
 }

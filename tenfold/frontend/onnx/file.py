@@ -78,7 +78,7 @@ class ModelFile:
         name, onnx = text(tensor.name), checks.require_extra("onnx", "onnx")
         dtype = np.dtype(dtype_named(tensor.data_type, f"tensor {name!r}"))
         shape = tuple(tensor.dims)
-        checked_size(shape, name)
+        checks.checked_size(shape, name)
         if tensor.data_location == _EXTERNAL:
             data = self._external(tensor, name, math.prod(shape) * dtype.itemsize)
             return np.frombuffer(data, dtype.newbyteorder("<")).astype(dtype).reshape(shape)
@@ -90,7 +90,7 @@ class ModelFile:
     def unpacked(self, tensor: Any) -> NDArray[Any]:
         """The contents of an initializer whose type is in `PACKED`, as bytes."""
         name, (dtype, bits) = text(tensor.name), PACKED[tensor.data_type]
-        count = math.prod(shape := checked_size(tensor.dims, name))
+        count = math.prod(shape := checks.checked_size(tensor.dims, name))
         if tensor.data_location == _EXTERNAL:
             data = self._external(tensor, name, -(-count * bits // 8))
         else:
@@ -103,7 +103,7 @@ class ModelFile:
             text(sparse.values.name),
             *map(self.array, (sparse.values, sparse.indices)),
         )
-        count = math.prod(shape := checked_size(sparse.dims, name))
+        count = math.prod(shape := checks.checked_size(sparse.dims, name))
         if count > _MOST_SPARSE_ELEMENTS:
             raise TenfoldValueError(
                 f"sparse tensor {name!r} has {count:,} elements, and the limit is "
@@ -163,12 +163,6 @@ def dtype_named(code: int, subject: str) -> str:
             "bools, integers of 8 to 64 bits and IEEE floats"
         )
     return DTYPES[code]
-
-
-def checked_size(shape: Iterable[int], name: str) -> tuple[int, ...]:
-    """The shape of a tensor that may be empty, if it is within the limits."""
-    checks.checked_shape([size or 1 for size in shape], name)
-    return tuple(shape)
 
 
 def standard_opset(imports: Iterable[Any]) -> int | None:

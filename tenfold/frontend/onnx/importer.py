@@ -18,12 +18,14 @@ from tenfold.frontend.models.builder import ModelBuilder, Port
 from tenfold.frontend.models.known import KnownTensors
 from tenfold.frontend.models.refusal import UNSUPPORTED, Entry, Outline
 from tenfold.frontend.models.shapes import InputShapes, Shapes
+from tenfold.frontend.onnx.call import TensorList
+from tenfold.frontend.onnx.converters import REFUSED
 from tenfold.frontend.onnx.file import ModelFile, dtype_named, parse
 from tenfold.frontend.onnx.graph import QONNX, Declared, InvalidError, Node
 from tenfold.frontend.onnx.layers import LayerMarker
-from tenfold.frontend.onnx.scope import Scope, Translation, lacking
+from tenfold.frontend.onnx.scope import Scope, Translation, lacking, settled
 from tenfold.language.operation import extents
-from tenfold.language.te import Tensor, constant, placeholder
+from tenfold.language.te import Tensor, placeholder
 
 
 def read_onnx(
@@ -92,7 +94,7 @@ class _Importer:
         levels = self._file.levels(declared.name) if dtype == "float32" else None
         tensor = self._builder.input(name, shape, dtype, quantization, levels)
         self._layers.add_input(declared.name, Port(name, tensor, quantization, levels))
-        self._scope.values[declared.name] = tensor
+        self._scope.values[declared.name] = settled(tensor, name)
 
     def _input_quantization(self, declared: Declared) -> Quantization | None:
         """The scale and zero point of the first operator that dequantises the input."""
@@ -134,7 +136,7 @@ class _Importer:
 
     def _missing_operators(self, node: Node) -> str | None:
         if (missing := list(lacking(self._file, node))) == [node]:
-            return UNSUPPORTED
+            return REFUSED.get(node.kind, UNSUPPORTED)
         kinds = ", ".join(dict.fromkeys(each.kind for each in missing))
         return f"its graphs hold operators that are not supported: {kinds}" if missing else None
 
@@ -159,7 +161,9 @@ class _Importer:
 
     def _is_constant(self, name: str) -> bool:
         value = self._scope.values.get(name)
-        return name in self._graph.initializers or (value is not None and value in self._known)
+        return name in self._graph.initializers or (
+            isinstance(value, Tensor) and value in self._known
+        )
 
     def _entry(self, name: str) -> Entry:
         if isinstance(value := self._scope.values.get(name), Tensor):
@@ -171,7 +175,9 @@ class _Importer:
         cause = None
         try:
             value = None if name in self._lost else self._scope.value(name)
-            if value is not None and (bits := self._scope.shared.packed.get(value)):
+            if isinstance(value, TensorList):
+                cause = f"output {name!r} is a sequence; put a ConcatFromSequence after it"
+            elif value is not None and (bits := self._scope.shared.packed.get(value)):
                 cause = (
                     f"it holds integers of {bits} bits; put a DequantizeLinear or a Cast after it"
                 )
@@ -184,4 +190,4 @@ class _Importer:
         if source in self._layers.ports:
             return self._layers.ports[source]
         tensor, name = self._scope.value(source), self._builder.unique_name(source, "output")
-        return Port(name, constant(self._known[tensor], name))
+        return Port(name, tensor)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -12,24 +13,29 @@ from tenfold.dialects import nn
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import axis_number
 from tenfold.frontend.models import checks
-from tenfold.frontend.onnx.call import INDICES, Call, Converter, broadcast
+from tenfold.frontend.nn import blocks
+from tenfold.frontend.onnx.call import Call, Converter, broadcast
 from tenfold.frontend.onnx.file import InvalidError, damaged
 from tenfold.language.operation import extents
 from tenfold.language.te import Tensor
 
 
-def dropout(call: Call) -> Tensor:
+def dropout(call: Call) -> list[Tensor]:
+    """Its mask is a float before operator set 10."""
     call.attributes.ignore("seed", "is_test")
-    trains = call.has(2) and call.array(2, "training_mode").any()
+    data, trains = call.input(0), call.has(2) and call.array(2, "training_mode").any()
     if trains and call.scalar(1, "ratio", 0.5):
         raise TenfoldValueError("its training_mode is set; export the model for inference")
     call.attributes.ignore("ratio")
     call.inputs.ignore(1)
-    return call.input(0)
+    if not call.wants(1):
+        return [data]
+    one = np.ones((), "bool" if call.file.opset >= 10 else data.dtype)
+    return [data, call.emit(nn.BroadcastOp, one, shape=extents(data))]
 
 
 def reshaped(call: Call, data: Tensor, shape: Sequence[int]) -> Tensor:
-    checks.checked_shape([size or 1 for size in shape], "output")
+    checks.checked_size(shape, "output")
     if math.prod(shape) != math.prod(old := extents(data)):
         raise InvalidError(f"cannot reshape {list(old)} to {list(shape)}; {checks.FIXED_BATCH}")
     return data if tuple(shape) == old else call.emit(nn.ReshapeOp, data, shape=tuple(shape))
@@ -88,13 +94,13 @@ def expand(call: Call) -> Tensor:
     return call.emit(nn.BroadcastOp, call.input(0), shape=shape)
 
 
-def gather(call: Call) -> Tensor:
-    data, indices = call.input(0), call.input(1, INDICES)
-    axis = axis_number(call.integer("axis", 0), data.ndim)
-    size, known = extents(data)[axis], call.known.get(indices)
-    if known is not None and ((known < -size) | (known >= size)).any():
-        raise damaged(f"an index is outside an axis of size {size}")
-    return call.emit(nn.GatherOp, data, indices, axis=axis)
+def tile(call: Call) -> Tensor:
+    return blocks.tile(call.input(0), call.listed(1, "repeats") or (), call.name)
+
+
+def moved_blocks(move: Callable[..., Tensor], call: Call) -> Tensor:
+    mode = call.choice("mode", ("DCR", "CRD"))
+    return move(call.input(0), call.integer("blocksize"), "NCHW", mode, call.name)
 
 
 def concat(call: Call) -> Tensor:
@@ -109,23 +115,44 @@ def concat(call: Call) -> Tensor:
 
 
 def pad(call: Call) -> Tensor:
-    """A pad below 0 takes cells away."""
-    call.choice("mode", ["constant"])
-    data, pads, fill = call.input(0), call.listed(1, "pads") or (), call.scalar(2, "value", 0)
-    named = distinct_axes(call.listed(3, "axes") or range(data.ndim), data.ndim)
+    """A pad below 0 takes cells away. A border repeats only those that are left."""
+    data, mode = call.input(0), call.choice("mode", ("constant", "reflect", "edge", "wrap"))
+    pads, axes = call.listed(1, "pads") or (), call.listed(3, "axes")
+    named = distinct_axes(range(data.ndim) if axes is None else axes, data.ndim)
     if len(pads) != 2 * len(named):
         raise damaged(f"it has {len(pads)} pads for {len(named)} axes")
-    if data.dtype != "float32" and not math.isfinite(fill):
-        raise damaged(f"it pads integers with {fill}")
     ends = [dict(zip(named, pads[start:], strict=False)) for start in (0, len(named))]
     before, after = ([cells.get(axis, 0) for axis in range(data.ndim)] for cells in ends)
-    checks.checked_shape(list(map(sum, zip(before, extents(data), after, strict=True))), call.name)
-    number = np.array(fill).astype(data.dtype)
-    more = [tuple(max(cells, 0) for cells in side) for side in (before, after)]
-    padded = call.emit(nn.PadOp, data, number, before=more[0], after=more[1])
+    shape = tuple(map(sum, zip(before, extents(data), after, strict=True)))
+    if any(size < 0 for size in shape):
+        raise damaged(f"it takes more cells from {list(extents(data))} than there are")
+    checks.checked_size(shape, call.name)
+    more = {"before": _positive(before), "after": _positive(after)}
     crops = enumerate(zip(before, after, strict=True))
-    slices = {n: slice(max(-a, 0), min(b, 0) or None) for n, (a, b) in crops if min(a, b) < 0}
+    slices = {n: slice(max(-a, 0), min(b, 0) or None) for n, (a, b) in crops if a < 0 or b < 0}
+    if mode != "constant":
+        call.inputs.ignore(2)
+        call.attributes.ignore("value")
+        data = sliced(call, data, slices) if slices else data
+        return call.emit(nn.ExtendOp, data, mode=mode, **more)
+    if 0 in extents(data):
+        return call.emit(nn.BroadcastOp, _fill(call), shape=shape)
+    padded = call.emit(nn.PadOp, data, _fill(call), **more)
     return sliced(call, padded, slices) if slices else padded
+
+
+def _positive(cells: Sequence[int]) -> tuple[int, ...]:
+    return tuple(max(count, 0) for count in cells)
+
+
+def _fill(call: Call) -> Tensor:
+    dtype = call.input(0).dtype
+    if call.has(2) and 0 not in call.shape(2):
+        return call.single(2, "value", dtype)
+    fill = call.on().scalar(2, "value", 0)
+    if "float" not in dtype and not math.isfinite(fill):
+        raise damaged(f"it pads integers with {fill}")
+    return call.tensor(np.array(fill).astype(dtype))
 
 
 def sliced(call: Call, data: Tensor, slices: Mapping[int, slice]) -> Tensor:
@@ -163,23 +190,32 @@ def split(call: Call) -> list[Tensor]:
     size = extents(data)[axis]
     share = -(-size // count)
     sizes = call.listed(1, "split") or [*[share] * (count - 1), size - share * (count - 1)]
-    if len(sizes) != count or sum(sizes) != size or min(sizes) < 0:
+    if len(sizes) != count:
+        raise damaged(f"it has {len(sizes)} sizes for {count} outputs")
+    return parts_of(call, data, axis, sizes)
+
+
+def parts_of(call: Call, data: Tensor, axis: int, sizes: Sequence[int]) -> list[Tensor]:
+    if sum(sizes) != (size := extents(data)[axis]) or any(each < 0 for each in sizes):
         raise damaged(f"it cannot split an axis of size {size} in that way")
     return [sliced(call, data, {axis: slice(*edge)}) for edge in pairwise([0, *accumulate(sizes)])]
 
 
 CONVERTERS: dict[str, Converter] = {
     "Concat": concat,
+    "DepthToSpace": partial(moved_blocks, blocks.depth_to_space),
     "Dropout": dropout,
     "Expand": expand,
     "Flatten": flatten,
-    "Gather": gather,
-    "Identity": lambda call: call.input(0),
     "Pad": pad,
     "Reshape": reshape,
     "Slice": slice_,
+    "SpaceToDepth": partial(moved_blocks, blocks.space_to_depth),
     "Split": split,
     "Squeeze": squeeze,
+    "Tile": tile,
     "Transpose": transpose,
     "Unsqueeze": unsqueeze,
 }
+
+LIMITS = {"Dropout": "training mode"}

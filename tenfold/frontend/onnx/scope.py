@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from xdsl.utils.exceptions import VerifyException
 
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models import checks
@@ -14,10 +15,10 @@ from tenfold.frontend.models.builder import ModelBuilder
 from tenfold.frontend.models.fields import Fields, refuse_unread
 from tenfold.frontend.models.known import KnownTensors
 from tenfold.frontend.onnx import functions
-from tenfold.frontend.onnx.call import Call, Converter, input_fields
-from tenfold.frontend.onnx.converters import CONVERTERS
+from tenfold.frontend.onnx.call import Call, TensorList, input_fields
+from tenfold.frontend.onnx.converters import CONVERTERS, REFUSED
 from tenfold.frontend.onnx.file import ModelFile
-from tenfold.frontend.onnx.graph import Graph, Node, damaged
+from tenfold.frontend.onnx.graph import Graph, InvalidError, Node, damaged
 from tenfold.frontend.onnx.layers import LayerMarker
 from tenfold.frontend.onnx.packed import PACKED, bits_of_result
 from tenfold.language.operation import extents
@@ -79,20 +80,21 @@ class Scope:
         names = [unique_name(self.prefix + name, "tensor") for name in node.outputs or [""]]
         call = self._call(node, operands, names[0])
         bits = bits_of_result(node, [call.packed[x] for x in operands if x in call.packed])
-        results = _converter(self.file, node)(call)
-        refuse_unread(call.attributes, call.inputs)
-        results = [results] if isinstance(results, Tensor) else results
+        results = _results(call)
         for source, name, result in zip(node.outputs, names, results, strict=False):
-            if source and result is not None:
-                narrow = bits or call.packed.get(result)
-                self.values[source] = result = self._checked(result, name)
-                if not self.depth:
-                    given = dict(zip(node.inputs, operands, strict=True))
-                    given = {key: each for key, each in given.items() if key}
-                    given |= {key: self.value(key) for key in node.reads}
-                    self.values[source] = self.shared.layers.add(node, given, source, name, result)
-                if narrow:
-                    call.packed[self.values[source]] = narrow
+            if not source or result is None:
+                continue
+            if isinstance(result, TensorList):
+                checked = (settled(each, name) for each in result.tensors)
+                self.values[source] = TensorList(tuple(checked))
+                continue
+            narrow = bits or call.packed.get(result)
+            self.values[source] = result = settled(result, name)
+            if not self.depth:
+                given = {key: self.value(key) for key in node.reads}
+                self.values[source] = self.shared.layers.add(node, given, source, name, result)
+            if narrow:
+                call.packed[self.values[source]] = narrow
 
     def subgraph(self, call: Call, graph: Graph, arguments: Sequence[Any]) -> list[Any]:
         """See `Call.subgraph`."""
@@ -147,25 +149,31 @@ class Scope:
             shared.packed,
         )
 
-    def _checked(self, result: Tensor, name: str) -> Tensor:
-        """An empty tensor is a constant, whatever it comes from."""
-        if result in self.shared.known:
-            return result
-        checks.checked_shape([size or 1 for size in extents(result)], name)
-        if 0 in extents(result):
-            return constant(np.empty(extents(result), result.dtype), name)
-        return result
 
-
-def _converter(file: ModelFile, node: Node) -> Converter:
+def _results(call: Call) -> Sequence[Tensor | TensorList | None]:
     """A function of the file wins over an operator of the same name, unless that is ONNX's own."""
-    is_local = node.domain and functions.local_function(file, node) is not None
-    return Call.expanded if is_local else CONVERTERS.get(node.kind, Call.expanded)
+    node = call.node
+    is_local = node.domain and functions.local_function(call.file, node) is not None
+    try:
+        results = (Call.expanded if is_local else CONVERTERS.get(node.kind, Call.expanded))(call)
+    except TenfoldValueError as error:
+        if isinstance(error.__context__, VerifyException):  # An op that does not verify.
+            raise InvalidError(error.message) from None
+        raise
+    refuse_unread(call.attributes, call.inputs)
+    return [results] if isinstance(results, Tensor | TensorList) else results
+
+
+def settled(tensor: Tensor, name: str) -> Tensor:
+    """The tensor, if it is within the limits. An empty one becomes a constant."""
+    shape = checks.checked_size(extents(tensor), name)
+    return constant(np.empty(shape, tensor.dtype), name) if 0 in shape else tensor
 
 
 def lacking(file: ModelFile, node: Node) -> Iterator[Node]:
     """The node, or else those in its graphs, if nothing converts or defines their operators."""
-    if node.kind not in CONVERTERS and not functions.is_function(file, node):
+    is_defined = node.kind in CONVERTERS or functions.is_function(file, node)
+    if node.kind in REFUSED or not is_defined:
         yield node
         return
     for graph in node.graphs:

@@ -9,6 +9,9 @@ from tests.onnx.nodes.cases import with_constants
 
 PASS, REFUSED, WRONG, CRASH = VERDICTS = "pass", "refused", "wrong", "crash"
 
+NOISY = ("test_dft_inverse", "test_dft_inverse_opset19")
+"""Where the exact result is 0, these expect NumPy's rounding error, which exceeds their `atol`."""
+
 
 def judge(case, folder):
     """The verdict, and the reason for it. Only `tenfold.load` may refuse a case."""
@@ -20,7 +23,7 @@ def judge(case, folder):
         try:
             loaded = tenfold.load(path, shapes=shapes)
         except tenfold.TenfoldError as error:
-            reason = error.message.partition("': ")[2]
+            reason = " ".join(error.message.partition("': ")[2].partition("\n`tenfold")[0].split())
             return WRONG if "is damaged" in reason else REFUSED, reason
         found = loaded.compile()(*feeds)
     except Exception:
@@ -40,7 +43,8 @@ def _difference(ours, theirs, case):
     if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
         return f"is {ours.dtype}{list(ours.shape)}, not {theirs.dtype}{list(theirs.shape)}"
     if ours.dtype.kind == "f":
-        bad = ~np.isclose(ours.astype(float), theirs, case.rtol, case.atol, equal_nan=True)
+        atol = 1e-6 if case.name in NOISY else case.atol
+        bad = ~np.isclose(ours.astype(float), theirs, case.rtol, atol, equal_nan=True)
     else:
         bad = ours != theirs
     if bad.any():
