@@ -1,11 +1,10 @@
-"""Resizing. The indices and the weights along each axis are tables, worked out while compiling."""
+"""Resizing: by the nearest element, from the corners around a position, or axis by axis."""
 
 from __future__ import annotations
 
-import functools
 import operator
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial, reduce
 from itertools import product
 from typing import Any
 
@@ -13,140 +12,64 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.dialects import nn
-from tenfold.dialects.nn.resize import Arithmetic, Coordinates, Method, Nearest
+from tenfold.dialects.nn.resize import Arithmetic, Coordinates, Method, uses_corners
 from tenfold.language.operation import extents
-from tenfold.language.te import Expr, Tensor, constant
+from tenfold.language.te import Expr, Tensor, const, constant, dtypes, functions, reduction
 from tenfold.language.te.nodes import Select
-from tenfold.operators.formula import clamped, formula_of, stage
+from tenfold.operators.formula import clamped, formula_of, ordered_sum, stage
+from tenfold.operators.resize_axes import WEIGHT_BITS, Axis
 
-Array = NDArray[Any]
-Tap = tuple[Array, Array]
-"""For each index of the result along one axis: an index of the data, and its weight."""
+Axes = Mapping[int, Axis]
+Element = Callable[..., Expr]
 
-_HALF = np.float32(0.5)
-_BITS = 10
-"""Fraction bits of a fixed-point position or weight."""
-_ONE = 1 << _BITS
-_TIE = np.float32(1e-6)
-"""onnxruntime takes a position this near to a half as a tie."""
-
-
-@dataclass(frozen=True)
-class _Axis:
-    """One axis, which goes from `size` elements to `count`."""
-
-    size: int
-    count: int
-    scale: np.float32
-    coordinates: str
-
-    def onnx_positions(self) -> Array:
-        """Where each index of the result lies in the data, in the steps of onnxruntime."""
-        i, scale = np.arange(self.count, dtype=np.float32), self.scale
-        size, count = np.float32(self.size), np.float32(self.count)
-        match self.coordinates:
-            case _ if scale == 1:
-                return i
-            case Coordinates.ASYMMETRIC:
-                return i / scale
-            case Coordinates.TF_HALF_PIXEL_FOR_NN:
-                return (i + _HALF) / scale
-            case Coordinates.ALIGN_CORNERS | Coordinates.PYTORCH_HALF_PIXEL if count == 1:
-                return i
-            case Coordinates.ALIGN_CORNERS:
-                return i * (size - 1) / (count - 1)
-            case Coordinates.HALF_PIXEL_SYMMETRIC:
-                offset = size / 2 * (1 - count / (scale * size))
-                return (offset + (i.astype(np.float64) + 0.5) / scale - 0.5).astype(np.float32)
-            case _:
-                return (i + _HALF) / scale - _HALF
-
-    def tflite_positions(self, fixed_point: bool = False) -> Array:
-        """The same in the steps of TFLite, as floats or in fixed point."""
-        is_aligned = self.coordinates in (Coordinates.ALIGN_CORNERS, Coordinates.ALIGNED_HALF_PIXEL)
-        size, count = (n - (is_aligned and self.count > 1) for n in (self.size, self.count))
-        is_centred = self.coordinates not in (Coordinates.ALIGN_CORNERS, Coordinates.ASYMMETRIC)
-        moves_back = self.coordinates == Coordinates.HALF_PIXEL
-        if fixed_point:
-            step = (_ONE * size + count // 2) // count
-            return np.arange(self.count) * step + step // 2 * is_centred - _ONE // 2 * moves_back
-        i = np.arange(self.count, dtype=np.float32) + _HALF * is_centred
-        return i * (np.float32(size) / np.float32(count)) - _HALF * moves_back
-
-    def nearest(self, mode: str, arithmetic: str) -> Array:
-        """The index of the data that each position rounds to."""
-        is_tflite = arithmetic == Arithmetic.TFLITE
-        positions = self.tflite_positions() if is_tflite else self.onnx_positions()
-        below = np.floor(positions)
-        excess, tie = positions - below - _HALF, 0 if is_tflite else _TIE
-        goes_up = {
-            Nearest.ROUND_PREFER_FLOOR: excess > tie,
-            Nearest.ROUND_PREFER_CEIL: excess >= -tie,
-            Nearest.FLOOR: False,
-            Nearest.CEIL: positions > below,
-            Nearest.CEIL_IF_SMALLER: (positions > below) & (self.scale < 1),
-        }
-        return self.inside(below + goes_up[Nearest(mode)])
-
-    def taps(self, arithmetic: str, fixed_point: bool) -> tuple[Tap, Tap]:
-        """The elements before and after each position."""
-        if arithmetic != Arithmetic.TFLITE:
-            positions, one = self.onnx_positions().clip(0, self.size - 1), np.float32(1)
-            lower = self.inside(positions)
-            upper = self.inside(lower + 1)
-            if fixed_point:
-                positions, one = (positions * _ONE).astype(np.int64), _ONE
-            ends = (each.astype(positions.dtype) * one for each in (upper, lower))
-            middle = positions.dtype.type(one / 2)
-            first, second = (np.where(lower == upper, middle, abs(positions - n)) for n in ends)
-            return (lower, first), (upper, second)
-        if fixed_point:  # At an edge both taps are one element, so their weights do not matter.
-            positions = self.tflite_positions(True).clip(0, (self.size - 1) * _ONE)
-            lower, weight = self.inside(positions >> _BITS), positions % _ONE
-            return (lower, _ONE - weight), (self.inside(lower + 1), weight)
-        positions = self.tflite_positions()
-        lower = self.inside(np.floor(positions))
-        weight = positions - lower.astype(np.float32)
-        return (lower, 1 - weight), (self.inside(np.ceil(positions)), weight)
-
-    def inside(self, indices: Array) -> Array:
-        """As int32, with the edge in place of any that lie outside the data."""
-        return indices.clip(0, self.size - 1).astype(np.int32)
+_MOST_WRITTEN_TAPS = 8
 
 
 @formula_of(nn.ResizeOp)
-def resize(
-    data: Tensor,
-    *,
-    axes: Sequence[int],
-    counts: Sequence[int],
-    scales: Array | None,
-    method: str,
-    coordinates: str,
-    nearest: str,
-    arithmetic: str,
-    name: str,
-) -> Tensor:
-    sizes = [extents(data)[axis] for axis in axes]
-    ratios = np.divide(counts, sizes).astype(np.float32) if scales is None else scales
-    rows = zip(axes, sizes, counts, ratios, strict=True)
-    resized = {axis: _Axis(size, count, scale, coordinates) for axis, size, count, scale in rows}
+def resize(data: Tensor, *, name: str, **options: Any) -> Tensor:
+    scales, regions, sizes = options["scales"], options["roi"], extents(data)
+    resized = {
+        axis: Axis(
+            sizes[axis],
+            options["counts"][n],
+            None if scales is None else scales[n],
+            options["coordinates"],
+            options["arithmetic"],
+            None if regions is None else regions[n],
+        )
+        for n, axis in enumerate(options["axes"])
+    }
+    if options["method"] == Method.NEAREST:
+        element = partial(_nearest, data, resized, options["nearest"], name)
+    elif uses_corners(data.dtype, options):
+        element = _from_corners(data, resized, options["arithmetic"], name)
+    else:
+        element = _filtered(data, resized, options, name)
+
+    def cropped(*index: Expr) -> Expr:
+        tests = (
+            each.read(each.is_outside, index[n], f"{name}.outside") for n, each in resized.items()
+        )
+        fill = _saturated(const(options["extrapolation"], "float64"), data.dtype)
+        return Select(reduce(operator.or_, tests, const(False)), fill, element(*index))
+
     shape = [resized[n].count if n in resized else size for n, size in enumerate(data.shape)]
-
-    def element(*index: Expr) -> Expr:
-        if method == Method.LINEAR:
-            return _interpolated(data, index, resized, arithmetic, name)
-        source = list(index)
-        for axis, each in resized.items():
-            source[axis] = _source(each.nearest(nearest, arithmetic), index[axis], each.size, name)
-        return data(*source)
-
-    return stage(shape, element, name)
+    crops = options["coordinates"] == Coordinates.TF_CROP_AND_RESIZE
+    return stage(shape, cropped if crops else lambda *i: element(*i), name)
 
 
-def _interpolated(
-    data: Tensor, index: Sequence[Expr], resized: dict[int, _Axis], arithmetic: str, name: str
-) -> Expr:
+def _replaced(items: Sequence[Any], axis: int, item: Any) -> list[Any]:
+    return [*items[:axis], item, *items[axis + 1 :]]
+
+
+def _nearest(data: Tensor, resized: Axes, mode: str, name: str, *index: Expr) -> Expr:
+    source = list(index)
+    for n, axis in resized.items():
+        source[n] = axis.source(partial(axis.nearest, mode), index[n], f"{name}.indices")
+    return data(*source)
+
+
+def _from_corners(data: Tensor, resized: Axes, arithmetic: str, name: str) -> Element:
     """The weighted sum of the elements at the corners around a position.
 
     The order of the terms, and of the factors in each, is the runtime's: it decides the rounding.
@@ -156,29 +79,45 @@ def _interpolated(
     integer = "int32" if data.dtype != "int16" and len(resized) < 3 else "int64"
     wide = integer if fixed_point else "float32"
 
-    def sides(axis: int) -> Iterator[tuple[Expr, Expr]]:
-        for indices, weights in resized[axis].taps(arithmetic, fixed_point):
-            source = _source(indices, index[axis], resized[axis].size, name)
-            yield source, constant(weights.astype(wide), f"{name}.weights")(index[axis])
+    def source(n: int, side: int, at: Expr) -> Expr:
+        axis = resized[n]
+        return axis.source(lambda i: axis.tap(side, fixed_point, i)[0], at, f"{name}.indices")
 
-    order, terms = list(resized)[:: -1 if is_tflite else 1], list[Expr]()
-    for corner in product(*map(sides, order)):
-        sources, weights = zip(*corner, strict=True)
-        place = dict(enumerate(index)) | dict(zip(order, sources, strict=True))
-        value = data(*place.values()).astype(wide)
-        value_first = is_tflite and not fixed_point
-        factors = (value, *weights[::-1]) if value_first else (*weights[::-1], value)
-        terms.append(functools.reduce(operator.mul, factors))
-    total = functools.reduce(operator.add, terms)
-    return _rounded(total, data.dtype, _BITS * len(resized), is_tflite)
+    def weight(n: int, side: int, at: Expr) -> Expr:
+        axis = resized[n]
+        return axis.read(
+            lambda i: axis.tap(side, fixed_point, i)[1].astype(wide), at, f"{name}.weights"
+        )
 
+    def gathered(n: int, side: int) -> Tensor:
+        shape = _replaced(data.shape, n, resized[n].count)
+        return stage(
+            shape, lambda *i: data(*_replaced(i, n, source(n, side, i[n]))), f"{name}.columns"
+        )
 
-def _source(indices: Array, at: Expr, size: int, name: str) -> Expr:
-    """`indices[at]`, in a form that needs no bounds check."""
-    repeats = -(-len(indices) // size)
-    if np.array_equal(indices, np.arange(len(indices)) // repeats):
-        return at // repeats
-    return clamped(constant(indices, f"{name}.indices")(at), 0, size - 1)
+    # Along the innermost axis a read is a gather, so each is a stage that many rows can share.
+    last = max((n for n, size in enumerate(extents(data)) if size != 1), default=-1)
+    columns = [gathered(last, side) for side in (0, 1) if last in resized and len(resized) > 1]
+    order = list(resized)[:: -1 if is_tflite else 1]
+
+    def element(*index: Expr) -> Expr:
+        pairs = list(product(order, (0, 1)))
+        weights = {pair: weight(*pair, index[pair[0]]) for pair in pairs}
+        sources = {p: source(*p, index[p[0]]) for p in pairs if not (columns and p[0] == last)}
+        terms: list[Expr] = []
+        for sides in product((0, 1), repeat=len(order)):
+            corner = dict(zip(order, sides, strict=True))
+            place = [sources.get((n, corner.get(n, 0)), at) for n, at in enumerate(index)]
+            value = (columns[corner[last]] if columns else data)(*place).astype(wide)
+            shares = [weights[pair] for pair in reversed(corner.items())]
+            value_first = is_tflite and not fixed_point
+            terms.append(
+                reduce(operator.mul, (value, *shares) if value_first else (*shares, value))
+            )
+        total = reduce(operator.add, terms)
+        return _rounded(total, data.dtype, WEIGHT_BITS * len(resized), is_tflite)
+
+    return element
 
 
 def _rounded(total: Expr, dtype: str, fraction_bits: int, is_tflite: bool) -> Expr:
@@ -190,3 +129,43 @@ def _rounded(total: Expr, dtype: str, fraction_bits: int, is_tflite: bool) -> Ex
     half = (1 << fraction_bits - 1) * is_tflite
     offset = Select(total < 0, total + ((1 << fraction_bits) - 1 - half), total + half)
     return (offset >> fraction_bits).astype(dtype)
+
+
+def _filtered(data: Tensor, resized: Axes, options: Mapping[str, Any], name: str) -> Element:
+    """One weighted sum along each axis in turn, the last of `axes` first."""
+    type_, result = dtypes.parse(data.dtype), data
+    wide = "float32" if type_.bits <= 16 or data.dtype == "float32" else "float64"
+    cubic = options["cubic_coefficient"] if options["method"] == Method.CUBIC else None
+    for n in reversed(list(resized)):
+        indices, weights = resized[n].filter(
+            cubic, options["antialias"], options["exclude_outside"]
+        )
+        result = _weighted_sums(result, n, indices, weights.astype(wide), f"{name}.axis{n}")
+    return lambda *i: _saturated(result(*i), data.dtype)
+
+
+def _weighted_sums(
+    data: Tensor, axis: int, indices: NDArray[np.int32], weights: NDArray[Any], name: str
+) -> Tensor:
+    sources, shares = constant(indices, f"{name}.indices"), constant(weights, f"{name}.weights")
+
+    def element(*index: Expr) -> Any:
+        def term(tap: Any) -> Expr:
+            place = clamped(sources(tap, index[axis]), 0, extents(data)[axis] - 1)
+            return shares(tap, index[axis]) * data(*_replaced(index, axis, place)).astype(
+                shares.dtype
+            )
+
+        if len(indices) <= _MOST_WRITTEN_TAPS:
+            return reduce(operator.add, map(term, range(len(indices))))
+        tap = reduction.reduce_axis((0, len(indices)), "tap")
+        return ordered_sum(term(tap.var), axis=tap)
+
+    return stage(_replaced(data.shape, axis, indices.shape[1]), element, name)
+
+
+def _saturated(value: Expr, dtype: str) -> Expr:
+    """The nearest value of `dtype`."""
+    if dtype == "bool" or dtypes.parse(dtype).is_float or not value.type.is_float:
+        return value.astype(dtype)
+    return functions.nearbyint(value).astype(dtype)

@@ -44,6 +44,29 @@ def test_linear_in_every_mode(tmp_path, dtype, shape, sizes, scales):
     assert_matches(net, tmp_path)
 
 
+def test_cubic_and_antialiased(tmp_path):
+    net = Net()
+    x = net.input(1, 2, 23, 9)
+    for mode, antialias, excludes, scales in (
+        ("cubic", 0, 0, [2.2, 0.6]),
+        ("cubic", 0, 1, [0.4, 3.0]),
+        ("cubic", 1, 0, [0.2, 1.5]),
+        ("linear", 1, 1, [0.15, 0.7]),
+    ):
+        options = {"antialias": antialias, "exclude_outside": excludes, "cubic_coeff_a": -0.5}
+        net.output(net.op("Resize", x, None, [1.0, 1.0, *scales], mode=mode, **options))
+    assert_matches(net, tmp_path, atol=1e-5)
+
+
+def test_crops(tmp_path):
+    net = Net()
+    x, region = net.input(1, 2, 7, 6), [0, 0, 0.3, -0.25, 1, 1, 1.3, 0.8]
+    options = {"coordinate_transformation_mode": "tf_crop_and_resize", "extrapolation_value": 9.0}
+    for mode, sizes in ("nearest", [5, 9]), ("linear", [9, 1]), ("cubic", [4, 5]):
+        net.output(net.op("Resize", x, region, None, [1, 2, *sizes], mode=mode, **options))
+    assert_matches(net, tmp_path, atol=1e-5)
+
+
 def test_axes_and_the_aspect_ratio(tmp_path):
     net = Net()
     x = net.input(1, 2, 6, 10)
@@ -83,14 +106,11 @@ def test_between_quantised_convolutions(tmp_path, mode, stored):
 @pytest.mark.parametrize(
     ("inputs", "options", "message"),
     [
-        ([[1.0, 2.0]], {"mode": "cubic"}, "its mode is 'cubic'"),
-        ([[1.0, 2.0]], {"mode": "linear", "antialias": 1}, "antialias"),
-        ([[1.0, 2.0]], {"exclude_outside": 1}, "exclude_outside"),
-        ([[1.0, 2.0]], {"coordinate_transformation_mode": "tf_crop_and_resize"}, "tf_crop_and"),
+        ([[1.0, 2.0]], {"mode": "lanczos"}, "its mode is 'lanczos'"),
         ([[1.0, 2.0], [3, 8]], {}, "either scales or sizes"),
         ([[2.0]], {}, "either scales or sizes"),
         ([[1.0, np.nan]], {}, "its new sizes"),
-        ([[1.0, 0.1]], {}, "its new sizes"),
+        ([[1.0, -0.1]], {}, "its new sizes"),
         ([None, [3, 2**40]], {}, "its new sizes"),
     ],
 )

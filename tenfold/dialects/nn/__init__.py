@@ -34,6 +34,7 @@ from tenfold.dialects.nn.reductions import CumulateOp, LogSoftmaxOp, NormOp, Red
 from tenfold.dialects.nn.reductions import Norm as Norm
 from tenfold.dialects.nn.reductions import Reduction as Reduction
 from tenfold.dialects.nn.resize import ResizeOp
+from tenfold.dialects.nn.sampling import GridSampleOp, RoiAlignOp
 from tenfold.dialects.nn.threshold import ThresholdOp
 
 Nn = Dialect(
@@ -66,6 +67,8 @@ Nn = Dialect(
         ScatterNdOp,
         ScatterAlongOp,
         ResizeOp,
+        GridSampleOp,
+        RoiAlignOp,
         TakeAlongOp,
         LoopOp,
         IfOp,

@@ -7,7 +7,17 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import Any
 
-from xdsl.dialects.builtin import I64, BoolAttr, DenseArrayBase, IntegerAttr, StringAttr, i64
+from xdsl.dialects.builtin import (
+    I64,
+    BoolAttr,
+    DenseArrayBase,
+    Float64Type,
+    FloatAttr,
+    IntegerAttr,
+    StringAttr,
+    f64,
+    i64,
+)
 from xdsl.irdl import AttrSetConstraint, prop_def
 
 from tenfold.dialects.operator import OperatorOp, Options, Shaped, checked_axis
@@ -30,6 +40,11 @@ def integer(default: int | None = None) -> Any:
 def integers() -> Any:
     """Declares a property that is a list of integers."""
     return prop_def(DenseArrayBase.constr(i64))
+
+
+def real(default: float) -> Any:
+    """Declares a property that is one float."""
+    return prop_def(FloatAttr[Float64Type], default_value=FloatAttr(default, f64))
 
 
 def flag(default: bool = False) -> Any:

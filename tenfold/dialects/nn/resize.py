@@ -1,4 +1,4 @@
-"""Resizing by the nearest element, or by linear interpolation."""
+"""Resizing by the nearest element, or by linear or cubic interpolation."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
 from xdsl.irdl import irdl_op_definition, opt_prop_def, traits_def
 
 from tenfold.dialects.axes import AxisMap
-from tenfold.dialects.nn.base import NnOp, choice, constant_extents, integers
+from tenfold.dialects.nn.base import NnOp, choice, constant_extents, flag, integers, real
 from tenfold.dialects.operator import SYNTAX, Options, Shaped, counted, one_of
 from tenfold.dialects.te.base import require
 
@@ -21,6 +21,7 @@ MAX_EXTENT = 2**24
 class Method(StrEnum):
     NEAREST = auto()
     LINEAR = auto()
+    CUBIC = auto()
 
 
 class Coordinates(StrEnum):
@@ -32,6 +33,7 @@ class Coordinates(StrEnum):
     ALIGN_CORNERS = auto()
     ASYMMETRIC = auto()
     TF_HALF_PIXEL_FOR_NN = auto()
+    TF_CROP_AND_RESIZE = auto()
     ALIGNED_HALF_PIXEL = auto()
     """TFLite's nearest neighbour with both of its flags: `align_corners` for i + 1/2."""
 
@@ -60,11 +62,17 @@ class Arithmetic(StrEnum):
 
 @irdl_op_definition
 class ResizeOp(NnOp):
-    """Gives each of `axes` the extent in `counts`, from the nearest element or linearly.
+    """Gives each of `axes` the extent in `counts`, from the nearest element or by interpolation.
 
     `coordinates` says where an element of the result lies in the data. It uses `scales`, one for
     each axis, which default to the new extent over the old. A position outside the data takes the
     edge. Integers are taken as they are stored, and no multiply-add is fused.
+
+    With `tf_crop_and_resize`, `roi` has the start and the end along each axis, from 0 to 1, and
+    a position outside the data gives `extrapolation`. `cubic_coefficient`, `antialias` and
+    `exclude_outside` are as in ONNX. A cubic or antialiased resize, and a linear one of a kind that
+    the runtime lacks, filters one axis after another, the last first, and rounds integers to the
+    nearest.
 
     `%y = nn.resize "y"(%x) {axes = array<i64: 1, 2>, counts = array<i64: 6, 5>, method = "linear"}
     : (tensor<1x3x4x8xf32>) -> tensor<1x6x5x8xf32>`
@@ -79,6 +87,11 @@ class ResizeOp(NnOp):
     coordinates = choice(Coordinates, Coordinates.HALF_PIXEL)
     nearest = choice(Nearest, Nearest.ROUND_PREFER_FLOOR)
     arithmetic = choice(Arithmetic, Arithmetic.ONNX)
+    roi = opt_prop_def(DenseIntOrFPElementsAttr)
+    extrapolation = real(0.0)
+    cubic_coefficient = real(-0.75)
+    antialias = flag()
+    exclude_outside = flag()
 
     traits = traits_def(AxisMap(axes=("axes",)))
     assembly_format = SYNTAX
@@ -99,6 +112,12 @@ class ResizeOp(NnOp):
             require(
                 is_usable and scales.shape == (len(axes),), "each axis needs a float32 scale > 0"
             )
+        if (regions := options["roi"]) is not None:
+            is_usable = regions.dtype == np.float32 and np.isfinite(regions).all()
+            require(
+                is_usable and regions.shape == (len(axes), 2),
+                "each axis needs a region of two finite float32 numbers",
+            )
         if options["arithmetic"] == Arithmetic.TFLITE:
             allowed = (c for c in Coordinates if c not in _ONLY_ONNX)
             one_of(options["coordinates"], allowed, "in TFLite, coordinates")
@@ -106,20 +125,37 @@ class ResizeOp(NnOp):
         else:
             allowed = (c for c in Coordinates if c != Coordinates.ALIGNED_HALF_PIXEL)
             one_of(options["coordinates"], allowed, "in ONNX, coordinates")
-        if options["method"] == Method.LINEAR:
-            require(1 <= len(axes) <= 3, "it interpolates along one to three axes")
-            one_of(data.dtype, _LINEAR_DTYPES[options["arithmetic"]], "to interpolate, data")
+        if options["method"] != Method.NEAREST:
+            require(data.dtype != "bool", "bools cannot be interpolated")
+            if options["arithmetic"] != Arithmetic.ONNX:
+                one_of(data.dtype, _LINEAR_DTYPES[options["arithmetic"]], "to interpolate, data")
+                require(
+                    uses_corners(data.dtype, options),
+                    "it interpolates linearly along one to three axes",
+                )
         resized = dict(zip(axes, counts, strict=True))
         return Shaped(tuple(resized.get(n, size) for n, size in enumerate(data.shape)), data.dtype)
 
     @classmethod
     def only_selects(cls, options: Options) -> bool:
-        return options["method"] == Method.NEAREST
+        crops = options["coordinates"] == Coordinates.TF_CROP_AND_RESIZE
+        return options["method"] == Method.NEAREST and not crops
 
 
-_ONLY_ONNX = (Coordinates.HALF_PIXEL_SYMMETRIC, Coordinates.PYTORCH_HALF_PIXEL)
+def uses_corners(dtype: str, options: Options) -> bool:
+    """Whether it is linear interpolation for which `arithmetic` has a kernel."""
+    is_plain = options["method"] == Method.LINEAR and not options["antialias"]
+    has_kernel = dtype in _LINEAR_DTYPES[options["arithmetic"]]
+    return is_plain and has_kernel and 1 <= len(options["axes"]) <= 3
+
+
+_ONLY_ONNX = (
+    Coordinates.HALF_PIXEL_SYMMETRIC,
+    Coordinates.PYTORCH_HALF_PIXEL,
+    Coordinates.TF_CROP_AND_RESIZE,
+)
 _LINEAR_DTYPES = {
-    Arithmetic.ONNX: ("float32", "int8", "uint8"),
+    Arithmetic.ONNX: ("float32", "int8", "uint8", "int32"),
     Arithmetic.ONNX_FIXED_POINT: ("int8", "uint8"),
     Arithmetic.TFLITE: ("float32", "int8", "uint8", "int16"),
 }

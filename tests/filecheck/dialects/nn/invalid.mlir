@@ -224,6 +224,22 @@ func.func @f(%m: tensor<2x4xf32>) {
 
 // -----
 
+// CHECK: a grid of shape [1, 6, 5, 3] does not fit images of shape [1, 3, 4, 4]
+func.func @f(%x: tensor<1x3x4x4xf32>, %grid: tensor<1x6x5x3xf32>) {
+  %y = nn.grid_sample "y"(%x, %grid) {method = "linear"} : (tensor<1x3x4x4xf32>, tensor<1x6x5x3xf32>) -> tensor<1x3x6x5xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: it needs the shapes [N, C, H, W], [R, 4] and [R]
+func.func @f(%x: tensor<1x3x4x4xf32>, %boxes: tensor<7x4xf32>, %images: tensor<6xi64>) {
+  %y = nn.roi_align "y"(%x, %boxes, %images) {kind = "max", counts = array<i64: 2, 2>} : (tensor<1x3x4x4xf32>, tensor<7x4xf32>, tensor<6xi64>) -> tensor<7x3x2x2xf32>
+  func.return
+}
+
+// -----
+
 // CHECK: it needs floats, not int32
 func.func @f(%q: tensor<2x4xi32>) {
   %y = nn.log_softmax "y"(%q) {axes = array<i64: 1>} : (tensor<2x4xi32>) -> tensor<2x4xi32>

@@ -52,6 +52,15 @@ func.func @elementwise(%x: tensor<?x4xui8>, %bias: tensor<4xui8>, %n: index) {
   func.return
 }
 
+// CHECK-LABEL: @sampling
+// CHECK-NEXT:  nn.grid_sample "g"(%x, %grid) {method = "cubic", outside = "border"}
+// CHECK-NEXT:  nn.roi_align "r"(%g, %boxes, %images) {kind = "max", counts = array<i64: 2, 2>}
+func.func @sampling(%x: tensor<1x3x4x4xf32>, %grid: tensor<1x6x5x2xf32>, %boxes: tensor<7x4xf32>, %images: tensor<7xi64>) -> tensor<7x3x2x2xf32> {
+  %g = nn.grid_sample "g"(%x, %grid) {method = "cubic", outside = "border"} : (tensor<1x3x4x4xf32>, tensor<1x6x5x2xf32>) -> tensor<1x3x6x5xf32>
+  %r = nn.roi_align "r"(%g, %boxes, %images) {kind = "max", counts = array<i64: 2, 2>} : (tensor<1x3x6x5xf32>, tensor<7x4xf32>, tensor<7xi64>) -> tensor<7x3x2x2xf32>
+  func.return %r : tensor<7x3x2x2xf32>
+}
+
 // CHECK-LABEL: @ranking
 // CHECK-NEXT:  nn.top_k "i"(%x) {axis = 1 : i64, count = 3 : i64}
 // CHECK-NEXT:  nn.take_along "v"(%x, %i)
