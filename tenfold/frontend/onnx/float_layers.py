@@ -14,7 +14,7 @@ from tenfold.frontend.models.builder import ModelBuilder
 from tenfold.frontend.models.known import KnownTensors
 from tenfold.frontend.onnx.graph import Node
 from tenfold.language.operation import OperatorCall
-from tenfold.language.te import Tensor
+from tenfold.language.te import Operation, Tensor
 
 _PASSED_THROUGH = {nn.ReshapeOp, nn.TransposeOp, nn.PadOp}
 """The product that reads these takes them over, so they end no layer."""
@@ -38,13 +38,14 @@ class FloatLayers:
         self._unfinished: dict[str, _Unfinished] = {}
 
     def add(
-        self, node: Node, ops: Sequence[OperatorCall], source: str, name: str, result: Tensor
+        self, node: Node, ops: Sequence[Operation], source: str, name: str, result: Tensor
     ) -> None:
         """`ops` lead from the node's operands to its result, which the file calls `source`."""
-        kinds = {op.kind for op in ops}
+        kinds = {op.kind if isinstance(op, OperatorCall) else nn.ControlOp for op in ops}
         is_step = kinds <= {nn.ElementwiseOp}
+        calls = (op for op in ops if isinstance(op, OperatorCall))
         is_product = any(
-            issubclass(op.kind, nn.ProductOp) and op.inputs[1] in self._known for op in ops
+            issubclass(op.kind, nn.ProductOp) and op.inputs[1] in self._known for op in calls
         )
         before = [self._unfinished[key] for key in node.reads if key in self._unfinished]
         for layer in before:

@@ -73,7 +73,7 @@ class LayerMarker:
             return result
         ops = self._ops_between(set(operands.values()), result)
         kinds = set(map(_kind, ops))
-        if any(issubclass(op.kind, qnn.QnnOp) for op in ops):
+        if any(isinstance(op, OperatorCall) and issubclass(op.kind, qnn.QnnOp) for op in ops):
             self._floats = None
         elif self._floats:
             self._floats.add(node, ops, source, name, result)
