@@ -18,6 +18,8 @@ CONVOLUTIONS = {
         (16, 3, 5, 1),
         {"padding": (0, 2, 1, 1), "groups": 8, "strides": (2, 2), "dilation": (1, 2)},
     ),
+    "column": ((2, 23, 1, 5), (7, 3, 1, 5), {"padding": (1, 0, 2, 0), "strides": (2, 2)}),
+    "depthwise column": ((1, 13, 1, 20), (20, 9, 1, 1), {"padding": (4, 0, 4, 0), "groups": 20}),
     "grouped": (
         (1, 8, 9, 6),
         (10, 2, 3, 3),

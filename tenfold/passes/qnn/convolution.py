@@ -92,9 +92,14 @@ class Convolution:
             )
             for n, letter in enumerate("HW")
         )
-        return Convolution(
-            op, pixels[0], rows, columns, *channels, [n for n in range(4) if n != axis]
-        )
+        images, down, across = (n for n in range(4) if n != axis)
+        if columns.size == 1 == columns.outputs and columns.taps == 1 and not columns.before:
+            # A tile runs along a row, so an image of one column is taken as one row.
+            channels = (*channels[:-1], layout.translate(str.maketrans("HW", "WH")))
+            return Convolution(
+                op, pixels[0], Window(one, one), rows, *channels, [images, None, down]
+            )
+        return Convolution(op, pixels[0], rows, columns, *channels, [images, down, across])
 
     @property
     def channels(self) -> int:
