@@ -37,6 +37,7 @@ from tenfold.dialects import nn, qnn, sched
 from tenfold.dialects.model_attributes import LAYER
 from tenfold.dialects.nn.base import BYTES, is_float
 from tenfold.dialects.operator import OperatorOp, Shaped
+from tenfold.dialects.sizes import extents_of, is_bounded
 from tenfold.lazy import cached_property
 
 _Op = TypeVar("_Op", bound=Operation)
@@ -65,11 +66,11 @@ def is_inner_layer(op: Operation) -> bool:
 
 
 def is_rewritable(op: Operation, symbolic: bool = False) -> bool:
-    """Whether no `sched` op names it and, unless `symbolic`, all its sizes are constant."""
+    """Whether no `sched` op names it and, unless `symbolic`, all its sizes are bounded."""
     if any(isinstance(use.operation, sched.Primitive) for use in op.results[0].uses):
         return False
     tensors = () if symbolic else (*op.operands, *op.results)
-    return all(isinstance(v.type, TensorType) and v.type.has_static_shape() for v in tensors)
+    return all(isinstance(v.type, TensorType) and is_bounded(extents_of(v.type)) for v in tensors)
 
 
 def producer(

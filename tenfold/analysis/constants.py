@@ -13,10 +13,12 @@ import numpy as np
 from xdsl.ir import OpResult, SSAValue
 
 from tenfold.analysis.interpreter import Array, Floats, Interpreter, can_interpret
+from tenfold.analysis.layers import most_elements
 from tenfold.analysis.recursion import Task, run
 from tenfold.dialects import nn, qnn, te
 from tenfold.dialects.conventions import dense_array
 from tenfold.dialects.operator import OperatorOp, Options
+from tenfold.dialects.sizes import open_axes_in
 from tenfold.errors import TenfoldValueError
 
 Value = SSAValue[Any]
@@ -203,10 +205,15 @@ def can_evaluate(op: Any, floats: Floats) -> bool:
     return isinstance(op, EVALUATED)
 
 
+def moved(kind: type[OperatorOp], options: Options, inputs: Sequence[Any]) -> Any:
+    """What an op that only moves elements gives for these arrays, which may hold any objects."""
+    return _MOVES[kind](options, *inputs)
+
+
 def evaluate(op: OperatorOp, inputs: Sequence[Array], floats: Floats) -> Array:
     """What `op` gives for these arrays. An element-wise op takes any arrays that broadcast."""
     if type(op) in _MOVES:
-        return np.asarray(_MOVES[type(op)](op.options, *inputs))
+        return np.asarray(moved(type(op), op.options, inputs))
     with np.errstate(all="ignore"):
         return np.asarray(_ARITHMETIC[type(op)](op, inputs, floats))
 
@@ -234,9 +241,8 @@ class Constants:
                 verdict = True
                 for each in op.inputs:
                     verdict = verdict and (yield self._is_constant(each))
-                verdict = (
-                    verdict and growth(op) <= _MOST_NEW_ELEMENTS and can_evaluate(op, self.floats)
-                )
+                verdict = verdict and not open_axes_in(op) and growth(op) <= _MOST_NEW_ELEMENTS
+                verdict = verdict and can_evaluate(op, self.floats)
             self._verdicts[value] = verdict
         return self._verdicts[value]
 
@@ -256,5 +262,5 @@ class Constants:
 
 def growth(op: OperatorOp) -> int:
     """How many more elements the op's result has than its inputs together."""
-    made, *given = (te.tensor_type(each).element_count() for each in (op.output, *op.inputs))
+    made, *given = map(most_elements, (op.output, *op.inputs))
     return made - sum(given)

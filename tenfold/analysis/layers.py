@@ -27,7 +27,9 @@ from tenfold.dialects.model_attributes import (
     Quantization,
 )
 from tenfold.dialects.operator import Shaped
+from tenfold.dialects.sizes import SizesAttr, extents_of, is_bounded
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.symbolic.sizes import Extent, as_extent, is_extent, largest, smallest
 
 Value = SSAValue[Any]
 
@@ -111,7 +113,7 @@ class FileLayout(NamedTuple):
     """The file's tensor is `stored.transpose(order).reshape(shape)`."""
 
     order: tuple[int, ...]
-    shape: tuple[int, ...]
+    shape: tuple[Extent, ...]
 
 
 def file_layout(layer: Operation) -> FileLayout | None:
@@ -120,14 +122,17 @@ def file_layout(layer: Operation) -> FileLayout | None:
     if found == [None, None]:
         return None
     type_ = te.tensor_type(layer.results[0])
-    arrays = [
-        tuple(map(int, each.get_values())) for each in found if isinstance(each, DenseArrayBase)
+    arrays: list[Any] = [
+        each.data if isinstance(each, SizesAttr) else tuple(map(int, each.get_values()))
+        for each in found
+        if isinstance(each, DenseArrayBase | SizesAttr)
     ]
     if (
         len(arrays) < len(found)
+        or isinstance(found[0], SizesAttr)
         or sorted(arrays[0]) != list(range(type_.get_num_dims()))
-        or min(arrays[1], default=0) < 0
-        or math.prod(arrays[1]) != type_.element_count()
+        or min(map(smallest, arrays[1]), default=0) < 0
+        or math.prod(arrays[1]) != math.prod(extents_of(type_))
     ):
         raise TenfoldValueError(
             f"{FILE_ORDER} and {FILE_SHAPE} of layer {layer_name(layer)!r} must be an order of the "
@@ -157,9 +162,13 @@ def scan_cells(block: Block) -> set[Operation]:
     return cells
 
 
+def most_elements(tensor: Value) -> int:
+    """Its elements at the call that gives it the most. An unbounded axis counts as 1."""
+    return largest(math.prod(size for size in extents_of(tensor.type) if is_bounded([size])))
+
+
 def tensor_bytes(tensor: Value) -> int:
-    type_ = te.tensor_type(tensor)
-    return type_.element_count() * np.dtype(dtype_of(type_.element_type)).itemsize
+    return most_elements(tensor) * np.dtype(dtype_of(te.tensor_type(tensor).element_type)).itemsize
 
 
 def is_large(tensor: Value) -> bool:
@@ -171,25 +180,26 @@ def multiply_adds(op: Operation) -> int:
     """The terms of a sum of products, those that fall on padding included; otherwise 0."""
     if isinstance(op, nn.ControlOp):  # The most that it can take.
         most = max(sum(map(multiply_adds, region.ops)) for region in op.regions)
-        return most * op.trip_count if isinstance(op, nn.LoopOp) else most
-    extents: list[int | None] = []
+        return most * largest(op.trip_count) if isinstance(op, nn.LoopOp) else most
+    extents: list[Extent] = []
     if isinstance(op, bnn.MatvecOp):
         extents = [op.weights.get_shape()[1]]
     elif isinstance(op, nn.ConvTransposeOp):
         data, kernel = (Shaped.of(each).shape for each in op.inputs[:2])
         sizes = (n for n, letter in zip(data, op.data_layout.data, strict=True) if letter != "C")
-        return math.prod(n for n in (*sizes, *kernel) if isinstance(n, int))
+        return largest(math.prod(n for n in (*sizes, *kernel) if is_bounded([n])))
     elif isinstance(op, nn.ProductOp | qnn.ProductOp):
         extents = [size for _, size in op.reduction_axes()]
     elif isinstance(op, te.ComputeOp) and (reduction := op.reduction) is not None:
         products = (e for e in reduction.term.walk() if isinstance(e, arith.MuliOp | arith.MulfOp))
         if any(not is_index(product.result) for product in products):
             bounds = list(map(IndexReader().read, reduction.bounds))
-            extents = [(b - a).value for a, b in zip(bounds[::2], bounds[1::2], strict=True)]
+            runs = (b - a for a, b in zip(bounds[::2], bounds[1::2], strict=True))
+            extents = [as_extent(run) if is_extent(run) else 0 for run in runs]
     if not extents:
         return 0
-    terms = math.prod(max(extent or 0, 0) for extent in extents)
-    return te.tensor_type(op.results[0]).element_count() * terms
+    terms = math.prod(max(largest(extent), 0) for extent in extents)
+    return most_elements(op.results[0]) * terms
 
 
 def is_tunable(ops: Sequence[Operation]) -> bool:

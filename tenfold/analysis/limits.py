@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from math import prod
 
 from tenfold.errors import SourceLocation, TenfoldValueError
+from tenfold.symbolic.sizes import Size, largest
 
 MAX_RANK = 32
 """The most axes that an array has in every version of NumPy."""
@@ -24,15 +25,15 @@ MAX_NESTING = 256
 
 
 def check_shape(
-    name: str, sizes: Sequence[int | None], location: SourceLocation | None = None
+    name: str, sizes: Sequence[int | Size | None], location: SourceLocation | None = None
 ) -> None:
-    """Refuse a tensor that is too large. `None` is a size that is known only at run time."""
+    """Refuse a tensor that is too large. `None` is a size that has no known limit."""
     if len(sizes) > MAX_RANK:
         raise TenfoldValueError(
             f"{name!r} has {len(sizes):,} axes, and the limit is {MAX_RANK}; merge some of them",
             location,
         )
-    if (count := prod(size or 1 for size in sizes)) > MAX_ELEMENTS:
+    if (count := prod(largest(1 if n is None else n) or 1 for n in sizes)) > MAX_ELEMENTS:
         raise TenfoldValueError(
             f"the sizes of {name!r} multiply to {count:,}, and the limit is {MAX_ELEMENTS:,} "
             "elements; work on the data in parts",

@@ -14,6 +14,7 @@ from tenfold.analysis.recursion import Task, run
 from tenfold.dialects import bnn, nn, qnn
 from tenfold.dialects.nn.base import is_float
 from tenfold.dialects.operator import Shaped
+from tenfold.symbolic.sizes import largest
 
 
 class Range(NamedTuple):
@@ -100,7 +101,7 @@ class Ranges:
                 bound = int(np.max(sums + sum(np.abs(b.astype(np.int64)) for b in bias)))
             case _:
                 return None
-        return Range(-bound, bound)
+        return Range(-largest(bound), largest(bound))
 
     def _image(self, step: Step) -> Task[Range | None]:
         """The range of the step's results, over all the values that its data can hold."""

@@ -12,12 +12,17 @@ from numpy.typing import NDArray
 from tenfold.backend.executable import Executable
 from tenfold.backend.jit import CompiledFunction
 from tenfold.backend.saved import Saved, from_json
-from tenfold.backend.tensors import TensorInfo, as_input, own_names
+from tenfold.backend.saved_tensors import restored_tensors, saved_axes, saved_tensor
+from tenfold.backend.tensors import TensorInfo, as_input, measure_axes, open_axes, own_names
 from tenfold.dialects.arena import MemoryPlan
 from tenfold.errors import TenfoldError, TenfoldMemoryError, TenfoldTypeError
 from tenfold.target.cpu import Target
 
 _WAY = "free some memory or, if the model was loaded with a batch size, use a smaller batch"
+_MOST_REMEMBERED = 4096
+"""The combinations of input shapes for which a model keeps the shapes of its outputs."""
+
+_Results = list[tuple[tuple[int, ...], np.dtype[Any]]]
 
 
 def new_arena(plan: MemoryPlan) -> NDArray[np.int8]:
@@ -29,11 +34,6 @@ def new_arena(plan: MemoryPlan) -> NDArray[np.int8]:
         ) from None
     start = -block.ctypes.data % plan.arena_alignment
     return block[start : start + plan.arena_bytes]
-
-
-def _fields(info: TensorInfo) -> dict[str, Any]:
-    """Returns a tensor's saved fields. The format keeps spans in a separate, optional entry."""
-    return {name: value for name, value in asdict(info).items() if name != "span"}
 
 
 class CompiledModel(Executable):
@@ -53,7 +53,10 @@ class CompiledModel(Executable):
     ) -> None:
         self.inputs, self.outputs = tuple(inputs), tuple(outputs)
         self._function, self._plan = function, plan
-        self._results = [(info.shape, np.dtype(info.dtype)) for info in outputs]
+        self.open_axes = open_axes(self.inputs)
+        """The sizes that each open axis can have, by its name."""
+        self._results = None if self.open_axes else self._results_for({})
+        self._remembered: dict[tuple[Any, ...], _Results] = {}
         self._arenas: list[NDArray[np.int8]] = []
         self._state: tuple[NDArray[np.int8], ...] = ()
         """The argument that a streaming model takes before its arena."""
@@ -87,8 +90,9 @@ class CompiledModel(Executable):
 
     def _saved(self) -> Saved:
         details = {
-            "inputs": list(map(_fields, self.inputs)),
-            "outputs": list(map(_fields, self.outputs)),
+            "inputs": list(map(saved_tensor, self.inputs)),
+            "outputs": list(map(saved_tensor, self.outputs)),
+            "axes": saved_axes(self.open_axes),
             "spans": [info.span for info in self.inputs],
             "plan": asdict(self._plan),
         }
@@ -96,11 +100,11 @@ class CompiledModel(Executable):
 
     @classmethod
     def _restore(cls, saved: Saved) -> Self:
-        inputs = from_json(tuple[TensorInfo, ...], saved.details["inputs"])
+        inputs = restored_tensors(saved.details, "inputs")
         spans = saved.details.get("spans", [None] * len(inputs))
         pairs = zip(inputs, from_json(tuple[tuple[float, float] | None, ...], spans), strict=True)
         inputs = [replace(info, span=span) for info, span in pairs]
-        outputs = from_json(tuple[TensorInfo, ...], saved.details["outputs"])
+        outputs = restored_tensors(saved.details, "outputs")
         plan = from_json(MemoryPlan, saved.details["plan"])
         return cls(CompiledFunction._restore(saved), inputs, outputs, plan)
 
@@ -108,7 +112,7 @@ class CompiledModel(Executable):
         """Runs the model.
 
         Args:
-            *inputs: Its first inputs, each an array of exactly that input's shape and dtype.
+            *inputs: Its first inputs, each an array of that input's shape and dtype.
             **named: The other inputs, by name.
 
         Returns:
@@ -117,16 +121,18 @@ class CompiledModel(Executable):
         # The native shim checks the arguments. Python looks at them only if it objects.
         if named:
             inputs = self._checked(inputs, named)
+        if (results := self._results) is None:
+            results = self._open_results(inputs)
         try:
             arena = self._arenas.pop()
         except IndexError:
             arena = new_arena(self._plan)
         try:
-            if len(self._results) == 1:
-                result = np.empty(*self._results[0])
+            if len(results) == 1:
+                result = np.empty(*results[0])
                 self._function(*inputs, result, *self._state, arena)
             else:
-                result = tuple([np.empty(*each) for each in self._results])
+                result = tuple([np.empty(*each) for each in results])
                 self._function(*inputs, *result, *self._state, arena)
             return result
         except TenfoldError as error:
@@ -142,6 +148,19 @@ class CompiledModel(Executable):
         if all(new is old for new, old in zip(checked, inputs, strict=True)):
             raise failure
         return self(*checked)
+
+    def _results_for(self, sizes: Mapping[str, int]) -> _Results:
+        return [(info.shape_for(sizes), np.dtype(info.dtype)) for info in self.outputs]
+
+    def _open_results(self, inputs: Sequence[Any]) -> _Results:
+        """Returns the shape and the dtype of each output, for inputs of these shapes."""
+        key = tuple([each.shape if type(each) is np.ndarray else None for each in inputs])
+        if (results := self._remembered.get(key)) is None:
+            shapes = tuple(array.shape for array in self._checked(inputs, {}))
+            results = self._results_for(measure_axes(self.inputs, shapes))
+            if len(self._remembered) < _MOST_REMEMBERED:
+                self._remembered[shapes] = results
+        return results
 
     def _checked(self, inputs: Sequence[Any], named: Mapping[str, Any]) -> tuple[Any, ...]:
         names = [info.name for info in self.inputs]

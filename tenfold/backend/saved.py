@@ -22,7 +22,7 @@ from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.files import StrPath, os_errors, read_bytes
 from tenfold.target.cpu import parse_target
 
-VERSION = 1
+VERSION = 2
 """Raise it with any change to the description or its frames, and keep reading the older ones."""
 
 _T = TypeVar("_T")
@@ -112,6 +112,8 @@ def check_seal(body: memoryview, digest: bytes, version: int, verb: str) -> None
 def from_json(kind: Any, value: Any) -> Any:
     """Rebuilds a value of the type `kind` from `asdict`'s form, or raises `TypeError`."""
     origin, parts = get_origin(kind), get_args(kind)
+    if kind is Any:
+        return value
     if origin is UnionType:  # Always `X | None`.
         return None if value is None else from_json(parts[0], value)
     if origin is tuple and isinstance(value, list):

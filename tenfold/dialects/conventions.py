@@ -53,6 +53,9 @@ NAME = "tenfold.name"
 DTYPE = "tenfold.dtype"
 """On a function argument: its dtype, where the signless type does not tell (`"uint8"`)."""
 
+SIZE = "tenfold.size"
+"""A `#te.sizes` on an argument: the open size that an index is, or the shape of a memref."""
+
 OUTPUT = "tenfold.output"
 """On a memref argument: the function writes it."""
 

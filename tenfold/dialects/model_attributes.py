@@ -65,6 +65,10 @@ NEXT_STATE = "tenfold.next_state"
 RESETS = "tenfold.resets"
 """On the public function of a lowered model that gives its state the first values."""
 
+SAMPLES = "tenfold.samples"
+"""On the function: it is for one sample, and a call runs it for each of so many. That is an
+`array<i64: n>`, or a `#te.sizes` of one open axis."""
+
 MATCH = "tenfold.match"
 """On the module: the runtime whose arithmetic the model reproduces, such as `"litert"`."""
 

@@ -9,7 +9,6 @@ from itertools import zip_longest
 from typing import Any, ClassVar, NamedTuple, Self
 
 from xdsl.dialects.builtin import (
-    DYNAMIC_INDEX,
     BoolAttr,
     DenseArrayBase,
     DenseIntOrFPElementsAttr,
@@ -38,9 +37,10 @@ from tenfold.dialects.conventions import (
     dense_array,
     dense_attribute,
     dtype_of,
-    tensor_of,
 )
+from tenfold.dialects.sizes import extents_of, integers_attribute, type_of
 from tenfold.dialects.te.base import require, verify_tensors
+from tenfold.symbolic.sizes import Size
 
 Options = Mapping[str, Any]
 """An op's properties as Python values: text, flags, numbers, tuples of integers and arrays."""
@@ -52,7 +52,8 @@ _NO_OPTIONS = ("label", "operandSegmentSizes")
 
 
 class Shaped(NamedTuple):
-    """The type of a tensor. An extent that is not an `int` is a symbol, compared with `==`."""
+    """The type of a tensor. An extent is an `int`, a `Size`, or an unbounded symbol such as a
+    `te.var`. They are compared with `==`."""
 
     shape: tuple[Any, ...]
     dtype: str
@@ -60,17 +61,16 @@ class Shaped(NamedTuple):
     @staticmethod
     def of(value: SSAValue[Any]) -> Shaped:
         type_ = te.tensor_type(value)
-        shape = tuple("?" if size == DYNAMIC_INDEX else size for size in type_.get_shape())
-        return Shaped(shape, dtype_of(type_.element_type))
+        return Shaped(extents_of(type_), dtype_of(type_.element_type))
 
     @property
     def type(self) -> TensorType[Attribute]:
-        shape = tuple(size if isinstance(size, int) else DYNAMIC_INDEX for size in self.shape)
-        return tensor_of(ELEMENT_TYPES[self.dtype], shape)
+        return type_of(ELEMENT_TYPES[self.dtype], self.shape)
 
 
 class OperatorOp(te.TensorOp, ABC):
-    """An op from tensors to one tensor. `sizes` gives the `?` extents of the result.
+    """An op from tensors to one tensor. `sizes` gives the `?` extents of the result, unless its
+    type states them.
 
     A schedule treats it as a compute, so if one names it, it lowers to one with the same axes.
     """
@@ -146,16 +146,16 @@ class OperatorOp(te.TensorOp, ABC):
         return [f"i{position}" for position in range(rank)]
 
     @classmethod
-    def reductions(cls, inputs: Sequence[Shaped], options: Options) -> list[tuple[str, int]]:
+    def reductions(cls, inputs: Sequence[Shaped], options: Options) -> list[tuple[str, Any]]:
         """The name and the extent of each reduction axis that a schedule may use."""
         return []
 
-    def spatial_axes(self) -> Sequence[tuple[str, int | SSAValue[Any]]]:
+    def spatial_axes(self) -> Sequence[tuple[str, int | Size | SSAValue[Any]]]:
         sizes, shape = iter(self.sizes), self.result.shape
-        extents = [size if isinstance(size, int) else next(sizes) for size in shape]
+        extents = [size if isinstance(size, int | Size) else next(sizes) for size in shape]
         return list(zip(self.axis_names(len(shape), self.options), extents, strict=True))
 
-    def reduction_axes(self) -> Sequence[tuple[str, int]]:
+    def reduction_axes(self) -> Sequence[tuple[str, Any]]:
         return self.reductions(list(map(Shaped.of, self.inputs)), self.options)
 
 
@@ -175,7 +175,9 @@ def _attribute(value: Any) -> Attribute:
     if isinstance(value, float):
         return FloatAttr(value, f64)
     if isinstance(value, tuple):
-        return DenseArrayBase.from_list(i64, value)
+        return integers_attribute(value)
+    if isinstance(value, Size):
+        value.refuse()
     return dense_attribute(value)
 
 

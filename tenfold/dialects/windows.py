@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
+
+from tenfold.symbolic.sizes import greater, lesser, smallest
 
 
 @dataclass(frozen=True)
 class Window:
     """`taps` cells, `dilation` apart, that slide by `stride` over `size` cells and the padding
-    `before` and `after` them."""
+    `before` and `after` them. The size and the padding may be open sizes."""
 
-    size: int
+    size: Any
     taps: int
     stride: int = 1
     dilation: int = 1
-    before: int = 0
-    after: int = 0
+    before: Any = 0
+    after: Any = 0
 
     @property
     def span(self) -> int:
@@ -40,12 +43,13 @@ class Window:
     def always_meets_data(self) -> bool:
         """Whether it is certain that no position has only padding under its taps."""
         last_start, end = self.reach - self.span, self.before + self.size
-        return self.before < self.span and last_start < end and self.dilation <= self.size
+        margins = self.span - self.before - 1, end - last_start - 1, self.size - self.dilation
+        return min(map(smallest, margins)) >= 0
 
     def same(self, odd_first: bool = False) -> Window:
         """Padded to give ceil(size / stride) positions. An odd cell goes last by default."""
         positions = -(-self.size // self.stride)
-        cells = max(0, (positions - 1) * self.stride + self.span - self.size)
+        cells = greater(0, (positions - 1) * self.stride + self.span - self.size)
         before = (cells + odd_first) // 2
         return replace(self, before=before, after=cells - before)
 
@@ -53,5 +57,5 @@ class Window:
         """The cells that `ceil_mode` adds after the padding, for one more window that starts
         before the end of the data."""
         room = self.padded_size - self.span
-        last = min(-(-room // self.stride), (self.before + self.size - 1) // self.stride)
-        return max(0, last * self.stride - room)
+        last = lesser(-(-room // self.stride), (self.before + self.size - 1) // self.stride)
+        return greater(0, last * self.stride - room)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from xdsl.dialects.builtin import BoolAttr, DenseArrayBase, FloatAttr, StringAttr
 from xdsl.irdl import OptPropertyDef
 
+from tenfold.dialects.nn.base import INTEGERS
 from tenfold.dialects.operator import OperatorOp
 from tenfold.dialects.qnn.base import SCALES, ZERO_POINTS
 from tenfold.errors import TenfoldIndexError, TenfoldTypeError, TenfoldValueError
@@ -19,6 +20,7 @@ from tenfold.language.operation import call
 from tenfold.language.te.dtypes import scalar_dtype
 from tenfold.language.te.leaves import ConstantOp, constant
 from tenfold.language.te.tensor import Tensor
+from tenfold.symbolic.sizes import Size
 
 Values = ArrayLike | Tensor
 """A tensor, or an array that becomes a constant."""
@@ -41,7 +43,9 @@ def apply(
                 value = _numbers(value, "iuf", what).astype(np.float64 if wide else np.float32)
         elif constraint is ZERO_POINTS:
             value = _int32s(value, what)
-        elif constraint.get_bases() == {DenseArrayBase}:
+        elif constraint is INTEGERS and _has_size(value):
+            value = integers(value, what)
+        elif constraint is INTEGERS or constraint.get_bases() == {DenseArrayBase}:
             value = tuple(_int32s(value, what).ravel().tolist())
         elif constraint.get_bases() == {StringAttr}:
             value = str(value)
@@ -85,13 +89,18 @@ def integer(value: Any, what: str) -> int:
         raise TenfoldTypeError(f"{what} must be an integer, not {value!r}") from None
 
 
-def integers(given: Any, what: str) -> tuple[int, ...]:
-    """One integer or a list of them, as a tuple."""
+def integers(given: Any, what: str) -> tuple[Any, ...]:
+    """One integer or a list of them, as a tuple. An open size counts as one."""
     is_list = isinstance(given, Iterable) and getattr(given, "ndim", 1)
     try:
-        return tuple(map(operator.index, given if is_list else [given]))
+        entries = (getattr(n, "open_size", n) for n in (given if is_list else [given]))
+        return tuple(n if isinstance(n, Size) else operator.index(n) for n in entries)
     except (TypeError, ValueError):
         raise TenfoldTypeError(f"{what} must be integers, not {given!r}") from None
+
+
+def _has_size(given: Any) -> bool:
+    return isinstance(given, list | tuple) and any(isinstance(each, Size) for each in given)
 
 
 def axis_number(axis: Any, rank: int) -> int:

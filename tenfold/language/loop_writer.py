@@ -38,6 +38,7 @@ from tenfold.analysis.index import (
 from tenfold.analysis.index.reader import checked_index
 from tenfold.dialects.conventions import named
 from tenfold.language.arithmetic import INDEX, Arithmetic, Value, constant_key
+from tenfold.symbolic.sizes import Size
 
 _ARITH: dict[type[Binary], type[arith.SignlessIntegerBinaryOperation]] = {
     Product: arith.MuliOp,
@@ -85,7 +86,7 @@ class LoopWriter(Arithmetic):
             known = top.shared[key] = op.results[0]
         return known
 
-    def index(self, expr: IndexLike) -> Value:
+    def index(self, expr: IndexLike | Size) -> Value:
         """A value for `expr`, computed in the outermost block that has all its variables."""
         return self._materialise(self.facts.simplify(as_index(expr)))
 

@@ -15,18 +15,20 @@ from tenfold.analysis.recursion import postorder
 from tenfold.dialects import nn, te
 from tenfold.dialects.conventions import dense_array, named
 from tenfold.dialects.operator import OperatorOp, Options, Shaped
+from tenfold.dialects.sizes import UNBOUNDED
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.language.arithmetic import Value
 from tenfold.language.te.axes import REDUCTION, SPATIAL, IterVar, Range
 from tenfold.language.te.dtypes import scalar_dtype
 from tenfold.language.te.emitter import Emitter
-from tenfold.language.te.expr import DataVar, Expr, IntImm, SizeVar, Var, as_expr
+from tenfold.language.te.expr import DataVar, Expr, OpenSize, SizeVar, Var, as_expr
 from tenfold.language.te.graph import Graph, GraphOperation
 from tenfold.language.te.instructions import value_type
 from tenfold.language.te.leaves import ConstantOp
 from tenfold.language.te.nodes import IfThenElse, Select
-from tenfold.language.te.tensor import Array, Tensor, as_shape
+from tenfold.language.te.tensor import Array, Tensor, as_shape, plain_extent
 from tenfold.language.te.traversal import rewrite
+from tenfold.symbolic.sizes import Size
 
 
 class OperatorCall(GraphOperation):
@@ -53,6 +55,12 @@ class OperatorCall(GraphOperation):
         self.reduce_axis = _axes(kind.reductions(types, self.options), REDUCTION)
         super().__init__(name, "", None, [(shape, self._result.dtype)], inputs)
 
+    @property
+    def is_open(self) -> bool:
+        """Whether its result depends on an open size, even if its inputs are constants."""
+        listed = (each for each in self.options.values() if isinstance(each, tuple))
+        return any(isinstance(n, Size) for each in (self._result.shape, *listed) for n in each)
+
     def emit(self, graph: Graph) -> Sequence[Value]:
         inputs, sizes = list(map(graph.value, self.inputs)), graph.sizes(self.output(0).shape)
         op = self.kind.make(self.name, inputs, sizes, self._result, self.options, self._regions())
@@ -62,25 +70,31 @@ class OperatorCall(GraphOperation):
         return ()
 
 
-class _ElementwiseCall(OperatorCall):
+class ElementwiseCall(OperatorCall):
+    """An `nn.elementwise`. `body` is its formula, in one of `elements` for each input."""
+
     def __init__(self, function: Callable[..., Any], inputs: Sequence[Tensor], name: str) -> None:
         dtypes = [_checked_tensor(nn.ElementwiseOp, tensor).dtype for tensor in inputs]
-        self._elements = [DataVar(f"x{n}", dtype) for n, dtype in enumerate(dtypes)]
-        self._body = rewrite(as_expr(function(*self._elements)), _without_branch)
-        variables = {id(node) for node in postorder([self._body]) if isinstance(node, Var)}
-        if self._body.reads or variables.difference(map(id, self._elements)):
+        self.elements = [DataVar(f"x{n}", dtype) for n, dtype in enumerate(dtypes)]
+        self.body = rewrite(as_expr(function(*self.elements)), _without_branch)
+        variables = {id(node) for node in postorder([self.body]) if isinstance(node, Var)}
+        if self.body.reads or variables.difference(map(id, self.elements)):
             raise TenfoldValueError(
                 f"the function of '{name}' reads a tensor or a variable, reduces, or calls C; "
                 "pass it only its inputs, or use te.compute"
             )
-        super().__init__(nn.ElementwiseOp, inputs, name, self._body.dtype, {})
+        super().__init__(nn.ElementwiseOp, inputs, name, self.body.dtype, {})
+
+    @property
+    def is_open(self) -> bool:
+        return super().is_open or any(isinstance(n, OpenSize) for n in postorder([self.body]))
 
     def _regions(self) -> Sequence[ir.Region]:
-        block = ir.Block(arg_types=[value_type(each.dtype) for each in self._elements])
+        block = ir.Block(arg_types=[value_type(each.dtype) for each in self.elements])
         emitter = Emitter(None, block, contract=False)
-        for element, argument in zip(self._elements, block.args, strict=True):
+        for element, argument in zip(self.elements, block.args, strict=True):
             emitter.bind(element, argument)
-        block.add_op(te.YieldOp(emitter.value(self._body)))
+        block.add_op(te.YieldOp(emitter.value(self.body)))
         return [ir.Region(block)]
 
 
@@ -106,12 +120,12 @@ def elementwise(function: Callable[..., Any], inputs: Sequence[Tensor], name: st
 
     No multiply-add in it is fused, so its floats are the same on every target.
     """
-    return _ElementwiseCall(function, inputs, name).output(0)
+    return ElementwiseCall(function, inputs, name).output(0)
 
 
 def extents(tensor: Tensor) -> tuple[Any, ...]:
-    """The tensor's shape, in which each constant extent is an `int`."""
-    return tuple(size.value if isinstance(size, IntImm) else size for size in tensor.shape)
+    """The tensor's shape, in which each constant extent is an `int`, and each open one a `Size`."""
+    return tuple(map(plain_extent, tensor.shape))
 
 
 def shaped(tensor: Tensor) -> Shaped:
@@ -172,7 +186,7 @@ class Splice(Graph):
             sizes = iter(open_sizes(value))
             shape = [
                 as_expr(extent)
-                if isinstance(extent, int)
+                if isinstance(extent, int | Size)
                 else self._sizes.setdefault(next(sizes), SizeVar("size", "int64"))
                 for extent in Shaped.of(value).shape
             ]
@@ -201,16 +215,18 @@ class Splice(Graph):
 
 
 def open_sizes(tensor: Value) -> Sequence[Value]:
-    """The `index` value of each `?` of a tensor."""
+    """The `index` value of each `?` that the type of a tensor does not state."""
     op: Any = tensor.owner
-    if not (count := Shaped.of(tensor).shape.count("?")):
+    if not (count := Shaped.of(tensor).shape.count(UNBOUNDED)):
         return ()
     if not isinstance(tensor, ir.OpResult):
         op = next((u.operation for u in tensor.uses if isinstance(u.operation, te.ShapeOp)), None)
     elif isinstance(op, te.ScanOp):
         return open_sizes(op.states[tensor.index])
     earlier = op.results[: op.results.index(tensor)] if isinstance(op, te.ExternOp) else ()
-    sizes = getattr(op, "sizes", ())[sum(Shaped.of(each).shape.count("?") for each in earlier) :]
+    sizes = getattr(op, "sizes", ())[
+        sum(Shaped.of(each).shape.count(UNBOUNDED) for each in earlier) :
+    ]
     if len(sizes) < count:
         raise TenfoldValueError(
             f"nothing states the '?' extents of %{tensor.name_hint or 'input'}; an argument needs "

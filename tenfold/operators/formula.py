@@ -17,6 +17,7 @@ from tenfold.language.operation import Splice, extents, known_elements, shaped
 from tenfold.language.te import Expr, Tensor, compute, const, reduction
 from tenfold.language.te.expr import arithmetic
 from tenfold.language.te.ir_builder import IRBuilder
+from tenfold.symbolic.sizes import OpenSizeError
 
 Formula = Callable[..., Tensor]
 _Formula = TypeVar("_Formula", bound=Formula)
@@ -52,7 +53,12 @@ def lower_operator(
     wanted = {key: offered[key] for key in inspect.signature(formula).parameters if key in offered}
     splice, sources = Splice(), dict.fromkeys(value.owner for value in op.inputs)
     inputs = list(map(splice.tensor, op.inputs))
-    result = formula(*inputs, **op.options, **wanted, name=op.label.data)
+    try:
+        result = formula(*inputs, **op.options, **wanted, name=op.label.data)
+    except OpenSizeError as error:
+        raise OpenSizeError(
+            f"layer {op.label.data!r} ({op.name}): {error.need}", error.axes
+        ) from None
     if shaped(result).type != op.output.type or any(result is each for each in inputs):
         raise TenfoldValueError(
             f"the formula of {op.name} must return a new {op.output.type}, as `infer` says; it "

@@ -15,6 +15,7 @@ from tenfold.language.te import Expr, Tensor, const
 from tenfold.language.te.nodes import Select
 from tenfold.language.te.operators import all_of, if_then_else
 from tenfold.operators.formula import broadcast_read, formula_of, stage
+from tenfold.symbolic.sizes import largest
 
 Integers = Sequence[int]
 _T = TypeVar("_T")
@@ -47,7 +48,7 @@ def _source(old: Integers, new: Integers, indices: Sequence[Expr]) -> list[Any]:
     source: list[Any] = [0] * len(old)
     for old_axes, new_axes in reshape_groups(old, new):
         flat = indices[new_axes[0]]
-        if math.prod(old) >= 2**31:
+        if largest(math.prod(old)) >= 2**31:
             flat = flat.astype("int64")
         for axis in new_axes[1:]:
             flat = flat * new[axis] + indices[axis]
@@ -63,7 +64,7 @@ def pad(
 ) -> Tensor:
     border = broadcast_read(fill, ()) if isinstance(fill, Tensor) else fill
     cells = (first + last for first, last in zip(before, after, strict=True))
-    shape = [n + more if more else n for n, more in zip(extents(data), cells, strict=True)]
+    shape = [n if more == 0 else n + more for n, more in zip(extents(data), cells, strict=True)]
     return stage(shape, bordered(data, extents(data), before, after, border), name)
 
 
@@ -74,8 +75,8 @@ def bordered(
 
     def element(*index: Expr) -> Expr:
         source = [at - cells for at, cells in zip(index, before, strict=True)]
-        inside = [at >= 0 for at, cells in zip(source, before, strict=True) if cells]
-        inside += [at < n for at, n, cells in zip(source, sizes, after, strict=True) if cells]
+        inside = [at >= 0 for at, cells in zip(source, before, strict=True) if cells != 0]
+        inside += [at < n for at, n, cells in zip(source, sizes, after, strict=True) if cells != 0]
         return if_then_else(all_of(*inside), read(*source), fill) if inside else read(*source)
 
     return element
@@ -109,7 +110,7 @@ def among_parts(lengths: Integers, read: Callable[[int, int], _T], choose: Calla
             return choose(starts[parts[half]], early, late)
         return read(parts[0], starts[parts[0]])
 
-    return among([n for n, length in enumerate(lengths) if length] or [0])
+    return among([n for n, length in enumerate(lengths) if length != 0] or [0])
 
 
 @formula_of(nn.SliceOp)
@@ -119,7 +120,7 @@ def slice_(
     def element(*index: Expr) -> Expr:
         source: list[Any] = list(index)
         for axis, start, step, count in zip(axes, starts, steps, counts, strict=True):
-            source[axis] = start + index[axis] * step if count > 1 else start
+            source[axis] = start + index[axis] * step if largest(count) > 1 else start
         return data(*source)
 
     sliced = dict(zip(axes, counts, strict=True))

@@ -21,6 +21,7 @@ from tenfold.language.te.expr import div
 from tenfold.language.te.nodes import Select
 from tenfold.operators.formula import clamped, formula_of, ordered_sum, stage
 from tenfold.operators.movement import pad
+from tenfold.symbolic.sizes import greater, smallest
 
 Windows = Mapping[int, Window]
 """By the axis that each slides along."""
@@ -70,8 +71,8 @@ def _padded(data: Tensor, windows: Windows, fill: float, name: str) -> Tensor:
     before, after = [0] * data.ndim, [0] * data.ndim
     for axis, window in windows.items():
         before[axis] = window.before
-        after[axis] = max(window.reach - window.before - window.size, 0)
-    if not any(before + after):
+        after[axis] = greater(window.reach - window.before - window.size, 0)
+    if all(cells == 0 for cells in before + after):
         return data
     return pad(data, const(fill, data.dtype), before=before, after=after, name=f"{name}.padded")
 
@@ -103,7 +104,7 @@ def _cells_counted(window: Window, position: Expr, overhang: int, with_padding: 
     """How many of the window's taps an average counts at that position. It is at least 1."""
     low = 0 if with_padding else window.before
     high = window.padded_size - overhang if with_padding else window.before + window.size
-    if low == 0 and high >= window.reach:
+    if low == 0 and smallest(high - window.reach) >= 0:
         return const(window.taps, "int32")
 
     def taps_before(cell: int) -> Expr:

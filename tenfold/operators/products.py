@@ -35,7 +35,7 @@ def conv(
 ) -> Tensor:
     """`geometry` holds the properties of `nn.conv`."""
     (before, after), padded = padding_by_axis(geometry), data
-    if any(before + after):
+    if any(cells != 0 for cells in before + after):
         padded = pad(data, const(0, data.dtype), before=before, after=after, name=f"{name}.padded")
     pixel, weight = (_converted(each, out_dtype) for each in (padded, weights))
     return convolution(nn.ConvOp, data, weights, pixel, weight, bias, geometry, name)

@@ -111,7 +111,13 @@ def layers_to_native(check_bounds: bool = True, timed: bool = False) -> list[Mod
         *tensors_to_loops(check_bounds),
         *loops_to_native(arena=True),
         *_passes(*["model-repeat-layers"] * timed),
+        *_passes("model-repeat-samples"),
     ]
+
+
+def sizes_as_arguments() -> list[ModulePass]:
+    """What follows for a model that is called from C, where an array does not know its shape."""
+    return _passes("model-take-sizes")
 
 
 def own_arena() -> list[ModulePass]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TextIO
 
 import numpy as np
@@ -12,6 +13,7 @@ from tenfold.backend.executable import Executable
 from tenfold.backend.export.c_interface import Unit
 from tenfold.backend.export.program_interfaces import model_interface
 from tenfold.backend.export.self_test import STREAM_CALLS, Trial
+from tenfold.backend.tensors import measure_axes
 from tenfold.driver.model.lowering import Request
 from tenfold.driver.model.model import Model, compile_model, layers_to_tune, lowering
 from tenfold.errors import TenfoldValueError
@@ -80,7 +82,7 @@ class ModelProgram(RunnableModel, Program):
         return layers
 
     def export_unit(self, name: str, target: Target) -> Unit:
-        with lowering(self._model, self._request(target)) as lowered:
+        with lowering(self._model, replace(self._request(target), takes_sizes=True)) as lowered:
             entry, layers = lowered.entry.sym_name.data, len(self._model.layers)
         interface = model_interface(
             name, entry, layers, lowered.inputs, lowered.outputs, lowered.state_bytes
@@ -89,9 +91,13 @@ class ModelProgram(RunnableModel, Program):
 
     def trial(self, arguments: Sequence[Any] | None) -> Trial:
         if arguments is None:
-            (arguments,) = random_samples(self.inputs, 1).inputs
+            short = {name: sizes[:7][-1] for name, sizes in self._model.open_axes.items()}
+            fixed = [each.with_extents(each.shape_for(short)) for each in self.inputs]
+            (arguments,) = random_samples(fixed, 1).inputs
         run = self._model.compile()
         *_, results = (run(*arguments) for _ in range(STREAM_CALLS if self._model.state else 1))
         results = results if isinstance(results, tuple) else (results,)
         inputs = list(map(np.asarray, arguments))
-        return Trial([*inputs, *(None for _ in results)], [*inputs, *results])
+        measured = measure_axes(self.inputs, [array.shape for array in inputs])
+        sizes = [measured[name] for name in self._model.open_axes]
+        return Trial([*inputs, *(None for _ in results), *sizes], [*inputs, *results, *sizes])

@@ -13,6 +13,7 @@ import numpy as np
 from tenfold.analysis.layers import layer_name
 from tenfold.backend.compiled_model import new_arena
 from tenfold.backend.streaming_model import new_state
+from tenfold.backend.tensors import measure_axes
 from tenfold.backend.timing import BenchmarkResult, measure
 from tenfold.dialects.arena import reset_name
 from tenfold.driver.model.lowering import Request
@@ -40,7 +41,8 @@ def time_layers(
         function = lowered.compile()
     names = list(filter(None, map(layer_name, lowered.entry.body.ops)))
     repeats = np.zeros(len(names), np.int32)
-    outputs = [np.empty(info.shape, info.dtype) for info in lowered.outputs]
+    sizes = measure_axes(lowered.inputs, list(map(np.shape, inputs)))
+    outputs = [np.empty(info.shape_for(sizes), info.dtype) for info in lowered.outputs]
     reset = function[reset_name(function.entry_name)] if model.state else None
     state = [new_state(reset)] if reset else []
     run = partial(function, *inputs, *outputs, *state, new_arena(lowered.plan), repeats)

@@ -53,7 +53,6 @@ def test_open_axes(tmp_path):
     path = net.output(net.op("Relu", net.input("N", 3, "H", None))).save(tmp_path)
     assert "has the open shape [?, 3, ?, ?]" in refusal(path)
     assert tenfold.load(path, shapes={"x0": (2, 3, 4, 5)}).outputs[0].shape == (2, 3, 4, 5)
-    assert "batch=4 cannot apply" in refusal(classifier().save(tmp_path), batch=4)
 
 
 def test_a_missing_extra(tmp_path, monkeypatch):

@@ -80,12 +80,6 @@ def test_options(tmp_path, options, cause):
     assert cause in refusal(classifier().save(tmp_path), **options)
 
 
-def test_a_fixed_batch_cannot_change(tmp_path):
-    net = classifier()
-    named(net, "image").shapeSignature = None
-    assert "no input has an open batch axis" in refusal(net.save(tmp_path), batch=2)
-
-
 FAULTS = [
     (lambda n: named(n, "image"), "shapeSignature", [-1, -1, -1, 3], "the open shape"),
     (lambda n: named(n, "image"), "shape", [1, 0, 6, 3], "at least 1"),

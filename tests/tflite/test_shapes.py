@@ -51,7 +51,7 @@ def test_an_open_batch_is_one_whatever_its_placeholder(tmp_path):
 @pytest.mark.parametrize(
     ("shape", "cause"),
     [
-        (lambda n, x: n.constant([1, 60]), r"cannot reshape \[2, 5, 12\] to \[1, 60\]"),
+        (lambda n, x: n.constant([1, 50]), r"cannot reshape \[2, 5, 12\] to \[1, 50\]"),
         (lambda n, x: n.input([2], "int32", name="s"), "its shape is computed at run time"),
     ],
 )

@@ -1,6 +1,7 @@
 """Index arithmetic: exact integers in a canonical form, their ranges, and proofs about them."""
 
-from tenfold.analysis.index.expr import (
+from tenfold.analysis.index.relax import Interval, relax
+from tenfold.symbolic.expr import (
     INT64_MAX,
     LARGEST_SIZE,
     LARGEST_VALUE,
@@ -20,5 +21,4 @@ from tenfold.analysis.index.expr import (
     minimum,
     product,
 )
-from tenfold.analysis.index.facts import Facts
-from tenfold.analysis.index.relax import Interval, relax
+from tenfold.symbolic.facts import Facts

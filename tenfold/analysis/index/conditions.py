@@ -8,7 +8,6 @@ from typing import NamedTuple
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IndexType
 
-from tenfold.analysis.index.expr import IndexExpr
 from tenfold.analysis.index.reader import (
     MOST_CLAUSES,
     IndexReader,
@@ -17,6 +16,7 @@ from tenfold.analysis.index.reader import (
     inequalities,
 )
 from tenfold.dialects.conventions import Value
+from tenfold.symbolic.expr import IndexExpr
 
 _MOST_CASES = 16
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from xdsl.dialects import affine, arith
-from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, IntegerAttr, IntegerType
+from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType
 from xdsl.ir import Operation
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
@@ -20,7 +20,11 @@ from xdsl.ir.affine import (
 from xdsl.utils.type import get_element_type_or_self
 
 from tenfold.analysis.combiners import constant_number, predicate
-from tenfold.analysis.index.expr import (
+from tenfold.dialects import te
+from tenfold.dialects.conventions import Value
+from tenfold.dialects.sizes import UNBOUNDED, extents_of
+from tenfold.errors import TenfoldValueError
+from tenfold.symbolic.expr import (
     INT64_MAX,
     LARGEST_SIZE,
     LARGEST_VALUE,
@@ -30,9 +34,7 @@ from tenfold.analysis.index.expr import (
     maximum,
     minimum,
 )
-from tenfold.analysis.index.facts import rejoin
-from tenfold.dialects.conventions import Value
-from tenfold.errors import TenfoldValueError
+from tenfold.symbolic.facts import rejoin
 
 MOST_CLAUSES = 256
 """No more of one condition is looked at, since each of a chain of conditions holds all before."""
@@ -65,7 +67,7 @@ _AFFINE: dict[AffineBinaryOpKind, _Rule] = {
 
 def is_index_arithmetic(op: Operation) -> bool:
     """Whether `op` is a step that an `IndexExpr` can stand for."""
-    known = type(op) in _ARITH or isinstance(op, affine.ApplyOp | arith.ConstantOp)
+    known = type(op) in _ARITH or isinstance(op, affine.ApplyOp | arith.ConstantOp | te.SizeOp)
     return known and isinstance(op.results[0].type, IndexType)
 
 
@@ -94,6 +96,8 @@ def index_result(op: Operation, read: Callable[[Value], IndexExpr]) -> IndexExpr
     if isinstance(op, arith.ConstantOp):
         assert isinstance(op.value, IntegerAttr)
         return as_index(checked_index(op.value.value.data))
+    if isinstance(op, te.SizeOp):
+        return as_index(op.extent)
     if isinstance(op, affine.ApplyOp):
         return map_results(op.map.data, operands)[0]
     return _ARITH[type(op)](*operands)
@@ -129,8 +133,8 @@ def map_results(map_: AffineMap, operands: Sequence[IndexExpr]) -> list[IndexExp
 
 
 def read_shape(shaped: Value, sizes: Iterator[IndexExpr]) -> list[IndexExpr]:
-    """The extents of a tensor or a buffer, taking the next of `sizes` for each `?`."""
-    return [next(sizes) if n == DYNAMIC_INDEX else as_index(n) for n in shaped.type.get_shape()]
+    """The extents of a tensor or a buffer, taking the next of `sizes` for each unbounded one."""
+    return [next(sizes) if n is UNBOUNDED else as_index(n) for n in extents_of(shaped.type)]
 
 
 def cannot_overflow(*sides: IndexExpr) -> bool:

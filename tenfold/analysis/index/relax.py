@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from tenfold.analysis.index.expr import (
+from tenfold.symbolic.expr import (
     LARGEST_VALUE,
     Atom,
     Binary,
@@ -17,7 +17,7 @@ from tenfold.analysis.index.expr import (
     Var,
     as_index,
 )
-from tenfold.analysis.index.facts import Facts
+from tenfold.symbolic.facts import Facts
 
 
 class Interval(NamedTuple):

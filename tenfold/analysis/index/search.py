@@ -8,7 +8,7 @@ from math import prod
 
 import numpy as np
 
-from tenfold.analysis.index.expr import IndexExpr, Var
+from tenfold.symbolic.expr import IndexExpr, Var
 
 _MOST_POINTS = 1 << 24
 _AT_ONCE = 1 << 18

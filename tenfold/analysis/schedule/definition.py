@@ -17,6 +17,7 @@ from tenfold.analysis.recursion import postorder
 from tenfold.dialects import te
 from tenfold.dialects.conventions import IN_ORDER, Value
 from tenfold.dialects.operator import OperatorOp
+from tenfold.dialects.sizes import open_axes_in
 from tenfold.dialects.te.base import terminator
 from tenfold.lazy import cached_property
 
@@ -46,7 +47,8 @@ class SizeReader(IndexReader):
     def __init__(self, block: Block) -> None:
         super().__init__()
         self.block = block
-        self.sizes: set[Var] = set()
+        self.open_axes = open_axes_in(block)
+        self.sizes: set[Var] = set(self.open_axes)
         """The variables that keep one value for the whole call."""
 
     def variable(self, value: Value, name: str | None = None) -> Var:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import DYNAMIC_INDEX, StringAttr
+from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Attribute, Block, BlockArgument, Operation
 
 from tenfold.analysis.dominance import check_dominance
@@ -17,6 +17,7 @@ from tenfold.analysis.schedule.recurrence import restrict_steps
 from tenfold.analysis.schedule.stage import Access, Formula, Stage, StageKind, Tensor
 from tenfold.dialects import nn, sched, te
 from tenfold.dialects.conventions import NAME, Value, argument_attributes, source_location
+from tenfold.dialects.sizes import UNBOUNDED, extents_of
 from tenfold.errors import TenfoldValueError
 
 
@@ -113,9 +114,7 @@ class Program:
 
     def _input_shape(self, argument: BlockArgument, name: str) -> tuple[IndexExpr, ...]:
         stated = [use.operation for use in argument.uses if isinstance(use.operation, te.ShapeOp)]
-        if len(stated) > 1 or (
-            not stated and DYNAMIC_INDEX in te.tensor_type(argument).get_shape()
-        ):
+        if len(stated) > 1 or (not stated and UNBOUNDED in extents_of(argument.type)):
             raise TenfoldValueError(
                 f"input {name!r} needs exactly one te.shape for its '?' extents"
             )

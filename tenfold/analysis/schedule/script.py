@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType
+from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Attribute, Block, BlockArgument, Region
 from xdsl.rewriter import Rewriter
 from xdsl.traits import IsTerminator
@@ -26,8 +26,10 @@ from tenfold.dialects.conventions import (
     set_source_location,
     source_location,
 )
+from tenfold.dialects.sizes import UNBOUNDED, type_of
 from tenfold.dialects.te.base import terminator
 from tenfold.errors import SourceLocation, TenfoldError
+from tenfold.symbolic.sizes import as_extent, is_extent
 
 Operand = Stage | Tensor | Axis | Value
 
@@ -42,7 +44,7 @@ _WARNED: dict[Any, Any] = {}
 
 
 def tensor_type(element_type: Attribute, shape: Sequence[IndexExpr]) -> TensorType[Attribute]:
-    return TensorType(element_type, [DYNAMIC_INDEX if e.terms else e.constant for e in shape])
+    return type_of(element_type, [as_extent(e) if is_extent(e) else UNBOUNDED for e in shape])
 
 
 class Script:

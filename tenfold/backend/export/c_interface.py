@@ -55,6 +55,8 @@ class Entry:
     """Whether the argument before any arena is a model's state. In C it comes last."""
     types: Mapping[str, str] = field(default_factory=dict[str, str])
     """C types, by parameter, in place of the usual ones."""
+    shapes: Mapping[str, str] = field(default_factory=dict[str, str])
+    """What the header says of a parameter's shape, in place of the sizes of its type."""
 
     def arguments(self, signature: Signature) -> tuple[list[Argument], list[int | None]]:
         """The C parameters, and for each slot of the call which of them it holds, or `None` for
@@ -71,7 +73,7 @@ class Entry:
 
         for parameter in parameters:
             stem = _identifier(parameter)
-            slots.append(add(stem, self.types.get(parameter.name) or _type(parameter), parameter))
+            slots.append(add(stem, self._type(parameter), parameter))
             for axis, size in enumerate(parameter.shape or ()):
                 if size is None and self.sizes == "each":
                     slots.append(add(f"{stem}_size{axis}", "size_t", None))
@@ -84,6 +86,12 @@ class Entry:
         if self.has_state:
             slots.insert(len(slots) - self.has_arena, add("state", "void *", None))
         return arguments, slots
+
+    def _type(self, parameter: Parameter) -> str:
+        """A size and an array may share a name, so a type that is given must suit the parameter."""
+        given = self.types.get(parameter.name, "")
+        suits = given and given.endswith("*") == (parameter.shape is not None)
+        return given if suits else _type(parameter)
 
     def data(self, signature: Signature) -> Sequence[Parameter]:
         """The function's parameters but for the state and the arena."""

@@ -47,7 +47,8 @@ def _declaration(interface: Interface, entry: Entry, signature: Signature) -> st
     for argument in arguments:
         if (parameter := argument.parameter) is not None and parameter.shape is not None:
             shape = ", ".join(rows if size is None else str(size) for size in parameter.shape)
-            notes.append(f"{argument.name}: '{parameter.name}', {parameter.dtype}[{shape}]")
+            shape = entry.shapes.get(parameter.name, f"[{shape}]")
+            notes.append(f"{argument.name}: '{parameter.name}', {parameter.dtype}{shape}")
     if entry.has_arena:
         notes.append(
             "Arrays are row-major, and nothing may overlap an output or the arena. Calls may run "

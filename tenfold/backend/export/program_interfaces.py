@@ -13,8 +13,9 @@ from tenfold.backend.device.board import check_registers
 from tenfold.backend.export.c_interface import Constant, Entry, Interface
 from tenfold.backend.export.header import string
 from tenfold.backend.pixel_packing import PixelPacker
-from tenfold.backend.tensors import TensorInfo
+from tenfold.backend.tensors import TensorInfo, open_axes
 from tenfold.dialects.arena import STATE_ALIGNMENT, reset_name
+from tenfold.symbolic.sizes import largest
 from tenfold.target.fpga.boards import Board
 from tenfold.target.fpga.layers import Values
 from tenfold.target.fpga.overlays import portable_name, shape_text
@@ -24,6 +25,10 @@ _BUFFERS = (
     "`arg_output` are the physical addresses, multiples of 8, of two contiguous buffers. The "
     "driver maintains no cache: map them uncached, or clean the input before a run and "
     "invalidate the output after it. It fails only if the device does not answer in time."
+)
+_OPEN_AXES = (
+    " Each argument after the outputs gives the size of an open axis. An array is packed for the "
+    "sizes of the call, with no gaps."
 )
 
 
@@ -35,11 +40,17 @@ def model_interface(
     outputs: Sequence[TensorInfo],
     state_bytes: int,
 ) -> Interface:
-    constants: list[Constant] = []
+    axes = open_axes(inputs)
+    constants = [each for axis, sizes in axes.items() for each in _axis_constants(axis, sizes)]
     for role, infos in (("INPUT", inputs), ("OUTPUT", outputs)):
         for number, info in enumerate(infos):
             constants += _tensor_constants(f"{role}{number}", info)
-    entries = [Entry("run", entry, "Runs the model.", has_state=bool(state_bytes))]
+    summary = "Runs the model." + _OPEN_AXES * bool(axes)
+    types = dict.fromkeys(axes, "size_t")
+    shapes = {info.name: _shape_text(info) for info in (*inputs, *outputs)}
+    entries = [
+        Entry("run", entry, summary, has_state=bool(state_bytes), types=types, shapes=shapes)
+    ]
     if state_bytes:
         remark = "What a stream carries from one call to the next. Reset it before the first."
         constants.append(Constant("STATE_BYTES", state_bytes, remark))
@@ -49,19 +60,36 @@ def model_interface(
     return Interface(name, f"A model of {layers} layers.", tuple(entries), tuple(constants))
 
 
+def _shape_text(info: TensorInfo) -> str:
+    """A comment can hold no asterisk, and C divides with one slash."""
+    return str(list(info.extents)).replace("*", "x").replace("//", "/")
+
+
+def _axis_constants(name: str, sizes: range) -> list[Constant]:
+    remark = f"The sizes that the open axis '{name}' can have."
+    return [
+        Constant(f"{name.upper()}_MIN", sizes[0], remark),
+        Constant(f"{name.upper()}_MAX", sizes[-1]),
+        Constant(f"{name.upper()}_STEP", sizes.step),
+    ]
+
+
 def _tensor_constants(stem: str, info: TensorInfo) -> list[Constant]:
     names = " or ".join(f"'{name}'" for name in (info.name, *info.aliases))
-    count, remark = prod(info.shape), f"{names}: {info.dtype}{list(info.shape)}."
+    count, shape = largest(prod(info.extents)), info.largest_shape
+    remark = f"{names}: {info.dtype}{_shape_text(info)}."
+    if info.open_sizes:
+        remark += " These numbers are for its largest shape."
     if info.scale is not None:
         remark += " An element q stands for SCALE x (q - ZERO_POINT)."
     constants = [
         Constant(f"{stem}_ELEMENTS", count, remark),
         Constant(f"{stem}_BYTES", count * np.dtype(info.dtype).itemsize),
         Constant(f"{stem}_RANK", len(info.shape)),
-        *(Constant(f"{stem}_DIM{axis}", size) for axis, size in enumerate(info.shape)),
+        *(Constant(f"{stem}_DIM{axis}", size) for axis, size in enumerate(shape)),
     ]
     if info.shape:  # C has no empty initialiser.
-        constants.append(Constant(f"{stem}_SHAPE", f"{{{', '.join(map(str, info.shape))}}}"))
+        constants.append(Constant(f"{stem}_SHAPE", f"{{{', '.join(map(str, shape))}}}"))
     if info.scale is not None:
         constants.append(Constant(f"{stem}_SCALE", f"{np.float32(info.scale)!s}f"))
         constants.append(Constant(f"{stem}_ZERO_POINT", info.zero_point or 0))

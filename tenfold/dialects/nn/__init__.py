@@ -35,6 +35,7 @@ from tenfold.dialects.nn.reductions import Norm as Norm
 from tenfold.dialects.nn.reductions import Reduction as Reduction
 from tenfold.dialects.nn.resize import ResizeOp
 from tenfold.dialects.nn.sampling import GridSampleOp, RoiAlignOp
+from tenfold.dialects.nn.sizes import SizesOp
 from tenfold.dialects.nn.threshold import ThresholdOp
 
 Nn = Dialect(
@@ -73,6 +74,7 @@ Nn = Dialect(
         LoopOp,
         IfOp,
         FailOp,
+        SizesOp,
         LayerOp,
     ],
 )

@@ -18,13 +18,16 @@ from xdsl.dialects.builtin import (
     f64,
     i64,
 )
-from xdsl.irdl import AttrSetConstraint, prop_def
+from xdsl.irdl import AttrSetConstraint, base, prop_def
 
 from tenfold.dialects.operator import OperatorOp, Options, Shaped, checked_axis
+from tenfold.dialects.sizes import SizesAttr
 from tenfold.dialects.te.base import require
 from tenfold.dialects.windows import Window
+from tenfold.symbolic.sizes import Size
 
 BYTES = ("int8", "uint8")
+INTEGERS = DenseArrayBase.constr(i64) | base(SizesAttr)
 
 
 class NnOp(OperatorOp, ABC):
@@ -38,8 +41,8 @@ def integer(default: int | None = None) -> Any:
 
 
 def integers() -> Any:
-    """Declares a property that is a list of integers."""
-    return prop_def(DenseArrayBase.constr(i64))
+    """Declares a property that is a list of integers, some of which may be open sizes."""
+    return prop_def(INTEGERS)
 
 
 def real(default: float) -> Any:
@@ -69,12 +72,12 @@ def check_axes(axes: Sequence[int], rank: int) -> None:
     require(len(set(axes)) == len(axes), f"the axes {list(axes)} name one twice")
 
 
-def constant_extents(data: Shaped, axes: Sequence[int]) -> list[int]:
-    """The extents of these axes, which must not be symbolic."""
+def constant_extents(data: Shaped, axes: Sequence[int]) -> list[Any]:
+    """The extents of these axes, each an `int` or a `Size`. A `te.var` is refused."""
     check_axes(axes, len(data.shape))
     for axis in axes:
         require(
-            isinstance(data.shape[axis], int),
+            isinstance(data.shape[axis], int | Size),
             f"axis {axis} of {list(data.shape)} must have a constant extent here",
         )
     return [data.shape[axis] for axis in axes]

@@ -49,7 +49,7 @@ class ElementwiseOp(NnOp):
         last = base.verify_yield(self.body, base.scalar_types([self.output]), "the region")
         for op in self.body.ops:
             base.require(
-                op is last or op.name.startswith(LANE_OPS),
+                op is last or op.name.startswith((*LANE_OPS, "te.size")),
                 f"{op.name} is not element-wise arithmetic; use te.compute for it",
             )
             base.require(

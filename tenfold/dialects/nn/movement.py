@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+import operator
 from abc import ABC
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Any
 
 from xdsl.irdl import irdl_op_definition, traits_def
@@ -27,7 +29,9 @@ from tenfold.dialects.operator import (
     one_of,
     same_shape,
 )
+from tenfold.dialects.sizes import is_bounded
 from tenfold.dialects.te.base import require
+from tenfold.symbolic.sizes import largest, smallest
 
 
 class _SelectingOp(NnOp, ABC):
@@ -38,7 +42,7 @@ class _SelectingOp(NnOp, ABC):
 
 @irdl_op_definition
 class ReshapeOp(_SelectingOp):
-    """The same elements in row-major order. A first extent of -1 keeps a symbolic first axis.
+    """The same elements in row-major order. A first extent of -1 keeps an unbounded first axis.
 
     `%y = nn.reshape "y"(%x) {shape = array<i64: 2, 6>} : (tensor<3x4xf32>) -> tensor<2x6xf32>`
     """
@@ -52,10 +56,10 @@ class ReshapeOp(_SelectingOp):
     @classmethod
     def infer(cls, inputs: Sequence[Shaped], options: Options, out_dtype: str | None) -> Shaped:
         (data,), shape = counted(inputs, 1), options["shape"]
-        kept = int(shape[:1] == (-1,) and any(not isinstance(n, int) for n in data.shape[:1]))
+        kept = int(shape[:1] == (-1,) and not is_bounded(data.shape[:1]))
         count = math.prod(constant_extents(data, range(kept, len(data.shape))))
         require(
-            min(shape[kept:], default=0) >= 0 and math.prod(shape[kept:]) == count,
+            all(size >= 0 for size in shape[kept:]) and math.prod(shape[kept:]) == count,
             f"cannot reshape {list(data.shape)} to {list(shape)}; the new shape must hold its "
             f"{count} elements" + " after the symbolic first axis, which must stay" * kept,
         )
@@ -64,17 +68,19 @@ class ReshapeOp(_SelectingOp):
 
 def reshape_groups(old: Sequence[Any], new: Sequence[Any]) -> Iterator[tuple[list[int], list[int]]]:
     """The shortest runs of axes that hold the same elements in two shapes, without the axes of
-    size 1. An axis that is kept is a run of its own, as a symbolic one always is."""
-    old, new = ([n if isinstance(n, int) else 2 for n in shape] for shape in (old, new))
-    old_axes, new_axes = ((n for n, size in enumerate(each) if size > 1) for each in (old, new))
-    for first in old_axes:
-        left, right = [first], [next(new_axes)]
-        while excess := math.prod(old[n] for n in left) - math.prod(new[n] for n in right):
-            if excess > 0:
-                right.append(next(new_axes))
-            else:
-                left.append(next(old_axes))
-        yield left, right
+    size 1. An axis that is kept is a run of its own, as an unbounded one always is."""
+
+    def ends(shape: Sequence[Any]) -> tuple[list[int], list[Any]]:
+        sizes = [size if is_bounded([size]) else 2 for size in shape]
+        axes = [axis for axis, size in enumerate(sizes) if size not in (0, 1)]
+        return axes, list(accumulate((sizes[axis] for axis in axes), operator.mul))
+
+    (old_axes, old_ends), (new_axes, new_ends) = ends(old), ends(new)
+    left = right = 0
+    for stop, end in enumerate(old_ends, 1):
+        if end in new_ends:
+            yield old_axes[left:stop], new_axes[right : new_ends.index(end) + 1]
+            left, right = stop, new_ends.index(end) + 1
 
 
 @irdl_op_definition
@@ -117,7 +123,7 @@ class BroadcastOp(_SelectingOp):
     def infer(cls, inputs: Sequence[Shaped], options: Options, out_dtype: str | None) -> Shaped:
         (data,), shape = counted(inputs, 1), options["shape"]
         require(
-            min(shape, default=0) >= 0 and same_shape(broadcast(data.shape, shape), shape),
+            all(size >= 0 for size in shape) and same_shape(broadcast(data.shape, shape), shape),
             f"cannot broadcast {list(data.shape)} to {list(shape)}",
         )
         return Shaped(shape, data.dtype)
@@ -148,8 +154,8 @@ class PadOp(NnOp):
         for name in ("before", "after"):
             check_list(options, name, len(data.shape), 0)
         cells = [a + b for a, b in zip(options["before"], options["after"], strict=True)]
-        constant_extents(data, [axis for axis, more in enumerate(cells) if more])
-        shape = (n + more if more else n for n, more in zip(data.shape, cells, strict=True))
+        constant_extents(data, [axis for axis, more in enumerate(cells) if more != 0])
+        shape = (n if more == 0 else n + more for n, more in zip(data.shape, cells, strict=True))
         return Shaped(tuple(shape), data.dtype)
 
 
@@ -192,7 +198,8 @@ def joined(inputs: Sequence[Shaped], axis: int) -> Shaped:
 class SliceOp(_SelectingOp):
     """Along each of `axes`, `counts` elements from `starts`, which lie `steps` apart.
 
-    A step may be negative. Every element must lie inside the data.
+    A step may be negative. Every element must lie inside the data. Where a count may be 0 at some
+    calls, each call checks that.
 
     `%y = nn.slice "y"(%x) {axes = array<i64: 0>, starts = array<i64: 5>, steps = array<i64: -2>,
     counts = array<i64: 3>} : (tensor<8xf32>) -> tensor<3xf32>`
@@ -215,9 +222,9 @@ class SliceOp(_SelectingOp):
         require(len(set(map(len, lists))) == 1, "each axis needs a start, a step and a count")
         shape, sizes = list(data.shape), constant_extents(data, options["axes"])
         for size, axis, start, step, count in zip(sizes, *lists, strict=True):
-            ends = (start, start + (count - 1) * step) if count else ()
+            ends = (start, start + (count - 1) * step) if smallest(count) > 0 else ()
             require(
-                step and count >= 0 and all(0 <= end < size for end in ends),
+                step and largest(count) >= 0 and all(0 <= end < size for end in ends),
                 f"axis {axis} of extent {size} has no {count} elements from {start}, {step} apart",
             )
             shape[axis] = count

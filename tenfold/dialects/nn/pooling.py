@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from enum import StrEnum, auto
 from typing import ClassVar
 
-from xdsl.dialects.builtin import DenseArrayBase, i64
 from xdsl.irdl import irdl_op_definition, opt_prop_def, traits_def
 
 from tenfold.dialects.axes import ChannelsLast
 from tenfold.dialects.nn.base import (
+    INTEGERS,
     NnOp,
     check_list,
     checked_windows,
@@ -62,7 +62,7 @@ class PoolOp(NnOp):
     strides = integers()
     dilation = integers()
     padding = integers()
-    overhang = opt_prop_def(DenseArrayBase.constr(i64))
+    overhang = opt_prop_def(INTEGERS)
     count_padding = flag()
     division = choice(Division, Division.TOWARD_ZERO)
 

@@ -11,7 +11,7 @@ from xdsl.irdl import irdl_op_definition, prop_def, traits_def
 
 from tenfold.dialects import nn
 from tenfold.dialects.axes import ChannelsLast
-from tenfold.dialects.nn.base import integer
+from tenfold.dialects.nn.base import INTEGERS, integer
 from tenfold.dialects.nn.products import convolved_shape
 from tenfold.dialects.operator import (
     SYNTAX,
@@ -106,9 +106,7 @@ class Conv2dOp(ProductOp):
     name = "qnn.conv2d"
 
     strides = prop_def(DenseArrayBase.constr(i64), default_value=_ONES)
-    padding = prop_def(
-        DenseArrayBase.constr(i64), default_value=DenseArrayBase.from_list(i64, [0] * 4)
-    )
+    padding = prop_def(INTEGERS, default_value=DenseArrayBase.from_list(i64, [0] * 4))
     dilation = prop_def(DenseArrayBase.constr(i64), default_value=_ONES)
     groups = integer(1)
     data_layout = prop_def(StringAttr, default_value=StringAttr("NCHW"))

@@ -10,6 +10,7 @@ Tensor elements say their signedness (`ui8`); inside a region they are signless,
 
 from xdsl.ir import Dialect
 
+from tenfold.dialects.sizes import SizesAttr
 from tenfold.dialects.te.base import (
     ATTRS,
     AXIS_NAMES,
@@ -21,7 +22,7 @@ from tenfold.dialects.te.base import (
     set_axis_names,
     tensor_type,
 )
-from tenfold.dialects.te.compute import ComputeOp, ReadOp, ReduceOp
+from tenfold.dialects.te.compute import ComputeOp, ReadOp, ReduceOp, SizeOp
 from tenfold.dialects.te.intrinsic import (
     ANY_STRIDE,
     ApplyOp,
@@ -35,6 +36,7 @@ Te = Dialect(
     "te",
     [
         ShapeOp,
+        SizeOp,
         ConstantOp,
         ComputeOp,
         ReadOp,
@@ -47,5 +49,5 @@ Te = Dialect(
         TensorComputeOp,
         ApplyOp,
     ],
-    [IntrinsicType],
+    [IntrinsicType, SizesAttr],
 )

@@ -31,6 +31,8 @@ from xdsl.traits import IsTerminator, Pure
 from xdsl.utils.exceptions import VerifyException
 
 from tenfold.dialects.conventions import ELEMENT_TYPES, INDEX, Value, named, signless
+from tenfold.dialects.sizes import UNBOUNDED, extents_of, stated_sizes
+from tenfold.symbolic.sizes import Size
 
 CALL_ORDER = "te.call_order"
 """On a function: the parameters of the compiled function. See the dialect's description."""
@@ -99,13 +101,20 @@ def require(holds: object, message: str) -> None:
 
 
 def verify_tensors(tensors: Iterable[Value], sizes: Sequence[Value]) -> None:
-    """Elements are of a known dtype, and `sizes` has a value for each `?` of each tensor."""
+    """Elements are of a known dtype, and `sizes` has a value for each `?` that no type states."""
     unknown = 0
     for tensor in tensors:
         type_ = tensor_type(tensor)
         if type_.element_type not in ELEMENT_TYPES.values():
             raise VerifyException(f"{type_.element_type} is not a supported element type")
-        unknown += type_.get_shape().count(DYNAMIC_INDEX)
+        if stated := stated_sizes(type_):
+            require(
+                [isinstance(size, Size) for size in stated]
+                == [True] * type_.get_shape().count(DYNAMIC_INDEX),
+                f"{type_} must state one expression in open axes for each '?'",
+            )
+        elif DYNAMIC_INDEX in type_.get_shape():
+            unknown += extents_of(type_).count(UNBOUNDED)
     require(
         unknown == len(sizes), f"expected a size for each '?', {unknown} in all, not {len(sizes)}"
     )
@@ -113,7 +122,7 @@ def verify_tensors(tensors: Iterable[Value], sizes: Sequence[Value]) -> None:
 
 def verify_outputs(outputs: Sequence[Value], sizes: Sequence[Value]) -> None:
     """The results of a compute have one shape, and share its `sizes`."""
-    shapes = {tensor_type(output).get_shape() for output in outputs}
+    shapes = {extents_of(output.type) for output in outputs}
     require(len(shapes) == 1, "a compute needs one or more results, all of one shape")
     for output in outputs:
         verify_tensors([output], sizes)

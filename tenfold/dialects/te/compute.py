@@ -12,6 +12,7 @@ from xdsl.irdl import (
     irdl_op_definition,
     lazy_traits_def,
     operand_def,
+    prop_def,
     region_def,
     result_def,
     traits_def,
@@ -24,12 +25,14 @@ from xdsl.traits import HasParent, NoMemoryEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 
 from tenfold.dialects.conventions import INDEX, Value
+from tenfold.dialects.sizes import SizesAttr
 from tenfold.dialects.te import base
 from tenfold.dialects.te.base import SEGMENTS, TensorOp, tensor_type
+from tenfold.symbolic.sizes import Extent
 
 LANE_OPS = ("arith.", "math.", "qnn.rescale", "qnn.saturate", "qnn.dot")
 """How the names begin of the pure ops that mean the same on a scalar and on each lane."""
-FORMULA_OPS = (*LANE_OPS, "affine.apply", "scf.if", "scf.yield", "native.call")
+FORMULA_OPS = (*LANE_OPS, "te.size", "affine.apply", "scf.if", "scf.yield", "native.call")
 
 
 @irdl_op_definition
@@ -108,6 +111,32 @@ def verify_formula(region: Region) -> None:
             isinstance(op, allowed) or op.name.startswith(FORMULA_OPS)
         ):
             raise VerifyException(f"{op.name} cannot be part of a formula; use te.extern for it")
+
+
+@irdl_op_definition
+class SizeOp(IRDLOperation):
+    """The value, at this call, of one expression in open axes. It may stand where a constant may.
+
+    `%n = te.size #te.sizes<["length - 1"], length = 1 to 512>`
+    """
+
+    name = "te.size"
+
+    value = prop_def(SizesAttr)
+    result = result_def(INDEX)
+
+    traits = traits_def(Pure())
+    assembly_format = "$value attr-dict"
+
+    def __init__(self, extent: Extent) -> None:
+        super().__init__(result_types=[INDEX], properties={"value": SizesAttr((extent,))})
+
+    @property
+    def extent(self) -> Extent:
+        return self.value.data[0]
+
+    def verify_(self) -> None:
+        base.require(len(self.value.data) == 1, "it gives one size")
 
 
 @irdl_op_definition

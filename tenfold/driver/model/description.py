@@ -28,6 +28,7 @@ from tenfold.analysis.layers import (
     output_attributes,
     returned,
 )
+from tenfold.analysis.samples import batched, sample_count
 from tenfold.analysis.schedule.program import argument_name
 from tenfold.analysis.spans import Span, hull, quantised_span
 from tenfold.backend.tensors import TensorInfo
@@ -48,6 +49,7 @@ from tenfold.dialects.model_attributes import (
     STATE,
     Quantization,
 )
+from tenfold.dialects.sizes import extents_of
 from tenfold.errors import TenfoldValueError
 
 
@@ -72,7 +74,7 @@ def input_infos(function: func.FuncOp) -> tuple[TensorInfo, ...]:
             continue
         info = _info(argument_name(value), value, attributes)
         span = _span(info, attributes[SPAN]) if SPAN in attributes else quantised_span(value)
-        infos.append(replace(info, span=span))
+        infos.append(_batched(replace(info, span=span), function, is_output=False))
     return tuple(infos)
 
 
@@ -96,15 +98,19 @@ def _span(info: TensorInfo, attribute: Attribute) -> Span:
 def output_infos(function: func.FuncOp) -> tuple[TensorInfo, ...]:
     ports = zip(returned(function), output_attributes(function), strict=True)
     return tuple(
-        _info(cast(StringAttr, each[NAME]).data, value, each)
+        _batched(_info(cast(StringAttr, each[NAME]).data, value, each), function, is_output=True)
         for value, each in ports
         if NEXT_STATE not in each
     )
 
 
+def _batched(info: TensorInfo, function: func.FuncOp, is_output: bool) -> TensorInfo:
+    return info.with_extents(batched(info.extents, sample_count(function), is_output))
+
+
 def _info(name: str, value: Value, attributes: Mapping[str, Attribute]) -> TensorInfo:
     type_, found = te.tensor_type(value), Quantization.of(attributes)
-    info = TensorInfo(name, dtype_of(type_.element_type), type_.get_shape())
+    info = TensorInfo(name, dtype_of(type_.element_type), ()).with_extents(extents_of(type_))
     if isinstance(aliases := attributes.get(ALIASES), ArrayAttr):
         names = (each.data for each in aliases.data if isinstance(each, StringAttr))
         info = replace(info, aliases=tuple(names))
@@ -143,7 +149,7 @@ def layer_infos(function: func.FuncOp) -> dict[str, LayerInfo]:
             name,
             operator.data if isinstance(operator, StringAttr) else last.name,
             tuple(names[value] for value in inputs_of(ops)),
-            output if layout is None else replace(output, shape=layout.shape),
+            output if layout is None else output.with_extents(layout.shape),
             sum(map(multiply_adds, own)),
             sum(map(_constant_bytes, own)),
             source if isinstance(source, int | str) else None,

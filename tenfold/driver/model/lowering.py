@@ -25,7 +25,13 @@ from tenfold.driver.progress import Progress
 from tenfold.files import StrPath, checked_path
 from tenfold.frontend.layer_schedule import LayerSchedule, schedule_layer
 from tenfold.passes.model.calls import entries
-from tenfold.passes.pipelines import layers_to_native, model_to_layers, own_arena, tune_layers
+from tenfold.passes.pipelines import (
+    layers_to_native,
+    model_to_layers,
+    own_arena,
+    sizes_as_arguments,
+    tune_layers,
+)
 from tenfold.target.cpu import Target, parse_target
 
 _PASSES_SHARE = 0.6
@@ -46,6 +52,8 @@ class Request:
     """Whether to add the argument of `model-repeat-layers`."""
     allocates: bool = False
     """Whether the function allocates its arena, rather than take it as an argument."""
+    takes_sizes: bool = False
+    """Whether the sizes of open axes are arguments, rather than measured on the arrays."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +104,7 @@ def lower_model(source: ModuleOp, request: Request, progress: Progress) -> Lower
     plan = MemoryPlan.of(entry)
     assert plan is not None
     run_passes(module, own_arena() * request.allocates, request.dump_ir)
+    run_passes(module, sizes_as_arguments() * request.takes_sizes, request.dump_ir)
     return LoweredModel(module, entry, inputs, outputs, plan)
 
 

@@ -12,7 +12,7 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from tenfold.analysis.layers import checked_name, marked_layers, model_function
 from tenfold.backend.compiled_model import CompiledModel
 from tenfold.backend.streaming_model import StreamingModel
-from tenfold.backend.tensors import own_names
+from tenfold.backend.tensors import open_axes, own_names
 from tenfold.backend.threads import threads_on
 from tenfold.dialects.model_attributes import MATCH
 from tenfold.driver.model import description
@@ -34,7 +34,7 @@ _QUIET_SECONDS = 1.0
 
 
 class Model:
-    """A graph of tensors with fixed shapes. It never changes; `str` gives it as MLIR."""
+    """A graph of tensors of fixed or bounded shapes. It never changes; `str` gives it as MLIR."""
 
     def __init__(self, module: ModuleOp, dump_ir: Dump = False) -> None:
         self._module, function = module, model_function(module)
@@ -43,6 +43,8 @@ class Model:
         self.outputs = description.output_infos(function)
         self.state = description.state_infos(function)
         """The tensors that a streaming model carries from call to call."""
+        self.open_axes = open_axes(self.inputs)
+        """The sizes that each open axis can have, by its name."""
         self.layers = tuple(marked_layers(function))
         """The names of the layers, in the order that they run."""
 

@@ -6,13 +6,14 @@ import importlib
 import os
 from collections.abc import Collection, Generator, Iterable, Sequence
 from contextlib import contextmanager
-from numbers import Integral
 from types import ModuleType
+from typing import Any
 
 from tenfold.analysis.limits import check_shape
 from tenfold.dialects.windows import Window
 from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.files import StrPath, read_bytes
+from tenfold.symbolic.sizes import Size, largest
 
 """The dtypes that quantised arithmetic works on."""
 
@@ -70,27 +71,11 @@ def refusing(subject: str) -> Generator[None]:
         raise
 
 
-def checked_batch(batch: object) -> int | None:
-    if batch is None:
-        return None
-    if isinstance(batch, bool) or not isinstance(batch, Integral) or int(batch) < 1:
-        raise TenfoldValueError(f"batch must be a positive integer, not {batch!r}")
-    return int(batch)
-
-
-def check_batch_applies(batch: int | None, input_shapes: Iterable[Sequence[int]]) -> None:
-    if batch is not None and not any(batch in shape[:1] for shape in input_shapes):
-        raise TenfoldValueError(
-            f"no input has an open batch axis, so batch={batch} cannot apply; "
-            "leave it out, or export the model with that batch size or an open one"
-        )
-
-
-def checked_shape(shape: Collection[int], name: str) -> tuple[int, ...]:
+def checked_shape(shape: Collection[Any], name: str) -> tuple[Any, ...]:
     """The shape of tensor `name`, if code can be generated for it."""
-    sizes = tuple(map(int, shape))
+    sizes = tuple(size if isinstance(size, Size) else int(size) for size in shape)
     check_shape(name, sizes)
-    if any(size < 1 for size in sizes):
+    if any(largest(size) < 1 for size in sizes):
         raise TenfoldValueError(
             f"tensor {name!r} has the shape {list(sizes)}, but every size must be at least 1; "
             "export the model again with fixed sizes"
@@ -98,7 +83,7 @@ def checked_shape(shape: Collection[int], name: str) -> tuple[int, ...]:
     return sizes
 
 
-def checked_size(shape: Collection[int], name: str) -> tuple[int, ...]:
+def checked_size(shape: Collection[Any], name: str) -> tuple[Any, ...]:
     """The same for a tensor that may be empty."""
     checked_shape([1 if size == 0 else size for size in shape], name)
     return tuple(shape)

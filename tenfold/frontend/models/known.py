@@ -13,8 +13,10 @@ from tenfold.analysis.interpreter import Floats
 from tenfold.analysis.recursion import postorder
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models import checks
+from tenfold.frontend.models.size_arithmetic import SizeArithmetic
 from tenfold.language.operation import OperatorCall, extents, known_elements
 from tenfold.language.te import ConstantOp, Graph, Operation, Tensor
+from tenfold.symbolic.sizes import OpenSizeError
 
 
 class KnownTensors:
@@ -27,6 +29,8 @@ class KnownTensors:
         self._is_constant: dict[Operation, bool] = {}
         self._graph, self._constants = Graph(), Constants(Floats.ONNXRUNTIME)
         self._budget = 2**25
+        self.sizes = SizeArithmetic(self.get)
+        """What is known of the tensors that come from open sizes."""
 
     def __contains__(self, tensor: Tensor) -> bool:
         def unvisited(op: Operation) -> list[Operation]:
@@ -34,7 +38,7 @@ class KnownTensors:
 
         for op in postorder([tensor.op], unvisited):
             if op not in self._is_constant:
-                folds = isinstance(op, OperatorCall) and op.kind in EVALUATED
+                folds = isinstance(op, OperatorCall) and op.kind in EVALUATED and not op.is_open
                 folds = folds and all(self._is_constant[each.op] for each in op.input_tensors)
                 if folds:
                     self._spend(extents(op.output(0)))
@@ -49,12 +53,17 @@ class KnownTensors:
         """The array of a constant, and `None` for any other tensor."""
         return self[tensor] if tensor in self else None  # noqa: SIM401
 
+    def refuse_open(self, tensor: Tensor, role: str) -> None:
+        """For a tensor that must be a constant and is not: blames any open axes that it is from."""
+        if axes := self.sizes.axes(tensor):
+            raise OpenSizeError(f"its {role} must be known while compiling", axes)
+
     def raise_budget(self, elements: int) -> None:
         """Allows more folding, in return for a constant of that size that the file itself holds."""
         self._budget += 32 * elements
 
     def _spend(self, shape: Sequence[int]) -> None:
-        checks.checked_shape([size or 1 for size in shape], "a folded constant")
+        checks.checked_size(shape, "a folded constant")
         self._budget -= math.prod(shape)
         if self._budget < 0:
             raise TenfoldValueError(

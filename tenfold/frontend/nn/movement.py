@@ -8,6 +8,7 @@ from typing import Any
 
 from tenfold.dialects import nn
 from tenfold.dialects.operator import same_extent
+from tenfold.dialects.sizes import is_bounded
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.frontend.arguments import (
     Sizes,
@@ -20,6 +21,8 @@ from tenfold.frontend.arguments import (
 )
 from tenfold.language.operation import extents
 from tenfold.language.te import Expr, Tensor, constant_value
+from tenfold.language.te.tensor import plain_extent
+from tenfold.symbolic.sizes import greater, largest, lesser
 
 
 def reshape(data: Values, shape: int | Sequence[Any], name: str = "reshape") -> Tensor:
@@ -49,7 +52,12 @@ def reshape(data: Values, shape: int | Sequence[Any], name: str = "reshape") -> 
 
 
 def _is_symbolic(sizes: Sequence[Any]) -> bool:
-    return any(isinstance(size, Expr) and constant_value(size) is None for size in sizes)
+    return any(_is_unbounded(size) for size in sizes)
+
+
+def _is_unbounded(size: Any) -> bool:
+    is_expression = isinstance(size, Expr) and not is_bounded([plain_extent(size)])
+    return is_expression and constant_value(size) is None
 
 
 def completed(sizes: Sequence[int], count: int) -> list[int]:
@@ -57,6 +65,11 @@ def completed(sizes: Sequence[int], count: int) -> list[int]:
     known = -math.prod(sizes)
     fits = sizes.count(-1) == 1 and known > 0 and count % known == 0
     return [count // known if fits and size == -1 else size for size in sizes]
+
+
+def unit_axes(shape: Sequence[Any]) -> list[int]:
+    """The axes of size 1. It refuses an open size that is 1 at only some calls."""
+    return [axis for axis, size in enumerate(shape) if not size - 1]
 
 
 def flatten(data: Values, start_axis: int = 1, name: str = "flatten") -> Tensor:
@@ -191,8 +204,26 @@ def strided_slice(
         raise TenfoldValueError(
             f"each axis of '{name}' needs a constant size, a begin, an end and a stride but 0"
         )
-    kept = [range(n)[each] for n, each in zip(sizes, map(slice, starts, stops, steps), strict=True)]
-    firsts, counts = [each.start for each in kept], list(map(len, kept))
+    kept = list(map(slice_of, sizes, map(slice, starts, stops, steps)))
+    firsts, counts = [first for first, _ in kept], [count for _, count in kept]
     return apply(
         nn.SliceOp, name, [tensor], None, axes=axes, starts=firsts, steps=steps, counts=counts
     )
+
+
+def slice_of(size: Any, part: slice) -> tuple[Any, Any]:
+    """The first index and the length of `range(size)[part]`, where any but the step may be open."""
+    step = 1 if part.step is None else part.step
+    low, high = (0, size) if step > 0 else (-1, size - 1)
+
+    def end(given: Any, default: Any) -> Any:
+        if given is None:
+            return default
+        # Files write "to the end" as the largest integer, to which nothing may be added.
+        given = greater(lesser(given, largest(size)), -largest(size) - 1)
+        return greater(given + size, low) if given < 0 else lesser(given, high)
+
+    first, stop = (low, high) if step > 0 else (high, low)
+    first, stop = end(part.start, first), end(part.stop, stop)
+    reach, stride = (stop - first) * (1 if step > 0 else -1), min(abs(step), largest(size) + 1)
+    return first, greater((reach + stride - 1) // stride, 0)

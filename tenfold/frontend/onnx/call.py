@@ -134,6 +134,7 @@ class Call:
 
     def constant(self, number: int, role: str, dtypes: Collection[str] = ()) -> Tensor:
         if (tensor := self.input(number, dtypes)) not in self.known:
+            self.known.refuse_open(tensor, role)
             raise TenfoldValueError(
                 f"its {role} is computed at run time; export the model with a constant there"
             )
@@ -151,10 +152,16 @@ class Call:
             raise damaged(f"its {role} is not finite, or does not fit the shape {list(shape)}")
         return compact(array)
 
-    def scalar(self, number: int, attribute: str, default: float) -> float:
-        """A number that is an input in newer operator sets, and an attribute in older ones."""
+    def scalar(self, number: int, attribute: str, default: float) -> Any:
+        """A number that is an input in newer operator sets, and an attribute in older ones.
+
+        One that comes from the shape of a tensor may be an open size.
+        """
         if not self.has(number):
             return self._attribute(attribute, int | float, default)
+        sizes = self.known.sizes.integers(self.input(number))
+        if sizes is not None and len(sizes) == 1:
+            return sizes[0]
         if (array := self.array(number, attribute)).size != 1:
             raise damaged(f"its {attribute} is not one number")
         return array.item()
@@ -165,10 +172,15 @@ class Call:
             raise damaged(f"its {role} is not one number")
         return self.emit(nn.ReshapeOp, tensor, shape=()) if tensor.ndim else tensor
 
-    def listed(self, number: int, attribute: str) -> tuple[int, ...] | None:
-        """Integers that are an input in newer operator sets, and an attribute in older ones."""
+    def listed(self, number: int, attribute: str) -> tuple[Any, ...] | None:
+        """Integers that are an input in newer operator sets, and an attribute in older ones.
+
+        Those that come from the shape of a tensor may be open sizes.
+        """
         if not self.has(number):
             return self.integers(attribute)
+        if (sizes := self.known.sizes.integers(self.input(number, INDICES))) is not None:
+            return tuple(sizes)
         array = self.array(number, attribute, INDICES)
         if array.size > _LONGEST_LIST:
             raise damaged(f"its {attribute} has {array.size:,} entries")

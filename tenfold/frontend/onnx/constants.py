@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from tenfold.dialects import nn
 from tenfold.frontend.models.fields import refuse_unread
+from tenfold.frontend.models.size_arithmetic import size_tensor
 from tenfold.frontend.nn.indexing import arange, positions
 from tenfold.frontend.onnx.call import NUMBERS, Call, Converter
 from tenfold.frontend.onnx.file import damaged, dtype_named
 from tenfold.language.te import Expr, Tensor, const
+from tenfold.symbolic.sizes import greater
 
 
 def constant(call: Call) -> Tensor:
@@ -46,11 +48,11 @@ def _value(call: Call) -> NDArray[Any]:
 def shape(call: Call) -> Tensor:
     sizes = call.shape(0)
     part = sizes[call.integer("start", 0) : call.integer("end", len(sizes))]
-    return call.tensor(np.array(part, np.int64))
+    return size_tensor(part, call.name)
 
 
 def size(call: Call) -> Tensor:
-    return call.tensor(np.array(math.prod(call.shape(0)), np.int64))
+    return call.emit(nn.ReshapeOp, size_tensor([math.prod(call.shape(0))], call.name), shape=())
 
 
 def range_(call: Call) -> Tensor:
@@ -65,13 +67,14 @@ def range_(call: Call) -> Tensor:
         count = delta and -((start - limit) // delta)
     else:
         count = np.ceil(np.float64(np.subtract(limit, start, dtype=wide)) / delta)
-    if delta == 0 or not math.isfinite(count):
+        count = int(count) if math.isfinite(count) else None
+    if delta == 0 or count is None:
         raise damaged(f"it counts from {start} to {limit} in steps of {delta}")
 
     def element(step: Expr) -> Expr:
         return (step.astype(wide) * const(delta, wide) + const(start, wide)).astype(dtype)
 
-    return call.map(element, arange(max(int(count), 0), call.name))
+    return call.map(element, arange(greater(count, 0), call.name))
 
 
 def eye_like(call: Call) -> Tensor:

@@ -68,6 +68,8 @@ class Declared:
     """In `TensorProto.DataType`. It is 0 for anything but a tensor of a stated type."""
     shape: tuple[int | None, ...] | None = None
     """With `None` for an open size. It is `None` itself if even the rank is open."""
+    labels: tuple[str, ...] = ()
+    """What it calls each axis, or ""."""
 
     @property
     def dtype(self) -> str | None:
@@ -165,7 +167,8 @@ def read_declared(proto: Any) -> Declared:
     if type_.HasField("shape"):
         sizes = ((each.HasField("dim_value"), each.dim_value) for each in type_.shape.dim)
         shape = tuple(size if is_stated and size >= 0 else None for is_stated, size in sizes)
-    return Declared(text(proto.name), type_.elem_type, shape)
+    labels = tuple(text(each.dim_param) for each in type_.shape.dim)
+    return Declared(text(proto.name), type_.elem_type, shape, labels)
 
 
 def _read_node(proto: Any, bindings: Bindings, depth: int) -> Node:

@@ -17,7 +17,7 @@ from tenfold.frontend.models import checks
 from tenfold.frontend.models.builder import ModelBuilder, Port
 from tenfold.frontend.models.known import KnownTensors
 from tenfold.frontend.models.refusal import UNSUPPORTED, Entry, Outline
-from tenfold.frontend.models.shapes import InputShapes, Shapes
+from tenfold.frontend.models.shapes import InputShapes, Shapes, import_with_shapes
 from tenfold.frontend.onnx.call import TensorList
 from tenfold.frontend.onnx.converters import REFUSED
 from tenfold.frontend.onnx.file import ModelFile, dtype_named, parse
@@ -39,12 +39,11 @@ def read_onnx(
 
     The options are those of `tenfold.load`.
     """
-    input_shapes = InputShapes(shapes, batch)
     data = checks.read_model_file(path)
     with checks.refusing(f"cannot load '{os.fspath(path)}'"), np.errstate(all="ignore"):
         file = parse(data, Path(path).parent, outputs or ())
         del data
-        return _Importer(file, input_shapes).module()
+        return import_with_shapes(lambda each: _Importer(file, each).module(), shapes, batch)
 
 
 class _Importer:
@@ -63,6 +62,8 @@ class _Importer:
         """Those that rest on a placeholder, of the type that the file states for a lost one."""
 
     def module(self) -> ModuleOp:
+        for declared in self._graph.inputs:
+            self._shapes.learn_labels([declared.name], declared.labels)
         for declared in self._graph.inputs:
             self._add_input(declared)
         if not self._lost:
@@ -84,7 +85,9 @@ class _Importer:
                     "with tensors for its inputs"
                 )
             dtype = dtype_named(declared.type_code, f"input {declared.name!r}")
-            entry.shape = shape = self._shapes.resolve([declared.name], declared.shape)
+            entry.shape = shape = self._shapes.resolve(
+                [declared.name], declared.shape, labels=declared.labels
+            )
         except TenfoldError as error:
             entry.cause = error.message
             self._lost.add(declared.name)
@@ -118,7 +121,8 @@ class _Importer:
         cause, is_converted = self._missing_operators(node), False
         if cause is None and self._lost.isdisjoint(node.reads):
             try:
-                self._scope.convert(node)
+                with self._shapes.converting(map(self._scope.values.get, node.reads)):
+                    self._scope.convert(node)
                 is_converted = True
             except InvalidError as error:
                 cause = None if is_guess else self._fault(error)

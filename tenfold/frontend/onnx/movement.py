@@ -14,10 +14,12 @@ from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import axis_number
 from tenfold.frontend.models import checks
 from tenfold.frontend.nn import blocks
+from tenfold.frontend.nn.movement import slice_of, unit_axes
 from tenfold.frontend.onnx.call import Call, Converter, broadcast
 from tenfold.frontend.onnx.file import InvalidError, damaged
 from tenfold.language.operation import extents
 from tenfold.language.te import Tensor
+from tenfold.symbolic.sizes import greater, largest
 
 
 def dropout(call: Call) -> list[Tensor]:
@@ -44,7 +46,7 @@ def reshaped(call: Call, data: Tensor, shape: Sequence[int]) -> Tensor:
 def reshape(call: Call) -> Tensor:
     old, shape = call.shape(0), list(call.listed(1, "shape") or ())
     if not call.integer("allowzero", 0):
-        shape = [size or kept for size, kept in zip(shape, [*old, *shape], strict=False)]
+        shape = [b if a != b and not a else a for a, b in zip(shape, [*old, *shape], strict=False)]
     if shape.count(-1) == 1 and (known := -math.prod(shape)) > 0:
         shape[shape.index(-1)] = math.prod(old) // known
     return reshaped(call, call.input(0), shape)
@@ -59,7 +61,7 @@ def flatten(call: Call) -> Tensor:
 
 def squeeze(call: Call) -> Tensor:
     old = call.shape(0)
-    given = call.listed(1, "axes") or [n for n, size in enumerate(old) if size == 1]
+    given = call.listed(1, "axes") or unit_axes(old)
     axes = distinct_axes(given, len(old))
     return reshaped(call, call.input(0), [size for n, size in enumerate(old) if n not in axes])
 
@@ -110,7 +112,7 @@ def concat(call: Call) -> Tensor:
     for shape in map(extents, parts):
         if len(shape) <= axis or shape != (*first[:axis], shape[axis], *first[axis + 1 :]):
             raise damaged(f"{list(first)} and {list(shape)} differ outside axis {axis}")
-    filled = [part for part in parts if extents(part)[axis]] or parts
+    filled = [part for part in parts if extents(part)[axis] != 0] or parts
     return call.emit(nn.ConcatOp, *filled, axis=axis)
 
 
@@ -142,7 +144,7 @@ def pad(call: Call) -> Tensor:
 
 
 def _positive(cells: Sequence[int]) -> tuple[int, ...]:
-    return tuple(max(count, 0) for count in cells)
+    return tuple(greater(count, 0) for count in cells)
 
 
 def _fill(call: Call) -> Tensor:
@@ -156,17 +158,14 @@ def _fill(call: Call) -> Tensor:
 
 
 def sliced(call: Call, data: Tensor, slices: Mapping[int, slice]) -> Tensor:
-    ranges = {axis: range(extents(data)[axis])[part] for axis, part in slices.items()}
-    if not all(ranges.values()):
-        shape = [len(ranges.get(axis, range(size))) for axis, size in enumerate(extents(data))]
-        return call.tensor(np.empty(shape, data.dtype))
+    kept = {axis: slice_of(extents(data)[axis], part) for axis, part in slices.items()}
     return call.emit(
         nn.SliceOp,
         data,
-        axes=tuple(ranges),
-        starts=tuple(each.start for each in ranges.values()),
-        steps=tuple(each.step if each[1:] else 1 for each in ranges.values()),
-        counts=tuple(map(len, ranges.values())),
+        axes=tuple(kept),
+        starts=tuple(0 if count == 0 else first for first, count in kept.values()),
+        steps=tuple((slices[n].step or 1) if largest(kept[n][1]) > 1 else 1 for n in kept),
+        counts=tuple(count for _, count in kept.values()),
     )
 
 
@@ -178,7 +177,7 @@ def slice_(call: Call) -> Tensor:
     if not len(starts) == len(ends) == len(axes) == len(steps) or 0 in steps:
         raise damaged("its starts, ends, axes and steps do not go together")
     # Unlike Python, ONNX takes a start before the axis as its first element in both directions.
-    starts = [max(start, -shape[axis]) for start, axis in zip(starts, axes, strict=True)]
+    starts = [greater(start, -shape[axis]) for start, axis in zip(starts, axes, strict=True)]
     slices = dict(zip(axes, map(slice, starts, ends, steps), strict=True))
     return sliced(call, call.input(0), slices)
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from xdsl.utils.exceptions import VerifyException
 
+from tenfold.dialects import nn
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models import checks
 from tenfold.frontend.models.builder import ModelBuilder
@@ -21,8 +22,10 @@ from tenfold.frontend.onnx.file import ModelFile
 from tenfold.frontend.onnx.graph import Graph, InvalidError, Node, damaged
 from tenfold.frontend.onnx.layers import LayerMarker
 from tenfold.frontend.onnx.packed import PACKED, bits_of_result
+from tenfold.language import operation
 from tenfold.language.operation import extents
 from tenfold.language.te import Tensor, constant
+from tenfold.symbolic.sizes import axes_of
 
 _MOST_NESTED = 48
 """Of functions and graphs, inside each other."""
@@ -89,7 +92,7 @@ class Scope:
                 self.values[source] = TensorList(tuple(checked))
                 continue
             narrow = bits or call.packed.get(result)
-            self.values[source] = result = settled(result, name)
+            self.values[source] = result = settled(call.known.sizes.folded(result), name)
             if not self.depth:
                 given = {key: self.value(key) for key in node.reads}
                 self.values[source] = self.shared.layers.add(node, given, source, name, result)
@@ -167,7 +170,10 @@ def _results(call: Call) -> Sequence[Tensor | TensorList | None]:
 def settled(tensor: Tensor, name: str) -> Tensor:
     """The tensor, if it is within the limits. An empty one becomes a constant."""
     shape = checks.checked_size(extents(tensor), name)
-    return constant(np.empty(shape, tensor.dtype), name) if 0 in shape else tensor
+    if 0 not in shape:
+        return tensor
+    empty = constant(np.empty([0] if axes_of(shape) else shape, tensor.dtype), name)
+    return operation.call(nn.ReshapeOp, [empty], name, shape=shape) if axes_of(shape) else empty
 
 
 def lacking(file: ModelFile, node: Node) -> Iterator[Node]:

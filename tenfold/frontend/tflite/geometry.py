@@ -16,6 +16,7 @@ from tenfold.frontend.tflite.file import damaged
 from tenfold.frontend.tflite.layer import Layer, Operand, sliding
 from tenfold.language.operation import known_elements
 from tenfold.language.te import Tensor, constant
+from tenfold.symbolic.sizes import largest, smallest
 
 
 def reshaped(operand: Operand, shape: Sequence[int], name: str) -> Tensor:
@@ -102,8 +103,8 @@ def pool_windows(layer: Layer, data: Operand) -> dict[int, Window]:
 
 def _trimmed(window: Window) -> Window:
     """Without the cells that lie outside the image at every position."""
-    travel = max(window.positions - 1, 0) * window.stride
-    before, after = min(window.before, travel), min(window.after, travel)
+    travel = max(largest(window.positions) - 1, 0) * window.stride
+    before, after = (n - max(smallest(n) - travel, 0) for n in (window.before, window.after))
     taps = window.taps - (window.before - before) - (window.after - after)
     return replace(window, taps=taps, before=before, after=after)
 

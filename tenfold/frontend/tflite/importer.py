@@ -14,7 +14,7 @@ from tenfold.files import StrPath
 from tenfold.frontend.models import checks
 from tenfold.frontend.models.builder import MAX_NAME_LENGTH, ModelBuilder, Port
 from tenfold.frontend.models.refusal import Entry, Outline
-from tenfold.frontend.models.shapes import InputShapes, Shapes
+from tenfold.frontend.models.shapes import InputShapes, Shapes, import_with_shapes
 from tenfold.frontend.tflite.converters import find_converter
 from tenfold.frontend.tflite.file import (
     DamagedFileError,
@@ -51,10 +51,12 @@ def read_tflite(
         raise TenfoldValueError(
             f"match must be 'litert' or 'tflm' for a .tflite file, not {match!r}"
         )
-    input_shapes = InputShapes(shapes, batch)
     data = checks.read_model_file(path)
     with checks.refusing(f"cannot load '{os.fspath(path)}'"):
-        return _Importer(parse(data), match).module(input_shapes, outputs)
+        file = parse(data)
+        return import_with_shapes(
+            lambda each: _Importer(file, match).module(each, outputs), shapes, batch
+        )
 
 
 class _Importer:
@@ -87,7 +89,7 @@ class _Importer:
         if not self._lost:
             shapes.finish()
         for operator in operators:
-            self._add_operator(operator, outputs)
+            self._add_operator(operator, outputs, shapes)
         self._outline.outputs = list(map(self._entry, outputs))
         self._outline.check()
         aliases = self._aliases(outputs, self._file.output_names)
@@ -151,7 +153,9 @@ class _Importer:
         if entry.cause:
             self._lost.add(declared)
 
-    def _add_operator(self, operator: FileOperator, outputs: Sequence[FileTensor]) -> None:
+    def _add_operator(
+        self, operator: FileOperator, outputs: Sequence[FileTensor], shapes: InputShapes
+    ) -> None:
         entry = (
             self._entry(operator.outputs[0]) if operator.outputs else Entry(operator.kind.lower())
         )
@@ -163,7 +167,8 @@ class _Importer:
                 find_converter(operator)
             else:
                 names = [self._names[each] for each in operator.outputs] or [entry.name]
-                results = self._scope.convert(operator, names)
+                with shapes.converting(map(self._scope.get, operator.inputs)):
+                    results = self._scope.convert(operator, names)
                 layers = [
                     self._layer(operator.kind, declared, tensor, declared in outputs)
                     for declared, tensor in zip(operator.outputs, results, strict=True)

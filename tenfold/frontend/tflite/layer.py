@@ -178,13 +178,17 @@ class Layer:
     def constant(self, position: int, what: str, dtypes: Sequence[str] = ()) -> NDArray[Any]:
         """An input that must be known while compiling."""
         if (array := self.input(position, dtypes).array) is None:
+            self.input(position).known.refuse_open(self.input(position).tensor, what)
             raise TenfoldValueError(
                 f"its {what} is computed at run time; export the model with a constant there"
             )
         return array
 
-    def integers(self, position: int, what: str) -> list[int]:
-        """An input that says how to compute, such as the axes of a MEAN."""
+    def integers(self, position: int, what: str) -> list[Any]:
+        """An input that says how to compute, such as the axes of a MEAN. It may hold open sizes."""
+        data = self.input(position, INDICES)
+        if (sizes := data.known.sizes.integers(data.tensor)) is not None:
+            return sizes
         if (array := self.constant(position, what, INDICES)).size > _LONGEST_LIST:
             raise damaged(f"its {what} has {array.size} entries")
         return array.ravel().tolist()

@@ -75,6 +75,10 @@ class Scope:
             return self._context.variables.read(declared, declared)
         return self._context.constants[declared]
 
+    def get(self, declared: FileTensor | None) -> Tensor | None:
+        """The value of an input of the graph, or of a result so far."""
+        return declared and self._values.get(declared)
+
     def define(self, declared: FileTensor, tensor: Tensor) -> None:
         if declared in self._values or declared.data.size:
             raise damaged(f"tensor {declared.label!r} gets its value in two ways")
@@ -95,10 +99,10 @@ class Scope:
         if len(results) != len(operator.outputs):
             raise damaged(f"it gives {len(results)} outputs, and has {len(operator.outputs)}")
         for tensor, declared, dtype in zip(results, operator.outputs, dtypes, strict=True):
-            checks.checked_shape([size or 1 for size in extents(tensor)], declared.label)
+            checks.checked_size(extents(tensor), declared.label)
             if tensor.dtype != dtype:
                 raise damaged(f"it gives {tensor.dtype}, and its output is declared {dtype}")
-        return results
+        return list(map(self._context.known.sizes.folded, results))
 
     def run(self, graph: FileGraph, inputs: Sequence[Tensor], prefix: str) -> list[Tensor]:
         """The outputs of a subgraph. The names of its tensors start with `prefix`."""

@@ -10,6 +10,7 @@ import numpy as np
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import axis_number
 from tenfold.frontend.models.checks import FIXED_BATCH
+from tenfold.frontend.models.size_arithmetic import size_tensor
 from tenfold.frontend.nn import movement
 from tenfold.frontend.tflite.layer import INDICES, Layer
 from tenfold.language.operation import extents
@@ -18,9 +19,7 @@ from tenfold.language.te import Tensor, constant
 
 def shape(layer: Layer) -> Tensor:
     layer.options.ignore("OutType")  # The output's own type says the same.
-    return constant(
-        np.array(extents(layer.input(0).stored), layer.output_dtype(*INDICES)), layer.name
-    )
+    return size_tensor(extents(layer.input(0).stored), layer.name, layer.output_dtype(*INDICES))
 
 
 def rank(layer: Layer) -> Tensor:
@@ -32,7 +31,7 @@ def reshape(layer: Layer) -> Tensor:
     count, known = math.prod(data.shape), math.prod(size for size in wanted if size != -1)
     rest = count // known if known > 0 else 0
     shape = [rest if size == -1 else size for size in wanted]
-    if math.prod(shape) != count or min(shape, default=0) < 0:
+    if math.prod(shape) != count or any(size < 0 for size in shape):
         raise TenfoldValueError(f"cannot reshape {list(data.shape)} to {wanted}; {FIXED_BATCH}")
     return _reshape(layer, shape)
 
@@ -59,8 +58,8 @@ def squeeze(layer: Layer) -> Tensor:
         raise TenfoldValueError(
             f"axes {sorted(listed)} of {list(data.shape)} are not all of size 1"
         )
-    kept = (n for axis, n in enumerate(data.shape) if (axis not in listed if listed else n != 1))
-    return _reshape(layer, list(kept))
+    dropped = listed or movement.unit_axes(data.shape)
+    return _reshape(layer, [n for axis, n in enumerate(data.shape) if axis not in dropped])
 
 
 def expand_dims(layer: Layer) -> Tensor:

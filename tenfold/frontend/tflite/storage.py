@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.errors import TenfoldValueError
-from tenfold.frontend.models.checks import checked_shape
+from tenfold.frontend.models.checks import checked_size
 from tenfold.frontend.models.known import KnownTensors
 from tenfold.frontend.tflite.file import FileTensor, Sparsity, checked_dtype, damaged
 from tenfold.language.te import Tensor, constant
@@ -34,7 +34,7 @@ class Constants:
                 "convert the model with its weights inside it"
             )
         checked_dtype(declared)
-        checked_shape([size or 1 for size in declared.shape.tolist()], declared.label)
+        checked_size(declared.shape.tolist(), declared.label)
         shape, data = tuple(declared.shape.tolist()), declared.data
         if math.prod(shape) and not data.size and declared.sparsity is None:
             raise damaged(f"tensor {declared.label!r} has no data, and nothing before computes it")

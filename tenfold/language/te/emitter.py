@@ -29,6 +29,7 @@ from tenfold.language.te.expr import (
     Expr,
     IntImm,
     Logical,
+    OpenSize,
     Var,
     const,
 )
@@ -163,6 +164,8 @@ class Emitter:
     def _exact(self, node: Expr) -> Step:
         if isinstance(node, IntImm):
             return self.ops.index_constant(node.value)
+        if isinstance(node, OpenSize):
+            return self.ops.once(node.open_size, lambda: te.SizeOp(node.open_size))
         if isinstance(node, Var):
             return self._variable(node, as_index=True)
         key = ("index", id(node))  # `analysis` holds the node.
@@ -191,6 +194,8 @@ class Emitter:
         match node:
             case Const():
                 return ops.literal(node.value, node.type)
+            case OpenSize():
+                return ops.from_index((yield self._exact(node)), node.type)
             case Var():
                 return self._variable(node, as_index=False)
             case nodes.Effect():

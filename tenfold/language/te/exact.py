@@ -28,6 +28,7 @@ from tenfold.language.te.expr import (
     DataVar,
     Expr,
     IntImm,
+    OpenSize,
     SizeVar,
     Var,
     arithmetic,
@@ -36,6 +37,7 @@ from tenfold.language.te.expr import (
     variables_of,
 )
 from tenfold.language.te.nodes import Effect, IfThenElse, Select
+from tenfold.symbolic.sizes import OpenAxis, Size, largest, smallest
 
 SYMBOLIC_LIMIT = 32768
 
@@ -307,6 +309,9 @@ class IndexAnalysis:
         type_ = node.type
         if isinstance(node, IntImm):
             return self._known(node)
+        if isinstance(node, OpenSize):
+            low, high = smallest(node.open_size), largest(node.open_size)
+            return ValueRange(low, high, False, low >= 0)
         if isinstance(node, Var):
             if isinstance(node, DataVar) or node.dtype == "uint64":
                 return None
@@ -342,6 +347,8 @@ def to_index(expr: Expr, vars: Mapping[Var, IndexExpr]) -> IndexExpr | None:
             if node not in vars:
                 return None
             done[id(node)] = vars[node]
+        elif isinstance(node, OpenSize):
+            done[id(node)] = node.open_size.expr
         elif (step := as_step(node)) is not None:
             done[id(node)] = _STEPS[step[0]](known(step[1]), known(step[2]))
         elif isinstance(node, Cast):
@@ -361,6 +368,8 @@ def from_index(expr: IndexExpr, vars: Mapping[index.Var, Expr]) -> Expr:
     for atom, weight in expr.terms:
         if isinstance(atom, index.Binary):
             part = builders[type(atom)](from_index(atom.lhs, vars), from_index(atom.rhs, vars))
+        elif isinstance(atom, OpenAxis):
+            part = const(Size(atom.expr))
         else:
             assert isinstance(atom, index.Var)
             part = vars[atom]

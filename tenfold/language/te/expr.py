@@ -18,9 +18,10 @@ from tenfold.language.te import dtypes, folding, printing, traversal
 from tenfold.language.te.dtypes import DType, parse, scalar_dtype
 from tenfold.language.te.folding import BITWISE, COMPARISONS
 from tenfold.language.te.printing import PRECEDENCE, listed
+from tenfold.symbolic.sizes import Size, largest, smallest
 
 Number: TypeAlias = "bool | int | float | np.bool_ | np.number[Any]"
-ExprLike: TypeAlias = "Operand | Number"
+ExprLike: TypeAlias = "Operand | Number | Size"
 NUMBERS = (int, float, np.bool_, np.integer, np.floating)
 
 
@@ -205,6 +206,23 @@ class FloatImm(Const):
         self.label = repr(self.value)  # Unlike the number, it tells -0.0 from 0.0 and NaN is NaN.
 
 
+class OpenSize(Expr):
+    """A size that a model leaves open. Like a constant, it needs nothing from outside a formula."""
+
+    def __init__(self, size: Size) -> None:
+        super().__init__("int32" if max(largest(size), -smallest(size)) < 2**31 else "int64")
+        self.open_size = self.label = size
+
+    def spelling(self) -> Sequence[str | Expr]:
+        return [text if (text := str(self.open_size)).isidentifier() else f"({text})"]
+
+    def __hash__(self) -> int:
+        return hash(self.open_size)
+
+    def __index__(self) -> int:
+        self.open_size.refuse()
+
+
 class Var(Expr):
     """A scalar of `dtype` that is known at run time. Variables differ, whatever their `name`."""
 
@@ -337,11 +355,13 @@ def as_list(given: Any) -> list[Any]:
 
 
 def is_operand(value: Any) -> Any:
-    return isinstance(value, (Operand, *NUMBERS))
+    return isinstance(value, (Operand, Size, *NUMBERS))
 
 
 def const(value: Any, dtype: Any = None) -> Expr:
     """Returns `value` as a constant of `dtype`: by default bool, int32, int64 or float32."""
+    if isinstance(value, Size):
+        return OpenSize(value) if dtype is None else cast(dtype, OpenSize(value))
     if isinstance(value, Const):
         value, dtype = value.value, dtype or value.dtype
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:

@@ -24,13 +24,14 @@ from xdsl.ir import Attribute, Block, BlockArgument
 
 from tenfold.dialects import te
 from tenfold.dialects.conventions import ELEMENT_TYPES, named, set_source_location
+from tenfold.dialects.sizes import is_bounded, type_of
 from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.language.arithmetic import INDEX, Value
 from tenfold.language.te import traversal
 from tenfold.language.te.emitter import Emitter
 from tenfold.language.te.expr import Const, Expr, ExprLike, IntImm, Var, as_expr, as_integer
 from tenfold.language.te.instructions import value_type
-from tenfold.language.te.tensor import Operation, Tensor
+from tenfold.language.te.tensor import Operation, Tensor, plain_extent
 
 _Op = TypeVar("_Op", bound=ir.Operation)
 
@@ -40,7 +41,7 @@ def static_shape(shape: Iterable[Expr]) -> list[int]:
 
 
 def tensor_type(tensor: Tensor) -> TensorType[Attribute]:
-    return TensorType(ELEMENT_TYPES[tensor.dtype], static_shape(tensor.shape))
+    return type_of(ELEMENT_TYPES[tensor.dtype], list(map(plain_extent, tensor.shape)))
 
 
 class GraphOperation(Operation, ABC):
@@ -127,8 +128,10 @@ class Graph:
         """An integer variable as an `index`: one value, so that all stages agree on what it is."""
         return named(self.emitter.ops.to_index(self.scalar(var), var.type), var.name)
 
-    def sizes(self, shape: Iterable[Expr]) -> list[Value]:
-        """An `index` for each extent that is not a constant."""
+    def sizes(self, shape: Sequence[Expr]) -> list[Value]:
+        """An `index` for each extent that is not a constant, unless a type can state them all."""
+        if is_bounded(map(plain_extent, shape)):
+            return []
         return [self.emitter.size(size) for size in shape if not isinstance(size, IntImm)]
 
     def index(self, expr: ExprLike) -> Value:

@@ -10,11 +10,12 @@ from tenfold.analysis.limits import check_shape
 from tenfold.errors import SourceLocation, TenfoldIndexError, TenfoldTypeError, TenfoldValueError
 from tenfold.language.location import caller_location
 from tenfold.language.te import traversal
-from tenfold.language.te.exact import constant_value
+from tenfold.language.te.exact import constant_value, to_index
 from tenfold.language.te.expr import (
     Const,
     Expr,
     IntImm,
+    OpenSize,
     Operand,
     Var,
     as_expr,
@@ -27,6 +28,7 @@ from tenfold.language.te.expr import (
 from tenfold.language.te.nodes import Effect
 from tenfold.language.te.printing import listed
 from tenfold.lazy import cached_property
+from tenfold.symbolic.sizes import Size, as_extent
 
 _T = TypeVar("_T")
 
@@ -71,8 +73,16 @@ def as_shape(shape: Any, name: str) -> Array[Expr]:
             f"the shape of '{name}' must be a sequence such as (4,) or (n, 4), not {shape!r}"
         )
     sizes = Array(_as_extent(size, name) for size in shape)
-    check_shape(name, [size.value if isinstance(size, IntImm) else None for size in sizes])
+    known = map(plain_extent, sizes)
+    check_shape(name, [size if isinstance(size, int | Size) else None for size in known])
     return sizes
+
+
+def plain_extent(size: Expr) -> Any:
+    """An extent of a tensor as an `int` or a `Size`. One with a `te.var` stays as it is."""
+    if isinstance(size, OpenSize):
+        return size.open_size
+    return size.value if isinstance(size, IntImm) else size
 
 
 def _as_extent(size: Any, name: str) -> Expr:
@@ -88,7 +98,8 @@ def _as_extent(size: Any, name: str) -> Expr:
             "a shape is made of constants and te.var"
         )
     if (value := constant_value(extent)) is None:
-        return extent
+        bounded = to_index(extent, {})
+        return extent if bounded is None else const(as_extent(bounded))
     if not 0 <= value < 2**63:
         raise TenfoldValueError(f"'{name}' cannot have the size {value}")
     return const(value)

@@ -15,10 +15,12 @@ from xdsl.rewriter import Rewriter
 from tenfold.analysis.index import IndexExpr, IndexLike, Var, as_index
 from tenfold.dialects import qnn, te
 from tenfold.dialects.conventions import dense_array, dense_attribute, named
+from tenfold.dialects.sizes import UNBOUNDED
 from tenfold.language.arithmetic import INDEX, Value
 from tenfold.language.dot_intrinsic import DotIntrinsic
 from tenfold.language.loop_writer import LoopWriter
 from tenfold.language.te.instructions import value_type
+from tenfold.symbolic.sizes import Size, as_extent, axes_of, is_extent
 from tenfold.target.cpu import Target
 
 Axes = Sequence[tuple[str, IndexLike]]
@@ -58,11 +60,14 @@ class Replacement:
         self.op, self.name, self.target = op, op.label.data, target
         self.top = LoopWriter(Block())
         self.sizes: dict[Var, Value] = {}
+        self.open_axes = axes_of(n for v in (*op.inputs, op.output) for n in qnn.Shaped.of(v).shape)
+        for axis in self.open_axes:
+            self.top.define(axis, self.top.add(te.SizeOp(Size(axis.expr))).result)
         self.axes = [(name, self._extent(extent)) for name, extent in op.spatial_axes()]
         """The axes of the op's result."""
 
-    def _extent(self, extent: int | SSAValue[Any]) -> IndexExpr:
-        if isinstance(extent, int):
+    def _extent(self, extent: int | Size | SSAValue[Any]) -> IndexExpr:
+        if isinstance(extent, int | Size):
             return as_index(extent)
         self.sizes[var := Var(extent.name_hint or "size")] = extent
         return self.top.define(var, extent)
@@ -105,7 +110,9 @@ class Replacement:
 
     def _type(self, shape: Sequence[IndexLike], dtype: str) -> tuple[list[Value], TensorType[Any]]:
         extents = list(map(as_index, shape))
-        static = tuple("?" if extent.value is None else extent.value for extent in extents)
+        if all(map(is_extent, extents)):
+            return [], qnn.Shaped(tuple(map(as_extent, extents)), dtype).type
+        static = tuple(UNBOUNDED if extent.value is None else extent.value for extent in extents)
         sizes = [self.top.index(extent) for extent in extents if extent.value is None]
         return sizes, qnn.Shaped(static, dtype).type
 
@@ -132,6 +139,8 @@ class Formula(LoopWriter):
         self.replacement = replacement
         for var, size in replacement.sizes.items():
             self.define(var, size)
+        for axis in replacement.open_axes:
+            self.define(axis, self.add(te.SizeOp(Size(axis.expr))).result)
         self.point = [self.define(Var("axis"), argument) for argument in block.args]
 
     def read(self, tensor: Value, indices: Iterable[IndexLike]) -> Value:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 from math import gcd, inf
 from typing import NamedTuple
 
-from xdsl.dialects import cf, memref, scf
+from xdsl.dialects import cf, func, memref, scf
 from xdsl.ir import Block, Operation
 
 from tenfold.analysis.index import (
@@ -140,6 +141,17 @@ def with_facts(
         for region, known in zip(op.regions, inner, strict=True):
             for each in region.blocks:
                 yield from with_facts(each, reader, known)
+
+
+def facts_on_entry(op: Operation, reader: IndexReader) -> Facts:
+    """What the checks at the top of the op's function have settled when the op runs."""
+    while (parent := op.parent_op()) is not None and not isinstance(parent, func.FuncOp):
+        op = parent
+    facts = Facts()
+    for earlier in takewhile(lambda each: each is not op, op.parent.ops if op.parent else ()):
+        if isinstance(earlier, cf.AssertOp):
+            facts = facts.assuming(*_implied(reader, earlier.arg, True))
+    return facts
 
 
 def _implied(reader: IndexReader, condition: Value, outcome: bool) -> tuple[IndexExpr, ...]:

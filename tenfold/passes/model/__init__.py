@@ -13,4 +13,6 @@ PASSES: dict[str, str] = {
     "model-allocate-arena": "allocate_arena:AllocateArenaPass",
     "model-plan-arena": "plan_arena:PlanArenaPass",
     "model-repeat-layers": "repeat_layers:RepeatLayersPass",
+    "model-repeat-samples": "repeat_samples:RepeatSamplesPass",
+    "model-take-sizes": "take_sizes:TakeSizesPass",
 }

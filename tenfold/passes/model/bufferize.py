@@ -20,10 +20,15 @@ from tenfold.dialects.conventions import (
     dtype_of,
     named,
 )
+from tenfold.dialects.model_attributes import SAMPLES
+from tenfold.dialects.sizes import extents_of, is_bounded
+from tenfold.language.loop_writer import LoopWriter
 from tenfold.passes.model.buffers import BufferWriter, buffer_type, refusal
 from tenfold.passes.model.calls import declare_arguments
+from tenfold.passes.model.open_buffers import check_shapes, shape_attributes
 from tenfold.passes.model.views import viewed
 from tenfold.passes.symbols import Symbols
+from tenfold.symbolic.sizes import axes_of
 
 
 def bufferize_calls(function: func.FuncOp, symbols: Symbols) -> func.FuncOp:
@@ -31,10 +36,11 @@ def bufferize_calls(function: func.FuncOp, symbols: Symbols) -> func.FuncOp:
 
     A call takes its results as further arguments. A reshape is a view, and where a result is one,
     the layer before it writes to the caller's array. A loop's layers work on views of rows.
+    A tensor with open sizes is a view of a buffer for its largest shape.
     """
     ports = [*function.args, *returned(function)]
     for tensor in (*ports, *(value for op in function.body.ops for value in op.results)):
-        if not (is_tensor(tensor) and te.tensor_type(tensor).has_static_shape()):
+        if not (is_tensor(tensor) and is_bounded(extents_of(tensor.type))):
             raise refusal(f"has a value of type {tensor.type}", function)
     block = Block(arg_types=[buffer_type(value) for value in ports])
     tables = [
@@ -45,13 +51,18 @@ def bufferize_calls(function: func.FuncOp, symbols: Symbols) -> func.FuncOp:
     memory: dict[Value, Value] = dict(zip(map(viewed, ports), block.args, strict=True))
     if len(memory) < len(ports):
         raise refusal("returns an input, or one tensor twice", function)
-    writer = BufferWriter(block, memory, symbols)
-    writer.write(function.body.ops)
-    block.add_ops([*map(memref.DeallocOp.get, writer.allocations), func.ReturnOp()])
+    shapes = [extents_of(value.type) for value in ports]
+    if SAMPLES in function.attributes or any(map(axes_of, shapes)):
+        for table, shape in zip(tables, shapes, strict=True):
+            table |= shape_attributes(shape)
     lowered = func.FuncOp(function.sym_name.data, ((), ()), Region(block), function.sym_visibility)
     declare_arguments(lowered, list(map(_with_dtype, tables, ports)))
     for argument in lowered.args:
         named(argument, argument_name(argument))
+    check_shapes(sizes := LoopWriter(block), lowered)
+    writer = BufferWriter(block, memory, symbols, sizes)
+    writer.write(function.body.ops)
+    block.add_ops([*map(memref.DeallocOp.get, writer.allocations), func.ReturnOp()])
     lowered.attributes.update(function.attributes)
     lowered.location = function.location
     return lowered

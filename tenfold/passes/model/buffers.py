@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -12,13 +11,18 @@ from xdsl.ir import Block, Operation, Region
 from xdsl.rewriter import InsertPoint
 from xdsl.traits import IsTerminator
 
-from tenfold.analysis.layers import Value, layer_name
+from tenfold.analysis.layers import Value, layer_name, most_elements
 from tenfold.dialects import native, nn, te
 from tenfold.dialects.conventions import INDEX, dense_array, named, signless, source_location
 from tenfold.dialects.model_attributes import LAYER
+from tenfold.dialects.sizes import extents_of
 from tenfold.errors import TenfoldValueError
 from tenfold.language.arithmetic import Arithmetic
+from tenfold.language.loop_writer import LoopWriter
+from tenfold.lazy import cached_property
+from tenfold.passes.model.open_buffers import view_as
 from tenfold.passes.model.views import viewed
+from tenfold.passes.sched.lowering.open_axes import passed_sizes
 from tenfold.passes.symbols import Symbols, add_constant
 
 _Op = TypeVar("_Op", bound=Operation)
@@ -28,7 +32,7 @@ def refusal(fault: str, op: Operation) -> TenfoldValueError:
     return TenfoldValueError(
         f"a function that passes tensors from call to call {fault}. It must be as "
         "model-outline-layers leaves it: only calls, reshapes, loops and branches, on tensors of "
-        "fixed shapes",
+        "bounded shapes",
         source_location(op),
     )
 
@@ -42,18 +46,20 @@ class BufferWriter:
     """Writes one graph into `block`. `memory` has the buffers of the tensors that have one.
 
     Each other tensor gets a buffer in that block, so in a loop it holds nothing from one step to
-    the next.
+    the next. `sizes` writes at the top of the function, and knows the open axes.
     """
 
-    def __init__(self, block: Block, memory: Mapping[Value, Value], symbols: Symbols) -> None:
-        self.block, self._memory, self._symbols = block, dict(memory), symbols
+    def __init__(
+        self, block: Block, memory: Mapping[Value, Value], symbols: Symbols, sizes: LoopWriter
+    ) -> None:
+        self.block, self._memory, self._symbols, self._sizes = block, dict(memory), symbols, sizes
         self._code = Arithmetic(block)
         self.allocations: list[Value] = []
 
     def write(self, ops: Iterable[Operation]) -> None:
         for op in ops:
             if isinstance(op, func.CallOp):
-                self._add(func.CallOp(op.callee, self._buffers((*op.operands, *op.res)), []))
+                self._call(op)
             elif isinstance(op, nn.LoopOp):
                 self._loop(op)
             elif isinstance(op, nn.IfOp):
@@ -68,6 +74,17 @@ class BufferWriter:
         self.block.add_op(op)
         return op
 
+    def _call(self, op: func.CallOp) -> None:
+        buffers, sizes = self._buffers((*op.operands, *op.res)), list[Value]()
+        if isinstance(callee := self._callees.get(op.callee.root_reference.data), func.FuncOp):
+            sizes = list(map(self._sizes.index, passed_sizes(callee)))
+        self._add(func.CallOp(op.callee, [*buffers, *sizes], []))
+
+    @cached_property
+    def _callees(self) -> dict[str, func.FuncOp]:
+        ops = self._symbols.module.ops
+        return {op.sym_name.data: op for op in ops if isinstance(op, func.FuncOp)}
+
     def _buffers(self, tensors: Iterable[Value]) -> list[Value]:
         return list(map(self._buffer, tensors))
 
@@ -76,15 +93,15 @@ class BufferWriter:
         if root not in self._memory:
             is_constant = isinstance(root.owner, te.ConstantOp)
             self._memory[root] = self._constant(root.owner) if is_constant else self._allocate(root)
-        if (memory := self._memory[root]).type == type_:
+        if (memory := self._memory[root]).type == type_ and type_.has_static_shape():
             return memory
-        shape = list(type_.get_shape())
-        strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-        view = memref.ReinterpretCastOp.from_dynamic(memory, [0], shape, strides, type_)
-        return named(self._add(view).result, tensor.name_hint or "view")
+        view = view_as(self._sizes, memory, extents_of(tensor.type), self.block)
+        return named(view, tensor.name_hint or "view")
 
     def _allocate(self, like: Value) -> Value:
-        allocation = self._add(memref.AllocOp([], [], buffer_type(like)))
+        if not (type_ := buffer_type(like)).has_static_shape():
+            type_ = MemRefType(type_.element_type, [most_elements(like)])
+        allocation = self._add(memref.AllocOp([], [], type_))
         self.allocations.append(named(allocation.memref, like.name_hint or "buffer"))
         return allocation.memref
 
@@ -94,7 +111,7 @@ class BufferWriter:
         return self._add(add_constant(place, name, dense_array(op.value), element)).memref
 
     def _nested(self, *argument_types: Any) -> BufferWriter:
-        return BufferWriter(Block(arg_types=argument_types), {}, self._symbols)
+        return BufferWriter(Block(arg_types=argument_types), {}, self._symbols, self._sizes)
 
     def _body(self, region: Region, arguments: Sequence[Value], results: Sequence[Value]) -> None:
         """Writes a region, whose last yielded tensors go to the buffers `results`."""
@@ -128,7 +145,7 @@ class BufferWriter:
         sequences, captured = self._buffers(op.sequences), self._buffers(op.captured)
         carried, stacked = self._buffers(op.outputs[: len(op.carried)]), self._buffers(op.stacked)
         self.block.add_ops(map(memref.CopyOp, self._buffers(op.carried), carried))
-        zero, one, count = (self._code.number(n, INDEX) for n in (0, 1, op.trip_count))
+        zero, one, count = map(self._sizes.index, (0, 1, op.trip_count))
         step = self._nested(INDEX)
         row = counter = named(step.block.args[0], "step")
         if op.reverse:
@@ -157,6 +174,9 @@ class BufferWriter:
             if (old := self._memory.get(viewed(tensor))) is not home:
                 source = self._buffer(tensor)
                 if old in carried:
-                    source = self._add(memref.CopyOp(source, self._allocate(tensor))).destination
+                    spare = self._allocate(tensor)
+                    if spare.type != source.type:
+                        spare = view_as(self._sizes, spare, extents_of(tensor.type), self.block)
+                    source = self._add(memref.CopyOp(source, spare)).destination
                 moves.append(memref.CopyOp(source, home))
         self.block.add_ops(moves)

@@ -19,13 +19,16 @@ from tenfold.analysis.layers import (
     scopes,
 )
 from tenfold.analysis.limits import check_shape
+from tenfold.analysis.samples import is_sample, sample_count
 from tenfold.analysis.schedule.definition import is_tensor
 from tenfold.analysis.schedule.program import argument_name
 from tenfold.analysis.state import check_state
 from tenfold.dialects import nn, sched, te
 from tenfold.dialects.conventions import source_location
-from tenfold.dialects.model_attributes import LAYER
+from tenfold.dialects.model_attributes import LAYER, SAMPLES
+from tenfold.dialects.sizes import extents_of, is_bounded, open_axes_in
 from tenfold.errors import TenfoldValueError
+from tenfold.symbolic.sizes import axes_of
 
 
 def checked_model(module: ModuleOp) -> func.FuncOp:
@@ -45,12 +48,13 @@ def checked_model(module: ModuleOp) -> func.FuncOp:
     defined = [*function.args, *(result for op in ops for result in op.results)]
     for value in filter(is_tensor, defined):
         type_ = te.tensor_type(value)
-        if not type_.has_static_shape():
+        if not is_bounded(extents_of(type_)):
             raise TenfoldValueError(
-                f"a model has fixed shapes, but %{value.name_hint} is a {type_}; "
-                "write the sizes out"
+                f"a model has fixed or bounded shapes, but %{value.name_hint} is a {type_}; "
+                "write the sizes out, or state their limits with #te.sizes"
             )
-        check_shape(f"%{value.name_hint}", type_.get_shape())
+        check_shape(f"%{value.name_hint}", extents_of(type_))
+    _check_open_axes(function)
     marks = [name for op in function.body.ops if (name := layer_name(op))]
     for kind, names in (("layers", marks), ("inputs", list(map(argument_name, function.args)))):
         if twice := [name for name, count in Counter(names).items() if count > 1]:
@@ -74,6 +78,22 @@ def checked_model(module: ModuleOp) -> func.FuncOp:
                 source_location(op),
             )
     return function
+
+
+def _check_open_axes(function: func.FuncOp) -> None:
+    """A call tells the size of each open axis by the shape of an input."""
+    axes, count = open_axes_in(function.body.block), sample_count(function)
+    if count is not None and not any(map(is_sample, function.args)):
+        raise TenfoldValueError(f"a model with {SAMPLES} needs an input whose first axis is 1")
+    names = Counter(axis.name for axis in (*axes, *axes_of([count])))
+    if twice := [name for name, count in names.items() if count > 1]:
+        raise TenfoldValueError(f"two open axes are named {twice[0]!r}; rename one")
+    shown = {size for argument in function.args for size in extents_of(argument.type)}
+    for axis in (axis for axis in axes if axis.size not in shown):
+        raise TenfoldValueError(
+            f"the open axis {axis.name!r} is not an axis of any input, so a call cannot tell its "
+            "size; give it a fixed one"
+        )
 
 
 def formed_layers(function: Scope) -> list[nn.LayerOp]:

@@ -30,6 +30,7 @@ from tenfold.analysis.schedule.definition import is_tensor
 from tenfold.dialects import native, nn, te
 from tenfold.dialects.conventions import dense_attribute
 from tenfold.dialects.operator import Shaped
+from tenfold.dialects.sizes import open_axes_in
 from tenfold.passes.model.checks import checked_model
 from tenfold.passes.model.prepare import drop_unneeded
 
@@ -77,7 +78,7 @@ def _foldable(function: Scope) -> list[OpResult]:
         owners = {value.owner for value in used_by(op)}
         if isinstance(op, te.ConstantOp):
             sources[op] = frozenset(op.results)
-        elif op not in scheduled and _is_pure(op) and owners <= sources.keys():
+        elif op not in scheduled and owners <= sources.keys() and _is_pure(op):
             sources[op] = frozenset[Value]().union(*(sources[o] for o in sources.keys() & owners))
     found: dict[OpResult, None] = {}
     pending = [*returned(function), *(v for op in ops if op not in sources for v in used_by(op))]
@@ -98,9 +99,9 @@ def _foldable(function: Scope) -> list[OpResult]:
 def _is_pure(op: Operation) -> bool:
     """An extern or a C function may act on the world, and may exist only on the target.
 
-    A loop or a branch compiles only as a part of a model.
+    A loop or a branch compiles only as a part of a model, and only a call knows an open size.
     """
     if any(map(is_tensor, op.results)) and not isinstance(op, te.TensorOp):
         return False
     opaque = te.ExternOp | te.StateOp | te.TensorComputeOp | nn.ControlOp | native.CallOp
-    return not any(isinstance(inner, opaque) for inner in op.walk())
+    return not any(isinstance(inner, opaque) for inner in op.walk()) and not open_axes_in(op)

@@ -23,6 +23,7 @@ from tenfold.analysis.layers import (
 )
 from tenfold.dialects import nn, te
 from tenfold.dialects.operator import OperatorOp
+from tenfold.dialects.sizes import extents_of
 from tenfold.passes.model.grouping import Group, flat_model, merge_tied, ties, wrap_in_layers
 from tenfold.passes.model.prepare import drop_unneeded
 
@@ -85,7 +86,7 @@ def _readers(op: Operation) -> list[Operation]:
 
 def _finishes(group: Sequence[Operation], product: Operation) -> bool:
     """Whether the group keeps the product's shape, and combines no elements."""
-    shapes = [te.tensor_type(op.results[0]).get_shape() for op in (group[-1], product)]
+    shapes = [extents_of(op.results[0].type) for op in (group[-1], product)]
     return shapes[0] == shapes[1] and all(
         (isinstance(op, te.ComputeOp) and op.reduction is None and len(op.results) == 1)
         or (isinstance(op, OperatorOp) and not (op.REDUCES or op.reduction_axes()))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate, count, filterfalse
@@ -16,11 +17,12 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from tenfold.analysis.layers import SCRATCH_LIMIT
 from tenfold.dialects import native
 from tenfold.dialects.arena import ALIVE_BYTES, MemoryPlan
-from tenfold.dialects.conventions import NAME, OUTPUT, named, target_string
+from tenfold.dialects.conventions import NAME, OUTPUT, argument_attributes, named, target_string
 from tenfold.dialects.model_attributes import LAYER
 from tenfold.errors import TenfoldValueError
 from tenfold.passes.loops.structure import ALLOCATIONS, buffer_users, element_bytes, functions, walk
 from tenfold.passes.model.calls import NO_ALIAS, add_argument, entries
+from tenfold.passes.model.open_buffers import stated_shape
 from tenfold.passes.model.packing import Lifetime, pack
 from tenfold.passes.model.scratch import (
     bytes_type,
@@ -29,6 +31,7 @@ from tenfold.passes.model.scratch import (
     place_scratch,
     replace_by_view,
 )
+from tenfold.symbolic.sizes import largest
 from tenfold.target.cpu import Target, parse_target
 
 MAX_BYTES = {32: 2**31 - 1, 64: 2**47 - 1}
@@ -94,8 +97,9 @@ def _plan(entry: func.FuncOp, target: Target, scratch_bytes: int) -> MemoryPlan:
     _note_alive_bytes(steps, lifetimes)
     _check_bytes("an arena", size, target)
     for argument in entry.args:
-        if isinstance(type_ := argument.type, MemRefType) and type_.has_static_shape():
-            needed = type_.element_count() * element_bytes(type_.element_type)
+        if isinstance(type_ := argument.type, MemRefType):
+            shape = stated_shape(argument, argument_attributes(entry, argument.index))
+            needed = largest(math.prod(shape)) * element_bytes(type_.element_type)
             _check_bytes("an input or output", needed, target)
     attributes = {NAME: StringAttr("arena"), OUTPUT: UnitAttr()}
     arena = named(add_argument(entry, bytes_type(size), attributes), "arena")

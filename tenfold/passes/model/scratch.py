@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, cast
 
-from xdsl.dialects import affine, arith, func, memref
+from xdsl.dialects import affine, arith, func, memref, scf
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     AffineMapAttr,
@@ -15,11 +15,11 @@ from xdsl.dialects.builtin import (
     StringAttr,
     i8,
 )
-from xdsl.ir import Block, Operation, Region
+from xdsl.ir import Block, Operation
 from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from tenfold.analysis.index import Facts
+from tenfold.analysis.index import Facts, Var, ceildiv, minimum
 from tenfold.analysis.index.reader import IndexReader
 from tenfold.dialects.conventions import (
     NAME,
@@ -31,7 +31,8 @@ from tenfold.dialects.conventions import (
 from tenfold.dialects.model_attributes import LAYER
 from tenfold.errors import TenfoldValueError
 from tenfold.language.arithmetic import Value
-from tenfold.passes.loops.extents import loop_bounds
+from tenfold.language.loop_writer import LoopWriter
+from tenfold.passes.loops.extents import facts_on_entry, loop_bounds
 from tenfold.passes.loops.structure import (
     ALLOCATIONS,
     Loop,
@@ -56,7 +57,8 @@ def index_constant(number: int) -> arith.ConstantOp:
 def largest_bytes(allocation: Operation) -> int:
     """The most that an allocation can ask for, wherever the loops around it have got to."""
     type_: Any = allocation.results[0].type
-    reader, facts = IndexReader(), Facts()
+    reader = IndexReader()
+    facts = facts_on_entry(allocation, reader) if allocation.operands else Facts()
     for loop in reversed(enclosing_loops(allocation)) if allocation.operands else ():
         start, stop, _ = loop_bounds(loop, reader.read)
         facts = facts.within(reader.variable(counter(loop)), start, stop)
@@ -154,21 +156,23 @@ def _share_out(loop: Loop, threads: int) -> dict[Operation, int]:
     for inner in walk(loop):
         if loop_kind(inner) is LoopKind.PARALLEL:
             set_loop_kind(inner, LoopKind.SERIAL)
-    start, stop, step = (bound.value for bound in loop_bounds(loop, IndexReader().read))
-    if not isinstance(loop, affine.ForOp) or start is None or stop is None or not step:
+    reader = IndexReader()
+    start, stop, step = loop_bounds(loop, reader.read)
+    if not step.value or loop.results:
         return {}
-    if (count := min(threads, len(range(start, stop, step)))) < 2:
+    trips = ceildiv(stop - start, step)
+    if (count := min(threads, threads if trips.value is None else trips.value)) < 2:
         return {}
-    length = -(-len(range(start, stop, step)) // count) * step
-    body = Block(arg_types=[IndexType()])
-    first = AffineExpr.dimension(0) * length + start
-    bounds = (_map(first), _map(first + length, AffineExpr.constant(stop)))
-    inner = affine.ForOp.from_region(
-        body.args, body.args, [], [], *bounds, loop.detach_region(loop.body), step
-    )
+    writer, length = LoopWriter(Block()), ceildiv(trips, count) * step
+    for var in sorted(start.variables | stop.variables, key=lambda var: var.key):
+        writer.define(var, reader.values[var])
+    with writer.loop(Var("share"), 0, count) as share:
+        first = start + share * length
+        ends = (first, minimum(first + length, stop), step)
+        inner = writer.add(scf.ForOp(*map(writer.index, ends), [], loop.detach_region(loop.body)))
     inner.attributes.update(loop.attributes)
-    body.add_ops([inner, affine.YieldOp.get()])
-    outer = affine.ForOp.from_region([], [], [], [], 0, count, Region(body))
-    set_loop_kind(outer, LoopKind.PARALLEL)
-    Rewriter.replace_op(loop, outer)
-    return {outer: count}
+    Rewriter.replace_op(cast(Operation, inner.body.block.last_op), scf.YieldOp())
+    ops = [writer.scopes[0].block.detach_op(op) for op in list(writer.scopes[0].block.ops)]
+    set_loop_kind(ops[-1], LoopKind.PARALLEL)
+    Rewriter.replace_op(loop, ops, [])
+    return {ops[-1]: count}

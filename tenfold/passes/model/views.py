@@ -7,10 +7,10 @@ import math
 from xdsl.ir import Operation
 
 from tenfold.analysis.index import IndexExpr
-from tenfold.analysis.index.facts import Facts
 from tenfold.analysis.index.reader import IndexReader
 from tenfold.analysis.layers import Value, is_stage, used_by
 from tenfold.dialects import nn, te
+from tenfold.symbolic.facts import Facts
 
 
 def reshaped_input(layer: nn.LayerOp) -> Value | None:
@@ -32,6 +32,7 @@ def _copies_in_order(op: Operation) -> bool:
     source, result = te.tensor_type(read.tensor), te.tensor_type(op.outputs[0])
     if (
         source.element_type != result.element_type
+        or not (source.has_static_shape() and result.has_static_shape())
         or source.element_count() != result.element_count()
     ):
         return False

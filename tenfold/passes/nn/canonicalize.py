@@ -14,6 +14,7 @@ from tenfold.analysis.interpreter import Array
 from tenfold.dialects import nn, qnn, te
 from tenfold.dialects.model_attributes import LAYER, LEVELS
 from tenfold.dialects.nn.base import is_float
+from tenfold.dialects.nn.movement import reshape_groups
 from tenfold.dialects.operator import OperatorOp, Shaped
 from tenfold.passes.nn.editor import VIEWS, Editor, is_sorted, shape_of, view_of
 from tenfold.passes.nn.rewriting import Graph, GraphPass, GraphPattern
@@ -99,13 +100,20 @@ def _before(view: OperatorOp, array: Array) -> Array | None:
     """An array that broadcasts to the view's result, made to broadcast to its input."""
     if array.size == 1:
         return array.reshape(())
-    shape = view.result.shape
-    spread = np.broadcast_to(array, shape)
+    old, new = Shaped.of(view.inputs[0]).shape, view.result.shape
+    array = array.reshape((1,) * (len(new) - array.ndim) + array.shape)
     if isinstance(view, nn.TransposeOp):
-        return compact(spread.transpose(np.argsort(view.options["order"])))
-    if math.prod(shape) > _LARGEST_SPREAD:
+        return compact(array.transpose(np.argsort(view.options["order"])))
+    # Only the runs of axes along which the array varies are spread out.
+    narrow_old, narrow_new = [1] * len(old), [1] * len(new)
+    for old_axes, new_axes in () if 0 in old else reshape_groups(old, new):
+        if any(array.shape[axis] > 1 for axis in new_axes):
+            for narrow, shape, axes in ((narrow_old, old, old_axes), (narrow_new, new, new_axes)):
+                for axis in axes:
+                    narrow[axis] = int(shape[axis])
+    if 0 in old or math.prod(narrow_new) > _LARGEST_SPREAD:
         return None
-    moved = compact(spread.reshape(Shaped.of(view.inputs[0]).shape))
+    moved = compact(np.broadcast_to(array, narrow_new).reshape(narrow_old))
     return moved if moved.size <= array.size else None
 
 

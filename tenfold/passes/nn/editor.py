@@ -29,6 +29,7 @@ from tenfold.dialects.model_attributes import (
 )
 from tenfold.dialects.nn.movement import reshape_groups
 from tenfold.dialects.operator import OperatorOp, Options, Shaped
+from tenfold.dialects.sizes import integers_attribute, is_bounded
 from tenfold.language.operation import Splice, elementwise, open_sizes
 
 Order = tuple[int, ...]
@@ -50,10 +51,10 @@ def is_sorted(order: Sequence[int]) -> bool:
 
 
 def shape_of(tensor: Value) -> tuple[Any, ...]:
-    """The tensor's extents. Each is an `int`, or else the value that holds it."""
+    """The tensor's extents. Each is an `int`, a `Size`, or else the value that holds it."""
     shape = Shaped.of(tensor).shape
     sizes = iter(open_sizes(tensor))
-    return tuple(n if isinstance(n, int) else next(sizes) for n in shape)
+    return tuple(n if is_bounded([n]) else next(sizes) for n in shape)
 
 
 def view_of(value: Value) -> OperatorOp | None:
@@ -205,7 +206,7 @@ class Editor:
                 break
             value, order = view.inputs[0], earlier
             marks[FILE_ORDER] = DenseArrayBase.from_list(i64, order)
-            marks[FILE_SHAPE] = DenseArrayBase.from_list(i64, shape)
+            marks[FILE_SHAPE] = integers_attribute(shape)
         cast(Operation, value.owner).attributes.update(marks)
 
     def replace(self, value: Value) -> None:
@@ -234,7 +235,7 @@ class Editor:
             self.rewriter.erase(op)
 
     def _reshape(self, value: Value, shape: Sequence[Any], name: str) -> Value:
-        sizes = tuple(size if isinstance(size, int) else -1 for size in shape)
+        sizes = tuple(size if is_bounded([size]) else -1 for size in shape)
         result = Shaped(tuple(shape), Shaped.of(value).dtype)
         if -1 in sizes[1:]:  # A copy, which only a transpose can say of such a shape.
             return self._make(
@@ -251,7 +252,7 @@ class Editor:
         options: Options,
         regions: Sequence[Region] = (),
     ) -> Value:
-        sizes = [size for size in result.shape if not isinstance(size, int)]
+        sizes = [size for size in result.shape if not is_bounded([size])]
         return self.insert(kind.make(name, inputs, sizes, result, options, regions), name)
 
 

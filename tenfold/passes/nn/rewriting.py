@@ -24,6 +24,7 @@ from tenfold.analysis.ranges import Ranges
 from tenfold.dialects.model_attributes import MATCH
 from tenfold.dialects.operator import OperatorOp
 from tenfold.passes.nn.editor import Editor, Transposes
+from tenfold.symbolic.sizes import OpenSizeError
 
 
 class Graph:
@@ -66,7 +67,8 @@ class Graph:
 @dataclass
 class GraphPattern(RewritePattern, ABC):
     """A pattern for the ops of the kind `ROOT`. It leaves alone those that a schedule names, and
-    unless `SYMBOLIC` is set those that have symbolic sizes."""
+    unless `SYMBOLIC` is set those that have unbounded sizes. A rewrite that needs the number
+    behind an open size is given up."""
 
     ROOT: ClassVar[Any] = OperatorOp
     SYMBOLIC: ClassVar[bool] = False
@@ -79,7 +81,12 @@ class GraphPattern(RewritePattern, ABC):
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
         if isinstance(op, self.ROOT) and is_rewritable(op, self.SYMBOLIC):
-            self.rewrite(op, Editor(rewriter, op, self.graph.transposes))
+            edit = Editor(rewriter, op, self.graph.transposes)
+            try:
+                self.rewrite(op, edit)
+            except OpenSizeError:
+                edit.undo()
+                rewriter.has_done_action = False
 
 
 _checked = WeakSet[Block]()

@@ -18,6 +18,7 @@ from tenfold.dialects.axes import AxisMap
 from tenfold.dialects.conventions import dense_array
 from tenfold.dialects.nn.movement import reshape_groups
 from tenfold.dialects.operator import OperatorOp, Shaped
+from tenfold.dialects.sizes import is_bounded
 from tenfold.passes.nn.canonicalize import MergeViews
 from tenfold.passes.nn.editor import VIEWS, Editor, Order, inverse, is_sorted, picked, shape_of
 from tenfold.passes.nn.rewriting import Graph, GraphPass, GraphPattern
@@ -97,14 +98,14 @@ class SinkBelowOperator(GraphPattern):
 
 
 def _can_reshape(old: Sequence[Any], new: Sequence[Any]) -> bool:
-    """Whether an `nn.reshape` between them is valid: only a kept first extent may be symbolic."""
+    """Whether an `nn.reshape` between them is valid: only a kept first extent may be unbounded."""
     kept = int(tuple(old[:1]) == tuple(new[:1]))
-    return all(isinstance(size, int) for size in (*old[kept:], *new[kept:]))
+    return is_bounded((*old[kept:], *new[kept:]))
 
 
 def _can_widen(shape: Sequence[object], rank: int) -> bool:
     """Whether a reshape can bring it to `rank` with leading axes of size 1."""
-    return len(shape) < rank and all(isinstance(size, int) for size in shape)
+    return len(shape) < rank and is_bounded(shape)
 
 
 def _leaders(graph: Graph) -> dict[Operation, int]:
@@ -187,9 +188,9 @@ class FoldIntoWeights(GraphPattern):
         (stored, order), shape = view, shape_of(op.inputs[0])
         sizes = shape_of(stored)
         kept = next((n for n, axis in enumerate(order) if n != axis), len(order))
-        for lead in range(int(not isinstance(shape[0], int)), kept + 1):
+        for lead in range(int(not is_bounded(shape[:1])), kept + 1):
             if math.prod(sizes[lead:]) == shape[-1]:
-                columns = np.arange(shape[-1]).reshape(picked(sizes, order)[lead:])
+                columns = np.arange(int(shape[-1])).reshape(picked(sizes, order)[lead:])
                 columns = columns.transpose(inverse(order[lead:])).ravel()
                 axis = -1 if isinstance(op, qnn.DenseOp) else -2
                 array = dense_array(weights.value).take(columns, axis)

@@ -31,7 +31,7 @@ class Window(NamedTuple):
     taps: int = 1
     stride: int = 1
     dilation: int = 1
-    before: int = 0
+    before: Any = 0
 
     @property
     def span(self) -> int:
@@ -45,7 +45,7 @@ class Window(NamedTuple):
         """Not negative where a padded position, one of `extent` in all, lies in the data."""
         end = (self.size + self.before) * unit
         overhang = (as_index(extent) - end).value
-        lower = [position - self.before * unit] if self.before else []
+        lower = [position - self.before * unit] if self.before != 0 else []
         return lower + ([end - 1 - position] if overhang is None or overhang > 0 else [])
 
 

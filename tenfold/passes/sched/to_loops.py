@@ -37,7 +37,8 @@ class SchedToLoopsPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         constants = Symbols(op)
-        for function in [each for each in op.ops if isinstance(each, func.FuncOp)]:
+        # The layers come first, since a call must know which sizes each of them takes.
+        for function in sorted((f for f in op.ops if isinstance(f, func.FuncOp)), key=calls_layers):
             if calls_layers(function):
                 Rewriter.replace_op(function, bufferize_calls(function, constants))
             elif is_tensor_function(function):

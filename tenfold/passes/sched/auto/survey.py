@@ -12,13 +12,14 @@ from xdsl.dialects import arith, scf
 from xdsl.ir import Attribute, Operation
 
 from tenfold.analysis.combiners import is_commutative
-from tenfold.analysis.index import IndexExpr, as_index
+from tenfold.analysis.index import IndexExpr, Var, as_index
 from tenfold.analysis.schedule import Access, Axis, Part, Program, Stage, Tensor
 from tenfold.analysis.schedule.definition import is_index
 from tenfold.dialects import te
+from tenfold.symbolic.sizes import OpenAxis
 
 _TYPICAL_SIZE = 1024
-"""What a symbolic size is taken to be."""
+"""What a symbolic size is taken to be, if it has no limit."""
 _TYPICAL_RUN = 32
 """What a reduction's length is taken to be if its bounds depend on data."""
 _CHEAP_MATH = ("absf", "absi", "floor", "ceil", "trunc", "roundeven", "ctpop", "fma", "copysign")
@@ -127,8 +128,8 @@ class Survey:
 
     def _estimate(self, size: IndexExpr) -> int:
         runs = self.program.longest
-        typical = {var: _TYPICAL_RUN if var in runs else _TYPICAL_SIZE for var in size.variables}
-        return max(int(size.evaluate(typical)), 0)
+        values = {var: _TYPICAL_RUN if var in runs else typical(var) for var in size.variables}
+        return max(int(size.evaluate(values)), 0)
 
     def extent(self, axis: Axis) -> int:
         return self._estimate(axis.extent)
@@ -151,7 +152,7 @@ class Survey:
         for index, size in zip(access.subscripts, self.shape(access.tensor), strict=True):
             total *= size
             if index is not None and axis.var in index.variables:
-                here = {var: _TYPICAL_SIZE if var in sizes else 2 for var in index.variables}
+                here = {var: typical(var) if var in sizes else 2 for var in index.variables}
                 there = here | {axis.var: here[axis.var] + 1}
                 total += int(index.evaluate(there) - index.evaluate(here))
         return total
@@ -168,7 +169,12 @@ class Survey:
 
     def with_typical_sizes(self, index: IndexExpr) -> IndexExpr:
         sizes = index.variables & self.program.reader.sizes
-        return index.substitute(dict.fromkeys(sizes, as_index(_TYPICAL_SIZE)))
+        return index.substitute({var: as_index(typical(var)) for var in sizes})
+
+
+def typical(size: Var, unbounded: int = _TYPICAL_SIZE) -> int:
+    """An open axis counts as its longest, so that what is meant to fit a cache always does."""
+    return int(size.limits[1]) if isinstance(size, OpenAxis) else unbounded
 
 
 def depends(access: Access, axis: Axis) -> bool:

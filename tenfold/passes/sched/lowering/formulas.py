@@ -8,8 +8,9 @@ from typing import TypeVar
 
 from xdsl.dialects import arith, cf, scf
 from xdsl.ir import Block, Operation, Region
+from xdsl.rewriter import Rewriter
 
-from tenfold.analysis.index import IndexExpr, Var
+from tenfold.analysis.index import IndexExpr, Var, as_index
 from tenfold.analysis.index.reader import index_result, is_index_arithmetic, magnitude_of
 from tenfold.analysis.limits import MAX_NESTING
 from tenfold.analysis.recursion import Task, run
@@ -103,16 +104,22 @@ class Evaluator:
     ) -> None:
         """Copy the statements of an extern or an intrinsic, and check some of their accesses."""
         mapping = dict(arguments)
+        wanted = {op.extent for op in block.walk() if isinstance(op, te.SizeOp)}
+        values = {extent: self.writer.index(as_index(extent)) for extent in sorted(wanted, key=str)}
         for op in block.walk():
             for operand in op.operands:
                 if operand not in mapping and not block.is_ancestor(operand.owner):
                     mapping[operand] = self._value(self._result(self.top, operand))
+        sizes: list[te.SizeOp] = []
         for op in block.ops:
             if op is not block.last_op:
                 copy = self.writer.add(op.clone(mapping))
+                sizes += (inner for inner in walk(copy) if isinstance(inner, te.SizeOp))
                 for old, new in zip(walk(op), walk(copy), strict=True) if checked else ():
                     if old in checked:
                         self._accesses.check(new)
+        for size in sizes:
+            Rewriter.replace_op(size, [], [values[size.extent]])
 
     def _run(self, task: Task[_T]) -> _T:
         self._inlined = 0

@@ -25,10 +25,12 @@ from tenfold.dialects.conventions import (
     source_location,
 )
 from tenfold.errors import TenfoldValueError
+from tenfold.language.arithmetic import INDEX
 from tenfold.language.loop_writer import LoopWriter
 from tenfold.passes.sched.lowering.buffers import Buffer, Layout, free_after_last_use
 from tenfold.passes.sched.lowering.entry_checks import check_on_entry
 from tenfold.passes.sched.lowering.formulas import Evaluator
+from tenfold.passes.sched.lowering.open_axes import axis_attributes
 from tenfold.passes.sched.lowering.placement import Placement
 from tenfold.passes.sched.lowering.prologue import Prologue
 from tenfold.passes.sched.lowering.regions import Regions
@@ -76,14 +78,19 @@ def lower_function(
         else:
             scalars[parameter] = argument
 
-    Prologue(evaluator).write(scalars)
+    dimensions = {size for layout in layouts.values() for size in layout.shape}
+    passed = [axis for axis in program.reader.open_axes if axis.size.expr not in dimensions]
+    axes = {axis: named(block.insert_arg(INDEX, len(block.args)), axis.name) for axis in passed}
+    attributes += (DictionaryAttr(axis_attributes(axis)) for axis in passed)
+
+    Prologue(evaluator).write(scalars, axes)
     by_sizes = (suspect for suspect in unproved if suspect.by_sizes and check_bounds)
     check_on_entry(writer, (d for e in by_sizes for d in where_used(program, e, placement.inlined)))
     StageWriter(evaluator, regions).write_all()
     free_after_last_use(storage.allocations)
     writer.add(func.ReturnOp())
     name, visibility = function.sym_name.data, function.sym_visibility
-    lowered = func.FuncOp(name, (types, ()), Region(block), visibility)
+    lowered = func.FuncOp(name, (block.arg_types, ()), Region(block), visibility)
     lowered.arg_attrs = ArrayAttr(attributes) if attributes else None
     lowered.attributes.update({k: v for k, v in function.attributes.items() if k != te.CALL_ORDER})
     lowered.location = function.location

@@ -20,7 +20,9 @@ from tenfold.errors import TenfoldValueError
 from tenfold.language.arithmetic import INDEX
 from tenfold.passes.sched.lowering.buffers import Buffer
 from tenfold.passes.sched.lowering.formulas import Evaluator
+from tenfold.passes.sched.lowering.open_axes import define_axis
 from tenfold.passes.sched.lowering.overflow import check_overflow
+from tenfold.symbolic.sizes import OpenAxis
 
 
 class _Dimension(NamedTuple):
@@ -49,9 +51,12 @@ class Prologue:
     def _measure(self, buffer: Buffer, position: int) -> Value:
         return self.writer.add(memref.DimOp(buffer.value, self.writer.index(position))).result
 
-    def write(self, given: Mapping[Value, Value]) -> None:
-        """Writes the prologue. `given` has the scalars passed; the rest come from shapes."""
-        program = self.program
+    def write(self, given: Mapping[Value, Value], axes: Mapping[OpenAxis, Value]) -> None:
+        """Writes the prologue. `given` has the scalars passed, and `axes` the sizes of open axes.
+        The rest come from shapes."""
+        program, whole = self.program, {d.expected: d.actual for d in reversed(self.dimensions)}
+        for axis in program.reader.open_axes:
+            define_axis(self.writer, axis, axes.get(axis) or whole[axis.size.expr])
         for scalar in program.block.args:
             if scalar in given:
                 self._accept(scalar, given[scalar])

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import IntegerType, TensorType, i32, i64
+from xdsl.dialects.builtin import IntegerType, i32, i64
 from xdsl.ir import Operation
 from xdsl.rewriter import Rewriter
 
 from tenfold.analysis.combiners import constant_number
 from tenfold.dialects import sched, te
+from tenfold.dialects.sizes import extents_of, type_of
 from tenfold.dialects.te.base import terminator
 from tenfold.language.arithmetic import InsertBefore, Value
 
@@ -69,7 +70,7 @@ def add_positions(
 
 
 def _add_tensors(op: Operation, element: IntegerType, count: int) -> None:
-    added = TensorType(element, te.tensor_type(op.results[0]).get_shape())
+    added = type_of(element, extents_of(op.results[0].type))
     wider = type(op).create(
         operands=op.operands,
         result_types=[*op.result_types, *[added] * count],

@@ -34,8 +34,9 @@ func.func @chain(%x: memref<25xi32>, %y: memref<25xi32>) {
 // which reaches the inner function as an argument.
 // CHECK-LABEL: func.func private @rows(
 // CHECK-SAME:    %[[MEMORY:.*]]: memref<400000xi8> {llvm.noalias, tenfold.output}
-// CHECK-NEXT:    affine.for %[[CORE:.*]] = 0 to 2 {
-// CHECK-NEXT:      affine.for %i = {{.*}} to min
+// CHECK:         affine.for %[[CORE:.*]] = 0 to 2 {
+// CHECK:           %[[STOP:.*]] = arith.minsi
+// CHECK-NEXT:      scf.for %i = {{.*}} to %[[STOP]]
 // CHECK-NEXT:        memref.alloca() : memref<40000xi8>
 // CHECK:             %[[AT:.*]] = affine.apply affine_map<(d0) -> ((d0 * 200000))> (%[[CORE]])
 // CHECK-NEXT:        %large = memref.view %[[MEMORY]][%[[AT]]][]

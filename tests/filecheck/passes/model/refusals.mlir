@@ -2,7 +2,7 @@
 // RUN: REFUSALS %s -p model-outline-layers | filecheck %s
 // RUN: REFUSALS %s -p tenfold-compile-model | filecheck %s
 
-// CHECK: a model has fixed shapes, but %x is a tensor<?x2xf32>
+// CHECK: a model has fixed or bounded shapes, but %x is a tensor<?x2xf32>
 func.func @main(%x: tensor<?x2xf32>) -> tensor<?x2xf32> {
   func.return %x : tensor<?x2xf32>
 }

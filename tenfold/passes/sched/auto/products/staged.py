@@ -19,7 +19,7 @@ from tenfold.passes.sched.auto.editor import Editor, ceil_div
 from tenfold.passes.sched.auto.products.epilogue import epilogue
 from tenfold.passes.sched.auto.products.nest import Nest, Product, Sites, build_nest
 from tenfold.passes.sched.auto.products.register_tile import Tiles
-from tenfold.passes.sched.auto.survey import bits
+from tenfold.passes.sched.auto.survey import bits, typical
 from tenfold.target.cpu import Target
 from tenfold.target.isa import Dot
 
@@ -34,8 +34,8 @@ _STAGED_BYTES, _STAGED_BYTES_BARE = 96 << 10, 2 << 10
 
 
 def estimate(extent: IndexExpr) -> int:
-    """An extent of a kernel, in which only the batch can be symbolic."""
-    return int(extent.evaluate(dict.fromkeys(extent.variables, _TYPICAL_BATCH)))
+    """An extent of a kernel, where the batch and the pixels can be symbolic."""
+    return int(extent.evaluate({var: typical(var, _TYPICAL_BATCH) for var in extent.variables}))
 
 
 def packed_tiles(target: Target, instruction: Dot, pixels: int, channels: int, steps: int) -> Tiles:
@@ -129,7 +129,9 @@ class _Blocker:
         if cores > 1 and self.pick("parallel", int(work >= _PARALLEL_WORK), (0, 1)):
             blocks, panels = self.images * prod(counts), ceil_div(self.channels, lanes)
             threads = slice(outer)
-            if blocks == 1 and panels >= (cores if panels % cores == 0 else 4 * cores):
+            # A short call has few blocks, however many the longest has.
+            is_open = any(product.root.axes[n].extent.terms for n in product.rows)
+            if (blocks == 1 or is_open) and panels >= (cores if panels % cores == 0 else 4 * cores):
                 threads = slice(outer, None)
             elif blocks < 4 * cores:
                 cut = int(self.height == 1)

@@ -14,7 +14,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
 from itertools import count
-from math import gcd, prod
+from math import gcd, inf, prod
 from operator import attrgetter
 from typing import Any, ClassVar, TypeAlias
 
@@ -58,6 +58,8 @@ class Atom:
     depth: int
     magnitude: int
     """A limit on its absolute value."""
+    limits: tuple[float, float] = (-inf, inf)
+    """The least and the greatest that it can be, whatever else is known."""
 
     key: tuple[Any, ...]
     """A total order, in which an atom comes after its parts and after all older variables."""
@@ -502,10 +504,12 @@ def remainder(lhs: IndexExpr, rhs: IndexExpr, measure: Measure = _MAGNITUDE) -> 
     return Mod(rest, rhs).expr
 
 
-def as_index(value: IndexLike) -> IndexExpr:
+def as_index(value: Any) -> IndexExpr:
+    """An integer, a variable or an open size as an expression."""
     if isinstance(value, IndexExpr):
         return value
-    return value.expr if isinstance(value, Var) else IndexExpr((), int(value))
+    is_symbolic = type(value) is not int and hasattr(value, "expr")
+    return value.expr if is_symbolic else IndexExpr((), int(value))
 
 
 def product(factors: Iterable[IndexLike]) -> IndexExpr:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from math import gcd, inf
 
-from tenfold.analysis.index.expr import (
+from tenfold.symbolic.expr import (
     Atom,
     Binary,
     FloorDiv,
@@ -77,7 +77,7 @@ class Facts:
             others = fact.terms[:position] + fact.terms[position + 1 :]
             slack = self.bounds(IndexExpr(others, fact.constant))[1]
             if slack != inf:
-                low, high = self._limits.get(atom, (-inf, inf))
+                low, high = self._limits.get(atom, atom.limits)
                 reach = int(slack) // abs(weight)
                 closer = (max(low, -reach), high) if weight > 0 else (low, min(high, reach))
                 if closer != (low, high):
@@ -109,7 +109,7 @@ class Facts:
         return min(max(-low, high), expr.magnitude)
 
     def _atom_bounds(self, atom: Atom) -> Bounds:
-        low, high = self._limits.get(atom, (-inf, inf))
+        low, high = self._limits.get(atom, atom.limits)
         if isinstance(atom, Binary):
             least, most = _combine(atom, self.bounds(atom.lhs), self.bounds(atom.rhs))
             low, high = max(low, least), min(high, most)

@@ -1,0 +1,1 @@
+"""Exact integer expressions, proofs about them, and the sizes that a model leaves open."""
