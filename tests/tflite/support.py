@@ -24,6 +24,7 @@ _SHARED_TABLES = {
     "L2_NORMALIZATION": "L2Norm",
     "UNIDIRECTIONAL_SEQUENCE_RNN": "SequenceRNN",
 }
+_FIRST_VERSIONS = {"BROADCAST_TO": 2}
 _PACKED_BITS = {"int2": 2, "int4": 4, "uint4": 4}
 
 
@@ -137,6 +138,7 @@ class Net:
         """Returns `output`, which may be a list. `custom_options` is bytes or a dict."""
         code = schema.OperatorCodeT()
         code.builtinCode, code.customCode = getattr(schema.BuiltinOperator, kind), custom
+        code.version = _FIRST_VERSIONS.get(kind, 1)
         code.deprecatedBuiltinCode = min(code.builtinCode, 127)
         operator = schema.OperatorT()
         operator.opcodeIndex = len(self.model.operatorCodes)
@@ -231,7 +233,8 @@ def assert_matches_litert(net, folder, inputs=None, tolerance=0.0, **options):
     samples = [inputs] if inputs else [net.random_inputs(options.get("batch")) for _ in range(3)]
     for sample in samples:
         expected = reference(sample)
-        assert all((each != each.flat[0]).any() for each in expected if each.size > 4), "saturated"
+        reals = (x for x in expected if x.size > 4 and x.dtype not in ("bool", "int32", "int64"))
+        assert all((each != each.flat[0]).any() for each in reals), "saturated"
         assert_equal(run(sample), expected, tolerance)
 
 

@@ -82,7 +82,7 @@ def test_options(tmp_path, options, cause):
 
 FAULTS = [
     (lambda n: named(n, "image"), "shapeSignature", [-1, -1, -1, 3], "the open shape"),
-    (lambda n: named(n, "image"), "shape", [1, 0, 6, 3], "at least 1"),
+    (lambda n: named(n, "image"), "shape", [1, -2, 6, 3], "negative|at least"),
     (lambda n: named(n, "image"), "shape", [1, 2**30, 2**30, 3], "the limit is"),
     (lambda n: named(n, "image"), "shape", [1] * 33, "33 axes"),
     (lambda n: named(n, "image"), "type", schema.TensorType.STRING, "is string"),

@@ -1,16 +1,15 @@
-"""DFT, STFT and MelWeightMatrix. A transform is a few small matrix products in float64."""
+"""DFT, STFT and MelWeightMatrix."""
 
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tenfold.dialects import nn
 from tenfold.frontend.arguments import axis_number
 from tenfold.frontend.models import checks
+from tenfold.frontend.nn.fourier import fitted, transform
 from tenfold.frontend.onnx.call import FLOATS, Call, Converter
 from tenfold.frontend.onnx.file import dtype_named
 from tenfold.frontend.onnx.graph import damaged
@@ -19,9 +18,6 @@ from tenfold.frontend.onnx.products import converted
 from tenfold.language.operation import extents
 from tenfold.language.te import Expr, Tensor, functions
 from tenfold.language.te.nodes import Select
-
-_LONGEST_MATRIX = 64
-"""A longer transform is split, so that its time grows as `n * log(n)`."""
 
 
 def dft(call: Call) -> Tensor:
@@ -34,11 +30,11 @@ def dft(call: Call) -> Tensor:
         raise damaged(f"it has no transform of length {length} along axis {axis}")
     order = [*(n for n in range(data.ndim - 1) if n != axis), axis, data.ndim - 1]
     lines, half = transposed(call, data, order), length // 2 + 1
-    lines = _fitted(call, _fitted(call, lines, half) if is_real else lines, length)
+    lines = fitted(fitted(lines, half, call.name) if is_real else lines, length, call.name)
     if is_inverse:  # A real signal's missing half adds what the other half does.
         weights = np.where(2 * np.arange(length) % length == 0, 1, 2 if is_real else 1) / length
         lines = call.map(lambda x, weight: x * weight, lines, weights[:, None])
-    result = _transform(call, lines, 1 if is_inverse else -1)
+    result = transform(lines, 1 if is_inverse else -1, call.name)
     if is_onesided:
         part = {data.ndim - 1: slice(1)} if is_real else {data.ndim - 2: slice(half)}
         result = sliced(call, result, part)
@@ -59,7 +55,7 @@ def stft(call: Call) -> Tensor:
     if window is not None:
         column = reshaped(call, window, (length, 1))
         frames = call.map(lambda x, weight: x * weight.astype(x.dtype), frames, column)
-    result = _transform(call, _fitted(call, frames, length), -1)
+    result = transform(fitted(frames, length, call.name), -1, call.name)
     if call.integer("onesided", 1):
         result = sliced(call, result, {data.ndim - 1: slice(length // 2 + 1)})
     return converted(call, result, dtype)
@@ -70,59 +66,6 @@ def _signal(call: Call) -> tuple[Tensor, str]:
     if data.ndim < 2 or call.shape(0)[-1] not in (1, 2):
         raise damaged(f"a signal of shape {list(call.shape(0))} is neither real nor complex")
     return converted(call, data, "float64"), data.dtype
-
-
-def _fitted(call: Call, lines: Tensor, length: int) -> Tensor:
-    """Lines of the shape [..., length, 2], cut or filled up with zeros."""
-    *others, size, parts = extents(lines)
-    checks.checked_shape((*others, length, 2), f"{call.name}.lines")
-    lines = sliced(call, lines, {len(others): slice(length)}) if size > length else lines
-    after = (*[0] * len(others), max(length - size, 0), 2 - parts)
-    if not any(after):
-        return lines
-    return call.emit(nn.PadOp, lines, np.zeros(()), before=(0,) * len(after), after=after)
-
-
-def _roots(steps: NDArray[Any], count: int, sign: int) -> NDArray[np.complex128]:
-    """`exp(sign * 2j * pi * steps / count)`, which is exact at each quarter turn."""
-    quarters, rest = np.divmod(4 * (sign * steps % count), count)
-    return np.array([1, 1j, -1, -1j])[quarters] * np.exp(0.5j * np.pi * rest / count)
-
-
-def _times(call: Call, lines: Tensor, factors: NDArray[np.complex128]) -> Tensor:
-    swapped = sliced(call, lines, {lines.ndim - 1: slice(None, None, -1)})
-    parts = factors.real[..., None], factors.imag[..., None] * [-1, 1]
-    return call.map(lambda x, y, real, imaginary: x * real + y * imaginary, lines, swapped, *parts)
-
-
-def _transform(call: Call, lines: Tensor, sign: int) -> Tensor:
-    """Of each complex line, by Cooley and Tukey's method."""
-    shape = extents(lines)
-    rows, n = math.prod(shape[:-2]), shape[-2]
-    if n <= _LONGEST_MATRIX:
-        roots = _roots(np.outer(np.arange(n), np.arange(n)), n, sign)
-        matrix = np.kron(roots.real, np.eye(2)) + np.kron(roots.imag, [[0, 1], [-1, 0]])
-        flat = reshaped(call, lines, (rows, 2 * n))
-        return reshaped(call, call.emit(nn.MatmulOp, flat, matrix), shape)
-    if (a := next(a for a in range(math.isqrt(n), 0, -1) if n % a == 0)) == 1:
-        return _prime_transform(call, lines, sign)
-
-    def crossed(blocks: Tensor) -> Tensor:
-        return transposed(call, blocks, (0, 2, 1, 3))
-
-    first = _transform(call, crossed(reshaped(call, lines, (rows, a, n // a, 2))), sign)
-    turned = _times(call, first, _roots(np.outer(np.arange(n // a), np.arange(a)), n, sign))
-    return reshaped(call, crossed(_transform(call, crossed(turned), sign)), shape)
-
-
-def _prime_transform(call: Call, lines: Tensor, sign: int) -> Tensor:
-    """Bluestein's method: a convolution with a chirp, by transforms of a power of two."""
-    n = extents(lines)[-2]
-    chirp, size = _roots(np.arange(n) ** 2, 2 * n, sign), 1 << (2 * n - 1).bit_length()
-    spectrum = _transform(call, _fitted(call, _times(call, lines, chirp), size), -1)
-    kernel = np.concatenate([chirp, np.zeros(size - 2 * n + 1), chirp[:0:-1]]).conj()
-    convolved = _transform(call, _times(call, spectrum, np.fft.fft(kernel) / size), 1)
-    return _times(call, _fitted(call, convolved, n), chirp)
 
 
 def mel_weight_matrix(call: Call) -> Tensor:

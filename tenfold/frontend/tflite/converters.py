@@ -7,7 +7,20 @@ from typing import NamedTuple
 
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models.refusal import UNSUPPORTED
-from tenfold.frontend.tflite import movement, quantised, resources, shapes
+from tenfold.frontend.tflite import (
+    blocks,
+    elementwise,
+    indexing,
+    mediapipe,
+    movement,
+    products,
+    quantised,
+    reductions,
+    resources,
+    shapes,
+    slices,
+    spectra,
+)
 from tenfold.frontend.tflite.file import FileOperator
 from tenfold.frontend.tflite.layer import Layer
 from tenfold.frontend.tflite.quantization import QUANTISED
@@ -30,10 +43,24 @@ def is_quantised(operator: FileOperator) -> bool:
     return data is not None and data.dtype in QUANTISED and data.scales.size > 0
 
 
+def is_plain(operator: FileOperator) -> bool:
+    return not is_quantised(operator)
+
+
 FAMILIES = [
     Family(quantised.CONVERSIONS),
     Family(quantised.CONVERTERS, is_quantised),
+    Family(elementwise.CONVERTERS, is_plain),
+    Family(products.CONVERTERS, is_plain),
+    Family(reductions.CONVERTERS, is_plain),
+    Family(elementwise.ON_STORED),
+    Family(reductions.ON_STORED),
+    Family(blocks.CONVERTERS),
+    Family(indexing.CONVERTERS),
+    Family(mediapipe.CONVERTERS),
     Family(movement.CONVERTERS),
+    Family(slices.CONVERTERS),
+    Family(spectra.CONVERTERS),
     Family(resources.CONVERTERS),
     Family(shapes.CONVERTERS),
 ]

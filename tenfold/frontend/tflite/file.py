@@ -133,6 +133,15 @@ def damaged(detail: str) -> DamagedFileError:
     )
 
 
+def value_dtype(tensor: FileTensor) -> str:
+    """The dtype that holds a tensor inside a model, where it may be of two more types.
+
+    A resource handle is a number. A complex number is one word, with the real part in its low half,
+    so that the operators that only move elements need not know of it.
+    """
+    return {"resource": "int32", "complex64": "uint64"}.get(tensor.dtype) or checked_dtype(tensor)
+
+
 def checked_dtype(tensor: FileTensor) -> str:
     if tensor.dtype not in ELEMENT_TYPES:
         raise TenfoldValueError(

@@ -13,7 +13,7 @@ from tenfold.frontend.arguments import axis_numbers
 from tenfold.frontend.nn.movement import reshape, transpose
 from tenfold.frontend.nn.windows import window_options
 from tenfold.frontend.tflite.file import damaged
-from tenfold.frontend.tflite.layer import Layer, Operand, sliding
+from tenfold.frontend.tflite.layer import Layer, Operand
 from tenfold.language.operation import known_elements
 from tenfold.language.te import Tensor, constant
 from tenfold.symbolic.sizes import largest, smallest
@@ -48,19 +48,21 @@ def depthwise_options(layer: Layer, data: Operand, weights: Operand) -> dict[str
     return conv_options(layer, data, weights) | {"groups": data.shape[3]}
 
 
-def transposed_options(layer: Layer, data: Operand, weights: Operand) -> dict[str, Any]:
+def transposed_options(
+    layer: Layer, data: Operand, weights: Operand, layout: str = "OHWI"
+) -> dict[str, Any]:
     """The windows of a TRANSPOSE_CONV, whose first input is the shape of its output."""
-    shape, kernel = layer.integers(0, "output shape"), weights.with_rank(4).shape
-    if len(shape) != 4 or shape[3] != kernel[0]:
+    shape, rank = layer.shape(0), len(layout)
+    kernel = dict(zip(layout, weights.with_rank(rank).shape, strict=True))
+    if len(shape) != rank or shape[-1] != kernel["O"]:
         raise damaged(f"its output cannot have the shape {shape}")
-    if shape[0] != data.with_rank(4).shape[0]:
+    windows = layer.windows_over(shape[1:-1], [kernel[x] for x in "DHW" if x in kernel])
+    if (shape[0], *(each.positions for each in windows)) != data.with_rank(rank).shape[:-1]:
         raise TenfoldValueError(
-            f"it fixes a batch of {shape[0]}, and is given {data.shape[0]}; "
-            "export the model with an open batch"
+            f"it fixes its output's shape as {shape}, which does not follow from its input's, "
+            f"{list(data.shape)}; load the model with the input shapes that it was made for"
         )
-    strides = layer.option("StrideH"), layer.option("StrideW")
-    windows = map(Window, shape[1:3], kernel[1:3], strides)
-    return cropping([sliding(each, layer.option("Padding")) for each in windows], data.shape[1:3])
+    return cropping(windows, data.shape[1:-1])
 
 
 def cropping(windows: Sequence[Window], sizes: Sequence[int]) -> dict[str, Any]:

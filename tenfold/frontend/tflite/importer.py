@@ -9,6 +9,7 @@ from difflib import get_close_matches
 
 from xdsl.dialects.builtin import ModuleOp
 
+from tenfold.dialects.conventions import ELEMENT_TYPES
 from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.files import StrPath
 from tenfold.frontend.models import checks
@@ -84,13 +85,18 @@ class _Importer:
             raise damaged("it has no output")
         operators = needed_operators(self._file, self._graph, outputs)
         aliases = self._aliases(self._graph.inputs, self._file.input_names)
+        read = {*outputs, *(each for operator in operators for each in operator.inputs)}
         for declared in self._graph.inputs:
-            self._add_input(declared, aliases[declared], shapes)
+            if declared in read or declared.dtype in ELEMENT_TYPES:  # A cut may leave a string out.
+                self._add_input(declared, aliases[declared], shapes)
         if not self._lost:
             shapes.finish()
         for operator in operators:
             self._add_operator(operator, outputs, shapes)
-        self._outline.outputs = list(map(self._entry, outputs))
+        for declared in outputs:
+            self._outline.outputs.append(entry := self._entry(declared))
+            with self._noting_cause(entry):
+                checked_dtype(declared)
         self._outline.check()
         aliases = self._aliases(outputs, self._file.output_names)
         return self._builder.finish([self._output(each, aliases[each]) for each in outputs])

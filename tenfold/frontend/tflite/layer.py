@@ -14,7 +14,7 @@ from tenfold.analysis.fixed_point import away
 from tenfold.dialects.model_attributes import Quantization
 from tenfold.dialects.windows import Window
 from tenfold.errors import TenfoldValueError
-from tenfold.frontend.models.checks import checked_window
+from tenfold.frontend.models.checks import checked_size, checked_window
 from tenfold.frontend.models.fields import Fields, refuse_unread
 from tenfold.frontend.models.known import KnownTensors
 from tenfold.frontend.nn.movement import reshape
@@ -28,6 +28,8 @@ from tenfold.lazy import cached_property
 from tenfold.operators.levels import clipped
 
 FLOATS = ("float32", "float16", "float64")
+INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
+NUMBERS = (*FLOATS, *INTEGERS)
 INDICES = ("int32", "int64")
 
 TWO_ROUNDINGS = "TFLITE_DOUBLE"
@@ -198,6 +200,23 @@ class Layer:
             raise damaged(f"its {what} is {numbers[:16]}, and must be one number")
         return numbers[0]
 
+    def shape(self, position: int) -> list[int]:
+        """An input that is the shape of a tensor."""
+        sizes = self.integers(position, "shape")
+        checked_size(sizes, self.name)
+        return sizes
+
+    def scalar(self, position: int, dtypes: Sequence[str] = ()) -> Tensor:
+        """An input of one element, with rank 0."""
+        given = self.input(position, dtypes)
+        if math.prod(given.shape) != 1:
+            raise damaged(
+                f"its input {position} has the shape {list(given.shape)}, not one element"
+            )
+        if (array := given.array) is not None:
+            return constant(array.reshape(()), given.stored.name)
+        return reshape(given.stored, (), f"{self.name}.{position}")
+
     def output_dtype(self, *dtypes: str) -> str:
         _require_dtype(self.output, dtypes)
         return self.output.dtype
@@ -253,8 +272,11 @@ class Layer:
         low, high = self._fused_activation()
         if low is None:
             return tensor
-        top = math.inf if "float" in tensor.dtype else np.iinfo(tensor.dtype).max
-        return self.map(lambda x: clipped(x, low, high or top), tensor)
+        if tensor.dtype not in FLOATS:
+            _require_dtype(self.output, NUMBERS)
+            limits = np.iinfo(self.output.dtype)
+            low, high = max(low, limits.min), high or limits.max
+        return self.map(lambda x: clipped(x, low, high or math.inf), tensor)
 
     def _fused_activation(self) -> Bounds:
         if not 0 <= (code := self.option("FusedActivationFunction", 0)) < len(ACTIVATIONS):
@@ -266,7 +288,9 @@ class Layer:
 
     def windows(self, image: Operand, kernel: Sequence[int]) -> list[Window]:
         """Over the spatial axes of an NHWC or NDHWC image."""
-        sizes = image.with_rank(len(kernel) + 2).shape[1:-1]
+        return self.windows_over(image.with_rank(len(kernel) + 2).shape[1:-1], kernel)
+
+    def windows_over(self, sizes: Sequence[int], kernel: Sequence[int]) -> list[Window]:
         return [
             sliding(
                 Window(size, taps, self.option(f"Stride{x}"), self.option(f"Dilation{x}Factor", 1)),

@@ -1,18 +1,19 @@
-"""The operators that move elements: RESHAPE and the like, TRANSPOSE, PAD, joins and resizes."""
+"""The operators that move elements: transposes, pads, tiles, joins and resizes."""
 
 from __future__ import annotations
 
-import math
 from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tenfold.dialects import nn
 from tenfold.dialects.nn.base import BYTES
 from tenfold.errors import TenfoldValueError
-from tenfold.frontend.models.checks import checked_shape
-from tenfold.frontend.nn import movement
-from tenfold.frontend.tflite.file import damaged
+from tenfold.frontend.arguments import axis_number
+from tenfold.frontend.nn import blocks, movement
+from tenfold.frontend.tflite.file import damaged, value_dtype
 from tenfold.frontend.tflite.layer import Layer
 from tenfold.frontend.tflite.quantised import activations
 from tenfold.frontend.tflite.quantization import declared_quantization
@@ -26,23 +27,46 @@ def transpose(layer: Layer) -> Tensor:
 
 def pad(layer: Layer) -> Tensor:
     """PAD fills with the zero point, and PADV2 with its third input."""
-    data, sizes = layer.input(0), layer.integers(1, "padding")
-    if len(sizes) != 2 * len(data.shape) or min(sizes, default=0) < 0:
-        raise damaged(f"{sizes} is no padding for the shape {list(data.shape)}")
-    given = layer.optional_input(2, [data.dtype])
-    if given is None:
-        result = declared_quantization(layer.output)
-        fill = np.array(0 if result is None else result.zero_point, layer.output.dtype)
-    elif math.prod(given.shape) != 1:
-        raise damaged(f"its value to fill with has the shape {list(given.shape)}")
-    else:
-        fill = movement.reshape(given.stored, (), f"{layer.name}.fill")
-        fill = fill if given.array is None else given.array.reshape(())
-    widths = list(zip(sizes[::2], sizes[1::2], strict=True))
-    checked_shape(
-        [size + sum(more) for size, more in zip(data.shape, widths, strict=True)], layer.name
-    )
-    return movement.pad(data.stored, widths, fill, layer.name)
+    data, given = layer.input(0), layer.optional_input(2)
+    fill = zero_of_output(layer) if given is None else layer.scalar(2, [data.declared.dtype])
+    return movement.pad(data.stored, _widths(layer), fill, name=layer.name)
+
+
+def mirror_pad(layer: Layer) -> Tensor:
+    if (code := layer.option("Mode")) not in range(len(_MIRRORS)):
+        raise damaged(f"its mode is {code}")
+    return movement.pad(layer.input(0).stored, _widths(layer), mode=_MIRRORS[code], name=layer.name)
+
+
+_MIRRORS = ("reflect", "symmetric")
+
+
+def _widths(layer: Layer) -> list[tuple[int, int]]:
+    shape, sizes = layer.input(0).shape, layer.integers(1, "padding")
+    if len(sizes) != 2 * len(shape) or min(sizes, default=0) < 0:
+        raise damaged(f"{sizes[:16]} is no padding for the shape {list(shape)}")
+    return list(zip(sizes[::2], sizes[1::2], strict=True))
+
+
+def zero_of_output(layer: Layer) -> NDArray[Any]:
+    """What the output stores for the real number 0."""
+    result = declared_quantization(layer.output)
+    return np.array(0 if result is None else result.zero_point, value_dtype(layer.output))
+
+
+def tile(layer: Layer) -> Tensor:
+    return blocks.tile(layer.input(0).stored, layer.integers(1, "list of repeats"), layer.name)
+
+
+def pack(layer: Layer) -> Tensor:
+    layer.options.ignore("ValuesCount")  # It is the number of inputs.
+    first = layer.input(0)
+    axis = axis_number(layer.option("Axis", 0), len(first.shape) + 1)
+    parts: list[Tensor] = []
+    for position in range(len(layer.operands)):
+        shape = (part := layer.input(position, [first.declared.dtype])).shape
+        parts.append(movement.reshape(part.stored, (*shape[:axis], 1, *shape[axis:]), layer.name))
+    return movement.concatenate(parts, axis, layer.name)
 
 
 def concatenation(layer: Layer) -> Tensor:
@@ -97,9 +121,12 @@ _COORDINATES = {
 
 CONVERTERS = {
     "CONCATENATION": concatenation,
+    "MIRROR_PAD": mirror_pad,
+    "PACK": pack,
     "PAD": pad,
     "PADV2": pad,
     "RESIZE_BILINEAR": partial(resize, "linear"),
     "RESIZE_NEAREST_NEIGHBOR": partial(resize, "nearest"),
+    "TILE": tile,
     "TRANSPOSE": transpose,
 }

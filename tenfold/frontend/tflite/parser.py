@@ -281,5 +281,7 @@ class _Parser:
 @cache
 def _field_names(kind: type) -> list[str]:
     helpers = ("AsNumpy", "Length", "IsNone", "HasIdentifier")
-    names = (name for name in vars(kind) if not name.startswith(("_", "GetRootAs", "Init")))
+    names = (
+        name for name in vars(kind) if not name.startswith(("_", "GetRootAs")) and name != "Init"
+    )
     return [name for name in names if not name.endswith(helpers)]

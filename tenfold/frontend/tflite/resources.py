@@ -1,4 +1,4 @@
-"""The operators of resource variables. As in LiteRT, a handle is a number."""
+"""Resource variables, whose handles are numbers, and the subgraphs that run exactly once."""
 
 from __future__ import annotations
 
@@ -28,6 +28,13 @@ def call_once(layer: Layer) -> list[Tensor]:
         return layer.call(layer.option("InitSubgraphIndex"), [], inline=True)
 
 
+def composite(layer: Layer) -> list[Tensor]:
+    """STABLEHLO_COMPOSITE names an operator, and gives a subgraph that does the same."""
+    layer.options.ignore("Name", "CompositeAttributes", "CompositeAttributesFormat", "Version")
+    inputs = [layer.input(position).stored for position in range(len(layer.operands))]
+    return layer.call(layer.option("DecompositionSubgraphIndex"), inputs, inline=True)
+
+
 def _variable(layer: Layer) -> int:
     handle = layer.constant(0, "resource handle", ("resource", "int32"))
     if handle.size != 1:
@@ -39,5 +46,6 @@ CONVERTERS = {
     "ASSIGN_VARIABLE": assign_variable,
     "CALL_ONCE": call_once,
     "READ_VARIABLE": read_variable,
+    "STABLEHLO_COMPOSITE": composite,
     "VAR_HANDLE": var_handle,
 }

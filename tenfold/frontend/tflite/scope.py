@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import nullcontext
 
+import numpy as np
+
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models import checks
 from tenfold.frontend.models.builder import ModelBuilder
@@ -15,15 +17,15 @@ from tenfold.frontend.tflite.file import (
     FileOperator,
     FileTensor,
     ModelFile,
-    checked_dtype,
     damaged,
+    value_dtype,
 )
 from tenfold.frontend.tflite.layer import Layer, Operand
 from tenfold.frontend.tflite.liveness import needed_operators
 from tenfold.frontend.tflite.storage import Constants
 from tenfold.frontend.tflite.variables import Variables
 from tenfold.language.operation import extents
-from tenfold.language.te import Tensor
+from tenfold.language.te import Tensor, constant
 
 _DEEPEST_CALL = 16
 _MOST_REPEATS = 64
@@ -87,7 +89,7 @@ class Scope:
     def convert(self, operator: FileOperator, names: Sequence[str]) -> list[Tensor]:
         """A tensor for each output. `names` has a name for each, or for the operator without."""
         converter = find_converter(operator)
-        dtypes = list(map(_value_dtype, operator.outputs))
+        dtypes = list(map(value_dtype, operator.outputs))
         operands = [
             each and Operand(each, self[each], n, self._context.known)
             for n, each in enumerate(operator.inputs)
@@ -102,11 +104,18 @@ class Scope:
             checks.checked_size(extents(tensor), declared.label)
             if tensor.dtype != dtype:
                 raise damaged(f"it gives {tensor.dtype}, and its output is declared {dtype}")
-        return list(map(self._context.known.sizes.folded, results))
+        return list(map(self._simplified, results))
+
+    def _simplified(self, result: Tensor) -> Tensor:
+        """An empty tensor is a constant, whatever it comes from. Arithmetic on sizes is folded."""
+        shape = extents(result)
+        if 0 in shape and all(isinstance(size, int) for size in shape):
+            return constant(np.empty(shape, result.dtype), result.name)
+        return self._context.known.sizes.folded(result)
 
     def run(self, graph: FileGraph, inputs: Sequence[Tensor], prefix: str) -> list[Tensor]:
         """The outputs of a subgraph. The names of its tensors start with `prefix`."""
-        given, wanted = [each.dtype for each in inputs], list(map(_value_dtype, graph.inputs))
+        given, wanted = [each.dtype for each in inputs], list(map(value_dtype, graph.inputs))
         if given != wanted:
             raise damaged(f"a subgraph takes {wanted[:16]}, and is given {given[:16]}")
         for declared, tensor in zip(graph.inputs, inputs, strict=True):
@@ -118,7 +127,3 @@ class Scope:
                 for declared, tensor in zip(operator.outputs, results, strict=True):
                     self.define(declared, tensor)
         return [self[each] for each in graph.outputs]
-
-
-def _value_dtype(declared: FileTensor) -> str:
-    return "int32" if declared.dtype == "resource" else checked_dtype(declared)

@@ -6,15 +6,19 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from xdsl.utils.exceptions import VerifyException
 
+from tenfold.dialects.operator import broadcast
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import axis_number
-from tenfold.frontend.models.checks import FIXED_BATCH
+from tenfold.frontend.models.checks import FIXED_BATCH, checked_shape
 from tenfold.frontend.models.size_arithmetic import size_tensor
-from tenfold.frontend.nn import movement
+from tenfold.frontend.nn import indexing, movement, reductions
+from tenfold.frontend.tflite.file import damaged
 from tenfold.frontend.tflite.layer import INDICES, Layer
 from tenfold.language.operation import extents
 from tenfold.language.te import Tensor, constant
+from tenfold.language.te.nodes import Select
 
 
 def shape(layer: Layer) -> Tensor:
@@ -72,7 +76,61 @@ def _reshape(layer: Layer, shape: Sequence[int]) -> Tensor:
     return movement.reshape(layer.input(0).stored, shape, layer.name)
 
 
+def fill(layer: Layer) -> Tensor:
+    return movement.broadcast_to(layer.scalar(1), layer.shape(0), layer.name)
+
+
+def zeros_like(layer: Layer) -> Tensor:
+    data = layer.input(0).stored
+    return movement.broadcast_to(np.zeros((), data.dtype), extents(data), layer.name)
+
+
+def broadcast_to(layer: Layer) -> Tensor:
+    return movement.broadcast_to(layer.input(0).stored, layer.shape(1), layer.name)
+
+
+def broadcast_args(layer: Layer) -> Tensor:
+    shapes = layer.shape(0), layer.shape(1)
+    try:
+        sizes = broadcast(*shapes)
+    except VerifyException as error:
+        raise TenfoldValueError(str(error)) from None
+    return constant(np.array(sizes, layer.output_dtype(*INDICES)), layer.name)
+
+
+def range_(layer: Layer) -> Tensor:
+    """As in LiteRT, each float is the one before plus the step."""
+    dtype = layer.output_dtype("float32", *INDICES)
+    start, limit, step = (
+        layer.constant(position, what, [dtype]).reshape(-1)
+        for position, what in enumerate(("start", "limit", "step"))
+    )
+    if not start.size == limit.size == step.size == 1 or not step.item():
+        raise damaged("it needs a start, a limit, and a step that is not 0")
+    if dtype in INDICES:
+        count = max(0, -((start.item() - limit.item()) // step.item()))
+        checked_shape([count or 1], layer.name)
+        places = indexing.arange(count, layer.name)
+        return layer.map(lambda n, a, b: a + n.astype(dtype) * b, places, start, step)
+    with np.errstate(all="ignore"):
+        count = max(0, int(np.nan_to_num(np.ceil((limit - start) / step)).item()))
+    checked_shape([count or 1], layer.name)
+    terms = layer.map(lambda n, a, b: Select(n == 0, a, b), indexing.arange(count), start, step)
+    return reductions.cumsum(terms, 0, name=layer.name)
+
+
+def densify(layer: Layer) -> Tensor:
+    """A sparse constant is made dense as it is read."""
+    return layer.input(0).stored
+
+
 CONVERTERS = {
+    "BROADCAST_ARGS": broadcast_args,
+    "BROADCAST_TO": broadcast_to,
+    "DENSIFY": densify,
+    "FILL": fill,
+    "RANGE": range_,
+    "ZEROS_LIKE": zeros_like,
     "EXPAND_DIMS": expand_dims,
     "RANK": rank,
     "RESHAPE": reshape,

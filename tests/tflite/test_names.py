@@ -1,0 +1,50 @@
+"""The names of signatures, `shapes=`, and `outputs=`."""
+
+import numpy as np
+import pytest
+
+import tenfold
+from tenfold import TenfoldError
+from tests.tflite.support import Net, assert_equal, litert
+
+
+def difference():
+    net = Net()
+    b = net.input([1, 1], "float32", name="serving_default_b:0", open_axes=[0, 1])
+    a = net.input([2, 3], "float32", name="serving_default_a:0")
+    y = net.op("SUB", [a, b], net.output([2, 3], "float32", name="PartitionedCall:0"))
+    net.signature({"a": a, "b": b}, {"difference": y})
+    return net
+
+
+def test_signature_names_and_resized_inputs(tmp_path):
+    net, a, b = difference(), np.float32([[1], [2], [4]]), np.float32([[8, 16]])
+    shapes = {"a": a.shape, "serving_default_b:0": b.shape}
+    model = tenfold.load(net.save(tmp_path), shapes=shapes, outputs=["difference"])
+    assert_equal([model.compile()(a=a, b=b)], litert(net, [b, a]))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({}, r"'serving_default_b:0' has the open shape \[\?, \?\]"),
+        ({"shapes": {"b": (1, 3), "c": (1,)}}, "shapes names 'c'"),
+        ({"shapes": {"b": (1, 4)}}, "broadcast"),
+        ({"outputs": ["diference"]}, "did you mean 'difference'"),
+    ],
+)
+def test_wrong_names_and_shapes(tmp_path, options, cause):
+    with pytest.raises(TenfoldError, match=cause) as error:
+        tenfold.load(difference().save(tmp_path), **options)
+    assert "corrupt" not in str(error.value)
+
+
+def test_a_cut_comes_before_the_checks(tmp_path):
+    net = Net()
+    x, text = net.input([4], "float32"), net.input([1], "string")
+    kept = net.op("NEG", [x], net.tensor([4], "float32", name="kept"))
+    net.op("CUSTOM", [kept, text], net.output([4], "float32", name="last"), "Decoder")
+    with pytest.raises(TenfoldError, match=r"(?s)is string.*\(Decoder\).*outputs=\['kept'\]"):
+        tenfold.load(path := net.save(tmp_path))
+    run = tenfold.load(path, outputs=["kept"]).compile()
+    assert run(np.float32([1, 2, 3, 4])).tolist() == [-1, -2, -3, -4]
