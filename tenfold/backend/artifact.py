@@ -7,6 +7,7 @@ from typing import Literal
 
 from tenfold.backend.abi import Failure, Signature
 from tenfold.backend.llvm import machine
+from tenfold.backend.llvm.large_constants import LargeConstant, filled_object, filled_text
 from tenfold.errors import TenfoldValueError
 from tenfold.target.cpu import Target
 
@@ -26,19 +27,22 @@ class Artifact:
     imports: tuple[str, ...]
     """The C and runtime functions that the code names."""
     llvm_ir: str = field(repr=False)
-    """Empty for code that was read from a file."""
+    """Empty for code that was read from a file. It has stand-ins for `large_constants`."""
     linked: bool = False
     """Whether `object_code` is a shared library already."""
     level: machine.Level = "full"
+    large_constants: tuple[LargeConstant, ...] = field(default=(), repr=False)
 
     def compiled(self) -> Artifact:
         """Returns a copy with the object code that LLVM makes of `llvm_ir`."""
-        return replace(self, object_code=machine.object_code(self.llvm_ir, self.target, self.level))
+        code = machine.object_code(self.llvm_ir, self.target, self.level)
+        return replace(self, object_code=filled_object(code, self.large_constants))
 
-    def source(self, form: Literal["llvm", "asm"]) -> str:
-        """Returns the optimised LLVM IR or the assembly."""
+    def source(self, form: Literal["emitted", "llvm", "asm"], with_data: bool = True) -> str:
+        """Returns the LLVM IR as it was emitted or when optimised, or the assembly."""
+        text = filled_text(self.llvm_ir, self.large_constants) if with_data else self.llvm_ir
         generate = machine.optimized_ir if form == "llvm" else machine.assembly
-        return generate(self.llvm_ir, self.target, self.level)
+        return text if form == "emitted" else generate(text, self.target, self.level)
 
     def signature(self, name: str) -> Signature:
         if name not in self.signatures:

@@ -39,7 +39,7 @@ class Code:
 
     @cached_property
     def stack_bytes(self) -> int:
-        return stack_bytes(self.assembly, self.artifact.target.isa)
+        return stack_bytes(self.artifact.source("asm", with_data=False), self.artifact.target.isa)
 
     def emit(self, form: str) -> bytes | str:
         """Returns the "object", the "shared" library, the optimised "llvm" IR or the "asm"."""

@@ -17,6 +17,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from tenfold.backend.abi import Failure
 from tenfold.backend.llvm.builder import Builder
+from tenfold.backend.llvm.large_constants import LargeConstant
 from tenfold.backend.llvm.values import I32, PTR, Buffer, Type, Value, constant, identifier
 from tenfold.dialects import native
 from tenfold.dialects.conventions import source_location
@@ -74,6 +75,7 @@ class ModuleState:
     declarations: dict[str, str] = field(default_factory=dict[str, str])
     definitions: dict[str, str] = field(default_factory=dict[str, str])
     failures: dict[Failure, int] = field(default_factory=dict[Failure, int])
+    large_constants: list[LargeConstant] = field(default_factory=list[LargeConstant])
     read_only: set[SSAValue[Any]] = field(default_factory=set[SSAValue[Any]])
     """The function arguments to which a caller passes memory that must not be written."""
     _symbols: dict[str, str] = field(default_factory=dict[str, str])

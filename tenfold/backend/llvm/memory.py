@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, IndexType, NoneAttr,
 from xdsl.ir import SSAValue
 
 from tenfold.backend.llvm.emitter import FunctionEmitter, UnsupportedError, handles
+from tenfold.backend.llvm.large_constants import LARGE_BYTES, LargeConstant
 from tenfold.backend.llvm.values import (
     I1,
     I8,
@@ -164,18 +165,26 @@ def _get_global(e: FunctionEmitter, op: memref.GetGlobalOp) -> None:
     buffer = e.dense_buffer(op.memref.type, Value(PTR, f"@{symbol}"), ())
     if symbol not in e.module.definitions:
         kind = "unnamed_addr constant" if is_constant else "global"
+        if (data := _initial_bytes(definition, buffer)) is None:
+            initializer = (
+                f"[{math.prod(definition.type.get_shape())} x {buffer.stored}] zeroinitializer"
+            )
+        elif is_constant and len(data) >= LARGE_BYTES:
+            e.module.large_constants.append(large := LargeConstant.of(symbol, data))
+            kind, initializer = "externally_initialized constant", large.stand_in
+        else:
+            initializer = byte_string(data)
         e.module.definitions[symbol] = (
-            f"@{symbol} = internal {kind} {_initializer(definition, buffer)}, "
-            f"align {_alignment(definition)}\n"
+            f"@{symbol} = internal {kind} {initializer}, align {_alignment(definition)}\n"
         )
     e.bind(op.memref, replace(buffer, writable=not is_constant))
 
 
-def _initializer(definition: memref.GlobalOp, buffer: Buffer) -> str:
+def _initial_bytes(definition: memref.GlobalOp, buffer: Buffer) -> bytes | None:
     count = math.prod(definition.type.get_shape())
     dense = definition.initial_value
     if not isinstance(dense, DenseIntOrFPElementsAttr):
-        return f"[{count} x {buffer.stored}] zeroinitializer"
+        return None
     data = dense.data.data
     if buffer.element == I1:
         data = (np.frombuffer(data, np.uint8) != 0).tobytes()
@@ -185,7 +194,7 @@ def _initializer(definition: memref.GlobalOp, buffer: Buffer) -> str:
         data *= count
     if len(data) != count * buffer.element_bytes:
         raise UnsupportedError(f"{dense.type} is no initial value for {definition.type}")
-    return byte_string(data)
+    return data
 
 
 @handles(memref.DimOp)

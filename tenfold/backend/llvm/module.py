@@ -76,7 +76,10 @@ def emit_module(module: ModuleOp, standalone: Standalone | None = None) -> Artif
     imports = tuple(name for name in state.declarations if not name.startswith("llvm."))
     text = _text(state, builders, standalone)
     level = "tidy" if OPTIMIZED in module.attributes else "full"
-    return Artifact(target, b"", signatures, tuple(state.failures), imports, text, level=level)
+    failures, large = tuple(state.failures), tuple(state.large_constants)
+    return Artifact(
+        target, b"", signatures, failures, imports, text, level=level, large_constants=large
+    )
 
 
 def _register_lanes(module: ModuleOp, target: Target) -> int:

@@ -29,4 +29,4 @@ class LLVMTarget(Target):
         if self.stage not in stages:
             raise TenfoldValueError(f"unknown stage {self.stage!r}; use {', '.join(stages)}")
         emitted, form = emit_module(module), "asm" if self.stage == "asm" else "llvm"
-        output.write(emitted.llvm_ir if self.stage == "emitted" else emitted.source(form))
+        output.write(emitted.source("emitted" if self.stage == "emitted" else form))
