@@ -26,14 +26,14 @@ def simplify_graph() -> list[ModulePass]:
         *_passes("nn-narrow-products"),  # First, while its factors are as a frontend wrote them.
         # A fusion looks for a quantiser right after an op, so reshapes first move out of the way.
         *_passes("nn-canonicalize", "nn-move-quantization"),
-        *_passes("nn-canonicalize", "nn-fuse-products", "nn-choose-layouts"),
+        *_passes("nn-canonicalize", "nn-fuse-products"),
+        # The products that are left stay float. No transpose parts them from their padding yet.
+        *_passes("nn-fold-into-products", "nn-choose-layouts"),
         # A product now gives int32 sums, and a max pool can work on those too.
         *_passes("nn-canonicalize", "nn-move-quantization"),
         *_passes("nn-fuse-qdq", "nn-make-tables", "nn-find-thresholds", "nn-to-bnn"),
         # Those have added and freed some reshapes and transposes.
         *_passes("nn-canonicalize", "nn-choose-layouts"),
-        # Only the float products are left, each now next to the ops that finish it.
-        *_passes("nn-fold-into-products"),
         # Late, since the fusions match element-wise ops one by one.
         *_passes("nn-fuse-elementwise"),
         *_passes("nn-canonicalize", dequantize=True),

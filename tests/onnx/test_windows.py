@@ -53,6 +53,8 @@ def test_matrix_products(tmp_path):
         net.op("MatMul", net.input(2, 1, 4, 5), net.input(3, 5, 2)),
         net.op("MatMul", net.input(5), net.input(3, 5, 2)),
         net.op("MatMul", b, net.input(5)),
+        net.op("Add", net.op("MatMul", net.input(3, 0), net.input(0, 7)), net.input(7)),
+        net.op("Gemm", net.input(3, 0), net.input(0, 7), np.arange(7.0)),
     )
     assert_matches(net, tmp_path, atol=2e-5)
 
@@ -104,6 +106,43 @@ def test_the_indices_of_a_max_pool(tmp_path):
     volume = net.input(1, 2, 3, 4, 5)
     net.output(*net.op("MaxPool", volume, kernel_shape=[2, 2, 3], storage_order=1, results=2))
     assert_matches(net, tmp_path)
+
+
+def test_unpooling(tmp_path):
+    net = Net()
+    window = {"kernel_shape": [3, 2], "strides": [2, 2], "pads": [1, 0, 1, 0]}
+    pooled = net.op("MaxPool", net.input(2, 3, 7, 8), results=2, **window)
+    spread = {"strides": [2, 1], "dilations": [1, 2], "pads": [1, 0, 2, 1]}
+    net.output(
+        net.op("MaxUnpool", *pooled, **window),
+        net.op("Col2Im", net.input(2, 12, 15), [5, 6], [3, 2], **spread),
+    )
+    assert_matches(net, tmp_path, atol=1e-6)
+
+
+def test_unpooling_checks_its_indices(tmp_path):
+    net = Net()
+    inputs = net.input(1, 1, 2), net.input(1, 1, 2, dtype="int64")
+    net.output(net.op("MaxUnpool", *inputs, kernel_shape=[2], strides=[2]))
+    run, values = tenfold.load(net.save(tmp_path)).compile(), np.float32([[[5, 7]]])
+    assert run(values, np.int64([[[3, 0]]])).tolist() == [[[7, 0, 0, 5]]]
+    with pytest.raises(tenfold.TenfoldError, match="out-of-bounds write"):
+        run(values, np.int64([[[0, 4]]]))
+
+
+def test_scales_and_shifts_fold_into_products(tmp_path):
+    net = Net()
+    normal, image = net.random.standard_normal, net.input(1, 4, 5, 6)
+    padded = net.op("Pad", image, [0, 0, 1, 2, 0, 0, 0, 1])
+    for product in (
+        net.op("Conv", padded, normal((6, 2, 3, 3)), normal(6), group=2, pads=[1] * 4),
+        net.op("ConvTranspose", image, normal((4, 3, 2, 3)), group=2, strides=[2, 2]),
+    ):
+        net.output(net.op("Sub", 0.5, net.normalize(product, 6, 2)))
+    net.output(net.op("Div", net.op("MatMul", image, normal((6, 3))), [2.0, -3.0, 5.0]))
+    text = str(assert_matches(net, tmp_path, atol=2e-5))
+    assert "nn.elementwise" not in text
+    assert "nn.pad" not in text
 
 
 def test_a_deformable_convolution(tmp_path):

@@ -25,6 +25,7 @@ from tenfold.frontend.onnx import (
     scores,
     sequences,
     spectra,
+    unpooling,
 )
 from tenfold.frontend.onnx.call import Converter
 
@@ -51,6 +52,7 @@ FAMILIES = (
     scores,
     sequences,
     spectra,
+    unpooling,
 )
 
 CONVERTERS: dict[str, Converter] = {

@@ -46,7 +46,7 @@ def deform_conv(call: Call) -> Tensor:
         if fields < 1 or channels % fields or (call.has(number) and call.shape(number) != shape):
             raise damaged(f"its offsets or its mask do not fit {fields} groups of {list(shape)}")
     spots = math.prod(positions)
-    checks.checked_shape((images, channels, cells, spots), f"{call.name}.samples")
+    checks.checked_size((images, channels, cells, spots), f"{call.name}.samples")
 
     offsets = reshaped(call, offsets, (images, fields, cells, rank, spots))
     grid, lines = np.indices((*taps, *positions), sparse=True), (images, fields, 1, cells * spots)

@@ -46,5 +46,5 @@ def sliding_windows(call: Call, kernel: Sequence[int]) -> list[Window]:
             "export the model with only one of them"
         )
     padded = (*call.shape(0)[:2], *(each.padded_size for each in windows))
-    checks.checked_shape(padded, f"{call.name}.padded")
+    checks.checked_size(padded, f"{call.name}.padded")
     return windows

@@ -119,11 +119,10 @@ class FoldPadding(GraphPattern):
         pad, constants = producer(op.inputs[0], nn.PadOp, symbolic=True), self.graph.constants
         if pad is None or op.result.dtype not in _FOLDED or not op.inputs[0].has_one_use():
             return
-        options, layout, (data, *fills) = pad.options, op.data_layout.data, pad.inputs
-        if options.get("mode", "constant") != "constant" or fills[0] not in constants:
-            return
+        options, layout, (data, fill) = pad.options, op.data_layout.data, pad.inputs
         ends = [dict(zip(layout, options[end], strict=True)) for end in ("before", "after")]
-        if constants[fills[0]] != 0 or any(cells[c] != 0 for cells in ends for c in "NC"):
+        is_zero = fill in constants and constants[fill] == 0
+        if not is_zero or any(cells[c] != 0 for cells in ends for c in "NC"):
             return
         more = [cells[letter] for cells in ends for letter in SPATIAL_LETTERS if letter in cells]
         if all(isinstance(cells, int) and cells >= 0 for cells in more):

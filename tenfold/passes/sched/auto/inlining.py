@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from tenfold.analysis.schedule import Access, Stage
+from tenfold.passes.sched.auto.bodies import column_axis
 from tenfold.passes.sched.auto.editor import Editor
 from tenfold.passes.sched.auto.survey import Summary, row_window
 
@@ -40,6 +41,7 @@ def inline_cheap_stages(editor: Editor) -> None:
         evaluations = sum(survey.iterations(r) * len(accesses) for r, accesses in readers.items())
         reuse = evaluations / max(survey.iterations(stage), 1)
         pays = (reuse - 1) * summary.cost <= _SPARE or _shares_rows(editor, summary)
+        pays = pays and not _spares_gathers(editor, summary)
         in_doubt = 1 < reuse <= 9 and summary.cost * reuse <= _LARGEST
         if editor.pick(summary, "inline", int(pays), (0, 1) if in_doubt else ()):
             summary.inlined = True
@@ -51,6 +53,22 @@ def inline_cheap_stages(editor: Editor) -> None:
 def _steps(accesses: Iterable[Access]) -> int:
     """One more than the non-linear steps of the most intricate subscript."""
     return 1 + max((index.steps for a in accesses for index in a.subscripts if index), default=0)
+
+
+def _spares_gathers(editor: Editor, summary: Summary) -> bool:
+    """Whether it transposes what a chain of multiply-adds reads as vectors.
+
+    Another reduction would turn its lanes to run along the terms, which a chain cannot.
+    """
+    survey, column = editor.survey, column_axis(editor, summary)
+    if column is None or all(abs(survey.stride(a, column)) <= 4 for a in summary.accesses):
+        return False
+    for reader, accesses in survey.direct_readers[summary.stage].items():
+        if reader.definition is not None and reader.definition.chained_product is not None:
+            lanes = [axis for axis in reader.axes if survey.extent(axis) > 1][-1:]
+            if any(survey.stride(access, axis) == 1 for access in accesses for axis in lanes):
+                return True
+    return False
 
 
 def _shares_rows(editor: Editor, summary: Summary) -> bool:
