@@ -7,6 +7,9 @@ import pytest
 
 import tenfold
 from tenfold import qnn, te
+from tenfold.dialects import nn
+from tenfold.language.operation import call
+from tenfold.target.cpu import parse_target
 from tenfold.target.isa import Dot, aarch64
 
 X86 = "llvm -mtriple=x86_64-linux-gnu -mcpu="
@@ -33,6 +36,26 @@ def test_dense(target, wanted):
     assert [pattern for pattern in wanted if not re.search(pattern, assembly)] == []
     assert not re.search("pmaddubsw|vpdpbusds|pmulld|pmuludq", assembly)
     assert not re.search(r"\b(fmul|sitofp)\b", function.get_source("ll"))
+
+
+@pytest.mark.parametrize(
+    ("target", "wanted"),
+    [
+        (X86 + "znver3", "vpshufb"),
+        (X86 + "cascadelake", r"vpshufb.*zmm"),
+        (X86 + "icelake-server", "vperm[it]2b"),
+        ("cortex-a53", r"tbl\b"),
+    ],
+)
+def test_a_table_of_bytes_is_shuffled(target, wanted):
+    rng, X = np.random.default_rng(0), te.placeholder((1000,), "int8")
+    x, table = rng.integers(-128, 128, 1000, np.int8), rng.permutation(256).astype(np.uint8)
+    Y = call(nn.LookupOp, [X, te.constant(table)], "Y")
+    function = tenfold.build(te.create_schedule(Y.op), [X, Y], target)
+    assert re.search(wanted, function.get_source("asm"))
+    if parse_target(target).runs_on_host:
+        function(x, y := np.empty(1000, np.uint8))
+        np.testing.assert_array_equal(y, table[x.astype(int) + 128])
 
 
 def test_a_new_instruction_is_one_row(monkeypatch):

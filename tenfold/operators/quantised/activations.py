@@ -31,7 +31,7 @@ _REACH = 15
 """From an argument of about this size, they give their limits."""
 
 
-def rectified(x: Expr, leak: Expr, above: float, below: float) -> Expr:
+def rectified(x: Number, leak: Number, above: float, below: float) -> Number:
     """`x * above` from 0 up, and `leak * below` elsewhere, with one multiplication."""
     (m, e), (n, f) = quantized_multiplier(above), quantized_multiplier(abs(below))
     exponent = e if e == f else where(x < 0, f, e)
@@ -102,6 +102,6 @@ def sigmoid_scaling(function: str, scale: float) -> tuple[int, int]:
     return min(int(gain), 2**16 - 1), shift
 
 
-def absolute(x: Expr, ratio: float) -> Expr:
+def absolute(x: Number, ratio: float) -> Number:
     """`|x| * ratio`."""
-    return multiplied(functions.abs(x), ratio)
+    return multiplied(where(x < 0, -x, x), ratio)

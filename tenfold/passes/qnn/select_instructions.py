@@ -11,22 +11,24 @@ from xdsl.ir import Block, Operation
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
-from tenfold.dialects import qnn
+from tenfold.dialects import qnn, vec
 from tenfold.dialects.conventions import target_string
 from tenfold.language.arithmetic import InsertBefore
 from tenfold.passes.loops.structure import walk
 from tenfold.passes.qnn.select_dot import dot
+from tenfold.passes.qnn.select_lookup import can_shuffle, look_up
 from tenfold.passes.qnn.select_rescale import rescale
 from tenfold.passes.qnn.select_saturate import saturate
 from tenfold.target.cpu import parse_target
 from tenfold.target.isa import InstructionSet
 
-_KINDS = frozenset((qnn.RescaleOp, qnn.SaturateOp, qnn.DotOp))
+_KINDS = frozenset((qnn.RescaleOp, qnn.SaturateOp, qnn.DotOp, vec.GatherOp))
 
 
 @dataclass(frozen=True)
 class SelectInstructionsPass(ModulePass):
     """Expands `qnn.rescale`, `qnn.saturate` and `qnn.dot`, scalar or vector, for the target.
+    A `vec.gather` from a table of 256 bytes becomes shuffles, if the target has them.
 
     Every form gives the same bits. It runs after vectorising, because the good forms move data
     between lanes, and after unrolling, so that copies share what they derive from one multiplier.
@@ -48,6 +50,9 @@ def _expand(b: InsertBefore, op: Operation, isa: InstructionSet) -> None:
         Rewriter.replace_op(op, [], [rescale(b, op, isa)])
     elif isinstance(op, qnn.SaturateOp):
         Rewriter.replace_op(op, [], [saturate(b, op, isa)])
+    elif isinstance(op, vec.GatherOp):
+        if isa.byte_shuffle and can_shuffle(op, isa.byte_shuffle):
+            Rewriter.replace_op(op, [], [look_up(b, op, isa.byte_shuffle)])
     elif isinstance(op, qnn.DotOp):
         packing, user = qnn.Packing(op.packing.data), op.result.get_user_of_unique_use()
         if isinstance(user, arith.AddiOp) and user.parent is op.parent:

@@ -7,8 +7,22 @@ which lists the intrinsics that a program may call and the features that each ne
 
 from tenfold.target.isa import aarch64, arm, x86
 from tenfold.target.isa.dots import Dot
-from tenfold.target.isa.instruction_set import Extremes, FloatVectors, InstructionSet, Rescale
+from tenfold.target.isa.instruction_set import (
+    ByteShuffle,
+    Extremes,
+    FloatVectors,
+    InstructionSet,
+    Rescale,
+)
 
-__all__ = ["ARCHITECTURES", "Dot", "Extremes", "FloatVectors", "InstructionSet", "Rescale"]
+__all__ = [
+    "ARCHITECTURES",
+    "ByteShuffle",
+    "Dot",
+    "Extremes",
+    "FloatVectors",
+    "InstructionSet",
+    "Rescale",
+]
 
 ARCHITECTURES = {"x86_64": x86, "aarch64": aarch64, "arm": arm}

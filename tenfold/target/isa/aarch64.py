@@ -6,7 +6,14 @@ import re
 
 from tenfold.target.isa import neon
 from tenfold.target.isa.dots import MULTIPLY_ADD, Dot
-from tenfold.target.isa.instruction_set import REALIGNMENT, Extremes, Has, InstructionSet, Rescale
+from tenfold.target.isa.instruction_set import (
+    REALIGNMENT,
+    ByteShuffle,
+    Extremes,
+    Has,
+    InstructionSet,
+    Rescale,
+)
 
 DOTS = (
     Dot("sdot", "int8", "int8", 4, "dotprod", {4: "aarch64.neon.sdot.v4i32.v16i8"}),
@@ -37,6 +44,7 @@ def describe(has: Has) -> InstructionSet:
         dots=tuple(dot for dot in DOTS if has(dot.needs)),
         rescale=_RESCALE,
         narrows_saturating=True,
+        byte_shuffle=ByteShuffle("aarch64.neon.tbl4.v16i8", 16, 64, 16, 4),
         has_fma=True,
         has_roundeven=True,
         extremes=Extremes.IEEE,

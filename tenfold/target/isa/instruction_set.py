@@ -40,6 +40,18 @@ class Rescale(NamedTuple):
     rounding_shift: str
 
 
+class ByteShuffle(NamedTuple):
+    """An intrinsic that replaces each of so many bytes by an entry of a table in registers."""
+
+    intrinsic: str
+    lanes: int
+    entries: int
+    span: int
+    """The entries in each register of the table. One that has more lanes repeats them."""
+    index_position: int
+    """Where the indices stand among those registers."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class InstructionSet:
     """`Target.isa`. Intrinsics have LLVM's names, without `llvm.`."""
@@ -62,6 +74,7 @@ class InstructionSet:
     """Whether LLVM makes one instruction of a clamp and a truncation."""
     packs: Mapping[tuple[str, int], str] = field(default_factory=dict[tuple[str, int], str])
     """Saturate two registers into one, interleaved by 128 bits. By dtype and 32-bit lanes."""
+    byte_shuffle: ByteShuffle | None = None
 
     # Floats.
     float_vectors: FloatVectors = FloatVectors.EXACT

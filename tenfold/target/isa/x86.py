@@ -6,7 +6,7 @@ import re
 from math import inf
 
 from tenfold.target.isa.dots import MULTIPLY_ADD, Cost, Dot
-from tenfold.target.isa.instruction_set import Extremes, Has, InstructionSet
+from tenfold.target.isa.instruction_set import ByteShuffle, Extremes, Has, InstructionSet
 
 
 def _vnni(name: str, *lanes: int) -> dict[int, str]:
@@ -58,6 +58,11 @@ _PACKS = {
     for dtype, name in (("int16", "packssdw"), ("int8", "packsswb"), ("uint8", "packuswb"))
     for lanes, form in ((4, "x86.sse2.{}.128"), (8, "x86.avx2.{}"), (16, "x86.avx512.{}.512"))
 }
+_BYTE_SHUFFLES = {
+    "avx512vbmi avx512vl": ByteShuffle("x86.avx512.vpermi2var.qi.512", 64, 128, 64, 1),
+    "avx512bw": ByteShuffle("x86.avx512.pshuf.b.512", 64, 16, 16, 1),
+    "avx2": ByteShuffle("x86.avx2.pshuf.b", 32, 16, 16, 1),
+}
 _TERNARY_LOGIC = {bits: f"x86.avx512.pternlog.d.{bits}" for bits in (128, 256, 512)}
 _BYTE_PAIR_PRODUCTS = (
     (8, "x86.ssse3.pmadd.ub.sw.128", "ssse3"),
@@ -78,6 +83,7 @@ def describe(has: Has) -> InstructionSet:
         integer_lanes=16 if has("avx512bw") else 8 if has("avx2") else 4,
         multiplies_even_lanes=has("sse4.1"),
         packs=_PACKS,
+        byte_shuffle=next((row for needs, row in _BYTE_SHUFFLES.items() if has(needs)), None),
         has_fma=has("fma"),
         has_roundeven=has("sse4.1"),
         extremes=Extremes.SECOND_OPERAND,

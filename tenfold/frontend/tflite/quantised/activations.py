@@ -1,6 +1,6 @@
 """The functions of one quantised value.
 
-Where a kernel does more than a multiplication, a function of a byte is a table of its 256 answers.
+Most functions of a byte are tables of their 256 answers.
 LiteRT works its own tables out in binary32, and interpolates those of int16.
 """
 
@@ -59,17 +59,17 @@ def relu6(layer: Layer) -> Tensor:
 
 
 def leaky_relu(layer: Layer) -> Tensor:
-    data, given, result = unary(layer)
+    _, given, result = unary(layer)
     if not math.isfinite(slope := layer.option("Alpha", 0.0)):
         raise damaged(f"its alpha is {slope}")
     ratios = given.scale / result.scale, given.scale * slope / result.scale
-    return mapped(layer, lambda x: activations.rectified(x, x, *ratios), [data])
+    return _in_integers(layer, lambda x: activations.rectified(x, x, *ratios))
 
 
 def absolute(layer: Layer) -> Tensor:
-    data, given, result = unary(layer)
+    _, given, result = unary(layer)
     ratio = given.scale / result.scale
-    return mapped(layer, partial(activations.absolute, ratio=ratio), [data])
+    return _in_integers(layer, partial(activations.absolute, ratio=ratio))
 
 
 def sqrt(layer: Layer) -> Tensor:
@@ -80,10 +80,8 @@ def sqrt(layer: Layer) -> Tensor:
 def rsqrt(layer: Layer) -> Tensor:
     data, given, result = unary(layer)
     scales = given.scale, result.scale
-    if data.dtype in BYTES:
-        return _tabulated(layer, lambda x: activations.rsqrt(x, *scales))
-    if layer.match == "tflm":
-        return mapped(layer, lambda x: activations.rsqrt(x, *scales), [data])
+    if data.dtype in BYTES or layer.match == "tflm":
+        return _in_integers(layer, lambda x: activations.rsqrt(x, *scales))
     return _in_floats(
         layer, lambda x: np.where(x > 0, 1 / np.sqrt(x), 32767 * np.float32(result.scale))
     )
@@ -160,6 +158,12 @@ def rescale(data: Operand, result: Quantization, name: str) -> Tensor:
         levels = (_every_step(data) + given.zero_point).astype(np.float32)
         steps = away(levels * ratio + np.float32(-given.zero_point) * ratio)
     return _look_up(data, steps + result.zero_point, name)
+
+
+def _in_integers(layer: Layer, function: Callable[[Any], Any]) -> Tensor:
+    """`function` takes and gives steps from the zero points, as arrays or as expressions."""
+    data = layer.input(0)
+    return _tabulated(layer, function) if data.dtype in BYTES else mapped(layer, function, [data])
 
 
 def _in_floats(layer: Layer, function: Function) -> Tensor:

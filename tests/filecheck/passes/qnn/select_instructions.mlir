@@ -13,6 +13,15 @@ builtin.module attributes {tenfold.target = "llvm -mtriple=x86_64-linux-gnu -mcp
     func.return
   }
 
+  // A table of bytes is sixteen registers, and the high bits of an index choose among them.
+  // CHECK-LABEL:    @table
+  // CHECK-COUNT-16: "llvm.x86.avx2.pshuf.b"
+  // CHECK-NOT:      vec.gather
+  func.func @table(%t: memref<256xi8>, %o: index, %i: vector<32xi32>, %m: vector<32xi1>, %p: vector<32xi8>) {
+    %0 = vec.gather %t[%o] [%i], %m, %p : memref<256xi8>, vector<32xi32>, vector<32xi1>, vector<32xi8> into vector<32xi8>
+    func.return
+  }
+
   // The instruction takes in the addition.
   // CHECK-LABEL: @accumulate
   // CHECK:       "llvm.x86.avx512.vpdpbusd.256"(%total,
