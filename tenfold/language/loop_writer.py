@@ -75,6 +75,10 @@ class LoopWriter(Arithmetic):
             self._affine_dims.discard(var)
         return var.expr
 
+    def is_size(self, var: Var) -> bool:
+        """Whether it is defined at the top, and so has one value for the whole call."""
+        return var in self._variables and self._variables[var][1] == 0
+
     def constant(self, value: Any) -> Value:
         """The constant with that attribute, made once at the top of the function."""
         top = self.scopes[0]

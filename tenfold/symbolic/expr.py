@@ -79,9 +79,9 @@ class Var(Atom):
     __slots__ = ("name",)
     _serials = count()
 
-    def __init__(self, name: str, magnitude: int = LARGEST_SIZE) -> None:
+    def __init__(self, name: str, magnitude: int = LARGEST_SIZE, key: tuple[Any, ...] = ()) -> None:
         self.name, self.magnitude = name, magnitude
-        self.key, self.depth = (next(self._serials), 0), 0
+        self.key, self.depth = key or (next(self._serials), 0), 0
         self.variables = frozenset((self,))
 
     @property

@@ -47,9 +47,8 @@ class OpenAxis(Var):
 
     def __init__(self, name: str, sizes: range) -> None:
         self.sizes, self.limits = sizes, (sizes[0] // sizes.step, sizes[-1] // sizes.step)
-        super().__init__(name, self.limits[1])
         # Older than all other variables, and in an order that no history changes.
-        self.key = (-1, 0, name, sizes[0], sizes[-1], sizes.step)
+        super().__init__(name, self.limits[1], (-1, 0, name, sizes[0], sizes[-1], sizes.step))
 
     @property
     def size(self) -> Size:

@@ -117,7 +117,7 @@ def verify_formula(region: Region) -> None:
 class SizeOp(IRDLOperation):
     """The value, at this call, of one expression in open axes. It may stand where a constant may.
 
-    `%n = te.size #te.sizes<["length - 1"], length = 1 to 512>`
+    `%n = te.size <["length - 1"], length = 1 to 512>`
     """
 
     name = "te.size"

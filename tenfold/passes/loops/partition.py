@@ -156,7 +156,14 @@ class _Partitioner(Rebuilder):
         margins = _open((m for full in extents for m in self._margins(full, facts)), facts)
         # Of fused axes the outer goes first, since knowing `f // n` gives `f % n` another form.
         margins.sort(key=lambda margin: any(isinstance(atom, Mod) for atom, _ in margin.terms))
-        return [margin for margin in margins if not _divides_a_tail(margin, facts)]
+        return [margin for margin in margins if not self._divides_a_tail(margin, facts)]
+
+    def _divides_a_tail(self, margin: IndexExpr, facts: Facts) -> bool:
+        """Whether `margin` only tells the longer tails of a symbolic size from the shorter ones."""
+        is_symbolic = any(
+            facts.bounds(var.expr)[1] == inf or self.is_size(var) for var in margin.variables
+        )
+        return is_symbolic and len(possible_extents(margin + 1, facts) or ()) > 1
 
     def _margins(self, full: FullExtent, facts: Facts) -> list[IndexExpr]:
         """The margins that give a loop its nominal extent or, in a tail, the next constant one."""
@@ -193,12 +200,6 @@ def _open(margins: Iterable[IndexExpr], facts: Facts) -> list[IndexExpr]:
                 if case.constant <= least.get(case.terms, case).constant:
                     least[case.terms] = case
     return list(least.values())
-
-
-def _divides_a_tail(margin: IndexExpr, facts: Facts) -> bool:
-    """Whether `margin` only tells the longer tails of a symbolic size from the shorter ones."""
-    is_symbolic = any(facts.bounds(var.expr)[1] == inf for var in margin.variables)
-    return is_symbolic and len(possible_extents(margin + 1, facts) or ()) > 1
 
 
 def _without_division(margin: IndexExpr, facts: Facts) -> IndexExpr:
