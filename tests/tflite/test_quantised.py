@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import tenfold
 from tests.tflite.profiles import PROFILES, assert_matches, every_value, like_int8
 from tests.tflite.support import RELU, RELU6, SAME, VALID, Net, compiled, random_array
 
@@ -162,6 +163,20 @@ def test_convolutions(tmp_path, match, dtype):
         options = {"strideH": strides[0], "strideW": strides[1], "padding": padding}
         net.result("TRANSPOSE_CONV", inputs, *result, **options, fusedActivationFunction=RELU)
     assert_matches(net, tmp_path, match)
+
+
+@pytest.mark.parametrize("match", ["litert", "tflm"])
+def test_a_transposed_convolution_whose_shape_is_an_argument(tmp_path, match):
+    net = Net()
+    shape, x = net.input([4], "int32"), net.input([1, 2, 5, 6], *like_int8("int16", 0.05))
+    kernel, bias = weights(net, [3, 3, 4, 6], "int16")
+    y = net.output([1, 4, 12, 3], *like_int8("int16", 0.31))
+    net.op("TRANSPOSE_CONV", [shape, kernel, x, bias], y, strideH=1, strideW=2, padding=VALID)
+    data = net.random_inputs()[1]
+    assert_matches(net, tmp_path, match, [[np.int32([1, 4, 12, 3]), data]])
+    if match == "litert":
+        with pytest.raises(tenfold.TenfoldError, match=r"'t0' must be \[1, 4, 12, 3\]"):
+            compiled(net.save(tmp_path))([np.int32([1, 4, 13, 3]), data])
 
 
 @each_profile

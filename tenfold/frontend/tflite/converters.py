@@ -72,7 +72,7 @@ CONVERTERS = {
 }
 """The families that have each kind."""
 
-LIMITS: dict[str, str] = {}
+LIMITS: dict[str, str] = {**quantised.LIMITS}
 """What is refused of an operator, for the table in docs/tflite.md."""
 
 

@@ -12,6 +12,7 @@ from tenfold.frontend.models import checks
 from tenfold.frontend.models.builder import ModelBuilder
 from tenfold.frontend.models.known import KnownTensors
 from tenfold.frontend.tflite.converters import find_converter
+from tenfold.frontend.tflite.declared_shapes import with_declared_shape
 from tenfold.frontend.tflite.file import (
     FileGraph,
     FileOperator,
@@ -94,6 +95,7 @@ class Scope:
             each and Operand(each, self[each], n, self._context.known)
             for n, each in enumerate(operator.inputs)
         ]
+        operands = with_declared_shape(operator, operands, self._context.match, names[0])
         layer = Layer(names, operator, operands, self._context)
         converted = converter(layer)
         layer.refuse_unread()

@@ -31,6 +31,7 @@ from tenfold.operators.quantised.expressions import (
 )
 from tenfold.operators.quantised.interpolation import interpolated, rounded_once, samples
 from tenfold.operators.reductions import combine
+from tenfold.symbolic.sizes import largest
 
 _INPUT_FRACTION = 26
 """Fraction bits of the exponential's argument in TFLite. Its result has 31."""
@@ -122,7 +123,7 @@ def _by_distance(
 
 def _total(powers: Tensor, axes: Sequence[int], name: str) -> Tensor:
     """The sum of each line of exponentials, in a dtype that holds it."""
-    is_short = math.prod(extents(powers)[axis] for axis in axes) < 2**_SUM_HEADROOM
+    is_short = largest(math.prod(extents(powers)[axis] for axis in axes)) < 2**_SUM_HEADROOM
     return combine(
         reduction.sum,
         powers,

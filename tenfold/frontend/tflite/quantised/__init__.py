@@ -23,3 +23,10 @@ CONVERTERS = {
 
 CONVERSIONS = {**conversions.CONVERTERS, **detection.CONVERTERS, **streaming.CONVERTERS}
 """For operators of these kinds whatever their data is."""
+
+LIMITS = {
+    "CIRCULAR_BUFFER": "a stride (`cycles_max` other than 1)",
+    "FULLY_CONNECTED": "shuffled weights",
+    "TFLite_Detection_PostProcess": "a batch of more than 1",
+}
+"""What is refused of these operators."""

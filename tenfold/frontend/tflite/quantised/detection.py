@@ -14,6 +14,7 @@ from tenfold.dialects.nn.base import BYTES
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models.checks import checked_shape
 from tenfold.frontend.nn import movement, reductions
+from tenfold.frontend.nn.indexing import take
 from tenfold.frontend.nn.ranking import top_k
 from tenfold.frontend.qnn import operators as qnn
 from tenfold.frontend.tflite.file import damaged
@@ -63,7 +64,7 @@ def detection_postprocess(layer: Layer) -> list[Tensor]:
         return movement.pad(values, widths, 0, name)
 
     anchors = movement.broadcast_to(rows.anchors, extents(rows.classes), f"{name}.anchors")
-    chosen = movement.take(boxes, _inside(layer, anchors, "corners"), 0, f"{name}.chosen")
+    chosen = take(boxes, _inside(layer, anchors, "corners"), 0, f"{name}.chosen")
     column = movement.reshape(anchors, (*extents(anchors), 1), f"{name}.column")
     found = layer.map(lambda x: (x >= 0).astype("float32"), rows.anchors, name=f"{name}.found")
     return [
@@ -78,7 +79,7 @@ def _fast(layer: Layer, boxes: Tensor, scores: Tensor, most: int, each: int) -> 
     """An anchor competes by its best score, whatever the class. It then gives its best classes."""
     name = layer.name
     anchors = _suppress(layer, boxes, reductions.max(scores, 1, name=f"{name}.best"), most)
-    lines = movement.take(scores, _inside(layer, anchors, "lines"), 0, f"{name}.lines")
+    lines = take(scores, _inside(layer, anchors, "lines"), 0, f"{name}.lines")
     best, classes = top_k(lines, min(each, extents(scores)[1]), name=f"{name}.classes")
     return _Rows(movement.reshape(anchors, (most, 1), f"{name}.winners"), classes, best)
 
