@@ -75,7 +75,7 @@ def norm(data: Tensor, *, kind: str, axes: Sequence[int], epsilon: float, name: 
             return (1 / functions.sqrt(sizes(*i) + least)).astype(dtype)
         length = sizes(*i) if kind == nn.Norm.L1 else functions.sqrt(sizes(*i))
         length = Select(length < least, least, length)
-        return Select(length == 0, length, 1 / length).astype(dtype)
+        return Select(length == 0, length, 1 / length)  # That may be beyond float32.
 
     factor = per_line(data, axes, reciprocal, f"{name}.factor")
     return stage(data.shape, lambda *i: (centred(*i) * factor(*i)).astype(data.dtype), name)

@@ -43,10 +43,11 @@ def exact(x, y):
 
 def approximate(x, y):
     """Without float64 instructions, each lane of these is hundreds of calls, and slow to compile.
-    So float32 has those that it computes itself, and the rest share their code with sin and pow."""
+    So float32 has those that it computes itself, and the rest share their code with sin and pow.
+    Those have the same bits on every target."""
     own = "exp log " + "expm1 log1p log2 log10 tanh erf rsqrt" * (x.dtype == "float32")
     rare = [te.power(x, y), te.fmod(x, y), te.sin(x)] if x.dtype != "float16" else []
-    return (*rare, *(getattr(te, name)(x) for name in own.split()))
+    return (*map(bits, rare), *(getattr(te, name)(x) for name in own.split()))
 
 
 def edges(dtype):

@@ -151,6 +151,13 @@ def test_norms(dtype, tolerance):
         np.testing.assert_allclose(result, wanted, tolerance, tolerance)
 
 
+def test_the_length_of_a_line_neither_overflows_nor_underflows():
+    x = np.float32([[3, -4]]) * np.float32([[2.0**-147], [2.0**125]])
+    np.testing.assert_array_equal(
+        run(lambda x: nn.l2_normalize(x, epsilon=0), x), np.float32([[0.6, -0.8]] * 2)
+    )
+
+
 @pytest.mark.parametrize(
     ("build", "message"),
     [

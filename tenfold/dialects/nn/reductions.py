@@ -164,7 +164,7 @@ class NormOp(NnOp):
 
     The sums are those of `nn.reduce`, and the variance is the mean of the squared distances from
     the mean. Each element is multiplied by the reciprocal of the divisor, which is worked out in
-    binary64. A line whose `l1` or `l2` divisor is 0 stays 0.
+    binary64, and rounded unless the kind is `l1` or `l2`. For those, a line of zeros stays.
 
     `%y = nn.norm "y"(%x) {kind = "standard", axes = array<i64: 1>, epsilon = 1.0e-5 : f64}
     : (tensor<2x10xf32>) -> tensor<2x10xf32>`

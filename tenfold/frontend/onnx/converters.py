@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tenfold.frontend.onnx import (
+    attention,
     constants,
     control,
     deformable,
@@ -30,6 +31,7 @@ from tenfold.frontend.onnx import (
 from tenfold.frontend.onnx.call import Converter
 
 FAMILIES = (
+    attention,
     constants,
     control,
     deformable,

@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 from functools import partial
 
-import numpy as np
-
 from tenfold.dialects import nn
 from tenfold.dialects.operator import OperatorOp
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import axis_number
+from tenfold.frontend.nn.indexing import arange
 from tenfold.frontend.onnx.call import FLOATS, NUMBERS, Call, Converter
 from tenfold.frontend.onnx.movement import reshaped
 from tenfold.language.te import Tensor
@@ -33,7 +32,7 @@ def hardmax(call: Call) -> Tensor:
         return data
     lines = reshaped(call, data, (*shape[: axes[0]], length, math.prod(shape[axes[-1] + 1 :])))
     best = call.emit(nn.TopKOp, lines, axis=axes[0], skips_nan=True)
-    places = np.arange(length, dtype=np.int64)[:, None]
+    places = reshaped(call, arange(length, call.name), (length, 1))
     return reshaped(call, call.map(lambda a, b: (a == b).astype(data.dtype), best, places), shape)
 
 
