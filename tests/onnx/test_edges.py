@@ -145,8 +145,9 @@ def test_the_advice_for_an_activation_of_bytes_works(tmp_path):
     x = net.input(9, dtype="int8")
     with pytest.raises(tenfold.TenfoldError, match="put a DequantizeLinear or a Cast before it"):
         tenfold.load(net.output(net.op("LeakyRelu", x)).save(tmp_path))
-    net.outputs = []
-    assert_matches(net.output(net.op("LeakyRelu", net.op("Cast", x, to=1))), tmp_path)
+    net = Net()
+    real = net.op("Cast", net.input(9, dtype="int8"), to=1)
+    assert_matches(net.output(net.op("LeakyRelu", real)), tmp_path)
 
 
 @pytest.mark.parametrize("target", RUNNABLE)

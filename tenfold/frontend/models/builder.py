@@ -133,7 +133,7 @@ class ModelBuilder:
         tensor: Tensor,
         name: str,
         operator: str,
-        source: int | str,
+        source: int | str | None,
         quantization: Quantization | None = None,
     ) -> Tensor:
         """Marks `tensor` as the output of a layer. `name` comes from `unique_name`.
@@ -146,11 +146,11 @@ class ModelBuilder:
         self._layers[tensor] = {
             LAYER: StringAttr(name),
             OPERATOR: StringAttr(operator),
-            SOURCE_TENSOR: (
-                StringAttr(source) if isinstance(source, str) else IntegerAttr(source, i64)
-            ),
             **_quantized(quantization),
         }
+        if source is not None:
+            shown = StringAttr(source) if isinstance(source, str) else IntegerAttr(source, i64)
+            self._layers[tensor][SOURCE_TENSOR] = shown
         return tensor
 
     def is_layer(self, tensor: Tensor) -> bool:

@@ -1,65 +1,91 @@
-"""Marks where the layers of a float model end, which has no quantisers to say so.
+"""Marks where layers end among floats, which have no quantiser to say so.
 
-A product with constant weights makes a layer with the element-wise nodes that finish it. The nodes
-from there to the next such product make another. Only a later node shows that a layer has ended.
+A product with constant weights, or a loop, makes a layer with the element-wise nodes that finish
+it. The nodes from there to the next such product make another. No rewrite crosses the end of a
+layer, so these are few. Only a later node shows that a layer has ended.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from enum import Enum, auto
 from typing import NamedTuple
 
-from tenfold.dialects import nn
 from tenfold.frontend.models.builder import ModelBuilder
-from tenfold.frontend.models.known import KnownTensors
-from tenfold.frontend.onnx.graph import Node
 from tenfold.language.operation import OperatorCall
-from tenfold.language.te import Operation, Tensor
-
-_PASSED_THROUGH = {nn.ReshapeOp, nn.TransposeOp, nn.PadOp}
-"""The product that reads these takes them over, so they end no layer."""
+from tenfold.language.te import Tensor
 
 
-class _Unfinished(NamedTuple):
-    """A layer so far, with the arguments that `ModelBuilder.layer` needs to end it."""
+class Role(Enum):
+    """What a node does to the layers that it reads."""
+
+    VIEW = auto()
+    """It reshapes, transposes or pads. Its reader takes that over, so no layer ends in it."""
+    STEP = auto()
+    """It is element-wise, and continues a layer."""
+    SELECTION = auto()
+    """It picks elements. It ends a product's layer and continues any other, but starts none."""
+    OTHER = auto()
+    """The same, but it starts a layer if there is none to continue."""
+    PRODUCT = auto()
+    """It ends them all, and starts one that only steps continue."""
+    QUANTISED = auto()
+    """It ends them all, and starts one that a quantiser may end, even after other nodes."""
+
+
+class Result(NamedTuple):
+    """An output of a node, with what `ModelBuilder.layer` needs to end a layer there."""
 
     tensor: Tensor
     name: str
     operator: str
-    source: str
+    source: str | None
+
+
+class _Unfinished(NamedTuple):
+    last: Result
+    first: Tensor
+    """It tells one layer from another."""
     is_product: bool
 
 
 class FloatLayers:
     """Call `add` for each result of each node that is not constant, in order."""
 
-    def __init__(self, builder: ModelBuilder, known: KnownTensors) -> None:
-        self._builder, self._known = builder, known
-        self._unfinished: dict[str, _Unfinished] = {}
+    def __init__(self, builder: ModelBuilder) -> None:
+        self._builder = builder
+        self._unfinished: dict[Tensor, _Unfinished] = {}
 
-    def add(
-        self, node: Node, ops: Sequence[Operation], source: str, name: str, result: Tensor
-    ) -> None:
-        """`ops` lead from the node's operands to its result, which the file calls `source`."""
-        kinds = {op.kind if isinstance(op, OperatorCall) else nn.ControlOp for op in ops}
-        is_step = kinds <= {nn.ElementwiseOp}
-        calls = (op for op in ops if isinstance(op, OperatorCall))
-        is_product = any(
-            issubclass(op.kind, nn.ProductOp) and op.inputs[1] in self._known for op in calls
-        )
-        before = [self._unfinished[key] for key in node.reads if key in self._unfinished]
-        for layer in before:
-            if (is_product or (layer.is_product and not is_step)) and self._is_open(layer):
-                self._builder.layer(layer.tensor, layer.name, layer.operator, layer.source)
-        before = sorted(filter(self._is_open, before), key=lambda layer: not layer.is_product)
-        if kinds <= _PASSED_THROUGH:
-            if before:
-                self._unfinished[source] = before[0]
-        elif before:
-            self._unfinished[source] = before[0]._replace(tensor=result, name=name, source=source)
-        elif not is_step:
-            self._unfinished[source] = _Unfinished(result, name, node.operator, source, is_product)
+    def add(self, role: Role, operands: Sequence[Tensor], result: Result) -> None:
+        """Where two products meet, as in a residual block, the last operand's layer goes on."""
+        before = self._open(operands)
+        products = [layer for layer in before if layer.is_product]
+        if role in (Role.PRODUCT, Role.QUANTISED):
+            ended = before
+        elif role in (Role.SELECTION, Role.OTHER):
+            ended = products
+        else:
+            ended = [layer for layer in products if layer.first is not products[-1].first]
+        self._end(ended)
+        others = (layer for layer in before if not any(layer is each for each in ended))
+        before = sorted(others, key=lambda layer: not layer.is_product)
+        if before:
+            last = before[0].last
+            last = last if role is Role.VIEW else result._replace(operator=last.operator)
+            self._unfinished[result.tensor] = before[0]._replace(last=last)
+        elif role not in (Role.VIEW, Role.STEP, Role.SELECTION):
+            layer = _Unfinished(result, result.tensor, role is Role.PRODUCT)
+            self._unfinished[result.tensor] = layer
 
-    def _is_open(self, layer: _Unfinished) -> bool:
-        is_operator = isinstance(layer.tensor.op, OperatorCall)
-        return is_operator and not self._builder.is_layer(layer.tensor)
+    def close(self, tensor: Tensor) -> None:
+        """For a tensor that stands for integers: a layer that ended in it would hide them."""
+        self._unfinished.pop(tensor, None)
+
+    def _open(self, tensors: Sequence[Tensor]) -> list[_Unfinished]:
+        layers = (self._unfinished[each] for each in tensors if each in self._unfinished)
+        return [layer for layer in layers if not self._builder.is_layer(layer.last.tensor)]
+
+    def _end(self, layers: Sequence[_Unfinished]) -> None:
+        for last, *_ in layers:
+            if isinstance(last.tensor.op, OperatorCall) and not self._builder.is_layer(last.tensor):
+                self._builder.layer(*last)

@@ -1,13 +1,13 @@
 """Marks where the layers of a file end, with their names, operators and quantisation.
 
-A layer ends at each output and at each new integer tensor, a QONNX quantiser's levels among them.
+A layer ends at each output and at each new tensor of quantised integers, QONNX's levels included.
 The passes keep the marks, and drop one whose op turns out to change nothing.
-`float_layers` adds the layers of a float model.
+`float_layers` adds the layers among floats.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,11 +18,13 @@ from tenfold.dialects import nn, qnn
 from tenfold.dialects.model_attributes import AS_LEVELS, LEVELS, Quantization
 from tenfold.frontend.models.builder import ModelBuilder, Port
 from tenfold.frontend.models.known import KnownTensors
+from tenfold.frontend.onnx.call import TensorList
 from tenfold.frontend.onnx.file import QONNX, ModelFile, Node
-from tenfold.frontend.onnx.float_layers import FloatLayers
+from tenfold.frontend.onnx.float_layers import FloatLayers, Result, Role
 from tenfold.language.operation import OperatorCall
 from tenfold.language.te import Operation, Tensor
 
+_QUANTISED = ("int8", "uint8", "int16", "uint16", "int32")
 _VIEWS = {nn.ReshapeOp, nn.TransposeOp}
 _MOVES = {*_VIEWS, nn.SliceOp, nn.PadOp, nn.ConcatOp, nn.Pooling.MAX}
 _STEPS = {*_VIEWS, nn.ElementwiseOp, nn.ThresholdOp, qnn.QuantizeOp, qnn.DequantizeOp}
@@ -51,50 +53,52 @@ class LayerMarker:
     def __init__(self, file: ModelFile, builder: ModelBuilder, known: KnownTensors) -> None:
         self._file, self._builder, self._known = file, builder, known
         self._outputs, self._is_qonnx = set(file.graph.outputs), file.is_qonnx
-        self._facts: dict[str, _Facts] = {}
-        self._floats = None if self._is_qonnx else FloatLayers(builder, known)
-        """Only until the first quantiser: a mark on floats would keep them from being fused."""
+        self._facts: dict[Tensor, _Facts] = {}
+        self._floats = FloatLayers(builder)
         self.ports: dict[str, Port] = {}
         """The inputs and the computed outputs, by their names in the file."""
 
     def add_input(self, source: str, port: Port) -> None:
         self.ports[source] = port._replace(levels=None)
-        self._facts[source] = _Facts(quantization=port.quantization, declared=port.levels)
+        self._facts[port.tensor] = _Facts(quantization=port.quantization, declared=port.levels)
 
     def add(
-        self, node: Node, operands: Mapping[str, Any], source: str, name: str, result: Tensor
+        self, node: Node, operands: Mapping[str, Any], source: str | None, name: str, result: Tensor
     ) -> Tensor:
-        """Marks a result of the node as the layer `name`, if it is one. The file calls it `source`.
+        """Marks a result of the node as the layer `name`, if it is one.
 
-        Returns the tensor to go on with, which is a copy if an output needs an op of its own.
+        The main graph calls it `source`, unless it is inside a function. Returns the tensor to go
+        on with, which is a copy if an output needs an op of its own.
         """
         if result in self._known:
-            self._facts[source] = _Facts(is_levels=node.operator == "DequantizeLinear")
+            self._facts.setdefault(result, _Facts(is_levels=node.operator == "DequantizeLinear"))
             return result
-        ops = self._ops_between(set(operands.values()), result)
+        given = [tensor for key in node.reads for tensor in _tensors(operands[key])]
+        ops = self._ops_between(set(given), result)
         kinds = set(map(_kind, ops))
-        if any(isinstance(op, OperatorCall) and issubclass(op.kind, qnn.QnnOp) for op in ops):
-            self._floats = None
-        elif self._floats:
-            self._floats.add(node, ops, source, name, result)
-        varying = [key for key in node.reads if operands[key] not in self._known]
-        before = self._facts[varying[0]] if varying else _Facts()
-        facts = self._after(node, before, kinds, len(varying), result)
+        varying = [each for each in given if each not in self._known]
+        before = self._facts.get(varying[0], _Facts()) if varying else _Facts()
+        facts = self._after(node, given, before, kinds, result)
         operator = facts.operator or node.operator
         if shuffles := before.is_reshaped and kinds == {nn.TransposeOp}:
             facts = replace(facts, operator=operator, is_reshaped=False)
+        if ops and not self._is_qonnx:
+            role = self._role(ops, kinds, before, result)
+            self._floats.add(role, varying, Result(result, name, node.operator, source))
+        if facts.is_levels:
+            self._floats.close(result)
 
         # A QONNX node gives floats, so its layer is the integers inside it, or those it moves.
         levels = [op.output(0) for op in ops if op.output(0).dtype != "float32"]
         moves_levels = self._is_qonnx and facts.is_levels and kinds <= _MOVES
-        is_new = shuffles or not kinds <= _VIEWS
+        is_new = (shuffles or not kinds <= _VIEWS) and not self._builder.is_layer(result)
         if source in self._outputs:
-            quantization = None if result.dtype == "float32" else facts.quantization
+            quantization = facts.quantization if result.dtype in _QUANTISED else None
             result = self._builder.layer(result, name, operator, source, quantization)
             self.ports[source] = Port(name, result, quantization)
         elif node.domain == QONNX and levels:
             self._builder.layer(levels[0], name, operator, source, facts.quantization)
-        elif is_new and (moves_levels or result.dtype != "float32"):
+        elif is_new and (moves_levels or result.dtype in _QUANTISED):
             self._builder.layer(result, name, operator, source, facts.quantization)
             if moves_levels:
                 self._builder.annotate(result, {AS_LEVELS: UnitAttr()})
@@ -102,17 +106,33 @@ class LayerMarker:
             return self._noted(source, result, facts, kinds)
         return self._noted(source, result, replace(facts, operator=""), kinds)
 
-    def _noted(self, source: str, result: Tensor, facts: _Facts, kinds: set[Any]) -> Tensor:
+    def _role(
+        self, ops: Sequence[Operation], kinds: set[Any], before: _Facts, result: Tensor
+    ) -> Role:
+        if kinds <= {*_VIEWS, nn.PadOp}:
+            return Role.VIEW
+        if kinds <= _STEPS:
+            return Role.STEP
+        if kinds <= {*_VIEWS, nn.SliceOp, nn.PadOp}:
+            return Role.SELECTION
+        calls = (op for op in ops if isinstance(op, OperatorCall))
+        weights = [op.inputs[1] for op in calls if issubclass(op.kind, nn.ProductOp)]
+        if result.dtype in _QUANTISED or (weights and before.is_levels):
+            return Role.QUANTISED
+        is_product = nn.ControlOp in kinds or any(each in self._known for each in weights)
+        return Role.PRODUCT if is_product else Role.OTHER
+
+    def _noted(self, source: str | None, result: Tensor, facts: _Facts, kinds: set[Any]) -> Tensor:
         """Records the facts, and puts `tenfold.levels` on floats that are declared to be whole.
 
         A reshape or a transpose inherits that from its input without a mark, since passes look
         through it.
         """
-        declared = self._file.levels(source) or (None if kinds <= _VIEWS else facts.declared)
+        declared = self._file.levels(source or "") or (None if kinds <= _VIEWS else facts.declared)
         if declared and kinds and result.dtype == "float32" and not facts.is_levels:
             self._builder.annotate(result, {LEVELS: DenseArrayBase.from_list(i64, declared)})
             facts = replace(facts, declared=declared)
-        self._facts[source] = facts
+        self._facts[result] = facts
         return result
 
     def _ops_between(self, operands: set[Tensor], result: Tensor) -> list[OperatorCall]:
@@ -124,13 +144,12 @@ class LayerMarker:
         return list(postorder(own(result), lambda op: own(*op.input_tensors)))
 
     def _after(
-        self, node: Node, before: _Facts, kinds: set[Any], varying: int, result: Tensor
+        self, node: Node, given: Sequence[Tensor], before: _Facts, kinds: set[Any], result: Tensor
     ) -> _Facts:
         """The facts about a result, from those about the first operand that is not constant."""
         if kinds <= _VIEWS:
             return replace(before, is_reshaped=before.is_reshaped or nn.ReshapeOp in kinds)
-        operands = [self._facts.get(key, _Facts()) for key in node.inputs if key]
-        all_levels = all(each.is_levels for each in operands)
+        all_levels = all(self._facts.get(each, _Facts()).is_levels for each in given)
         if nn.ControlOp in kinds:
             return _Facts(node.operator)
         if kinds == {nn.ConcatOp}:
@@ -147,11 +166,16 @@ class LayerMarker:
         if node.operator == "Clip" and result.dtype != "float32":
             quantization = before.quantization
         # An element-wise step belongs to the operator before it. These two are operators.
-        narrows = node.operator == "Cast" and result.dtype != "float32"
+        narrows = node.operator == "Cast" and "float" not in result.dtype
         has_kernel = all_levels and node.operator in ("Add", "Sub", "Mul")
+        varying = sum(each not in self._known for each in given)
         continues = kinds <= _STEPS and varying == 1 and not narrows and not has_kernel
         operator = before.operator if continues else node.operator
         return _Facts(operator, quantization, decodes, None, continues and before.is_reshaped)
+
+
+def _tensors(value: Tensor | TensorList | None) -> Sequence[Tensor]:
+    return value.tensors if isinstance(value, TensorList) else [] if value is None else [value]
 
 
 def _kind(op: Operation) -> Any:
