@@ -220,6 +220,9 @@ def sizes():
     net.result("RANGE", [c(np.float32(each)) for each in (0.1, 1.35, 0.1)])
     net.result("BROADCAST_ARGS", [shape, c([2, 1, 1, 3])], "int32")
     nothing = inner(net, "SLICE", [x, c([0, 4, 0]), c([-1, 0, -1])])
+    net.result("RANGE", [c(1), inner(net, "REDUCE_PROD", [shape, c([0])], "int32"), c(2)], "int32")
+    net.result("SLICE", [x, c([0, 1, 0]), inner(net, "SUB", [shape, c([0, 2, 1])], "int32")])
+    net.result("STRIDED_SLICE", [x, c([-1, 1, 0]), shape, c([1, 2, 1])], shrinkAxisMask=1)
     net.result("CONCATENATION", [nothing, x, nothing], axis=1)
     return net
 

@@ -21,8 +21,12 @@ def test_moving_wide_elements(tmp_path):
     assert_matches_litert(assortments.movement("float32"), tmp_path)
 
 
-def test_sizes_follow_the_batch(tmp_path):
-    assert_matches_litert(assortments.sizes(), tmp_path, tolerance=CLOSE, batch=3)
+def test_sizes_follow_an_open_batch(tmp_path):
+    net = assortments.sizes()
+    run = compiled(net.save(tmp_path), shapes={"t0": (range(1, 6), 4, 3)})
+    for batch in (2, 5):
+        inputs = net.random_inputs(batch)
+        assert_equal(run(inputs), litert_runner(net)(inputs), CLOSE)
 
 
 def response_normalization():

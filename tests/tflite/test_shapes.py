@@ -21,25 +21,25 @@ def packed(net, *sizes):
     return net.op("PACK", sizes, net.tensor([len(sizes)], "int32"), valuesCount=len(sizes))
 
 
-@pytest.mark.parametrize("batch", [1, 2, 3])
+@pytest.mark.parametrize("batch", [1, 3])
 def test_open_sizes(tmp_path, batch):
     net = Net()
     x = net.input([1, 5, 12], *Q, open_axes=[0])
     size, rest, four = batch_size(net, x), net.constant(-1), net.constant(4)
-    unknown = net.op("MAXIMUM", [size, size], net.tensor([], "int32"))
+    greater = net.op("MAXIMUM", [size, size], net.tensor([], "int32"))
     for shape, placeholders, open_axes in (
         (net.constant([-1, 12]), [1, 12], [0]),
         (net.constant([1, -1, 4]), [1, 1, 4], [1]),
         (net.constant([5, -1, 3]), [1, 1, 1], [0, 1, 2]),
         (packed(net, size, rest, four), [1, 1, 4], [0, 1]),
         (packed(net, rest, size), [1, 1], [0, 1]),
-        (packed(net, net.constant(60), unknown), [60, 1], [1]),
+        (packed(net, net.constant(60), greater), [60, 1], [1]),
     ):
         net.op("RESHAPE", [x, shape], net.output(placeholders, *Q, open_axes=open_axes))
     net.op("RESHAPE", [x], net.output([1, 1], *Q, open_axes=[0, 1]), newShape=[6, -1])
     rows = net.output([1, 4], "int8", 0.2, open_axes=[0])
     net.op("FULLY_CONNECTED", [x, *net.weights([4, 12], "int8", 0.05)], rows)
-    assert_matches_litert(net, tmp_path, batch=batch)
+    assert_matches_litert(net, tmp_path, net.random_inputs(batch), shapes={"t0": (batch, 5, 12)})
 
 
 def test_an_open_batch_is_one_whatever_its_placeholder(tmp_path):

@@ -122,7 +122,6 @@ _OF_FLOATS: dict[str, Formula] = {
 }
 _OF_NUMBERS: dict[str, Formula] = {
     "ABS": functions.abs,
-    "NEG": scalars.negative,
     "SIGN": scalars.sign,
     "SQUARE": _square,
 }
@@ -168,6 +167,7 @@ ON_STORED = {
     "CAST": cast,
     "MAXIMUM": _mapped(partial(extreme, "max"), NUMBERS, 2),
     "MINIMUM": _mapped(partial(extreme, "min"), NUMBERS, 2),
+    "NEG": _mapped(scalars.negative, NUMBERS),
     "SELECT": select,
     "SELECT_V2": select,
 }

@@ -191,10 +191,13 @@ class _Importer:
         ]
 
     def _layer(self, kind: str, declared: FileTensor, tensor: Tensor, is_output: bool) -> Tensor:
-        """Marks a result as a layer, unless it is known while compiling."""
+        """Marks a result as a layer, unless it is known while compiling.
+
+        Converters declare a shape that they do not know as empty, or as ones.
+        """
         shape, name = extents(tensor), self._names[declared]
-        is_stated = declared.shape.size and declared.dtype != "resource" and not self._is_resized
-        if is_stated and not _fits(shape, declared.sizes):
+        is_stated = (declared.shape != 1).any() and declared.dtype != "resource"
+        if is_stated and not self._is_resized and not _fits(shape, declared.sizes):
             raise damaged(
                 f"it gives the shape {list(shape)}, and {declared.shape[:16].tolist()} is declared"
             )

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tenfold.frontend.arguments import axis_number
+from tenfold.frontend.models.checks import checked_size
 from tenfold.frontend.nn import indexing, reductions
 from tenfold.frontend.nn.movement import broadcast_to, reshape, strided_slice, transpose
 from tenfold.frontend.tflite.elementwise import converted
@@ -127,7 +128,7 @@ def _indices(layer: Layer, position: int) -> Tensor:
 
 
 def _filled(layer: Layer, value: Any, shape: Sequence[int]) -> Tensor:
-    return broadcast_to(value, shape, f"{layer.name}.background")
+    return broadcast_to(value, checked_size(shape, layer.name), f"{layer.name}.background")
 
 
 CONVERTERS = {

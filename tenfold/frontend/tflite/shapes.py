@@ -11,7 +11,7 @@ from xdsl.utils.exceptions import VerifyException
 from tenfold.dialects.operator import broadcast
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import axis_number
-from tenfold.frontend.models.checks import FIXED_BATCH, checked_shape
+from tenfold.frontend.models.checks import FIXED_BATCH, checked_size
 from tenfold.frontend.models.size_arithmetic import size_tensor
 from tenfold.frontend.nn import indexing, movement, reductions
 from tenfold.frontend.tflite.file import damaged
@@ -19,6 +19,9 @@ from tenfold.frontend.tflite.layer import INDICES, Layer
 from tenfold.language.operation import extents
 from tenfold.language.te import Tensor, constant
 from tenfold.language.te.nodes import Select
+from tenfold.symbolic.sizes import greater
+
+_RANGE_INPUTS = ("start", "limit", "step")
 
 
 def shape(layer: Layer) -> Tensor:
@@ -95,26 +98,30 @@ def broadcast_args(layer: Layer) -> Tensor:
         sizes = broadcast(*shapes)
     except VerifyException as error:
         raise TenfoldValueError(str(error)) from None
-    return constant(np.array(sizes, layer.output_dtype(*INDICES)), layer.name)
+    return size_tensor(sizes, layer.name, layer.output_dtype(*INDICES))
 
 
 def range_(layer: Layer) -> Tensor:
-    """As in LiteRT, each float is the one before plus the step."""
-    dtype = layer.output_dtype("float32", *INDICES)
+    if (dtype := layer.output_dtype("float32", *INDICES)) == "float32":
+        return _range_of_floats(layer)
+    start, limit, step = (layer.integer(n, what) for n, what in enumerate(_RANGE_INPUTS))
+    if not step:
+        raise damaged("its step is 0")
+    (count,) = checked_size([greater(0, -((start - limit) // step))], layer.name)
+    terms = indexing.arange(count, layer.name), layer.scalar(0, [dtype]), layer.scalar(2, [dtype])
+    return layer.map(lambda n, a, b: a + n.astype(dtype) * b, *terms)
+
+
+def _range_of_floats(layer: Layer) -> Tensor:
+    """As in LiteRT, each is the one before plus the step."""
     start, limit, step = (
-        layer.constant(position, what, [dtype]).reshape(-1)
-        for position, what in enumerate(("start", "limit", "step"))
+        layer.constant(n, what, ["float32"]).reshape(-1) for n, what in enumerate(_RANGE_INPUTS)
     )
     if not start.size == limit.size == step.size == 1 or not step.item():
         raise damaged("it needs a start, a limit, and a step that is not 0")
-    if dtype in INDICES:
-        count = max(0, -((start.item() - limit.item()) // step.item()))
-        checked_shape([count or 1], layer.name)
-        places = indexing.arange(count, layer.name)
-        return layer.map(lambda n, a, b: a + n.astype(dtype) * b, places, start, step)
     with np.errstate(all="ignore"):
-        count = max(0, int(np.nan_to_num(np.ceil((limit - start) / step)).item()))
-    checked_shape([count or 1], layer.name)
+        steps = int(np.nan_to_num(np.ceil((limit - start) / step)).item())
+    (count,) = checked_size([max(0, steps)], layer.name)
     terms = layer.map(lambda n, a, b: Select(n == 0, a, b), indexing.arange(count), start, step)
     return reductions.cumsum(terms, 0, name=layer.name)
 

@@ -14,6 +14,7 @@ from tenfold.dialects import nn
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import axis_number, axis_numbers
 from tenfold.frontend.models.checks import FIXED_BATCH
+from tenfold.frontend.models.size_arithmetic import size_tensor
 from tenfold.frontend.nn import indexing, movement
 from tenfold.frontend.tflite.file import damaged
 from tenfold.frontend.tflite.layer import INDICES, Layer
@@ -22,10 +23,10 @@ from tenfold.language.te import Expr, Tensor, const
 from tenfold.language.te.nodes import Select
 from tenfold.operators.formula import clamped
 
-Position = int | Tensor
-"""A number that is known while compiling, or an int64 tensor of rank 0."""
+Position = Any
+"""A number or an open size that is known while compiling, or an int64 tensor of rank 0."""
 
-Choice = range | Tensor
+Choice = slice | Tensor
 """The indices to take along an axis."""
 
 
@@ -35,7 +36,7 @@ def slice_(layer: Layer) -> Tensor:
         raise damaged(f"it needs a begin and a size for each of {len(data.shape)} axes")
     choices: dict[int, Choice] = {}
     for axis, (extent, begin, size) in enumerate(zip(data.shape, begins, sizes, strict=True)):
-        if isinstance(size, Tensor) or (size == -1 and isinstance(begin, Tensor)):
+        if isinstance(size, Tensor) or (isinstance(begin, Tensor) and size == -1):
             raise _open_size(axis)
         first = 0 if isinstance(begin, Tensor) else begin
         count = extent - first if size == -1 else size
@@ -45,9 +46,9 @@ def slice_(layer: Layer) -> Tensor:
                 f"{FIXED_BATCH}"
             )
         if isinstance(begin, Tensor):
-            choices[axis] = layer.map(operator.add, begin, np.arange(count, dtype=np.int64))
+            choices[axis] = layer.map(operator.add, begin, indexing.arange(count, layer.name))
         else:
-            choices[axis] = range(first, first + count)
+            choices[axis] = slice(first, first + count)
     return _taken(data.stored, choices, layer.name)
 
 
@@ -55,9 +56,11 @@ def strided_slice(layer: Layer) -> Tensor:
     """As NumPy's indexing. With the option `offset`, each end is counted from its begin."""
     data, strides = layer.input(0), layer.integers(3, "list of strides")
     begins, ends, count = _positions(layer, 1), _positions(layer, 2), len(strides)
+    masks = (
+        layer.option(f"{x}Mask", 0) for x in ("Begin", "End", "Ellipsis", "NewAxis", "ShrinkAxis")
+    )
     no_begin, no_end, ellipses, added, dropped = (
-        {n for n in range(count) if layer_mask >> n & 1}
-        for layer_mask in [layer.option(f"{x}Mask", 0) for x in _MASKS]
+        {n for n in range(count) if mask >> n & 1} for mask in masks
     )
     spare = len(data.shape) - (count - len(ellipses | added))
     if not len(begins) == len(ends) == count or 0 in strides or len(ellipses) > 1 or spare < 0:
@@ -68,7 +71,8 @@ def strided_slice(layer: Layer) -> Tensor:
     axis = 0
     for n, stride in enumerate(strides):
         if n in ellipses:
-            shape += data.shape[axis : (axis := axis + spare)]
+            shape += data.shape[axis : axis + spare]
+            axis += spare
             continue
         if n in added:
             shape.append(1)
@@ -81,12 +85,13 @@ def strided_slice(layer: Layer) -> Tensor:
             choices[axis] = choice = _run(
                 layer, axis, extent, begin, end, stride, is_offset, *stated
             )
-            shape.append(len(choice) if isinstance(choice, range) else extents(choice)[0])
+            shape.append(
+                movement.slice_of(extent, choice)[1]
+                if isinstance(choice, slice)
+                else extents(choice)[0]
+            )
         axis += 1
     return _reshaped(_taken(data.stored, choices, layer.name), [*shape, *data.shape[axis:]])
-
-
-_MASKS = ("Begin", "End", "Ellipsis", "NewAxis", "ShrinkAxis")
 
 
 def _one(layer: Layer, extent: int, index: Position) -> Choice:
@@ -95,7 +100,7 @@ def _one(layer: Layer, extent: int, index: Position) -> Choice:
         return layer.map(lambda x, _: _wrapped(x, extent), index, np.zeros(1, np.int64))
     if not -extent <= index < extent:
         raise TenfoldValueError(f"an axis of size {extent} has no index {index}; {FIXED_BATCH}")
-    return range(index % extent, index % extent + 1)
+    return slice(index, None if index == -1 else index + 1)
 
 
 def _run(
@@ -112,9 +117,9 @@ def _run(
     the same, by an offset or as the `stated` size. Any other count fails the call."""
     if not isinstance(begin, Tensor) and not isinstance(end, Tensor):
         if is_offset and end is not None:
-            end += range(extent)[begin::stride].start
+            end += movement.slice_of(extent, slice(begin, None, stride))[0]
             end = None if end < 0 else end
-        return range(extent)[begin:end:stride]
+        return slice(begin, end, stride)
     count = len(range(0, end, stride)) if is_offset and isinstance(end, int) else stated
     if count is None or not 0 <= count <= extent:
         raise _open_size(axis)
@@ -129,15 +134,19 @@ def _run(
 
     defaults = (0, extent) if stride > 0 else (extent, -1 - extent)
     ends = (_tensor(far if x is None else x) for x, far in zip((begin, end), defaults, strict=True))
-    return layer.map(index, *ends, np.arange(count, dtype=np.int64))
+    return layer.map(index, *ends, indexing.arange(count, layer.name))
 
 
 def _wrapped(index: Expr, extent: int) -> Expr:
     return Select(index < 0, index + extent, index)
 
 
-def _tensor(position: Position) -> Any:
-    return position if isinstance(position, Tensor) else np.int64(position)
+def _tensor(position: Position) -> Tensor:
+    return (
+        position
+        if isinstance(position, Tensor)
+        else _reshaped(size_tensor([position], "position"), ())
+    )
 
 
 def _open_size(axis: int) -> TenfoldValueError:
@@ -174,13 +183,13 @@ def unpack(layer: Layer) -> list[Tensor]:
 def _parts(layer: Layer, data: Tensor, axis: int, sizes: Sequence[int]) -> list[Tensor]:
     if len(sizes) != len(layer.operator.outputs):
         raise damaged(f"it has {len(layer.operator.outputs)} outputs for {len(sizes)} parts")
-    if min(sizes, default=-1) < 0 or sum(sizes) != extents(data)[axis]:
+    if not sizes or any(size < 0 for size in sizes) or sum(sizes) != extents(data)[axis]:
         raise TenfoldValueError(
             f"cannot split axis {axis} of {list(extents(data))} into parts of {sizes[:16]}; "
             f"{FIXED_BATCH}"
         )
     return [
-        _taken(data, {axis: range(end - size, end)}, name)
+        _taken(data, {axis: slice(end - size, end)}, name)
         for name, size, end in zip(layer.names, sizes, accumulate(sizes), strict=True)
     ]
 
@@ -188,7 +197,7 @@ def _parts(layer: Layer, data: Tensor, axis: int, sizes: Sequence[int]) -> list[
 def reverse(layer: Layer) -> Tensor:
     data = layer.input(0)
     axes = axis_numbers(layer.integers(1, "list of axes"), len(data.shape))
-    return _taken(data.stored, {axis: range(data.shape[axis])[::-1] for axis in axes}, layer.name)
+    return _taken(data.stored, dict.fromkeys(axes, slice(None, None, -1)), layer.name)
 
 
 def dynamic_update_slice(layer: Layer) -> Tensor:
@@ -211,7 +220,7 @@ def dynamic_update_slice(layer: Layer) -> Tensor:
 
 def _placed(layer: Layer, extent: int, size: int, start: Position) -> tuple[Tensor, Tensor]:
     """For each index of an axis, the nearest index of the update, and whether that lies on it."""
-    every = np.arange(extent, dtype=np.int64)
+    every = indexing.arange(extent, layer.name)
     offsets = layer.map(lambda n, x: n - clamped(x, 0, extent - size), every, _tensor(start))
     nearest = layer.map(lambda n: clamped(n, 0, size - 1), offsets)
     return nearest, layer.map(operator.eq, offsets, nearest)
@@ -225,12 +234,14 @@ def _positions(layer: Layer, position: int) -> list[Position]:
     while pending:
         if (array := layer.known.get(part := pending.pop())) is not None:
             entries += array.tolist()
+        elif (sizes := layer.known.sizes.integers(part)) is not None:
+            entries += sizes
         elif isinstance(part.op, OperatorCall) and part.op.kind is nn.ConcatOp:
             pending += part.op.inputs[::-1]
         else:
             wide = layer.map(lambda x: x.astype("int64"), part)
             singles = (
-                _taken(wide, {0: range(n, n + 1)}, layer.name) for n in range(*extents(part))
+                _taken(wide, {0: slice(n, n + 1)}, layer.name) for n in range(*extents(part))
             )
             entries += (_reshaped(each, ()) for each in singles)
     return entries
@@ -238,14 +249,13 @@ def _positions(layer: Layer, position: int) -> list[Position]:
 
 def _taken(data: Tensor, choices: Mapping[int, Choice], name: str) -> Tensor:
     """The data at these indices. One that is computed, and lies outside, fails the call."""
-    shape = extents(data)
-    runs = {
-        axis: each
-        for axis, each in sorted(choices.items())
-        if isinstance(each, range) and each != range(shape[axis])
-    }
-    if runs:
-        rows = [(axis, max(x.start, 0), x.step, len(x)) for axis, x in runs.items()]
+    rows: list[tuple[int, Any, int, Any]] = []
+    for axis, each in sorted(choices.items()):
+        if isinstance(each, slice):
+            first, count = movement.slice_of(extent := extents(data)[axis], each)
+            if (first, count) != (0, extent):
+                rows.append((axis, 0 if count == 0 else first, each.step or 1, count))
+    if rows:
         lists = zip(("axes", "starts", "steps", "counts"), zip(*rows, strict=True), strict=True)
         data = call(nn.SliceOp, [data], name, **dict(lists))
     for axis, each in choices.items():
