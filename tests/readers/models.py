@@ -10,6 +10,7 @@ from tests.onnx import oracle
 from tests.onnx.support import MICROSOFT, Net, binarised, classifier
 from tests.readers.mutations import INTEGERS, REALS, mutate_bytes
 from tests.readers.reader import Reader, each_file
+from tests.tflite import assortments
 from tests.tflite import support as lite
 
 _ATTRIBUTES = "axis axes perm pads strides dilations kernel_shape group alpha ceil_mode to k"
@@ -38,48 +39,76 @@ def _tflite_assortment():
     return net
 
 
+def _mutate_option(options, random):
+    name, old = random.choice(list(vars(options).items()))
+    if isinstance(old, np.ndarray | list):
+        setattr(options, name, [random.choice(_SMALL)])
+    elif isinstance(old, int | float):
+        is_byte = name.endswith(("Function", "Format", "Type", "padding", "mode"))
+        values = {float: REALS, bool: [False, True]}.get(type(old), range(6) if is_byte else _SMALL)
+        setattr(options, name, random.choice(values))
+
+
+def _mutate_word(data, random):
+    if len(words := data[: len(data) // 4 * 4].view(np.int32)):
+        words[random.randrange(len(words))] = random.choice(_SMALL)
+
+
 def _mutate_tflite(data, random):
     if random.random() < 0.4:
         return mutate_bytes(data, random)
     net, pick = lite.Net(), random.choice
     net.model = lite.schema.ModelT.InitFromPackedBuf(bytearray(data))
-    graph = net.model.subgraphs[0]
     for _ in range(random.randint(1, 2)):
+        graph = pick([net.model.subgraphs[0], pick(net.model.subgraphs)])
         tensor, operator = pick(graph.tensors), pick(graph.operators)
-        match random.randrange(8):
+        if len(graph.outputs) > 1 and len(own := [*operator.inputs, *operator.outputs]):
+            # Of many operators side by side, one is kept, so that the change is to what it reads.
+            tensor, graph.outputs = graph.tensors[pick(own)], operator.outputs
+        match random.randrange(10):
             case 0:
                 code = net.model.operatorCodes[operator.opcodeIndex]
-                code.builtinCode = getattr(lite.schema.BuiltinOperator, pick([*TFLITE_CONVERTERS]))
+                code.customCode, kinds = pick([*TFLITE_CONVERTERS]), lite.schema.BuiltinOperator
+                code.builtinCode = getattr(kinds, code.customCode, kinds.CUSTOM)
                 code.deprecatedBuiltinCode = 0
             case 1:
                 inputs, at = list(operator.inputs), random.randint(0, len(operator.inputs))
                 inputs[at : at + 1] = pick([[], [-1], [random.randrange(len(graph.tensors))]])
                 operator.inputs = inputs
             case 2 if (options := operator.builtinOptions) and vars(options):
-                name, old = pick([each for each in vars(options).items() if each[1] is not None])
-                values = {float: REALS, bool: [False, True]}.get(type(old), range(6))
-                values = _SMALL if name.startswith(("stride", "filter", "dil", "axis")) else values
-                setattr(options, name, [pick(_SMALL)] if name == "squeezeDims" else pick(values))
+                _mutate_option(options, random)
             case 3:
                 shape, at = list(tensor.shape), random.randint(0, len(tensor.shape))
                 shape[at : at + pick([0, 1, 1])] = pick([[], [pick(_SMALL)], [pick(_SMALL)]])
                 tensor.shape = shape
             case 4:
-                tensor.type = random.randrange(19)
+                tensor.type = random.randrange(23)
             case 5 if grid := tensor.quantization:
                 field, values = pick([("scale", REALS), ("zeroPoint", INTEGERS)])
                 setattr(grid, field, [pick(values)] * pick([0, 1, 1, len(grid.scale)]))
-            case 6 if tensor.buffer and not len(net.model.buffers[tensor.buffer].data) % 4:
-                words = net.model.buffers[tensor.buffer].data.view(np.int32)
-                words[random.randrange(len(words))] = pick(_SMALL)
+            case 6 if tensor.buffer:
+                _mutate_word(net.model.buffers[tensor.buffer].data, random)
+            case 7 if operator.customOptions is not None:
+                _mutate_word(operator.customOptions, random)
+            case 7 if tensor.sparsity:
+                level = pick(tensor.sparsity.dimMetadata)
+                level.denseSize = pick(_SMALL)
+                for vector in filter(None, [pick([level.arraySegments, level.arrayIndices])]):
+                    vector.values = [*vector.values[: pick([-1, 1, None])], pick([0, 1, 255])]
+            case 7:
+                tensor.isVariable = True
+            case 8:
+                operator.outputs = [*operator.outputs[: pick([0, -1, None])]]
+                operator.outputs += pick([[], [random.randrange(len(graph.tensors))]])
             case _:  # With no declared shapes to disagree, a changed size flows on.
-                for each in graph.operators:
-                    graph.tensors[each.outputs[0]].shape = []
+                for index in (n for each in graph.operators for n in each.outputs):
+                    graph.tensors[index].shape = []
     return net.bytes()
 
 
 def tflite(scratch):
     nets = [lite.classifier(), lite.classifier("uint8"), _tflite_assortment()]
+    nets += [make() for make in (*assortments.WITH_REFERENCE_KERNELS, assortments.mediapipe)]
     return Reader([{"a.tflite": net.bytes()} for net in nets], each_file(_mutate_tflite), _read)
 
 

@@ -88,6 +88,16 @@ def test_a_slice_that_misses_its_declared_size_fails_the_call(tmp_path):
         tenfold.load(net.save(tmp_path))
 
 
+def test_a_shape_from_data_must_be_the_declared_one(tmp_path):
+    net, data = Net(), np.arange(6, dtype=np.float32)
+    inputs = [net.input([6], "float32"), net.input([2], "int32")]
+    net.op("RESHAPE", inputs, net.output([2, 3], "float32"))
+    run = compiled(net.save(tmp_path))
+    assert_equal(run([data, np.int32([2, -1])]), [data.reshape(2, 3)])
+    with pytest.raises(TenfoldError, match=r"'t1' must be \[2, 3\]"):
+        run([data, np.int32([3, 2])])
+
+
 def test_a_variable_starts_again_after_reset(tmp_path):
     run, frame = (
         tenfold.load(assortments.streaming().save(tmp_path)).compile(),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
-from collections.abc import Collection, Generator, Iterable, Sequence
+from collections.abc import Collection, Generator
 from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
@@ -28,8 +28,6 @@ FIXED_BATCH = (
     "or export it again with -1 in that shape"
 )
 """The way out of a reshape that does not fit."""
-
-_LISTED_LAYERS = 10
 
 
 def require_extra(module: str, extra: str) -> ModuleType:
@@ -100,47 +98,3 @@ def checked_window(window: Window) -> Window:
             f"its padding is {window.before} and {window.after}, which is not in 0 to {MAX_SPAN}"
         )
     return window
-
-
-def open_axes_error(name: str, axes: Sequence[int]) -> TenfoldValueError:
-    return TenfoldValueError(
-        f"input {name!r} leaves the size of axis {' and '.join(map(str, axes))} open, and only "
-        "the batch axis (0) may be; export the model again with fixed sizes"
-    )
-
-
-def _by_operator(uses: Iterable[tuple[str, str]]) -> str:
-    """An indented line for each operator among the (operator, layer name) pairs."""
-    layers: dict[str, list[str]] = {}
-    for operator, layer in uses:
-        layers.setdefault(operator, []).append(layer)
-    lines = []
-    for operator, names in layers.items():
-        rest = len(names) - _LISTED_LAYERS
-        listed = ", ".join(map(repr, names[:_LISTED_LAYERS]))
-        lines.append(f"  {operator}: {listed}" + (f" and {rest} more" if rest > 0 else ""))
-    return "\n".join(lines)
-
-
-def float_model_error(
-    floats: Sequence[tuple[str, str]],
-    unsupported: Sequence[tuple[str, str]],
-    is_hybrid: bool,
-    advice: str,
-) -> TenfoldValueError:
-    """For the (operator, layer name) pairs that compute in floats. It lists the others too."""
-    kind = "hybrid model, with integer weights and" if is_hybrid else "float model, with"
-    also = f"\nNor are these supported:\n{_by_operator(unsupported)}" if unsupported else ""
-    return TenfoldValueError(
-        f"it is a {kind} float activations in:\n{_by_operator(floats)}\n{advice}.{also}"
-    )
-
-
-def refuse_unsupported(uses: Sequence[tuple[str, str]], supported: Iterable[str]) -> None:
-    """Refuses all the (operator, layer name) pairs in one message, if there are any."""
-    if uses:
-        raise TenfoldValueError(
-            f"these operators are not supported:\n{_by_operator(uses)}\n"
-            "Replace them, or export the part of the model without them. "
-            f"Supported: {', '.join(sorted(supported))}"
-        )

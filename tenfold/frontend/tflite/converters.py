@@ -72,7 +72,22 @@ CONVERTERS = {
 }
 """The families that have each kind."""
 
-LIMITS: dict[str, str] = {**quantised.LIMITS}
+_RUN_TIME_SIZE = "A result whose size is computed at run time"
+
+_PLAIN_LIMITS = {
+    **dict.fromkeys(("SLICE", "STRIDED_SLICE", "SPLIT_V", "TILE", "RANGE"), _RUN_TIME_SIZE),
+    **dict.fromkeys(("PAD", "PADV2", "MIRROR_PAD", "ONE_HOT", "TOPK_V2"), _RUN_TIME_SIZE),
+    **dict.fromkeys(("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR", "SEGMENT_SUM"), _RUN_TIME_SIZE),
+    "ASSIGN_VARIABLE": "A new shape; a write inside a loop or a branch",
+    "BITCAST": "A type of another width",
+    "CALL_ONCE": "A first value that is not a constant",
+    "CONCATENATION": "A fused activation",
+    "MaxPoolingWithArgmax2D": "A fused activation; a window of over 64 cells",
+    "MaxUnpooling2D": "Strides that differ from the window; int32 indices",
+    "RFFT2D": "A length of over 65,536",
+}
+
+LIMITS: dict[str, str] = {**_PLAIN_LIMITS, **quantised.LIMITS}
 """What is refused of an operator, for the table in docs/tflite.md."""
 
 

@@ -13,7 +13,8 @@ from tenfold.frontend.arguments import axis_numbers
 from tenfold.frontend.nn.movement import reshape, transpose
 from tenfold.frontend.nn.windows import window_options
 from tenfold.frontend.tflite.file import damaged
-from tenfold.frontend.tflite.layer import Layer, Operand
+from tenfold.frontend.tflite.layer import Layer
+from tenfold.frontend.tflite.operand import Operand
 from tenfold.language.operation import known_elements
 from tenfold.language.te import Tensor, constant
 from tenfold.symbolic.sizes import largest, smallest
@@ -52,7 +53,7 @@ def transposed_options(
     layer: Layer, data: Operand, weights: Operand, layout: str = "OHWI"
 ) -> dict[str, Any]:
     """The windows of a TRANSPOSE_CONV, whose first input is the shape of its output."""
-    shape, rank = layer.shape(0), len(layout)
+    shape, rank = layer.output_shape(0), len(layout)
     kernel = dict(zip(layout, weights.with_rank(rank).shape, strict=True))
     if len(shape) != rank or shape[-1] != kernel["O"]:
         raise damaged(f"its output cannot have the shape {shape}")

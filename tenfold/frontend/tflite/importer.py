@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from difflib import get_close_matches
 
 from xdsl.dialects.builtin import ModuleOp
@@ -166,24 +167,30 @@ class _Importer:
             self._entry(operator.outputs[0]) if operator.outputs else Entry(operator.kind.lower())
         )
         entry.operator, entry.inputs = operator.kind, self._varying(operator.inputs)
-        self._outline.nodes.append(entry)
         subject = f"layer {entry.name!r} ({operator.kind})"
         with checks.refusing(subject), self._noting_cause(entry):
-            if not self._lost.isdisjoint(operator.inputs):
-                find_converter(operator)
+            if self._lost.isdisjoint(operator.inputs):
+                self._convert(operator, entry.name, outputs, shapes)
             else:
-                names = [self._names[each] for each in operator.outputs] or [entry.name]
-                with shapes.converting(map(self._scope.get, operator.inputs)):
-                    results = self._scope.convert(operator, names)
-                layers = [
-                    self._layer(operator.kind, declared, tensor, declared in outputs)
-                    for declared, tensor in zip(operator.outputs, results, strict=True)
-                ]
-                for declared, tensor in zip(operator.outputs, layers, strict=True):
-                    self._scope.define(declared, tensor)
-                return
+                find_converter(operator)
         for declared in operator.outputs:
-            self._stand_in(declared)
+            if self._scope.get(declared) is None:
+                self._stand_in(declared)
+        others = (self._entry(each) for each in operator.outputs[1:])
+        self._outline.nodes += [
+            entry,
+            *(replace(entry, name=x.name, dtype=x.dtype, shape=x.shape) for x in others),
+        ]
+
+    def _convert(
+        self, operator: FileOperator, name: str, outputs: Sequence[FileTensor], shapes: InputShapes
+    ) -> None:
+        names = [self._names[each] for each in operator.outputs] or [name]
+        with shapes.converting(map(self._scope.get, operator.inputs)):
+            results = self._scope.convert(operator, names)
+        for declared, tensor in zip(operator.outputs, results, strict=True):
+            layer = self._layer(operator.kind, declared, tensor, declared in outputs)
+            self._scope.define(declared, layer)
 
     def _varying(self, inputs: Iterable[FileTensor | None]) -> list[str]:
         return [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -19,11 +19,12 @@ from tenfold.frontend.models.fields import Fields, refuse_unread
 from tenfold.frontend.models.known import KnownTensors
 from tenfold.frontend.nn.movement import reshape
 from tenfold.frontend.tflite.file import FileGraph, FileOperator, FileTensor, damaged
+from tenfold.frontend.tflite.operand import Operand
 from tenfold.frontend.tflite.parser import parse_flexbuffer
 from tenfold.frontend.tflite.quantization import quantization
 from tenfold.frontend.tflite.variables import Variables
 from tenfold.language.operation import elementwise, extents
-from tenfold.language.te import Tensor, constant
+from tenfold.language.te import Expr, Tensor, constant
 from tenfold.lazy import cached_property
 from tenfold.operators.levels import clipped
 
@@ -45,7 +46,6 @@ ACTIVATIONS: dict[str, Bounds] = {
 """The real range of each, in the order of the schema's codes."""
 
 _SAME, _VALID = 0, 1
-_ZERO_POINT = "zero point"
 _LONGEST_LIST = 2**12
 
 
@@ -64,61 +64,6 @@ class Context(Protocol):
 
 
 @dataclass(frozen=True)
-class Operand:
-    """An input of a layer: what the file says of it, and its value."""
-
-    declared: FileTensor
-    tensor: Tensor
-    position: int
-    known: KnownTensors
-
-    @cached_property
-    def fields(self) -> Fields:
-        """Its zero point, which a converter reads through one of the next three properties."""
-        given = self.declared.zero_points if "int" in self.dtype else np.zeros(0, int)
-        first = given[given != 0][:1].sum().item()
-        return Fields(f"input {self.position}'s {{}}", {_ZERO_POINT: first}, {_ZERO_POINT: 0})
-
-    @property
-    def quantization(self) -> Quantization:
-        self.fields.read(_ZERO_POINT)
-        return quantization(self.declared)
-
-    @property
-    def zero_points(self) -> NDArray[Any]:
-        """Of weights, which may have one for each channel."""
-        self.fields.read(_ZERO_POINT)
-        return self.declared.zero_points
-
-    @property
-    def stored(self) -> Tensor:
-        """For an operator that works on the stored integers, whatever they stand for."""
-        self.fields.ignore(_ZERO_POINT)
-        return self.tensor
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return extents(self.tensor)
-
-    @property
-    def dtype(self) -> str:
-        return self.tensor.dtype
-
-    @property
-    def array(self) -> NDArray[Any] | None:
-        """Its value, if that is known while compiling."""
-        return self.known.get(self.tensor)
-
-    def with_rank(self, rank: int) -> Operand:
-        if len(self.shape) != rank:
-            raise TenfoldValueError(
-                f"tensor {self.declared.label!r} must have {rank} axes, "
-                f"and has the shape {list(self.shape)}"
-            )
-        return self
-
-
-@dataclass(frozen=True)
 class Layer:
     """An input, an option or a zero point that its converter does not read is refused."""
 
@@ -127,6 +72,9 @@ class Layer:
     operator: FileOperator
     operands: Sequence[Operand | None]
     context: Context
+    conditions: dict[str, Tensor] = field(default_factory=dict[str, Tensor])
+    """Bools that the conversion has taken to be true. Else the call fails, with the key as
+    its message."""
 
     @property
     def name(self) -> str:
@@ -205,6 +153,22 @@ class Layer:
         sizes = self.integers(position, "shape")
         checked_size(sizes, self.name)
         return sizes
+
+    def output_shape(self, position: int) -> list[Any]:
+        """An input that is the output's shape, where the file may also declare that as fixed.
+
+        If it comes from data, the declared shape holds. TFLM then ignores the input. For LiteRT the
+        call fails unless the two agree.
+        """
+        given, stated = self.input(position, INDICES), self.output.sizes
+        is_known = given.array is not None or self.known.sizes.integers(given.tensor) is not None
+        if is_known or None in stated or given.shape != (len(stated),):
+            return self.integers(position, "shape")
+        if self.match != "tflm":
+            agrees = self.map(_allows, given.stored, np.array(stated, given.dtype))
+            rule = f"must be {stated}, the shape that the model declares for the result"
+            self.conditions[f"{given.declared.label!r} {rule}"] = agrees
+        return stated
 
     def scalar(self, position: int, dtypes: Sequence[str] = ()) -> Tensor:
         """An input of one element, with rank 0."""
@@ -298,6 +262,11 @@ class Layer:
             )
             for x, size, taps in zip("DHW"[-len(kernel) :], sizes, kernel, strict=True)
         ]
+
+
+def _allows(given: Expr, size: Expr) -> Expr:
+    """A RESHAPE writes -1 for whatever size remains."""
+    return (given == size) | (given == -1)
 
 
 def sliding(window: Window, padding: int) -> Window:

@@ -11,7 +11,8 @@ from tenfold.frontend.nn.movement import transpose
 from tenfold.frontend.nn.windows import window_options
 from tenfold.frontend.tflite import geometry
 from tenfold.frontend.tflite.elementwise import converted
-from tenfold.frontend.tflite.layer import Layer, Operand
+from tenfold.frontend.tflite.layer import Layer
+from tenfold.frontend.tflite.operand import Operand
 from tenfold.language.operation import call
 from tenfold.language.te import Tensor
 

@@ -11,8 +11,8 @@ from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models import checks
 from tenfold.frontend.models.builder import ModelBuilder
 from tenfold.frontend.models.known import KnownTensors
+from tenfold.frontend.nn import reductions
 from tenfold.frontend.tflite.converters import find_converter
-from tenfold.frontend.tflite.declared_shapes import with_declared_shape
 from tenfold.frontend.tflite.file import (
     FileGraph,
     FileOperator,
@@ -21,10 +21,12 @@ from tenfold.frontend.tflite.file import (
     damaged,
     value_dtype,
 )
-from tenfold.frontend.tflite.layer import Layer, Operand
+from tenfold.frontend.tflite.layer import Layer
 from tenfold.frontend.tflite.liveness import needed_operators
+from tenfold.frontend.tflite.operand import Operand
 from tenfold.frontend.tflite.storage import Constants
 from tenfold.frontend.tflite.variables import Variables
+from tenfold.language.control import Failure, branch
 from tenfold.language.operation import extents
 from tenfold.language.te import Tensor, constant
 
@@ -95,7 +97,6 @@ class Scope:
             each and Operand(each, self[each], n, self._context.known)
             for n, each in enumerate(operator.inputs)
         ]
-        operands = with_declared_shape(operator, operands, self._context.match, names[0])
         layer = Layer(names, operator, operands, self._context)
         converted = converter(layer)
         layer.refuse_unread()
@@ -106,6 +107,8 @@ class Scope:
             checks.checked_size(extents(tensor), declared.label)
             if tensor.dtype != dtype:
                 raise damaged(f"it gives {tensor.dtype}, and its output is declared {dtype}")
+        for message, condition in layer.conditions.items():
+            results = _guarded(results, condition, message, layer.name)
         return list(map(self._simplified, results))
 
     def _simplified(self, result: Tensor) -> Tensor:
@@ -129,3 +132,8 @@ class Scope:
                 for declared, tensor in zip(operator.outputs, results, strict=True):
                     self.define(declared, tensor)
         return [self[each] for each in graph.outputs]
+
+
+def _guarded(results: list[Tensor], condition: Tensor, message: str, name: str) -> list[Tensor]:
+    holds = reductions.all(condition, name=f"{name}.holds")
+    return list(branch(holds, lambda: results, lambda: Failure(message), name))

@@ -54,7 +54,7 @@ def _wanted_shape(layer: Layer) -> list[int]:
     if layer.match == "tflm" and is_fixed:
         return declared
     if given is not None and len(given.shape) == 1 and given.dtype in INDICES:
-        return layer.integers(1, "shape")
+        return layer.output_shape(1)
     return declared if option in ((), (0,)) else list(option)
 
 
@@ -80,7 +80,7 @@ def _reshape(layer: Layer, shape: Sequence[int]) -> Tensor:
 
 
 def fill(layer: Layer) -> Tensor:
-    return movement.broadcast_to(layer.scalar(1), layer.shape(0), layer.name)
+    return movement.broadcast_to(layer.scalar(1), layer.output_shape(0), layer.name)
 
 
 def zeros_like(layer: Layer) -> Tensor:
@@ -89,7 +89,7 @@ def zeros_like(layer: Layer) -> Tensor:
 
 
 def broadcast_to(layer: Layer) -> Tensor:
-    return movement.broadcast_to(layer.input(0).stored, layer.shape(1), layer.name)
+    return movement.broadcast_to(layer.input(0).stored, layer.output_shape(1), layer.name)
 
 
 def broadcast_args(layer: Layer) -> Tensor:

@@ -23,7 +23,8 @@ from tenfold.errors import TenfoldValueError
 from tenfold.frontend.nn.elementwise import clip
 from tenfold.frontend.qnn import operators as qnn
 from tenfold.frontend.tflite.file import damaged
-from tenfold.frontend.tflite.layer import TWO_ROUNDINGS, Bounds, Layer, Operand
+from tenfold.frontend.tflite.layer import TWO_ROUNDINGS, Bounds, Layer
+from tenfold.frontend.tflite.operand import Operand
 from tenfold.frontend.tflite.quantised.values import mapped, unary
 from tenfold.language.operation import call
 from tenfold.language.te import Tensor, constant

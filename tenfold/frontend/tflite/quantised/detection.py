@@ -18,7 +18,8 @@ from tenfold.frontend.nn.indexing import take
 from tenfold.frontend.nn.ranking import top_k
 from tenfold.frontend.qnn import operators as qnn
 from tenfold.frontend.tflite.file import damaged
-from tenfold.frontend.tflite.layer import Layer, Operand
+from tenfold.frontend.tflite.layer import Layer
+from tenfold.frontend.tflite.operand import Operand
 from tenfold.language.operation import call, extents
 from tenfold.language.te import Expr, Tensor, const
 from tenfold.operators.boxes import decoded_middle, decoded_reach

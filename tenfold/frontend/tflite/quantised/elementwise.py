@@ -10,7 +10,8 @@ from typing import Any
 from tenfold.dialects.nn.base import BYTES
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.qnn import operators as qnn
-from tenfold.frontend.tflite.layer import TWO_ROUNDINGS, Layer, Operand
+from tenfold.frontend.tflite.layer import TWO_ROUNDINGS, Layer
+from tenfold.frontend.tflite.operand import Operand
 from tenfold.frontend.tflite.quantised.values import mapped, stored
 from tenfold.frontend.tflite.quantization import QUANTISED
 from tenfold.language.te import Expr, Tensor

@@ -20,7 +20,8 @@ from tenfold.frontend.qnn import operators as qnn
 from tenfold.frontend.qnn.transposed import Phases
 from tenfold.frontend.tflite import geometry
 from tenfold.frontend.tflite.file import damaged
-from tenfold.frontend.tflite.layer import TWO_ROUNDINGS, Layer, Operand
+from tenfold.frontend.tflite.layer import TWO_ROUNDINGS, Layer
+from tenfold.frontend.tflite.operand import Operand
 from tenfold.frontend.tflite.quantization import QUANTISED, checked_scales
 from tenfold.language.operation import extents
 from tenfold.language.te import Tensor

@@ -15,7 +15,8 @@ from tenfold.errors import TenfoldValueError
 from tenfold.frontend.nn import movement
 from tenfold.frontend.nn.reductions import cumsum
 from tenfold.frontend.tflite import geometry
-from tenfold.frontend.tflite.layer import TWO_ROUNDINGS, Layer, Operand
+from tenfold.frontend.tflite.layer import TWO_ROUNDINGS, Layer
+from tenfold.frontend.tflite.operand import Operand
 from tenfold.frontend.tflite.quantised.elementwise import rescaled_sum
 from tenfold.frontend.tflite.quantised.pooling import check_terms
 from tenfold.frontend.tflite.quantised.values import stored, unary

@@ -14,7 +14,8 @@ from tenfold.frontend.nn.products import dense
 from tenfold.frontend.qnn import operators as qnn
 from tenfold.frontend.tflite import geometry
 from tenfold.frontend.tflite.file import damaged
-from tenfold.frontend.tflite.layer import Layer, Operand
+from tenfold.frontend.tflite.layer import Layer
+from tenfold.frontend.tflite.operand import Operand
 from tenfold.frontend.tflite.quantised.values import stored
 from tenfold.frontend.tflite.quantization import quantization
 from tenfold.language.operation import call, extents

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from tenfold.dialects.model_attributes import Quantization
-from tenfold.frontend.tflite.layer import Layer, Operand
+from tenfold.frontend.tflite.layer import Layer
+from tenfold.frontend.tflite.operand import Operand
 from tenfold.frontend.tflite.quantization import QUANTISED
 from tenfold.language.te import Expr, Tensor
 from tenfold.operators.formula import clamped
