@@ -67,7 +67,7 @@ class Ranges:
         if value in constants:
             return Range.around(constants[value]) if constants[value].size else None
         match op:
-            case nn.NnOp() if op.only_selects(op.options):
+            case nn.NnOp() if isinstance(op, nn.GatherOp) or op.only_selects(op.options):
                 return (yield self._range(op.inputs[0]))
             case nn.PoolOp() if op.is_max_of_data:
                 return (yield self._range(op.inputs[0]))

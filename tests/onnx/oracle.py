@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import onnxruntime
+from numpy.lib.stride_tricks import sliding_window_view
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
@@ -66,6 +67,36 @@ class MultiThreshold(OpRun):
         return (np.moveaxis(count, -1, axis).astype(x.dtype) * out_scale + out_bias,)
 
 
+class Trunc(OpRun):
+    op_domain = QONNX
+
+    def _run(self, x, scale, zero, given, *rest, rounding_mode, signed=1, narrow=0):
+        whole, rounding = np.rint(x / scale + zero), ROUNDINGS[rounding_mode]
+        if len(rest) == 1:
+            return ((rounding(whole / 2 ** (given - rest[0])) - zero) * scale,)
+        step, count = 2 ** np.rint(np.log2(rest[0] / scale)), 2 ** int(rest[1])
+        ends = (narrow - count // 2, count // 2 - 1) if signed else (0, count - 1 - narrow)
+        return ((rounding(np.clip(whole / step, *map(int, ends))) - zero / step) * rest[0],)
+
+
+class XnorPopcountMatMul(OpRun):
+    op_domain = QONNX
+
+    def _run(self, a, b):
+        return ((a[..., None] == b).sum(-2).astype(a.dtype),)
+
+
+class Im2Col(OpRun):
+    op_domain = QONNX
+
+    def _run(self, x, kernel_size, stride, pad_amount, pad_value, dilations):
+        widths = [(0, 0), pad_amount[::2], pad_amount[1::2], (0, 0)]
+        spans = (np.array(kernel_size) - 1) * dilations + 1
+        windows = sliding_window_view(np.pad(x, widths, constant_values=pad_value), spans, (1, 2))
+        cells = windows[:, :: stride[0], :: stride[1], :, :: dilations[0], :: dilations[1]]
+        return (np.moveaxis(cells, 3, 5).reshape(*cells.shape[:3], -1),)
+
+
 class BatchNormalization(OpRun):
     op_domain = ""
 
@@ -78,5 +109,6 @@ def as_written(model, feeds):
     """Node by node in NumPy, on float32 tensors."""
     copy = onnx.ModelProto.FromString(model.SerializeToString())
     operators = [BipolarQuant, Quant, MultiThreshold, BatchNormalization]
+    operators += [Trunc, XnorPopcountMatMul, Im2Col]
     evaluator = ReferenceEvaluator(copy, new_ops=operators)
     return [evaluator.run(None, feed) for feed in feeds]

@@ -151,3 +151,129 @@ def test_branches_and_pools_before_a_quantiser(tmp_path):
         net.bipolar(net.normalize(net.op("Flatten", total), 180, 6)),
     )
     check(net, tmp_path)
+
+
+def test_trunc(tmp_path):
+    net = Net()
+    x = net.quant(net.op("Mul", net.input(1, 3, 4, 6), 3.0), 0.25, 6)
+    means = net.op("AveragePool", x, kernel_shape=[2, 2], strides=[2, 2])
+    for operands, options in (
+        ((1 / 16, 0.0, 8.0, 5.0), {"rounding_mode": "FLOOR"}),
+        ((1 / 16, 3.0, 8.0, 6.0), {"rounding_mode": "ROUND"}),
+        ((1 / 16, 0.0, 8.0, 0.5, 3.0), {"rounding_mode": "CEIL", "narrow": 1}),
+        (
+            (1 / 16, 6.0, 8.0, [[[0.25]], [[0.5]], [[1.0]]], 2.0),
+            {"rounding_mode": "FLOOR", "signed": 0},
+        ),
+    ):
+        net.output(net.op("Trunc", means, *operands, domain=oracle.QONNX, **options))
+    check(net, tmp_path)
+
+
+def test_xnor_popcount_layers_are_binarised(tmp_path):
+    net = Net()
+    x = net.thresholds(net.input(2, 70), np.zeros((1, 1)))
+
+    def agreements(x, *shape):
+        weights = net.random.integers(0, 2, shape) * 1.0
+        return net.op("XnorPopcountMatMul", x, weights, domain=oracle.QONNX)
+
+    hidden = net.thresholds(agreements(x, 70, 33), net.random.integers(32, 39, (33, 1)) * 1.0)
+    text = check(net.output(agreements(hidden, 33, 5), hidden), tmp_path)
+    assert (text.count("bnn.matvec"), text.count("bnn.threshold")) == (2, 1)
+
+
+def test_padding_with_a_level_and_float_ends(tmp_path):
+    """A fill that is no level leaves its convolution in floats."""
+    net = Net()
+
+    def conv(x, fill):
+        padded = net.op("Pad", x, [0, 0, 1, 2, 0, 0, 1, 0], fill)
+        return net.op("Conv", padded, net.bipolar(net.random.normal(size=(4, 4, 3, 3))))
+
+    x = net.op("Conv", net.input(1, 3, 5, 6), net.random.normal(size=(4, 3, 1, 1)))
+    bits, levels = net.bipolar(x, 0.5), net.quant(x, 0.5, 3)
+    total = net.op("Flatten", net.op("Add", conv(bits, 0.5), x))
+    net.output(net.op("MatMul", total, net.random.normal(size=(120, 3))))
+    net.output(conv(bits, -0.5), conv(bits, 0.0), conv(levels, 1.5), conv(levels, 0.25))
+    text = check(net, tmp_path, atol=1e-4)
+    assert [text.count(op) for op in ("bnn.matvec", "qnn.conv2d", "= nn.conv ")] == [3, 1, 2]
+
+
+def test_channels_last_operators_equal_the_standard_ones(tmp_path):
+    def network(is_last):
+        net = Net()
+        domain = "qonnx.custom_op.channels_last" * is_last
+        order = [0, 2, 3, 1] if is_last else [0, 1, 2, 3]
+        x = net.op("Transpose", net.bipolar(net.input(2, 4, 6, 7)), perm=order)
+        weights = net.bipolar(net.random.normal(size=(5, 4, 3, 2)).transpose(order))
+        x = net.op("Conv", x, weights, pads=[1, 0, 1, 1], domain=domain)
+        x = net.op(
+            "BatchNormalization", x, *net.random.normal(size=(3, 5)), np.ones(5), domain=domain
+        )
+        x = net.op("MaxPool", net.bipolar(x), kernel_shape=[2, 2], strides=[2, 2], domain=domain)
+        kind, domain = ("MaxPoolNHWC", oracle.QONNX) if is_last else ("MaxPool", "")
+        x = net.op(kind, x, kernel_shape=[1, 2], strides=[2, 1], domain=domain)
+        return net.output(net.op("Transpose", x, perm=np.argsort(order).tolist()))
+
+    standard = network(False).model()
+    model = assert_matches(network(True), tmp_path, lambda _, x: oracle.as_written(standard, x))
+    assert [str(model).count(f"bnn.{op}") for op in ("matvec", "threshold", "max_pool")] == [1] * 3
+
+
+def test_convolutions_that_are_lowered_to_im2col(tmp_path):
+    net = Net()
+    x = net.input(2, 5, 7, 3)
+    window = {
+        "kernel_size": [2, 3],
+        "stride": [2, 1],
+        "dilations": [1, 2],
+        "pad_amount": [1, 0, 0, 2],
+    }
+    for levels, fill in ((net.bipolar(x), -1), (net.quant(x, 0.25, 4), 0)):
+        cells = net.op("Im2Col", levels, domain=oracle.QONNX, pad_value=fill, **window)
+        net.output(net.op("MatMul", cells, net.random.choice([-1.0, 1.0], (18, 4))))
+    text = check(net, tmp_path)
+    assert (text.count("bnn.matvec"), text.count("qnn.dense")) == (1, 1)
+
+
+def test_quant_avg_pool(tmp_path):
+    net = Net()
+    x, options = net.input(1, 6, 6, 6), {"kernel": 3, "stride": 3, "ibits": 4, "signed": 1}
+    for layout, bits in (("NCHW", 4), ("NHWC", 9)):
+        net.output(
+            net.op(
+                "QuantAvgPool2d", x, domain=oracle.QONNX, obits=bits, data_layout=layout, **options
+            )
+        )
+    whole = net.random.integers(-8, 8, (1, 6, 6, 6))
+    totals = (
+        whole.reshape(1, 6, 2, 3, 2, 3).sum((3, 5)) >> 4,
+        whole.reshape(1, 2, 3, 2, 3, 6).sum((2, 4)),
+    )
+    expected = [[each.astype(np.float32) for each in totals]]
+    assert_matches(net, tmp_path, lambda *_: expected, feeds=[{x: whole.astype(np.float32)}])
+
+
+def test_float_quant_rounds_like_a_conversion_to_float16(tmp_path):
+    net = Net()
+    x = net.input(400)
+    for saturation in (0, 1):
+        options = {"has_inf": 1, "has_nan": 1, "has_subnormal": 1, "saturation": saturation}
+        net.output(
+            net.op("FloatQuant", x, 0.5, 5.0, 10.0, 15.0, 65504.0, domain=oracle.QONNX, **options)
+        )
+    values = np.float32(net.random.normal(size=400) * 2.0 ** np.linspace(-28, 18, 400))
+    with np.errstate(over="ignore"):
+        halves = (values * 2).astype(np.float16).astype(np.float32)
+    expected = [[halves / 2, halves.clip(-65504, 65504) / 2]]
+    assert_matches(net, tmp_path, lambda *_: expected, feeds=[{x: values}])
+
+
+def test_quantisers_that_are_wide_or_get_their_scales_at_run_time(tmp_path):
+    net = Net()
+    x, scale = net.input(5, 6), net.op("Add", net.op("Abs", net.input(5, 1)), 0.1)
+    weights = net.quant(net.random.normal(size=(6, 3)), 1 / 64, 10)
+    net.output(net.op("MatMul", net.quant(x, 1 / 256, 12), weights), net.bipolar(x, scale))
+    net.output(net.quant(x, scale, 3, net.op("Round", net.input(6))))
+    check(net, tmp_path)

@@ -51,8 +51,8 @@ def quantize_asymmetric(data: Tensor, axes: Sequence[int], name: str) -> Dynamic
     ends = [_extreme(data, kind, axes, True, name) for kind in ("min", "max")]
 
     def step(low: Expr, high: Expr) -> Expr:
-        low, high = _with_zero(low.astype("float64"), high.astype("float64"))
-        return Select(low.equal(high), const(1, "float64"), (high - low) / 255)
+        low, high = _with_zero(low, high)
+        return Select(low.equal(high), const(1, "float64"), (high - low).astype("float64") / 255)
 
     def zero(low: Expr, high: Expr) -> Expr:
         below, above = (end.astype("float64") / step(low, high) for end in _with_zero(low, high))

@@ -10,6 +10,7 @@ from tenfold.frontend.models.refusal import UNSUPPORTED
 from tenfold.frontend.tflite import (
     blocks,
     elementwise,
+    hybrid,
     indexing,
     mediapipe,
     movement,
@@ -48,6 +49,7 @@ def is_plain(operator: FileOperator) -> bool:
 
 
 FAMILIES = [
+    Family(hybrid.CONVERTERS, hybrid.is_hybrid),
     Family(quantised.CONVERSIONS),
     Family(quantised.CONVERTERS, is_quantised),
     Family(elementwise.CONVERTERS, is_plain),

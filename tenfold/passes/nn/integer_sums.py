@@ -27,7 +27,10 @@ def kernel_order(op: Product) -> list[int]:
 
 def has_int8_kernel(op: Product) -> bool:
     """Whether a `qnn` op can hold the product."""
-    return len(kernel_order(op)) <= (4 if isinstance(op, nn.ConvOp) else 2)
+    data, weights = (Shaped.of(each).shape for each in op.inputs[:2])
+    if isinstance(op, nn.ConvOp):
+        return len(weights) <= 4
+    return len(weights) <= len(data) and all(size == 1 for size in weights[:-2])
 
 
 def channels_last(op: Product, data: Value, edit: Editor) -> Value:
@@ -75,6 +78,7 @@ def write_sums(
     weights = weights[:, None] if is_conv and weights.ndim == 3 else weights
     if has_int8_kernel(op):
         kind = qnn.Conv2dOp if is_conv else qnn.DenseOp
+        weights = weights if is_conv else weights.reshape(len(weights), -1)
         options["input_zero_point"] = np.array(zero_points[0], np.int32)
         options["kernel_zero_point"] = zero_points[1].astype(np.int32)
     else:

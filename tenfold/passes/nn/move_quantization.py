@@ -7,12 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from tenfold.analysis.chains import Chain, producer
-from tenfold.analysis.constants import Value, scale_and_zero_point
+from tenfold.analysis.constants import Value, can_evaluate, compact, scale_and_zero_point
+from tenfold.analysis.interpreter import Array, Floats
 from tenfold.analysis.ranges import Range
 from tenfold.dialects import nn, qnn
 from tenfold.dialects.model_attributes import AS_LEVELS, IN_LISTS
-from tenfold.dialects.nn.base import is_float
-from tenfold.dialects.operator import OperatorOp
+from tenfold.dialects.nn.base import BYTES, is_float
+from tenfold.dialects.operator import OperatorOp, Shaped
+from tenfold.language.te import Expr
+from tenfold.operators.levels import centred
 from tenfold.passes.nn.editor import Editor
 from tenfold.passes.nn.output_quantizer import Quantizer
 from tenfold.passes.nn.rewriting import Graph, GraphPass, GraphPattern
@@ -38,33 +41,32 @@ class HoistQuantize(GraphPattern):
 
 
 class SinkDequantize(GraphPattern):
-    """`op(f(integers))` becomes `f(op(integers))` for a slice, a max pool, a pad, a concat,
-    or a transpose that is a layer of levels."""
+    """`op(f(integers))` becomes `f(op(integers))` for a slice, a gather, a max pool, a concat, a
+    pad with one of the levels, or a transpose that is a layer of levels."""
 
     ROOT = nn.NnOp
 
     def rewrite(self, op: OperatorOp, edit: Editor) -> None:
-        selects = _selects(op)
-        if not (selects or isinstance(op, nn.PoolOp | nn.PadOp | nn.ConcatOp)):
+        if not (_selects(op) or isinstance(op, nn.PoolOp | nn.PadOp | nn.ConcatOp)):
             return
         if not is_float(op.result.dtype):
             return
         parts = op.inputs if isinstance(op, nn.ConcatOp) else op.inputs[:1]
-        chains = [self.graph.chain(part) for part in parts]
-        first = chains[0]
-        if not first.dtype.startswith(("int", "uint")) or not self._commutes(op, chains):
+        chains, others = [self.graph.chain(part) for part in parts], [*op.inputs[len(parts) :]]
+        if not chains[0].dtype.startswith(("int", "uint")) or not self._commutes(op, chains):
             return
-        earlier = self.graph.chain(first.source)
-        if selects and earlier.dtype == "bool" and earlier.is_uniform:
-            chains = [first := Chain(earlier.source, [*earlier.links, *first.links])]
-        inputs = [edit.moved_source(chain) for chain in chains]
         if isinstance(op, nn.PadOp):
-            zero_point = first.parameters[1].astype(first.dtype)
-            inputs.append(edit.constant(zero_point, f"{op.label.data}.fill"))
-        integers = edit.copy(op, inputs)
+            forms = (*self._from_bits(chains[0]), chains[0])
+            fills = ((x, self._level(x, self.graph.constants[others[0]])) for x in forms)
+            if not (found := next((each for each in fills if each[1] is not None), None)):
+                return
+            chains, others = [found[0]], [edit.constant(found[1], f"{op.label.data}.fill")]
+        elif _selects(op):
+            chains = self._from_bits(chains[0]) or chains
+        integers = edit.copy(op, [*map(edit.moved_source, chains), *others])
         if op.attributes.pop(AS_LEVELS, None) is not None:
             edit.move_layer(integers)
-        edit.replace(edit.after_steps(integers, first.steps))
+        edit.replace(edit.after_steps(integers, chains[0].steps))
 
     def _commutes(self, op: OperatorOp, chains: list[Chain]) -> bool:
         first, constants = chains[0], self.graph.constants
@@ -72,13 +74,28 @@ class SinkDequantize(GraphPattern):
             return first.is_uniform and op.output not in constants
         if isinstance(op, nn.PoolOp):
             return op.is_max_of_data and self._keeps_order(op, first)
-        grids = {_grid(chain) for chain in chains}
-        if len(grids) > 1 or (grid := grids.pop()) is None:
-            return False
         if isinstance(op, nn.PadOp):
-            (low, high), fill = Range.of(first.dtype), op.inputs[1]
-            return fill in constants and constants[fill] == 0 and low <= grid[2] <= high
-        return True
+            return first.is_uniform and first.dtype in BYTES and op.inputs[1] in constants
+        grids = {_grid(chain) for chain in chains}
+        return len(grids) == 1 and None not in grids
+
+    def _from_bits(self, chain: Chain) -> list[Chain]:
+        """The same chain from the bools that its integers come from, if they do."""
+        earlier = self.graph.chain(chain.source)
+        if earlier.dtype != "bool" or not earlier.is_uniform:
+            return []
+        return [Chain(earlier.source, [*earlier.links, *chain.links])]
+
+    def _level(self, chain: Chain, real: Array) -> Array | None:
+        """The integer that the steps turn into `real`, as near as can be to those that occur."""
+        if not all(can_evaluate(step.op, Floats.COMPILED) for step in chain.steps):
+            return None
+        whole, (low, high) = Range.of(chain.dtype), self.graph.ranges[chain.source]
+        codes = np.arange(whole.low, whole.high + 1)
+        codes = codes[chain.at(codes.astype(chain.dtype), Floats.COMPILED) == real]
+        if not codes.size:
+            return None
+        return np.asarray(codes[np.abs(codes - codes.clip(low, high)).argmin()], chain.dtype)
 
     def _keeps_order(self, pool: nn.PoolOp, chain: Chain) -> bool:
         """Whether a larger integer is never a smaller value, by one function in each window."""
@@ -87,6 +104,33 @@ class SinkDequantize(GraphPattern):
         if any(size > 1 for size in sizes) or not chain.is_monotonic:
             return False
         return bool(np.less_equal(*map(chain.at, self.graph.ranges[chain.source])).all())
+
+
+class GatherIntegers(GraphPattern):
+    """A gather from a table with a scale for each row or column dequantises only what it takes."""
+
+    ROOT = nn.GatherOp
+
+    def rewrite(self, op: nn.GatherOp, edit: Editor) -> None:
+        (table, indices), name = op.inputs, op.label.data
+        decoder = producer(table, qnn.DequantizeOp)
+        if not decoder or op.result.dtype != "float32" or op.output in self.graph.constants:
+            return
+        later = len(decoder.result.shape) - 1 - op.options["axis"]
+
+        def taken(array: Array) -> Array | Value:
+            if array.ndim == later + 1:
+                return edit.call(nn.GatherOp, [edit.constant(array, name), indices], name, axis=0)
+            ones = array.ndim - 2 + len(Shaped.of(indices).shape)
+            return array if array.ndim <= later else array.reshape(-1, *[1] * ones)
+
+        def real(level: Expr, scale: Expr, zero_point: Expr) -> Expr:
+            return centred(level, zero_point).astype("float32") * scale
+
+        scale, zero_point = map(compact, scale_and_zero_point(decoder))
+        levels = edit.call(nn.GatherOp, [*decoder.inputs, indices], name, **op.options)
+        parameters = taken(scale.astype(np.float32)), taken(zero_point)
+        edit.replace(edit.elementwise(real, [levels, *parameters], name))
 
 
 class RepeatDequantize(GraphPattern):
@@ -116,7 +160,9 @@ def _selects(op: OperatorOp) -> bool:
     """Whether the op only selects elements, and is more than a view. It can work on bits too."""
     is_view = isinstance(op, nn.ReshapeOp | nn.BroadcastOp | nn.TransposeOp)
     is_layer = isinstance(op, nn.TransposeOp) and AS_LEVELS in op.attributes
-    return op.only_selects(op.options) and (is_layer or not is_view)
+    return isinstance(op, nn.GatherOp) or (
+        op.only_selects(op.options) and (is_layer or not is_view)
+    )
 
 
 def _grid(chain: Chain) -> tuple[str, float, int] | None:
@@ -129,8 +175,8 @@ def _grid(chain: Chain) -> tuple[str, float, int] | None:
 
 @dataclass(frozen=True)
 class MoveQuantizationPass(GraphPass):
-    """Moves dequantisation behind slices, max pools, pads with zero and concatenations, and
-    onnxruntime's quantisation ahead of concatenations.
+    """Moves dequantisation behind slices, gathers, max pools, pads with a level and concatenations,
+    and onnxruntime's quantisation ahead of concatenations.
 
     A layer that is marked `tenfold.as_levels` passes to the op on the integers, or is no layer.
     Where `tenfold.match` is "onnxruntime" or "qonnx", no two ops share a `qnn.dequantize`.
@@ -140,6 +186,6 @@ class MoveQuantizationPass(GraphPass):
 
     def rewrite(self, graph: Graph) -> None:
         graph.sweep(HoistQuantize(graph), backward=True)
-        graph.sweep(SinkDequantize(graph), DropLevelsLayer(graph))
+        graph.sweep(SinkDequantize(graph), GatherIntegers(graph), DropLevelsLayer(graph))
         if graph.is_onnx:
             graph.sweep(RepeatDequantize(graph))

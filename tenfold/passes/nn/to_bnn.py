@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tenfold.analysis.chains import Chain, is_inner_layer, producer
+from tenfold.analysis.chains import Chain, Step, is_inner_layer, producer
 from tenfold.analysis.constants import Value
 from tenfold.analysis.interpreter import Floats
 from tenfold.analysis.ranges import centred_rows
@@ -100,7 +100,7 @@ class ToThreshold(GraphPattern):
         table, signs = options["thresholds"], 1 if options["signs"] is None else options["signs"]
         if not isinstance(matvec, bnn.MatvecOp) or matvec.attributes or matvec.mac.data != Mac.DOT:
             return
-        if op.result.dtype != "bool" and (len(table), options["lowest"]) != (2, -1):
+        if (len(table), options["lowest"]) not in ((1, 0), (2, -1)):
             return
         weights = dense_array(matvec.weights)
         if weights.min() < -1 or any(np.prod(np.shape(x)[:-1]) > 1 for x in (table[0], signs)):
@@ -113,7 +113,21 @@ class ToThreshold(GraphPattern):
         sums = edit.insert(signed, matvec.result.name_hint or name)
         limits = np.broadcast_to(table.reshape(len(table), -1), (len(table), len(weights)))
         exceeded = np.ascontiguousarray(limits.T, np.int64) - 1
-        edit.replace(edit.insert(bnn.ThresholdOp(sums, exceeded, ThresholdType.S32), name))
+        levels = edit.insert(bnn.ThresholdOp(sums, exceeded, ThresholdType.S32), name)
+        if (dtype := op.result.dtype) != Shaped.of(levels).dtype:
+            self._pass_bits_on(op, levels, edit)
+            levels = edit.elementwise(lambda bit: bit.astype(dtype), [levels], name)
+        edit.replace(levels)
+
+    def _pass_bits_on(self, op: nn.ThresholdOp, bits: Value, edit: Editor) -> None:
+        """Where the levels 0 and 1 only become bools again, their readers get the bits instead."""
+        for user in dict.fromkeys(use.operation for use in op.output.uses):
+            step = Step.of(user, self.graph.constants)
+            if not step or step.parameters or user.attributes or step.op.result.dtype != "bool":
+                continue
+            if step([0, 1], Floats.BINARY64).tolist() == [False, True]:
+                step.op.output.replace_all_uses_with(bits)
+                edit.rewriter.erase(user)
 
 
 @dataclass(frozen=True)
