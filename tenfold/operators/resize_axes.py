@@ -97,7 +97,9 @@ class Axis:
         steps = where(count == 1, count, count - 1)
         match self.coordinates:
             case Coordinates.TF_CROP_AND_RESIZE:
-                start, end = self.region if self.region is not None else np.float32([0, 1])
+                start, end = (
+                    self.region if self.region is not None else np.arange(2, dtype="float32")
+                )
                 along = start * (size - 1) + i * (end - start) * (size - 1) / steps
                 return where(count == 1, _HALF * (start + end) * (size - 1), along)
             case Coordinates.ASYMMETRIC:

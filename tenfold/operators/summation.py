@@ -51,7 +51,7 @@ def line_total(
         return lambda *index: term(*index).astype("float64")
     shape, (*outer, last) = extents(like), axes
     length = shape[last]
-    is_short = isinstance(length, int) and length <= PARTIALS
+    is_short = isinstance(length, int) and 0 < length <= PARTIALS
     count = length if is_short else PARTIALS
 
     def placed(index: Sequence[Any], along_last: Any) -> list[Any]:
@@ -71,7 +71,7 @@ def line_total(
         return fold.reducer(value, axis=steps, where=where) if steps else value
 
     read: Element = partial
-    if count and (outer or not is_short):
+    if outer or not is_short:
         sizes = [count if n == last else 1 if n in axes else size for n, size in enumerate(shape)]
         read = stage(sizes, partial, name)
 

@@ -81,6 +81,15 @@ def test_every_kind(shape):
         np.testing.assert_array_equal(result, wanted, strict=True)
 
 
+def test_lines_of_no_elements():
+    def lines(x):
+        return [nn.softmax(x), nn.log_softmax(x), nn.layer_norm(x), nn.cumsum(x), nn.sum(x, 1)]
+
+    *empty, sums = run(lines, np.zeros((3, 0), "float32"))
+    assert [each.shape for each in empty] == [(3, 0)] * 4
+    assert sums.tolist() == [0, 0, 0]
+
+
 def test_running_sums_and_products():
     x, n = random((3, 5, 19), "float32"), random((4, 7), "int32")
 

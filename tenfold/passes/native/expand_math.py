@@ -116,7 +116,8 @@ def _uniform(value: Value) -> float | None:
     if isinstance(op, vector.BroadcastOp):
         return _uniform(op.source)
     if isinstance(op, arith.ConstantOp) and isinstance(op.value, DenseIntOrFPElementsAttr):
-        return op.value.get_values()[0] if op.value.is_splat() else None
+        first: Any = op.value.get_values()[0]
+        return first if op.value.is_splat() else None
     return constant_number(value)
 
 
