@@ -44,7 +44,9 @@ class TensorList:
 class Importer(Protocol):
     """Imports the graphs that a node holds or stands for."""
 
-    def subgraph(self, call: Call, graph: Graph, arguments: Sequence[Any]) -> list[Any]: ...
+    def subgraph(
+        self, call: Call, graph: Graph, arguments: Sequence[Any], inline: bool
+    ) -> list[Any]: ...
 
     def expansion(self, call: Call) -> list[Any]: ...
 
@@ -85,9 +87,14 @@ class Call:
         """An attribute that is a graph."""
         return self._attribute(name, Graph, None)
 
-    def subgraph(self, name: str, arguments: Sequence[Tensor]) -> list[Tensor]:
-        """The outputs of that graph for these inputs. It sees the names of the graphs around it."""
-        return self.importer.subgraph(self, self.graph(name), arguments)
+    def subgraph(
+        self, name: str, arguments: Sequence[Tensor], inline: bool = False
+    ) -> list[Tensor]:
+        """The outputs of that graph for these inputs. It sees the names of the graphs around it.
+
+        `inline` says that it runs exactly once in the node's place, so that it may hold layers.
+        """
+        return self.importer.subgraph(self, self.graph(name), arguments, inline)
 
     def expanded(self) -> list[Tensor | None]:
         """The node's outputs by the function that the file, or else ONNX, defines it as."""

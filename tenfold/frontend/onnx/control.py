@@ -27,7 +27,7 @@ def if_(call: Call) -> Tensors:
     if any(len(call.graph(name).outputs) != len(call.node.outputs) for name in names):
         raise damaged(f"its branches do not give {len(call.node.outputs)} outputs")
     if (known := call.known.get(condition)) is not None:
-        return call.subgraph(names[not known.item()], [])
+        return call.subgraph(names[not known.item()], [], inline=True)
     faults: list[InvalidError] = []
 
     def side(name: str) -> Tensors | Failure:

@@ -69,11 +69,7 @@ LIMITS: dict[str, str] = {
 """What is refused of an operator, in words for the table in docs/onnx.md."""
 
 REFUSED: dict[str, str] = {
-    **dict.fromkeys(
-        ("NonMaxSuppression", "NonZero", "Unique"),
-        "the shape of its result depends on the data; cut the graph before it with outputs= "
-        "(--output in a command), and do that step yourself",
-    ),
+    **dict.fromkeys(("NonMaxSuppression", "Unique"), indexing.SHAPE_FROM_DATA),
     **dict.fromkeys(
         (
             *("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike"),

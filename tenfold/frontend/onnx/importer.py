@@ -64,8 +64,10 @@ class _Importer:
     def module(self) -> ModuleOp:
         for declared in self._graph.inputs:
             self._shapes.learn_labels([declared.name], declared.labels)
+        read = {*self._graph.outputs, *(name for node in self._graph.nodes for name in node.reads)}
         for declared in self._graph.inputs:
-            self._add_input(declared)
+            if declared.dtype or declared.name in read:  # A cut may leave a string out.
+                self._add_input(declared)
         if not self._lost:
             self._shapes.finish()
         for node in self._graph.nodes:
@@ -119,24 +121,27 @@ class _Importer:
         varying = [name for name in node.reads if not self._is_constant(name)]
         is_guess = not self._guessed.isdisjoint(varying)
         cause, is_converted = self._missing_operators(node), False
-        if cause is None and self._lost.isdisjoint(node.reads):
+        # An If whose condition is known needs only the operators of one branch.
+        if (cause is None or node.graphs) and self._lost.isdisjoint(node.reads):
             try:
                 with self._shapes.converting(map(self._scope.values.get, node.reads)):
                     self._scope.convert(node)
-                is_converted = True
+                cause, is_converted = None, True
             except InvalidError as error:
-                cause = None if is_guess else self._fault(error)
+                cause = cause or (None if is_guess else self._fault(error))
             except TenfoldError as error:
-                cause = error.message
+                cause = cause or error.message
         for name in outputs:
             if is_guess or not is_converted:
                 self._guessed.add(name)
             if not is_converted and not (varying and self._stand_in(name)):
                 self._lost.add(name)
         if cause or not all(map(self._is_constant, outputs)):
-            entry = self._entry(outputs[0])
-            entry.operator, entry.inputs, entry.cause = node.kind, varying, cause
-            self._outline.nodes.append(entry)
+            first, *others = entries = list(map(self._entry, outputs))
+            first.operator, first.inputs, first.cause = node.kind, varying, cause
+            for entry in others:
+                entry.operator, entry.inputs = node.kind, outputs[:1] if cause else varying
+            self._outline.nodes += entries
 
     def _missing_operators(self, node: Node) -> str | None:
         if (missing := list(lacking(self._file, node))) == [node]:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tenfold.dialects import nn
 from tenfold.dialects.nn.indexing import Update
+from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import axis_number
 from tenfold.frontend.nn import indexing
 from tenfold.frontend.onnx.call import INDICES, NUMBERS, Call, Converter
@@ -19,6 +22,19 @@ from tenfold.language.te import Expr, Tensor, const, functions
 from tenfold.language.te.dtypes import parse
 from tenfold.language.te.nodes import Select
 from tenfold.operators.indexing import from_front
+
+SHAPE_FROM_DATA = (
+    "the shape of its result depends on the data; cut the graph before it with outputs= "
+    "(--output in a command), and do that step yourself"
+)
+
+
+def _deciding(call: Call, number: int, dtypes: Collection[str] = ()) -> NDArray[Any]:
+    """An input whose elements decide the shape of the result."""
+    if (array := call.known.get(tensor := call.input(number, dtypes))) is None:
+        call.known.refuse_open(tensor, "input")
+        raise TenfoldValueError(SHAPE_FROM_DATA)
+    return array
 
 
 def _indices(call: Call, *sizes: int) -> Tensor:
@@ -143,7 +159,7 @@ def reverse_sequence(call: Call) -> Tensor:
 
 def compress(call: Call) -> Tensor:
     """The condition may be shorter than the axis."""
-    data, chosen = call.input(0), call.array(1, "condition", ["bool"])
+    data, chosen = call.input(0), _deciding(call, 1, ["bool"])
     axis = _axis(call) if "axis" in call.attributes else 0
     if "axis" not in call.attributes:
         data = reshaped(call, data, [math.prod(extents(data))])
@@ -151,11 +167,17 @@ def compress(call: Call) -> Tensor:
     return call.emit(nn.GatherOp, data, places, axis=axis)
 
 
+def non_zero(call: Call) -> Tensor:
+    """Older exporters write a range as the places of a constant's ones."""
+    return call.tensor(np.argwhere(_deciding(call, 0)).T.astype(np.int64))
+
+
 CONVERTERS: dict[str, Converter] = {
     "Compress": compress,
     "Gather": gather,
     "GatherElements": gather_elements,
     "GatherND": gather_nd,
+    "NonZero": non_zero,
     "OneHot": one_hot,
     "ReverseSequence": reverse_sequence,
     "Scatter": scatter_elements,
@@ -165,4 +187,7 @@ CONVERTERS: dict[str, Converter] = {
     "Trilu": trilu,
 }
 
-LIMITS = {"Compress": "a condition that is computed at run time"}
+LIMITS = {
+    "NonZero": "an input that is computed at run time",
+    "Compress": "a condition that is computed at run time",
+}

@@ -54,6 +54,7 @@ class LayerMarker:
         self._file, self._builder, self._known = file, builder, known
         self._outputs, self._is_qonnx = set(file.graph.outputs), file.is_qonnx
         self._facts: dict[Tensor, _Facts] = {}
+        self._names: set[str] = set()
         self._floats = FloatLayers(builder)
         self.ports: dict[str, Port] = {}
         """The inputs and the computed outputs, by their names in the file."""
@@ -70,6 +71,9 @@ class LayerMarker:
         The main graph calls it `source`, unless it is inside a function. Returns the tensor to go
         on with, which is a copy if an output needs an op of its own.
         """
+        if name in self._names:  # The last node of a function has given it already.
+            return result
+        self._names.add(name)
         if result in self._known:
             self._facts.setdefault(result, _Facts(is_levels=node.operator == "DequantizeLinear"))
             return result

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from xdsl.utils.exceptions import VerifyException
@@ -45,6 +45,13 @@ class Translation:
     """See `Call.packed`."""
 
 
+class _Label(NamedTuple):
+    """What a result is called in the model, and in the main graph if that has it."""
+
+    name: str
+    source: str | None
+
+
 @dataclass
 class Scope:
     """The values of `file.graph` by name. A graph in an attribute also sees its `outer` scope."""
@@ -56,6 +63,9 @@ class Scope:
     depth: int = 0
     prefix: str = ""
     """Of the names of the ops that it writes."""
+    has_layers: bool = True
+    """Whether its nodes stand in the model as those of the main graph do."""
+    labels: dict[str, _Label] = field(default_factory=dict[str, _Label])
 
     def value(self, name: str) -> Any:
         """The tensor of that name. It is `None` for an input that a node or a caller leaves out."""
@@ -79,31 +89,40 @@ class Scope:
     def convert(self, node: Node) -> None:
         """Gives the node's outputs their values."""
         operands = list(map(self.value, node.inputs))
-        unique_name = self.shared.builder.unique_name
-        names = [unique_name(self.prefix + name, "tensor") for name in node.outputs or [""]]
-        call = self._call(node, operands, names[0])
+        call = self._call(node, operands, self._label(next(filter(None, node.outputs))).name)
         bits = bits_of_result(node, [call.packed[x] for x in operands if x in call.packed])
         results = _results(call)
-        for source, name, result in zip(node.outputs, names, results, strict=False):
-            if not source or result is None:
+        for output, result in zip(node.outputs, results, strict=False):
+            if not output or result is None:
                 continue
+            name, source = self._label(output)
             if isinstance(result, TensorList):
                 checked = (settled(each, name) for each in result.tensors)
-                self.values[source] = TensorList(tuple(checked))
+                self.values[output] = TensorList(tuple(checked))
                 continue
             narrow = bits or call.packed.get(result)
-            self.values[source] = result = settled(call.known.sizes.folded(result), name)
-            if not self.depth:
+            result = settled(call.known.sizes.folded(result), name)
+            if self.has_layers:
                 given = {key: self.value(key) for key in node.reads}
-                self.values[source] = self.shared.layers.add(node, given, source, name, result)
+                result = self.shared.layers.add(node, given, source, name, result)
+            self.values[output] = result
             if narrow:
-                call.packed[self.values[source]] = narrow
+                call.packed[result] = narrow
 
-    def subgraph(self, call: Call, graph: Graph, arguments: Sequence[Any]) -> list[Any]:
+    def _label(self, output: str) -> _Label:
+        if output not in self.labels:
+            name = self.shared.builder.unique_name(self.prefix + output, "tensor")
+            self.labels[output] = _Label(name, None if self.depth else output)
+        return self.labels[output]
+
+    def subgraph(
+        self, call: Call, graph: Graph, arguments: Sequence[Any], inline: bool
+    ) -> list[Any]:
         """See `Call.subgraph`."""
         if len(arguments) != len(graph.inputs):
             raise damaged(f"its graph takes {len(graph.inputs)} inputs, not {len(arguments)}")
-        return self._inner(call, replace(self.file, graph=graph, datatypes={}), arguments, self)
+        file = replace(self.file, graph=graph, datatypes={})
+        return self._inner(call, file, arguments, self, inline)
 
     def expansion(self, call: Call) -> list[Any]:
         """See `Call.expanded`."""
@@ -113,11 +132,18 @@ class Scope:
         absent = len(body.graph.inputs) - len(operands)
         if absent < 0 and any(each is not None for each in operands[absent:]):
             raise damaged(f"its function takes only {len(body.graph.inputs)} inputs")
-        return self._inner(call, body, [*operands, *[None] * absent], None)
+        is_local = functions.local_function(self.file, call.node) is not None
+        return self._inner(call, body, [*operands, *[None] * absent], None, is_local)
 
     def _inner(
-        self, call: Call, file: ModelFile, arguments: Sequence[Any], outer: Scope | None
+        self,
+        call: Call,
+        file: ModelFile,
+        arguments: Sequence[Any],
+        outer: Scope | None,
+        inline: bool,
     ) -> list[Any]:
+        """With `inline`, the graph's outputs are the node's, and it may hold layers."""
         self.shared.inner_nodes += len(file.graph.nodes) + 1
         if self.depth >= _MOST_NESTED or self.shared.inner_nodes > _MOST_INNER_NODES:
             raise TenfoldValueError(
@@ -126,6 +152,10 @@ class Scope:
             )
         values = dict(zip((each.name for each in file.graph.inputs), arguments, strict=False))
         inner = Scope(file, self.shared, values, outer, self.depth + 1, f"{call.name}/")
+        inner.has_layers = inline and self.has_layers
+        if inner.has_layers:
+            pairs = zip(file.graph.outputs, call.node.outputs, strict=False)
+            inner.labels = {own: self._label(output) for own, output in pairs if output}
         for node in file.graph.nodes:
             if self.depth:  # The outermost of the inner nodes says enough about where it is.
                 inner.convert(node)
