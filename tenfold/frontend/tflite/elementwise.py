@@ -13,8 +13,7 @@ from tenfold.dialects.conventions import ELEMENT_TYPES
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.nn.movement import reshape
 from tenfold.frontend.tflite.layer import ACTIVATIONS, FLOATS, INTEGERS, NUMBERS, Layer
-from tenfold.language.operation import known_elements
-from tenfold.language.te import Expr, Tensor, const, constant, functions
+from tenfold.language.te import Expr, Tensor, const, functions
 from tenfold.language.te.expr import div
 from tenfold.language.te.nodes import Select
 from tenfold.language.te.operators import extreme
@@ -74,13 +73,8 @@ def cast(layer: Layer) -> Tensor:
 
 
 def converted(layer: Layer, data: Tensor, dtype: str) -> Tensor:
-    """The data in another dtype. Weights that the file stores as float16 stay a constant."""
     if data.dtype == dtype:
         return data
-    if (data.dtype, dtype) == ("float16", "float32") and (
-        array := known_elements(data)
-    ) is not None:
-        return constant(array.astype(dtype), layer.name)
     return layer.map(lambda x: x != const(0, x.dtype) if dtype == "bool" else x.astype(dtype), data)
 
 

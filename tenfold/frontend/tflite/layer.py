@@ -237,8 +237,7 @@ class Layer:
         if low is None:
             return tensor
         if tensor.dtype not in FLOATS:
-            _require_dtype(self.output, NUMBERS)
-            limits = np.iinfo(self.output.dtype)
+            limits = np.iinfo(self.output_dtype(*INTEGERS))
             low, high = max(low, limits.min), high or limits.max
         return self.map(lambda x: clipped(x, low, high or math.inf), tensor)
 

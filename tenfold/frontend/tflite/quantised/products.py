@@ -48,7 +48,7 @@ def depthwise_conv_2d(layer: Layer) -> Tensor:
 def transpose_conv(layer: Layer) -> Tensor:
     (data, weights), name = _factors(layer, 2), layer.name
     options = geometry.transposed_options(layer, data, weights)
-    sizes, shape = data.shape[1:3], layer.shape(0)[1:3]
+    sizes, shape = data.shape[1:3], layer.output_shape(0)[1:3]
     phases = Phases(
         sizes, weights.shape[1:3], options["strides"], options["padding"][:2], shape, name
     )
