@@ -1,6 +1,7 @@
 """The operators of neural networks, on te tensors. See docs/nn.md."""
 
 from tenfold.frontend.nn.blocks import depth_to_space, space_to_depth, tile
+from tenfold.frontend.nn.boxes import non_max_suppression
 from tenfold.frontend.nn.elementwise import (
     add,
     bias_add,
@@ -124,6 +125,7 @@ __all__ = [
     "min",
     "minimum",
     "multiply",
+    "non_max_suppression",
     "one_hot",
     "pad",
     "prod",

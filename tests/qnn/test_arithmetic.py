@@ -60,6 +60,19 @@ def test_run_time_operands_and_one_rounding(target, schedule):
     batch.check(target, schedule)
 
 
+@pytest.mark.parametrize(("target", "schedule"), WAYS[:2])
+def test_the_rounding_of_wide_sums(target, schedule):
+    batch, rng = Batch(), np.random.default_rng(3)
+    shifts = np.arange(-31, 8)[:, None]
+    m = np.where(shifts % 3, rng.integers(2**30, 2**31, shifts.shape), 2**31 - 1)
+    x = np.stack([values(rng, 9).astype(np.int64) << rng.integers(0, 16) for _ in shifts])
+    exact = (x * np.minimum(m + 2**15 >> 16, 2**15 - 1) + (1 << 14 - shifts)) >> 15 - shifts
+    scales = np.ldexp(m, shifts - 31).ravel()
+    result = qnn.requantize(batch.input(x), scales, 0, 1, 5, 0, "TFLITE_WIDE", out_dtype="int16")
+    batch.expect(result, (exact + 5).clip(-(2**15), 2**15 - 1))
+    batch.check(target, schedule)
+
+
 def test_the_roundings_of_other_runtimes():
     batch, rng = Batch(), np.random.default_rng(2)
     x = np.concatenate([np.arange(-1500, 1500), EDGES]).astype(np.int32)

@@ -5,7 +5,17 @@ import pytest
 
 import tenfold
 from tests.tflite.profiles import PROFILES, assert_matches, every_value, like_int8
-from tests.tflite.support import RELU, RELU6, SAME, VALID, Net, compiled, random_array
+from tests.tflite.support import (
+    RELU,
+    RELU6,
+    SAME,
+    VALID,
+    Net,
+    assert_equal,
+    compiled,
+    litert,
+    random_array,
+)
 
 each_profile = pytest.mark.parametrize(("match", "dtype"), PROFILES)
 ALL = "int8 uint8 int16"
@@ -35,8 +45,8 @@ def test_functions_of_every_value(tmp_path, match, dtype):
         given = like_int8(dtype, scale, -7)
         x, positive = (net.input(values.shape, *given) for _ in range(2))
         inputs += [values, values.clip(given[2])]
-        for kind, (litert, tflm, step) in UNARY.items():
-            if dtype in (litert if match == "litert" else tflm).split():
+        for kind, (in_litert, in_tflm, step) in UNARY.items():
+            if dtype in (in_litert if match == "litert" else in_tflm).split():
                 options = {
                     "GELU": {"approximate": scale > 0.05},
                     "LEAKY_RELU": {"alpha": 0.3 if scale < 0.05 else -1.7},
@@ -220,6 +230,29 @@ def test_conversions(tmp_path, match):
         for bits in (3, 8, 16):
             net.result("FAKE_QUANT", [real], min=-2.3, max=4.1, numBits=bits)
     assert_matches(net, tmp_path, match, [samples])
+
+
+def test_what_only_one_runtime_works_out_in_binary32(tmp_path):
+    """For these scales, and in two entries of the softmax's tables, that changes the result."""
+    for match in ("litert", "tflm"):
+        net = Net()
+        net.result("HARD_SWISH", [net.input([256], "int8", 0.0478, -100)], "int8", 0.0471, -120)
+        net.result("SOFTMAX", [net.input([9999, 3], "int16", 4e-5)], "int16", 2**-15, beta=1.0)
+        assert_matches(net, tmp_path, match, [[every_value("int8"), net.random_inputs()[1]]])
+
+
+def test_an_open_batch(tmp_path):
+    net, result = Net(), like_int8("int16", 0.31)
+    x = net.input([1, 3, 5, 6], *like_int8("int16", 0.05), open_axes=[0])
+    net.result("CONV_2D", [x, *weights(net, [5, 3, 3, 6], "int16")], *result, strideH=1, strideW=1)
+    net.result("SOFTMAX", [x], "int16", 2**-15, beta=1.0)
+    net.result("GELU", [x], *result)
+    net.result("MEAN", [x, net.constant([1, 2])], *result)
+    net.result("REDUCE_PROD", [x, net.constant([1])], *result)
+    run = compiled(net.save(tmp_path), batch=range(1, 5))
+    for batch in (1, 4):
+        inputs = net.random_inputs(batch)
+        assert_equal(run(inputs), litert(net, inputs))
 
 
 def test_where_the_runtimes_stop_with_an_error(tmp_path):

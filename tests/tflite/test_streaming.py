@@ -5,7 +5,15 @@ import pytest
 
 import tenfold
 from tests.tflite.profiles import assert_matches
-from tests.tflite.support import NONE, RELU, Net, assert_equal, compiled, litert_runner
+from tests.tflite.support import (
+    NONE,
+    RELU,
+    Net,
+    assert_equal,
+    compiled,
+    litert_runner,
+    random_array,
+)
 
 BATCH, DEPTH, FILTERS = 3, 21, 18
 
@@ -35,14 +43,16 @@ def test_integer_svdf(tmp_path, match, held):
     assert_matches(net, tmp_path, match, [net.random_inputs() for _ in range(7)])
 
 
-@pytest.mark.parametrize("weights", [("float32",)])
+@pytest.mark.parametrize("weights", [("float32",), ("int8", 0.01)])
 def test_svdf_of_floats(tmp_path, weights):
     net = Net()
     x = net.input([BATCH, DEPTH], "float32")
     for rank, activation in ((1, NONE), (3, RELU)):
         inputs = [
             x,
-            net.random([FILTERS, DEPTH], *weights),
+            net.constant(
+                random_array(net.rng, [FILTERS, DEPTH], weights[0]).clip(-127), *weights[1:]
+            ),
             net.random([FILTERS, 4], *weights),
             net.random([FILTERS // rank], "float32") if rank > 1 else -1,
             state(net, 4, "float32"),

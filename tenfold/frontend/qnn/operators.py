@@ -97,7 +97,7 @@ def requantize(
         output_scale, output_zero_point: One number each.
         axis: The axis that the input's parameters run along.
         rounding: Whose arithmetic to reproduce: UPWARD or TONEAREST (TVM), TFLITE_DOUBLE,
-            TFLITE_SINGLE, TFLITE_FLOAT or ONNX.
+            TFLITE_SINGLE, TFLITE_FLOAT, TFLITE_WIDE or ONNX.
         compute_dtype: For TVM's roundings, int64, float32 or float64.
         out_dtype: int8, uint8, int16 or int32.
         clip: The least and the greatest result, as stored integers.
@@ -320,10 +320,12 @@ def softmax(
     """The softmax of quantised values, in the arithmetic of TFLite or of onnxruntime.
 
     Args:
-        data: An int8 or uint8 tensor. Its zero point plays no part.
+        data: An int8, uint8 or int16 tensor. Its zero point plays no part.
         input_scale: Its scale, times any `beta`.
-        output_scale: The result's scale. TFLite needs 1/256, or 1/65536 for int16.
-        output_zero_point: The result's zero point. TFLite needs the least value of its dtype.
+        output_scale: The result's scale. TFLite needs 1/256, 1/65536 for int16 from bytes, or
+            1/32768 for int16 from int16.
+        output_zero_point: The result's zero point. TFLite needs the least value of its dtype,
+            or 0 for int16 data.
         axis: The axis, or the axes, along which the results add up to 1.
         rounding: `"TFLITE_DOUBLE"` or `"ONNX"`.
         out_dtype: That of `data` by default. TFLite also gives int16.

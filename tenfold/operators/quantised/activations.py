@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -41,14 +42,16 @@ def rectified(x: Number, leak: Number, above: float, below: float) -> Number:
     return where(x < 0, -size, size) if below < 0 else size
 
 
-def hard_swish(x: Integers, input_scale: float, output_scale: float) -> Integers:
-    """`x * relu6(x + 3) / 6` of a byte, in steps of 16 bits."""
+def hard_swish(
+    x: Integers, input_scale: np.floating[Any], output_scale: np.floating[Any]
+) -> Integers:
+    """`x * relu6(x + 3) / 6` of a byte, in steps of 16 bits. Ratios have the scales' dtype."""
     fine, fine_scale = x << 7, input_scale / 128
-    multiplier, exponent = quantized_multiplier(fine_scale / (3 / 2**15))
+    multiplier, exponent = quantized_multiplier(min(float(fine_scale / (3 / 2**15)), 2**31))
     gate = saturating_shift(fine, min(max(exponent - 1, 0), 15), 16)
     gate = high_product(gate, short_multiplier(multiplier), 16)
     gate = saturating_shift(gate, 1, 16) if exponent > 0 else rounded_shift(gate, -exponent)
-    multiplier, exponent = quantized_multiplier(fine_scale / output_scale)
+    multiplier, exponent = quantized_multiplier(min(float(fine_scale / output_scale), 2**31))
     product = (gate + 2**15 >> 1) * high_product(fine, short_multiplier(multiplier), 16)
     steps = np.sign(product) * (np.abs(product) >> 15)
     return rounded_shift(steps, -exponent) if exponent < 0 else steps << min(exponent, 16)

@@ -89,8 +89,10 @@ def rsqrt(layer: Layer) -> Tensor:
 
 
 def hard_swish(layer: Layer) -> Tensor:
+    """LiteRT works its multipliers out in binary32, and TFLM in binary64."""
     data, given, result = unary(layer)
-    scales = given.scale, result.scale
+    real = np.float64 if layer.match == "tflm" and data.dtype == "int8" else np.float32
+    scales = real(given.scale), real(result.scale)
     if data.dtype in BYTES:
         return _tabulated(layer, lambda x: activations.hard_swish(x, *scales))
     return _in_floats(layer, lambda x: x * (x + 3).clip(0, 6) / 6)

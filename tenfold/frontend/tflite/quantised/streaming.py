@@ -12,14 +12,16 @@ from tenfold.errors import TenfoldValueError
 from tenfold.frontend.nn import movement
 from tenfold.frontend.nn.products import dense
 from tenfold.frontend.qnn import operators as qnn
+from tenfold.frontend.qnn.dynamic import hybrid_dense
 from tenfold.frontend.tflite import geometry
 from tenfold.frontend.tflite.file import damaged
+from tenfold.frontend.tflite.hybrid import weights_of
 from tenfold.frontend.tflite.layer import Layer
 from tenfold.frontend.tflite.operand import Operand
 from tenfold.frontend.tflite.quantised.values import stored
 from tenfold.frontend.tflite.quantization import quantization
 from tenfold.language.operation import call, extents
-from tenfold.language.te import Expr, Tensor
+from tenfold.language.te import Expr, Tensor, constant
 from tenfold.operators.levels import centred
 from tenfold.operators.quantised.expressions import multiplied, saturated
 
@@ -44,13 +46,17 @@ def svdf(layer: Layer) -> Tensor:
 
 
 def _float_svdf(layer: Layer, data: Operand, features: Operand, times: Operand) -> Tensor:
-    name = layer.name
-    layer.options.ignore("AsymmetricQuantizeInputs")
-    newest = dense(data.tensor, layer.input(1, ["float32"]).tensor, name=f"{name}.features")
-    weights = layer.input(2, ["float32"]).tensor
+    name, asymmetric = f"{layer.name}.features", layer.option("AsymmetricQuantizeInputs", False)
+    if features.dtype == "float32":
+        newest = dense(data.tensor, features.tensor, name=name)
+        weights = layer.input(2, ["float32"]).tensor
+    else:
+        newest = hybrid_dense(data.tensor, *weights_of(features), asymmetric=asymmetric, name=name)
+        levels, scales = weights_of(times)
+        weights = constant(levels * scales.reshape(-1, 1), f"{layer.name}.weights")
     sums = _remembered_sums(layer, newest, weights, lambda x, w: x * w)
     return layer.activated(
-        layer.map(lambda x, b: x + b, sums, _bias(layer, sums), name=f"{name}.sum")
+        layer.map(lambda x, b: x + b, sums, _bias(layer, sums), name=f"{layer.name}.sum")
     )
 
 

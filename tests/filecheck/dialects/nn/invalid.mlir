@@ -460,3 +460,11 @@ func.func @f(%x: tensor<2xi16>) {
   %y = nn.resize "y"(%x) {axes = array<i64: 0>, counts = array<i64: 3>, method = "linear"} : (tensor<2xi16>) -> tensor<3xi16>
   func.return
 }
+
+// -----
+
+// CHECK: lines of 9 scores need boxes of shape [9, 4], not [8, 4]
+func.func @f(%boxes: tensor<8x4xf32>, %scores: tensor<3x9xf32>) {
+  %y = nn.suppress "y"(%boxes, %scores) {count = 5, least_score = 0.5, most_overlap = 0.25} : (tensor<8x4xf32>, tensor<3x9xf32>) -> tensor<3x5xi32>
+  func.return
+}

@@ -77,3 +77,9 @@ func.func @resize(%x: tensor<2x4xf32>) {
   %y = nn.resize "y"(%x) {axes = array<i64: 0>, counts = array<i64: 3>, scales = dense<1.500000e+00> : tensor<1xf32>, method = "linear", coordinates = "align_corners"} : (tensor<2x4xf32>) -> tensor<3x4xf32>
   func.return
 }
+
+func.func @boxes(%boxes: tensor<9x4xf32>, %scores: tensor<3x9xf32>) {
+  // CHECK: nn.suppress "y"(%boxes, %scores) {{.*}}count = 5{{.*}} -> tensor<3x5xi32>
+  %y = nn.suppress "y"(%boxes, %scores) {count = 5, least_score = 0.5, most_overlap = 0.25} : (tensor<9x4xf32>, tensor<3x9xf32>) -> tensor<3x5xi32>
+  func.return
+}

@@ -85,3 +85,35 @@ func.func @f(%x: tensor<2x4xi32>, %q: tensor<2x4xi8>, %a: i32) {
   %y = qnn.dot "u8u8" %a, %a : (i32, i32) -> i32
   func.return
 }
+
+// -----
+
+// CHECK: the table has shape [512], not [513]
+func.func @f(%h: tensor<4xi16>) {
+  %y = qnn.interpolate "y"(%h) {table = dense<7> : tensor<512xi16>} : (tensor<4xi16>) -> tensor<4xi16>
+  func.return
+}
+
+// -----
+
+// CHECK: function must be logistic or tanh, not erf
+func.func @f(%h: tensor<4xi16>) {
+  %y = qnn.sigmoid "y"(%h) {function = "erf"} : (tensor<4xi16>) -> tensor<4xi16>
+  func.return
+}
+
+// -----
+
+// CHECK: data must be int8 or uint8, not int16
+func.func @f(%h: tensor<4xi16>) {
+  %y = qnn.log_softmax "y"(%h) {input_scale = dense<5.000000e-01> : tensor<f32>, axes = array<i64: 0>} : (tensor<4xi16>) -> tensor<4xi16>
+  func.return
+}
+
+// -----
+
+// CHECK: shift must be from 1 to 62
+func.func @f(%x: tensor<4xi32>) {
+  %y = qnn.reduce_prod "y"(%x) {multiplier = 1, shift = 0} : (tensor<4xi32>) -> tensor<i32>
+  func.return
+}

@@ -36,3 +36,15 @@ func.func @lanes(%a: i32, %v: vector<8xi32>) {
   %2 = qnn.dot "u8s8" %a, %a : (i32, i32) -> i32
   func.return
 }
+
+func.func @tflite(%h: tensor<2x4xi16>, %q: tensor<2x4xi8>, %x: tensor<2x4xi32>) {
+  // CHECK: qnn.interpolate "y"(%h) {{.*}}tensor<513xi16>{{.*}} -> tensor<2x4xi16>
+  %y0 = qnn.interpolate "y"(%h) {table = dense<7> : tensor<513xi16>} : (tensor<2x4xi16>) -> tensor<2x4xi16>
+  // CHECK: qnn.sigmoid "y"(%h) {{.*}}"tanh"{{.*}} -> tensor<2x4xi16>
+  %y1 = qnn.sigmoid "y"(%h) {function = "tanh", multiplier = 20000, shift = 9} : (tensor<2x4xi16>) -> tensor<2x4xi16>
+  // CHECK: qnn.log_softmax "y"(%q) {{.*}}array<i64: 1>{{.*}} -> tensor<2x4xi8>
+  %y2 = qnn.log_softmax "y"(%q) {input_scale = dense<5.000000e-01> : tensor<f32>, axes = array<i64: 1>} : (tensor<2x4xi8>) -> tensor<2x4xi8>
+  // CHECK: qnn.reduce_prod "y"(%x) {{.*}}shift = 20{{.*}} -> tensor<2xi32>
+  %y3 = qnn.reduce_prod "y"(%x) {multiplier = 16384, shift = 20} : (tensor<2x4xi32>) -> tensor<2xi32>
+  func.return
+}
