@@ -124,3 +124,15 @@ def test_quantised_operators_with_parameters_from_run_time(tmp_path):
     ):
         net.output(net.op("QLinearMatMul", image, *data, weights, *grid(0.1, *shape), *result))
     assert_matches(net, tmp_path, oracle.unfused)
+
+
+def test_open_rows_give_the_bits_of_fixed_ones(tmp_path):
+    net = Net()
+    net.output(dynamic_layer(net, x := net.input("batch", "length", 37), 37, 21))
+    model = tenfold.load(net.save(tmp_path), shapes={x: (range(1, 4), range(1, 41), 37)})
+    run = model.compile()
+    feeds = [{x: np.float32(net.random.normal(size=(*n, 37)))} for n in ((1, 1), (3, 7), (2, 40))]
+    for feed, (expected,) in zip(feeds, oracle.unfused(net.model(), feeds), strict=True):
+        np.testing.assert_array_equal(run(feed[x]), expected, strict=True)
+    cascadelake = model.compile("llvm -mtriple=x86_64-linux-gnu -mcpu=cascadelake")
+    assert "vpdpbusd" in cascadelake.get_source("asm")
