@@ -5,7 +5,7 @@ import pytest
 
 import tenfold
 from tenfold import TenfoldError
-from tests.onnx.support import Net, assert_matches
+from tests.onnx.support import MICROSOFT, Net, assert_matches
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 BATCH, DEPTH = 3, 5
@@ -76,6 +76,20 @@ def test_the_batch_may_come_first(tmp_path):
     y, last, usual_y, usual_last = tenfold.load(net.save(tmp_path)).compile()(**net.feeds(1)[0])
     np.testing.assert_array_equal(y, usual_y.transpose(2, 0, 1, 3))
     np.testing.assert_array_equal(last, usual_last.transpose(1, 0, 2))
+
+
+def test_an_lstm_with_dynamic_range_quantisation(tmp_path):
+    net, options = Net(), {"hidden_size": 3, "direction": "bidirectional", "domain": MICROSOFT}
+    weights = net.integers((2, DEPTH, 12), "uint8"), net.integers((2, 3, 12), "uint8")
+    grids = (
+        net.scales(0.01, (2, 12)),
+        np.full((2, 12), 131, np.uint8),
+        net.scales(0.01, 2),
+        np.uint8([120, 3]),
+    )
+    operands = [net.input(4, 1, DEPTH), *weights, net.random.normal(size=(2, 24)), *[None] * 4]
+    net.output(*net.op("DynamicQuantizeLSTM", *operands, *grids, results=3, **options))
+    assert "qnn.dense" in str(assert_matches(net, tmp_path, atol=1e-5))
 
 
 def test_weights_that_do_not_fit(tmp_path):

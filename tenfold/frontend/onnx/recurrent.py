@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tenfold.dialects import nn
+from tenfold.dialects.nn.base import BYTES
 from tenfold.frontend.nn.elementwise import add, cast
 from tenfold.frontend.nn.movement import concatenate, strided_slice, transpose
 from tenfold.frontend.nn.products import dense
@@ -26,29 +27,28 @@ from tenfold.frontend.nn.recurrent import (
     within,
     zeros,
 )
-from tenfold.frontend.onnx.call import FLOATS, Call, Converter
+from tenfold.frontend.onnx.call import FLOAT, FLOATS, Call, Converter
 from tenfold.frontend.onnx.graph import damaged
+from tenfold.frontend.qnn.dynamic import quantize_unsigned
 from tenfold.language.control import Failure, branch
 from tenfold.language.operation import extents
 from tenfold.language.te import Expr, Tensor, const, functions
 from tenfold.language.te.nodes import Select
-from tenfold.operators.levels import clipped
+from tenfold.operators import scalars
+from tenfold.operators.levels import centred, clipped
 
 _ACTIVATIONS: dict[str, tuple[Callable[..., Expr], tuple[float, ...]]] = {
     "relu": (lambda x: clipped(x, 0, math.inf), ()),
     "tanh": (functions.tanh, ()),
     "sigmoid": (functions.sigmoid, ()),
-    "affine": (lambda a, b, x: a * x + b, (1, 0)),
-    "leakyrelu": (lambda a, x: Select(x >= 0, x, a * x), (0.01,)),
-    "thresholdedrelu": (lambda a, x: Select(x > a, x, const(0, x.dtype)), (1,)),
-    "scaledtanh": (lambda a, b, x: a * functions.tanh(b * x), (1, 1)),
-    "hardsigmoid": (lambda a, b, x: clipped(a * x + b, 0, 1), (0.2, 0.5)),
-    "elu": (lambda a, x: Select(x >= 0, x, a * functions.expm1(x)), (1,)),
-    "softsign": (lambda x: x / (1 + functions.abs(x)), ()),
-    "softplus": (
-        lambda x: clipped(x, 0, math.inf) + functions.log1p(functions.exp(-functions.abs(x))),
-        (),
-    ),
+    "affine": (lambda x, alpha, beta: alpha * x + beta, (1, 0)),
+    "leakyrelu": (scalars.leaky_relu, (0.01,)),
+    "thresholdedrelu": (lambda x, alpha: Select(x > alpha, x, const(0, x.dtype)), (1,)),
+    "scaledtanh": (lambda x, alpha, beta: alpha * functions.tanh(beta * x), (1, 1)),
+    "hardsigmoid": (scalars.hard_sigmoid, (0.2, 0.5)),
+    "elu": (scalars.elu, (1,)),
+    "softsign": (scalars.softsign, ()),
+    "softplus": (scalars.softplus, ()),
 }
 """Each function, with the defaults of the alpha and the beta that it takes."""
 
@@ -121,7 +121,7 @@ def _gru(side: Direction) -> tuple[Linear, Cell]:
     return side.linear(first, bias, "input"), cell
 
 
-def lstm_cell(side: Direction, recurrent: Linear) -> Cell:
+def _lstm_cell(side: Direction, recurrent: Linear) -> Cell:
     """As in onnxruntime, `clip` spares the cell, and `input_forget` replaces the forget gate."""
     peepholes = side.part(7, 3 * side.units)
     return LstmCell(
@@ -137,8 +137,28 @@ def lstm_cell(side: Direction, recurrent: Linear) -> Cell:
 
 def _lstm(side: Direction) -> tuple[Linear, Cell]:
     first, second = side.weights(4)
-    cell = lstm_cell(side, side.linear(second, None, "state"))
+    cell = _lstm_cell(side, side.linear(second, None, "state"))
     return side.linear(first, side.bias(4), "input"), cell
+
+
+def _dynamic_lstm(side: Direction) -> tuple[Linear, Cell]:
+    """onnxruntime's LSTM with 8-bit weights. Each product quantises its input as a whole."""
+    call, rows = side.call, 4 * side.units
+
+    def product(position: int, bias: Tensor | None, data: Tensor) -> Tensor:
+        name, first = f"{side.name}.{'input' if position == 1 else 'state'}", 6 + 2 * position
+        shape = (rows,) if call.input(first, FLOAT).ndim == 2 else ()
+        weights = side.part(position, extents(data)[-1], rows)
+        scales, zero = side.part(first, *shape), side.part(first + 1, *shape)
+        if weights is None or zero is None or weights.dtype not in BYTES:
+            raise damaged("its weights are not bytes with a zero point")
+        given = quantize_unsigned(data, name)
+        sums = call.emit(nn.MatmulOp, given.centred(), call.map(centred, weights, zero))
+        real = call.map(lambda n, a, b: n.astype("float32") * (a * b), sums, given.scale, scales)
+        return real if bias is None else add(real, bias, name)
+
+    call.input(0, FLOAT)
+    return partial(product, 1, side.bias(4)), _lstm_cell(side, partial(product, 2, None))
 
 
 def recurrence(
@@ -201,8 +221,13 @@ def _activations(call: Call, defaults: Sequence[str], count: int) -> list[Activa
     supplies: list[Iterator[float]] = [
         iter(_listed(call, f"activation_{letter}", float)) for letter in ("alpha", "beta")
     ]
-    chosen = (_ACTIVATIONS[name.lower()] for name in names)
-    return [partial(f, *map(float, map(next, supplies, usual))) for f, usual in chosen]
+
+    def activation(name: str) -> Activation:
+        function, usual = _ACTIVATIONS[name.lower()]
+        parameters = list(map(float, map(next, supplies[: len(usual)], usual)))
+        return lambda x: function(x, *parameters)
+
+    return list(map(activation, names))
 
 
 def _listed(call: Call, name: str, kind: type) -> list[Any]:
@@ -229,10 +254,13 @@ def _lengths(call: Call, steps: Any, batch: Any) -> Tensor | None:
     return branch(is_valid, lambda: [lengths], lambda: Failure(fault), call.name)[0]
 
 
-LSTM_ACTIVATIONS = ("Sigmoid", "Tanh", "Tanh")
+_LSTM_ACTIVATIONS = ("Sigmoid", "Tanh", "Tanh")
 
 CONVERTERS: dict[str, Converter] = {
     "GRU": partial(recurrence, _gru, ("Sigmoid", "Tanh"), [5]),
-    "LSTM": partial(recurrence, _lstm, LSTM_ACTIVATIONS, [5, 6]),
+    "LSTM": partial(recurrence, _lstm, _LSTM_ACTIVATIONS, [5, 6]),
     "RNN": partial(recurrence, _simple, ("Tanh",), [5]),
+    "com.microsoft.DynamicQuantizeLSTM": partial(
+        recurrence, _dynamic_lstm, _LSTM_ACTIVATIONS, [5, 6]
+    ),
 }

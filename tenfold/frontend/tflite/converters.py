@@ -22,6 +22,7 @@ from tenfold.frontend.tflite import (
     slices,
     spectra,
 )
+from tenfold.frontend.tflite import control, recurrent
 from tenfold.frontend.tflite.file import FileOperator
 from tenfold.frontend.tflite.layer import Layer
 from tenfold.frontend.tflite.quantization import QUANTISED
@@ -58,11 +59,13 @@ FAMILIES = [
     Family(elementwise.ON_STORED),
     Family(reductions.ON_STORED),
     Family(blocks.CONVERTERS),
+    Family(control.CONVERTERS),
     Family(indexing.CONVERTERS),
     Family(mediapipe.CONVERTERS),
     Family(movement.CONVERTERS),
     Family(slices.CONVERTERS),
     Family(spectra.CONVERTERS),
+    Family(recurrent.CONVERTERS),
     Family(resources.CONVERTERS),
     Family(shapes.CONVERTERS),
 ]

@@ -59,7 +59,7 @@ class Context(Protocol):
     def subgraph(self, index: int) -> FileGraph: ...
 
     def call(
-        self, index: int, inputs: Sequence[Tensor], name: str, inline: bool
+        self, graph: FileGraph, inputs: Sequence[Tensor], name: str, inline: bool
     ) -> list[Tensor]: ...
 
 
@@ -209,7 +209,7 @@ class Layer:
 
     def call(self, index: int, inputs: Sequence[Tensor], inline: bool = False) -> list[Tensor]:
         """The outputs of a subgraph. Only if it runs once, `inline`, may it write variables."""
-        return self.context.call(index, inputs, f"{self.name}.{index}", inline)
+        return self.context.call(self.subgraph(index), inputs, f"{self.name}.{index}", inline)
 
     def option(self, name: str, default: Any = None) -> Any:
         """The default is for operators that may leave their table of options out."""

@@ -51,8 +51,9 @@ class FileContext:
             raise damaged(f"it runs subgraph {index} and has {len(self.file.graphs)}")
         return self.file.graphs[index]
 
-    def call(self, index: int, inputs: Sequence[Tensor], name: str, inline: bool) -> list[Tensor]:
-        graph = self.subgraph(index)
+    def call(
+        self, graph: FileGraph, inputs: Sequence[Tensor], name: str, inline: bool
+    ) -> list[Tensor]:
         self._budget -= len(graph.operators) + 1
         if self._depth == _DEEPEST_CALL or self._budget < 0:
             raise TenfoldValueError(
