@@ -22,6 +22,7 @@ from tenfold.language.operation import OperatorCall, call, extents, shaped
 from tenfold.language.te import ConstantOp, Operation, PlaceholderOp, Tensor, constant, placeholder
 from tenfold.language.te.graph import Graph, GraphOperation, tensor_type
 from tenfold.language.te.tensor import as_shape, next_serial
+from tenfold.symbolic.sizes import Extent
 
 Tensors = Sequence[Tensor]
 Step = Callable[[Tensors, Tensors], tuple[Tensors, Tensors]]
@@ -40,7 +41,7 @@ def loop(
     sequences: Tensors,
     name: str,
     *,
-    steps: int | None = None,
+    steps: Extent | None = None,
     reverse: bool = False,
     conditional: bool = False,
 ) -> tuple[list[Tensor], list[Tensor]]:
@@ -70,9 +71,12 @@ def loop(
     own = {each.op for each in (*before, *rows)}
     results = [*after, *outputs]
     captured = _captured(results, own, start if conditional else None)
-    body = _Body([*before, *rows, *captured], results)
     types = [(each.shape, each.dtype) for each in carried]
-    types += [(as_shape((count, *each.shape), name), each.dtype) for each in outputs]
+    types += [(as_shape((count, *extents(each)), name), each.dtype) for each in outputs]
+    if not sequences and not isinstance(count, int):  # Only a type can state an open size.
+        sequences = [call(nn.BroadcastOp, [constant(np.False_)], f"{name}.steps", shape=(count,))]
+        rows = [placeholder((), "bool", "unused")]
+    body = _Body([*before, *rows, *captured], results)
     options = (None if sequences else count, reverse, conditional)
     made = _Loop(name, [carried, sequences, captured], types, body, options).outputs
     return list(made[: len(carried)]), list(made[len(carried) :])
@@ -101,7 +105,7 @@ def branch(
     return list(_If(name, flag, captured, types, [_Body(captured, s) for s in sides]).outputs)
 
 
-def _trip_count(sequences: Tensors, steps: int | None, name: str) -> Any:
+def _trip_count(sequences: Tensors, steps: Extent | None, name: str) -> Any:
     counts = [*(extents(each)[:1] for each in sequences), *([] if steps is None else [(steps,)])]
     if not counts or not counts[0] or any(each != counts[0] for each in counts):
         raise TenfoldValueError(

@@ -12,14 +12,14 @@ from tests.onnx.support import results
 ROWS = np.random.default_rng(0).normal(size=(5, 3)).astype(np.float32)
 
 
-def load(folder, text, opset=17):
+def load(folder, text, opset=17, shapes=None):
     proto = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : {opset}]> net {text}')
     (path := folder / "net.onnx").write_bytes(proto.SerializeToString())
-    return tenfold.load(path), proto
+    return tenfold.load(path, shapes=shapes), proto
 
 
-def check(folder, text, *feeds, opset=17):
-    model, proto = load(folder, text, opset)
+def check(folder, text, *feeds, **options):
+    model, proto = load(folder, text, **options)
     run, feeds = model.compile(), [{k: np.array(v) for k, v in each.items()} for each in feeds]
     for feed, expected in zip(feeds, oracle.runtime(proto, feeds), strict=True):
         for found, wanted in zip(results(run, feed), expected, strict=True):
@@ -123,11 +123,30 @@ def test_loops(text, steps, tmp_path):
     assert steps in str(check(tmp_path, text, *list(feeds)[: 1 if "100001" in steps else 3])[0])
 
 
+def test_an_open_axis_bounds_a_loop(tmp_path):
+    text = """(float[N, 3] x, bool c) => (float[N, 3] y, float[N, 3] z) <bool yes = {1}> {
+        rows = Shape <end = 1> (x)
+        y, z = Loop(rows, yes, x) <body =
+            b (int64 i, bool go, float[N, 3] old) => (bool on, float[N, 3] new, float[3] row) {
+                on = Identity(go)  row = Gather(old, i)
+                new = If(c) <then_branch = t () => (float[N, 3] sum) { sum = Add(old, row) },
+                             else_branch = e () => (float[N, 3] same) { same = Identity(x) }>
+            }>
+    }"""
+    feeds = ({"x": ROWS[:rows], "c": c} for rows, c in ((1, True), (5, True), (3, False)))
+    check(tmp_path, text, *feeds, shapes={"x": (range(1, 9), 3)})
+
+
 def test_a_short_loop_whose_shapes_change_is_unrolled(tmp_path):
-    text = """(float[3] x) => (float[?] y) <int64 most = {3}, bool yes = {1}> {
-        y = Loop(most, yes, x) <body = b (int64 i, bool c, float[?] old) => (bool d, float[?] new) {
-            d = Identity(c)  other = Neg(old)  new = Concat <axis = 0> (old, other)
-        }>
+    text = """(float[3] x) => (float[?] y, float[?] z) <int64 most = {3}, bool yes = {1}> {
+        none = SequenceEmpty()
+        y, all = Loop(most, yes, x, none) <body =
+            b (int64 i, bool c, float[?] old, seq(float[?]) s)
+            => (bool d, float[?] new, seq(float[?]) t) {
+                d = Identity(c)  other = Neg(old)  new = Concat <axis = 0> (old, other)
+                t = SequenceInsert(s, other)
+            }>
+        z = ConcatFromSequence <axis = 0> (all)
     }"""
     assert "nn.loop" not in str(check(tmp_path, text, {"x": ROWS[0]})[0])
 

@@ -5,6 +5,7 @@ import pytest
 
 import tenfold
 from tenfold import TenfoldError
+from tests.models.open_nets import assert_has_bits_of_fixed_sizes, assert_serves, feed_for
 from tests.onnx.support import MICROSOFT, Net, assert_matches
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
@@ -62,6 +63,17 @@ def test_sequence_lengths(tmp_path):
     for wrong in (-1, 5):
         with pytest.raises(TenfoldError, match=r"sequence_lens .* must be from 0 to 4"):
             run(*(feeds[0] | {lengths: np.int32([1, wrong, 1])}).values())
+
+
+def test_one_compile_serves_any_steps_and_batch(tmp_path):
+    net = Net()
+    x = net.input("steps", "batch", DEPTH)
+    layer(net, "LSTM", x, 5, "b", direction="bidirectional")
+    shapes = {x: (range(1, 30), range(1, 4), DEPTH)}
+    run = tenfold.load(path := net.save(tmp_path), shapes=shapes).compile()
+    feeds = [feed_for(net, steps=steps, batch=batch) for steps, batch in ((1, 3), (29, 1), (6, 2))]
+    assert_serves(net, run, feeds)
+    assert_has_bits_of_fixed_sizes(path, run, feeds[0])
 
 
 def test_the_batch_may_come_first(tmp_path):

@@ -13,9 +13,10 @@ from tenfold.frontend.nn.movement import concatenate, reshape
 from tenfold.language.control import Tensors, loop
 from tenfold.language.operation import call, extents
 from tenfold.language.te import Tensor, constant, placeholder
+from tenfold.symbolic.sizes import Extent, largest, lesser
 
 MOST_UNROLLED = 64
-"""Steps that are written out one by one, if a shape in the body depends on the step."""
+"""Steps that are written out one by one, if a shape or a sequence changes from step to step."""
 
 Results = tuple[Tensors, Tensors]
 
@@ -31,7 +32,7 @@ class WhileLoop:
     step: Callable[[Tensors], Results]
     name: str
     known: KnownTensors
-    most: int | None = None
+    most: Extent | None = None
     fixed: Collection[int] = ()
     """The variables that `step` hands on as they are, such as weights. They are not carried."""
 
@@ -63,19 +64,28 @@ class WhileLoop:
             return [flag(after), *after], rows
 
         start = [first[n] for n in moving]
+        if not all(isinstance(each, Tensor) for each in start):
+            raise TenfoldValueError(
+                f"it changes a sequence, and does not end within {MOST_UNROLLED} steps that are "
+                "known while compiling; export the model with scan outputs in its place"
+            )
         before = [placeholder(each.shape, each.dtype, each.name) for each in start]
         after, rows = step(before)
         counters = Counters(start, before, after, self.known)
-        if (bound := counters.bound(flag(before), self.most)) is None:
+        most = None if self.most is None else largest(self.most)
+        if (bound := counters.bound(flag(before), most)) is None:
             raise TenfoldValueError(
                 "its number of steps has no bound that is known while compiling; export the "
                 "model with a fixed number of steps, or with the loop unrolled"
             )
+        steps = bound.steps if self.most is None else lesser(bound.steps, self.most)
         if bound.is_exact:
-            last, stacked = loop(step, start, [], self.name, steps=bound.steps)
-            for position, row in enumerate(rows):
+            last, stacked = loop(step, start, [], self.name, steps=steps)
+            for position, row in enumerate(rows if isinstance(steps, int) else ()):
                 if "int" in row.dtype and (trace := counters.trace(row, bound.steps)) is not None:
-                    stacked[position] = constant(trace.reshape(-1, *extents(row)), self.name)
+                    stacked[position] = constant(
+                        trace.reshape(bound.steps, *extents(row)), self.name
+                    )
             return variables(last), stacked
         if rows:
             raise TenfoldValueError(
@@ -83,14 +93,14 @@ class WhileLoop:
                 "while compiling; export the model with a fixed number of steps"
             )
         carried = [flag(start), *start]
-        last, _ = loop(tested_step, carried, [], self.name, steps=bound.steps, conditional=True)
+        last, _ = loop(tested_step, carried, [], self.name, steps=steps, conditional=True)
         return variables(last[1:]), []
 
     def _unrolled(self, variables: Tensors) -> Results | None:
         """The same without a loop, if it is short and the condition is known at each step."""
         steps: list[Tensors] = []
         try:
-            while len(steps) != self.most:
+            while self.most is None or len(steps) < self.most:
                 if (goes_on := self.known.get(self._flag(variables))) is None:
                     return None
                 if not goes_on:

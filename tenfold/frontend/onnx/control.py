@@ -17,6 +17,7 @@ from tenfold.frontend.onnx.graph import Graph, InvalidError, damaged
 from tenfold.language.control import Failure, Tensors, branch, loop
 from tenfold.language.operation import extents
 from tenfold.language.te import Tensor
+from tenfold.symbolic.sizes import greater, largest
 
 
 def if_(call: Call) -> Tensors:
@@ -103,23 +104,26 @@ def _flipped(call: Call, tensor: Tensor, flips: bool) -> Tensor:
 
 def loop_(call: Call) -> Tensors:
     """The variables are the step's number, the condition, and then the node's own."""
-    body, first = call.graph("body"), list(map(call.input, range(2, len(call.inputs))))
-    if len(body.inputs) != len(first) + 2 or len(body.outputs) <= len(first):
+    body, first = call.graph("body"), list(map(call.inputs.read, range(2, len(call.inputs))))
+    if (
+        len(body.inputs) != len(first) + 2
+        or len(body.outputs) <= len(first)
+        or any(x is None for x in first)
+    ):
         raise damaged("its inputs and its body do not fit each other")
-    most = call.array(0, "trip count", ["int64"]) if call.has(0) else np.int64(2**63 - 1)
-    if most.size != 1:
-        raise damaged("its trip count is not one number")
+    most = call.scalar(0, "trip count", 0) if call.optional(0, ["int64"]) is not None else None
     number_shape, flag_shape = ((1,) * len(each.shape or ()) for each in body.inputs[:2])
     condition = call.input(1, ["bool"]) if call.has(1) else np.True_
     number = call.tensor(np.zeros(number_shape, np.int64))
 
     def step(variables: Tensors) -> Results:
-        goes_on, *results = _tensors(call.subgraph("body", variables))
+        goes_on, *results = call.subgraph("body", variables)
+        _tensors([goes_on, *results[len(first) :]])
         counted = call.map(lambda n: n + 1, variables[0])
         goes_on = call.emit(nn.ReshapeOp, goes_on, shape=flag_shape)
         return [counted, goes_on, *results[: len(first)]], results[len(first) :]
 
-    bound = max(most.item(), 0) if most.item() <= MOST_STEPS else None
+    bound = None if most is None or largest(most) > MOST_STEPS else greater(most, 0)
     whole = WhileLoop(lambda x: x[1], step, call.name, call.known, bound, _handed_on(body))
     flag = call.emit(nn.ReshapeOp, condition, shape=flag_shape)
     last, stacked = whole.results([number, flag, *first])
@@ -146,8 +150,8 @@ def _tensors(values: Sequence[object]) -> list[Tensor]:
 CONVERTERS: dict[str, Converter] = {"If": if_, "Loop": loop_, "Scan": scan}
 
 LIMITS = {
-    "If": "Branches of different shapes, unless the condition is known while compiling",
+    "If": "Branches of different shapes, or that give sequences, unless the condition is known while compiling",
     "Loop": "No bound that is known while compiling; scan outputs, if data can stop it; shapes "
-    f"that change, over more than {MOST_UNROLLED} steps",
+    f"or sequences that change, over more than {MOST_UNROLLED} steps",
     "Scan": "The `sequence_lens` of opset 8",
 }

@@ -9,6 +9,7 @@ from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models.refusal import UNSUPPORTED
 from tenfold.frontend.tflite import (
     blocks,
+    control,
     elementwise,
     hybrid,
     indexing,
@@ -16,13 +17,13 @@ from tenfold.frontend.tflite import (
     movement,
     products,
     quantised,
+    recurrent,
     reductions,
     resources,
     shapes,
     slices,
     spectra,
 )
-from tenfold.frontend.tflite import control, recurrent
 from tenfold.frontend.tflite.file import FileOperator
 from tenfold.frontend.tflite.layer import Layer
 from tenfold.frontend.tflite.quantization import QUANTISED
@@ -93,6 +94,7 @@ _PLAIN_LIMITS = {
 }
 
 LIMITS: dict[str, str] = {**_PLAIN_LIMITS, **quantised.LIMITS}
+LIMITS: dict[str, str] = {**control.LIMITS, **recurrent.LIMITS}
 """What is refused of an operator, for the table in docs/tflite.md."""
 
 
