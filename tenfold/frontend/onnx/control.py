@@ -9,7 +9,7 @@ import numpy as np
 
 from tenfold.dialects import nn
 from tenfold.dialects.nn.control import MOST_STEPS
-from tenfold.errors import TenfoldValueError
+from tenfold.errors import TenfoldError, TenfoldIndexError, TenfoldValueError
 from tenfold.frontend.models.loops import MOST_UNROLLED, Results, WhileLoop
 from tenfold.frontend.nn.movement import strided_slice, transpose
 from tenfold.frontend.onnx.call import Call, Converter
@@ -29,18 +29,19 @@ def if_(call: Call) -> Tensors:
         raise damaged(f"its branches do not give {len(call.node.outputs)} outputs")
     if (known := call.known.get(condition)) is not None:
         return call.subgraph(names[not known.item()], [], inline=True)
-    faults: list[InvalidError] = []
+    faults: list[TenfoldError] = []
 
     def side(name: str) -> Tensors | Failure:
         try:
             return _tensors(call.subgraph(name, []))
-        except InvalidError as error:
+        except (InvalidError, TenfoldIndexError) as error:
             if faults:
                 raise faults[0] from None
             faults.append(error)
+            fault = error.fault if isinstance(error, InvalidError) else None
             return Failure(
                 f"layer '{call.name}' (If) took its {name}, which does not work on inputs of "
-                f"these shapes: {error.fault or error.message}"
+                f"these shapes: {fault or error.message}"
             )
 
     return branch(condition, partial(side, names[0]), partial(side, names[1]), call.name)
@@ -150,7 +151,8 @@ def _tensors(values: Sequence[object]) -> list[Tensor]:
 CONVERTERS: dict[str, Converter] = {"If": if_, "Loop": loop_, "Scan": scan}
 
 LIMITS = {
-    "If": "Branches of different shapes, or that give sequences, unless the condition is known while compiling",
+    "If": "Branches of different shapes, or that give sequences, unless the condition is known "
+    "while compiling",
     "Loop": "No bound that is known while compiling; scan outputs, if data can stop it; shapes "
     f"or sequences that change, over more than {MOST_UNROLLED} steps",
     "Scan": "The `sequence_lens` of opset 8",

@@ -12,6 +12,7 @@ from xdsl.passes import ModulePass
 from xdsl.traits import IsTerminator
 
 from tenfold.analysis.layers import (
+    Body,
     Scope,
     is_large,
     is_stage,
@@ -49,13 +50,14 @@ class FormLayersPass(ModulePass):
 
 def _file_layers(function: Scope) -> dict[Operation, Group]:
     """The stages that each layer alone needs, by its last. A stage that two layers read, and a
-    large reshape, which may become a view, also end a layer."""
+    large reshape, which may become a view, also end a layer. In a body, which has no names,
+    each op is one."""
     last_of: dict[Operation, Operation] = {}
     stages = list(filter(is_stage, function.body.ops))
     for op in reversed(stages):
         readers = {last_of.get(reader, op) for reader in _readers(op)}
         ends = layer_name(op) or (isinstance(op, nn.ReshapeOp) and is_large(op.output))
-        last_of[op] = op if ends or len(readers) != 1 else readers.pop()
+        last_of[op] = op if ends or isinstance(function, Body) or len(readers) != 1 else readers.pop()
     groups: dict[Operation, Group] = {op: [] for op in stages if last_of[op] is op}
     for op in stages:
         groups[last_of[op]].append(op)
