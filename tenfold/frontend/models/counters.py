@@ -17,6 +17,7 @@ from tenfold.language.operation import OperatorCall, extents
 from tenfold.language.te import Graph, Operation, Tensor
 
 _MOST_RUNS, _LONGEST_RUN = 512, 2**16
+_LONGEST_TRACE = 2**20
 
 Values = Mapping[Tensor, Array]
 
@@ -67,7 +68,7 @@ class Counters:
 
     def trace(self, tensor: Tensor, steps: int) -> Array | None:
         """What a tensor of one number is in each step, if that depends only on counters."""
-        if self._counters([tensor]) is None:
+        if steps > _LONGEST_TRACE or self._counters([tensor]) is None:
             return None
         parts: list[Array] = []
         for values, length, _ in self._runs([tensor]):

@@ -93,8 +93,7 @@ _PLAIN_LIMITS = {
     "RFFT2D": "A length of over 65,536",
 }
 
-LIMITS: dict[str, str] = {**_PLAIN_LIMITS, **quantised.LIMITS}
-LIMITS: dict[str, str] = {**control.LIMITS, **recurrent.LIMITS}
+LIMITS: dict[str, str] = {**_PLAIN_LIMITS, **control.LIMITS, **quantised.LIMITS, **recurrent.LIMITS}
 """What is refused of an operator, for the table in docs/tflite.md."""
 
 

@@ -57,7 +57,9 @@ def _file_layers(function: Scope) -> dict[Operation, Group]:
     for op in reversed(stages):
         readers = {last_of.get(reader, op) for reader in _readers(op)}
         ends = layer_name(op) or (isinstance(op, nn.ReshapeOp) and is_large(op.output))
-        last_of[op] = op if ends or isinstance(function, Body) or len(readers) != 1 else readers.pop()
+        last_of[op] = (
+            op if ends or isinstance(function, Body) or len(readers) != 1 else readers.pop()
+        )
     groups: dict[Operation, Group] = {op: [] for op in stages if last_of[op] is op}
     for op in stages:
         groups[last_of[op]].append(op)
