@@ -5,7 +5,8 @@ import pytest
 
 import tenfold
 from tenfold import TenfoldError
-from tests.tflite.support import RELU6, Net, assert_equal, assert_matches_litert, compiled
+from tests.tflite.profiles import assert_matches
+from tests.tflite.support import RELU6, Net, assert_matches_litert
 
 TANH = 4
 DEPTH, CELLS = 7, 19
@@ -92,8 +93,9 @@ class Recurrent(Net):
 @pytest.mark.parametrize("precision", ["float32", "hybrid", "int8"])
 def test_lstm(precision, tmp_path):
     net = Recurrent(precision)
-    x, asymmetric = net.data(3, 2, DEPTH), {"asymmetricQuantizeInputs": precision == "hybrid"}
-    net.lstm(x, cellClip=0.7, **asymmetric)
+    # A wrong rounding shows in about one of 100,000 integers.
+    x = net.data(*((150, 100) if net.is_integer else (3, 2)), DEPTH)
+    net.lstm(x, "peepholes", cellClip=0.7, asymmetricQuantizeInputs=precision == "hybrid")
     net.lstm(x, "coupled peepholes projection", timeMajor=True, projClip=0.5, power=-13)
     net.lstm(net.data(2, DEPTH), "peepholes norms projection", "LSTM", power=-9)
     if precision == "float32":
@@ -103,17 +105,11 @@ def test_lstm(precision, tmp_path):
 
 @pytest.mark.parametrize("precision", ["int8", "int16"])
 def test_lstm_as_tflm_rounds_it(precision, tmp_path):
-    runtime = pytest.importorskip("tflite_micro.python.tflite_micro.runtime")
     net = Recurrent(precision)
-    x = net.data(5, 2, DEPTH)
+    x = net.data(70, 60, DEPTH)
     net.lstm(x, cellClip=0.7)
     net.lstm(x, timeMajor=True, power=-15)
-    interpreter = runtime.Interpreter.from_bytes(net.bytes())
-    run = compiled(net.save(tmp_path), match="tflm")
-    for inputs in (net.random_inputs() for _ in range(3)):
-        interpreter.set_input(inputs[0], 0)
-        interpreter.invoke()
-        assert_equal(run(inputs), [interpreter.get_output(n) for n in (0, 1)])
+    assert_matches(net, tmp_path, "tflm")
 
 
 @pytest.mark.parametrize("precision", ["float32", "hybrid"])
