@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tenfold.driver.child_process import ChildProcess, connect_to_parent
+from tenfold.errors import TenfoldError
 
 SECONDS = 300
 MEGABYTES = 4096
@@ -29,8 +30,10 @@ def serve():
             continue
         try:
             pipe.send((judge(case), ""))
-        except Exception:
-            pipe.send(("FAILED", f"{case.target}, {case.match}: {traceback.format_exc(-3)}"))
+        except Exception as error:
+            is_plain = isinstance(error, TenfoldError) or " differs: " in str(error)
+            details = error if is_plain else traceback.format_exc(-3)
+            pipe.send(("FAILED", f"{case.target}, {case.match}: {details}"))
 
 
 def work(numbers, options, outcomes):
