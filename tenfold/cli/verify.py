@@ -8,7 +8,7 @@ from dataclasses import asdict
 from tenfold.cli.options import apply_options
 from tenfold.programs.loading import load_program
 from tenfold.programs.reports import Report, printable
-from tenfold.programs.verification import Verdict
+from tenfold.programs.verdict import Verdict
 
 _LISTED_LAYERS = 10
 

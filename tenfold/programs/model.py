@@ -24,7 +24,8 @@ from tenfold.programs.runnable_model import RunnableModel
 from tenfold.programs.samples import Array, Samples, random_samples
 from tenfold.programs.summaries import model_summary
 from tenfold.programs.timing import time_layers
-from tenfold.programs.verification import Verdict, verify_model
+from tenfold.programs.verdict import Verdict
+from tenfold.programs.verification import verify_model
 from tenfold.target.cpu import Target, parse_target
 from tenfold.tuning import session
 from tenfold.tuning.model import tune_layers

@@ -27,7 +27,8 @@ from tenfold.programs.protocol import Options, Program, Results
 from tenfold.programs.reports import Report
 from tenfold.programs.samples import Array, Samples, random_sources, sources_in
 from tenfold.programs.summaries import network_summary
-from tenfold.programs.verification import Verdict, difference
+from tenfold.programs.verdict import Verdict
+from tenfold.programs.verification import difference
 from tenfold.target.cpu import Target
 from tenfold.target.fpga.boards import Board
 from tenfold.target.fpga.layers import Values

@@ -17,13 +17,13 @@ from tenfold.files import StrPath
 from tenfold.programs.classes import Classes
 from tenfold.programs.reports import Report
 from tenfold.programs.samples import Array, Samples
+from tenfold.programs.verdict import Verdict
 from tenfold.target.cpu import Target, parse_target
 from tenfold.target.fpga.boards import Board
 
 if TYPE_CHECKING:
     from tenfold.backend.export.c_interface import Unit
     from tenfold.backend.export.self_test import Trial
-    from tenfold.programs.verification import Verdict
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,33 +16,7 @@ from tenfold.programs.protocol import Options
 from tenfold.programs.references.answers import TOLERANCE, Array, margin
 from tenfold.programs.references.runtimes import RUNTIMES, reference
 from tenfold.programs.samples import Samples
-
-
-@dataclass(frozen=True)
-class Difference:
-    """The first element that differs, in the first tensor that does."""
-
-    sample: str
-    layer: str
-    operator: str
-    elements: int
-    """How many of that tensor differ."""
-    index: list[int]
-    ours: float
-    theirs: float
-
-
-@dataclass(frozen=True)
-class Verdict:
-    reference: str
-    samples: int
-    layers: int
-    """How many were compared, beside the outputs."""
-    tolerance: float
-    differing_samples: int
-    first: Difference | None
-    inexact: Sequence[str] = ()
-    """The layers and outputs that are right, but do not have the reference's every bit."""
+from tenfold.programs.verdict import Difference, Verdict
 
 
 def verify_model(model: Model, options: Options, request: Request, samples: Samples) -> Verdict:
