@@ -66,9 +66,9 @@ def test_each_layer_keeps_its_value(network):
     for ours, wanted in zip(found, unchanged(x, tensors), strict=True):
         np.testing.assert_array_equal(ours, wanted, strict=True)
 
-    # Only the input is transposed. A flattened layer is too, if it is asked for.
+    # The input is transposed, and so are flattened floats, whose sum keeps its order.
     live = needed_ops(returned(model_function(module)))
-    assert sum(isinstance(op, TransposeOp) for op in live) == 1
+    assert sum(isinstance(op, TransposeOp) for op in live) == 1 + (network is floats)
     once = str(module)
     ChooseLayoutsPass().apply(Context(), module)
     assert str(module) == once

@@ -5,6 +5,7 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 import tenfold
+from tests.models.open_nets import assert_has_bits_of_fixed_sizes
 from tests.onnx.support import Net, assert_matches
 
 
@@ -91,6 +92,14 @@ def test_pools(tmp_path):
         net.op("LRN", net.input(1, 7, 2, 3), size=5, alpha=0.7, beta=0.6, bias=2.0),
     )
     assert_matches(net, tmp_path, atol=1e-5)
+
+
+def test_a_window_over_the_whole_of_an_open_image(tmp_path):
+    net = Net()
+    net.output(net.op("AveragePool", net.input(1, 9, 5, "w"), kernel_shape=[5, 5]))
+    path = net.save(tmp_path)
+    run = tenfold.load(path, shapes={"x0": (1, 9, 5, range(5, 9))}).compile()
+    assert_has_bits_of_fixed_sizes(path, run, net.feeds(1, batch=5)[0])
 
 
 def test_the_indices_of_a_max_pool(tmp_path):

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tenfold.dialects import nn
+from tenfold.dialects import nn, qnn
 from tenfold.dialects.nn.base import BYTES
 from tenfold.dialects.windows import Window
 from tenfold.frontend.models import checks
@@ -21,7 +21,7 @@ from tenfold.frontend.onnx.graph import damaged
 from tenfold.frontend.onnx.movement import reshaped, sliced
 from tenfold.frontend.onnx.products import converted, widened
 from tenfold.frontend.onnx.windows import AUTO_PADS, sliding_windows
-from tenfold.language.operation import extents
+from tenfold.language.operation import OperatorCall, extents
 from tenfold.language.te import Expr, Tensor, functions
 
 
@@ -64,14 +64,22 @@ def _positions_of_maxima(
 
 def average_pool(call: Call, counts_overhang: bool = False) -> Tensor:
     """With `count_include_pad`, QLinearAveragePool counts the overhang of `ceil_mode` as padding.
-    AveragePool does not."""
+    AveragePool does not. Quantised data under one window gets the kernel of a global pool."""
     data, windows = _centred(call, call.input(0, FLOATS))
     count_padding, has_overhang = call.integer("count_include_pad", 0), call.integer("ceil_mode", 0)
-    if all(w.taps == w.span == w.size == w.padded_size for w in windows):
+    is_whole = all(w.taps == w.span == w.size == w.padded_size for w in windows)
+    if is_whole and (call.file.is_qonnx or _is_dequantised(data)):
         return global_average_pool(call.on(data))
     if has_overhang and counts_overhang:
         call, windows = call.only(), [replace(w, after=w.after + w.overhang()) for w in windows]
     return _pool(call, "average", data, windows, count_padding=bool(count_padding))
+
+
+def _is_dequantised(data: Tensor) -> bool:
+    op = data.op
+    while isinstance(op, OperatorCall) and op.kind.only_selects(op.options):
+        op = op.inputs[0].op
+    return isinstance(op, OperatorCall) and op.kind is qnn.DequantizeOp
 
 
 def lp_pool(call: Call, is_global: bool = False) -> Tensor:

@@ -18,6 +18,7 @@ class ChooseLayoutsPass(GraphPass):
     """Puts each convolution between two transposes, so that it works with the channels last, and
     does what `nn-sink-transposes` does. A pool follows if its data is stored that way: alone, it
     gains less than the transposes cost. The function's arguments and results keep their layout.
+    A float convolution with few output channels and many terms gets its rows last instead.
 
     A `qnn.conv2d` changes only in a module that has `tenfold.match`, which an importer wrote.
     Elsewhere a user chose its layout, and schedules and tuning logs rely on that. Nor does a

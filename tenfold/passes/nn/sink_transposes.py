@@ -16,6 +16,7 @@ from tenfold.analysis.layers import used_by
 from tenfold.dialects import nn, qnn, te
 from tenfold.dialects.axes import AxisMap
 from tenfold.dialects.conventions import dense_array
+from tenfold.dialects.nn.base import is_float
 from tenfold.dialects.nn.movement import reshape_groups
 from tenfold.dialects.operator import OperatorOp, Shaped
 from tenfold.dialects.sizes import is_bounded
@@ -28,10 +29,10 @@ from tenfold.passes.nn.rewriting import Graph, GraphPass, GraphPattern
 class SinkTransposesPass(GraphPass):
     """Moves each transpose below the ops that can work in any order of axes.
 
-    Transposes that meet are merged. One before a flattened product goes into the weights, and one
-    that moves nothing becomes a reshape. An op that a schedule names stays as it is, and so does a
-    transpose that is a layer. A layer that is stored in another order afterwards says so in
-    `tenfold.file_order` and `tenfold.file_shape`.
+    Transposes that meet are merged. One before a flattened integer product goes into the weights,
+    and one that moves nothing becomes a reshape. An op that a schedule names stays as it is, and
+    so does a transpose that is a layer. A layer that is stored in another order afterwards says so
+    in `tenfold.file_order` and `tenfold.file_shape`.
     """
 
     name = "nn-sink-transposes"
@@ -176,14 +177,17 @@ def _transposed_source(tensor: Value) -> tuple[Value, Order] | None:
 
 
 class FoldIntoWeights(GraphPattern):
-    """A product reads a flattened tensor as it is stored, and its weights are put in that order."""
+    """A product reads a flattened tensor as it is stored, and its weights are put in that order.
+
+    That reorders its terms, so it is only for integers.
+    """
 
     ROOT = (qnn.DenseOp, nn.MatmulOp)
     SYMBOLIC = True
 
     def rewrite(self, op: OperatorOp, edit: Editor) -> None:
         view, weights = _transposed_source(op.inputs[0]), producer(op.inputs[1], te.ConstantOp)
-        if view is None or weights is None:
+        if view is None or weights is None or is_float(op.result.dtype):
             return
         (stored, order), shape = view, shape_of(op.inputs[0])
         sizes = shape_of(stored)

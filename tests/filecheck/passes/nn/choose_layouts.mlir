@@ -54,3 +54,13 @@ builtin.module attributes {tenfold.match = "onnxruntime"} {
     func.return %y, %z : tensor<1x4x3x5xi32>, tensor<1x4x3x5xi32>
   }
 }
+
+// -----
+
+// One output channel would use one lane, so the lanes run along the row.
+// CHECK-LABEL: @few_outputs
+// CHECK:       nn.conv "y"{{.*}}data_layout = "NCW"
+func.func @few_outputs(%x: tensor<1x40x4xf32>, %w: tensor<9x4x1xf32>) -> tensor<1x32x1xf32> {
+  %y = nn.conv "y"(%x, %w) {kernel_layout = "WIO", data_layout = "NWC", strides = array<i64: 1>, dilation = array<i64: 1>, padding = array<i64: 0, 0>} : (tensor<1x40x4xf32>, tensor<9x4x1xf32>) -> tensor<1x32x1xf32>
+  func.return %y : tensor<1x32x1xf32>
+}
