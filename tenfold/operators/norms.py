@@ -26,10 +26,21 @@ def _below_greatest(data: Tensor, axes: Sequence[int], name: str) -> Element:
 
 @formula_of(nn.SoftmaxOp)
 def softmax(data: Tensor, *, axes: Sequence[int], name: str) -> Tensor:
-    shifted = _below_greatest(data, axes, name)
-    powers = stage(data.shape, lambda *i: functions.exp(shifted(*i)), f"{name}.exp")
+    """In float16 each step is rounded, as ONNX defines it, but the sum does not overflow."""
+    shifted, dtype = _below_greatest(data, axes, name), _working_dtype(data)
+
+    def rounded(value: Expr) -> Expr:
+        return value.astype(data.dtype).astype(dtype)
+
+    def reciprocal(*i: Expr) -> Expr:
+        whole = total(*i) if dtype == data.dtype else rounded(total(*i) * 2.0**-14) * 2.0**14
+        return (1 / whole).astype(dtype)
+
+    powers = stage(
+        data.shape, lambda *i: rounded(functions.exp(rounded(shifted(*i)))), f"{name}.exp"
+    )
     total = line_total(data, axes, powers, f"{name}.partial")
-    share = per_line(data, axes, lambda *i: (1 / total(*i)).astype(powers.dtype), f"{name}.share")
+    share = per_line(data, axes, reciprocal, f"{name}.share")
     return stage(data.shape, lambda *i: (powers(*i) * share(*i)).astype(data.dtype), name)
 
 
