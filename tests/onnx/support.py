@@ -22,9 +22,9 @@ class Net:
         self.inputs[name] = (shape, np.dtype(dtype))
         return name
 
-    def constant(self, value):
-        array = np.asarray(value)
-        array = array.astype(np.float32) if array.dtype == np.float64 else array
+    def constant(self, value, dtype=None):
+        array = np.asarray(value, dtype)
+        array = array.astype(np.float32) if array.dtype == np.float64 and not dtype else array
         self.initializers.append(numpy_helper.from_array(array, f"c{len(self.initializers)}"))
         return self.initializers[-1].name
 

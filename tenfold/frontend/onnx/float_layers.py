@@ -46,7 +46,12 @@ class _Unfinished(NamedTuple):
     last: Result
     first: Tensor
     """It tells one layer from another."""
-    is_product: bool
+    role: Role
+    """That of its first node."""
+
+    @property
+    def is_product(self) -> bool:
+        return self.role is Role.PRODUCT
 
 
 class FloatLayers:
@@ -71,11 +76,18 @@ class FloatLayers:
         before = sorted(others, key=lambda layer: not layer.is_product)
         if before:
             last = before[0].last
-            last = last if role is Role.VIEW else result._replace(operator=last.operator)
+            if role is before[0].role is Role.OTHER:
+                last = result
+            elif role is not Role.VIEW:
+                last = result._replace(operator=last.operator)
             self._unfinished[result.tensor] = before[0]._replace(last=last)
         elif role not in (Role.VIEW, Role.STEP, Role.SELECTION):
-            layer = _Unfinished(result, result.tensor, role is Role.PRODUCT)
-            self._unfinished[result.tensor] = layer
+            self._unfinished[result.tensor] = _Unfinished(result, result.tensor, role)
+
+    def operator(self, tensor: Tensor) -> str:
+        """What a layer that ends in the tensor is named after: its product, or its last node that
+        is more than a step. It is empty if the tensor is in no unfinished layer."""
+        return "".join(layer.last.operator for layer in self._open([tensor]))
 
     def close(self, tensor: Tensor) -> None:
         """For a tensor that stands for integers: a layer that ended in it would hide them."""

@@ -128,7 +128,7 @@ def one_hot(call: Call) -> Tensor:
     indices, values = call.input(0, NUMBERS), reshaped(call, call.input(2), [2])
     if not 1 <= (depth := call.scalar(1, "depth", 0)) < 2**31:
         raise damaged(f"its depth is {depth}")
-    count, wraps = int(depth), call.file.opset >= 11
+    count, wraps = int(depth) if isinstance(depth, float) else depth, call.file.opset >= 11
 
     def place(given: Expr) -> Expr:
         at = given.astype("int64")

@@ -91,6 +91,7 @@ class LayerMarker:
             self._floats.add(role, varying, Result(result, name, node.operator, source))
         if facts.is_levels:
             self._floats.close(result)
+        operator = self._floats.operator(result) or operator
 
         # A QONNX node gives floats, so its layer is the integers inside it, or those it moves.
         levels = [op.output(0) for op in ops if op.output(0).dtype != "float32"]

@@ -9,8 +9,13 @@ from tests.onnx.nodes.cases import with_constants
 
 PASS, REFUSED, WRONG, CRASH = VERDICTS = "pass", "refused", "wrong", "crash"
 
-NOISY = ("test_dft_inverse", "test_dft_inverse_opset19")
-"""Where the exact result is 0, these expect NumPy's rounding error, which exceeds their `atol`."""
+NOISY = {
+    # Where the exact result is 0, these expect the error of NumPy's complex64 transform.
+    **dict.fromkeys(("test_dft_inverse", "test_dft_inverse_opset19"), (1e-3, 1e-6)),
+    # These expect a softmax that rounds each step to float16, and is further from the exact one.
+    **{f"test_attention_4d_causal_fp16{end}": (2e-3, 1e-7) for end in ("", "_expanded")},
+}
+"""A wider `rtol` and `atol`, where an expected value is itself off by about the case's own."""
 
 
 def judge(case, folder):
@@ -43,8 +48,8 @@ def _difference(ours, theirs, case):
     if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
         return f"is {ours.dtype}{list(ours.shape)}, not {theirs.dtype}{list(theirs.shape)}"
     if ours.dtype.kind == "f":
-        atol = 1e-6 if case.name in NOISY else case.atol
-        bad = ~np.isclose(ours.astype(float), theirs, case.rtol, atol, equal_nan=True)
+        rtol, atol = NOISY.get(case.name, (case.rtol, case.atol))
+        bad = ~np.isclose(ours.astype(float), theirs, rtol, atol, equal_nan=True)
     else:
         bad = ours != theirs
     if bad.any():
