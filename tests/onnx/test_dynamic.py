@@ -10,10 +10,11 @@ from tests.onnx import oracle
 from tests.onnx.support import MICROSOFT, Net, assert_matches
 
 
-def dynamic_layer(net, x, depth, units):
+def dynamic_layer(net, x, depth, units, dtype="int8"):
     """As onnxruntime's `quantize_dynamic` writes a MatMul with a bias."""
     q, scale, zero = net.op("DynamicQuantizeLinear", x, results=3)
-    sums = net.op("MatMulInteger", q, net.integers((depth, units)), zero, np.zeros(units, np.int8))
+    zeros = np.zeros(units, dtype) if dtype == "int8" else net.integers(units, dtype)
+    sums = net.op("MatMulInteger", q, net.integers((depth, units), dtype), zero, zeros)
     scales = net.op("Mul", scale, net.scales(0.01, units))
     real = net.op("Mul", net.op("Cast", sums, to=1), scales)
     return net.op("Add", net.random.normal(size=units), real)
@@ -31,7 +32,7 @@ def test_dynamic_quantize_linear(tmp_path):
 def test_dynamic_layers_have_the_runtimes_bits(tmp_path):
     net = Net()
     x = net.input(2, 5, 37)
-    net.output(dynamic_layer(net, net.op("Relu", dynamic_layer(net, x, 37, 21)), 21, 70))
+    net.output(dynamic_layer(net, net.op("Relu", dynamic_layer(net, x, 37, 21)), 21, 70, "uint8"))
     assert str(assert_matches(net, tmp_path, oracle.unfused)).count("qnn.dense") == 2
 
 
@@ -45,7 +46,7 @@ def test_dynamic_layers_have_the_runtimes_bits(tmp_path):
 )
 def test_dynamic_layers_run_on_the_dot_instructions(tmp_path, cpu, instruction):
     net = Net()
-    net.output(dynamic_layer(net, net.input(4, 32), 32, 16))
+    net.output(dynamic_layer(net, net.input(4, 32), 32, 16, "uint8"))
     run = tenfold.load(net.save(tmp_path)).compile(f"llvm -mtriple={cpu}")
     assert re.search(rf"\b{instruction}\b", run.get_source("asm"))
 

@@ -20,6 +20,9 @@ from tenfold.passes.nn.editor import Editor
 from tenfold.passes.nn.output_quantizer import Quantizer
 from tenfold.passes.nn.rewriting import Graph, GraphPass, GraphPattern
 
+_MOST_STEPS = 16
+"""More are no dequantisation, and would be copied again at each move of a long float graph."""
+
 
 class HoistQuantize(GraphPattern):
     """`quantize(concat(a, b))` becomes `concat(quantize(a), quantize(b))`."""
@@ -53,7 +56,9 @@ class SinkDequantize(GraphPattern):
             return
         parts = op.inputs if isinstance(op, nn.ConcatOp) else op.inputs[:1]
         chains, others = [self.graph.chain(part) for part in parts], [*op.inputs[len(parts) :]]
-        if not chains[0].dtype.startswith(("int", "uint")) or not self._commutes(op, chains):
+        if not chains[0].dtype.startswith(("int", "uint")) or len(chains[0].steps) > _MOST_STEPS:
+            return
+        if not self._commutes(op, chains):
             return
         if isinstance(op, nn.PadOp):
             forms = (*self._from_bits(chains[0]), chains[0])

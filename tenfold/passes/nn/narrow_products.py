@@ -63,7 +63,7 @@ class NarrowProduct(GraphPattern):
             return
         if rhs not in constants or (weights := self._weights(op)) is None:
             return
-        zero = data.zero_point
+        zero, (weights, offsets) = data.zero_point, _as_bytes(op, weights)
         known = np.zeros((), int) if zero is None else None
         if zero is not None and zero in constants:
             known = compact(constants[zero])
@@ -74,6 +74,8 @@ class NarrowProduct(GraphPattern):
             sums = _with_correction(op, data.integers, zero, weights, edit)
         else:
             return
+        if offsets.any():
+            sums = _with_offsets(op, sums, offsets, edit)
         if biases:
             sums = edit.elementwise(operator.add, [sums, *biases], f"{op.label.data}.biased")
         edit.replace(integer_sums.as_result(op, sums, edit))
@@ -92,6 +94,27 @@ class NarrowProduct(GraphPattern):
 
 
 _ZERO = np.zeros((), np.int32)
+
+
+def _as_bytes(op: Product, weights: Array) -> tuple[Array, Array]:
+    """Wide weights of a matrix as int8, and an offset for each unit, if that can hold them.
+
+    It can for bytes less any zero point. They then take half the memory and a deeper instruction.
+    """
+    if weights.itemsize == 1 or isinstance(op, nn.ConvOp):
+        return weights, _ZERO
+    offsets = weights.min(tuple(range(1, weights.ndim)), keepdims=True).astype(np.int32) + 128
+    narrow = weights - offsets
+    return (narrow.astype(np.int8), offsets.ravel()) if narrow.max() < 128 else (weights, _ZERO)
+
+
+def _with_offsets(op: Product, sums: Value, offsets: Array, edit: Editor) -> Value:
+    """Adds each unit's offset times the sum of each row of the data."""
+    name, last = op.label.data, len(op.result.shape) - 1
+    rows = edit.call(
+        nn.ReduceOp, op.inputs[:1], f"{name}.rows", kind="sum", axes=(last,), keep_axes=True
+    )
+    return edit.elementwise(lambda total, row, n: total + row * n, [sums, rows, offsets], name)
 
 
 def _is_one_for_each_sum(op: Product, zero_point: Value) -> bool:

@@ -82,3 +82,32 @@ builtin.module attributes {tenfold.match = "onnxruntime"} {
     func.return %y, %z : tensor<4xf32>, tensor<1xi64>
   }
 }
+
+// -----
+
+// 1.5 is the level 4, so the border is of integers. 0.25 is no level.
+// CHECK-LABEL: @pad_with_a_level
+// CHECK:       te.constant "p.fill" dense<4> : tensor<i8>
+// CHECK-NEXT:  nn.pad "p"(%x, %p_fill)
+// CHECK:       nn.pad "q"({{.*}} -> tensor<3xf32>
+func.func @pad_with_a_level(%x: tensor<2xi8>) -> (tensor<3xf32>, tensor<3xf32>) {
+  %d = qnn.dequantize "d"(%x) {input_scale = dense<0.5> : tensor<f32>, input_zero_point = dense<1> : tensor<i32>} : (tensor<2xi8>) -> tensor<2xf32>
+  %level = te.constant "level" dense<1.5> : tensor<f32>
+  %p = nn.pad "p"(%d, %level) {before = array<i64: 1>, after = array<i64: 0>} : (tensor<2xf32>, tensor<f32>) -> tensor<3xf32>
+  %other = te.constant "other" dense<0.25> : tensor<f32>
+  %q = nn.pad "q"(%d, %other) {before = array<i64: 1>, after = array<i64: 0>} : (tensor<2xf32>, tensor<f32>) -> tensor<3xf32>
+  func.return %p, %q : tensor<3xf32>, tensor<3xf32>
+}
+
+// -----
+
+// The rows of a table are gathered as bytes, each with its scale.
+// CHECK-LABEL: @table
+// CHECK:       nn.gather "y"(%x, %i) {{.*}} -> tensor<1x3xi8>
+// CHECK:       nn.gather "y"({{.*}} -> tensor<1x1xf32>
+// CHECK-NOT:   qnn.dequantize
+func.func @table(%x: tensor<2x3xi8>, %i: tensor<1xi32>) -> tensor<1x3xf32> {
+  %d = qnn.dequantize "d"(%x) {input_scale = dense<[0.5, 0.25]> : tensor<2xf32>, input_zero_point = dense<0> : tensor<i32>, axis = 0} : (tensor<2x3xi8>) -> tensor<2x3xf32>
+  %y = nn.gather "y"(%d, %i) {axis = 0} : (tensor<2x3xf32>, tensor<1xi32>) -> tensor<1x3xf32>
+  func.return %y : tensor<1x3xf32>
+}

@@ -54,3 +54,20 @@ func.func @columns(%x: tensor<3x2xi8>, %z: tensor<2xi8>) -> tensor<3x1xi32> {
   %y = nn.matmul "y"(%c, %w) : (tensor<3x2xi32>, tensor<2x1xi32>) -> tensor<3x1xi32>
   func.return %y : tensor<3x1xi32>
 }
+
+// -----
+
+// Weights that span no more than a byte become int8. Their offset is paid by the sums of the rows.
+// CHECK-LABEL: @offset
+// CHECK:       te.constant "y.sum.weights" dense<{{\[\[}}-128, 72]]> : tensor<1x2xi8>
+// CHECK:       nn.reduce "y.rows"(%c)
+// CHECK-NEXT:  te.constant "y.table" dense<129>
+func.func @offset(%x: tensor<3x2xi8>) -> tensor<3x1xi32> {
+  %c = nn.elementwise "c"(%q = %x) : tensor<3x2xi32> {
+    %0 = arith.extsi %q : i8 to i32
+    te.yield %0 : i32
+  }
+  %w = te.constant "w" dense<[[1], [201]]> : tensor<2x1xi32>
+  %y = nn.matmul "y"(%c, %w) : (tensor<3x2xi32>, tensor<2x1xi32>) -> tensor<3x1xi32>
+  func.return %y : tensor<3x1xi32>
+}
