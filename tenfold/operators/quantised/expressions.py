@@ -6,7 +6,7 @@ one definition of a function serves to compute it at run time and to tabulate it
 
 from __future__ import annotations
 
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -93,7 +93,8 @@ def multiplied_by(
         return rescaled(raised, multiplier, np.clip(31 - exponent, 1, 62), Ties.UP_THEN_AWAY)
     bounds = (exponent, exponent) if isinstance(exponent, int) else exponents
     shifts = bounds and (31 - bounds[1], 31 - bounds[0])
-    return Rescale([x, as_expr(multiplier), as_expr(31 - exponent)], shifts, Ties.UP_THEN_AWAY)
+    operands = [x, as_expr(multiplier), as_expr(31 - exponent)]
+    return cast("Number", Rescale(operands, shifts, Ties.UP_THEN_AWAY))
 
 
 def multiplied(x: Number, real: float) -> Number:

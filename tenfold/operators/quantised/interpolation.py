@@ -33,8 +33,8 @@ def samples(
     A sample is moved by half of the error that a chord makes midway.
     """
     real = type(input_scale)
-    low, high = (input_scale * real(end - input_zero_point) for end in (-(2**15), 2**15 - 1))
     with np.errstate(all="ignore"):
+        low, high = (input_scale * real(end - input_zero_point) for end in (-(2**15), 2**15 - 1))
         gain = real(2**16) / (output_scale * real(2**15 - 1) + output_scale * real(2**15))
         step = (high - low) / real(SEGMENTS)
         starts = low + np.arange(SEGMENTS + 1, dtype=real) * step

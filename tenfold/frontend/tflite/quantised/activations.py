@@ -55,7 +55,8 @@ def relu6(layer: Layer) -> Tensor:
     data, given, _ = unary(layer)
     if layer.match != "tflm" or data.dtype == "uint8":
         return relu((0, 6), layer)
-    six = float(away(6 / np.float32(given.scale))) + given.zero_point
+    with np.errstate(over="ignore"):
+        six = float(away(6 / np.float32(given.scale))) + given.zero_point
     return clip(data.tensor, given.zero_point, six, layer.name)
 
 
@@ -149,8 +150,8 @@ def exp(layer: Layer) -> Tensor:
 
 def log(layer: Layer) -> Tensor:
     data, _, result = unary(layer)
-    least = np.float32(np.iinfo(data.dtype).min - result.zero_point) * np.float32(result.scale)
-    return _in_floats(layer, lambda x: np.where(x > 0, rounded_once(np.log, x), least))
+    least, step = np.float32(np.iinfo(data.dtype).min - result.zero_point), np.float32(result.scale)
+    return _in_floats(layer, lambda x: np.where(x > 0, rounded_once(np.log, x), least * step))
 
 
 def rescale(data: Operand, result: Quantization, name: str) -> Tensor:

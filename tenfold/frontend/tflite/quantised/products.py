@@ -111,7 +111,7 @@ def _matrix_sums(
     if math.prod(batches) == 1 and lhs.ndim >= rhs.ndim:
         weights = movement.reshape(rhs, (depth, units), f"{name}.matrix")
         weights = movement.transpose(weights, name=f"{name}.weights")
-        return qnn.dense(lhs, weights, *zero_points, out_dtype=dtype, name=name)
+        return qnn.dense(lhs, weights, zero_points[0], zero_points[1], out_dtype=dtype, name=name)
 
     def factor(side: Tensor, zero_point: int, role: str) -> Tensor:
         return layer.map(lambda x: centred(x, zero_point), side, name=f"{name}.{role}")

@@ -152,7 +152,7 @@ func.func @f(%x: tensor<1x2x4x4xf32>) {
 
 // -----
 
-// CHECK: bools have no average
+// CHECK: bools have no sum
 func.func @f(%p: tensor<2x4xi1>) {
   %y = nn.pool "y"(%p) {kind = "average", axes = array<i64: 2, 3>, window = array<i64: 2, 2>, strides = array<i64: 2, 2>, dilation = array<i64: 1, 1>, padding = array<i64: 0, 0, 0, 0>} : (tensor<2x4xi1>) -> tensor<2x4xi1>
   func.return
