@@ -1,23 +1,18 @@
-""".tflite and .onnx files. Most changes are to fields, so that they reach the operators."""
+""".tflite files. Most changes are to fields, so that they reach the operators."""
 
 import numpy as np
-import onnx
 
 import tenfold
-from tenfold.frontend.onnx.converters import CONVERTERS
 from tenfold.frontend.tflite.converters import CONVERTERS as TFLITE_CONVERTERS
-from tests.onnx import oracle
-from tests.onnx.support import MICROSOFT, Net, binarised, classifier
 from tests.readers.mutations import INTEGERS, REALS, mutate_bytes
 from tests.readers.reader import Reader, each_file
 from tests.tflite import assortments
 from tests.tflite import support as lite
 
-_ATTRIBUTES = "axis axes perm pads strides dilations kernel_shape group alpha ceil_mode to k"
 _SMALL = [n for n in INTEGERS if abs(n) < 2**31]
 
 
-def _read(path):
+def read_model(path):
     model = tenfold.load(path)
     model._module.verify()
     for name in model.layers:
@@ -109,64 +104,6 @@ def _mutate_tflite(data, random):
 def tflite(scratch):
     nets = [lite.classifier(), lite.classifier("uint8"), _tflite_assortment()]
     nets += [make() for make in (*assortments.WITH_REFERENCE_KERNELS, assortments.mediapipe)]
-    return Reader([{"a.tflite": net.bytes()} for net in nets], each_file(_mutate_tflite), _read)
-
-
-def _onnx_assortment():
-    net = Net()
-    x, grid = net.input(2, 4, 5, 6, dtype="uint8"), net.grid(0.1, "uint8")
-    weights = net.integers((4, 2, 2, 2)), net.scales(0.01, 4), np.int8(0)
-    x = net.op("QLinearConv", x, *grid, *weights, *grid, np.int32([1, 2, 3, 4]), group=2)
-    x = net.op("QLinearAveragePool", x, *grid, *grid, domain=MICROSOFT, kernel_shape=[2, 2])
-    x = net.op("Pad", net.dequantize(x, grid), [0, 0, 1, 1, 0, 0, 1, 1])
-    a, b = net.op("Split", net.op("Slice", x, [1], [9], [3], [2]), [2, 2], axis=1, results=2)
-    x = net.op("Concat", net.op("MatMul", a, net.op("Transpose", b, perm=[0, 1, 3, 2])), b, axis=3)
-    x = net.thresholds(net.op("ReduceMean", net.op("Clip", x, 0.0, 6.0), [2]), np.ones((2, 9)))
-    rows = net.op("Concat", net.op("Gather", net.op("Shape", x), [0]), [-1], axis=0)
-    x = net.op("Softmax", net.op("Reshape", x, rows))
-    return net.output(*net.op("TopK", x, [2], results=2), net.op("ArgMax", x, axis=1))
-
-
-def _mutate_onnx(data, random):
-    if random.random() < 0.15:
-        return mutate_bytes(data, random)
-    model, pick = onnx.ModelProto.FromString(data), random.choice
-    graph = model.graph
-    for _ in range(random.randint(1, 2)):
-        node, tensor = pick(graph.node), pick(graph.initializer)
-        array = onnx.numpy_helper.to_array(tensor)
-        match random.randrange(9):
-            case 0:
-                domain, _, node.op_type = pick([*CONVERTERS]).rpartition(".")
-                node.domain = oracle.QONNX if domain == "qonnx" else domain
-            case 1 if node.input:
-                other = pick(["", tensor.name, pick(graph.node).output[0], graph.input[0].name])
-                node.input[random.randrange(len(node.input))] = other
-            case 2:
-                del node.input[random.randint(0, len(node.input)) :]
-            case 3:
-                name = pick([each.name for each in node.attribute] + [pick(_ATTRIBUTES.split())])
-                integers = random.choices(INTEGERS, k=random.randint(1, 4))
-                value = pick([pick(INTEGERS), integers, integers, pick(REALS), "text"])
-                node.attribute.append(onnx.helper.make_attribute(name, value))
-            case 4:
-                pick(graph.input[0].type.tensor_type.shape.dim).dim_value = pick(INTEGERS)
-            case 5:
-                array = np.resize(array, random.choices([0, 1, 1, 2, 5], k=random.randrange(5)))
-            case 6 if array.size:
-                array = array.copy()
-                value = pick(REALS if array.dtype.kind == "f" else INTEGERS)
-                array.flat[random.randrange(array.size)] = np.array(value).astype(array.dtype)
-            case 7:
-                with np.errstate(all="ignore"):
-                    array = array.astype(pick(["int8", "int32", "int64", "float32", "bool"]))
-            case _:
-                graph.output.add(name=node.output[0])
-        tensor.CopyFrom(onnx.numpy_helper.from_array(array, tensor.name))
-    return model.SerializeToString()
-
-
-def onnx_files(scratch):
-    nets = [classifier(), binarised(), binarised(4), _onnx_assortment()]
-    samples = [{"a.onnx": net.model().SerializeToString()} for net in nets]
-    return Reader(samples, each_file(_mutate_onnx), _read)
+    return Reader(
+        [{"a.tflite": net.bytes()} for net in nets], each_file(_mutate_tflite), read_model
+    )

@@ -28,7 +28,7 @@ READERS = {
     "log": "stored:log",
     "mlir": "stored:mlir",
     "tflite": "models:tflite",
-    "onnx": "models:onnx_files",
+    "onnx": "onnx_models:onnx_files",
 }
 
 CPU_SECONDS = 10
