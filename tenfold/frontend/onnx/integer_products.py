@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -23,6 +23,9 @@ from tenfold.frontend.qnn.dynamic import quantize_unsigned
 from tenfold.language.operation import extents
 from tenfold.language.te import Expr, Tensor, functions
 from tenfold.operators.levels import centred
+
+_Factor = tuple[int, int]
+"""The numbers of two inputs: bytes, and their zero point."""
 
 
 def conv_integer(call: Call) -> Tensor:
@@ -63,17 +66,14 @@ def dynamic_quantize_matmul(call: Call) -> Tensor:
     return matmul_integer_to_float(call.on(data, weights, scale, weight_scale, *others))
 
 
-def _conv_sums(
-    call: Call, data: Sequence[int], weights: Sequence[int], bias: Tensor | None = None
-) -> Tensor:
-    """Each factor is given by the numbers of two inputs: its bytes and its zero point."""
+def _conv_sums(call: Call, data: _Factor, weights: _Factor, bias: Tensor | None = None) -> Tensor:
     kernel = call.shape(weights[0])
     channels = kernel[:1] + (1,) * (len(kernel) - 1)
     factors = _centred(call, *data, ()), _centred(call, *weights, channels)
     return products.conv(call.on(*factors, bias), ["int32"])
 
 
-def _matmul_sums(call: Call, lhs: Sequence[int], rhs: Sequence[int]) -> Tensor:
+def _matmul_sums(call: Call, lhs: _Factor, rhs: _Factor) -> Tensor:
     rows, columns = _lines(call, lhs[0], rhs[0])
     return products.matmul(call.on(_centred(call, *lhs, rows), _centred(call, *rhs, columns)))
 

@@ -146,7 +146,8 @@ def quantize_linear(call: Call) -> Tensor:
         )
     arrays = grid.constants(call, extents(data))
     if arrays and arrays[0].all() and precision == "float32" and not bits:
-        return _noting_lists(call, quantized(call, _as(call, data, precision), *arrays, dtype))
+        real, (scale, zero_point) = _as(call, data, precision), arrays
+        return _noting_lists(call, quantized(call, real, scale, zero_point, dtype))
 
     def level(x: Expr, scale: Expr, *zero: Expr) -> Expr:
         steps = functions.nearbyint(x.astype(precision) / scale.astype(precision))

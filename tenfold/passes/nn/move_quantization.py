@@ -61,11 +61,12 @@ class SinkDequantize(GraphPattern):
         if not self._commutes(op, chains):
             return
         if isinstance(op, nn.PadOp):
-            forms = (*self._from_bits(chains[0]), chains[0])
-            fills = ((x, self._level(x, self.graph.constants[others[0]])) for x in forms)
-            if not (found := next((each for each in fills if each[1] is not None), None)):
+            for chain in (*self._from_bits(chains[0]), chains[0]):
+                if (level := self._level(chain, self.graph.constants[others[0]])) is not None:
+                    chains, others = [chain], [edit.constant(level, f"{op.label.data}.fill")]
+                    break
+            else:
                 return
-            chains, others = [found[0]], [edit.constant(found[1], f"{op.label.data}.fill")]
         elif _selects(op):
             chains = self._from_bits(chains[0]) or chains
         integers = edit.copy(op, [*map(edit.moved_source, chains), *others])
