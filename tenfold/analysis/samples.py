@@ -38,11 +38,13 @@ def is_sample(value: Value) -> bool:
 
 
 def batched(shape: Sequence[Any], count: Extent | None, is_output: bool) -> tuple[Any, ...]:
-    """The shape that a caller sees. An input without a first axis of 1 is shared by all samples,
-    and an output without one gets a new first axis."""
-    if count is not None and tuple(shape[:1]) == (1,):
-        return count, *shape[1:]
-    return (count, *shape) if count is not None and is_output else tuple(shape)
+    """The shape that a caller sees. The batch takes over a first axis of 1, or is a new first axis.
+
+    An input with no axis of size 1 cannot belong to one sample, so all samples share it.
+    """
+    if count is None or not (is_output or 1 in shape):
+        return tuple(shape)
+    return count, *shape[tuple(shape[:1]) == (1,) :]
 
 
 def batch_axes(function: func.FuncOp) -> dict[Value, int]:

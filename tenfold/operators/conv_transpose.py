@@ -25,6 +25,7 @@ from tenfold.language.te import Expr, Tensor, const, constant
 from tenfold.language.te.operators import all_of, if_then_else
 from tenfold.operators.formula import formula_of, stage
 from tenfold.operators.products import conv
+from tenfold.symbolic.sizes import greater, lesser, smallest
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Bundle:
         overlap, (first, last) = (self.taps - 1) * self.dilation, self.needed
         before = max(overlap - max(first, 0), 0)
         least = overlap + 1 - before - self.window.positions
-        return before, max(min(last + 1 - self.window.positions, overlap), least, 0)
+        return before, greater(lesser(last + 1 - self.window.positions, overlap), greater(least, 0))
 
     def tap(self, step: Any, phase: Any) -> Any:
         """The tap of the kernel at a step of the convolution, for one of this bundle's phases."""
@@ -94,7 +95,7 @@ class Bundle:
             (self.phases.start > 0, phase >= self.phases.start),
             (self.phases.stop < self.period, phase < self.phases.stop),
             (first < start, position >= start),
-            (last >= start + positions, position < start + positions),
+            (smallest(start + positions - last) <= 0, position < start + positions),
         )
         tests = [test for can_fail, test in conditions if can_fail]
         return position - start, phase - self.phases.start, tests

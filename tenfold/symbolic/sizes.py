@@ -18,8 +18,6 @@ import numpy as np
 from tenfold.errors import TenfoldValueError
 from tenfold.symbolic.expr import (
     LARGEST_VALUE,
-    Atom,
-    FloorDiv,
     IndexExpr,
     Var,
     as_index,
@@ -28,6 +26,7 @@ from tenfold.symbolic.expr import (
 )
 from tenfold.symbolic.facts import Facts
 from tenfold.symbolic.parsing import parse_expression
+from tenfold.symbolic.periodic import by_steps
 
 Extent: TypeAlias = "int | Size"
 
@@ -193,21 +192,10 @@ def is_extent(expr: IndexExpr) -> bool:
 def as_extent(expr: IndexExpr) -> Extent:
     """An expression for which `is_extent` holds, in its simplest form."""
     if expr.steps:
-        expr = _rising(Facts().simplify(_rising(expr)))
+        expr = by_steps(expr if expr.is_affine else Facts().simplify(expr))
         if (limits := _limits(expr))[0] == limits[1]:
             return limits[0]
     return Size(expr) if expr.terms else expr.constant
-
-
-def _rising(expr: IndexExpr) -> IndexExpr:
-    """Gives the two ways to round up, `-(-n // 2)` and `(n + 1) // 2`, one form."""
-
-    def turned(atom: Atom) -> IndexExpr:
-        if isinstance(atom, FloorDiv) and atom.rhs.value and atom.lhs.terms[-1][1] < 0:
-            return -((atom.rhs - 1 - atom.lhs) // atom.rhs)
-        return atom.expr
-
-    return IndexExpr.sum(((turned(atom), weight) for atom, weight in expr.terms), expr.constant)
 
 
 def parse_extent(text: str, axes: Iterable[OpenAxis]) -> Extent:

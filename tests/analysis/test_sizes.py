@@ -8,6 +8,7 @@ import random
 import numpy as np
 import pytest
 
+from tenfold.dialects.windows import Window
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.nn.movement import slice_of
 from tenfold.symbolic.sizes import (
@@ -67,6 +68,10 @@ def test_equal_sizes_have_one_form():
     assert N * SIDE * 24 // (SIDE * 3) == 8 * N
     assert ((N + 1) // 2 + 1) // 2 == (N + 3) // 4
     assert (SIDE - 3) // 32 * 32 + 3 == SIDE
+    length = open_axis("length", range(1, 300)).size
+    for taps in (1, 2, 3, 7):
+        once = Window(length, taps, 2).same().positions
+        assert (once, Window(once, taps, 2).same().positions) == (-(-length // 2), -(-length // 4))
     assert (str(SIDE), N - N, N == 1) == ("side", 0, False)
 
 

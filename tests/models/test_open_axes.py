@@ -118,9 +118,10 @@ def test_a_step_lets_a_skip_connection_meet_its_upsampled_half(tmp_path):
     net = Net()
     x = net.input(1, 2, 4, "w")
     small = net.op("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2])
+    large = net.op("Resize", small, None, [1.0, 1.0, 2.0, 2.0])
     again = net.op("ConvTranspose", small, net.random.normal(size=(2, 2, 2, 2)), strides=[2, 2])
-    path = net.output(net.op("Sum", x, again)).save(tmp_path)
-    with pytest.raises(TenfoldError, match=r"layer 'sum2_0' .* give w \(axis 3 of input 'x0'\)"):
+    path = net.output(net.op("Sum", x, large, again)).save(tmp_path)
+    with pytest.raises(TenfoldError, match=r"layer 'sum3_0' .* give w \(axis 3 of input 'x0'\)"):
         tenfold.load(path, shapes={"x0": (1, 2, 4, range(2, 41))})
     run = tenfold.load(path, shapes={"x0": (1, 2, 4, range(4, 41, 4))}).compile()
     assert_serves(net, run, [feed_for(net, w=w) for w in (4, 20, 40)])

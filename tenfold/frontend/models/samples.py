@@ -49,8 +49,9 @@ def mark_samples(module: ModuleOp, batch: int | range) -> ModuleOp:
     if isinstance(batch, range):
         is_taken = any(axis.name == "batch" for axis in open_axes_in(function.body.block))
         count = open_axis("samples" if is_taken else "batch", batch).size
-    for value in (*filter(is_sample, function.args), *returned(function)):
-        checked_size(batched(extents_of(value.type), count, is_output=True), "the batch")
+    for is_output, values in ((False, function.args), (True, returned(function))):
+        for value in values:
+            checked_size(batched(extents_of(value.type), count, is_output), "the batch")
     function.attributes[SAMPLES] = integers_attribute([count])
     return module
 

@@ -186,7 +186,9 @@ class InputShapes:
             if not axes:
                 raise
             if self.stuck_at is None:
-                self.stuck_at, self.guesses = self._layers, _guesses(shapes, axes)
+                self.stuck_at = self._layers
+                # What needs a number, or the order of two sizes, does not ask for them to be one.
+                self.guesses = [] if isinstance(error, OpenSizeError) else _guesses(shapes, axes)
             listed = " and ".join(str(list(shape)) for shape in shapes if axes_of(shape))
             need = error.need if isinstance(error, OpenSizeError) else f"it cannot take {listed}"
             places = (f"{axis.name} ({self._places.get(axis, 'an open axis')})" for axis in axes)

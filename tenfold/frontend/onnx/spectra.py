@@ -10,6 +10,7 @@ from tenfold.dialects import nn
 from tenfold.frontend.arguments import axis_number
 from tenfold.frontend.models import checks
 from tenfold.frontend.nn.fourier import fitted, transform
+from tenfold.frontend.nn.indexing import arange, positions
 from tenfold.frontend.onnx.call import FLOATS, Call, Converter
 from tenfold.frontend.onnx.file import dtype_named
 from tenfold.frontend.onnx.graph import damaged
@@ -49,9 +50,10 @@ def stft(call: Call) -> Tensor:
     )
     if step < 1 or not 1 <= length <= size:
         raise damaged(f"frames of {length} in steps of {step} do not fit a signal of {size}")
-    checks.checked_shape(((size - length) // step + 1, length), f"{call.name}.frames")
-    places = np.arange(0, size - length + 1, step)[:, None] + np.arange(length)
-    frames = call.emit(nn.GatherOp, data, places.astype(np.int32), axis=data.ndim - 2)
+    shape = checks.checked_shape(((size - length) // step + 1, length), f"{call.name}.frames")
+    grid = positions(shape, 0, call.name), arange(length, call.name)
+    places = call.map(lambda frame, at: (frame * step + at).astype("int32"), *grid)
+    frames = call.emit(nn.GatherOp, data, places, axis=data.ndim - 2)
     if window is not None:
         column = reshaped(call, window, (length, 1))
         frames = call.map(lambda x, weight: x * weight.astype(x.dtype), frames, column)
