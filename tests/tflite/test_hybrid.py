@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 
 import tenfold
 from tests.tflite.support import (
@@ -115,3 +116,22 @@ def test_embedding_lookup(tmp_path):
     for wrong in (-1, 9, -(2**31)):
         with pytest.raises(tenfold.TenfoldError):
             run([np.int32([0, wrong, 0, 0])])
+
+
+def test_weights_that_no_hybrid_kernel_takes_are_refused(tmp_path):
+    net = Net()
+    x, blocks = net.input([2, 4], "float32"), weights(net, [3, 4])
+    parameters = net.graph.tensors[blocks].quantization
+    parameters.detailsType = schema.QuantizationDetails.CustomQuantization
+    parameters.details = schema.CustomQuantizationT()
+    for kernel in (
+        blocks,
+        weights(net, [3, 4], 1),
+        net.input([3, 4], "int8", 0.1),
+        net.random([3, 4], "int8", 0.1, 5),
+    ):
+        net.result("FULLY_CONNECTED", [x, kernel, -1])
+    with pytest.raises(tenfold.TenfoldError) as caught:
+        tenfold.load(net.save(tmp_path))
+    for cause in ("in blocks", "4 scales along axis 1", "computed at run time", "zero point = 5"):
+        assert cause in str(caught.value)

@@ -45,7 +45,12 @@ def weights_of(operand: Operand, axis: int = 0) -> tuple[NDArray[np.int8], NDArr
 
     Early converters declared these weights as uint8, and the runtimes read them as int8.
     """
-    declared, scales = operand.declared, checked_scales(operand.declared, allow_zero=True)
+    if (declared := operand.declared).custom_quantization:
+        raise TenfoldValueError(
+            f"its weights {declared.label!r} are quantised in blocks, or by a custom scheme; "
+            "quantise them per tensor or per channel"
+        )
+    scales = checked_scales(declared, allow_zero=True)
     if (levels := operand.array) is None:
         raise TenfoldValueError(
             f"its weights {declared.label!r} are computed at run time; make them a constant"
