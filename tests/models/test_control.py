@@ -137,6 +137,11 @@ def test_the_layers_of_a_body_share_the_arena():
     np.testing.assert_allclose(run(np.array(False), np.ones((256, 256), np.float32)), 1 / 256)
 
 
+def test_a_loop_takes_no_schedule():
+    with pytest.raises(TenfoldError, match=r"nn\.loop takes no schedule"):
+        recurrence(2).compile(schedules={"steps": lambda schedule, output: None})
+
+
 def test_a_shape_cannot_depend_on_data():
     flag, x = te.placeholder((), "bool"), te.placeholder((4,))
     with pytest.raises(TenfoldError, match=r"are \(float32\[4\]\) and \(float32\[2\]\)"):

@@ -145,7 +145,7 @@ class Program:
         if isinstance(op, nn.ControlOp):
             raise TenfoldValueError(
                 f"{op.name} takes no schedule, and compiles only as a part of a model; "
-                "use tenfold.load, or the pass tenfold-compile-model",
+                "use tenfold.load, and leave its layer out of schedules",
                 source_location(op),
             )
         if not isinstance(op, DefiningOp | te.ScanOp | te.ConstantOp | te.StateOp | te.ExternOp):

@@ -126,6 +126,8 @@ class Counters:
                 if any(size != 1 for size in extents(tensor)):
                     return None
                 if tensor in self._first and self._first[tensor] in self._known:
+                    if self._next[tensor].dtype != tensor.dtype:
+                        return None
                     pending += [] if tensor in found else [self._next[tensor]]
                     found[tensor] = None
                 elif tensor not in self._known and not self._can_follow(op):

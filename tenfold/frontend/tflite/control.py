@@ -41,7 +41,7 @@ def while_(layer: Layer) -> Tensors:
     writes, outputs = row_writes(condition, body), list(body.outputs)
     for write in writes:
         outputs[write.variable] = body.inputs[write.variable]
-        outputs += [write.row, write.index, write.following or write.index]
+        outputs += [write.row, write.place, write.following or write.place]
     fixed = {n for n, each in enumerate(body.inputs) if outputs[n] is each}
 
     def step(variables: Tensors) -> Results:
@@ -64,7 +64,7 @@ def _operands(layer: Layer, start: int) -> list[Tensor]:
 
 
 def _filled(layer: Layer, write: RowWrite, first: Tensor, stacks: Sequence[Tensor]) -> Tensor:
-    """The list after the loop. `stacks` has the row, the index and the following of each step."""
+    """The list after the loop. `stacks` has the row, the place and the following of each step."""
     rows, (indices, following) = stacks[0], map(layer.known.get, stacks[1:])
     steps, shape = extents(rows)[0], extents(first)
     if not steps:

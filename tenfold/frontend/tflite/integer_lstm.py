@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -129,7 +129,7 @@ class _IntegerCell(ABC):
         stacked = concatenate([each.tensor for each in weights.values()], 0, f"{name}.weights")
         sums = dense(data, stacked, source.zero_point, 0, bias, wide, f"{name}.sum")
         factors = [self._gate_factor(x, source.scale, _scale(each)) for x, each in weights.items()]
-        scales = np.repeat(np.float64(factors), self.given.cells)
+        scales = np.repeat(np.array(factors), self.given.cells)
         rounding = "TFLITE_WIDE" if wide == "int64" else TWO_ROUNDINGS
         return requantize(sums, scales, 0, 1.0, 0, rounding=rounding, out_dtype=dtype, name=name)
 
@@ -212,7 +212,8 @@ class _LiteCell(_IntegerCell):
                 f"it has {len(intermediates)} intermediate tensors, and only the form with 5 and "
                 "16-bit gates is supported; convert the model again with full integer quantisation"
             )
-        return quantization(intermediates[number])
+        # The runtime ignores its type.
+        return quantization(replace(intermediates[number], stored_as="int16"))
 
     def _gate_scale(self, gate: str) -> float:
         return self._intermediate(GATES.index(gate)).scale if self.given.norms else _SUM_SCALE

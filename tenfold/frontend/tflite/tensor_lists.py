@@ -20,10 +20,10 @@ class RowWrite(NamedTuple):
 
     variable: int
     row: FileTensor
-    index: FileTensor
+    place: FileTensor
     """One number."""
     following: FileTensor | None
-    """For a join, where the rows after it start, which must be `index` + 1."""
+    """For a join, where the rows after it start, which must be `place` + 1."""
 
 
 def row_writes(condition: FileGraph, body: FileGraph) -> list[RowWrite]:

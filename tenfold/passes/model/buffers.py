@@ -138,7 +138,8 @@ class BufferWriter:
         for side, region in zip(sides, op.regions, strict=True):
             side._body(region, inputs, results)
             side._add(scf.YieldOp())
-        self._finish(scf.IfOp(test, [], *(Region(side.block) for side in sides)), op)
+        then, otherwise = (Region(side.block) for side in sides)
+        self._finish(scf.IfOp(test, [], then, otherwise), op)
 
     def _loop(self, op: nn.LoopOp) -> None:
         """The carried tensors live in the buffers of the loop's first results."""
