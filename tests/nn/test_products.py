@@ -110,6 +110,7 @@ def test_each_sum_is_one_chain_from_the_bias(target):
         target = "llvm"
     x, long = random((1, 5, 19, 24), "float32"), random((3, 700), "float32")
     shapes = [(3, 3, 24, 37), (3, 2, 24, 1), (3, 3, 1, 24), (2, 3, 8, 6), (1, 1, 1, 48)]
+    shapes.append((1, 1, 12, 2 * 83))  # A group is wider than a tile, and ends within a vector.
     kernels = [(random(s, "float32"), random(s[-1:], "float32"), 24 // s[2]) for s in shapes]
 
     def products(x, long):

@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tenfold.analysis.index import IndexExpr
-from tenfold.analysis.schedule import Axis, Stage, Tensor
+from tenfold.analysis.index import FloorDiv, IndexExpr
+from tenfold.analysis.schedule import Access, Axis, Stage, Tensor
 from tenfold.passes.sched.auto.bodies import column_axis, lane_axis
 from tenfold.passes.sched.auto.editor import TASKS_PER_CORE, Editor, ceil_div, power_of_two_below
 from tenfold.passes.sched.auto.footprints import NO_GROUP, Group, fuse_producers
@@ -64,6 +64,19 @@ def finished_by(editor: Editor, root: Summary, unscheduled: set[Stage]) -> Produ
     return next(filter(None, (as_product(editor, stage, root.stage) for stage in stages)), None)
 
 
+def _group_size(access: Access, column: Axis) -> int:
+    """How many neighbouring columns read the same element, if it uses only `column // size`."""
+    sizes: set[int | None] = set()
+    for index in access.subscripts:
+        if index is None:
+            return 1
+        for atom in (atom for atom, _ in index.terms if column.var in atom.expr.variables):
+            if not isinstance(atom, FloorDiv) or atom.lhs != column.var.expr:
+                return 1
+            sizes.add(atom.rhs.value)
+    return (sizes.pop() or 1) if len(sizes) == 1 else 1
+
+
 class InPlace:
     """Decides the nest of one product, and where its operands are packed."""
 
@@ -71,9 +84,13 @@ class InPlace:
         self.editor, self.survey, self.product = editor, editor.survey, product
         self.summary = summary = self.survey.summaries[product.sums]
         self.whole = [self.survey.extent(axis) for axis in product.root.axes]
-        self.reads = [a for a in summary.terms if depends(a, summary.axes[product.column])]
-        """The operands that are loaded as vectors."""
         self.lanes = editor.lanes(max(bits(t.element_type) for t in product.sums.tensors))
+        column = summary.axes[product.column]
+        groups = {a: _group_size(a, column) for a in summary.terms if depends(a, column)}
+        self.group = next((n for n in groups.values() if 2 * n > max(self.lanes, 2)), None)
+        """The columns that share an operand, as in a grouped convolution, if they fill a tile."""
+        self.reads = [access for access, size in groups.items() if size != self.group]
+        """The operands that are loaded as vectors."""
         tiles = self._tiles()
         vectors = tiles.pick_vectors(editor.choices, f"{summary.position}.vectors")
         self.rows = tiles.pick_rows(vectors, editor.choices, f"{summary.position}.rows")
@@ -89,11 +106,13 @@ class InPlace:
         blocks = {n: chunk for n in product.rows[:1] if chunk < self.whole[n]}
         # A block's producers are computed once, so its panels then stay on one thread.
         cuts = dict.fromkeys(product.batches, 1) | blocks
-        cuts |= {} if group.members else {product.column: self.width}
+        cuts |= {} if group.members else {product.column: self.group or self.width}
         counts = [ceil_div(self.whole[n], size) for n, size in cuts.items()]
         threads = slice(editor.loops_for_threads(counts) if threaded else 0)
         unrolling = self._unrolling(stretch)
-        nest = Nest(product, self.rows, self.width, blocks, threads, *unrolling, stretch)
+        nest = Nest(
+            product, self.rows, self.width, blocks, threads, *unrolling, stretch, self.group
+        )
         sites = build_nest(editor, nest)
         for panel in self.panels:
             self._pack(panel, sites.sums, *sites.panel)
@@ -107,7 +126,7 @@ class InPlace:
             target,
             next(dot for dot in target.isa.dots if dot.data == "float32"),
             1 if row is None else self.whole[row],
-            self.whole[column],
+            self.group or self.whole[column],
             self.lanes,
             accumulators=len(self.product.sums.tensors),
             shared=len(self.reads) - private,
@@ -206,10 +225,14 @@ class InPlace:
         def rest(indices: Sequence[IndexExpr]) -> list[IndexExpr]:
             return [index for n, index in enumerate(indices) if n != dimension]
 
+        def packed(indices: Sequence[IndexExpr]) -> list[IndexExpr]:
+            group, column = list[IndexExpr](), indices[dimension]
+            if self.group and self.group % width:
+                group, column = [column // self.group], column % self.group
+            return [*group, column // width, *rest(indices), column % width]
+
         if is_known(tensor.stage):
-            editor.transform_layout(
-                copy, lambda i: [i[dimension] // width, *rest(i), i[dimension] % width]
-            )
+            editor.transform_layout(copy, packed)
             return
         editor.compute_at(copy, parent, loop)
         loops = copy.axes
