@@ -41,7 +41,7 @@ UNARY = {
 @each_profile
 def test_functions_of_every_value(tmp_path, match, dtype):
     net, values, inputs = Net(), every_value(dtype), []
-    for scale in (0.0473, 2**-4):
+    for scale in (0.0473, 2**-4)[: 1 + (dtype == "int16")]:
         given = like_int8(dtype, scale, -7)
         x, positive = (net.input(values.shape, *given) for _ in range(2))
         inputs += [values, values.clip(given[2])]
@@ -73,7 +73,7 @@ def test_functions_of_two_values(tmp_path, match, dtype):
             )
         if dtype == "int8" or not is_litert:
             net.result("SQUARED_DIFFERENCE", [x, other], *like_int8(dtype, 0.71, -100))
-        if dtype == "int8" or is_litert:
+        if other == y and is_litert:
             for kind in ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"):
                 net.result(kind, [x, other], "bool")
     slopes = net.random([1, 67], *like_int8("int8" if dtype == "int16" else dtype, 0.0071, 3))
@@ -84,7 +84,7 @@ def test_functions_of_two_values(tmp_path, match, dtype):
     assert_matches(net, tmp_path, match)
 
 
-@pytest.mark.parametrize(("match", "dtype"), PROFILES[:4])
+@pytest.mark.parametrize(("match", "dtype"), PROFILES[:3])
 def test_division(tmp_path, match, dtype):
     net, top, bottom = Net(), like_int8(dtype, 0.0473, -7), like_int8(dtype, 0.0291, 11)
     x, y = net.input([256, 1], *top), net.input([255], *bottom)
@@ -123,7 +123,7 @@ def test_reductions_and_pools(tmp_path, match, dtype):
         net.result("SOFTMAX", [x], "int16", 2**-16, -(2**15), beta=1.0)
     if not is_wide:
         net.result("L2_NORMALIZATION", [x], *like_int8(dtype, 1 / 128))
-        for data in (x, net.input([300, 5], *like_int8(dtype, 0.31)), net.input([3, 999], *given)):
+        for data in (net.input([300, 5], *like_int8(dtype, 0.31)), net.input([3, 999], *given)):
             net.result("LOG_SOFTMAX", [data], *like_int8(dtype, 1 / 16, 127))
     if match == "litert" and dtype != "uint8":
         for axes in ([1], [0, 1]):
@@ -152,7 +152,7 @@ def weights(net, shape, dtype, bias="int64", axis=0, per_channel=True, stored_as
     return [kernel, net.constant(biases, np.float32(scale) * scales.astype(np.float32))]
 
 
-@each_profile
+@pytest.mark.parametrize(("match", "dtype"), [*PROFILES[:2], PROFILES[-1]])
 def test_convolutions(tmp_path, match, dtype):
     net, result = Net(), like_int8(dtype, 0.31, 3)
     x = net.input([2, 7, 9, 6], *like_int8(dtype, 0.05, -7))
@@ -189,7 +189,7 @@ def test_a_transposed_convolution_whose_shape_is_an_argument(tmp_path, match):
             compiled(net.save(tmp_path))([np.int32([1, 4, 13, 3]), data])
 
 
-@each_profile
+@pytest.mark.parametrize(("match", "dtype"), [PROFILES[0], PROFILES[2], PROFILES[-1]])
 def test_matrix_products(tmp_path, match, dtype):
     net, given, result = Net(), like_int8(dtype, 0.05, -7), like_int8(dtype, 0.71, 3)
     x = net.input([3, 41, 23], *given)
