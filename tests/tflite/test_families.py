@@ -55,6 +55,22 @@ def test_halves_infinities_and_nan(tmp_path):
     assert_matches_litert(net, tmp_path, [values])
 
 
+def test_what_the_reference_kernels_leave_open(tmp_path):
+    net = Net()
+    x, n, c = net.input([4], "float32"), net.input([2], "int32"), net.constant
+    net.result("CAST", [x], "int8")
+    net.result("MAXIMUM", [x, c(np.float32(1))])
+    net.result("REDUCE_MIN", [x, c(0)])
+    for kind in ("DIV", "FLOOR_DIV", "FLOOR_MOD"):
+        net.result(kind, [c([7, -(2**31)]), n], "int32")
+    results = compiled(net.save(tmp_path))(
+        [np.float32([-300, np.nan, np.inf, 2]), np.int32([0, -1])]
+    )
+    reals = [np.float32([1, np.nan, np.inf, 2]), np.array(np.nan, np.float32)]
+    whole = np.int32([[0, -(2**31)], [0, -(2**31)], [7, 0]])
+    assert_equal(results, [np.int8([-128, 0, 127, 2]), *reals, *whole])
+
+
 @pytest.mark.parametrize(
     "read",
     [

@@ -7,6 +7,7 @@ import pytest
 
 from tenfold import TenfoldError
 from tenfold.frontend.tflite import read_tflite
+from tests.tflite.assortments import sparse
 from tests.tflite.support import Net, classifier, compiled, schema
 
 
@@ -142,6 +143,34 @@ def test_an_option_that_is_newer_than_the_schema(tmp_path):
     producer(net, "mean").builtinOptions = options = schema.StridedSliceOptionsT()
     options.shrinkAxisMask = 1
     assert "its option number 4 of ReducerOptions" in refusal(net.save(tmp_path))
+
+
+def test_a_subgraph_that_runs_itself(tmp_path):
+    net = Net()
+    body = net.subgraph()
+    for graph in (net, body):
+        x, y = graph.input([2], "float32"), graph.output([2], "float32")
+        graph.op("STABLEHLO_COMPOSITE", [x], y, decompositionSubgraphIndex=body.index)
+    assert "run each other too deeply" in refusal(net.save(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("shape", "cause"), [([2, 2], "sparse layout"), ([2, 2**30], "out of all proportion")]
+)
+def test_sparse_tensors_of_another_shape(tmp_path, shape, cause):
+    net = Net()
+    weights = sparse(net, np.float32([[0, 0, 1], [2, 0, 0]]), (1, 1))
+    net.graph.tensors[weights].shape = shape
+    net.result("DENSIFY", [weights])
+    assert cause in refusal(net.save(tmp_path))
+
+
+def test_the_cut_that_is_offered_has_each_output_of_an_operator(tmp_path):
+    net = Net()
+    parts = [net.tensor([3], "float32", name=name) for name in "ab"]
+    net.op("UNPACK", [net.input([2, 3], "float32")], parts, num=2)
+    net.result("CUSTOM", parts, custom="Mine")
+    assert "outputs=['a', 'b']" in refusal(net.save(tmp_path))
 
 
 def test_operators_out_of_order(tmp_path):

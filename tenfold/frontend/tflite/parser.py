@@ -71,9 +71,11 @@ def parse_flexbuffer(data: bytes) -> dict[str, Any]:
         is_simple = value.IsNull or value.IsBool or value.IsNumeric or value.IsString
         return value.Value if is_simple else object()
 
+    if not data:
+        return {}
     flexbuffers: Any = require_extra("flatbuffers.flexbuffers", "tflite")
     try:
-        entries = flexbuffers.GetRoot(data).AsMap if data else ()
+        entries = flexbuffers.GetRoot(data).AsMap
         if len(entries) > _MOST_CUSTOM_OPTIONS:
             raise ValueError
         return {entries.Keys[n].AsKey: decoded(entries.Values[n]) for n in range(len(entries))}

@@ -117,8 +117,8 @@ def _run(
     the same, by an offset or as the `stated` size. Any other count fails the call."""
     if not isinstance(begin, Tensor) and not isinstance(end, Tensor):
         if is_offset and end is not None:
-            end += movement.slice_of(extent, slice(begin, None, stride))[0]
-            end = None if end < 0 else end
+            stop: Any = movement.slice_of(extent, slice(begin, None, stride))[0] + end
+            end = None if stop < 0 else stop
         return slice(begin, end, stride)
     count = len(range(0, end, stride)) if is_offset and isinstance(end, int) else stated
     if count is None or not 0 <= count <= extent:
