@@ -78,9 +78,19 @@ class ZooModel:
                 drawn = generator.integers(*ranges[info.name], drawn.shape, endpoint=True)
             elif drawn.dtype.kind == "f" and info.levels is None:
                 drawn = generator.uniform(-1, 1, drawn.shape)
+                if self.name == "ppocr_v4_det":  # On noise alone, all its scores are nearly 0.
+                    drawn = drawn / 8 + _lettering(*drawn.shape[2:])
             return np.asarray(drawn, info.dtype)
 
         return [list(map(valid, infos, call)) for call in random_samples(infos, count).inputs]
+
+
+def _lettering(rows: int, columns: int) -> Array:
+    from PIL import Image, ImageDraw
+
+    picture = Image.new("L", (columns, rows), "white")
+    ImageDraw.Draw(picture).text((20, 40), "Words to find\non two lines", font_size=32)
+    return np.asarray(picture) / 146 - 0.875
 
 
 def zoo_models() -> dict[str, ZooModel]:

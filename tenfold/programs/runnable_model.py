@@ -11,7 +11,7 @@ import numpy as np
 
 from tenfold.backend.compiled_model import CompiledModel
 from tenfold.backend.executable import Executable
-from tenfold.backend.tensors import TensorInfo
+from tenfold.backend.tensors import TensorInfo, measure_axes
 from tenfold.errors import TenfoldValueError
 from tenfold.files import StrPath
 from tenfold.programs.classes import Classes, classes_of
@@ -29,14 +29,19 @@ class RunnableModel(Runnable):
     ) -> None:
         self.inputs, self.outputs, self.options = inputs, outputs, options
         self.output_count = len(outputs)
+        self._sizes: dict[str, int] = {}
+        """Of the open axes, in the first sample that was read."""
 
     def read_samples(self, paths: Sequence[StrPath]) -> Samples:
         given = Normalisation(self.options.pixel_range, self.options.mean, self.options.std)
-        return read_samples(list(map(Path, paths)), self.inputs, given)
+        samples = read_samples(list(map(Path, paths)), self.inputs, given)
+        self._sizes = measure_axes(self.inputs, [array.shape for array in samples.inputs[0]])
+        return samples
 
     def classes(self) -> Classes:
         names, labels = self.options.classes, self.options.labels
         required, first = (names, labels) != (None, None), self.outputs[0]
+        first = first.with_extents(first.shape_for(self._sizes))
         return classes_of(first, names, required, self.options.class_column)
 
     def run(self, compiled: Executable, samples: Samples) -> Results:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tenfold.backend.tensors import TensorInfo, as_input
+from tenfold.backend.tensors import TensorInfo, as_input, fits, open_axes
 from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.files import unreadable
 from tenfold.frontend.arrays import is_archive, parse_array, parse_npz, read_unzipped
@@ -190,25 +190,20 @@ def _keys(file: Path, names: list[str], infos: Sequence[TensorInfo]) -> list[str
 def _as_stack(file: Path, array: Array, info: TensorInfo) -> Array:
     """Returns [sample, *shape]. `array` may lack a batch axis of 1, or hold several batches."""
 
-    def fits(shape: Sequence[int], wanted: Sequence[int | range] = info.shape) -> bool:
-        pairs = zip(shape, wanted, strict=False)
-        fitting = (n in size if isinstance(size, range) else n == size for n, size in pairs)
-        return len(shape) == len(wanted) and all(fitting)
-
     batch = info.smallest_shape[0] if info.shape else 0
     rows = batch and array.ndim and fits(array.shape[1:], info.shape[1:])
-    if fits(array.shape):
+    if fits(array.shape, info.shape):
         stack = array[None]
-    elif fits((1, *array.shape)):
+    elif fits((1, *array.shape), info.shape):
         stack = array[None, None]
-    elif array.ndim and fits(array.shape[1:]):
+    elif array.ndim and fits(array.shape[1:], info.shape):
         stack = array
     elif rows and len(array) % batch == 0:
         stack = array.reshape(len(array) // batch, batch, *array.shape[1:])
     else:
         raise unreadable(
             file,
-            f"input {info.name!r} needs the shape {list(info.shape)}, or a stack of those, "
+            f"input {info.name!r} needs the shape {info.shape_text}, or a stack of those, "
             f"not {list(array.shape)}",
         )
     if not len(stack):
@@ -220,11 +215,11 @@ def random_samples(infos: Sequence[TensorInfo], count: int, seed: int = 0) -> Sa
     """Draws bytes and levels from their whole range, and other floats from a normal distribution.
     Wider integers may be indices, so they are 0. Open axes are at their largest, then at their
     smallest, and then in between."""
-    generator = np.random.default_rng(seed)
+    generator, axes = np.random.default_rng(seed), open_axes(infos)
 
     def draw(info: TensorInfo, share: float) -> Array:
         dtype = np.dtype(info.dtype)
-        shape = [n[round(share * (len(n) - 1))] if isinstance(n, range) else n for n in info.shape]
+        shape = info.shape_for({name: n[round(share * (len(n) - 1))] for name, n in axes.items()})
         if info.levels is not None:
             low, high, step = info.levels
             return np.asarray(generator.choice(np.arange(low, high + 1, step), shape), dtype)

@@ -66,7 +66,9 @@ def _tensor_facts(info: TensorInfo) -> dict[str, Any]:
         f"{n[0]}..{n[-1]}" + f":{n.step}" * (n.step > 1) if isinstance(n, range) else n
         for n in info.shape
     ]
-    return asdict(info) | {"shape": shape}
+    return {key: value for key, value in vars(info).items() if key != "open_sizes"} | {
+        "shape": shape
+    }
 
 
 def outline_summary(outline: Outline) -> Report:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from tenfold.backend.compiled_model import CompiledModel
 from tenfold.driver.load import load
 from tenfold.driver.model.lowering import Request
-from tenfold.driver.model.model import Model, compile_model
+from tenfold.driver.model.model import Model, compile_model, runs_samples_in_turn
 from tenfold.errors import TenfoldValueError
 from tenfold.programs.protocol import Options
 from tenfold.programs.references.answers import TOLERANCE, Array, margin
@@ -28,7 +29,9 @@ def verify_model(model: Model, options: Options, request: Request, samples: Samp
             f"no other runtime reads '{path}', so there is nothing to compare with; "
             "verify the .tflite or .onnx file that it came from"
         )
-    runtime = RUNTIMES[model.match]
+    runtime, batched = RUNTIMES[model.match], model
+    if runs_samples_in_turn(model):  # The runtime knows only the file's batch of 1.
+        model = load(path, **(options := replace(options, batch=None)).for_load)
     layers = [info for info in map(model.layer, model.layers) if info.source is not None]
     sources = {info.name: info.source for info in layers if info.source is not None}
     cut = [sources.get(info.name, info.name) for info in model.outputs] if options.outputs else None
@@ -36,18 +39,17 @@ def verify_model(model: Model, options: Options, request: Request, samples: Samp
     differences: list[tuple[int, Difference]] = []
     inexact: dict[str, None] = {}
     with reference(model.match, path, cut) as theirs:
-        whole, opened = compile_model(model, request), None
+        whole, opened = compile_model(batched, request), None
         if sources and runtime.in_floats:
             names = list(map(str, sources.values()))
             opened = compile_model(load(path, **options.for_load | {"outputs": names}), request)
         elif sources:
             opened = compile_model(model, replace(request, outputs=list(sources)))
-        for sample, inputs in zip(samples.sources, samples.inputs, strict=True):
+        calls = list(_calls(whole, samples, None if model is batched else model))
+        for sample, inputs, results in calls:
             inner = _listed(opened(*inputs) if opened else ())
             outputs, shown = theirs(inputs, dict(zip(sources.values(), inner, strict=True)))
-            rows = zip(
-                titles, [*inner, *_listed(whole(*inputs))], [*shown.values(), *outputs], strict=True
-            )
+            rows = zip(titles, [*inner, *results], [*shown.values(), *outputs], strict=True)
             for position, (title, ours, answers) in enumerate(rows):
                 if found := difference(sample, *title, ours, *answers, tolerance=TOLERANCE):
                     differences.append((position, found))
@@ -55,8 +57,30 @@ def verify_model(model: Model, options: Options, request: Request, samples: Samp
                 if difference(sample, *title, ours, answers[0]):
                     inexact[title[0]] = None
     first = min(differences, key=lambda each: each[0])[1] if differences else None
-    counts = len(samples.inputs), len(layers)
+    counts = len(calls), len(layers)
     return Verdict(runtime.title, *counts, TOLERANCE, len(differences), first, list(inexact))
+
+
+def _calls(
+    run: CompiledModel, samples: Samples, single: Model | None
+) -> Iterator[tuple[str, list[Array], list[Array]]]:
+    """Yields each call's source, inputs and outputs; or those of each sample in its batch, in the
+    shapes of the model for a `single` one."""
+    for source, inputs in zip(samples.sources, samples.inputs, strict=True):
+        results = _listed(run(*inputs))
+        if single is None:
+            yield source, inputs, results
+            continue
+        infos = zip((*run.inputs, *run.outputs), (*single.inputs, *single.outputs), strict=True)
+        columns: list[Sequence[Array]] = []
+        for array, (many, one) in zip((*inputs, *results), infos, strict=True):
+            if many.shape == one.shape and 1 not in one.shape:  # All the samples share it.
+                columns.append([array] * len(results[0]))
+            else:
+                columns.append(list(array[:, None] if len(many.shape) == len(one.shape) else array))
+        for number, row in enumerate(zip(*columns, strict=True)):
+            arrays = list(map(np.asarray, row))
+            yield f"{source}[{number}]", arrays[: len(inputs)], arrays[len(inputs) :]
 
 
 def _listed(result: Array | Iterable[Array]) -> list[Array]:

@@ -159,3 +159,27 @@ def test_a_model_that_cannot_be_compiled_is_inspected_and_cut(command):
 @pytest.mark.parametrize("shape", ["x", "x=1x", "x=0", "x=9..2", "x=1 --shape x=1"])
 def test_a_shape_that_means_nothing_is_wrong_usage(command, shape):
     assert "argument --shape" in command(f"inspect net.onnx --shape {shape}", 2)
+
+
+def test_open_axes_on_the_command_line(command):
+    save_onnx("(float[1, n] x, float[1, n] y) => (float[1, n] z)", "s = Add(x, y) z = Softmax(s)")
+    shapes = "--shape x=1x2..10:2 --shape y=1x2..10:2"
+    report = command(f"inspect net.onnx {shapes} --json")
+    assert report["outputs"][0]["shape"] == [1, "2..10:2"]
+    assert "on 4 samples" in command(f"verify net.onnx {shapes} --samples 4")
+    assert "a call" in command(f"bench net.onnx {shapes} --layers --seconds 0.001")
+    np.savez("in.npz", x=np.zeros((1, 4)), y=np.ones((1, 4)))
+    report = command(f"run net.onnx {shapes} in.npz --json")
+    assert (report["outputs"], len(report["top"][0])) == ({"z": [[0.25] * 4]}, 4)
+
+
+@pytest.mark.parametrize(("batch", "samples"), [("3", 6), ("1..3", 4)])
+def test_a_batch_of_a_file_for_one_sample_is_verified_sample_by_sample(command, batch, samples):
+    save_onnx(
+        "(float[1, 2, 3] x, float[6] shared) => (float[1, 6] y, float total)",
+        "to = Constant<value_ints = [1, -1]>() flat = Reshape(x, to) y = Add(flat, shared) "
+        "total = ReduceSum<keepdims = 0>(y)",
+    )
+    text = command(f"verify net.onnx --batch {batch} --samples 2")
+    assert text.startswith("equal")
+    assert f"on {samples} samples" in text

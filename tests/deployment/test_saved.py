@@ -123,6 +123,18 @@ def test_format_1_stays_readable(kind, model):
         np.testing.assert_array_equal(scores, small_dense().scores(images))
 
 
+def test_format_2_stays_readable():
+    """It added state, other names and open axes. Never write the samples again."""
+    paths = [HERE / f"{kind}_format_2.tenfold" for kind in ("stream", "open")]
+    assert [decode_module(path.read_bytes()).kind for path in paths] == ["stream", "model"]
+    if parse_target("x86-64").runs_on_host:
+        stream, doubling = map(tenfold.load_compiled, paths)
+        assert [stream(np.int32([n]))[0].item() for n in (1, 7)] == [10, 90]
+        assert stream.outputs[0].aliases == ("sum",)
+        assert doubling.open_axes == {"n": range(1, 9)}
+        assert doubling(np.int32([4, 5, 6])).tolist() == [4, 5, 6, 4, 5, 6]
+
+
 def test_pickles_of_the_first_release_stay_readable(model):
     """The sample is for baseline x86-64 Linux. Never write it again."""
     kernel, old_model, network = pickle.loads((HERE / "compiled_format_1.pickle").read_bytes())
@@ -153,7 +165,7 @@ def test_refusals_name_the_cause(model, tmp_path):
         return encode_module(replace(saved, artifact=replace(saved.artifact, target=target)))
 
     for contents, cause in [
-        (data[:8] + b"\2" + data[9:], "format 2.*upgrade"),
+        (data[:8] + b"\3" + data[9:], "format 3.*upgrade"),
         (built_for(exotic), "CPU lacks"),
         (built_for(parse_target("cortex-m4")), "not thumbv7em"),
         (encode_module(replace(saved, kind="novelty")), "holds a 'novelty'"),

@@ -1,10 +1,12 @@
-"""The pages on ops and passes, written from the docstrings of the source."""
+"""The pages on ops, passes and the operators of model files, written from the source."""
 
 import dataclasses
 import inspect
 import re
 import sys
 import textwrap
+from collections import defaultdict
+from importlib import import_module
 from pkgutil import resolve_name
 
 from xdsl.ir import Attribute, TypeAttribute
@@ -30,6 +32,32 @@ def ops_page():
         parts += [f"## {name}", _markdown(sys.modules[home.partition(":")[0]])]
         for each in (*dialect.attributes, *dialect.operations):
             parts += [f"### `{_sigil(each)}{each.name}`", _markdown(each)]
+    return "\n\n".join(parts) + "\n"
+
+
+def operators_page():
+    parts = [
+        "# Operators of model files",
+        _NOTICE.replace("docstrings", "importers' tables"),
+        "This is what `tenfold.load` reads. [.tflite](tflite.md) and [ONNX](onnx.md) describe the\n"
+        "types and the arithmetic. An ONNX operator that is not listed also loads if ONNX, or the\n"
+        "file, defines it as a function of those that are, as with Attention and RotaryEmbedding.",
+    ]
+    for title, importer in ((".tflite", "tflite"), ("ONNX and QONNX", "onnx")):
+        tables = import_module(f"tenfold.frontend.{importer}.converters")
+        domains, limited = defaultdict(list), defaultdict(list)
+        for kind in sorted(tables.CONVERTERS):
+            domain, _, name = kind.rpartition(".")
+            domains[domain].append(name)
+        for kind, limit in sorted(tables.LIMITS.items()):
+            limited[limit[0].upper() + limit[1:]].append(kind)
+        parts.append(f"## {title}")
+        for domain, names in sorted(domains.items()):
+            parts.append(
+                textwrap.fill(f"In `{domain}`: " * bool(domain) + ", ".join(names) + ".", 100)
+            )
+        rows = (f"| {', '.join(kinds)} | {limit} |" for limit, kinds in limited.items())
+        parts.append("\n".join(["| Operator | Is refused with |", "|---|---|", *rows]))
     return "\n\n".join(parts) + "\n"
 
 

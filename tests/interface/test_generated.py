@@ -12,6 +12,7 @@ from tests.support.environment import ROOT
 GENERATED = {
     ROOT / "tests/interface/snapshot.txt": surface.snapshot,
     ROOT / "docs/ops.md": reference.ops_page,
+    ROOT / "docs/operators.md": reference.operators_page,
     ROOT / "docs/passes.md": reference.passes_page,
 }
 

@@ -10,6 +10,7 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
 from tenfold.analysis.layers import checked_name, marked_layers, model_function
+from tenfold.analysis.samples import sample_count
 from tenfold.backend.compiled_model import CompiledModel
 from tenfold.backend.streaming_model import StreamingModel
 from tenfold.backend.tensors import open_axes, own_names
@@ -144,6 +145,11 @@ def compile_model(model: Model, request: Request) -> CompiledModel:
         function = lowered.compile()
     kind = StreamingModel if model.state else CompiledModel
     return kind(function, lowered.inputs, lowered.outputs, lowered.plan)
+
+
+def runs_samples_in_turn(model: Model) -> bool:
+    """Whether it is a file for a batch of 1, loaded with a larger one."""
+    return sample_count(model_function(model._module)) is not None
 
 
 def layers_to_tune(model: Model, target: str | Target) -> list[TunableLayer]:
