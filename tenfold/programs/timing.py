@@ -18,6 +18,7 @@ from tenfold.backend.timing import BenchmarkResult, measure
 from tenfold.dialects.arena import reset_name
 from tenfold.driver.model.lowering import Request
 from tenfold.driver.model.model import Model, lowering
+from tenfold.passes.model.calls import layer_block
 
 _REPEATS = 20
 
@@ -39,7 +40,7 @@ def time_layers(
     """
     with lowering(model, replace(request, timed=True)) as lowered:
         function = lowered.compile()
-    names = list(filter(None, map(layer_name, lowered.entry.body.ops)))
+    names = list(filter(None, map(layer_name, layer_block(lowered.entry).ops)))
     repeats = np.zeros(len(names), np.int32)
     sizes = measure_axes(lowered.inputs, list(map(np.shape, inputs)))
     outputs = [np.empty(info.shape_for(sizes), info.dtype) for info in lowered.outputs]

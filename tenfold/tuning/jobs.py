@@ -19,6 +19,7 @@ from tenfold.backend.arguments import integer_range
 from tenfold.dialects import te
 from tenfold.dialects.conventions import DTYPE, argument_attributes, dtype_of
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
+from tenfold.passes.sched.lowering.open_axes import passed_axes
 from tenfold.tuning.messages import Slot
 
 
@@ -40,7 +41,9 @@ def slots(function: func.FuncOp, examples: Mapping[int, Any]) -> list[Slot]:
     }
     arrays = {n: _array(tensors[n], examples[n]) for n in tensors if n in examples}
 
-    values: dict[Var, Any] = {}
+    # A model's layer is timed with each open axis in the middle of its range.
+    middles = {axis: axis.sizes[len(axis.sizes) // 2] for axis in program.reader.open_axes}
+    values: dict[Var, Any] = {axis: size // axis.sizes.step for axis, size in middles.items()}
     for position, array in arrays.items():
         for extent, actual in zip(tensors[position].shape, array.shape, strict=True):
             if isinstance(extent.atom, Var):
@@ -64,9 +67,11 @@ def slots(function: func.FuncOp, examples: Mapping[int, Any]) -> list[Slot]:
         found[position] = Slot(dtype_of(tensor.element_type), shape, given=array)
     returned = function.get_return_op()
     outputs = [program.tensors[value] for value in returned.operands] if returned else []
+    shapes = (each.shape for each in (*tensors.values(), *outputs))
     return [
         *(found[position] for position in sorted(found)),
         *(Slot(dtype_of(each.element_type), _shape(each, values), True) for each in outputs),
+        *(Slot("int64", None, given=middles[axis]) for axis in passed_axes(middles, shapes)),
     ]
 
 

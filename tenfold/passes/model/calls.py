@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FunctionType, ModuleOp
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, Block
 
 from tenfold.analysis.schedule.definition import is_tensor
 from tenfold.dialects.conventions import argument_attributes
-from tenfold.dialects.model_attributes import LAYER, RESETS
+from tenfold.dialects.model_attributes import LAYER, RESETS, SAMPLES
 from tenfold.errors import TenfoldValueError
 from tenfold.language.arithmetic import Value
 from tenfold.passes.loops.structure import functions
@@ -39,6 +39,12 @@ def layer_calls(entry: func.FuncOp) -> Iterator[tuple[func.CallOp, func.FuncOp]]
     for op in list(entry.walk()):
         if isinstance(op, func.CallOp) and (layer := layers.get(op.callee.root_reference.data)):
             yield op, layer
+
+
+def layer_block(entry: func.FuncOp) -> Block:
+    """The block that calls the layers: the entry's own, or that of its loop over samples."""
+    loops = (op.regions[0].block for op in entry.body.ops if SAMPLES in op.attributes)
+    return next(loops, entry.body.block)
 
 
 def add_argument(

@@ -31,7 +31,8 @@ from tenfold.symbolic.sizes import Extent
 class RepeatSamplesPass(ModulePass):
     """Puts the body of a function with `tenfold.samples` in a loop over its inputs and outputs.
 
-    The arena serves each sample in turn, so it is as small as that of a single call.
+    The loop takes over that attribute. The arena serves each sample in turn, so it is as small
+    as that of a single call.
     """
 
     name = "model-repeat-samples"
@@ -40,7 +41,6 @@ class RepeatSamplesPass(ModulePass):
         for entry in entries(op):
             if (count := sample_count(entry)) is not None:
                 _repeat(entry, count)
-                del entry.attributes[SAMPLES]
 
 
 def _repeat(entry: func.FuncOp, count: Extent) -> None:
@@ -68,5 +68,6 @@ def _repeat(entry: func.FuncOp, count: Extent) -> None:
             old.replace_all_uses_with(view_as(code, row, sizes, step))
         *ops, _ = body.ops
         step.add_ops([*map(body.detach_op, ops), scf.YieldOp()])
-    code.add(scf.ForOp(code.index(0), code.index(count), code.index(1), [], step))
+    loop = code.add(scf.ForOp(code.index(0), code.index(count), code.index(1), [], step))
+    loop.attributes[SAMPLES] = entry.attributes.pop(SAMPLES)
     code.add(func.ReturnOp())

@@ -30,7 +30,7 @@ from tenfold.language.loop_writer import LoopWriter
 from tenfold.passes.sched.lowering.buffers import Buffer, Layout, free_after_last_use
 from tenfold.passes.sched.lowering.entry_checks import check_on_entry
 from tenfold.passes.sched.lowering.formulas import Evaluator
-from tenfold.passes.sched.lowering.open_axes import axis_attributes
+from tenfold.passes.sched.lowering.open_axes import axis_attributes, passed_axes
 from tenfold.passes.sched.lowering.placement import Placement
 from tenfold.passes.sched.lowering.prologue import Prologue
 from tenfold.passes.sched.lowering.regions import Regions
@@ -78,8 +78,7 @@ def lower_function(
         else:
             scalars[parameter] = argument
 
-    dimensions = {size for layout in layouts.values() for size in layout.shape}
-    passed = [axis for axis in program.reader.open_axes if axis.size.expr not in dimensions]
+    passed = passed_axes(program.reader.open_axes, (each.shape for each in layouts.values()))
     axes = {axis: named(block.insert_arg(INDEX, len(block.args)), axis.name) for axis in passed}
     attributes += (DictionaryAttr(axis_attributes(axis)) for axis in passed)
 

@@ -6,11 +6,13 @@ argument, after its buffers.
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
+
 from xdsl.dialects import cf, func
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Attribute
 
-from tenfold.analysis.index import Var
+from tenfold.analysis.index import IndexExpr, Var
 from tenfold.dialects.conventions import INDEX, NAME, SIZE, Value, argument_attributes, named
 from tenfold.dialects.sizes import SizesAttr
 from tenfold.language.loop_writer import LoopWriter
@@ -32,6 +34,12 @@ def define_axis(writer: LoopWriter, axis: OpenAxis, size: Value) -> None:
 def axis_attributes(axis: OpenAxis) -> dict[str, Attribute]:
     """Those of the argument that gives the size of `axis`."""
     return {NAME: StringAttr(axis.name), SIZE: SizesAttr((axis.size,))}
+
+
+def passed_axes(axes: Iterable[OpenAxis], shapes: Iterable[Sequence[IndexExpr]]) -> list[OpenAxis]:
+    """Those axes that a function cannot measure on arguments of these shapes."""
+    dimensions = {size for shape in shapes for size in shape}
+    return [axis for axis in axes if axis.size.expr not in dimensions]
 
 
 def passed_sizes(function: func.FuncOp) -> list[Extent]:
