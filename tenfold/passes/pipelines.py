@@ -24,7 +24,7 @@ def simplify_graph() -> list[ModulePass]:
     """From a graph as a frontend translated it to the one that is compiled, and that users see."""
     return [
         *_passes("nn-narrow-products"),  # First, while its factors are as a frontend wrote them.
-        *_passes("nn-simplify-indexing"),
+        *_passes("nn-simplify-indexing", "nn-find-softmax"),
         # A fusion looks for a quantiser right after an op, so reshapes first move out of the way.
         *_passes("nn-canonicalize", "nn-move-quantization"),
         *_passes("nn-canonicalize", "nn-fuse-products"),

@@ -4,6 +4,7 @@ PASSES: dict[str, str] = {
     "nn-sink-transposes": "sink_transposes:SinkTransposesPass",
     "nn-choose-layouts": "choose_layouts:ChooseLayoutsPass",
     "nn-simplify-indexing": "simplify_indexing:SimplifyIndexingPass",
+    "nn-find-softmax": "find_softmax:FindSoftmaxPass",
     "nn-canonicalize": "canonicalize:CanonicalizePass",
     "nn-move-quantization": "move_quantization:MoveQuantizationPass",
     "nn-fuse-products": "fuse_products:FuseProductsPass",

@@ -22,8 +22,9 @@ LEAST_SHARE = 1300 / 2228
 CPU_SECONDS = 120
 
 
-def serve(connection, cases, folder):
+def serve(connection, other_end, cases, folder):
     """Judges each case that it is sent. One that takes too long ends the process."""
+    other_end.close()
     folder = Path(tempfile.mkdtemp(dir=folder))
     while name := connection.recv():
         signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS)
@@ -36,7 +37,7 @@ def verdicts(cases, names, jobs, folder):
 
     def start():
         ours, theirs = context.Pipe()
-        worker = context.Process(target=serve, args=(theirs, cases, folder), daemon=True)
+        worker = context.Process(target=serve, args=(theirs, ours, cases, folder), daemon=True)
         worker.start()
         theirs.close()
         assign(ours, worker)

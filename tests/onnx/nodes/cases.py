@@ -43,6 +43,7 @@ SIZES_AND_AXES = {
     "Squeeze": [1],
     "Tile": [1],
     "TopK": [1],
+    "Unpack": [1],
     "Unsqueeze": [1],
     "Upsample": [1],
 }
@@ -112,6 +113,8 @@ def _trace(graph, deciding):
     """Adds the tensors from whose elements a size or an axis is computed."""
     for node in reversed(graph.node):
         for attribute in node.attribute:
+            if deciding.intersection(node.output):
+                deciding.update(each.name for each in attribute.g.output)
             _trace(attribute.g, deciding)
         places = SIZES_AND_AXES.get("Reduce" if "Reduce" in node.op_type else node.op_type, ())
         inputs = node.input[:1] if node.op_type == "CastLike" else node.input

@@ -9,13 +9,8 @@ from tests.onnx.nodes.cases import with_constants
 
 PASS, REFUSED, WRONG, CRASH = VERDICTS = "pass", "refused", "wrong", "crash"
 
-NOISY = {
-    # Where the exact result is 0, these expect the error of NumPy's complex64 transform.
-    **dict.fromkeys(("test_dft_inverse", "test_dft_inverse_opset19"), (1e-3, 1e-6)),
-    # These expect a softmax that rounds each step to float16, and is further from the exact one.
-    **{f"test_attention_4d_causal_fp16{end}": (2e-3, 1e-7) for end in ("", "_expanded")},
-}
-"""A wider `rtol` and `atol`, where an expected value is itself off by about the case's own."""
+NOISY = ("test_dft_inverse", "test_dft_inverse_opset19")
+"""Where the exact result is 0, these expect NumPy's rounding error, which exceeds their `atol`."""
 
 
 def judge(case, folder):
@@ -23,7 +18,7 @@ def judge(case, folder):
     model, feeds = with_constants(case)
     (path := folder / "case.onnx").write_bytes(model.SerializeToString())
     pairs = zip(model.graph.input, feeds, strict=True)
-    shapes = {each.name: x.shape for each, x in pairs if isinstance(x, np.ndarray)}
+    shapes = {each.name: x.shape for each, x in pairs if _is_open(each)}
     try:
         try:
             loaded = tenfold.load(path, shapes=shapes)
@@ -42,14 +37,19 @@ def judge(case, folder):
     return PASS, ""
 
 
+def _is_open(declared):
+    sizes = declared.type.tensor_type.shape.dim
+    return not all(size.HasField("dim_value") for size in sizes)
+
+
 def _difference(ours, theirs, case):
     if not isinstance(theirs, np.ndarray):
         return f"is a tensor, not a {type(theirs).__name__}"
     if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
         return f"is {ours.dtype}{list(ours.shape)}, not {theirs.dtype}{list(theirs.shape)}"
     if ours.dtype.kind == "f":
-        rtol, atol = NOISY.get(case.name, (case.rtol, case.atol))
-        bad = ~np.isclose(ours.astype(float), theirs, rtol, atol, equal_nan=True)
+        atol = 1e-6 if case.name in NOISY else case.atol
+        bad = ~np.isclose(ours.astype(float), theirs, case.rtol, atol, equal_nan=True)
     else:
         bad = ours != theirs
     if bad.any():
