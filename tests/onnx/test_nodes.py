@@ -15,6 +15,7 @@ SAMPLE = {
     "reshape": "test_reshape_allowzero_reordered",
     "center_crop_pad": "test_center_crop_pad_crop_and_pad_expanded",
     "negativeloglikelihoodloss": "test_nllloss_NCd1d2_with_weight_reduction_mean",
+    "averagepool": "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
     "nonzero": "test_nonzero_example",
 }
 
@@ -26,7 +27,7 @@ def cases():
 
 def test_a_sample(cases, tmp_path):
     verdicts = [judge(cases[name], tmp_path) for name in SAMPLE.values()]
-    assert [verdict for verdict, _ in verdicts] == [*[PASS] * 5, REFUSED], verdicts
+    assert [verdict for verdict, _ in verdicts] == [*[PASS] * 6, REFUSED], verdicts
 
 
 def test_only_sizes_and_axes_become_constants(cases):

@@ -44,7 +44,6 @@ __all__ = [
 
 _EXTERNAL = 1
 _NAMED_LEVELS = {"BINARY": (0, 1, 1), "TERNARY": (-1, 1, 1), "BIPOLAR": (-1, 1, 2)}
-_MOST_SPARSE_ELEMENTS = 2**28
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,10 +103,10 @@ class ModelFile:
             *map(self.array, (sparse.values, sparse.indices)),
         )
         count = math.prod(shape := checks.checked_size(sparse.dims, name))
-        if count > _MOST_SPARSE_ELEMENTS:
+        if count > (most := 2**25 + 64 * values.size):
             raise TenfoldValueError(
                 f"sparse tensor {name!r} has {count:,} elements, and the limit is "
-                f"{_MOST_SPARSE_ELEMENTS:,}; store it as a dense one"
+                f"{most:,}; store it as a dense one"
             )
         dense = np.zeros(count, values.dtype)
         try:

@@ -64,13 +64,15 @@ def _positions_of_maxima(
 
 def average_pool(call: Call, counts_overhang: bool = False) -> Tensor:
     """With `count_include_pad`, QLinearAveragePool counts the overhang of `ceil_mode` as padding.
-    AveragePool does not. Quantised data under one window gets the kernel of a global pool."""
+    So does a dilated AveragePool, as ONNX's own tests demand. Any other does not, as in PyTorch and
+    onnxruntime. Quantised data under one window gets the kernel of a global pool."""
     data, windows = _centred(call, call.input(0, FLOATS))
     count_padding, has_overhang = call.integer("count_include_pad", 0), call.integer("ceil_mode", 0)
     is_whole = all(w.taps == w.span == w.size == w.padded_size for w in windows)
     if is_whole and (call.file.is_qonnx or _is_dequantised(data)):
         return global_average_pool(call.on(data))
-    if has_overhang and counts_overhang:
+    is_dilated = any(window.span > window.taps for window in windows)
+    if has_overhang and (counts_overhang or (is_dilated and count_padding)):
         call, windows = call.only(), [replace(w, after=w.after + w.overhang()) for w in windows]
     return _pool(call, "average", data, windows, count_padding=bool(count_padding))
 
