@@ -99,6 +99,16 @@ def test_fully_connected(tmp_path, dtype, shape, result, per_channel, bias):
     assert_matches_litert(net, tmp_path)
 
 
+def test_fully_connected_keeps_a_vector_a_vector(tmp_path):
+    net = Net()
+    x, bias = net.input([7], "float32"), net.random([5], "float32")
+    for weights in (net.random([5, 7], "float32"), net.weights([5, 7], "int8", 1)[0]):
+        net.result("FULLY_CONNECTED", [x, weights, bias], keepNumDims=True)
+    inputs = [net.input([7], "int8", 0.02), *net.weights([5, 7], "int8", 0.02)]
+    net.result("FULLY_CONNECTED", inputs, "int8", 0.06, keepNumDims=True)
+    assert_matches_litert(net, tmp_path, tolerance=1e-5)
+
+
 def test_weights_that_are_inputs(tmp_path):
     net = Net()
     x, weights = net.input([3, 10], "int8", 0.02, 3), net.input([6, 10], "int8", 0.01)

@@ -76,12 +76,18 @@ def cropping(windows: Sequence[Window], sizes: Sequence[int]) -> dict[str, Any]:
 
 
 def dense_rows(layer: Layer, data: Operand, weights: Operand) -> Tensor:
-    """The data of a FULLY_CONNECTED as [..., depth], for its weights [units, depth]."""
+    """The data of a FULLY_CONNECTED as [..., rows, depth], for its weights [units, depth]."""
     if layer.option("WeightsFormat", 0):
         raise TenfoldValueError("its weights are shuffled; convert it with the default format")
     depth, keeps_rank = weights.with_rank(2).shape[1], layer.option("KeepNumDims", False)
     rows = data.shape[:-1] if keeps_rank else (math.prod(data.shape) // (depth or 1),)
-    return reshaped(data, (*rows, depth), f"{layer.name}.rows")
+    return reshaped(data, (*(rows or (1,)), depth), f"{layer.name}.rows")
+
+
+def dense_result(layer: Layer, data: Operand, product: Tensor) -> Tensor:
+    """The product of `dense_rows` in the shape of the layer's output, which may be a vector."""
+    is_vector = layer.option("KeepNumDims", False) and len(data.shape) == 1
+    return reshape(product, (-1,), layer.name) if is_vector else product
 
 
 def matmul_sides(layer: Layer, lhs: Operand, rhs: Operand) -> tuple[Tensor, Tensor]:

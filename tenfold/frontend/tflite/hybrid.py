@@ -72,7 +72,7 @@ def fully_connected(layer: Layer) -> Tensor:
     bias, name = _bias(layer, 2, len(levels)), layer.name
     asymmetric = layer.option("AsymmetricQuantizeInputs", False)
     real = dynamic.hybrid_dense(rows, levels, scales, bias, asymmetric=asymmetric, name=name)
-    return layer.activated(real)
+    return geometry.dense_result(layer, data, layer.activated(real))
 
 
 def batch_matmul(layer: Layer) -> Tensor:

@@ -54,7 +54,8 @@ def fully_connected(layer: Layer) -> Tensor:
     data, weights = factors(layer)
     rows = geometry.dense_rows(layer, data, weights)
     columns = transpose(_widened(layer, weights), name=f"{layer.name}.columns")
-    return _product(layer, nn.MatmulOp, [rows, columns, *_bias(layer, 2, weights.shape[0])])
+    product = _product(layer, nn.MatmulOp, [rows, columns, *_bias(layer, 2, weights.shape[0])])
+    return geometry.dense_result(layer, data, product)
 
 
 def batch_matmul(layer: Layer) -> Tensor:

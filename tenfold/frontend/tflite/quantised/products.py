@@ -86,7 +86,8 @@ def fully_connected(layer: Layer) -> Tensor:
     zero_point, name = data.quantization.zero_point, f"{layer.name}.sum"
     total = qnn.dense(rows, weights.tensor, zero_point, zero_points, bias, dtype, name)
     in_floats = layer.match == "litert" and weights.dtype != "int16"
-    return _requantize(layer, data, total, scales, "TFLITE_FLOAT" if in_floats else None)
+    product = _requantize(layer, data, total, scales, "TFLITE_FLOAT" if in_floats else None)
+    return geometry.dense_result(layer, data, product)
 
 
 def batch_matmul(layer: Layer) -> Tensor:
