@@ -63,6 +63,16 @@ def test_a_branch_that_is_invalid_for_the_shapes_fails_when_it_is_taken(tmp_path
         run(ROWS, np.array(False), unused)
 
 
+def test_a_branch_that_suits_only_some_open_sizes_names_the_axis(tmp_path):
+    text = """(float[N] x, bool c) => (float[?] y) <int64[2] sizes = {2, 3}> {
+        y = If(c) <then_branch = a () => (float[?] t) { t, rest = Split(x, sizes) },
+            else_branch = b () => (float[?] e) { e = Neg(x) }>
+    }"""
+    run = load(tmp_path, text, shapes={"x": (range(5, 9),)})[0].compile()
+    with pytest.raises(TenfoldError, match=r"took its then_branch.*open axis '\w+' a fixed size"):
+        run(ROWS[:, 0], np.array(True))
+
+
 @pytest.mark.parametrize(
     ("other", "cause"),
     [("Transpose(x)", "A shape cannot depend on data"), ("Unique(x)", "not supported: Unique")],

@@ -50,6 +50,8 @@ class Importer(Protocol):
 
     def expansion(self, call: Call) -> list[Any]: ...
 
+    def value(self, name: str) -> Any: ...
+
 
 @dataclass(frozen=True)
 class Call:

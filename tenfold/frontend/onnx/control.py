@@ -17,7 +17,7 @@ from tenfold.frontend.onnx.graph import Graph, InvalidError, damaged
 from tenfold.language.control import Failure, Tensors, branch, loop
 from tenfold.language.operation import extents
 from tenfold.language.te import Tensor
-from tenfold.symbolic.sizes import greater, largest
+from tenfold.symbolic.sizes import axes_of, greater, largest
 
 
 def if_(call: Call) -> Tensors:
@@ -41,10 +41,20 @@ def if_(call: Call) -> Tensors:
             fault = error.fault if isinstance(error, InvalidError) else None
             return Failure(
                 f"layer '{call.name}' (If) took its {name}, which does not work on inputs of "
-                f"these shapes: {fault or error.message}"
+                f"these shapes: {fault or error.message}{_way_out(call)}"
             )
 
     return branch(condition, partial(side, names[0]), partial(side, names[1]), call.name)
+
+
+def _way_out(call: Call) -> str:
+    """A branch that does not suit all the sizes of an open axis may still suit one."""
+    read = map(call.importer.value, call.node.reads)
+    axes = axes_of(size for each in read if isinstance(each, Tensor) for size in extents(each))
+    names = " or ".join(repr(axis.name) for axis in axes)
+    return f"; if it works on these, give the open axis {names} a fixed size in shapes=" * bool(
+        axes
+    )
 
 
 def scan(call: Call) -> Tensors:
