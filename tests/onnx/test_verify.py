@@ -6,7 +6,7 @@ import pytest
 
 from tenfold.cli import main
 from tenfold.programs import verification
-from tenfold.programs.references.onnx import exact_kernel_switch
+from tenfold.programs.references.onnx import LayerByLayer, exact_kernel_switch
 from tests.onnx.support import MICROSOFT, Net
 
 
@@ -60,6 +60,19 @@ def _correct_but_not_exact():
         net.qdq(net.op("AveragePool", x, **window), other),
         net.op("QLinearConv", *bytes_, *weights, *grid, np.int32([2**31 - 1, -(2**31)])),
     )
+
+
+def test_a_branch_reads_the_layers_that_tenfold_computed():
+    net = Net()
+    y = net.op("Neg", net.input(3))
+    side = onnx.helper.make_graph(
+        [onnx.helper.make_node("Abs", [y], ["z"])], "side", [], [onnx.ValueInfoProto(name="z")]
+    )
+    chosen = net.op("If", net.input(dtype="bool"), then_branch=side, else_branch=side)
+    ours = {y: np.float32([-4, 5, -6])}
+    cut = LayerByLayer(net.output(chosen).model(), [(3,), ()], ours, "session.x64quantprecision")
+    for answer in cut.run([np.zeros(3, np.float32), np.array(True)], ours)[chosen]:
+        assert answer.tolist() == [4, 5, 6]
 
 
 def test_correct_models_pass(tmp_path, capsys):

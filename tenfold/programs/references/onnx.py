@@ -85,6 +85,17 @@ def _reads(node: Any) -> Iterator[str]:
         yield from (name for inner in graph.node for name in _reads(inner))
 
 
+def _rename_reads(node: Any, names: Mapping[str, str]) -> None:
+    """In its subgraphs too, unless a name there is their own."""
+    node.input[:] = [names.get(name, name) for name in node.input]
+    for graph in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
+        own = {each.name for each in (*graph.input, *graph.initializer)}
+        own.update(name for inner in graph.node for name in inner.output)
+        outer = {name: alias for name, alias in names.items() if name not in own}
+        for inner in graph.node:
+            _rename_reads(inner, outer)
+
+
 class LayerByLayer:
     """Runs a model with each layer fed tenfold's own inputs, both fused and as written.
 
@@ -111,7 +122,7 @@ class LayerByLayer:
             port = self._onnx.helper.make_tensor_value_info(alias, code, layers[name].shape)
             graph.input.append(port)
         for node in graph.node:
-            node.input[:] = [self._given.get(name, name) for name in node.input]
+            _rename_reads(node, self._given)
             for attribute in node.attribute:
                 if (node.op_type, attribute.name) == ("TopK", "sorted"):
                     attribute.i = 1  # Any order is right, and tenfold's is this one.
