@@ -19,7 +19,7 @@ UNDRAWN = "the runtime crashed while the graph was drawn"
 
 
 def serve():
-    from tests.graphs.cases import draw, judge
+    from tests.graphs.cases import Mismatch, draw, judge
 
     resource.setrlimit(resource.RLIMIT_DATA, (MEGABYTES << 20,) * 2)
     pipe, case = connect_to_parent(), None
@@ -31,9 +31,9 @@ def serve():
         try:
             pipe.send((judge(case), ""))
         except Exception as error:
-            is_plain = isinstance(error, TenfoldError) or " differs: " in str(error)
+            is_plain = isinstance(error, TenfoldError | Mismatch)
             details = error if is_plain else traceback.format_exc(-3)
-            pipe.send(("FAILED", f"{case.target}, {case.match}: {details}"))
+            pipe.send((["FAILED"], f"{case}: {details}"))
 
 
 def work(numbers, options, outcomes):
@@ -41,17 +41,17 @@ def work(numbers, options, outcomes):
     for number in numbers:
         worker = worker or ChildProcess("from tests.graphs.__main__ import serve; serve()")
         with tempfile.TemporaryDirectory() as scratch:
-            folder, outcome = options.keep or Path(scratch), UNDRAWN
+            folder, outcome = options.keep or Path(scratch), [UNDRAWN]
             try:
                 worker.ask(pickle.dumps((options.seed, number, folder)), SECONDS)
-                outcome = "FAILED"
+                outcome = ["FAILED"]
                 outcome, details = worker.ask(pickle.dumps(None), SECONDS)
             except (ChildProcessError, TimeoutError) as error:
                 worker.close()
                 worker, details = None, str(error)
-        outcomes.append(outcome)
+        outcomes += outcome
         if details:
-            print(f"case {number}: {outcome}: {details}", flush=True)
+            print(f"case {number}: {outcome[0]}: {details}", flush=True)
     if worker:
         worker.close()
 
@@ -64,6 +64,8 @@ def main():
     parser.add_argument("--only", type=int, nargs="+", help="the numbers of the cases to try")
     parser.add_argument("--keep", type=Path, help="a folder to leave the last file in")
     options, outcomes = parser.parse_args(), []
+    if options.keep:
+        options.keep.mkdir(parents=True, exist_ok=True)
     numbers = iter(options.only or range(options.cases))
     with ThreadPoolExecutor(options.jobs) as pool:
         for job in [pool.submit(work, numbers, options, outcomes) for _ in range(options.jobs)]:

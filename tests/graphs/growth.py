@@ -4,11 +4,12 @@ A step proposes an operator on earlier tensors, and the format's own runtime tri
 generator needs no rules of shapes, and knows each tensor's values when it chooses the next step.
 """
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-SIZES = (1, 1, 2, 3, 3, 4, 5, 6, 7, 8, 9, 11, 13, 16, 17, 24, 33)
+SIZES = (1, 1, 2, 3, 3, 4, 5, 6, 7, 8, 9, 11, 13, 16, 17, 24, 33, 50, 64, 97)
 MOST_ELEMENTS = 30_000
 
 
@@ -27,6 +28,23 @@ class Value(NamedTuple):
         return self.array.ndim
 
 
+class Graph(NamedTuple):
+    path: Path
+    calls: list
+    """The inputs of calls in a row."""
+    expected: list
+    """The runtime's outputs for each."""
+    resizable: Path
+    """The same graph in a file whose inputs can take other shapes."""
+
+
+class Steps(list):
+    """Functions of a grower and a value, each with a weight that says how often it is tried."""
+
+    def __call__(self, weight):
+        return lambda function: self.append((weight, function)) or function
+
+
 class Unsuitable(Exception):
     """The step does not fit the tensors, or the runtime refuses it."""
 
@@ -37,12 +55,14 @@ def need(condition):
 
 
 class Grower:
-    """A subclass has `steps`, a list of (weight, function(grower, value)), and `snapshot`."""
+    """A subclass has `steps` and `snapshot`."""
 
-    steps: list
+    steps: Steps
 
     def __init__(self, rng):
         self.rng, self.values, self.read = rng, [], set()
+        self.depth = 0
+        """How many branches and loops lie around the step that is being tried."""
 
     def pick(self, *choices):
         return choices[self.rng.integers(len(choices))]
@@ -98,26 +118,37 @@ class Grower:
         self.read.add((other := self.pick(*found)).key)
         return other
 
+    def attempt(self, x, fits=lambda y: True):
+        """Returns the result of a random step on `x`, or None, and then nothing has changed."""
+        weights, functions = zip(*self.steps, strict=True)
+        function = functions[self.rng.choice(len(weights), p=np.divide(weights, sum(weights)))]
+        restore, read = self.snapshot(), set(self.read)
+        try:
+            y = function(self, x)
+            need(0 < y.array.size <= MOST_ELEMENTS and np.isfinite(y.array).all() and fits(y))
+            need(np.abs(y.array.astype(float)).max() < 1e5 or y.array.dtype.kind != "f")
+            need(y.array.size == 1 or (y.array != y.array.flat[0]).any())
+        except Unsuitable:
+            restore()
+            self.read = read
+            return None
+        self.read.add(x.key)
+        return y
+
+    def inner_step(self, x, fits=lambda y: True):
+        """A step for the body of a branch or a loop."""
+        self.depth += 1
+        y = next(filter(None, (self.attempt(x, fits) for _ in range(8))), None)
+        self.depth -= 1
+        need(y)
+        return y
+
     def grow(self, count):
         """Returns the outputs: the tensors that nothing reads, and now and then an inner one."""
-        weights, functions = zip(*self.steps, strict=True)
         inputs = len(self.values)
         for _ in range(30 * count):
             if len(self.values) >= inputs + count:
                 break
-            x = self.values[-1] if self.chance(0.7) else self.pick(*self.values)
-            restore, read = self.snapshot(), set(self.read)
-            try:
-                y = functions[self.rng.choice(len(weights), p=np.divide(weights, sum(weights)))](
-                    self, x
-                )
-                need(0 < y.array.size <= MOST_ELEMENTS and np.isfinite(y.array).all())
-                need(np.abs(y.array.astype(float)).max() < 1e5 or y.array.dtype.kind != "f")
-                need(y.array.size == 1 or (y.array != y.array.flat[0]).any())
-            except Unsuitable:
-                restore()
-                self.read = read
-            else:
-                self.read.add(x.key)
+            if y := self.attempt(self.values[-1] if self.chance(0.7) else self.pick(*self.values)):
                 self.values.append(y)
         return [x for x in self.values[inputs:] if x.key not in self.read or self.chance(0.1)]

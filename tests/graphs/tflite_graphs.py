@@ -1,12 +1,11 @@
 """Random .tflite graphs: of floats, with float16 or int8 weights, of integers, and mixed."""
 
 import numpy as np
-from ai_edge_litert import schema_py_generated as schema
 
-from tests.graphs.growth import Grower, Unsuitable, Value, need
-from tests.tflite.support import Net, litert, random_array
+from tests.graphs import tflite_steps
+from tests.graphs.growth import Graph, Grower, Unsuitable, Value, need
+from tests.tflite.support import Net, litert, litert_runner, random_array
 
-STEPS = []
 _FIXED_RANGES = {
     "LOGISTIC": (0, 1),
     "SOFTMAX": (0, 1),
@@ -15,12 +14,8 @@ _FIXED_RANGES = {
 }
 
 
-def step(weight):
-    return lambda function: STEPS.append((weight, function)) or function
-
-
 class TfliteGrower(Grower):
-    steps = STEPS
+    steps = tflite_steps.step
 
     def __init__(self, rng):
         super().__init__(rng)
@@ -30,14 +25,17 @@ class TfliteGrower(Grower):
         dtype, shape = self.pick("float32", self.integer), self.input_shape()
         for _ in range(self.pick(1, 1, 2)):
             key = self.net.input(shape, dtype, *self.grid(dtype, -self.rng.uniform(1, 4), 3))
-            self.inputs.append(
-                self.floats(*shape) if dtype == "float32" else random_array(rng, shape, dtype)
-            )
+            self.inputs.append(self.array(shape, dtype))
             self.values.append(Value(key, self.inputs[-1]))
+
+    def array(self, shape, dtype):
+        if dtype == "float32":
+            return self.floats(*shape)
+        return np.asarray(random_array(self.rng, shape, dtype))
 
     def snapshot(self):
         graph, model = self.net.graph, self.net.model
-        lists = graph.tensors, graph.operators, model.buffers, model.operatorCodes
+        lists = graph.tensors, graph.operators, model.buffers, model.operatorCodes, model.subgraphs
         lengths = list(map(len, lists))
 
         def restore():
@@ -100,11 +98,14 @@ class TfliteGrower(Grower):
 
     def constant_like(self, x, shape):
         dtype = x.array.dtype.name
-        if dtype == "float32":
-            return self.net.constant(self.floats(*shape))
-        return self.net.constant(
-            np.asarray(random_array(self.rng, shape, dtype)), *self.grid(dtype, -1, 1.5)
-        )
+        return self.net.constant(self.array(shape, dtype), *self.grid(dtype, -1, 1.5))
+
+    def body(self, first, inputs, output):
+        """Copies the operators from number `first` on into a subgraph, and returns its number."""
+        body, graph = self.net.subgraph(), self.net.graph
+        body.graph.tensors, body.graph.operators = list(graph.tensors), graph.operators[first:]
+        body.graph.inputs, body.graph.outputs = inputs, [output.key]
+        return body.index
 
     def weights(self, x, shape, axis, terms):
         """The weights and the bias of a product of `x`."""
@@ -152,191 +153,9 @@ class TfliteGrower(Grower):
         )
 
 
-@step(16)
-def conv(g, x):
-    kernel, options = g.window(x)
-    options |= g.activation() | {f"dilation{letter}Factor": g.pick(1, 1, 1, 2) for letter in "HW"}
-    if g.chance(0.4):
-        times = g.pick(1, 1, 2)
-        weights = g.weights(x, [1, *kernel, x.shape[3] * times], 3, np.prod(kernel))
-        return g.op("DEPTHWISE_CONV_2D", x, *weights, depthMultiplier=times, **options)
-    weights = g.weights(x, [g.size(), *kernel, x.shape[3]], 0, np.prod(kernel) * x.shape[3])
-    return g.op("CONV_2D", x, *weights, **options)
-
-
-@step(3)
-def transpose_conv(g, x):
-    (kernel, options), count = g.window(x), g.size()
-    strides = options["strideH"], options["strideW"]
-    sizes = (
-        n * by + options["padding"] * max(taps - by, 0)
-        for n, by, taps in zip(x.shape[1:3], strides, kernel, strict=True)
-    )
-    need(x.array.dtype != np.float32 or g.weight_type != "int8")
-    weights, bias = g.weights(x, [count, *kernel, x.shape[3]], 0, x.shape[3])
-    return g.op("TRANSPOSE_CONV", x, bias, before=[[x.shape[0], *sizes, count], weights], **options)
-
-
-@step(5)
-def pool(g, x):
-    (rows, columns), options = g.window(x)
-    kind = g.pick("MAX_POOL_2D", "AVERAGE_POOL_2D")
-    return g.move(kind, x, filterHeight=rows, filterWidth=columns, **options, **g.activation())
-
-
-@step(7)
-def dense(g, x):
-    need(x.rank)
-    weights = g.weights(x, [g.size(), x.shape[-1]], 0, x.shape[-1])
-    options = {"keepNumDims": g.chance(0.6), "asymmetricQuantizeInputs": g.chance(0.5)}
-    return g.op("FULLY_CONNECTED", x, *weights, **options, **g.activation())
-
-
-@step(2)
-def batch_matmul(g, x):
-    need(x.rank >= 2)
-    y = g.alike(x, lambda y: (y.shape[:-2], y.shape[-1]) == (x.shape[:-2], x.shape[-1]))
-    return g.op("BATCH_MATMUL", x, y, adjY=True)
-
-
-@step(12)
-def unary(g, x):
-    kind = g.pick(
-        "RELU", "RELU6", "LOGISTIC", "TANH", "HARD_SWISH", "ELU", "GELU", "ABS", "EXP", "LEAKY_RELU"
-    )
-    if x.array.dtype == np.float32 and g.chance(0.2):
-        kind = g.pick("NEG", "SIN", "COS", "SQUARE", "FLOOR", "ROUND")
-    return g.op(kind, x, **{"alpha": 0.2} if kind == "LEAKY_RELU" else {})
-
-
-@step(14)
-def binary(g, x):
-    kind = g.pick("ADD", "ADD", "ADD", "MUL", "MUL", "SUB", "SQUARED_DIFFERENCE", "PRELU")
-    options = g.activation() if len(kind) == 3 else {}
-    return g.op(
-        kind, x, g.other(x), **options, **{"potScaleInt16": False} if kind in ("ADD", "SUB") else {}
-    )
-
-
-@step(3)
-def choose(g, x):
-    y = g.alike(x, lambda y: y.shape == x.shape and y.key != x.key, same_grid=True)
-    if g.chance(0.5):
-        return g.move(g.pick("MAXIMUM", "MINIMUM"), x, y)
-    chosen = g.run(g.pick("GREATER", "LESS_EQUAL"), [x, g.other(x)], "bool", ())
-    return g.run("SELECT_V2", [chosen, x, y], x.array.dtype.name, g.grid_of(x))
-
-
-@step(4)
-def scores(g, x):
-    need(x.rank)
-    if g.chance(0.6):
-        return g.op("SOFTMAX", x, beta=g.pick(1.0, 0.5))
-    need(x.array.dtype == np.float32)
-    return g.op(g.pick("LOG_SOFTMAX", "L2_NORMALIZATION"), x)
-
-
-@step(5)
-def reduce(g, x):
-    kind = g.pick("MEAN", "MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN")
-    return (g.move if "_" in kind else g.op)(kind, x, g.axes(x), keepDims=g.chance(0.6))
-
-
-@step(2)
-def best(g, x):
-    axis, kind = g.axis(x), g.pick("ARG_MAX", "ARG_MIN")
-    places = g.run(kind, [x, [axis]], "int32", (), outputType=schema.TensorType.INT32)
-    return g.move("GATHER", x, places, axis=axis)
-
-
-@step(4)
-def convert(g, x):
-    if x.array.dtype != np.float32 and g.chance(0.6):
-        return g.run("DEQUANTIZE", [x], "float32", ())
-    real = g.real(x)
-    return g.run("QUANTIZE", [x], g.integer, g.grid(g.integer, real.min(), real.max()))
-
-
-@step(8)
-def rearrange(g, x):
-    need(x.rank)
-    match g.number(0, 5):
-        case 0 | 1:
-            return g.move("RESHAPE", x, g.new_shape(x))
-        case 2:
-            return g.move(g.pick("SPACE_TO_DEPTH", "DEPTH_TO_SPACE"), x, blockSize=g.pick(2, 3))
-        case 3:
-            return g.move("REVERSE_V2", x, [g.axis(x) % x.rank])
-    return g.move("TRANSPOSE", x, g.rng.permutation(x.rank).tolist())
-
-
-@step(7)
-def cut(g, x):
-    size = x.shape[axis := g.axis(x)]
-    starts = [g.number(0, n // 2) for n in x.shape]
-    match g.number(0, 4):
-        case 0:
-            need(size <= 4)
-            return g.move("UNPACK", x, results=size, num=size, axis=axis)
-        case 1:
-            return g.move(
-                "SPLIT_V", x, [g.number(1, size), -1], np.int32(axis), results=2, numSplits=2
-            )
-        case 2:
-            return g.move(
-                "SLICE", x, starts, [g.pick(-1, g.number(1, -(-n // 2))) for n in x.shape]
-            )
-        case 3:
-            return g.move("GATHER", x, g.numbers(0, size - 1, g.number(1, 5)), axis=axis)
-    steps, everything = [g.pick(1, 1, 2, -1) for _ in x.shape], 2**x.rank - 1
-    masks = {
-        "beginMask": g.number(0, everything),
-        "endMask": g.pick(everything, g.number(0, everything)),
-    }
-    return g.move("STRIDED_SLICE", x, starts, [-1] * x.rank, steps, **masks)
-
-
-@step(6)
-def join(g, x):
-    axis = g.axis(x) % x.rank
-    if g.chance(0.2):
-        y = g.alike(x, lambda y: y.shape == x.shape, same_grid=True)
-        return g.move("PACK", x, y, valuesCount=2, axis=axis)
-    rest = np.delete(x.shape, axis).tolist()
-    y = g.alike(x, lambda y: np.delete(y.shape, axis).tolist() == rest, x.array.dtype != np.uint8)
-    return g.move("CONCATENATION", x, y, axis=axis)
-
-
-@step(6)
-def enlarge(g, x):
-    need(0 < x.rank <= 4)
-    borders = [[g.pick(0, g.number(0, min(n - 1, 3))) for _ in range(2)] for n in x.shape]
-    match g.number(0, 4):
-        case 0:
-            return g.move("TILE", x, [g.pick(1, 1, 2, 3) for _ in x.shape])
-        case 1:
-            return g.move("MIRROR_PAD", x, borders, mode=g.number(0, 1))
-        case 2:
-            options = g.pick({}, {"alignCorners": True}, {"halfPixelCenters": True})
-            kind = g.pick("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR")
-            return g.move(kind, x, [g.size(), g.size()], **options)
-    return g.move("PAD", x, borders)
-
-
-@step(3)
-def recur(g, x):
-    need(x.rank == 3 and x.array.dtype == np.float32)
-    units = g.size()
-    weights = [g.floats(units, n, spread=n**-0.5) for n in (x.shape[2], units) for _ in range(4)]
-    state = [g.net.tensor([x.shape[0], units], "float32", variable=True) for _ in range(2)]
-    operands = *weights, -1, -1, -1, *g.floats(4, units), -1, -1, *state, -1, -1, -1, -1
-    tanh = schema.ActivationFunctionType.TANH
-    return g.op("UNIDIRECTIONAL_SEQUENCE_LSTM", x, *operands, fusedActivationFunction=tanh)
-
-
 def random_graph(rng, folder):
-    """Returns the file, its inputs, and LiteRT's outputs."""
     g = TfliteGrower(rng)
-    outputs = g.grow(g.number(3, 12))
-    g.net.graph.outputs = [each.key for each in outputs]
-    return g.net.save(folder), g.inputs, [each.array for each in outputs]
+    g.net.graph.outputs = [each.key for each in g.grow(g.number(3, 12))]
+    calls = [g.inputs, [g.array(x.shape, x.dtype) for x in g.inputs]]
+    path, expected = g.net.save(folder), list(map(litert_runner(g.net), calls))
+    return Graph(path, calls, expected, path)
