@@ -52,7 +52,7 @@ def test_a_tflite_reshape_to_one_row_keeps_the_samples_apart(tmp_path, open_axes
     net = tflite.Net()
     x = net.input([1, 2, 3], "int8", 0.05, 1, open_axes=open_axes)
     flat = net.op("RESHAPE", [x, net.constant([1, -1])], net.tensor([1, 6], "int8", 0.05, 1))
-    net.result("SOFTMAX", [flat], "int8", 1 / 256, -128, beta=1.0)
+    net.result("ADD", [flat, net.random([1, 6], "int8", 0.05, 0)], "int8", 0.1, 3)
     (batch,) = net.random_inputs(4)
     singles = np.concatenate([tflite.litert(net, [each[None]])[0] for each in batch])
     tflite.assert_equal(tflite.compiled(net.save(tmp_path), batch=4)([batch]), [singles])

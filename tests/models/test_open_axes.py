@@ -139,6 +139,7 @@ def test_a_tflite_model_takes_an_open_batch_and_image(tmp_path):
     y = net.op("DEPTHWISE_CONV_2D", [y, *weights], inner[1], strideH=1, strideW=2)
     net.result("MAX_POOL_2D", [y], "int8", 0.2, 2, filterHeight=2, filterWidth=3, **window)
     net.result("RESHAPE", [y, net.constant([-1, 4])], "int8", 0.2, 2)
+    net.result("MEAN", [y, net.constant([1, 2])], "int8", 0.1, -5)
     shape = net.op("SHAPE", [y], net.tensor([4], "int32"), outType=2)
     net.result("RESHAPE", [y, shape], "int8", 0.2, 2)
     shapes = {"x": (range(1, 3), range(1, 30), range(1, 40), 3)}
@@ -146,6 +147,18 @@ def test_a_tflite_model_takes_an_open_batch_and_image(tmp_path):
     for shape in [(1, 1, 1, 3), (2, 29, 39, 3), (1, 8, 14, 3), (2, 5, 4, 3)]:
         inputs = [tflite.random_array(net.rng, shape, "int8")]
         tflite.assert_equal(run(inputs), theirs(inputs))
+
+
+def test_a_quantised_mean_and_softmax_keep_their_bits(tmp_path):
+    net = Net()
+    x = net.qdq(net.input(2, 5, "t"), net.grid(0.03))
+    mean = net.op("GlobalAveragePool", x)
+    shares = net.qdq(net.op("Softmax", x), (np.float32(1 / 256), np.int8(-128)))
+    again = net.qdq(net.op("ReduceMean", x, [2]), net.grid(0.01))
+    path = net.output(mean, again, shares).save(tmp_path)
+    run = tenfold.load(path, shapes={"x0": (2, 5, range(1, 200))}).compile()
+    for length in (3, 131):
+        assert_has_bits_of_fixed_sizes(path, run, feed_for(net, t=length))
 
 
 def joined():

@@ -5,15 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
 
-from tenfold.analysis.layers import Value, layer_name, model_function, returned
+from tenfold.analysis.layers import layer_name, model_function, returned
 from tenfold.analysis.samples import batch_axes, batched, is_sample
 from tenfold.analysis.schedule.program import argument_name
 from tenfold.dialects import nn
 from tenfold.dialects.conventions import argument_attributes
 from tenfold.dialects.model_attributes import SAMPLES, STATE
-from tenfold.dialects.nn.movement import reshape_groups
 from tenfold.dialects.operator import OperatorOp
 from tenfold.dialects.sizes import extents_of, integers_attribute, open_axes_in
 from tenfold.errors import TenfoldValueError
@@ -61,19 +59,3 @@ def _mixes(op: OperatorOp, batch_axis: int | None) -> bool:
     options, shape = op.options, extents_of(op.inputs[0].type)
     axes = options["axes"] if "axes" in options else (options["axis"],)
     return batch_axis in axes and any(n != 1 for axis, n in enumerate(shape) if axis not in axes)
-
-
-def swallows_batch(module: ModuleOp) -> bool:
-    """Whether a reshape to a constant such as [1, -1] has made one sample of a whole batch."""
-    function = model_function(module)
-    firsts = {size for each in function.args for size in extents_of(each.type)[:1]} - {1}
-
-    def swallows(op: Operation) -> bool:
-        if not isinstance(op, nn.ReshapeOp):
-            return False
-        old, new = extents_of(op.inputs[0].type), op.result.shape
-        merged, _ = next(reshape_groups(old, new), ([], []))
-        return merged[:1] == [0] and len(merged) > 1 and old[0] in firsts and new[:1] == (1,)
-
-    results: list[Value] = list(returned(function))
-    return any(map(is_sample, results)) and any(map(swallows, function.body.ops))

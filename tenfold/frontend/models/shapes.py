@@ -15,7 +15,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
 from tenfold.frontend.models import checks
-from tenfold.frontend.models.samples import mark_samples, swallows_batch
+from tenfold.frontend.models.samples import mark_samples
 from tenfold.language.operation import extents
 from tenfold.language.te import Tensor
 from tenfold.symbolic.parsing import axis_name
@@ -44,18 +44,14 @@ def import_with_shapes(translate: Translate, shapes: Shapes | None, batch: Any) 
     whole = InputShapes(given, None if batch is None else _checked_size(batch, "batch"))
     if whole.batch is None or whole.batch == 1:
         return _translated(translate, whole)
-    module, failure = None, None
     try:
-        if not swallows_batch(module := _translated(translate, whole)):
-            return module
+        return _translated(translate, whole)
     except TenfoldError as error:
         failure = error if whole.has_open_batch else None
     try:
         single = _translated(translate, InputShapes(given))
     except TenfoldError as error:
-        if module is None:
-            raise failure or error from None
-        return module
+        raise failure or error from None
     return mark_samples(single, whole.batch)
 
 

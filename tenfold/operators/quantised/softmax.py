@@ -7,7 +7,8 @@ bytes it is a table of 256 entries.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ from tenfold.operators.quantised.expressions import (
 )
 from tenfold.operators.quantised.interpolation import interpolated, rounded_once, samples
 from tenfold.operators.reductions import combine
+from tenfold.operators.sizes import by_size
 from tenfold.symbolic.sizes import largest
 
 _INPUT_FRACTION = 26
@@ -60,8 +62,11 @@ def softmax(
         powers = _by_distance(data, top, _exponentials(float(input_scale)), axes, f"{name}.exp")
         return _fixed_point_shares(powers, axes, limits, name)
 
-    headroom = float(np.float32(math.log(np.finfo(np.float32).max / np.float32(length)))) - 5
-    table = np.exp(headroom - np.arange(256) * float(input_scale)).astype(np.float32)
+    def entries(length: int) -> NDArray[np.float32]:
+        headroom = float(np.float32(math.log(np.finfo(np.float32).max / np.float32(length)))) - 5
+        return np.exp(headroom - np.arange(256) * float(input_scale)).astype(np.float32)
+
+    table = entries(length) if isinstance(length, int) else partial(*by_size(length, entries, name))
     powers = _by_distance(data, top, table, axes, f"{name}.exp")
     total = combine(ordered_sum, powers, axes, "float32", f"{name}.sum", keep_axes=False)
     steps = float(np.floor(np.float32(1) / np.float32(output_scale)))
@@ -110,10 +115,14 @@ def _top(data: Tensor, axes: Sequence[int], name: str) -> Tensor:
 
 
 def _by_distance(
-    data: Tensor, top: Tensor, entries: NDArray[Any], axes: Sequence[int], name: str
+    data: Tensor,
+    top: Tensor,
+    entries: NDArray[Any] | Callable[[Expr], Expr],
+    axes: Sequence[int],
+    name: str,
 ) -> Tensor:
     """For each byte, the entry for its distance from the greatest of its line."""
-    table = constant(entries, f"{name}.table")
+    table = entries if callable(entries) else constant(entries, f"{name}.table")
 
     def entry(*i: Expr) -> Expr:
         return table((top(*_line(i, axes)) - data(*i)).astype("uint8").astype("int32"))

@@ -14,10 +14,12 @@ from tenfold.analysis.interpreter import short_name
 from tenfold.dialects import nn, qnn
 from tenfold.dialects.model_attributes import IN_LISTS
 from tenfold.dialects.operator import OperatorOp, Shaped
+from tenfold.language.te import const, functions
 from tenfold.passes.nn.editor import Editor
 from tenfold.passes.nn.fuse_products import centred, real_sums
 from tenfold.passes.nn.output_quantizer import Quantizer
 from tenfold.passes.nn.rewriting import Graph, GraphPass, GraphPattern
+from tenfold.symbolic.sizes import largest
 
 _BINARY = {"addf": qnn.AddOp, "subf": qnn.SubtractOp, "mulf": qnn.MulOp}
 _MOST_TERMS = 2**23
@@ -88,7 +90,7 @@ class FuseAveragePool(GraphPattern):
 
     def rewrite(self, op: nn.PoolOp, edit: Editor) -> None:
         options = op.options
-        overhangs = options["count_padding"] and any(options["overhang"] or ())
+        overhangs = options["count_padding"] and any(n != 0 for n in options["overhang"] or ())
         if options["kind"] != nn.Pooling.AVERAGE or overhangs or max(options["dilation"]) > 1:
             return
         if group := _qdq_group(op, self.graph, in_lists=False):
@@ -127,19 +129,29 @@ class FuseMean(GraphPattern):
             return
         chain, name = self.graph.chain(op.inputs[0]), op.label.data
         count = math.prod(Shaped.of(op.inputs[0]).shape[axis] for axis in op.options["axes"])
-        if not chain.dequantize or count > _MOST_TERMS or abs(chain.parameters[1]) > 255:
+        if not chain.dequantize or largest(count) > _MOST_TERMS or abs(chain.parameters[1]) > 255:
             return
         scale, zero_point = chain.parameters
         terms = centred(edit.moved_source(chain), int(zero_point), name, edit)
         sums = edit.call(nn.ReduceOp, [terms], f"{name}.sum", **{**op.options, "kind": "sum"})
-        if (to := Quantizer.after(op.output, self.graph.constants)) and to.gives_bytes:
+        to = Quantizer.after(op.output, self.graph.constants)
+        if to and to.gives_bytes and not isinstance(count, int):
+
+            def requantized(x: Any) -> Any:
+                """The steps of `qnn.requantize`, with a ratio that each call works out."""
+                wider = const(to.scale, "float32") * const(count, "float32")
+                level = functions.nearbyint(x.astype("float32") * (const(scale, "float32") / wider))
+                return to.nearest(level + to.zero_point)
+
+            to.replace(edit, lambda edit, name: edit.elementwise(requantized, [sums], name))
+        elif to and to.gives_bytes:
             wider = np.asarray(np.float32(to.scale) * np.float32(count))
             to.replace(
                 edit, lambda edit, name: to.requantized(edit, sums, scale, name, output_scale=wider)
             )
         else:
             total = real_sums(sums, scale, np.zeros(()), f"{name}.real", edit)
-            edit.replace(edit.elementwise(lambda x: x / float(count), [total], name))
+            edit.replace(edit.elementwise(lambda x: x / const(count, x.dtype), [total], name))
 
 
 @dataclass(frozen=True)

@@ -145,7 +145,7 @@ def _with_correction(op: Product, data: Value, zero: Value, weights: Array, edit
 def _padded(images: Value, zero: Value, padding: tuple[int, ...], name: str, edit: Editor) -> Value:
     """The images in a border of their zero point. A pad has one fill for all images, so several
     zero points are taken out before it and put back after it, in bytes that wrap."""
-    if not any(padding):
+    if all(cells == 0 for cells in padding):
         return images
     widths = {"before": (0, *padding[:2], 0), "after": (0, *padding[2:], 0)}
     if not Shaped.of(zero).shape:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,7 @@ from tenfold.operators.quantised.expressions import (
     quantized_multiplier,
     short_multiplier,
 )
+from tenfold.operators.sizes import by_size
 
 
 def total(is_mean: bool, layer: Layer) -> Tensor:
@@ -39,14 +41,23 @@ def total(is_mean: bool, layer: Layer) -> Tensor:
     check_terms(count := math.prod(data.shape[axis] for axis in options["axes"]))
     sums = call(nn.ReduceOp, [data.tensor], f"{layer.name}.sum", "int32", kind="sum", **options)
     multiplier, exponent = quantized_multiplier(given.scale / result.scale)
-    if is_mean and count:
-        spare = min(int(count).bit_length() - 1, 31 + exponent)
-        multiplier, exponent = (multiplier << spare) // count, exponent - spare
 
-    def scaled(x: Expr) -> Expr:
-        return stored(layer, multiplied_by(x - count * given.zero_point, multiplier, exponent))
+    def divided(count: int) -> tuple[int, int]:
+        spare = min(count.bit_length() - 1, 31 + exponent)
+        return (
+            ((multiplier << spare) // count, exponent - spare) if count else (multiplier, exponent)
+        )
 
-    return layer.map(scaled, sums)
+    def scaled(x: Expr, *pair: Any) -> Expr:
+        return stored(layer, multiplied_by(x - count * given.zero_point, *pair))
+
+    if not is_mean or isinstance(count, int):
+        pair = divided(count) if is_mean else (multiplier, exponent)
+        return layer.map(lambda x: scaled(x, *pair), sums)
+    table, row = by_size(count, lambda n: np.array(divided(n), np.int32), f"{layer.name}.divided")
+    halves = (movement.strided_slice(table, [row, n], [row + 1, n + 1]) for n in (0, 1))
+    pair = (movement.reshape(each, (), f"{layer.name}.scale") for each in halves)
+    return layer.map(lambda x, *pair: scaled(x, *pair, (-31, max(exponent, 0))), sums, *pair)
 
 
 def reduce_prod(layer: Layer) -> Tensor:
