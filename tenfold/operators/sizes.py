@@ -30,7 +30,7 @@ def sizes(*, values: Sequence[Extent], out_dtype: str, name: str) -> Tensor:
     return stage([len(values)], element, name)
 
 
-def by_size(size: Size, function: Callable[[int], Any], name: str) -> tuple[Tensor, Extent]:
+def by_size(size: Size, function: Callable[[int], Any], name: str) -> tuple[Tensor, Any]:
     """A table of `function` for each value of an open size, and the row that holds at a call.
 
     So a number that a runtime works out from a length has the same bits for an open one.

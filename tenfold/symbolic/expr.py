@@ -508,8 +508,7 @@ def as_index(value: Any) -> IndexExpr:
     """An integer, a variable or an open size as an expression."""
     if isinstance(value, IndexExpr):
         return value
-    is_symbolic = type(value) is not int and hasattr(value, "expr")
-    return value.expr if is_symbolic else IndexExpr((), int(value))
+    return getattr(value, "expr", None) or IndexExpr((), int(value))
 
 
 def product(factors: Iterable[IndexLike]) -> IndexExpr:

@@ -64,6 +64,7 @@ def test_shape_arithmetic_decides_shapes_and_is_data(tmp_path):
         net.op("Tile", x, net.op("Concat", [1, 2], n, axis=0)),
         net.op("Concat", x, net.op("Slice", x, [0], [-1], [1]), x, axis=1),
         net.op("Pad", x, [0, 2, 0, 1, 1, 0]),
+        net.op("Slice", x, [0], [0], [2]),
     )
     run = tenfold.load(net.save(tmp_path), shapes={"x0": (range(1, 4), range(1, 40), 6)}).compile()
     sizes = [(1, 1), (3, 2), (2, 7), (1, 39), (3, 20)]
@@ -161,6 +162,21 @@ def test_a_quantised_mean_and_softmax_keep_their_bits(tmp_path):
         assert_has_bits_of_fixed_sizes(path, run, feed_for(net, t=length))
 
 
+@pytest.mark.parametrize("bits", [1, 2])
+def test_a_binarised_network_takes_an_open_batch(tmp_path, bits):
+    net = Net(opset=13)
+
+    def levels(x):
+        return net.bipolar(x) if bits == 1 else net.quant(x, 1.0, bits, narrow=1)
+
+    x = levels(net.input("batch", 40))
+    for shape in (40, 24), (24, 5):
+        sums = net.op("MatMul", x, levels(net.random.normal(size=shape)))
+        x = levels(net.normalize(sums, shape[1], 4))
+    run = tenfold.load(path := net.output(x).save(tmp_path), batch=range(1, 9)).compile()
+    assert_has_bits_of_fixed_sizes(path, run, feed_for(net, batch=5))
+
+
 def joined():
     """The file gives all four axes other names. The graph needs the two batches equal."""
     net = Net()
@@ -248,17 +264,16 @@ def test_c_passes_the_sizes_and_has_macros_for_their_limits(model, tmp_path):
     ("build", "message"),
     [
         (lambda net, x: net.op("Squeeze", x), "only some sizes"),
-        (lambda net, x: net.op("Add", x, np.ones((2, 5))), r"cannot take \[2, t\]"),
+        (lambda net, x: net.op("Add", x, np.ones((2, 6))), r"cannot take \[2, t\]"),
         (lambda net, x: net.op("Reshape", x, [4, -1]), r"cannot take \[2, t\]"),
-        (lambda net, x: net.op("TopK", x, [2], results=2)[0], ""),
+        (lambda net, x: net.op("TopK", x, [2], results=2)[0], "only some sizes"),
     ],
 )
 def test_a_layer_that_needs_the_size_is_refused_by_name(tmp_path, build, message):
     net = Net()
     path = net.output(name := build(net, net.input(2, "t"))).save(tmp_path)
-    sizes = range(1, 6 if "[2, t]" in message or "Add" in str(net.nodes) else 7)
     with pytest.raises(TenfoldError, match=f"layer '{name}' .*{message}") as caught:
-        tenfold.load(path, shapes={"x0": (2, sizes)})
+        tenfold.load(path, shapes={"x0": (2, range(1, 7))})
     assert "give t (axis 1 of input 'x0') a fixed size" in str(caught.value)
 
 

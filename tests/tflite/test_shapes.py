@@ -21,7 +21,7 @@ def packed(net, *sizes):
     return net.op("PACK", sizes, net.tensor([len(sizes)], "int32"), valuesCount=len(sizes))
 
 
-@pytest.mark.parametrize("batch", [1, 3])
+@pytest.mark.parametrize("batch", [1, 2, 3])
 def test_open_sizes(tmp_path, batch):
     net = Net()
     x = net.input([1, 5, 12], *Q, open_axes=[0])
@@ -39,7 +39,7 @@ def test_open_sizes(tmp_path, batch):
     net.op("RESHAPE", [x], net.output([1, 1], *Q, open_axes=[0, 1]), newShape=[6, -1])
     rows = net.output([1, 4], "int8", 0.2, open_axes=[0])
     net.op("FULLY_CONNECTED", [x, *net.weights([4, 12], "int8", 0.05)], rows)
-    assert_matches_litert(net, tmp_path, net.random_inputs(batch), shapes={"t0": (batch, 5, 12)})
+    assert_matches_litert(net, tmp_path, batch=batch)
 
 
 def test_an_open_batch_is_one_whatever_its_placeholder(tmp_path):

@@ -129,10 +129,11 @@ class InputShapes:
         given = [self.given[name] for name in dict.fromkeys(names) if name in self.given]
         if len(given) > 1:
             raise TenfoldValueError(f"shapes has input {names[0]!r} under two names; keep one")
+        sizes: list[Any]
         named = {axis: label for axis, label in enumerate(labels) if _is_name(label)}
         if given:
             _check_fit(names[0], given[0], declared, resizable)
-            sizes = list[Any](given[0])
+            sizes = list(given[0])
         elif declared is None:
             raise _open_axes_error(names[0], declared)
         else:

@@ -126,7 +126,7 @@ class SizeArithmetic:
             return _array(op.options["values"], shape)
         if all(self._elements[each.op] is None for each in op.inputs):
             return None
-        inputs = list(map(self._operand, op.inputs))
+        inputs: list[Any] = list(map(self._operand, op.inputs))
         if isinstance(op, ElementwiseCall):
             columns = (np.broadcast_to(each, shape).flat for each in inputs)
             rows = (dict(zip(op.elements, row, strict=True)) for row in zip(*columns, strict=True))

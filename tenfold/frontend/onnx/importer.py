@@ -31,7 +31,7 @@ from tenfold.language.te import Tensor, placeholder
 def read_onnx(
     path: StrPath,
     *,
-    batch: int | None = None,
+    batch: int | range | None = None,
     shapes: Shapes | None = None,
     outputs: Sequence[str] | None = None,
 ) -> ModuleOp:

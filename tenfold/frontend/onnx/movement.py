@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def reshaped(call: Call, data: Tensor, shape: Sequence[int]) -> Tensor:
 
 
 def reshape(call: Call) -> Tensor:
-    old, shape = call.shape(0), list(call.listed(1, "shape") or ())
+    old, shape = call.shape(0), list[Any](call.listed(1, "shape") or ())
     if not call.integer("allowzero", 0):
         shape = [b if a != b and not a else a for a, b in zip(shape, [*old, *shape], strict=False)]
     if shape.count(-1) == 1 and (known := -math.prod(shape)) > 0:

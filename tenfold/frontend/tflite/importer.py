@@ -40,7 +40,7 @@ def read_tflite(
     path: StrPath,
     *,
     match: str = "litert",
-    batch: int | None = None,
+    batch: int | range | None = None,
     shapes: Shapes | None = None,
     outputs: Sequence[str] | None = None,
 ) -> ModuleOp:

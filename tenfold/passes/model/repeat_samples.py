@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from xdsl.context import Context
 from xdsl.dialects import func, scf
@@ -51,7 +51,7 @@ def _repeat(entry: func.FuncOp, count: Extent) -> None:
     for old, table in zip(body.args, tables, strict=True):
         own = stated_shape(old, table)
         shape = batched(own, count if SIZE in table else None, OUTPUT in table)
-        new = block.insert_arg(buffer_of(old.type.element_type, shape), len(block.args))
+        new = block.insert_arg(buffer_of(cast(Any, old.type).element_type, shape), len(block.args))
         new.name_hint = old.name_hint
         table |= shape_attributes(shape) if SIZE in table else {}
         if shape == own:

@@ -168,8 +168,8 @@ def _share_out(loop: Loop, threads: int) -> dict[Operation, int]:
         writer.define(var, reader.values[var])
     with writer.loop(Var("share"), 0, count) as share:
         first = start + share * length
-        ends = (first, minimum(first + length, stop), step)
-        inner = writer.add(scf.ForOp(*map(writer.index, ends), [], loop.detach_region(loop.body)))
+        low, high, stride = map(writer.index, (first, minimum(first + length, stop), step))
+        inner = writer.add(scf.ForOp(low, high, stride, [], loop.detach_region(loop.body)))
     inner.attributes.update(loop.attributes)
     Rewriter.replace_op(cast(Operation, inner.body.block.last_op), scf.YieldOp())
     ops = [writer.scopes[0].block.detach_op(op) for op in list(writer.scopes[0].block.ops)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any, cast
 
 from xdsl.context import Context
 from xdsl.dialects import func
@@ -44,7 +45,7 @@ def _take_sizes(entry: func.FuncOp) -> None:
         tables.insert(position, axis_attributes(axis))
     for old, shape in ports.items():
         if axes_of(shape):
-            type_ = buffer_of(old.type.element_type, list(map(largest, shape)))
+            type_ = buffer_of(cast(Any, old.type).element_type, list(map(largest, shape)))
             new = block.insert_arg(type_, old.index)
             new.name_hint = old.name_hint
             old.replace_all_uses_with(view_as(code, new, shape, start))

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from abc import ABC
 from dataclasses import dataclass
 
 import numpy as np
+from xdsl.ir import Operation
+from xdsl.pattern_rewriter import PatternRewriter
 
 from tenfold.analysis.chains import Chain, Step, is_inner_layer, producer
 from tenfold.analysis.constants import Value
@@ -13,6 +16,7 @@ from tenfold.analysis.ranges import centred_rows
 from tenfold.dialects import bnn, nn, qnn
 from tenfold.dialects.conventions import dense_array, dense_attribute
 from tenfold.dialects.operator import Shaped
+from tenfold.dialects.sizes import open_axes_in
 from tenfold.passes.nn.editor import Editor
 from tenfold.passes.nn.rewriting import Graph, GraphPass, GraphPattern
 from tenfold.target.fpga.layers import Mac, ThresholdType, Values, Window
@@ -30,7 +34,15 @@ def _bits(value: Value, graph: Graph) -> Chain | None:
     return chain if chain.at([False, True], Floats.COMPILED).tolist() == [-1, 1] else None
 
 
-class ToMaxPool(GraphPattern):
+class _BinarisedPattern(GraphPattern, ABC):
+    """A `bnn` op has fixed sizes, so an op with open ones stays as it is."""
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        if isinstance(op, self.ROOT) and not open_axes_in(op):
+            super().match_and_rewrite(op, rewriter)
+
+
+class ToMaxPool(_BinarisedPattern):
     """A max pool over square blocks that do not overlap."""
 
     ROOT = nn.PoolOp
@@ -56,7 +68,7 @@ class ToMaxPool(GraphPattern):
         edit.replace(edit.after_steps(pooled, chain.steps if chain else ()))
 
 
-class ToMatvec(GraphPattern):
+class ToMatvec(_BinarisedPattern):
     """A product with no bias. A convolution must be NHWC and OHWI, without groups or dilation."""
 
     ROOT = qnn.ProductOp

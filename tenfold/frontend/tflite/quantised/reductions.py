@@ -51,8 +51,9 @@ def total(is_mean: bool, layer: Layer) -> Tensor:
     def scaled(x: Expr, *pair: Any) -> Expr:
         return stored(layer, multiplied_by(x - count * given.zero_point, *pair))
 
-    if not is_mean or isinstance(count, int):
-        pair = divided(count) if is_mean else (multiplier, exponent)
+    # A gain above 2^8 needs the clamp that only a constant exponent gets.
+    if not is_mean or isinstance(count, int) or exponent > 8:
+        pair = divided(int(count)) if is_mean else (multiplier, exponent)
         return layer.map(lambda x: scaled(x, *pair), sums)
     table, row = by_size(count, lambda n: np.array(divided(n), np.int32), f"{layer.name}.divided")
     halves = (movement.strided_slice(table, [row, n], [row + 1, n + 1]) for n in (0, 1))
