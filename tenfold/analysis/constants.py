@@ -1,7 +1,7 @@
 """The values of the tensors that depend on constants alone, worked out with NumPy.
 
 This covers what importers and graph passes need to look at: element-wise arithmetic, quantisation,
-and the ops that move elements. Any other constant work is left to compiled code.
+reductions, and the ops that move elements. Any other constant work is left to compiled code.
 """
 
 from __future__ import annotations
@@ -131,19 +131,18 @@ def _extend(options: Options, data: Array) -> Array:
 
 
 def _reduce(op: OperatorOp, inputs: Sequence[Array], _: Floats) -> Array:
-    options, dtype, data = op.options, op.result.dtype, inputs[0]
-    kind, axes = options["kind"], options["axes"]
+    (data,), kind, (shape, dtype) = inputs, op.options["kind"], op.result
+    is_float, more = "float" in dtype, dict[str, Any]()
+    wide = "float64" if is_float else "int64" if kind == "mean" else dtype
+    if kind in ("max", "min") and not data.size:
+        limits = None if is_float or dtype == "bool" else np.iinfo(dtype)
+        ends = (limits.min, limits.max) if limits else (-np.inf if is_float else 0, np.inf)
+        more["initial"] = np.array(ends[kind == "min"]).astype(wide)
+    result = _COMBINERS[kind].reduce(data.astype(wide), op.options["axes"], wide, **more)
     if kind == "mean":
-        total = data.sum(axes, np.float64 if "float" in dtype else np.int64, None, True)
-        count = max(data.size // max(total.size, 1), int("float" not in dtype))
-        result = total / count if "float" in dtype else np.sign(total) * (abs(total) // count)
-    else:
-        wide = np.dtype(np.float64 if "float" in dtype else dtype)
-        limits = np.iinfo(wide) if wide.kind in "iu" else None
-        ends = (limits.min, limits.max) if limits else (-np.inf if wide.kind == "f" else 0, np.inf)
-        first = {"max": {"initial": ends[0]}, "min": {"initial": ends[1]}}.get(kind, {})
-        result = _COMBINERS[kind].reduce(data.astype(wide), axes, wide, keepdims=True, **first)
-    return np.asarray(result).astype(dtype).reshape(op.result.shape)
+        count = data.size // max(np.size(result), 1)
+        result = result / count if is_float else np.sign(result) * (abs(result) // count)
+    return np.asarray(result).astype(dtype).reshape(shape)
 
 
 def _cumulate(op: OperatorOp, inputs: Sequence[Array], _: Floats) -> Array:
@@ -161,7 +160,7 @@ def _pad(options: Options, data: Array, fill: Array) -> Array:
 
 
 _COMBINERS: dict[str, np.ufunc] = {
-    **dict.fromkeys(("sum", "add", "any"), np.add),
+    **dict.fromkeys(("sum", "mean", "add", "any"), np.add),
     **dict.fromkeys(("prod", "mul", "all"), np.multiply),
     "max": np.maximum,
     "min": np.minimum,

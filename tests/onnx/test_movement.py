@@ -53,6 +53,15 @@ def test_constants_in_every_form(tmp_path):
     assert_equals_runtime(net, tmp_path)
 
 
+def test_reductions_of_constants(tmp_path):
+    net, numbers = Net(), np.int32([[-7, 2, 0], [9, 4, 3]])
+    for kind in ("Sum", "Mean", "Prod", "Max", "Min"):
+        net.output(net.op(f"Reduce{kind}", numbers, [1], keepdims=0))
+    net.output(net.op("ReduceMax", np.zeros((2, 0), np.int32), [1]), net.input(1))
+    net.output(net.op("CumSum", numbers, np.int64(1), reverse=1, exclusive=1))
+    assert_equals_runtime(net, tmp_path)
+
+
 def test_a_sparse_initializer_with_coordinates(tmp_path):
     net = Net()
     model = net.output(net.op("Add", net.input(3), "sparse")).model()

@@ -63,7 +63,7 @@ def flatten(call: Call) -> Tensor:
 def squeeze(call: Call) -> Tensor:
     old = call.shape(0)
     given = call.listed(1, "axes") or unit_axes(old)
-    axes = distinct_axes(given, len(old))
+    axes = {axis_number(axis, len(old)) for axis in given}
     return reshaped(call, call.input(0), [size for n, size in enumerate(old) if n not in axes])
 
 

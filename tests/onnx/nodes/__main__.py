@@ -53,7 +53,7 @@ def verdicts(cases, names, jobs, folder):
         for connection in [each for each in wait(list(busy)) if each in busy]:
             worker, name = busy.pop(connection)
             try:
-                verdict, reason = connection.recv()  # pyright: ignore[reportAttributeAccessIssue]
+                verdict, reason = connection.recv()
             except EOFError:
                 worker.join()
                 verdict, reason = CRASH, f"the process ended with status {worker.exitcode}"
