@@ -135,7 +135,7 @@ def test_unpooling_checks_its_indices(tmp_path):
     net.output(net.op("MaxUnpool", *inputs, kernel_shape=[2], strides=[2]))
     run, values = tenfold.load(net.save(tmp_path)).compile(), np.float32([[[5, 7]]])
     assert run(values, np.int64([[[3, 0]]])).tolist() == [[[7, 0, 0, 5]]]
-    with pytest.raises(tenfold.TenfoldError, match="out-of-bounds write"):
+    with pytest.raises(tenfold.TenfoldError, match="an index is out of bounds"):
         run(values, np.int64([[[0, 4]]]))
 
 

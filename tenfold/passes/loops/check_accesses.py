@@ -60,7 +60,9 @@ def _buffer_name(root: Value) -> str:
 class AccessChecker:
     """Checks accesses in the order of their blocks, and shares what it computes within a block."""
 
-    def __init__(self) -> None:
+    def __init__(self, message: str | None = None) -> None:
+        self._message = message
+        """Of a failure. The default names the buffer."""
         self._builders: dict[Block | None, InsertBefore] = {}
         self._checked: set[tuple[Any, ...]] = set()
         self._b: InsertBefore
@@ -87,7 +89,8 @@ class AccessChecker:
             if lanes > 1:
                 is_inside = b.and_(is_inside, b.compare("ult", b.plus(offset, lanes - 1), size))
         action = "read of" if isinstance(access, READS) else "write to"
-        b.add(cf.AssertOp(is_inside, f"out-of-bounds {action} '{_buffer_name(root)}'"))
+        message = self._message or f"out-of-bounds {action} '{_buffer_name(root)}'"
+        b.add(cf.AssertOp(is_inside, message))
 
     def _lanes_inside(self, start: Value, indices: Value | None, mask: Value, size: Value) -> Value:
         b, lanes = self._b, lanes_of(mask)

@@ -23,6 +23,7 @@ from tenfold.dialects.conventions import Value, named, source_location
 from tenfold.errors import TenfoldValueError
 from tenfold.passes.loops.check_accesses import AccessChecker
 from tenfold.passes.loops.structure import walk
+from tenfold.passes.sched.lowering.failures import bad_access, bad_read
 from tenfold.passes.sched.lowering.placement import MAX_INLINED, too_much_inlined
 from tenfold.passes.sched.lowering.storage import Storage
 
@@ -61,7 +62,7 @@ class Evaluator:
         """The reads to check where they happen, or `None` if the user wants no checks."""
         self.top = Frame(None, None, {})
         self._slices: dict[tuple[Value, ...], list[Operation]] = {}
-        self._accesses = AccessChecker()
+        self._accesses = AccessChecker(bad_access(self.program))
         self._inlined = 0
         """The operations of inlined stages in the formula that is being written."""
 
@@ -264,15 +265,10 @@ class Evaluator:
     ) -> None:
         """Fail unless each subscript that `ends` has is at least zero and less than its end."""
         writer = self.writer
-        rows = ", and an update may read only earlier rows" * ahead
         for dimension, end in ends.items():
             index = subscripts[dimension]
             if writer.undecided([index, end - 1 - index]):
-                message = (
-                    f"stage {stage.name!r} read {tensor.name!r} out of bounds on axis "
-                    f"{dimension}; its shape is {list(tensor.shape)}{rows}. Correct the data, "
-                    "guard the read with if_then_else, or clamp the index."
-                )
+                message = bad_read(self.program, read, stage, tensor, dimension, ahead)
                 # As an unsigned number, a negative index is too large.
                 inside = writer.compare("ult", writer.index(index), writer.index(end))
                 writer.add(cf.AssertOp(inside, message)).location = read.location
