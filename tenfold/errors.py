@@ -6,6 +6,7 @@ Where classic TVM raises a built-in class, the refusal is that class too, so tha
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import dataclass
 
 
@@ -63,3 +64,8 @@ class ScheduleError(TenfoldError, ValueError):
     ) -> None:
         super().__init__(message, location)
         self.rule = rule
+
+
+def flag(option: str, value: str) -> str:
+    """An option and its value, for a way out that the user can paste into a shell."""
+    return f"{option}{'=' if value.startswith('-') else ' '}{shlex.quote(value)}"

@@ -168,6 +168,8 @@ class CompiledModel(Executable):
         listed = (
             ", ".join(" or ".join(map(repr, (x.name, *x.aliases))) for x in self.inputs) or "none"
         )
+        if inputs and isinstance(inputs[0], Mapping):
+            raise TenfoldTypeError("give the inputs of a mapping by name, as in run(**inputs)")
         for name, value in named.items():
             if name not in known:
                 raise TenfoldTypeError(f"the model has no input {name!r}; it has {listed}")

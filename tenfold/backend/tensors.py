@@ -101,15 +101,17 @@ def as_input(value: Any, info: TensorInfo) -> NDArray[Any]:
     except VIEW_ERRORS as error:
         raise TenfoldTypeError(f"input {info.name!r} is not a CPU array: {error}") from None
     if not isinstance(array, np.ndarray | np.generic):
+        is_plain = isinstance(value, int | float | list | tuple) and info.scale is None
         raise TenfoldTypeError(
             f"input {info.name!r} must be a NumPy array of {info.dtype}{info.shape_text}, "
-            f"not {type(value).__name__}"
+            f"not {type(value).__name__}" + f"; use numpy.array(x, {info.dtype!r})" * is_plain
         )
     array = np.asarray(array)
     if array.dtype.name != info.dtype:
         if info.scale is not None and array.dtype.kind == "f":
+            shift = f"+ {info.zero_point}".replace("+ -", "- ")
             way = (
-                f"quantise it as round(x / {np.float32(info.scale)!s}) + {info.zero_point}, "
+                f"quantise it as round(x / {np.float32(info.scale)!s}) {shift}, "
                 f"clipped to {info.dtype}"
             )
         elif info.scale is not None and {array.dtype.name, info.dtype} == {"int8", "uint8"}:
@@ -143,7 +145,7 @@ def fits(shape: Sequence[int], allowed: Sequence[int | range]) -> bool:
 def _way_to_fit(shape: Sequence[int], allowed: Sequence[int | range]) -> str:
     if fits((1, *shape), allowed):
         return "; add the batch axis with x[None]"
-    if len(shape) != len(allowed):
+    if len(shape) != len(allowed) or 0 in shape:
         return ""
     wrong = [axis for axis, size in enumerate(shape) if not fits([size], [allowed[axis]])]
     if all(isinstance(allowed[axis], range) for axis in wrong):

@@ -9,7 +9,7 @@ from typing import Any
 from tenfold.backend.threads import get_num_threads
 from tenfold.cli.options import apply_options
 from tenfold.programs.loading import load_program
-from tenfold.programs.reports import Report, counted, printable, short_name, table
+from tenfold.programs.reports import Report, counted, printable, short_names, table
 from tenfold.programs.timing import time_calls
 
 
@@ -45,10 +45,10 @@ def run(args: argparse.Namespace) -> Report:
 def _layer_table(layers: list[dict[str, Any]]) -> list[str]:
     total = sum(layer["seconds"] or 0 for layer in layers)
     rows = [["layer", "operator", "time", "share"]]
-    for layer in layers:
+    for name, layer in zip(short_names(each["name"] for each in layers), layers, strict=True):
         seconds = layer["seconds"]
         cost = [_duration(seconds), f"{seconds / total:.1%}"] if seconds else ["fused", ""]
-        rows.append([short_name(layer["name"]), printable(layer["operator"]), *cost])
+        rows.append([name, printable(layer["operator"]), *cost])
     return [*table(rows, left=2), ""]
 
 

@@ -29,6 +29,13 @@ def _run(parser: argparse.ArgumentParser) -> None:
             help=f"the column of {option} to read: its heading, or its number from 1",
         )
     parser.add_argument(
+        "--reset",
+        action="store_true",
+        default=None,
+        help="for a model with state: start each sample from the first state (default: the "
+        "samples are one stream)",
+    )
+    parser.add_argument(
         "--top",
         type=positive(int),
         metavar="N",

@@ -15,8 +15,10 @@ import numpy as np
 from tenfold.cli.options import apply_options
 from tenfold.cli.outputs import check_outputs, save_arrays, trace_file
 from tenfold.errors import TenfoldValueError
+from tenfold.files import suffix_of, unwritable
 from tenfold.frontend.input_files import by_number
 from tenfold.frontend.labels import read_labels
+from tenfold.frontend.tables import TABLE_SUFFIXES
 from tenfold.programs.cache import ModelEntry
 from tenfold.programs.classes import Classes
 from tenfold.programs.protocol import Options, Runnable
@@ -37,9 +39,21 @@ def run(args: argparse.Namespace) -> Report:
     count = len(samples.sources)
     labels = None if args.labels is None else _read_labels(args, classes, samples.sources)
     check_outputs(args, program.output_count)
+    if program.uneven and args.output is not None:
+        raise unwritable(
+            args.output,
+            f"the samples give output {program.uneven[0]!r} different shapes, so they make no "
+            "stack; run those of one size at a time, or use --json",
+        )
 
     with trace_file(args.trace) as trace, program.compile(trace) as compiled:
-        stacks, seconds, shown, summary = program.run(compiled, samples)
+        stacks, seconds, shown, summary, is_stream = program.run(compiled, samples)
+    if is_stream and classes.names:  # Keras also gives state to a classifier of whole sequences.
+        warnings.warn(
+            "the model carries state from each sample to the next; if they are not one stream, "
+            "give --reset",
+            stacklevel=2,
+        )
     outputs = {name: stack if samples.stacked else stack[0] for name, stack in stacks.items()}
     if args.output is not None:
         save_arrays(args.output, outputs, count)
@@ -65,15 +79,21 @@ def run(args: argparse.Namespace) -> Report:
             correct = int((chosen == labels).sum())
             facts |= {"correct": correct, "accuracy": correct / len(labels)}
             lines.append(f"accuracy: {correct / len(labels):.2%} ({correct} of {len(labels)})")
+    elif classes.is_score:
+        facts["scores"] = classes.real(next(iter(stacks.values()))).ravel().tolist()
     if summary is not None:
         facts, lines = facts | summary.facts, [*lines, *summary.lines]
     if args.json:
-        facts["outputs"] = {name: array.tolist() for name, array in outputs.items()}
+        facts["outputs"] = {name: _listed(array) for name, array in outputs.items()}
     else:
         lines[:0] = _sample_lines(samples.sources, facts, shown)
         for scaling in samples.scalings:
             print(f"tenfold: {scaling}", file=sys.stderr)
     return Report(facts, lines)
+
+
+def _listed(array: Array) -> Any:
+    return list(map(_listed, array)) if array.dtype == object else array.tolist()
 
 
 def _open(options: Options) -> Runnable:
@@ -94,9 +114,11 @@ def _read_labels(args: argparse.Namespace, classes: Classes, sources: list[str])
         )
     labels = read_labels(Path(args.labels), classes.names, args.label_column, sources)
     if len(labels) != (answers := len(sources) * classes.per_sample):
+        way = "--labels takes the true classes, and --classes their names"
+        if len(labels) == answers + 1 and suffix_of(args.labels) in TABLE_SUFFIXES:
+            way = "if its first row is a heading, name that with --label-column"
         raise TenfoldValueError(
-            f"'{args.labels}' has {len(labels)} labels, but there are {answers} samples; "
-            "--labels takes the true classes, and --classes their names"
+            f"'{args.labels}' has {len(labels)} labels, but there are {answers} samples; {way}"
         )
     return labels
 
@@ -115,4 +137,5 @@ def _sample_lines(
             )
         for best in top[number * batch : (number + 1) * batch]:
             fields.append(", ".join(f"{each['name']}: {each['score']:.4g}" for each in best))
+        fields += (f"{score:.4g}" for score in facts.get("scores", [])[number : number + 1])
         yield "\t".join(map(printable, fields))

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import shlex
 from pathlib import Path
 
 from tenfold.cli.options import apply_options
+from tenfold.errors import flag
 from tenfold.programs.loading import load_program
-from tenfold.programs.reports import Report, printable, short_name, table
+from tenfold.programs.reports import Report, printable, short_names, table
 
 
 def run(args: argparse.Namespace) -> Report:
@@ -16,9 +16,9 @@ def run(args: argparse.Namespace) -> Report:
     log = f"{Path(args.model).stem}.tuning.jsonl" if args.log is None else args.log
     layers = program.tune(log, args.seconds, args.trials)
     rows = [["layer", "trials in the log", "speed-up"]]
-    for layer in layers:
-        rows.append([short_name(layer["name"]), str(layer["trials"]), f"{layer['speedup']:.2f}x"])
-    use = f"use the result with --tuning {printable(shlex.quote(log))}"
+    for name, layer in zip(short_names(each["name"] for each in layers), layers, strict=True):
+        rows.append([name, str(layer["trials"]), f"{layer['speedup']:.2f}x"])
+    use = f"use the result with {printable(flag('--tuning', log))}"
     nothing = "the model has no layer with a sum of products, so there is nothing to tune"
     lines = [*table(rows, left=1), "", use] if layers else [nothing]
     return Report({"log": log, "target": program.target, "layers": layers}, lines)

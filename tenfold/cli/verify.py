@@ -7,10 +7,10 @@ from dataclasses import asdict
 
 from tenfold.cli.options import apply_options
 from tenfold.programs.loading import load_program
-from tenfold.programs.reports import Report, printable
+from tenfold.programs.reports import Report, counted, printable, short_names
 from tenfold.programs.verdict import Verdict
 
-_LISTED_LAYERS = 10
+_LISTED_LAYERS = 5
 
 
 def run(args: argparse.Namespace) -> Report:
@@ -25,19 +25,19 @@ def run(args: argparse.Namespace) -> Report:
 
 
 def _lines(verdict: Verdict) -> list[str]:
-    reference, count = verdict.reference, verdict.samples
+    reference, count = verdict.reference, counted(verdict.samples, "sample")
     if first := verdict.first:
         return [
-            f"differs from {reference} on {verdict.differing_samples} of {count} samples",
+            f"differs from {reference} on {verdict.differing_samples} of {count}",
             f"first in layer {first.layer!r} ({first.operator}), on {first.sample}: "
             f"{first.elements:,} elements differ, and {first.index} is {first.ours} here but "
             f"{first.theirs} there",
         ]
-    layers = f" and {verdict.layers} layers" if verdict.layers else ""
-    compared = f"the outputs{layers}, on {count} samples"
+    layers = f" and {counted(verdict.layers, 'layer')}" if verdict.layers else ""
+    compared = f"the outputs{layers}, on {count}"
     if not verdict.inexact:
         return [f"equal to {reference}, bit for bit: {compared}"]
-    names = ", ".join(map(repr, verdict.inexact[:_LISTED_LAYERS]))
+    names = ", ".join(f"'{name}'" for name in short_names(verdict.inexact)[:_LISTED_LAYERS])
     rest = f" and {more} more" if (more := len(verdict.inexact[_LISTED_LAYERS:])) else ""
     return [
         f"equal to {reference}, floats within {verdict.tolerance:g}: {compared}",

@@ -9,6 +9,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from tenfold.backend.module_file import SAVED_MODULE
 from tenfold.dialects import bnn
 from tenfold.dialects.model_attributes import LAYER
 from tenfold.driver.model.model import Model
@@ -16,7 +17,7 @@ from tenfold.driver.nesting import room_to_nest
 from tenfold.driver.network import Network
 from tenfold.driver.passes import Dump, few_collections
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
-from tenfold.files import StrPath, os_errors
+from tenfold.files import StrPath, os_errors, suffix_of
 from tenfold.frontend.bnn.folder import read_folder
 from tenfold.frontend.mlir import read_module
 from tenfold.frontend.models.checks import refusing
@@ -86,7 +87,7 @@ def load(
     *,
     overlay: StrPath | None = None,
     match: str | None = None,
-    batch: int | None = None,
+    batch: int | range | None = None,
     shapes: Shapes | None = None,
     outputs: Iterable[str] | None = None,
     dump_ir: Dump = False,
@@ -127,5 +128,10 @@ def load(
                 )
             with few_collections(), room_to_nest():
                 return importer.load(Path(path), **options)
+    if suffix_of(path) in SAVED_MODULE.suffixes:
+        raise TenfoldValueError(
+            f"cannot load '{path}': it is compiled code, which tenfold.load_compiled reads; here, "
+            "give the model's own file"
+        )
     *kinds, last = (importer.kind for importer in _IMPORTERS)
     raise TenfoldValueError(f"cannot load '{path}': it is not {', '.join(kinds)} or {last}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from tenfold.files import unreadable
 
 TABLE_SUFFIXES = (".csv", ".tsv")
 _DELIMITERS = ",;\t"
+_EXCEL_HINT = re.compile(r'\A"?sep=."?\r?\n')
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Table:
     @staticmethod
     def parse(path: Path, text: str) -> Table:
         """Splits at the commas, semicolons or tabs, whichever give the first row most cells."""
+        text = _EXCEL_HINT.sub("", text)
 
         def split(delimiter: str) -> list[list[str]]:
             reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
@@ -53,6 +56,13 @@ class Table:
         """Its cells, with that in the first row."""
         return [row[number] for row in self.rows]
 
+    def is_headed(self, number: int, given: str | None, headings: Collection[str]) -> bool:
+        """Whether the first cell of the column that `find` chose is known to be a heading."""
+        first = [cell.casefold() for cell in self.rows[0]]
+        is_given = given != str(number + 1) and first[number] == (given or "").casefold() != ""
+        is_pandas = self.width > 1 and first == ["", *map(str, range(self.width - 1))]
+        return is_given or is_pandas or first[number] in headings
+
     def find(
         self,
         given: str | None,
@@ -74,6 +84,7 @@ class Table:
             found = [n for n in numbers if str(n + 1) == given] or found
         else:
             found = [n for n in numbers if first[n] in headings]
+            found = found or ([1] if first == ["", "0"] else [])  # A Series, as pandas saves it.
             fitting = [n for n in found or numbers if fits(self.column(n)[len(self.rows) > 1 :])]
             found = found if len(found) == 1 else fitting
         if len(found) != 1:
@@ -82,10 +93,9 @@ class Table:
                 if given is None
                 else f"it has no single column {given!r}"
             )
+            way = f"Give {option} a heading, or a number from 1"
+            if self.rows[1:] and self.width > 1 and not all(self.rows[0][1:]):
+                way = "If that is a title, delete the rows above the headings"
             cells = ", ".join(repr(cell[:20]) for cell in (self.rows or [[]])[0][:8])
-            raise unreadable(
-                self.path,
-                f"{cause}; its first row is {cells or 'missing'}. Give {option} a heading, "
-                "or a number from 1",
-            )
+            raise unreadable(self.path, f"{cause}; its first row is {cells or 'missing'}. {way}")
         return found[0]

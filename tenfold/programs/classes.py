@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,10 +14,11 @@ from numpy.typing import NDArray
 
 from tenfold.backend.tensors import TensorInfo
 from tenfold.errors import TenfoldValueError
-from tenfold.files import read_text, suffix_of
+from tenfold.files import read_text, suffix_of, unreadable
 from tenfold.frontend.tables import TABLE_SUFFIXES, Table
 
 _HEADINGS = ("name", "names", "display_name", "class_name", "class", "label", "category")
+_NUMBER_HEADINGS = re.compile(r"(?i)(class|label|category)?[ _]?(id|index|idx|number)?")
 _MOST_CLASSES = 1 << 16
 """For a model that gives only a class's index, when no file names the classes."""
 
@@ -32,11 +34,16 @@ class Classes:
     scale: float = 1
     zero_point: int = 0
     """A stored score q stands for `scale * (q - zero_point)`."""
+    is_score: bool = False
+    """Whether it has no classes but is one quantised number, such as a wake word's probability."""
+
+    def real(self, output: NDArray[Any]) -> NDArray[np.float64]:
+        """Returns the numbers that stored scores stand for."""
+        return (output.astype(np.float64) - self.zero_point) * self.scale
 
     def top(self, output: NDArray[Any], most: int) -> list[list[tuple[int, float]]]:
         """Returns the best classes of each answer, with their scores as real numbers."""
-        scores = output.reshape(-1, len(self.names)).astype(np.float64)
-        scores = (scores - self.zero_point) * self.scale
+        scores = self.real(output.reshape(-1, len(self.names)))
         best = np.argsort(-np.nan_to_num(scores, nan=np.inf), axis=1, kind="stable")[:, :most]
         return [
             [(int(n), float(row[n])) for n in each] for row, each in zip(scores, best, strict=True)
@@ -84,7 +91,8 @@ def classes_of(
                 "give a line for each, a background class included"
             )
     answers = math.prod(output.shape) // (1 if is_index else max(count, 1))
-    return Classes(names, is_index, answers, output.scale or 1, output.zero_point or 0)
+    is_score = output.scale is not None and math.prod(output.shape) == 1
+    return Classes(names, is_index, answers, output.scale or 1, output.zero_point or 0, is_score)
 
 
 def _read_names(path: Path, column: str | None, count: int | None) -> list[str]:
@@ -97,7 +105,20 @@ def _read_names(path: Path, column: str | None, count: int | None) -> list[str]:
     def has_words(cells: Sequence[str]) -> bool:
         return table.width == 1 or not all(map(str.isdecimal, cells))
 
-    cells = table.column(table.find(column, _HEADINGS, has_words, "--class-column"))
-    if count is not None:
-        return cells[len(cells) == count + 1 :]
-    return cells[cells[0].casefold() in (*_HEADINGS, (column or "").casefold()) :]
+    cells = table.column(number := table.find(column, _HEADINGS, has_words, "--class-column"))
+    is_headed = table.is_headed(number, column, _HEADINGS)
+    first = int(is_headed if count is None else len(cells) == count + 1)
+    if "" in cells[first:]:
+        raise unreadable(path, f"row {cells.index('', first) + 1} names no class; give it a name")
+    order = _class_numbers(table, first) or range(len(cells) - first)
+    return [name for _, name in sorted(zip(order, cells[first:], strict=True))]
+
+
+def _class_numbers(table: Table, first: int) -> list[int] | None:
+    """The class of each row from `first` on, if a column numbers them from 0 in another order."""
+    in_order = list(map(str, range(len(table.rows) - first)))
+    for cells in map(table.column, range(table.width)):
+        is_named = not first or _NUMBER_HEADINGS.fullmatch(cells[0])
+        if is_named and cells[first:] != in_order and set(cells[first:]) == set(in_order):
+            return list(map(int, cells[first:]))
+    return None

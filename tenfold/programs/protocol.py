@@ -45,6 +45,7 @@ class Options:
     classes: str | None = None
     class_column: str | None = None
     labels: str | None = None
+    reset: bool | None = None
     trace: str | None = None
     driver: str | None = None
     bitstream: str | None = None
@@ -81,11 +82,13 @@ class Results(NamedTuple):
     """What a program made of its samples."""
 
     outputs: dict[str, Array]
-    """Each has a first axis that counts the samples."""
+    """Each has a first axis that counts the samples. An uneven one is a vector of arrays."""
     seconds: float
     shown: Sequence[Array]
     """Those outputs whose values are printed beside each sample's class."""
     summary: Report | None = None
+    is_stream: bool = False
+    """Whether state went from one sample to the next."""
 
 
 class Runnable(ABC):
@@ -97,6 +100,8 @@ class Runnable(ABC):
     """The fields of `Options` that mean nothing to it."""
     options: Options
     output_count: int
+    uneven: Sequence[str] = ()
+    """The outputs whose shapes differ among the samples that were read."""
 
     @property
     def target(self) -> str:

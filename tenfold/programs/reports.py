@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import pairwise, takewhile
+from operator import eq
 from typing import Any, NamedTuple
 
 
@@ -35,10 +37,18 @@ def printable(text: str) -> str:
     return shown.encode(encoding, "backslashreplace").decode(encoding)
 
 
-def short_name(name: str, width: int = 48) -> str:
-    """Shortens a layer's name for a table. Converters join the names of all that they fuse."""
-    name = printable(name)
-    return name if len(name) <= width else f"{name[: width // 2 - 2]}...{name[1 - width // 2 :]}"
+def short_names(names: Iterable[str], width: int = 48) -> list[str]:
+    """Shortens layers' names for a table. Converters join the names of all that they fuse.
+
+    Each keeps its two ends, and as much more of its start as tells it from the others.
+    """
+    whole, head, tail = list(map(printable, names)), width // 2 - 2, width // 2 - 1
+    heads = dict.fromkeys(whole, head)
+    for a, b in pairwise(sorted(heads, key=lambda name: (name[-tail:], name))):
+        if a[-tail:] == b[-tail:]:
+            telling = 1 + sum(takewhile(bool, map(eq, a, b)))
+            heads[a], heads[b] = max(heads[a], telling), max(heads[b], telling)
+    return [min(name, f"{name[: heads[name]]}...{name[-tail:]}", key=len) for name in whole]
 
 
 def counted(count: int, noun: str) -> str:

@@ -201,10 +201,11 @@ def _as_stack(file: Path, array: Array, info: TensorInfo) -> Array:
     elif rows and len(array) % batch == 0:
         stack = array.reshape(len(array) // batch, batch, *array.shape[1:])
     else:
+        is_batch = rows or fits(array.shape, info.shape[1:])
         raise unreadable(
             file,
             f"input {info.name!r} needs the shape {info.shape_text}, or a stack of those, "
-            f"not {list(array.shape)}",
+            f"not {list(array.shape)}" + f"; give whole batches of {batch}" * bool(is_batch),
         )
     if not len(stack):
         raise unreadable(file, "it has no samples")

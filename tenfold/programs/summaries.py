@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
@@ -12,9 +11,9 @@ from tenfold.driver.model.description import alive_bytes
 from tenfold.driver.model.lowering import LoweredModel
 from tenfold.driver.model.model import Model
 from tenfold.driver.network import Network
-from tenfold.errors import TenfoldError
+from tenfold.errors import TenfoldError, flag
 from tenfold.frontend.models.refusal import UNSUPPORTED, Outline
-from tenfold.programs.reports import Report, printable, short_name, table
+from tenfold.programs.reports import Report, printable, short_names, table
 from tenfold.target.fpga.boards import BOARDS
 from tenfold.target.fpga.layers import Layer
 from tenfold.target.fpga.overlays import shape_text
@@ -48,8 +47,9 @@ def model_summary(model: Model, target: str, lowered: LoweredModel | TenfoldErro
     for layer in reversed(layers):  # A layer with no call of its own is part of a later one.
         later = layer["alive_bytes"] = alive.get(layer["name"], later)
     rows = [["layer", "operator", "output", "multiply-adds", "constant bytes", "alive bytes"]]
-    for layer in layers:
-        names = short_name(layer["name"]), printable(layer["operator"])
+    shown = short_names(model.layers)
+    for name, layer in zip(shown, layers, strict=True):
+        names = name, printable(layer["operator"])
         numbers = (_number(layer[key]) for key in (*_COSTS, "alive_bytes"))
         rows.append([*names, _type_text(layer["dtype"], layer["shape"]), *numbers])
     rows.append(["total", "", "", *map(_number, totals.values()), ""])
@@ -57,7 +57,13 @@ def model_summary(model: Model, target: str, lowered: LoweredModel | TenfoldErro
         *(f"{role.rstrip('s'):<8}{printable(str(x))}" for role in roles for x in roles[role]),
         *([f"matches {printable(model.match)}"] if model.match else []),
     ]
-    return Report(facts, [*lines, "", *table(rows, left=3), "", *ending])
+    return Report(facts, [*lines, "", *table(rows, 3), *_whole(shown, layers), "", *ending])
+
+
+def _whole(shown: Sequence[str], layers: Sequence[dict[str, Any]]) -> list[str]:
+    """A note for a table with names that `--output` would not take."""
+    is_short = list(shown) != [layer["name"] for layer in layers]
+    return ["some names are shortened; --json has them whole"] * is_short
 
 
 def _tensor_facts(info: TensorInfo) -> dict[str, Any]:
@@ -81,20 +87,21 @@ def outline_summary(outline: Outline) -> Report:
     facts: dict[str, Any] = {role: list(map(asdict, entries)) for role, entries in roles.items()}
     facts |= {"layers": layers, "compiles": False, "causes": outline.causes()}
     rows = [["", "layer", "operator", "output", "alive bytes"]]
-    for node, size in zip(outline.nodes, alive, strict=True):
+    shown = short_names(node.name for node in outline.nodes)
+    for name, node, size in zip(shown, outline.nodes, alive, strict=True):
         mark = "missing" if node.cause == UNSUPPORTED else "refused" if node.cause else ""
-        names = short_name(node.name), printable(node.operator)
+        names = name, printable(node.operator)
         rows.append([mark, *names, _type_text(node.dtype, node.shape), _number(size)])
     lines = [
         f"{role.rstrip('s'):<8}{printable(each.name)}: {_type_text(each.dtype, each.shape)}"
         for role, entries in roles.items()
         for each in entries
     ]
-    lines += ["", *table(rows, left=4), "", "it cannot be compiled:"]
+    lines += ["", *table(rows, left=4), *_whole(shown, layers), "", "it cannot be compiled:"]
     lines += [f"  {printable(cause)}" for cause in facts["causes"]]
     if cut := outline.frontier():
         facts["cut"] = cut
-        flags = shlex.join(word for name in cut for word in ("--output", name))
+        flags = " ".join(flag("--output", name) for name in cut)
         lines.append(f"the part before that runs with: {printable(flags)}")
     return Report(facts, lines)
 

@@ -98,12 +98,12 @@ def test_run_reports_a_read_outside_a_table_also_from_the_cache(command, tmp_pat
     np.save("high.npy", np.int32([3, 4, 1]))
     np.save("low.npy", np.int32([-(2**31), 0, 1]))
     message = command("run gather.mlir good.npy high.npy -o y.npy", 1)
-    assert "stage 'y' read 'table' out of bounds on axis 0" in message
+    assert "layer 'y': an index from 'at' is out of bounds for axis 0 of 'table'" in message
     assert not (tmp_path / "y.npy").exists()
 
     monkeypatch.delattr("tenfold.programs.loading.load_program")  # So only the cache can answer.
     assert command("run gather.mlir high.npy", 1) == message
-    assert command("run gather.mlir low.npy", 1) == message
+    assert command("run gather.mlir low.npy", 1) == message.replace("high", "low")
     assert command("run gather.mlir good.npy --json")["outputs"] == {"y": [8, 5, 6]}
 
 

@@ -61,7 +61,7 @@ def test_inputs_may_be_named_strided_or_foreign(compiled):
         ([], {"y": X}, "no input 'y'; it has 'x'"),
         ([X.tolist()], {}, "input 'x' must be a NumPy array"),
         ([X.view(np.uint8)], {}, "input 'x' must have dtype int8, not uint8"),
-        ([X / 2], {}, r"quantise it as round\(x / 0.5\) \+ -3"),
+        ([X / 2], {}, r"quantise it as round\(x / 0.5\) - 3"),
         ([X[0]], {}, r"x\[None\]"),
         ([X.repeat(4, 0)], {}, "batch=4"),
     ],

@@ -22,13 +22,22 @@ def test_signature_names_and_resized_inputs(tmp_path):
     shapes = {"a": a.shape, "serving_default_b:0": b.shape}
     model = tenfold.load(net.save(tmp_path), shapes=shapes, outputs=["difference"])
     assert_equal([model.compile()(a=a, b=b)], litert(net, [b, a]))
+    assert model.layer("difference") == model.layer("PartitionedCall:0")
+    scheduled = []
+    model.compile(schedules={"difference": lambda _, out: scheduled.append(out.name)})
+    assert scheduled == ["PartitionedCall:0"]
+    (cut,) = tenfold.load(net.save(tmp_path), shapes=shapes, outputs=["a"]).outputs
+    assert cut.shape == a.shape
 
 
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
         ({}, r"'serving_default_b:0' has the open shape \[\?, \?\]"),
-        ({"shapes": {"b": (1, 3), "c": (1,)}}, "shapes names 'c'"),
+        ({"shapes": {"b": (1, 3), "c": (1,)}}, "names 'c'.*'serving_default_b:0' or 'b', "),
+        ({"shapes": {"b": (1, -1)}}, "an open axis needs bounds"),
+        ({"shapes": {"b": (None, 3)}}, "an open axis needs bounds"),
+        ({"shapes": {"b": (3,)}}, "give a size for each axis"),
         ({"shapes": {"b": (1, 4)}}, "broadcast"),
         ({"outputs": ["diference"]}, "did you mean 'difference'"),
     ],

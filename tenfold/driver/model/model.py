@@ -57,7 +57,16 @@ class Model:
 
     def layer(self, name: str) -> LayerInfo:
         """Returns the operator, inputs, output, multiply-adds and constants of layer `name`."""
-        return self._layer_infos[checked_name(name, self._layer_infos)]
+        return self._layer_infos[self._layer_name(name)]
+
+    def _layer_name(self, name: str) -> str:
+        return self._layer_names[checked_name(name, self._layer_names)]
+
+    @cached_property
+    def _layer_names(self) -> dict[str, str]:
+        """The layer that gives an output also answers to that output's other names."""
+        known = {other: own for other, own in own_names(self.outputs).items() if own in self.layers}
+        return known | {layer: layer for layer in self.layers}
 
     @cached_property
     def _layer_infos(self) -> dict[str, LayerInfo]:
@@ -113,7 +122,7 @@ class Model:
             raise TenfoldTypeError(
                 "schedules must map names of layers to functions that take (schedule, output)"
             )
-        return {checked_name(name, self.layers): write for name, write in schedules.items()}
+        return {self._layer_name(name): write for name, write in schedules.items()}
 
     def save(self, path: StrPath) -> None:
         """Writes the model to `path`, a .mlir file that `tenfold.load` reads."""
@@ -126,7 +135,8 @@ class Model:
 
     def __repr__(self) -> str:
         inputs, outputs = ("; ".join(map(str, each)) for each in (self.inputs, self.outputs))
-        return f"<model of {len(self.layers)} layers ({inputs}) -> ({outputs})>"
+        layers = f"{len(self.layers)} layer{'s' * (len(self.layers) != 1)}"
+        return f"<model of {layers} ({inputs}) -> ({outputs})>"
 
 
 @contextmanager

@@ -79,7 +79,10 @@ class Outline:
         return totals
 
     def frontier(self) -> list[str]:
-        """The computed tensors that the refused part reads: where `outputs=` can cut it off."""
+        """Where `outputs=` can cut the refused part off: the computed tensors that it reads, and
+        the outputs that do not need it."""
+        if not any(node.cause for node in self.nodes):
+            return []
         lost = {entry.name for entry in self.inputs if entry.cause}
         computed: set[str] = set()
         cut: dict[str, None] = {}
@@ -89,7 +92,8 @@ class Outline:
                 cut.update(dict.fromkeys(name for name in node.inputs if name in computed))
             else:
                 computed.add(node.name)
-        return list(cut)
+        kept = (each.name for each in self.outputs if each.name in computed and not each.cause)
+        return list(cut | dict.fromkeys(kept))
 
 
 class UnsupportedModelError(TenfoldValueError):

@@ -13,7 +13,7 @@ from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
-from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
+from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError, flag
 from tenfold.frontend.models import checks
 from tenfold.frontend.models.samples import mark_samples
 from tenfold.language.operation import extents
@@ -96,7 +96,7 @@ class InputShapes:
         self.guesses: list[_Pairs] = []
         """The axes that this layer may need equal."""
         self._layers = 0
-        self._names: list[str] = []
+        self._names: list[Sequence[str]] = []
         self._firsts: list[int | range] = []
         self._labelled: dict[str, int | range] = {}
         self._axes: dict[tuple[object, range], OpenAxis] = {}
@@ -125,7 +125,7 @@ class InputShapes:
             resizable: Whether the user may also change a size that the file fixes.
             labels: What the file calls its axes. Those with one label and one range are one axis.
         """
-        self._names += names
+        self._names.append(names)
         given = [self.given[name] for name in dict.fromkeys(names) if name in self.given]
         if len(given) > 1:
             raise TenfoldValueError(f"shapes has input {names[0]!r} under two names; keep one")
@@ -164,8 +164,9 @@ class InputShapes:
     def finish(self) -> None:
         """Refuses a name or a batch size that no input has used."""
         for name in self.given:
-            if name not in self._names:
-                listed = ", ".join(map(repr, dict.fromkeys(self._names))) or "none"
+            if not any(name in names for names in self._names):
+                each = (" or ".join(map(repr, dict.fromkeys(names))) for names in self._names)
+                listed = ", ".join(each) or "none"
                 raise TenfoldValueError(f"shapes names {name!r}, but the inputs are {listed}")
         if self.batch not in (None, 1, *self._firsts):
             raise TenfoldValueError(f"no input has an open batch axis for batch={self.batch}")
@@ -228,12 +229,22 @@ def _is_name(label: str) -> bool:
 
 
 def _checked_shape(name: object, shape: Any) -> tuple[int | range, ...]:
+    if isinstance(shape, tuple | list) and any(map(_means_open, shape)):
+        raise TenfoldValueError(
+            f"the shape of {name!r} is {shape!r}, but an open axis needs bounds; give it a range, "
+            "such as range(1, 513)"
+        )
     if not isinstance(shape, tuple | list) or not all(map(_is_size, shape)):
         raise TenfoldTypeError(
             f"the shape of {name!r} must be a tuple of sizes and ranges, not {shape!r}"
         )
     what = f"an axis of {name!r}"
     return tuple(_checked_size(n, what) if isinstance(n, range) else int(n) for n in shape)
+
+
+def _means_open(size: object) -> bool:
+    """As other libraries write an open axis."""
+    return size is None or (isinstance(size, Integral) and size < 0)
 
 
 def _is_size(size: object) -> bool:
@@ -260,10 +271,14 @@ def _check_fit(
         return
     pairs = zip(declared, sizes, strict=False)
     if len(sizes) != len(declared) or not (resizable or all(a in (None, b) for a, b in pairs)):
-        is_batch = len(sizes) == len(declared) and declared[0] == 1 != sizes[0]
+        if len(sizes) != len(declared):
+            way = "give a size for each axis"
+        else:
+            way = "change only the sizes marked ?" if None in declared else "the file fixes those"
+            way += ", and change the first with batch=" * (declared[0] == 1 != sizes[0])
         raise TenfoldValueError(
             f"input {name!r} has the shape {_text(declared)} in the file, which {list(sizes)} does "
-            "not fit; change only the sizes marked ?" + ", and the first with batch=" * is_batch
+            f"not fit; {way}"
         )
 
 
@@ -272,9 +287,10 @@ def _open_axes_error(name: str, declared: Sequence[int | None] | None) -> Tenfol
         ("N" if axis else 1) if size is None else size for axis, size in enumerate(declared)
     ]  # fmt: skip
     stated = "no stated shape" if declared is None else f"the open shape {_text(declared)}"
+    option = flag("--shape", f"{name}={'x'.join(map(str, example))}")
     return TenfoldValueError(
         f"input {name!r} has {stated}; give its sizes, as in shapes={{{name!r}: "
-        f"({', '.join(map(str, example))})}} or --shape {name}={'x'.join(map(str, example))}"
+        f"({', '.join(map(str, example))})}} or {option}"
     )
 
 

@@ -208,5 +208,5 @@ def _check_names(outputs: Sequence[str], graph: Any) -> None:
     for name in outputs:
         if not name or name not in names:
             close = difflib.get_close_matches(name, sorted(names), 1)
-            way = f"did you mean {close[0]!r}?" if close else "`tenfold inspect` lists them"
+            way = f"did you mean {close[0]!r}?" if close else "`tenfold inspect --json` lists them"
             raise TenfoldValueError(f"it has no tensor {name!r}; {way}")

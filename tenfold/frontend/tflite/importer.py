@@ -106,7 +106,7 @@ class _Importer:
         """A tensor's own name comes before a signature's."""
         tensors = {
             name: each
-            for each, own in self._file.output_names.items()
+            for each, own in (*self._file.input_names.items(), *self._file.output_names.items())
             for name in own
             if each in self._names
         }
@@ -114,7 +114,11 @@ class _Importer:
         for name in names:
             if name not in tensors:
                 close = get_close_matches(name, tensors, 1)
-                way = f"did you mean {close[0]!r}?" if close else "`tenfold inspect` lists them"
+                way = (
+                    f"did you mean {close[0]!r}?"
+                    if close
+                    else "`tenfold inspect --json` lists them"
+                )
                 raise TenfoldValueError(f"outputs names {name!r}, which is no tensor of it; {way}")
         return [tensors[name] for name in names]
 
