@@ -74,7 +74,7 @@ _IMPORTERS = (
 def _checked_outputs(outputs: Iterable[str] | None) -> list[str] | None:
     if outputs is None:
         return None
-    names = list(outputs) if isinstance(outputs, Iterable) else [outputs]
+    names: list[Any] = list(outputs) if isinstance(outputs, Iterable) else [outputs]
     if isinstance(outputs, str) or not all(isinstance(name, str) for name in names):
         raise TenfoldTypeError("outputs must be a list of names, as in outputs=['scores']")
     if not names:

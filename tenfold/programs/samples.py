@@ -114,7 +114,7 @@ def _read(
     elif data.startswith(b"\x93NUMPY") and (parsed := parse_array(file, data)):
         arrays = [parsed.array]
     else:
-        return [_pictures(file, data, *infos, given)]
+        return [_pictures(file, data, infos[0], given)]
     return [_numbers(file, *pair, given) for pair in zip(arrays, infos, strict=True)]
 
 
@@ -202,10 +202,11 @@ def _as_stack(file: Path, array: Array, info: TensorInfo) -> Array:
         stack = array.reshape(len(array) // batch, batch, *array.shape[1:])
     else:
         is_batch = rows or fits(array.shape, info.shape[1:])
+        way = f"; give whole batches of {batch} in each file, or a batch size of 1"
         raise unreadable(
             file,
             f"input {info.name!r} needs the shape {info.shape_text}, or a stack of those, "
-            f"not {list(array.shape)}" + f"; give whole batches of {batch}" * bool(is_batch),
+            f"not {list(array.shape)}" + way * bool(is_batch),
         )
     if not len(stack):
         raise unreadable(file, "it has no samples")

@@ -9,7 +9,7 @@ from typing import Any
 from tenfold.backend.tensors import TensorInfo
 from tenfold.driver.model.description import alive_bytes
 from tenfold.driver.model.lowering import LoweredModel
-from tenfold.driver.model.model import Model
+from tenfold.driver.model.model import Model, runs_samples_in_turn
 from tenfold.driver.network import Network
 from tenfold.errors import TenfoldError, flag
 from tenfold.frontend.models.refusal import UNSUPPORTED, Outline
@@ -43,6 +43,8 @@ def model_summary(model: Model, target: str, lowered: LoweredModel | TenfoldErro
             f"scratch: {lowered.plan.scratch_bytes:,} bytes of each thread's stack",
             *[f"state: {lowered.state_bytes:,} bytes for each stream"] * bool(model.state),
         ]
+    if runs_samples_in_turn(model):
+        ending.insert(0, "the layers are those of one sample, and a call runs its samples in turn")
     later = None
     for layer in reversed(layers):  # A layer with no call of its own is part of a later one.
         later = layer["alive_bytes"] = alive.get(layer["name"], later)

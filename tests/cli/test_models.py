@@ -210,6 +210,7 @@ def test_a_batch_of_a_file_for_one_sample_is_verified_sample_by_sample(command, 
     text = command(f"verify net.onnx --batch {batch} --samples 2")
     assert text.startswith("equal")
     assert f"on {samples} samples" in text
+    assert "the layers are those of one sample" in command(f"inspect net.onnx --batch {batch}")
 
 
 def test_the_options_that_a_refusal_suggests_can_be_pasted(command):

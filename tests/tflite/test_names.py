@@ -5,6 +5,7 @@ import pytest
 
 import tenfold
 from tenfold import TenfoldError
+from tenfold.cli import main
 from tests.tflite.support import Net, assert_equal, litert
 
 
@@ -28,6 +29,19 @@ def test_signature_names_and_resized_inputs(tmp_path):
     assert scheduled == ["PartitionedCall:0"]
     (cut,) = tenfold.load(net.save(tmp_path), shapes=shapes, outputs=["a"]).outputs
     assert cut.shape == a.shape
+
+
+def test_an_open_axis_has_the_signature_name(tmp_path):
+    model = tenfold.load(difference().save(tmp_path), shapes={"a": (range(1, 4), 3), "b": (1, 3)})
+    assert model.open_axes == {"a_0": range(1, 4)}
+
+
+def test_a_cut_at_a_tensor_that_is_no_layer_is_verified(tmp_path, capsys):
+    net = Net()
+    x = net.input([2, 3], "float32", name="x")
+    net.op("SHAPE", [x], net.output([2], "int32", name="size"), outType=2)
+    assert main(["verify", str(net.save(tmp_path)), "--output", "size", "--output", "x"]) == 0
+    assert capsys.readouterr().out.startswith("equal")
 
 
 @pytest.mark.parametrize(

@@ -145,7 +145,7 @@ class InputShapes:
                 sizes[0], self.has_open_batch = self.batch or 1, True
                 named[0] = "batch"
         self._firsts += sizes[:1]
-        shape = [self._extent(n, named.get(axis), names[0], axis) for axis, n in enumerate(sizes)]
+        shape = [self._extent(n, named.get(axis), names[-1], axis) for axis, n in enumerate(sizes)]
         return checks.checked_size(shape, names[0])
 
     def _extent(self, size: int | range, label: str | None, name: str, number: int) -> Extent:

@@ -106,10 +106,11 @@ def cut_file(data: bytes, schema: Any, outputs: Sequence[int], layers: Collectio
 
 
 def _open(
-    path: Path, outputs: Sequence[int] | None, schema: Any, start: Callable[[bytes, int], Invoke]
+    path: Path, cut: Sequence[int | str] | None, schema: Any, start: Callable[[bytes, int], Invoke]
 ) -> Run:
     data = path.read_bytes()
-    own = _listed(schema.Model.GetRootAs(data).Subgraphs(0).OutputsAsNumpy())
+    graph = schema.Model.GetRootAs(data).Subgraphs(0)
+    own, outputs = _listed(graph.OutputsAsNumpy()), [_index(graph, each) for each in cut or ()]
 
     @cache
     def prepare(layers: tuple[int, ...]) -> tuple[CutFile, Invoke]:
@@ -128,6 +129,16 @@ def _open(
         return [answers[index] for index in outputs or own], {n: answers[n] for n in layers}
 
     return run
+
+
+def _index(graph: Any, tensor: int | str) -> int:
+    """An input, or a result that is known while compiling, is no layer and comes by its name."""
+    if isinstance(tensor, int):
+        return tensor
+    names = [graph.Tensors(index).Name() for index in range(graph.TensorsLength())]
+    if tensor.encode() in names:
+        return names.index(tensor.encode())
+    return [f"tensor_{index}" for index in range(len(names))].index(tensor)
 
 
 def _drop_unused_codes(model: Any) -> None:
