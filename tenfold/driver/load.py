@@ -99,7 +99,7 @@ def load(
         overlay: For a folder: a stock overlay's name, or the path of a config.h. The default comes
             from the folder's config.h, else from its name, else from the sizes of its files.
         match: For .tflite: the runtime whose rounding to reproduce, "litert" (default) or "tflm".
-        batch: For .tflite and .onnx: the size of an open batch axis. The default is 1.
+        batch: For .tflite and .onnx: how many samples a call takes, or a `range`. The default is 1.
         shapes: For .tflite and .onnx: the shapes of inputs, by name, where the file leaves sizes
             open. A `range` in place of a size keeps that axis open, within those bounds.
         outputs: For .tflite and .onnx: the tensors to return. The rest of the graph is cut off
