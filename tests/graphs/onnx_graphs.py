@@ -31,7 +31,7 @@ class OnnxGrower(Grower):
         if self.kind == "qdq":
             self.net.opset = max(self.net.opset, 13)
         shape = self.input_shape()
-        self.net.random = rng
+        self.net.random, self.scales = rng, {}
         for _ in range(self.pick(1, 1, 2)):
             self.feed[name := self.net.input(*shape)] = self.floats(*shape)
             self.values.append(self.rounded(Value(name, self.feed[name])))
@@ -76,7 +76,9 @@ class OnnxGrower(Grower):
         # `verify` cannot look into a body, to see that a rounding there was a near tie.
         if self.kind != "qdq" or self.depth or self.chance(0.15):
             return x
-        return self.value(self.net.qdq(x.key, self.grid(x)))
+        y = self.value(self.net.qdq(x.key, grid := self.grid(x)))
+        self.scales[y.key] = grid[0]
+        return y
 
     def body(self, first, inputs, outputs):
         """Moves the nodes from number `first` on into a graph. `inputs` are names and types."""
@@ -94,7 +96,14 @@ class OnnxGrower(Grower):
         if self.kind != "qdq" or self.depth:
             return self.floats(*shape, spread=terms**-0.5)
         scale = self.net.scales(terms**-0.5 / 70, self.pick(None, shape[axis]))
-        return self.net.weights(shape, scale, axis % len(shape))
+        self.scales[name := self.net.weights(shape, scale, axis % len(shape))] = scale
+        return name
+
+    def bias(self, x, weights, count):
+        """Quantisers store it as int32, in the steps of the sum."""
+        if isinstance(weights, str) and x.key in self.scales and self.chance(0.8):
+            return self.net.bias(count, self.scales[x.key] * self.scales[weights])
+        return self.floats(count)
 
     def window(self, x):
         need(3 <= x.rank <= 5)

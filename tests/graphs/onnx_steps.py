@@ -15,7 +15,9 @@ def conv(g, x):
     count = g.size() if groups == 1 else groups * g.pick(1, 1, 2, 3)
     weights = g.weights(count, depth, *kernel, axis=0, terms=depth * np.prod(kernel))
     dilations = [g.pick(1, 1, 1, 2) for _ in kernel]
-    bias = [g.floats(count)] * g.chance(0.7)
+    bias = [g.bias(x, weights, count)] if g.chance(0.7) else []
+    if g.chance(0.15) and max(window["strides"]) == 1:
+        window = {"auto_pad": g.pick("SAME_UPPER", "SAME_LOWER", "VALID")}
     return g.op("Conv", x, weights, *bias, group=groups, dilations=dilations, **window)
 
 
@@ -73,7 +75,7 @@ def product(g, x):
         return g.op("Mul", g.node("Cast", sums, to=FLOAT), scales)
     if x.rank == 2 and g.chance(0.5):
         weights = g.weights(count, depth, axis=0, terms=depth)
-        return g.op("Gemm", x, weights, g.floats(count), transB=1, alpha=g.pick(1.0, 0.5))
+        return g.op("Gemm", x, weights, g.bias(x, weights, count), transB=1, alpha=g.pick(1.0, 0.5))
     if x.rank >= 2 and g.chance(0.2):
         return g.op("MatMul", g.weights(count, x.shape[-2], axis=0, terms=x.shape[-2]), x)
     return g.op("MatMul", x, g.weights(depth, count, axis=-1, terms=depth))

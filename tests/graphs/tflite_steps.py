@@ -16,7 +16,9 @@ def conv(g, x):
         times = g.pick(1, 1, 2)
         weights = g.weights(x, [1, *kernel, x.shape[3] * times], 3, np.prod(kernel))
         return g.op("DEPTHWISE_CONV_2D", x, *weights, depthMultiplier=times, **options)
-    weights = g.weights(x, [g.size(), *kernel, x.shape[3]], 0, np.prod(kernel) * x.shape[3])
+    groups = g.pick(1, 1, 1, *(n for n in (2, 3) if x.shape[3] % n == 0))
+    depth = x.shape[3] // groups
+    weights = g.weights(x, [g.size() * groups, *kernel, depth], 0, np.prod(kernel) * depth)
     return g.op("CONV_2D", x, *weights, **options)
 
 
