@@ -131,17 +131,16 @@ def _extend(options: Options, data: Array) -> Array:
 
 
 def _reduce(op: OperatorOp, inputs: Sequence[Array], _: Floats) -> Array:
+    """Of integers or bools."""
     (data,), kind, (shape, dtype) = inputs, op.options["kind"], op.result
-    is_float, more = "float" in dtype, dict[str, Any]()
-    wide = "float64" if is_float else "int64" if kind == "mean" else dtype
+    wide, more = "int64" if kind == "mean" and dtype != "uint64" else dtype, dict[str, Any]()
     if kind in ("max", "min") and not data.size:
-        limits = None if is_float or dtype == "bool" else np.iinfo(dtype)
-        ends = (limits.min, limits.max) if limits else (-np.inf if is_float else 0, np.inf)
-        more["initial"] = np.array(ends[kind == "min"]).astype(wide)
+        ends = (False, True) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        more["initial"] = ends[kind == "min"]
     result = _COMBINERS[kind].reduce(data.astype(wide), op.options["axes"], wide, **more)
     if kind == "mean":
-        count = data.size // max(np.size(result), 1)
-        result = result / count if is_float else np.sign(result) * (abs(result) // count)
+        count = np.array(max(data.size // max(np.size(result), 1), 1), wide)
+        result = (result - np.fmod(result, count)) // count
     return np.asarray(result).astype(dtype).reshape(shape)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import tenfold
-from tenfold import TenfoldError, te
+from tenfold import TenfoldError, nn, te
 from tenfold.driver.model import model as model_module
 from tenfold.tvm import tir
 from tests.models.support import Residual, assert_same, model_of, product, random
@@ -240,3 +240,13 @@ def test_ir_from_loading_and_from_forming_layers_loads_again(residual, tmp_path)
         again = load_text(text, tmp_path)
         assert again.layers == residual.model.layers
         assert_same(again.compile()(X), residual.expected(X)["scores"])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "terms", "mean"),
+    [("uint64", [2**63 + 5, 7], 2**62 + 6), ("int64", [-(2**63), 0], -(2**62))],
+)
+def test_the_mean_of_extreme_constants_is_folded_exactly(dtype, terms, mean):
+    x = te.placeholder((1,), dtype, name="x")
+    y = nn.add(x, nn.mean(te.constant(np.array(terms, dtype)), 0, True), name="y")
+    assert model_of([x], [y]).compile()(np.zeros(1, dtype)).tolist() == [mean]
