@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from xdsl.context import Context
-from xdsl.dialects import arith, func, memref
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, UnitAttr, i1, i8, i64
+from xdsl.dialects import func, memref
+from xdsl.dialects.builtin import ModuleOp, StringAttr, UnitAttr, i8
 from xdsl.ir import Block, BlockArgument, Region
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -19,7 +19,6 @@ from tenfold.analysis.index import Var
 from tenfold.analysis.layers import return_op
 from tenfold.analysis.schedule.program import argument_name
 from tenfold.analysis.state import first_value
-from tenfold.dialects import native
 from tenfold.dialects.arena import STATE_ALIGNMENT, reset_name
 from tenfold.dialects.conventions import NAME, OUTPUT, argument_attributes, dense_attribute, named
 from tenfold.dialects.model_attributes import NEXT_STATE, RESETS, STATE
@@ -77,23 +76,17 @@ def _carry(entry: func.FuncOp, parts: Sequence[_Part], size: int) -> None:
     gone = {argument for part in parts for argument in (part.old, part.new)}
     state = named(add_argument(entry, bytes_type(size), _BUFFER), "state")
     tables = [argument_attributes(entry, each.index) for each in entry.args if each not in gone]
-    for old, new, offset, first in parts:
-        start = index_constant(offset)
-        view = memref.ViewOp(state, start, [], _memref_type(old))
-        following = memref.AllocOp([], [], _memref_type(new))
+    for old, new, offset, _ in parts:
+        start, type_ = index_constant(offset), cast(Any, old.type)
+        view = memref.ViewOp(state, start, [], type_)
+        following = memref.AllocOp([], [], type_)
         Rewriter.insert_op([start, view, following], InsertPoint.at_start(block))
         old.replace_all_uses_with(named(view.results[0], argument_name(old)))
         new.replace_all_uses_with(named(following.memref, argument_name(new)))
-        count, volatile = (arith.ConstantOp(IntegerAttr(*x)) for x in ((first.size, i64), (0, i1)))
-        copy = native.CallOp("llvm.memcpy.p0.p0.i64", [view, following, count, volatile])
-        Rewriter.insert_op([count, volatile, copy, memref.DeallocOp.get(following)], end)
+        Rewriter.insert_op([memref.CopyOp(following, view), memref.DeallocOp.get(following)], end)
     for argument in gone:
         block.erase_arg(argument)
     declare_arguments(entry, tables)
-
-
-def _memref_type(argument: BlockArgument) -> Any:
-    return argument.type
 
 
 def _add_reset(entry: func.FuncOp, parts: Sequence[_Part], size: int) -> None:

@@ -163,7 +163,7 @@ class Survey:
         for index, size in zip(access.subscripts, self.shape(access.tensor), strict=True):
             offsets = offsets * size
             if index is not None and axis.var in index.variables:
-                at = {var: _TYPICAL_SIZE if var in sizes else 2 for var in index.variables}
+                at = {var: typical(var) if var in sizes else 2 for var in index.variables}
                 offsets = offsets + index.evaluate(at | {axis.var: np.arange(len(offsets))})
         return len(set(np.diff(offsets))) <= 1
 

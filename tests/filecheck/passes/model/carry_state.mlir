@@ -6,7 +6,7 @@
 // CHECK:         %h = memref.view %state[%{{.*}}][] : memref<4xi8> to memref<2xi16>
 // CHECK-NEXT:    %next = memref.alloc()
 // CHECK-NEXT:    func.call @step(%h, %y, %next)
-// CHECK:         native.call "llvm.memcpy.p0.p0.i64"(%h, %next,
+// CHECK:         memref.copy{{.*}}%next, %h
 // CHECK-LABEL: func.func @main_reset(%state: memref<4xi8>
 // CHECK:         memref.get_global @main_reset_0
 func.func private @step(%h: memref<2xi16>, %y: memref<2xi16>, %next: memref<2xi16>) {
