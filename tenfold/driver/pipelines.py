@@ -14,16 +14,18 @@ from xdsl.passes import ModulePass
 from tenfold.backend.jit import compile_module
 from tenfold.driver.passes import run_passes
 from tenfold.passes import pipelines
-from tenfold.passes.model.fold_constants import FoldConstantsPass
+from tenfold.passes.model.fold_constants import FoldConstantsPass, round_like
+from tenfold.target.cpu import Target
 
 
 @dataclass(frozen=True)
 class FoldOnHostPass(FoldConstantsPass):
     __doc__ = FoldConstantsPass.__doc__
 
-    def run(self, module: ModuleOp, results: Sequence[NDArray[Any]]) -> None:
+    def run(self, module: ModuleOp, results: Sequence[NDArray[Any]], target: Target) -> None:
         to_loops = [*pipelines.operators_to_tensors(), *pipelines.tensors_to_loops()]
         run_passes(module, [*to_loops, *pipelines.loops_to_native()])
+        round_like(module, target)
         compile_module(module, "main")(*results)
 
 
@@ -43,8 +45,8 @@ class CompilePass(ModulePass):
 
 @dataclass(frozen=True)
 class CompileModelPass(ModulePass):
-    """The pipeline of `tenfold.load` and `compile`, from a graph with fixed shapes to what
-    `-t tenfold-llvm` takes. The function takes its inputs, its outputs and then an arena."""
+    """The pipeline of `tenfold.load` and `compile`, from a model's graph to what
+    `-t tenfold-llvm` takes. The function takes its inputs, outputs, any state and an arena."""
 
     name = "tenfold-compile-model"
 

@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 
 import tenfold
+from tenfold import nn, te
 from tenfold.passes.sched.auto import Choices
 from tenfold.target.cpu import parse_target
 from tests.deployment.machines import run_self_test
+from tests.models.support import model_of
 from tests.onnx.support import Net
 
 _COMPARISON = """\
@@ -129,3 +131,15 @@ def test_on_arm(case, fused, unfused, target, tmp_path):
     program = _COMPARISON.format(inputs=image.size, given=given, expected=expected)
     (tmp_path / "m_self_test.c").write_text(program)
     run_self_test(target, tmp_path, "m", use_fpu=True, other_frames=2048)
+
+
+@pytest.mark.parametrize("target", ["x86-64", "x86-64-v3"])
+def test_a_folded_constant_has_the_bits_of_its_target(target):
+    left, right = np.random.default_rng(0).normal(size=(2, 9, 9)).astype(np.float32)
+    x = te.placeholder(left.shape, name="x")
+    layers = [
+        nn.exp(nn.matmul(source, right), name=name)
+        for name, source in (("computed", x), ("folded", te.constant(left)))
+    ]
+    computed, folded = model_of([x], layers, layers).compile(target)(left)
+    np.testing.assert_array_equal(folded, computed)

@@ -68,12 +68,8 @@ def _fusable_product(op: Operation, operand: SSAValue[Any]) -> arith.MulfOp | No
 
 
 def _fuses(e: FunctionEmitter, type_: Type) -> bool:
-    """Whether `contract` fuses. LLVM would decide by speed, and fold constants the other way.
-
-    Few CPUs could fuse float16, and the others would each imitate it in their own way.
-    """
-    isa = e.target.isa
-    return isa.has_fma and 32 <= type_.scalar.bits <= isa.widest_fma_bits
+    """Whether `contract` fuses. LLVM would decide by speed, and fold constants the other way."""
+    return e.target.isa.fuses(type_.scalar.bits)
 
 
 @lanewise(math.FmaOp)

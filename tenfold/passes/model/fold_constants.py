@@ -10,10 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from xdsl.context import Context
+from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.utils import FastMathAttrBase, FastMathFlag
 from xdsl.ir import Operation, OpResult
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.utils.type import get_element_type_or_self
 
 from tenfold.analysis.layers import (
     Scope,
@@ -28,11 +31,12 @@ from tenfold.analysis.layers import (
 )
 from tenfold.analysis.schedule.definition import is_tensor
 from tenfold.dialects import native, nn, te
-from tenfold.dialects.conventions import dense_attribute
+from tenfold.dialects.conventions import dense_attribute, target_string
 from tenfold.dialects.operator import Shaped
 from tenfold.dialects.sizes import open_axes_in
 from tenfold.passes.model.checks import checked_model
 from tenfold.passes.model.prepare import drop_unneeded
+from tenfold.target.cpu import Target, parse_target
 
 _GROWTH, _SLACK = 4, 4096
 """A result may take this many times the bytes of its constants, and this many more. A larger one,
@@ -51,15 +55,15 @@ class FoldConstantsPass(ModulePass, ABC):
     name = "model-fold-constants"
 
     @abstractmethod
-    def run(self, module: ModuleOp, results: Sequence[NDArray[Any]]) -> None:
-        """Compiles `@main`, which has no inputs, and calls it. The driver knows how."""
+    def run(self, module: ModuleOp, results: Sequence[NDArray[Any]], target: Target) -> None:
+        """Compiles `@main`, which has no inputs, and calls it with the rounding of `target`."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function = checked_model(op)
         if not (values := [value for scope in scopes(function) for value in _foldable(scope)]):
             return
         arrays = [np.empty(*Shaped.of(value)) for value in values]
-        self.run(as_module(needed_ops(values), [], values), arrays)
+        self.run(as_module(needed_ops(values), [], values), arrays, parse_target(target_string(op)))
         for value, array in zip(values, arrays, strict=True):
             assert isinstance(value.op, te.TensorOp)
             constant = te.ConstantOp(value.op.label.data, dense_attribute(array))
@@ -67,6 +71,19 @@ class FoldConstantsPass(ModulePass, ABC):
             value.replace_all_uses_with(constant.output)
         for scope in scopes(function):
             drop_unneeded(scope)
+
+
+def round_like(module: ModuleOp, target: Target) -> None:
+    """Parts each multiply-add of a lowered module that `target` would not fuse."""
+    for op in list(module.walk()):
+        flags = op.properties.get("fastmath")
+        if not isinstance(op, math.FmaOp | arith.MulfOp) or not isinstance(flags, FastMathAttrBase):
+            continue
+        element: Any = get_element_type_or_self(op.result.type)
+        if FastMathFlag.ALLOW_CONTRACT in flags.data and not target.isa.fuses(element.bitwidth):
+            product = arith.MulfOp(op.operands[0], op.operands[1])
+            sums = [arith.AddfOp(product, addend) for addend in op.operands[2:]]
+            Rewriter.replace_op(op, [product, *sums])
 
 
 def _foldable(function: Scope) -> list[OpResult]:

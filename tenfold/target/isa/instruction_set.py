@@ -119,6 +119,13 @@ class InstructionSet:
     generic_cpus: tuple[str, ...] = ("generic",)
     """The CPU names that stand for an instruction set, and not for one design."""
 
+    def fuses(self, bits: int) -> bool:
+        """Whether a product and a sum of such floats are rounded once, if both have `contract`.
+
+        Few CPUs could fuse float16, and the others would each imitate it in their own way.
+        """
+        return self.has_fma and 32 <= bits <= self.widest_fma_bits
+
     def dot(self, data: str, weights: str, depth: int) -> Dot | None:
         """The best instruction for these dtypes and this depth, if there is one."""
         wanted = data, weights, depth
