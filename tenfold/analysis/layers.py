@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import math
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -86,13 +87,20 @@ def marked_layers(function: func.FuncOp) -> dict[str, Operation]:
 
 
 def output_attributes(function: func.FuncOp) -> list[dict[str, Attribute]]:
-    """What each result states. Its name and its quantisation default to those of its layer."""
+    """What each result states. Its name and its quantisation default to those of its layer.
+
+    Where several tensors of one layer are returned, those after its first are `name.1` and so on.
+    """
     tables: list[dict[str, Attribute]] = []
+    owners = Counter(value.owner for value in set(returned(function)))
     for position, value in enumerate(returned(function)):
         own = value.owner.attributes if isinstance(value.owner, Operation) else {}
         given = {**own, **result_attributes(function, position)}
         name, quantization = given.get(NAME, given.get(LAYER)), Quantization.of(given)
         name = name if isinstance(name, StringAttr) else StringAttr(f"output{position}")
+        is_shared = owners[value.owner] > 1 and LAYER in given and NAME not in given
+        if is_shared and isinstance(value, OpResult) and value.index:
+            name = StringAttr(f"{name.data}.{value.index}")
         kept = {key: given[key] for key in (ALIASES, NEXT_STATE) if key in given}
         tables.append({NAME: name, **kept, **(quantization.attributes() if quantization else {})})
     return tables

@@ -148,3 +148,18 @@ def test_a_shape_cannot_depend_on_data():
         branch(flag, lambda: [x], lambda: [nn.slice(x, [0], [2])], "y")
     with pytest.raises(TenfoldError, match="that loop 'y' carries"):
         loop(lambda carried, _: ([nn.concat([*carried, x])], []), [x], [], "y", steps=3)
+
+
+def test_the_results_of_one_loop_have_names_of_their_own(tmp_path):
+    (path := tmp_path / "last.mlir").write_text("""
+!row = tensor<1xi32>
+func.func @main(%first: !row, %x: tensor<3x1xi32>) -> (!row, tensor<3x1xi32>) {
+  %last, %all = nn.loop "y" carry(%old = %first) over(%new = %x) : !row, tensor<3x1xi32> {
+    te.yield %new, %old : !row, !row
+  }
+  func.return %last, %all : !row, tensor<3x1xi32>
+}""")
+    model = tenfold.load(path)
+    assert [info.name for info in model.outputs] == ["y", "y.1"]
+    rows, last = model.compile(outputs=["y.1", "y"])(np.int32([7]), np.int32([[1], [2], [3]]))
+    assert (rows.tolist(), last.tolist()) == ([[7], [1], [2]], [3])

@@ -22,7 +22,7 @@ class NameLayersPass(ModulePass):
 
     The name is the op's own, with a number if it is taken. The steps of a scan get none.
     Any `nn.layer` is opened first, so that IR from later in the pipeline loads as a model too.
-    Like the passes after it, it refuses a function with scalar arguments or symbolic sizes.
+    Like the passes after it, it refuses a function with scalar arguments or unbounded sizes.
     """
 
     name = "model-name-layers"
