@@ -72,3 +72,35 @@ def test_boxes(tmp_path, dtype, options):
 def test_wrong_options(tmp_path, options, message):
     with pytest.raises(ValueError, match=message):
         tenfold.load(detector("uint8", **options).save(tmp_path))
+
+
+def suppression(net, boxes, scores, count, overlap, least, *sigma):
+    limits = [np.int32(count), *map(np.float32, (overlap, least, *sigma))]
+    dtypes = ["int32", *["float32"] * len(sigma), "int32"]
+    net.op(
+        f"NON_MAX_SUPPRESSION_V{4 + len(sigma)}",
+        [boxes, scores, *map(net.constant, limits)],
+        [net.output([], dtype) for dtype in dtypes],
+    )
+    return net
+
+
+def test_non_max_suppression(tmp_path):
+    """The corners are whole numbers in any order, so some overlaps equal the threshold."""
+    net = Net()
+    inputs = net.input([37, 4], "float32"), net.input([37], "float32")
+    for limits in [(5, 0.5, -np.inf), (50, 0.25, 3, 0), (4, 0, 0, 0), (3, 1, 99)]:
+        suppression(net, *inputs, *limits)
+    run, reference = compiled(net.save(tmp_path)), litert_runner(net)
+    for _ in range(8):
+        near, sides = net.rng.integers(0, 3, (37, 2)), net.rng.choice([-2, -1, 1, 2], (37, 2))
+        feed = [np.float32(np.c_[near, near + sides]), np.float32(net.rng.permutation(37) - 9)]
+        for ours, theirs in zip(run(feed), reference(feed), strict=True):
+            np.testing.assert_array_equal(ours, theirs, strict=True)
+
+
+def test_soft_suppression_is_refused(tmp_path):
+    net = Net()
+    suppression(net, net.input([7, 4], "float32"), net.input([7], "float32"), 3, 0.5, 0, 0.25)
+    with pytest.raises(tenfold.TenfoldError, match="soft_nms_sigma of 0"):
+        tenfold.load(net.save(tmp_path))

@@ -23,6 +23,7 @@ from tenfold.frontend.tflite import (
     shapes,
     slices,
     spectra,
+    suppression,
 )
 from tenfold.frontend.tflite.file import FileOperator
 from tenfold.frontend.tflite.layer import Layer
@@ -69,6 +70,7 @@ FAMILIES = [
     Family(recurrent.CONVERTERS),
     Family(resources.CONVERTERS),
     Family(shapes.CONVERTERS),
+    Family(suppression.CONVERTERS),
 ]
 """The first that has an operator's kind, and takes the operator, converts it."""
 
@@ -90,6 +92,8 @@ _PLAIN_LIMITS = {
     "CONCATENATION": "A fused activation",
     "MaxPoolingWithArgmax2D": "A fused activation; a window of over 64 cells",
     "MaxUnpooling2D": "Strides that differ from the window; int32 indices",
+    "NON_MAX_SUPPRESSION_V4": "Limits that are computed at run time",
+    "NON_MAX_SUPPRESSION_V5": "Limits that are computed at run time; a sigma above 0",
     "RFFT2D": "A length of over 65,536",
 }
 
