@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 
 import tenfold
 from tenfold import TenfoldError
+from tenfold.programs.references.tflite import cut_file
 from tests.tflite.support import Net, assert_matches_litert
 
 STEPS, WIDTH = 6, 3
@@ -48,7 +50,7 @@ def written(body, rows, row, at, form):
     return op(body, "CONCATENATION", [before, row, after])
 
 
-def recurrence(form="join", steps=STEPS, test="count"):
+def recurrence(form="join", steps=STEPS, test="count", is_hybrid=False):
     """As Keras writes it: its variables are a count, a state, a list, the rows and the weights."""
     net = Net()
     condition, body = net.subgraph(), net.subgraph()
@@ -61,7 +63,8 @@ def recurrence(form="join", steps=STEPS, test="count"):
     condition.graph.outputs.append(tests[test])
 
     count, state, rows, x, weights = (body.input(*each) for each in shapes)
-    mixed = op(body, "FULLY_CONNECTED", [state, weights, -1], ROW)
+    kernel = body.constant(np.int8(np.eye(WIDTH) * 100), 0.01) if is_hybrid else weights
+    mixed = op(body, "FULLY_CONNECTED", [state, kernel, -1], ROW)
     state = op(
         body, "TANH", [op(body, "ADD", [mixed, op(body, "GATHER", [x, count], ROW)], ROW)], ROW
     )
@@ -107,3 +110,11 @@ def test_loops(options, loop, tmp_path):
 def test_refusals(options, cause, tmp_path):
     with pytest.raises(TenfoldError, match=rf"\(WHILE\): .*{cause}"):
         tenfold.load(recurrence(**options).save(tmp_path))
+
+
+@pytest.mark.parametrize("is_hybrid", [False, True])
+def test_verify_allows_for_a_loop_that_quantises_its_own_floats(is_hybrid, tmp_path):
+    net = recurrence(is_hybrid=is_hybrid)
+    count, *floats = net.graph.outputs
+    loose = cut_file(net.save(tmp_path).read_bytes(), schema, [count, *floats], []).loose
+    assert loose & {count, *floats} == set(floats if is_hybrid else ())

@@ -77,7 +77,7 @@ class CutFile(NamedTuple):
     fed: list[int]
     """The tensors whose readers now read further inputs, in the order of those."""
     loose: set[int]
-    """The results of the operators that have both bytes and a state of floats."""
+    """The results of the operators that have both bytes and a state of floats, loops included."""
 
 
 def cut_file(data: bytes, schema: Any, outputs: Sequence[int], layers: Collection[int]) -> CutFile:
@@ -101,7 +101,7 @@ def cut_file(data: bytes, schema: Any, outputs: Sequence[int], layers: Collectio
     model.signatureDefs = model.metadata = None  # The latter may hold a plan of the memory.
     builder = import_module("flatbuffers").Builder(len(data))
     builder.Finish(model.Pack(builder), b"TFL3")
-    loose = _hybrid_recurrences(graph, schema.TensorType)
+    loose = _hybrid_recurrences(model, schema.TensorType)
     return CutFile(bytes(builder.Output()), graph.outputs, fed, loose)
 
 
@@ -150,13 +150,16 @@ def _drop_unused_codes(model: Any) -> None:
         operator.opcodeIndex = used.index(operator.opcodeIndex)
 
 
-def _hybrid_recurrences(graph: Any, types: Any) -> set[int]:
-    found: set[int] = set()
+def _hybrid_recurrences(model: Any, types: Any) -> set[int]:
+    graph, found = model.subgraphs[0], set[int]()
     for operator in graph.operators:
         tensors = [graph.tensors[n] for n in _listed(operator.inputs) if n >= 0]
-        has_bytes = any(each.type in (types.INT8, types.UINT8) for each in tensors)
-        if has_bytes and any(each.isVariable and each.type == types.FLOAT32 for each in tensors):
-            found.update(_listed(operator.outputs))
+        has_state = any(each.isVariable and each.type == types.FLOAT32 for each in tensors)
+        if (body := getattr(operator.builtinOptions, "bodySubgraphIndex", None)) is not None:
+            tensors, has_state = model.subgraphs[body].tensors, True
+        if has_state and any(each.type in (types.INT8, types.UINT8) for each in tensors):
+            results = _listed(operator.outputs)
+            found.update(n for n in results if graph.tensors[n].type == types.FLOAT32)
     return found
 
 
