@@ -131,3 +131,29 @@ def test_layers_among_floats_and_bytes(tmp_path):
     expected = {first: "Conv", side: "Conv", joined: "Conv", levels: "MaxPool", real: "Conv"}
     assert layers_of(model) == {**expected, output: "Conv"}
     assert "qnn.conv2d" in str(model)
+
+
+def test_an_axis_with_the_label_of_the_batch_is_the_batch(tmp_path):
+    net = Net()
+    net.output(net.op("Add", net.input(2, "rows", 4), net.input("rows", 4)))
+    path = net.save(tmp_path)
+    assert tenfold.load(path).inputs[0].shape == (2, 1, 4)
+    state, x = net.feeds(1, batch=3)[0].values()
+    np.testing.assert_array_equal(
+        tenfold.load(path, batch=range(1, 5)).compile()(state, x), state + x
+    )
+
+
+def test_what_pytorch_writes_for_a_grid_and_a_spectrum_of_open_length(tmp_path):
+    net = Net()
+    x = net.input(1, "length")
+    length = net.op("Cast", net.op("Gather", net.op("Shape", x), 1), to=1)
+    net.output(net.op("Range", 0.0, length, 1.0), net.op("Range", length, -3.0, -2.0))
+    net.output(net.op("STFT", x, 3, np.ones(4, np.float32)))
+    run = tenfold.load(net.save(tmp_path), shapes={x: (1, range(4, 30))}).compile()
+    for (signal,) in (net.feeds(1, size)[0].values() for size in (4, 17)):
+        rising, falling, spectrum = run(signal)
+        np.testing.assert_array_equal(rising, np.arange(signal.size))
+        np.testing.assert_array_equal(falling, np.arange(signal.size, -3, -2))
+        frames = np.lib.stride_tricks.sliding_window_view(signal, 4, 1)[:, ::3]
+        np.testing.assert_allclose(spectrum @ [1, 1j], np.fft.rfft(frames), atol=1e-5)

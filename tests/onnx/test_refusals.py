@@ -55,6 +55,16 @@ def test_open_axes(tmp_path):
     assert tenfold.load(path, shapes={"x0": (2, 3, 4, 5)}).outputs[0].shape == (2, 3, 4, 5)
 
 
+def test_an_open_axis_is_not_blamed_on_the_layers_that_read_shapes(tmp_path):
+    net = Net()
+    x = net.input(1, "length")
+    shape = net.op("Abs", net.op("Shape", x))
+    model = net.output(net.op("Add", x, net.op("ConstantOfShape", shape))).model()
+    onnx.save(onnx.shape_inference.infer_shapes(model), path := tmp_path / "net.onnx")
+    assert "open shape" in (message := refusal(path))
+    assert "ConstantOfShape" not in message
+
+
 def test_a_missing_extra(tmp_path, monkeypatch):
     path = classifier().save(tmp_path)
     monkeypatch.setitem(sys.modules, "onnx", None)

@@ -99,11 +99,14 @@ class InputShapes:
         self._names: list[Sequence[str]] = []
         self._firsts: list[int | range] = []
         self._labelled: dict[str, int | range] = {}
+        self._batch_labels: set[str] = set()
         self._axes: dict[tuple[object, range], OpenAxis] = {}
         self._places: dict[OpenAxis, str] = {}
 
     def learn_labels(self, names: Sequence[str], labels: Sequence[str]) -> None:
-        """Lets a size that the user gives for this input hold for all axes with its label."""
+        """Lets a size that the user gives for this input hold for all axes with its label, and
+        the batch for all with the label of its first axis."""
+        self._batch_labels.update(filter(_is_name, labels[:1]))
         for shape in (self.given[name] for name in names if name in self.given):
             for label, size in zip(labels, shape, strict=False):
                 if _is_name(label):
@@ -139,11 +142,11 @@ class InputShapes:
         else:
             known = (self._labelled.get(named.get(axis, "")) for axis in range(len(declared)))
             sizes = [b if a is None else a for a, b in zip(declared, known, strict=True)]
-            if None in sizes[1:]:
+            left = [axis for axis, size in enumerate(sizes) if size is None]
+            if any(axis and named.get(axis) not in self._batch_labels for axis in left):
                 raise _open_axes_error(names[0], declared)
-            if sizes[:1] == [None]:
-                sizes[0], self.has_open_batch = self.batch or 1, True
-                named[0] = "batch"
+            for axis in left:
+                sizes[axis], named[axis], self.has_open_batch = self.batch or 1, "batch", True
         self._firsts += sizes[:1]
         shape = [self._extent(n, named.get(axis), names[-1], axis) for axis, n in enumerate(sizes)]
         return checks.checked_size(shape, names[0])

@@ -93,6 +93,16 @@ class SizeArithmetic:
         elements = self._of(tensor) if "int" in tensor.dtype else None
         return None if elements is None else elements.ravel().tolist()
 
+    def whole_number(self, tensor: Tensor) -> Extent | None:
+        """The one element of a tensor of any dtype, if it is an integer or an open size."""
+        try:
+            self._of(tensor)
+            (element,) = self._operand(tensor).flat
+            top, bottom = _ratio(element)
+        except (_UnknownError, ValueError):
+            return None
+        return top // bottom if top % bottom == 0 else None
+
     def axes(self, tensor: Tensor) -> list[OpenAxis]:
         """The open axes that a tensor is computed from, if it needs no input of the model."""
         ops = list(postorder([tensor.op], lambda op: (each.op for each in op.input_tensors)))

@@ -15,7 +15,8 @@ from tenfold.frontend.nn.indexing import arange, positions
 from tenfold.frontend.onnx.call import NUMBERS, Call, Converter
 from tenfold.frontend.onnx.file import damaged, dtype_named
 from tenfold.language.te import Expr, Tensor, const
-from tenfold.symbolic.sizes import greater
+from tenfold.language.te.expr import as_expr
+from tenfold.symbolic.sizes import Size, axes_of, greater
 
 
 def constant(call: Call) -> Tensor:
@@ -56,14 +57,16 @@ def size(call: Call) -> Tensor:
 
 
 def range_(call: Call) -> Tensor:
-    """float16 is computed in float32."""
+    """float16 is computed in float32. Floats that are whole numbers may be open sizes."""
     dtype, roles = call.input(0, NUMBERS).dtype, enumerate(("start", "limit", "delta"))
     call.attributes.accept("stash_type", 1)
-    for number in (1, 2):
-        call.input(number, [dtype])
-    start, limit, delta = (call.scalar(number, role, 0) for number, role in roles)
+    for position in (1, 2):
+        call.input(position, [dtype])
+    whole: list[Any] = [call.known.sizes.whole_number(call.input(n)) for n in range(3)]
+    is_open = all(each is not None for each in whole) and bool(axes_of(whole))
+    start, limit, delta = whole if is_open else (call.scalar(n, role, 0) for n, role in roles)
     wide = "int64" if "int" in dtype else "float32" if dtype == "float16" else dtype
-    if "int" in dtype:
+    if is_open or "int" in dtype:
         count = delta and -((start - limit) // delta)
     else:
         count = np.ceil(np.float64(np.subtract(limit, start, dtype=wide)) / delta)
@@ -71,8 +74,11 @@ def range_(call: Call) -> Tensor:
     if delta == 0 or count is None:
         raise damaged(f"it counts from {start} to {limit} in steps of {delta}")
 
+    def number(value: Any) -> Expr:
+        return as_expr(value).astype(wide) if isinstance(value, Size) else const(value, wide)
+
     def element(step: Expr) -> Expr:
-        return (step.astype(wide) * const(delta, wide) + const(start, wide)).astype(dtype)
+        return (step.astype(wide) * number(delta) + number(start)).astype(dtype)
 
     return call.map(element, arange(greater(count, 0), call.name))
 

@@ -60,6 +60,8 @@ class _Importer:
         """The tensors that have no value, for a cause that the outline has."""
         self._guessed: set[str] = set()
         """Those that rest on a placeholder, of the type that the file states for a lost one."""
+        self._sizes: set[str] = set()
+        """The lost ones that only shapes and constants decide. No placeholder stands for them."""
 
     def module(self) -> ModuleOp:
         for declared in self._graph.inputs:
@@ -131,10 +133,13 @@ class _Importer:
                 cause = cause or (None if is_guess else self._fault(error))
             except TenfoldError as error:
                 cause = cause or error.message
+        is_data = node.kind not in ("Shape", "Size") and not self._sizes.issuperset(varying)
         for name in outputs:
+            if not (is_converted or is_data):
+                self._sizes.add(name)
             if is_guess or not is_converted:
                 self._guessed.add(name)
-            if not is_converted and not (varying and self._stand_in(name)):
+            if not is_converted and not (is_data and self._stand_in(name)):
                 self._lost.add(name)
         if cause or not all(map(self._is_constant, outputs)):
             first, *others = entries = list(map(self._entry, outputs))

@@ -22,7 +22,7 @@ from tenfold.language.te.nodes import Select
 
 
 def dft(call: Call) -> Tensor:
-    data, dtype = _signal(call)
+    data, dtype = _signal(call, call.input(0, FLOATS))
     axis = axis_number(call.scalar(2, "axis", 1 if call.file.opset < 20 else -2), data.ndim)
     is_inverse, is_onesided = call.integer("inverse", 0), call.integer("onesided", 0)
     size, is_real = extents(data)[axis], is_inverse and is_onesided
@@ -43,7 +43,10 @@ def dft(call: Call) -> Tensor:
 
 
 def stft(call: Call) -> Tensor:
-    (data, dtype), step = _signal(call), int(call.scalar(1, "frame_step", 0))
+    """PyTorch writes a real signal as [batch, length], and onnxruntime takes that."""
+    if (data := call.input(0, FLOATS)).ndim == 2:
+        data = reshaped(call, data, (*extents(data), 1))
+    (data, dtype), step = _signal(call, data), int(call.scalar(1, "frame_step", 0))
     size, window = extents(data)[-2], call.optional(2, FLOATS)
     length = int(
         call.scalar(3, "frame_length", size if window is None else math.prod(extents(window)))
@@ -63,10 +66,9 @@ def stft(call: Call) -> Tensor:
     return converted(call, result, dtype)
 
 
-def _signal(call: Call) -> tuple[Tensor, str]:
-    data = call.input(0, FLOATS)
-    if data.ndim < 2 or call.shape(0)[-1] not in (1, 2):
-        raise damaged(f"a signal of shape {list(call.shape(0))} is neither real nor complex")
+def _signal(call: Call, data: Tensor) -> tuple[Tensor, str]:
+    if data.ndim < 2 or extents(data)[-1] not in (1, 2):
+        raise damaged(f"a signal of shape {list(extents(data))} is neither real nor complex")
     return converted(call, data, "float64"), data.dtype
 
 
