@@ -17,6 +17,9 @@ MAX_RANK = 32
 MAX_ELEMENTS = 2**40
 """Of one tensor. No offset into it, in bytes, comes near the end of 64 bits."""
 
+MAX_TABLE = 2**25
+"""The entries of a table that is worked out while compiling, from sizes that a model states."""
+
 MAX_LOOPS = 64
 """Of one stage. The time to find their bounds grows with a power of their number."""
 
@@ -38,4 +41,13 @@ def check_shape(
             f"the sizes of {name!r} multiply to {count:,}, and the limit is {MAX_ELEMENTS:,} "
             "elements; work on the data in parts",
             location,
+        )
+
+
+def check_table(sizes: Sequence[int | Size], what: str) -> None:
+    """Refuse a table of that shape before it takes memory, if it is too large."""
+    if (count := prod(map(largest, sizes))) > MAX_TABLE:
+        raise TenfoldValueError(
+            f"it needs a table of {count:,} {what} while compiling, and the limit is "
+            f"{MAX_TABLE:,}; work on the data in parts"
         )

@@ -206,3 +206,10 @@ def test_what_onnxruntimes_optimiser_writes(tmp_path):
     weights = normal(size=(2, 2, 1, 1)), normal(size=2)
     fused("FusedConv", image, *weights, image, activation="Clip", activation_params=[0.0, 1.0])
     assert_matches(net, tmp_path, atol=1e-5)
+
+
+def test_old_slopes_run_along_the_channels(tmp_path):
+    net = Net(opset=6)
+    path = net.output(net.op("PRelu", net.input(1, 2, 2), [0.5, 2.0])).save(tmp_path)
+    found = tenfold.load(path).compile()(np.full((1, 2, 2), -1, np.float32))
+    assert found.tolist() == [[[-0.5, -0.5], [-2, -2]]]

@@ -52,6 +52,14 @@ def test_four_bit_integers_do_not_pass_for_bytes(tmp_path):
     assert "holds integers of 4 bits" in str(caught.value)
 
 
+def test_four_bit_integers_are_cast_to_bytes(tmp_path):
+    net = Net(opset=21)
+    levels = net.op("QuantizeLinear", net.input(4), 1.0, output_dtype=TensorProto.INT4)
+    sides = (net.op("Cast", x, to=TensorProto.INT8) for x in (levels, nibbles(net, np.arange(4))))
+    run = tenfold.load(net.output(net.op("Add", *sides)).save(tmp_path)).compile()
+    assert run(np.float32([-20, -1, 2, 20])).tolist() == [-8, 0, 4, 10]
+
+
 def test_products_with_a_scale_for_each_channel_in_any_rank(tmp_path):
     net = Net(opset=21)
     grid, result = net.grid(0.03), net.grid(0.2)

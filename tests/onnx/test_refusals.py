@@ -84,6 +84,7 @@ def qlinear(net, kind, *operands, **options):
     return net.op(kind, net.input(3, dtype="int8"), *operands, domain=MICROSOFT, **options)
 
 
+ONE_HEAD = {"domain": MICROSOFT, "num_heads": 1}
 CASES = {
     "limit is 1,099,511,627,776 elements": lambda n: image(n, 2**20, 2**21),
     "out of all proportion": lambda n: n.op("ConstantOfShape", [2**15, 2**15]),
@@ -119,6 +120,18 @@ CASES = {
         n, "QLinearSigmoid", 1.0, np.int8(0), 1.0, np.int8(0), None, 1.0
     ),
     "attribute axis = 0": lambda n: qlinear(n, "QLinearSigmoid", 1.0, None, 1.0, axis=0),
+    "4,294,967,296 sines and cosines": lambda n: n.op("DFT", n.input(1, 4, 1), 2**31),
+    "8,589,934,594 weights": lambda n: n.op("MelWeightMatrix", 2, 2**33, 8000, 0.0, 4000.0),
+    "table of 4,294,967,296 positions": lambda n: n.op(
+        "MaxPool", n.input(1, 1, 2**16, 2**16), kernel_shape=[1, 1], results=2
+    )[1],
+    "table of 17,179,869,184 positions": lambda n: n.op(
+        "DeformConv", n.input(1, 1, 2**17, 2**17), np.ones([1] * 4), n.input(1, 2, 2**17, 2**17)
+    ),
+    "there, and is given float32": lambda n: n.op("DFT", n.input(1, 4, 1), np.inf),
+    "past of shape []": lambda n: n.op(
+        "Attention", n.input(1, 1, 1), np.ones((1, 3)), None, None, 0.0, **ONE_HEAD
+    ),
     "auto_pad gives [0, 0, 0, 0]": lambda n: conv(n, pads=[1] * 4, auto_pad="VALID"),
 }
 
@@ -127,6 +140,13 @@ CASES = {
 def test_bad_graphs(tmp_path, cause):
     net = Net()
     assert cause.strip() in refusal(net.output(CASES[cause](net)).save(tmp_path))
+
+
+def test_an_identity_without_an_input_in_a_loop(tmp_path):
+    net, (step, flag, result) = Net(), (onnx.ValueInfoProto(name=name) for name in "abc")
+    nodes = [onnx.helper.make_node("Identity", [], ["c"])]
+    body = onnx.helper.make_graph(nodes, "body", [step, flag], [flag, result])
+    assert "is absent" in refusal(net.output(net.op("Loop", 2, None, body=body)).save(tmp_path))
 
 
 def test_external_data_stays_in_the_models_folder(tmp_path):

@@ -165,6 +165,23 @@ def test_sparse_tensors_of_another_shape(tmp_path, shape, cause):
     assert cause in refusal(net.save(tmp_path))
 
 
+def test_an_empty_sparse_tensor_with_a_huge_block(tmp_path):
+    net = Net()
+    tensor = net.graph.tensors[weights := sparse(net, np.ones((2, 2), np.float32), (2, 2))]
+    tensor.shape, tensor.sparsity.traversalOrder = [0, 0], [2, 3, 0, 1]
+    tensor.sparsity.dimMetadata = [schema.DimensionMetadataT(denseSize=2**20)] * 4
+    net.result("DENSIFY", [weights])
+    assert "needs 0 bytes" in refusal(net.save(tmp_path))
+
+
+def test_floats_with_a_scale_among_quantised_weights(tmp_path):
+    net = Net()
+    weights = [net.random([2, 3], dtype, 0.1) for dtype in ("int8", "float32")]
+    state = net.tensor([1, 6], "float32", variable=True)
+    net.result("SVDF", [net.input([1, 3], "float32"), *weights, -1, state], rank=1)
+    assert "is float32, and must be quantised" in refusal(net.save(tmp_path))
+
+
 def test_the_cut_that_is_offered_has_each_output_of_an_operator(tmp_path):
     net = Net()
     parts = [net.tensor([3], "float32", name=name) for name in "ab"]

@@ -102,7 +102,7 @@ class RoiAlignOp(NnOp):
     @classmethod
     def infer(cls, inputs: Sequence[Shaped], options: Options, out_dtype: str | None) -> Shaped:
         data, boxes, images = counted(inputs, 3)
-        one_of(options["kind"], Pooling, "kind")
+        one_of(options["kind"], (Pooling.MAX, Pooling.AVERAGE), "kind")
         one_of(data.dtype, _REALS, "data")
         one_of(boxes.dtype, [data.dtype], "the boxes")
         one_of(images.dtype, ("int32", "int64"), "the numbers of the images")

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tenfold.analysis.limits import check_shape
+from tenfold.analysis.limits import check_shape, check_table
 from tenfold.frontend.nn.elementwise import elementwise
 from tenfold.frontend.nn.movement import pad, reshape, strided_slice, transpose
 from tenfold.frontend.nn.products import matmul
@@ -26,6 +26,7 @@ def fitted(lines: Tensor, length: int, name: str) -> Tensor:
     """Lines of the shape [..., length, 2], cut or filled up with zeros."""
     *others, size, parts = extents(lines)
     check_shape(name, (*others, length, 2))
+    check_table((length, 2), "sines and cosines")
     lines = strided_slice(lines, 0, length, axes=-2, name=name) if size > length else lines
     after = (*[0] * len(others), max(length - size, 0), 2 - parts)
     if not any(after):

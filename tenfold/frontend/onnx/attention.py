@@ -107,6 +107,8 @@ def attention(call: Call) -> list[Tensor | None]:
     given = (_parts(call, each, widths) for each in (weights, _floats(call, 2)) if each is not None)
     parts = [_by_heads(call, call.emit(nn.MatmulOp, data, *x)) for x in zip(*given, strict=True)]
     if (past := _floats(call, 4)) is not None:
+        if extents(past)[:1] != (2,):
+            raise damaged(f"its past of shape {list(extents(past))} does not stack two tensors")
         for n in (0, 1):
             earlier = reshaped(call, sliced(call, past, {0: slice(n, n + 1)}), extents(past)[1:])
             parts[n + 1] = call.emit(nn.ConcatOp, earlier, parts[n + 1], axis=2)

@@ -175,6 +175,12 @@ class Call:
             raise damaged(f"its {attribute} is not one number")
         return array.item()
 
+    def whole(self, number: int, attribute: str, default: int) -> Any:
+        """The same for a number that must be an integer."""
+        if self.optional(number, INDICES) is None:
+            return self.integer(attribute, default) if attribute in self.attributes else default
+        return self.scalar(number, attribute, default)
+
     def single(self, number: int, role: str, dtype: str) -> Tensor:
         """An input of one element, which may be computed at run time, as a tensor of rank 0."""
         if math.prod(extents(tensor := self.input(number, [dtype]))) != 1:

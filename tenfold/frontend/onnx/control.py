@@ -51,10 +51,10 @@ def _way_out(call: Call) -> str:
     """A branch that does not suit all the sizes of an open axis may still suit one."""
     read = map(call.importer.value, call.node.reads)
     axes = axes_of(size for each in read if isinstance(each, Tensor) for size in extents(each))
+    if not axes:
+        return ""
     names = " or ".join(repr(axis.name) for axis in axes)
-    return f"; if it works on these, give the open axis {names} a fixed size in shapes=" * bool(
-        axes
-    )
+    return f"; if it works on these, give the open axis {names} a fixed size in shapes="
 
 
 def scan(call: Call) -> Tensors:
@@ -145,7 +145,7 @@ def _handed_on(body: Graph) -> set[int]:
     """The inputs of a loop's body that it gives back unchanged."""
     same = {each.name: n for n, each in enumerate(body.inputs)}
     for node in body.nodes:
-        if node.kind == "Identity" and node.inputs[0] in same:
+        if node.kind == "Identity" and node.inputs and node.inputs[0] in same:
             same[node.outputs[0]] = same[node.inputs[0]]
     return {n for n, name in enumerate(body.outputs, 1) if same.get(name) == n}
 

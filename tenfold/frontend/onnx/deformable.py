@@ -10,6 +10,7 @@ from itertools import product
 
 import numpy as np
 
+from tenfold.analysis.limits import check_table
 from tenfold.dialects import nn
 from tenfold.frontend.models import checks
 from tenfold.frontend.onnx.call import FLOATS, Call, Converter
@@ -47,6 +48,7 @@ def deform_conv(call: Call) -> Tensor:
             raise damaged(f"its offsets or its mask do not fit {fields} groups of {list(shape)}")
     spots = math.prod(positions)
     checks.checked_size((images, channels, cells, spots), f"{call.name}.samples")
+    check_table((cells, spots), "positions")
 
     offsets = reshaped(call, offsets, (images, fields, cells, rank, spots))
     grid, lines = np.indices((*taps, *positions), sparse=True), (images, fields, 1, cells * spots)

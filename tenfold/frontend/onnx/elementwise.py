@@ -142,9 +142,12 @@ leaky_relu = activation(scalars.leaky_relu, alpha=0.01)
 
 
 def prelu(call: Call) -> Tensor:
+    """Before operator set 7 a list of slopes runs along the channels, and not the last axis."""
     data, slope = _alike(call, 2)
     if math.prod(extents(slope)) == 1:
         slope = reshaped(call, slope, ())
+    elif call.file.opset < 7 and slope.ndim == 1:
+        slope = reshaped(call, slope, (*extents(slope), *[1] * (data.ndim - 2)))
     if broadcast(extents(slope), shape := extents(data)) != shape:
         raise damaged(f"its slope does not fit the shape {list(shape)}")
     return call.map(scalars.leaky_relu, data, slope)
@@ -183,6 +186,8 @@ def cast(call: Call) -> Tensor:
 def _cast(call: Call, dtype: str) -> Tensor:
     data = call.input(0)
     call.attributes.ignore("saturate", "round_mode")  # They are for 8-bit floats.
+    if dtype == data.dtype and data in call.packed:  # A new tensor, which holds whole bytes.
+        return call.map(lambda x: x, data)
     if dtype == "float32" and data.dtype in (*BYTES, "int32"):
         return dequantized(call, data, np.float32(1), np.int32(0))
     return data if dtype == data.dtype else call.map(lambda x: x.astype(dtype), data)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from tenfold.analysis.limits import check_table
 from tenfold.dialects import nn, qnn
 from tenfold.dialects.nn.base import BYTES
 from tenfold.dialects.windows import Window
@@ -41,7 +42,8 @@ def _positions_of_maxima(
     `by_columns` makes the first spatial axis run fastest within a channel.
     """
     rank, whole, taps = len(windows), call.shape(0)[2:], [window.taps for window in windows]
-    checks.checked_shape((*shape[2:], *taps), f"{call.name}.windows")
+    check_table(checks.checked_shape((*shape[2:], *taps), f"{call.name}.windows"), "positions")
+    check_table(shape[:2], "channels")
     grid = np.indices((*shape[2:], *taps), sparse=True)
     cells: list[Any] = []
     for window, position, tap in zip(windows, grid[:rank], grid[rank:], strict=True):

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from tenfold.analysis.limits import check_table
 from tenfold.dialects import nn
 from tenfold.dialects.windows import Window
 from tenfold.frontend.models import checks
@@ -59,6 +60,7 @@ def im2col(call: Call) -> Tensor:
         widths = {"before": (0, *padding[:2], 0), "after": (0, *padding[2:], 0)}
         data = call.emit(nn.PadOp, data, np.asarray(fill), **widths)
     for axis, window in (2, columns), (1, rows):
+        check_table((window.positions, window.taps), "positions")
         starts = np.arange(window.positions)[:, None] * window.stride
         data = call.emit(
             nn.GatherOp, data, starts + np.arange(window.taps) * window.dilation, axis=axis

@@ -53,7 +53,7 @@ def arg_extreme(largest: bool, call: Call) -> Tensor:
 def top_k(call: Call) -> list[Tensor]:
     call.attributes.ignore("sorted")  # Without it any order will do.
     data, largest = call.input(0, NUMBERS), bool(call.integer("largest", 1))
-    axis, count = axis_number(call.integer("axis", -1), data.ndim), call.scalar(1, "k", -1)
+    axis, count = axis_number(call.integer("axis", -1), data.ndim), call.whole(1, "k", -1)
     size = call.shape(0)[axis]
     if not 0 <= count <= size:
         raise TenfoldValueError(f"its k is {count}, which is not in 0 to {size}")

@@ -9,7 +9,7 @@ import numpy as np
 
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import axis_number
-from tenfold.frontend.onnx.call import INDICES, Call, Converter, TensorList
+from tenfold.frontend.onnx.call import Call, Converter, TensorList
 from tenfold.frontend.onnx.file import damaged
 from tenfold.frontend.onnx.movement import concat, parts_of, reshaped
 from tenfold.language.operation import extents
@@ -27,8 +27,7 @@ def _sequence(call: Call, number: int = 0) -> tuple[Tensor, ...]:
 def _position(call: Call, number: int, default: int, last: int) -> int:
     """A place in the first input, up to `last`. A negative one counts from its end."""
     count = len(_sequence(call))
-    call.optional(number, INDICES)
-    if not -count <= (place := int(call.scalar(number, "position", default))) <= last:
+    if not -count <= (place := int(call.whole(number, "position", default))) <= last:
         raise damaged(f"it has no position {place} in a sequence of {count}")
     return place + count if place < 0 else place
 
@@ -65,8 +64,7 @@ def split(call: Call) -> TensorList:
     """`split` is the size of every part but the last, or a list of all the sizes."""
     data, keeps_axis = call.input(0), call.integer("keepdims", 1) or call.has(1)
     shape, axis = extents(data), axis_number(call.integer("axis", 0), data.ndim)
-    sizes = call.listed(1, "split") if call.has(1) else (1,)
-    assert sizes is not None
+    sizes = (call.listed(1, "split") or ()) if call.has(1) else (1,)
     if not call.has(1) or not call.shape(1):
         (step,), size = sizes, int(shape[axis])
         if step < 1:

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from tenfold.analysis.limits import check_table
 from tenfold.dialects import nn
 from tenfold.frontend.arguments import axis_number
 from tenfold.frontend.models import checks
@@ -23,10 +24,10 @@ from tenfold.language.te.nodes import Select
 
 def dft(call: Call) -> Tensor:
     data, dtype = _signal(call, call.input(0, FLOATS))
-    axis = axis_number(call.scalar(2, "axis", 1 if call.file.opset < 20 else -2), data.ndim)
+    axis = axis_number(call.whole(2, "axis", 1 if call.file.opset < 20 else -2), data.ndim)
     is_inverse, is_onesided = call.integer("inverse", 0), call.integer("onesided", 0)
     size, is_real = extents(data)[axis], is_inverse and is_onesided
-    length = int(call.scalar(1, "dft_length", 2 * size - 2 if is_real else size))
+    length = int(call.whole(1, "dft_length", 2 * size - 2 if is_real else size))
     if length < 1 or axis == data.ndim - 1:
         raise damaged(f"it has no transform of length {length} along axis {axis}")
     order = [*(n for n in range(data.ndim - 1) if n != axis), axis, data.ndim - 1]
@@ -46,10 +47,10 @@ def stft(call: Call) -> Tensor:
     """PyTorch writes a real signal as [batch, length], and onnxruntime takes that."""
     if (data := call.input(0, FLOATS)).ndim == 2:
         data = reshaped(call, data, (*extents(data), 1))
-    (data, dtype), step = _signal(call, data), int(call.scalar(1, "frame_step", 0))
+    (data, dtype), step = _signal(call, data), int(call.whole(1, "frame_step", 0))
     size, window = extents(data)[-2], call.optional(2, FLOATS)
     length = int(
-        call.scalar(3, "frame_length", size if window is None else math.prod(extents(window)))
+        call.whole(3, "frame_length", size if window is None else math.prod(extents(window)))
     )
     if step < 1 or not 1 <= length <= size:
         raise damaged(f"frames of {length} in steps of {step} do not fit a signal of {size}")
@@ -74,8 +75,9 @@ def _signal(call: Call, data: Tensor) -> tuple[Tensor, str]:
 
 def mel_weight_matrix(call: Call) -> Tensor:
     """A triangle for each band, between whole bins."""
-    count, length = int(call.scalar(0, "num_mel_bins", 0)), int(call.scalar(1, "dft_length", 0))
+    count, length = int(call.whole(0, "num_mel_bins", 0)), int(call.whole(1, "dft_length", 0))
     bins, _ = checks.checked_shape((length // 2 + 1, count), call.name)
+    check_table((bins, count), "weights")
     dtype = dtype_named(call.integer("output_datatype", 1), "its output")
     given = [converted(call, reshaped(call, call.input(n), ()), "float64") for n in (2, 3, 4)]
 

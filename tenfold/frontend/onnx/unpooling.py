@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tenfold.analysis.limits import check_table
 from tenfold.dialects import nn
 from tenfold.frontend.models import checks
 from tenfold.frontend.onnx.call import FLOATS, NUMBERS, Call, Converter
@@ -44,6 +45,7 @@ def col2im(call: Call) -> Tensor:
         raise damaged(f"{list(call.shape(0))} are not the blocks of an image of {list(image)}")
     planes, padded = images * rows // cells, [window.padded_size for window in windows]
     checks.checked_size((planes, *padded), f"{call.name}.padded")
+    check_table([sum((*block, *positions))], "positions")
 
     # Each axis has a small table of its own, which broadcasts to all taps and positions.
     rank, terms = len(windows), list[Any]()

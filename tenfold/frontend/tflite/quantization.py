@@ -19,6 +19,11 @@ def checked_scales(tensor: FileTensor, allow_zero: bool = False) -> NDArray[np.f
             f"tensor {tensor.label!r} has no scale and zero point; "
             "convert the model with full integer quantisation"
         )
+    if "int" not in tensor.dtype:
+        raise TenfoldValueError(
+            f"tensor {tensor.label!r} is {tensor.dtype}, and must be quantised here; "
+            "convert the model with integers there"
+        )
     with np.errstate(invalid="ignore"):
         scales = tensor.scales.astype(np.float64)
     if not (usable := np.isfinite(scales) & ((scales > 0) | (allow_zero & (scales == 0)))).all():

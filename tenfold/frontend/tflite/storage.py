@@ -57,7 +57,7 @@ class Constants:
 
 
 def _decoded(tensor: FileTensor, shape: Sequence[int]) -> NDArray[Any]:
-    if tensor.sparsity is None:
+    if tensor.sparsity is None or 0 in shape:
         return _elements(tensor, math.prod(shape)).reshape(shape)
     if (places := _stored_places(tensor.sparsity, shape)) is None:
         raise damaged(f"the sparse layout of tensor {tensor.label!r} does not fit its shape")

@@ -232,6 +232,14 @@ func.func @f(%x: tensor<1x3x4x4xf32>, %grid: tensor<1x6x5x3xf32>) {
 
 // -----
 
+// CHECK: kind must be max or average, not sum
+func.func @f(%x: tensor<1x3x4x4xf32>, %boxes: tensor<7x4xf32>, %images: tensor<7xi64>) {
+  %y = nn.roi_align "y"(%x, %boxes, %images) {kind = "sum", counts = array<i64: 2, 2>} : (tensor<1x3x4x4xf32>, tensor<7x4xf32>, tensor<7xi64>) -> tensor<7x3x2x2xf32>
+  func.return
+}
+
+// -----
+
 // CHECK: it needs the shapes [N, C, H, W], [R, 4] and [R]
 func.func @f(%x: tensor<1x3x4x4xf32>, %boxes: tensor<7x4xf32>, %images: tensor<6xi64>) {
   %y = nn.roi_align "y"(%x, %boxes, %images) {kind = "max", counts = array<i64: 2, 2>} : (tensor<1x3x4x4xf32>, tensor<7x4xf32>, tensor<6xi64>) -> tensor<7x3x2x2xf32>
