@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from xdsl.dialects.builtin import Float64Type, FloatAttr, StringAttr, f64
+from xdsl.dialects.builtin import StringAttr
 from xdsl.irdl import irdl_op_definition, prop_def, traits_def
 
 from tenfold.dialects.axes import ChannelsLast
@@ -24,6 +24,7 @@ from tenfold.dialects.nn.base import (
     integer,
     integers,
     is_float,
+    real,
 )
 from tenfold.dialects.operator import (
     SYNTAX,
@@ -41,7 +42,14 @@ from tenfold.dialects.windows import Window
 
 SPATIAL_LETTERS = "DHW"
 """In a layout, those of up to three spatial axes. One axis is `W`, and two are `HW`."""
-_TYPICAL_LANES, _WIDEST_STRIDE, _TRANSPOSE = 16, 4, 3
+_TYPICAL_LANES = 16
+"""The floats in a vector. It stands for all targets, since a layout is chosen without one."""
+
+_WIDEST_STRIDE = 4
+"""The greatest stride at which lanes may still run along a row."""
+
+_TRANSPOSE = 3
+"""What a transpose costs for each element, in multiply-adds of whole registers."""
 
 
 class ProductOp(NnOp, ABC):
@@ -240,7 +248,7 @@ class MatmulOp(ProductOp):
 
     name = "nn.matmul"
 
-    alpha = prop_def(FloatAttr[Float64Type], default_value=FloatAttr(1.0, f64))
+    alpha = real(1.0)
 
     assembly_format = SYNTAX
 

@@ -15,13 +15,11 @@ from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.files import StrPath, read_bytes
 from tenfold.symbolic.sizes import Size, largest
 
-"""The dtypes that quantised arithmetic works on."""
-
 MAX_TERMS = 2**23
 """More bytes than this could overflow an int32 sum."""
 
 MAX_SPAN = 2**16
-"""Of a window, a stride or a border."""
+"""The most cells in a window, a stride or a border."""
 
 FIXED_BATCH = (
     "if the file fixes a batch size there, load it with that size as `batch`, "

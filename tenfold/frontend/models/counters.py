@@ -25,7 +25,7 @@ Values = Mapping[Tensor, Array]
 class Bound(NamedTuple):
     steps: int
     is_exact: bool
-    """Otherwise the data may end the loop earlier."""
+    """Whether it always takes that many. If not, the data may end the loop earlier."""
 
 
 class Counters:
@@ -142,7 +142,7 @@ class Counters:
         return op.kind.only_selects(op.options)
 
     def _terms(self, condition: Tensor) -> list[Tensor]:
-        """Bools that all hold where the condition does, and only there."""
+        """Splits a condition into the bools that it is the `and` of."""
         found, terms = [condition], list[Tensor]()
         for tensor in found:
             op: Any = tensor.op

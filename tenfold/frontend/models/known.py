@@ -53,8 +53,17 @@ class KnownTensors:
         """The array of a constant, and `None` for any other tensor."""
         return self[tensor] if tensor in self else None  # noqa: SIM401
 
+    def require(self, tensor: Tensor, role: str) -> NDArray[Any]:
+        """The array of a tensor that must be a constant. A refusal calls it the layer's `role`."""
+        if tensor not in self:
+            self.refuse_open(tensor, role)
+            raise TenfoldValueError(
+                f"its {role} is computed at run time; export the model with a constant there"
+            )
+        return self[tensor]
+
     def refuse_open(self, tensor: Tensor, role: str) -> None:
-        """For a tensor that must be a constant and is not: blames any open axes that it is from."""
+        """Raises `OpenSizeError` if the tensor, which must be a constant, comes from open axes."""
         if axes := self.sizes.axes(tensor):
             raise OpenSizeError(f"its {role} must be known while compiling", axes)
 

@@ -55,7 +55,7 @@ def mark_samples(module: ModuleOp, batch: int | range) -> ModuleOp:
 
 
 def _mixes(op: OperatorOp, batch_axis: int | None) -> bool:
-    """Whether it names the batch among its axes. One on a whole tensor is meant for the sample."""
+    """Whether the op works along the batch. One over a whole tensor is meant for one sample."""
     options, shape = op.options, extents_of(op.inputs[0].type)
     axes = options["axes"] if "axes" in options else (options["axis"],)
     return batch_axis in axes and any(n != 1 for axis, n in enumerate(shape) if axis not in axes)

@@ -23,7 +23,7 @@ _LONGEST_MATRIX = 64
 
 
 def fitted(lines: Tensor, length: int, name: str) -> Tensor:
-    """Lines of the shape [..., length, 2], cut or filled up with zeros."""
+    """Cuts real or complex lines, or fills them up with zeros, to the shape [..., length, 2]."""
     *others, size, parts = extents(lines)
     check_shape(name, (*others, length, 2))
     check_table((length, 2), "sines and cosines")
@@ -49,7 +49,7 @@ def _times(lines: Tensor, factors: NDArray[np.complex128], name: str) -> Tensor:
 
 
 def transform(lines: Tensor, sign: int, name: str) -> Tensor:
-    """Of each complex line, by Cooley and Tukey's method. `sign` is that of the exponent."""
+    """The DFT of each line, by Cooley and Tukey's method. `sign` is that of the exponent."""
     shape = extents(lines)
     rows, n = math.prod(shape[:-2]), shape[-2]
     if n <= _LONGEST_MATRIX:

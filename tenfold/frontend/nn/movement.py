@@ -120,6 +120,11 @@ def broadcast_to(data: Values, shape: Sizes, name: str = "broadcast_to") -> Tens
     )
 
 
+def zeros(shape: Sequence[Any], dtype: str, name: str) -> Tensor:
+    """A broadcast 0, so that no constant of that size is stored."""
+    return broadcast_to(as_tensor(0, name, dtype), shape, name)
+
+
 def pad(
     data: Values,
     pad_width: Sequence[Sequence[int]],

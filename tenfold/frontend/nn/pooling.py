@@ -10,7 +10,8 @@ from tenfold.dialects.windows import Window
 from tenfold.frontend.arguments import Sizes, apply
 from tenfold.frontend.nn import reductions
 from tenfold.frontend.nn.windows import along, sliding, spatial_axes, window_options
-from tenfold.language.te import Tensor
+from tenfold.language.operation import elementwise
+from tenfold.language.te import Tensor, functions
 
 
 def pool(
@@ -131,3 +132,13 @@ max_pool1d, max_pool2d, max_pool3d = (along(n, max_pool) for n in (1, 2, 3))
 avg_pool1d, avg_pool2d, avg_pool3d = (along(n, avg_pool) for n in (1, 2, 3))
 global_max_pool1d, global_max_pool2d = along(1, global_max_pool), along(2, global_max_pool)
 global_avg_pool1d, global_avg_pool2d = along(1, global_avg_pool), along(2, global_avg_pool)
+
+
+def local_response_norm(
+    data: Tensor, axis: int, window: Window, bias: float, alpha: float, beta: float, name: str
+) -> Tensor:
+    """`x / (bias + alpha * s) ** beta`, where `s` sums the squares in the window along `axis`."""
+    sums = pool(nn.Pooling.SUM, elementwise(lambda x: x * x, [data], name), {axis: window}, name)
+    return elementwise(
+        lambda x, s: x * functions.power(s * alpha + bias, -beta), [data, sums], name
+    )

@@ -7,19 +7,15 @@ A cell gets a row of that, and adds the product of its state.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
-import numpy as np
-
-from tenfold.dialects import nn
 from tenfold.frontend.nn.elementwise import add, multiply
 from tenfold.frontend.nn.movement import strided_slice
 from tenfold.language.control import Tensors, loop
-from tenfold.language.operation import call, elementwise, extents
-from tenfold.language.te import Expr, Tensor, const, constant, functions
+from tenfold.language.operation import elementwise, extents
+from tenfold.language.te import Expr, Tensor, const, functions
 from tenfold.language.te.nodes import Select
 from tenfold.operators.levels import clipped
 
@@ -65,11 +61,6 @@ def run_cell(
         lengths = elementwise(lambda n: (extents(rows)[0] - n).astype(n.dtype), [lengths], name)
     last, (outputs,) = loop(masked_step, [*states, lengths], [rows], name, reverse=reverse)
     return outputs, last[:-1]
-
-
-def zeros(shape: Sequence[Any], dtype: str, name: str) -> Tensor:
-    """The first state of a cell that is given none."""
-    return call(nn.BroadcastOp, [constant(np.zeros((), dtype), name)], name, shape=tuple(shape))
 
 
 def gates_of(stacked: Tensor, letters: str) -> dict[str, Tensor]:

@@ -9,14 +9,14 @@ import math
 import operator
 from collections.abc import Sequence
 from functools import reduce
-from itertools import accumulate
 
 from tenfold.dialects import nn
 from tenfold.errors import TenfoldValueError
+from tenfold.frontend.arguments import axis_number
 from tenfold.frontend.nn.indexing import arange, take
 from tenfold.frontend.onnx.call import FLOATS, INDICES, Call, Converter
 from tenfold.frontend.onnx.graph import damaged
-from tenfold.frontend.onnx.movement import reshaped, sliced, transposed
+from tenfold.frontend.onnx.movement import parts_of, reshaped, sliced, transposed
 from tenfold.frontend.onnx.products import converted, widened
 from tenfold.language.operation import extents
 from tenfold.language.te import Expr, Tensor, const
@@ -30,13 +30,7 @@ def _floats(call: Call, number: int) -> Tensor | None:
 
 def _parts(call: Call, tensor: Tensor, widths: Sequence[int]) -> list[Tensor]:
     """The tensor, cut along its last axis."""
-    if extents(tensor)[-1:] != (sum(widths),):
-        raise damaged(f"a shape of {list(extents(tensor))} does not hold the widths {list(widths)}")
-    ends = list(accumulate(widths))
-    return [
-        sliced(call, tensor, {tensor.ndim - 1: slice(*x)})
-        for x in zip([0, *ends], ends, strict=False)
-    ]
+    return parts_of(call, tensor, axis_number(-1, tensor.ndim), widths)
 
 
 def _by_heads(call: Call, rows: Tensor) -> Tensor:
@@ -50,7 +44,7 @@ def _by_heads(call: Call, rows: Tensor) -> Tensor:
 
 
 def _attended(call: Call, parts: Sequence[Tensor], mask: Tensor | None, past: int) -> Tensor:
-    """From the heads of the queries, keys and values. Input 5 is added to the scores."""
+    """The attention of queries, keys and values, split into heads. Input 5 adds to the scores."""
     queries, keys, values = parts
     (batch, _, length, depth), total = extents(queries), extents(keys)[2]
     scale = float(call.real("scale", 0.0)) or 1 / math.sqrt(depth or 1)

@@ -141,16 +141,9 @@ class Call:
     def shape(self, number: int) -> tuple[int, ...]:
         return extents(self.input(number))
 
-    def constant(self, number: int, role: str, dtypes: Collection[str] = ()) -> Tensor:
-        if (tensor := self.input(number, dtypes)) not in self.known:
-            self.known.refuse_open(tensor, role)
-            raise TenfoldValueError(
-                f"its {role} is computed at run time; export the model with a constant there"
-            )
-        return tensor
-
     def array(self, number: int, role: str, dtypes: Collection[str] = ()) -> NDArray[Any]:
-        return self.known[self.constant(number, role, dtypes)]
+        """An input that must be known while compiling."""
+        return self.known.require(self.input(number, dtypes), role)
 
     def parameter(self, number: int, role: str) -> NDArray[np.float32]:
         """A constant input that must be finite, and broadcast to the first input."""
@@ -251,17 +244,13 @@ def broadcast(*shapes: Sequence[int]) -> tuple[int, ...]:
         raise InvalidError(str(error)) from None
 
 
-def along(values: NDArray[Any], axis: int, shape: Sequence[int], role: str) -> NDArray[Any]:
-    """One number, or one for each place along `axis`, as an array that broadcasts to `shape`."""
-    if values.size == 1:
-        return values.reshape(())
-    if values.ndim > 1:
-        raise TenfoldValueError(
-            f"its {role} has the shape {list(values.shape)}; only one number, or one for each "
-            "place along a single axis, is supported"
-        )
-    if not -len(shape) <= axis < len(shape) or values.shape != (shape[axis],):
-        raise damaged(
-            f"its {role} of shape {list(values.shape)} does not fit axis {axis} of {list(shape)}"
-        )
-    return values.reshape(-1, *[1] * (len(shape) - 1 - axis % len(shape)))
+def along(own: tuple[int, ...], axis: int, shape: Sequence[int], role: str) -> tuple[int, ...]:
+    """The shape in which a parameter of the shape `own` broadcasts to `shape`.
+
+    It must be one number, or one for each place along `axis`.
+    """
+    if all(size == 1 for size in own):
+        return ()
+    if not -len(shape) <= axis < len(shape) or own != (shape[axis],):
+        raise damaged(f"its {role} of shape {list(own)} does not fit axis {axis} of {list(shape)}")
+    return (*own, *[1] * (len(shape) - 1 - axis % len(shape)))

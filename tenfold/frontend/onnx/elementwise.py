@@ -14,6 +14,7 @@ from tenfold.dialects.nn.base import BYTES
 from tenfold.frontend.onnx.call import FLOATS, INTEGERS, NUMBERS, Call, Converter, broadcast
 from tenfold.frontend.onnx.file import damaged, dtype_named
 from tenfold.frontend.onnx.movement import reshaped
+from tenfold.frontend.onnx.products import converted
 from tenfold.frontend.onnx.quantization import dequantized
 from tenfold.language.operation import extents
 from tenfold.language.te import Expr, Tensor, const, expr, functions
@@ -60,7 +61,7 @@ def _alike(call: Call, count: int, dtypes: Collection[str] = NUMBERS) -> list[Te
 
 
 def combined(call: Call, formula: Formula, *sides: Tensor) -> Tensor:
-    """A side that is not repeated gets the rank of the result."""
+    """Maps `formula` over the sides. One with all the result's elements first gets its shape."""
     shape = broadcast(*map(extents, sides))
     count = math.prod(shape)
     whole = (reshaped(call, x, shape) if math.prod(extents(x)) == count else x for x in sides)
@@ -110,7 +111,7 @@ def _erf(x: Expr) -> Expr:
     return functions.erf(x if x.type.is_float else x.astype("float32")).astype(x.dtype)
 
 
-def _relu(x: Expr) -> Expr:
+def relu(x: Expr) -> Expr:
     return clipped(x, 0, math.inf if x.type.is_float else x.type.highest)
 
 
@@ -175,7 +176,7 @@ def shrink(call: Call) -> Tensor:
     return call.map(shrunk, call.input(0, NUMBERS))
 
 
-def _thresholded(x: Expr, alpha: float) -> Expr:
+def thresholded(x: Expr, alpha: float) -> Expr:
     return Select(x > alpha, x, const(0, x.dtype))
 
 
@@ -190,7 +191,7 @@ def _cast(call: Call, dtype: str) -> Tensor:
         return call.map(lambda x: x, data)
     if dtype == "float32" and data.dtype in (*BYTES, "int32"):
         return dequantized(call, data, np.float32(1), np.int32(0))
-    return data if dtype == data.dtype else call.map(lambda x: x.astype(dtype), data)
+    return converted(call, data, dtype)
 
 
 def bit_cast(call: Call) -> Tensor:
@@ -251,7 +252,7 @@ CONVERTERS: dict[str, Converter] = {
     "PRelu": prelu,
     "Pow": power,
     "Reciprocal": activation(lambda x: 1 / x),
-    "Relu": unary(_relu),
+    "Relu": unary(relu),
     "Round": unary(functions.nearbyint),
     "Selu": activation(scalars.selu, alpha=1.6732631921768188, gamma=1.0507010221481323),
     "Shrink": shrink,
@@ -262,7 +263,7 @@ CONVERTERS: dict[str, Converter] = {
     "Sub": arithmetic(operator.sub),
     "Sum": variadic(operator.add),
     "Swish": activation(scalars.swish, alpha=1.0),
-    "ThresholdedRelu": activation(scalars.rounded_once(_thresholded), alpha=1.0),
+    "ThresholdedRelu": activation(scalars.rounded_once(thresholded), alpha=1.0),
     "Where": where,
     "Xor": arithmetic(operator.xor, BOOL),
 }

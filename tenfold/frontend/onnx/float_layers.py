@@ -45,7 +45,7 @@ class Result(NamedTuple):
 class _Unfinished(NamedTuple):
     last: Result
     first: Tensor
-    """It tells one layer from another."""
+    """The result of its first node, which identifies the layer."""
     role: Role
     """That of its first node."""
 
@@ -90,7 +90,7 @@ class FloatLayers:
         return "".join(layer.last.operator for layer in self._open([tensor]))
 
     def close(self, tensor: Tensor) -> None:
-        """For a tensor that stands for integers: a layer that ended in it would hide them."""
+        """Ends no layer in this tensor. It stands for integers, which a layer would hide."""
         self._unfinished.pop(tensor, None)
 
     def _open(self, tensors: Sequence[Tensor]) -> list[_Unfinished]:

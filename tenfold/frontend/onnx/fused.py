@@ -14,7 +14,7 @@ from tenfold.operators import scalars
 from tenfold.operators.levels import clipped
 
 _ACTIVATIONS: dict[str, tuple[elementwise.Formula, int]] = {
-    "Relu": (lambda x: clipped(x, 0, float("inf")), 0),
+    "Relu": (elementwise.relu, 0),
     "Tanh": (functions.tanh, 0),
     "Sigmoid": (scalars.sigmoid, 0),
     "LeakyRelu": (scalars.leaky_relu, 1),

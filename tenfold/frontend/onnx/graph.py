@@ -12,7 +12,7 @@ from tenfold.lazy import cached_property
 QONNX = "qonnx"
 
 _MOST_NESTED = 32
-"""Of graphs in graphs."""
+"""How deep graphs may lie inside each other."""
 
 Bindings = Mapping[str, Any]
 """The `AttributeProto` of each attribute that the caller of a function gives, by name."""
@@ -157,7 +157,7 @@ def read_body(function: Any, bindings: Bindings, wanted: Collection[int]) -> Gra
 
 
 def check_closed(graph: Graph) -> None:
-    """For a graph that has none around it."""
+    """Refuses a graph that reads a name which it does not define. It has no graph around it."""
     for name in graph.outer_names:
         raise damaged(f"nothing computes tensor {name!r}")
 
@@ -189,7 +189,7 @@ def _read_node(proto: Any, bindings: Bindings, depth: int) -> Node:
 
 
 def read_attribute(given: Any) -> Any:
-    """The kinds that no supported operator has stay as they are."""
+    """An `AttributeProto` as a Python value. A kind that no operator here has stays a proto."""
     match given.type:
         case given.FLOAT:
             return given.f

@@ -160,8 +160,7 @@ def matmul_n_bits(call: Call) -> Tensor:
         zero_points = reshaped(call, call.input(3), (units, blocks))
     grid = [reshaped(call, call.input(2, [data.dtype]), (units, blocks)), zero_points]
     weights = dequantize_blocks(call, call.tensor(levels[:, :depth]), grid, 1, block)
-    if data.dtype != weights.dtype:
-        weights = call.map(lambda x: x.astype(data.dtype), weights)
+    weights = products.converted(call, weights, data.dtype)
     result = products.matmul(call.on(data, transposed(call, weights, (1, 0))))
     if (bias := call.optional(5, [data.dtype])) is None:
         return result

@@ -24,7 +24,7 @@ from tenfold.symbolic.sizes import greater, largest
 
 
 def dropout(call: Call) -> list[Tensor]:
-    """Its mask is a float before operator set 10."""
+    """Keeps every element. Before operator set 10 its mask has the data's dtype, and not bool."""
     call.attributes.ignore("seed", "is_test")
     data, trains = call.input(0), call.has(2) and call.array(2, "training_mode").any()
     if trains and call.scalar(1, "ratio", 0.5):

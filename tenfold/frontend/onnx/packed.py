@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.errors import TenfoldValueError
+from tenfold.frontend.models.dtypes import unpacked_bits
 from tenfold.frontend.onnx.graph import Node, damaged
 
 PACKED = {21: ("uint8", 4), 22: ("int8", 4), 25: ("uint8", 2), 26: ("int8", 2)}
@@ -23,8 +24,7 @@ def unpacked(data: NDArray[np.uint8], dtype: str, bits: int, shape: Sequence[int
     rows, columns = shape
     if data.size != rows * (width := -(-columns * bits // 8)):
         raise damaged(f"{data.size:,} bytes do not hold {rows * columns:,} numbers of {bits} bits")
-    raised = data.reshape(rows, width, 1) << np.arange(8 - bits, -1, -bits, dtype=np.uint8)
-    return (raised.view(dtype) >> 8 - bits).reshape(rows, width * 8 // bits)[:, :columns]
+    return unpacked_bits(data, dtype, bits).reshape(rows, width * 8 // bits)[:, :columns]
 
 
 def bits_of_result(node: Node, bits: Sequence[int]) -> int | None:

@@ -16,14 +16,14 @@ from tenfold.dialects import nn, qnn
 from tenfold.dialects.nn.base import BYTES
 from tenfold.dialects.windows import Window
 from tenfold.frontend.models import checks
-from tenfold.frontend.nn.pooling import pool
+from tenfold.frontend.nn.pooling import local_response_norm, pool
 from tenfold.frontend.onnx.call import FLOATS, Call, Converter
 from tenfold.frontend.onnx.graph import damaged
 from tenfold.frontend.onnx.movement import reshaped, sliced
 from tenfold.frontend.onnx.products import converted, widened
 from tenfold.frontend.onnx.windows import AUTO_PADS, sliding_windows
 from tenfold.language.operation import OperatorCall, extents
-from tenfold.language.te import Expr, Tensor, functions
+from tenfold.language.te import Tensor, functions
 
 
 def max_pool(call: Call) -> list[Tensor | None]:
@@ -65,9 +65,12 @@ def _positions_of_maxima(
 
 
 def average_pool(call: Call, counts_overhang: bool = False) -> Tensor:
-    """With `count_include_pad`, QLinearAveragePool counts the overhang of `ceil_mode` as padding.
+    """The mean of each window.
+
+    With `count_include_pad`, QLinearAveragePool counts the overhang of `ceil_mode` as padding.
     So does a dilated AveragePool, as ONNX's own tests demand. Any other does not, as in PyTorch and
-    onnxruntime. Quantised data under one window gets the kernel of a global pool."""
+    onnxruntime. Quantised data under one window gets the kernel of a global pool.
+    """
     data, windows = _centred(call, call.input(0, FLOATS))
     count_padding, has_overhang = call.integer("count_include_pad", 0), call.integer("ceil_mode", 0)
     is_whole = all(w.taps == w.span == w.size == w.padded_size for w in windows)
@@ -129,12 +132,8 @@ def local_response_normalization(call: Call) -> Tensor:
         raise damaged(f"it cannot take {size} channels of the shape {list(extents(given))}")
     data = widened(call, given)
     window = checks.checked_window(Window(extents(data)[1], size, 1, 1, (size - 1) // 2, size // 2))
-    sums = pool(nn.Pooling.SUM, call.map(lambda x: x * x, data), {1: window}, call.name)
-
-    def normalized(x: Expr, total: Expr) -> Expr:
-        return x * functions.power(total * (alpha / size) + bias, -beta)
-
-    return converted(call, call.map(normalized, data, sums), given.dtype)
+    result = local_response_norm(data, 1, window, bias, alpha / size, beta, call.name)
+    return converted(call, result, given.dtype)
 
 
 CONVERTERS: dict[str, Converter] = {

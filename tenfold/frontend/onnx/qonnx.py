@@ -156,9 +156,9 @@ def multi_threshold(call: Call) -> Tensor:
     is_guessed = not call.attributes.read("data_layout")  # Three axes are then NWC.
     layout = call.choice("data_layout", ("NCHW", "NHWC", "NC", "NCW", "NWC"))
     last = layout.endswith("C") or (is_guessed and call.shape(0)[2:] == (len(rows),))
-    channels = along(np.arange(len(rows)), -1 if last else 1, call.shape(0), "table of thresholds")
+    shape = along((len(rows),), -1 if last else 1, call.shape(0), "table of thresholds")
     call.builder.expect(data, _span_around(rows))
-    table = np.sort(rows.astype(np.float32), axis=1).T[:, channels]
+    table = np.sort(rows.astype(np.float32), axis=1).T.reshape(steps, *shape)
     if steps == 1 and bias == -scale / 2:
         dtype, lowest, scale, bias = "bool", 0, scale / 2, 0
     elif steps == 2 and bias == -scale:

@@ -19,10 +19,11 @@ from tenfold.dialects import nn, qnn
 from tenfold.dialects.model_attributes import IN_LISTS
 from tenfold.dialects.nn.base import BYTES
 from tenfold.errors import TenfoldValueError
-from tenfold.frontend.onnx.call import FLOAT, FLOATS, Call, Converter
+from tenfold.frontend.onnx.call import FLOAT, FLOATS, Call, Converter, along
 from tenfold.frontend.onnx.file import damaged, dtype_named
 from tenfold.frontend.onnx.movement import reshaped
 from tenfold.frontend.onnx.packed import PACKED
+from tenfold.frontend.onnx.products import converted
 from tenfold.frontend.qnn.dynamic import Dynamic, quantize_unsigned
 from tenfold.language.operation import extents
 from tenfold.language.te import Expr, Tensor, functions
@@ -66,16 +67,7 @@ class _Grid(NamedTuple):
         )
 
     def _shape(self, parameter: Tensor, shape: Sequence[int]) -> tuple[int, ...]:
-        """In which the parameter broadcasts to the data's shape."""
-        own, axis = extents(parameter), self.axis
-        if all(size == 1 for size in own):
-            return ()
-        if not -len(shape) <= axis < len(shape) or own != (shape[axis],):
-            raise damaged(
-                f"its scale or zero point of shape {list(own)} does not fit axis {axis} of "
-                f"{list(shape)}"
-            )
-        return (*own, *[1] * (len(shape) - 1 - axis % len(shape)))
+        return along(extents(parameter), self.axis, shape, "scale or zero point")
 
 
 def _by_blocks(call: Call, formula: Callable[..., Expr], data: Tensor, grid: _Grid) -> Tensor:
@@ -115,7 +107,7 @@ def dequantize_linear(call: Call, axis: int | None = None) -> Tensor:
         real = _noting_lists(call, dequantized(call, data, *map(compact, arrays)))
     else:
         real = grid.map(call, _real, data)
-    return _as(call, real, dtype)
+    return converted(call, real, dtype)
 
 
 def _real(level: Expr, scale: Expr, zero_point: Expr | None = None) -> Expr:
@@ -146,7 +138,7 @@ def quantize_linear(call: Call) -> Tensor:
         )
     arrays = grid.constants(call, extents(data))
     if arrays and arrays[0].all() and precision == "float32" and not bits:
-        real, (scale, zero_point) = _as(call, data, precision), arrays
+        real, (scale, zero_point) = converted(call, data, precision), arrays
         return _noting_lists(call, quantized(call, real, scale, zero_point, dtype))
 
     def level(x: Expr, scale: Expr, *zero: Expr) -> Expr:
@@ -198,10 +190,6 @@ def _options(side: str, scale: Any, zero_point: Any) -> dict[str, Any]:
         f"{side}_zero_point": np.asarray(zero_point, np.int32).squeeze(),
         "axis": -max(np.ndim(scale), np.ndim(zero_point), 1),
     }
-
-
-def _as(call: Call, tensor: Tensor, dtype: str) -> Tensor:
-    return tensor if tensor.dtype == dtype else call.map(lambda x: x.astype(dtype), tensor)
 
 
 def _noting_lists(call: Call, result: Tensor) -> Tensor:

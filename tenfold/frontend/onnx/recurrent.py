@@ -12,8 +12,8 @@ import numpy as np
 
 from tenfold.dialects import nn
 from tenfold.dialects.nn.base import BYTES
-from tenfold.frontend.nn.elementwise import add, cast
-from tenfold.frontend.nn.movement import concatenate, strided_slice, transpose
+from tenfold.frontend.nn.elementwise import add
+from tenfold.frontend.nn.movement import concatenate, strided_slice, transpose, zeros
 from tenfold.frontend.nn.products import dense
 from tenfold.frontend.nn.recurrent import (
     Activation,
@@ -25,25 +25,26 @@ from tenfold.frontend.nn.recurrent import (
     gates_of,
     run_cell,
     within,
-    zeros,
 )
 from tenfold.frontend.onnx.call import FLOAT, FLOATS, Call, Converter
+from tenfold.frontend.onnx.elementwise import relu, thresholded
 from tenfold.frontend.onnx.graph import damaged
+from tenfold.frontend.onnx.products import converted, widened
 from tenfold.frontend.qnn.dynamic import quantize_unsigned
 from tenfold.language.control import Failure, branch
 from tenfold.language.operation import extents
 from tenfold.language.te import Expr, Tensor, const, functions
 from tenfold.language.te.nodes import Select
 from tenfold.operators import scalars
-from tenfold.operators.levels import centred, clipped
+from tenfold.operators.levels import centred
 
 _ACTIVATIONS: dict[str, tuple[Callable[..., Expr], tuple[float, ...]]] = {
-    "relu": (lambda x: clipped(x, 0, math.inf), ()),
+    "relu": (relu, ()),
     "tanh": (functions.tanh, ()),
     "sigmoid": (functions.sigmoid, ()),
     "affine": (lambda x, alpha, beta: alpha * x + beta, (1, 0)),
     "leakyrelu": (scalars.leaky_relu, (0.01,)),
-    "thresholdedrelu": (lambda x, alpha: Select(x > alpha, x, const(0, x.dtype)), (1,)),
+    "thresholdedrelu": (thresholded, (1,)),
     "scaledtanh": (lambda x, alpha, beta: alpha * functions.tanh(beta * x), (1, 1)),
     "hardsigmoid": (scalars.hard_sigmoid, (0.2, 0.5)),
     "elu": (scalars.elu, (1,)),
@@ -71,8 +72,9 @@ class Direction:
 
     def part(self, position: int, *shape: Any, axis: int = 0) -> Tensor | None:
         """This direction's part of an input, which must have that shape."""
-        if (whole := _widened(self.call.optional(position))) is None:
+        if (given := self.call.optional(position)) is None:
             return None
+        whole = widened(self.call, given)
         if extents(whole) != (wanted := (*shape[:axis], self.count, *shape[axis:])):
             raise damaged(f"its input {position} is {list(extents(whole))}, not {list(wanted)}")
         own = strided_slice(whole, [self.number], [self.number + 1], axes=[axis], name=self.name)
@@ -174,7 +176,7 @@ def recurrence(
     dtype = call.input(0, FLOATS).dtype
     if len(call.shape(0)) != 3 or len(call.shape(2)) != 3:
         raise damaged(f"its input has the shape {list(call.shape(0))}, and must have three axes")
-    data: Any = _widened(call.input(0))
+    data = widened(call, call.input(0))
     data = transpose(data, (1, 0, 2), call.name) if layout else data
     (steps, batch, _), units = extents(data), call.integer("hidden_size", call.shape(2)[2])
     if not (limit := call.real("clip", math.inf)) > 0:
@@ -194,12 +196,7 @@ def recurrence(
     outputs, *last = zip(*results, strict=True)
     joined = [_joined(call, outputs, 1), *(_joined(call, each, layout) for each in last)]
     joined[0] = transpose(joined[0], (2, 0, 1, 3), call.name) if layout else joined[0]
-    return [each if each.dtype == dtype else cast(each, dtype, call.name) for each in joined]
-
-
-def _widened(tensor: Tensor | None) -> Tensor | None:
-    is_half = tensor is not None and tensor.dtype == "float16"
-    return cast(tensor, "float32", tensor.name) if tensor is not None and is_half else tensor
+    return [converted(call, each, dtype) for each in joined]
 
 
 def _unless_empty(length: Expr, x: Expr) -> Expr:

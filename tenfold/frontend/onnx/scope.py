@@ -28,9 +28,9 @@ from tenfold.language.te import Tensor, constant
 from tenfold.symbolic.sizes import axes_of
 
 _MOST_NESTED = 48
-"""Of functions and graphs, inside each other."""
+"""How deep functions and graphs together may lie inside each other."""
 _MOST_INNER_NODES = 2**17
-"""That all calls of functions and all uses of graphs together may come to."""
+"""The most nodes that are converted, over all calls of functions and all uses of graphs."""
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Scope:
     outer: Scope | None = None
     depth: int = 0
     prefix: str = ""
-    """Of the names of the ops that it writes."""
+    """What the names of the ops that it writes start with."""
     has_layers: bool = True
     """Whether its nodes stand in the model as those of the main graph do."""
     labels: dict[str, _Label] = field(default_factory=dict[str, _Label])

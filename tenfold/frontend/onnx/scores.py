@@ -39,10 +39,8 @@ def hardmax(call: Call) -> Tensor:
 def arg_extreme(largest: bool, call: Call) -> Tensor:
     """As in onnxruntime, a NaN wins in the first place of a line, and is passed over elsewhere."""
     data, shape = call.input(0, NUMBERS), call.shape(0)
-    axis, last_wins = (
-        axis_number(call.integer("axis", 0), data.ndim),
-        call.integer("select_last_index", 0),
-    )
+    axis = axis_number(call.integer("axis", 0), data.ndim)
+    last_wins = call.integer("select_last_index", 0)
     options = {"largest": largest, "last_wins": bool(last_wins), "skips_nan": True}
     places = call.emit(nn.TopKOp, data, axis=axis, **options)
     if call.integer("keepdims", 1):

@@ -10,6 +10,7 @@ import numpy as np
 from tenfold.analysis.limits import check_table
 from tenfold.dialects import nn
 from tenfold.frontend.models import checks
+from tenfold.frontend.nn.movement import zeros
 from tenfold.frontend.onnx.call import FLOATS, NUMBERS, Call, Converter
 from tenfold.frontend.onnx.graph import damaged
 from tenfold.frontend.onnx.movement import reshaped, sliced
@@ -28,8 +29,8 @@ def max_unpool(call: Call) -> Tensor:
         raise damaged(f"its indices or its output of {list(shape)} do not fit its input")
     cells = math.prod(checks.checked_size(shape, call.name))
     flat = (reshaped(call, each, [math.prod(call.shape(0))]) for each in (indices, data))
-    zeros = _zeros(call, (cells,), data.dtype)
-    return reshaped(call, call.emit(nn.ScatterAlongOp, zeros, *flat, axis=0), shape)
+    start = zeros((cells,), data.dtype, call.name)
+    return reshaped(call, call.emit(nn.ScatterAlongOp, start, *flat, axis=0), shape)
 
 
 def col2im(call: Call) -> Tensor:
@@ -55,15 +56,11 @@ def col2im(call: Call) -> Tensor:
         terms.append(cell * math.prod(padded[n + 1 :]))
     places = reshaped(call, call.map(lambda *x: sum(x[1:], x[0]), *terms), (1, cells * blocks))
     updates = reshaped(call, widened(call, data), (planes, cells * blocks))
-    zeros = _zeros(call, (planes, math.prod(padded)), updates.dtype)
-    sums = call.emit(nn.ScatterAlongOp, zeros, places, updates, axis=1, reduction="add")
+    start = zeros((planes, math.prod(padded)), updates.dtype, call.name)
+    sums = call.emit(nn.ScatterAlongOp, start, places, updates, axis=1, reduction="add")
     inside = {n: slice(w.before, w.before + w.size) for n, w in enumerate(windows, 2)}
     result = sliced(call, reshaped(call, sums, (images, rows // cells, *padded)), inside)
     return converted(call, result, data.dtype)
-
-
-def _zeros(call: Call, shape: tuple[int, ...], dtype: str) -> Tensor:
-    return call.emit(nn.BroadcastOp, np.zeros((), dtype), shape=shape)
 
 
 CONVERTERS: dict[str, Converter] = {"Col2Im": col2im, "MaxUnpool": max_unpool}

@@ -13,7 +13,7 @@ from tenfold.dialects.conventions import ELEMENT_TYPES
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.nn.movement import reshape
 from tenfold.frontend.tflite.layer import ACTIVATIONS, FLOATS, INTEGERS, NUMBERS, Layer
-from tenfold.language.te import Expr, Tensor, const, functions
+from tenfold.language.te import Expr, Tensor, functions
 from tenfold.language.te.expr import div
 from tenfold.language.te.nodes import Select
 from tenfold.language.te.operators import extreme
@@ -43,7 +43,7 @@ def _clip(low: Any, high: Any) -> Callable[[Layer], Tensor]:
 
 
 def add_n(layer: Layer) -> Tensor:
-    """It adds from the first input to the last."""
+    """The sum, from the first input to the last."""
     dtype = layer.input(0, NUMBERS).dtype
     terms = [layer.input(position, [dtype]).stored for position in range(len(layer.operands))]
     return reduce(partial(layer.map, operator.add), terms)
@@ -73,9 +73,7 @@ def cast(layer: Layer) -> Tensor:
 
 
 def converted(layer: Layer, data: Tensor, dtype: str) -> Tensor:
-    if data.dtype == dtype:
-        return data
-    return layer.map(lambda x: x != const(0, x.dtype) if dtype == "bool" else x.astype(dtype), data)
+    return data if data.dtype == dtype else layer.map(lambda x: x.astype(dtype), data)
 
 
 def dequantize(layer: Layer) -> Tensor:

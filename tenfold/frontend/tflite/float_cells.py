@@ -45,7 +45,7 @@ def simple_cell(layer: Layer, first: int, auxiliary: int | None, name: str) -> t
 
 
 def lstm_cell(layer: Layer, given: LstmOperands, name: str) -> tuple[Inputs, Cell]:
-    """With layer normalisation, the bias is added after that."""
+    """The product of the input, and the cell. A bias comes after any layer normalisation."""
     layer.options.ignore("DiagonalRecurrentTensors", "ProjClip")  # The operands say the first.
     weights, recurrent, auxiliary, biases = (
         list(each.values())

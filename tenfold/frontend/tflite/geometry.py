@@ -15,13 +15,18 @@ from tenfold.frontend.nn.windows import window_options
 from tenfold.frontend.tflite.file import damaged
 from tenfold.frontend.tflite.layer import Layer
 from tenfold.frontend.tflite.operand import Operand
-from tenfold.language.operation import known_elements
+from tenfold.language.operation import extents, known_elements
 from tenfold.language.te import Tensor, constant
 from tenfold.symbolic.sizes import largest, smallest
 
 
+def with_shape(data: Tensor, shape: Sequence[int]) -> Tensor:
+    """A reshape under the same name, or the tensor itself if it has that shape."""
+    return data if extents(data) == tuple(shape) else reshape(data, shape, data.name)
+
+
 def reshaped(operand: Operand, shape: Sequence[int], name: str) -> Tensor:
-    """A constant stays one, so that it can be packed at compile time."""
+    """The operand in that shape. A constant stays one, so that it can be packed at compile time."""
     if operand.shape == tuple(shape):
         return operand.tensor
     if math.prod(operand.shape) != math.prod(shape):
@@ -105,7 +110,7 @@ def matmul_sides(layer: Layer, lhs: Operand, rhs: Operand) -> tuple[Tensor, Tens
 
 
 def pool_windows(layer: Layer, data: Operand) -> dict[int, Window]:
-    """By the axis of the NHWC data."""
+    """The windows of a pool, by the axis of its NHWC data."""
     taps = layer.option("FilterHeight"), layer.option("FilterWidth")
     return dict(enumerate(map(_trimmed, layer.windows(data, taps)), 1))
 
@@ -120,6 +125,7 @@ def _trimmed(window: Window) -> Window:
 
 def reduced_axes(layer: Layer, data: Operand) -> dict[str, Any]:
     """The properties `axes` and `keep_axes` of an `nn.reduce`. The file may repeat an axis."""
-    listed = layer.integers(1, "list of axes") if data.shape else layer.inputs.ignore(1) or []
-    axes = {axis_numbers([axis], len(data.shape))[0] for axis in listed}
+    layer.inputs.ignore(1)  # A scalar stays as it is, whatever the list says.
+    listed = layer.integers(1, "list of axes") if data.shape else []
+    axes = set(axis_numbers(listed, len(data.shape)))
     return {"axes": tuple(sorted(axes)), "keep_axes": bool(layer.option("KeepDims", False))}

@@ -16,6 +16,7 @@ from tenfold.dialects import nn
 from tenfold.dialects.nn.base import BYTES
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models.checks import checked_shape
+from tenfold.frontend.models.dtypes import FLOAT
 from tenfold.frontend.nn.indexing import take
 from tenfold.frontend.qnn import dynamic
 from tenfold.frontend.qnn.transposed import Phases
@@ -27,7 +28,6 @@ from tenfold.language.operation import call
 from tenfold.language.te import Expr, Tensor, constant
 from tenfold.operators.levels import centred
 
-_FLOAT = ("float32",)
 _IMAGE = (1, 2, 3)
 """The axes that share a scale."""
 
@@ -67,7 +67,7 @@ def weights_of(operand: Operand, axis: int = 0) -> tuple[NDArray[np.int8], NDArr
 
 
 def fully_connected(layer: Layer) -> Tensor:
-    data, weights = layer.input(0, _FLOAT), layer.input(1)
+    data, weights = layer.input(0, FLOAT), layer.input(1)
     rows, (levels, scales) = geometry.dense_rows(layer, data, weights), weights_of(weights)
     bias, name = _bias(layer, 2, len(levels)), layer.name
     asymmetric = layer.option("AsymmetricQuantizeInputs", False)
@@ -76,7 +76,7 @@ def fully_connected(layer: Layer) -> Tensor:
 
 
 def batch_matmul(layer: Layer) -> Tensor:
-    data, weights = layer.input(0, _FLOAT), layer.input(1)
+    data, weights = layer.input(0, FLOAT), layer.input(1)
     (rows, _), by_rows = geometry.matmul_sides(layer, data, weights), layer.option("AdjY", False)
     levels, scales = weights_of(weights, -2 if by_rows else -1)
     levels = levels if by_rows else levels.swapaxes(-1, -2)
@@ -86,7 +86,7 @@ def batch_matmul(layer: Layer) -> Tensor:
 
 def conv_2d(layer: Layer) -> Tensor:
     """The data gets a zero point only if the channels' scales differ, or there are groups."""
-    data, weights, name = layer.input(0, _FLOAT), layer.input(1), layer.name
+    data, weights, name = layer.input(0, FLOAT), layer.input(1), layer.name
     options, (levels, scales) = geometry.conv_options(layer, data, weights), weights_of(weights)
     bias = _bias(layer, 2, len(levels))
     if options["groups"] == 1 and len(np.unique(scales)) == 1:
@@ -99,7 +99,7 @@ def conv_2d(layer: Layer) -> Tensor:
 
 
 def depthwise_conv_2d(layer: Layer) -> Tensor:
-    data, weights, name = layer.input(0, _FLOAT), layer.input(1), layer.name
+    data, weights, name = layer.input(0, FLOAT), layer.input(1), layer.name
     options = geometry.depthwise_options(layer, data, weights)
     levels, scales = weights_of(weights, 3)
     images = dynamic.quantize_asymmetric(data.tensor, _IMAGE, f"{name}.input")
@@ -110,7 +110,7 @@ def depthwise_conv_2d(layer: Layer) -> Tensor:
 
 def transpose_conv(layer: Layer) -> Tensor:
     """The reference scales each product and adds floats. These sums are exact, and scaled once."""
-    data, weights, name = layer.input(2, _FLOAT), layer.input(1), layer.name
+    data, weights, name = layer.input(2, FLOAT), layer.input(1), layer.name
     options = geometry.transposed_options(layer, data, weights)
     (levels, scales), result = weights_of(weights), layer.shape(0)[1:3]
     cropped = options["padding"][:2]
@@ -148,7 +148,7 @@ def _in_turn(total: Expr, data_scale: Expr, weight_scale: Expr) -> Expr:
 
 def _bias(layer: Layer, position: int, channels: int) -> Tensor | None:
     layer.options.ignore("QuantizedBiasType")  # It is for integer data.
-    bias = layer.optional_input(position, _FLOAT)
+    bias = layer.optional_input(position, FLOAT)
     return None if bias is None else geometry.reshaped(bias, (channels,), f"{layer.name}.bias")
 
 

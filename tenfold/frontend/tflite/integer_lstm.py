@@ -42,7 +42,7 @@ from tenfold.operators.quantised.expressions import (
 from tenfold.operators.quantised.sigmoids import gemmlowp_sigmoid, gemmlowp_tanh
 
 _SUM_SCALE = 2.0**-12
-"""Of a gate before its activation."""
+"""The scale of a gate before its activation."""
 _SINGLE = np.float32
 
 
@@ -141,7 +141,7 @@ class _IntegerCell(ABC):
 
 
 def _scale(weights: Operand) -> float:
-    """A zero point is left unread, and so refused."""
+    """The scale of weights. Their zero point is left unread, so any but 0 is refused."""
     return quantization(weights.declared).scale
 
 
@@ -170,7 +170,7 @@ class _MicroCell(_IntegerCell):
         return data_scale * weight_scale / _SUM_SCALE
 
     def _sigmoid(self, data: Tensor, function: str, raised: int = 0) -> Tensor:
-        """Of a number with `12 - raised` fraction bits."""
+        """The logistic or the tanh of int16 with `12 - raised` fraction bits."""
         options = {"multiplier": 3 << max(raised, 0), "shift": max(-raised, 0)}
         return call(qnn.SigmoidOp, [data], f"{data.name}.{function}", function=function, **options)
 
@@ -222,7 +222,7 @@ class _LiteCell(_IntegerCell):
         return _single_ratio(weight_scale, data_scale, self._gate_scale(gate))
 
     def _clip(self, option: str, of: Quantization, largest: int) -> int:
-        """In stored steps, and 0 for none."""
+        """The clip that the option gives, in stored steps. It is 0 for none."""
         clip = limit(self.layer, option)
         return 0 if clip == math.inf else int(min(_single_ratio(clip, 1, of.scale), largest))
 

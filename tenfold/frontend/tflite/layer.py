@@ -127,12 +127,7 @@ class Layer:
 
     def constant(self, position: int, what: str, dtypes: Sequence[str] = ()) -> NDArray[Any]:
         """An input that must be known while compiling."""
-        if (array := self.input(position, dtypes).array) is None:
-            self.input(position).known.refuse_open(self.input(position).tensor, what)
-            raise TenfoldValueError(
-                f"its {what} is computed at run time; export the model with a constant there"
-            )
-        return array
+        return self.known.require(self.input(position, dtypes).tensor, what)
 
     def integers(self, position: int, what: str) -> list[Any]:
         """An input that says how to compute, such as the axes of a MEAN. It may hold open sizes."""
@@ -232,7 +227,7 @@ class Layer:
         return stored(low, limits.min), stored(high, limits.max)
 
     def activated(self, tensor: Tensor) -> Tensor:
-        """Numbers that are not quantised, after the fused activation."""
+        """Applies the fused activation to numbers that are not quantised."""
         low, high = self._fused_activation()
         if low is None:
             return tensor
@@ -250,7 +245,7 @@ class Layer:
         return list(ACTIVATIONS.values())[code]
 
     def windows(self, image: Operand, kernel: Sequence[int]) -> list[Window]:
-        """Over the spatial axes of an NHWC or NDHWC image."""
+        """The windows along the spatial axes of an NHWC or NDHWC image."""
         return self.windows_over(image.with_rank(len(kernel) + 2).shape[1:-1], kernel)
 
     def windows_over(self, sizes: Sequence[int], kernel: Sequence[int]) -> list[Window]:
@@ -264,7 +259,7 @@ class Layer:
 
 
 def _allows(given: Expr, size: Expr) -> Expr:
-    """A RESHAPE writes -1 for whatever size remains."""
+    """Whether an entry of a shape agrees with a size. A RESHAPE writes -1 for any."""
     return (given == size) | (given == -1)
 
 

@@ -11,7 +11,7 @@ from tenfold.frontend.tflite.file import FileGraph, FileOperator, FileTensor, Mo
 def needed_operators(
     file: ModelFile, graph: FileGraph, outputs: Iterable[FileTensor]
 ) -> list[FileOperator]:
-    """In the file's order.
+    """The operators that `outputs` depend on, in the file's order.
 
     The first graph needs a write to a variable if it needs a read. All writes are kept once other
     graphs share in the variables, except for those that only give them their first values.

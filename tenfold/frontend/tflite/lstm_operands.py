@@ -17,7 +17,7 @@ ByGate = Mapping[str, Operand]
 
 @dataclass(frozen=True)
 class LstmOperands:
-    """Without an input gate, the forget gate takes its part too."""
+    """The operands by gate. Without an input gate, that is 1 less the forget gate."""
 
     weights: ByGate
     recurrent: ByGate

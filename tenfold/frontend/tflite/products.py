@@ -7,6 +7,7 @@ from typing import Any
 
 from tenfold.dialects import nn
 from tenfold.dialects.operator import OperatorOp
+from tenfold.frontend.models.dtypes import FLOAT
 from tenfold.frontend.nn.movement import transpose
 from tenfold.frontend.nn.windows import window_options
 from tenfold.frontend.tflite import geometry
@@ -16,7 +17,6 @@ from tenfold.frontend.tflite.operand import Operand
 from tenfold.language.operation import call
 from tenfold.language.te import Tensor
 
-_FLOAT = ("float32",)
 _WEIGHTS = ("float32", "float16")
 
 
@@ -59,13 +59,13 @@ def fully_connected(layer: Layer) -> Tensor:
 
 
 def batch_matmul(layer: Layer) -> Tensor:
-    sides = geometry.matmul_sides(layer, layer.input(0, _FLOAT), layer.input(1, _FLOAT))
+    sides = geometry.matmul_sides(layer, layer.input(0, FLOAT), layer.input(1, FLOAT))
     return _product(layer, nn.MatmulOp, sides)
 
 
 def factors(layer: Layer, data_position: int = 0) -> tuple[Operand, Operand]:
     """The data and the weights."""
-    return layer.input(data_position, _FLOAT), layer.input(1, _WEIGHTS)
+    return layer.input(data_position, FLOAT), layer.input(1, _WEIGHTS)
 
 
 def convolve(

@@ -44,6 +44,6 @@ def quantization(tensor: FileTensor) -> Quantization:
 
 
 def declared_quantization(tensor: FileTensor) -> Quantization | None:
-    """For a tensor that may have none, such as the input of a RESHAPE, or one for each channel."""
+    """Its quantisation, or `None` if it has no scale, or has one for each channel."""
     is_quantised = "int" in tensor.dtype and tensor.zero_points.size and tensor.scales.any()
     return quantization(tensor) if is_quantised and tensor.scales.size == 1 else None

@@ -10,16 +10,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from tenfold.dialects import nn
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.nn.movement import concatenate, transpose
 from tenfold.frontend.nn.recurrent import Cell, run_cell
 from tenfold.frontend.tflite import float_cells, integer_lstm
 from tenfold.frontend.tflite.file import damaged
 from tenfold.frontend.tflite.float_cells import Inputs
+from tenfold.frontend.tflite.geometry import with_shape
 from tenfold.frontend.tflite.layer import Layer, Operand
 from tenfold.frontend.tflite.lstm_operands import LstmOperands
-from tenfold.language.operation import call, extents
+from tenfold.language.operation import extents
 from tenfold.language.te import Tensor
 
 
@@ -43,7 +43,7 @@ class _Direction:
                     f"its state {state.declared.label!r} has the shape {list(state.shape)}, which "
                     f"is not for a batch of {batch}; load the model with the batch of its file"
                 )
-            first.append(_reshaped(state.stored, (batch, units)))
+            first.append(with_shape(state.stored, (batch, units)))
         outputs, last = run_cell(self.cell, first, self.inputs(data, second), self.name, reverse)
         for state, value in zip(self.states, last, strict=True):
             layer.update(state.position, value)
@@ -93,8 +93,8 @@ def _both_lstms(layer: Layer, names: Sequence[str]) -> list[_Direction]:
 
 def one_step(make: Callable[[Layer], _Direction], layer: Layer) -> Tensor:
     data = layer.input(0).with_rank(2).stored
-    outputs = make(layer).outputs(layer, _reshaped(data, (1, *extents(data))))
-    return _reshaped(outputs, extents(outputs)[1:])
+    outputs = make(layer).outputs(layer, with_shape(data, (1, *extents(data))))
+    return with_shape(outputs, extents(outputs)[1:])
 
 
 def sequence(make: Callable[[Layer], _Direction], layer: Layer) -> Tensor:
@@ -125,13 +125,8 @@ def _swapped(layer: Layer, tensor: Tensor) -> Tensor:
     if layer.option("TimeMajor", False):
         return tensor
     if 1 in (shape := extents(tensor))[:2]:
-        return _reshaped(tensor, (shape[1], shape[0], shape[2]))
+        return with_shape(tensor, (shape[1], shape[0], shape[2]))
     return transpose(tensor, (1, 0, 2), f"{tensor.name}.swapped")
-
-
-def _reshaped(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
-    is_same = extents(tensor) == shape
-    return tensor if is_same else call(nn.ReshapeOp, [tensor], tensor.name, shape=shape)
 
 
 CONVERTERS = {

@@ -10,12 +10,12 @@ from tenfold.frontend.arguments import axis_number
 from tenfold.frontend.models.checks import checked_window
 from tenfold.frontend.nn import norms, ranking, reductions
 from tenfold.frontend.nn.movement import reshape
-from tenfold.frontend.nn.pooling import pool
+from tenfold.frontend.nn.pooling import local_response_norm, pool
 from tenfold.frontend.tflite import geometry
 from tenfold.frontend.tflite.elementwise import converted
 from tenfold.frontend.tflite.layer import FLOATS, INDICES, INTEGERS, NUMBERS, Layer
 from tenfold.language.operation import call
-from tenfold.language.te import Expr, Tensor, functions
+from tenfold.language.te import Tensor, functions
 
 _L2_FLOOR = 1e-6
 
@@ -41,12 +41,7 @@ def local_response_normalization(layer: Layer) -> Tensor:
     bias, alpha, beta = map(layer.option, ("Bias", "Alpha", "Beta"))
     radius = min(layer.option("Radius"), data.shape[3])
     window = checked_window(Window(data.shape[3], 2 * radius + 1, 1, 1, radius, radius))
-    sums = pool(nn.Pooling.SUM, layer.map(lambda x: x * x, data.tensor), {3: window}, layer.name)
-
-    def normalized(x: Expr, total: Expr) -> Expr:
-        return x * functions.power(total * alpha + bias, -beta)
-
-    return layer.map(normalized, data.tensor, sums)
+    return local_response_norm(data.tensor, 3, window, bias, alpha, beta, layer.name)
 
 
 def l2_normalization(layer: Layer) -> Tensor:

@@ -113,7 +113,7 @@ def range_(layer: Layer) -> Tensor:
 
 
 def _range_of_floats(layer: Layer) -> Tensor:
-    """As in LiteRT, each is the one before plus the step."""
+    """A running sum of the steps. LiteRT rounds it at each step, and this only at the end."""
     start, limit, step = (
         layer.constant(n, what, ["float32"]).reshape(-1) for n, what in enumerate(_RANGE_INPUTS)
     )

@@ -17,11 +17,13 @@ from tenfold.frontend.models.checks import FIXED_BATCH
 from tenfold.frontend.models.size_arithmetic import size_tensor
 from tenfold.frontend.nn import indexing, movement
 from tenfold.frontend.tflite.file import damaged
+from tenfold.frontend.tflite.geometry import with_shape
 from tenfold.frontend.tflite.layer import INDICES, Layer
 from tenfold.language.operation import OperatorCall, call, extents
 from tenfold.language.te import Expr, Tensor, const
 from tenfold.language.te.nodes import Select
 from tenfold.operators.formula import clamped
+from tenfold.operators.indexing import from_front
 
 Position = Any
 """A number or an open size that is known while compiling, or an int64 tensor of rank 0."""
@@ -91,13 +93,13 @@ def strided_slice(layer: Layer) -> Tensor:
                 else extents(choice)[0]
             )
         axis += 1
-    return _reshaped(_taken(data.stored, choices, layer.name), [*shape, *data.shape[axis:]])
+    return with_shape(_taken(data.stored, choices, layer.name), [*shape, *data.shape[axis:]])
 
 
 def _one(layer: Layer, extent: int, index: Position) -> Choice:
     """A negative index counts from the end."""
     if isinstance(index, Tensor):
-        return layer.map(lambda x, _: _wrapped(x, extent), index, np.zeros(1, np.int64))
+        return layer.map(lambda x, _: from_front(x, extent), index, np.zeros(1, np.int64))
     if not -extent <= index < extent:
         raise TenfoldValueError(f"an axis of size {extent} has no index {index}; {FIXED_BATCH}")
     return slice(index, None if index == -1 else index + 1)
@@ -126,8 +128,8 @@ def _run(
     low, high = (0, extent) if stride > 0 else (-1, extent - 1)
 
     def index(start: Expr, stop: Expr, n: Expr) -> Expr:
-        start = clamped(_wrapped(start, extent), low, high)
-        stop = start + stop if is_offset and end is not None else _wrapped(stop, extent)
+        start = clamped(from_front(start, extent), low, high)
+        stop = start + stop if is_offset and end is not None else from_front(stop, extent)
         span = (clamped(stop, low, high) - start) * (1 if stride > 0 else -1)
         fits = (span > (count - 1) * abs(stride)) & (span <= count * abs(stride))
         return Select(fits, start + n * stride, const(-1, "int64"))
@@ -137,15 +139,11 @@ def _run(
     return layer.map(index, *ends, indexing.arange(count, layer.name))
 
 
-def _wrapped(index: Expr, extent: int) -> Expr:
-    return Select(index < 0, index + extent, index)
-
-
 def _tensor(position: Position) -> Tensor:
     return (
         position
         if isinstance(position, Tensor)
-        else _reshaped(size_tensor([position], "position"), ())
+        else with_shape(size_tensor([position], "position"), ())
     )
 
 
@@ -177,7 +175,7 @@ def unpack(layer: Layer) -> list[Tensor]:
     data = layer.input(0)
     axis = axis_number(layer.option("Axis", 0), len(data.shape))
     parts = _parts(layer, data.stored, axis, [1] * len(layer.operator.outputs))
-    return [_reshaped(part, data.shape[:axis] + data.shape[axis + 1 :]) for part in parts]
+    return [with_shape(part, data.shape[:axis] + data.shape[axis + 1 :]) for part in parts]
 
 
 def _parts(layer: Layer, data: Tensor, axis: int, sizes: Sequence[int]) -> list[Tensor]:
@@ -213,7 +211,7 @@ def dynamic_update_slice(layer: Layer) -> Tensor:
         if 0 < size < extent:
             places, covered = _placed(layer, extent, size, start)
             spread = indexing.take(spread, places, axis, name=layer.name)
-            column = _reshaped(covered, [extent] + [1] * (len(data.shape) - 1 - axis))
+            column = with_shape(covered, [extent] + [1] * (len(data.shape) - 1 - axis))
             inside = layer.map(operator.and_, inside, column)
     return data.stored if 0 in update.shape else layer.map(Select, inside, spread, data.stored)
 
@@ -243,7 +241,7 @@ def _positions(layer: Layer, position: int) -> list[Position]:
             singles = (
                 _taken(wide, {0: slice(n, n + 1)}, layer.name) for n in range(*extents(part))
             )
-            entries += (_reshaped(each, ()) for each in singles)
+            entries += (with_shape(each, ()) for each in singles)
     return entries
 
 
@@ -262,10 +260,6 @@ def _taken(data: Tensor, choices: Mapping[int, Choice], name: str) -> Tensor:
         if isinstance(each, Tensor):
             data = indexing.take(data, each, axis, wraps=False, name=name)
     return data
-
-
-def _reshaped(data: Tensor, shape: Sequence[int]) -> Tensor:
-    return data if extents(data) == tuple(shape) else movement.reshape(data, shape, data.name)
 
 
 CONVERTERS = {

@@ -34,7 +34,7 @@ def rfft_2d(layer: Layer) -> Tensor:
 
 
 def _packed(real: Expr, imaginary: Expr) -> Expr:
-    """As `file.value_dtype` describes."""
+    """A complex number as the one word that `file.value_dtype` describes."""
     low, high = (functions.reinterpret("uint32", x.astype("float32")) for x in (real, imaginary))
     return low.astype("uint64") | (high.astype("uint64") << 32)
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models.checks import checked_size
+from tenfold.frontend.models.dtypes import unpacked_bits
 from tenfold.frontend.models.known import KnownTensors
 from tenfold.frontend.tflite.file import FileTensor, Sparsity, checked_dtype, damaged
 from tenfold.language.te import Tensor, constant
@@ -76,9 +77,7 @@ def _elements(tensor: FileTensor, count: int) -> NDArray[Any]:
         return data != 0 if dtype.kind == "b" else data.view(dtype.newbyteorder("<")).astype(dtype)
     if bits == 16:
         return (data.view("<u2").astype(np.uint32) << 16).view(np.float32)
-    # A byte's first element is in its lowest bits. Each moves to the top, and back with its sign.
-    raised = data[:, None] << np.arange(8 - bits, -1, -bits, dtype=np.uint8)
-    return (raised.view(dtype) >> (8 - bits)).reshape(-1)[:count]
+    return unpacked_bits(data, tensor.dtype, bits).reshape(-1)[:count]
 
 
 def _stored_places(sparsity: Sparsity, shape: Sequence[int]) -> NDArray[np.int64] | None:

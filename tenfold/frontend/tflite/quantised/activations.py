@@ -35,7 +35,7 @@ Function = Callable[[Floats], Floats]
 
 
 def relu(bounds: Bounds, layer: Layer) -> Tensor:
-    """As an operator of its own, it may change the scale."""
+    """Clips to the real `bounds`, and brings the result to the output's scale."""
     data, given, result = unary(layer)
     return qnn.requantize(
         data.tensor,
@@ -155,7 +155,7 @@ def log(layer: Layer) -> Tensor:
 
 
 def rescale(data: Operand, result: Quantization, name: str) -> Tensor:
-    """As CONCATENATION brings an input to the quantisation of its output."""
+    """Brings bytes to another quantisation, with the arithmetic of CONCATENATION."""
     given = data.quantization
     with np.errstate(all="ignore"):
         ratio = np.float32(given.scale) * (np.float32(1) / np.float32(result.scale))

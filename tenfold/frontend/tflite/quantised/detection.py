@@ -107,7 +107,7 @@ def _suppress(layer: Layer, boxes: Tensor, scores: Tensor, count: int) -> Tensor
 
 
 def _inside(layer: Layer, anchors: Tensor, role: str) -> Tensor:
-    """With the first anchor in the place of none."""
+    """The anchors with 0 in the place of -1, so that each can serve as an index."""
     return layer.map(lambda n: within(n, 0, 2**31 - 1), anchors, name=f"{layer.name}.{role}.at")
 
 

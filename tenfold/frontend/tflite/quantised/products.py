@@ -77,10 +77,8 @@ def fully_connected(layer: Layer) -> Tensor:
     data = layer.input(0, QUANTISED)
     weights = layer.input(1, ["int8", "int16"] if data.dtype == "int16" else [data.dtype])
     layer.options.ignore("AsymmetricQuantizeInputs")  # It is for float inputs.
-    rows, has_one_scale = (
-        geometry.dense_rows(layer, data, weights),
-        weights.declared.scales.size == 1,
-    )
+    rows = geometry.dense_rows(layer, data, weights)
+    has_one_scale = weights.declared.scales.size == 1
     scales, zero_points = _channels(weights, 0, int8_has_zero_point=has_one_scale)
     bias, dtype = _bias(layer, data, weights.shape[0], always_wide=weights.dtype == "int16")
     zero_point, name = data.quantization.zero_point, f"{layer.name}.sum"
@@ -96,9 +94,8 @@ def batch_matmul(layer: Layer) -> Tensor:
     layer.options.ignore("AsymmetricQuantizeInputs")  # It is for float inputs.
     left, right = geometry.matmul_sides(layer, lhs, rhs)
     zero_points = [side.quantization.zero_point for side in (lhs, rhs)]
-    if (
-        layer.output.dtype == "int32" and lhs.dtype == "int8"
-    ):  # LiteRT gives the stored integers' sums.
+    if layer.output.dtype == "int32" and lhs.dtype == "int8":
+        # LiteRT gives the sums of the stored integers.
         return _matrix_sums(layer, left, right, [0, 0], "int32", name)
     dtype = "int64" if lhs.dtype == "int16" else "int32"
     total = _matrix_sums(layer, left, right, zero_points, dtype, f"{name}.sum")

@@ -61,7 +61,7 @@ def _float_svdf(layer: Layer, data: Operand, features: Operand, times: Operand) 
 
 
 def _integer_svdf(layer: Layer, data: Operand, features: Operand, times: Operand) -> Tensor:
-    """The runtimes leave the activation to the output's range."""
+    """As in the runtimes, the fused activation is ignored: only the output's range clips."""
     layer.options.ignore("AsymmetricQuantizeInputs", "FusedActivationFunction")
     state, given = layer.input(_STATE, ("int8", "int16")), data.quantization
     features, times = layer.input(1, ["int8"]), layer.input(2, [state.dtype])
