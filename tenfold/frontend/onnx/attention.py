@@ -13,8 +13,9 @@ from functools import reduce
 from tenfold.dialects import nn
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import axis_number
+from tenfold.frontend.models.dtypes import FLOATS, INDICES
 from tenfold.frontend.nn.indexing import arange, take
-from tenfold.frontend.onnx.call import FLOATS, INDICES, Call, Converter
+from tenfold.frontend.onnx.call import Call, Converter
 from tenfold.frontend.onnx.graph import damaged
 from tenfold.frontend.onnx.movement import parts_of, reshaped, sliced, transposed
 from tenfold.frontend.onnx.products import converted, widened

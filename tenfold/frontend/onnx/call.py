@@ -18,6 +18,7 @@ from tenfold.dialects.nn.base import BYTES
 from tenfold.dialects.operator import OperatorOp
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models.builder import ModelBuilder
+from tenfold.frontend.models.dtypes import INDICES
 from tenfold.frontend.models.fields import Fields
 from tenfold.frontend.models.known import KnownTensors
 from tenfold.frontend.onnx.file import ModelFile
@@ -26,11 +27,6 @@ from tenfold.language import operation
 from tenfold.language.operation import extents
 from tenfold.language.te import Tensor, constant
 
-FLOAT = ("float32",)
-FLOATS = ("float32", "float16", "float64")
-INTEGERS = tuple(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "u"))
-NUMBERS = (*FLOATS, *INTEGERS)
-INDICES = ("int64", "int32")
 _LONGEST_LIST = 2**12
 
 

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.dialects import nn
+from tenfold.frontend.models.dtypes import NUMBERS
 from tenfold.frontend.models.fields import refuse_unread
 from tenfold.frontend.models.size_arithmetic import size_tensor
 from tenfold.frontend.nn.indexing import arange, positions
-from tenfold.frontend.onnx.call import NUMBERS, Call, Converter
+from tenfold.frontend.onnx.call import Call, Converter
 from tenfold.frontend.onnx.file import damaged, dtype_named
 from tenfold.language.te import Expr, Tensor, const
 from tenfold.language.te.expr import as_expr

@@ -13,7 +13,8 @@ import numpy as np
 from tenfold.analysis.limits import check_table
 from tenfold.dialects import nn
 from tenfold.frontend.models import checks
-from tenfold.frontend.onnx.call import FLOATS, Call, Converter
+from tenfold.frontend.models.dtypes import FLOATS
+from tenfold.frontend.onnx.call import Call, Converter
 from tenfold.frontend.onnx.graph import damaged
 from tenfold.frontend.onnx.movement import reshaped, sliced
 from tenfold.frontend.onnx.products import (

@@ -11,7 +11,8 @@ from itertools import combinations
 from typing import NamedTuple
 
 from tenfold.dialects import nn
-from tenfold.frontend.onnx.call import NUMBERS, Call, Converter, broadcast
+from tenfold.frontend.models.dtypes import NUMBERS
+from tenfold.frontend.onnx.call import Call, Converter, broadcast
 from tenfold.frontend.onnx.graph import damaged
 from tenfold.frontend.onnx.movement import reshaped, sliced, transposed
 from tenfold.frontend.onnx.products import converted, widened

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from tenfold.dialects.nn.base import BYTES
-from tenfold.frontend.onnx.call import FLOATS, INTEGERS, NUMBERS, Call, Converter, broadcast
+from tenfold.frontend.models.dtypes import FLOATS, INTEGERS, NUMBERS
+from tenfold.frontend.onnx.call import Call, Converter, broadcast
 from tenfold.frontend.onnx.file import damaged, dtype_named
 from tenfold.frontend.onnx.movement import reshaped
 from tenfold.frontend.onnx.products import converted

@@ -5,8 +5,9 @@ from __future__ import annotations
 import operator
 from functools import partial
 
+from tenfold.frontend.models.dtypes import FLOATS
 from tenfold.frontend.onnx import elementwise, products
-from tenfold.frontend.onnx.call import FLOATS, Call, Converter
+from tenfold.frontend.onnx.call import Call, Converter
 from tenfold.frontend.onnx.file import damaged
 from tenfold.frontend.onnx.movement import transposed
 from tenfold.language.te import Tensor, functions

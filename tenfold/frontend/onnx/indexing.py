@@ -13,8 +13,9 @@ from tenfold.dialects import nn
 from tenfold.dialects.nn.indexing import Update
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import axis_number
+from tenfold.frontend.models.dtypes import INDICES, NUMBERS
 from tenfold.frontend.nn import indexing
-from tenfold.frontend.onnx.call import INDICES, NUMBERS, Call, Converter
+from tenfold.frontend.onnx.call import Call, Converter
 from tenfold.frontend.onnx.file import damaged
 from tenfold.frontend.onnx.movement import reshaped, sliced
 from tenfold.language.operation import extents

@@ -13,8 +13,9 @@ import numpy as np
 
 from tenfold.dialects.nn.base import BYTES
 from tenfold.errors import TenfoldValueError
+from tenfold.frontend.models.dtypes import FLOAT, FLOATS
 from tenfold.frontend.onnx import products
-from tenfold.frontend.onnx.call import FLOAT, FLOATS, Call, Converter, broadcast
+from tenfold.frontend.onnx.call import Call, Converter, broadcast
 from tenfold.frontend.onnx.file import damaged
 from tenfold.frontend.onnx.movement import reshaped, transposed
 from tenfold.frontend.onnx.packed import unpacked

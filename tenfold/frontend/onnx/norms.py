@@ -11,7 +11,8 @@ import numpy as np
 from tenfold.dialects import nn
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import axis_number
-from tenfold.frontend.onnx.call import FLOATS, Call, Converter, broadcast
+from tenfold.frontend.models.dtypes import FLOATS
+from tenfold.frontend.onnx.call import Call, Converter, broadcast
 from tenfold.frontend.onnx.graph import damaged
 from tenfold.frontend.onnx.movement import distinct_axes, reshaped
 from tenfold.frontend.onnx.products import converted, widened

@@ -16,8 +16,9 @@ from tenfold.dialects import nn, qnn
 from tenfold.dialects.nn.base import BYTES
 from tenfold.dialects.windows import Window
 from tenfold.frontend.models import checks
+from tenfold.frontend.models.dtypes import FLOATS
 from tenfold.frontend.nn.pooling import local_response_norm, pool
-from tenfold.frontend.onnx.call import FLOATS, Call, Converter
+from tenfold.frontend.onnx.call import Call, Converter
 from tenfold.frontend.onnx.graph import damaged
 from tenfold.frontend.onnx.movement import reshaped, sliced
 from tenfold.frontend.onnx.products import converted, widened

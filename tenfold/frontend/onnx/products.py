@@ -12,8 +12,9 @@ from tenfold.dialects.nn.base import is_float
 from tenfold.dialects.nn.products import SPATIAL_LETTERS
 from tenfold.dialects.windows import Window
 from tenfold.errors import TenfoldValueError
+from tenfold.frontend.models.dtypes import FLOATS, NUMBERS
 from tenfold.frontend.nn.windows import window_options
-from tenfold.frontend.onnx.call import FLOATS, NUMBERS, Call, Converter, broadcast
+from tenfold.frontend.onnx.call import Call, Converter, broadcast
 from tenfold.frontend.onnx.graph import damaged
 from tenfold.frontend.onnx.movement import reshaped, transposed
 from tenfold.frontend.onnx.windows import AUTO_PADS, sliding_windows, spatial_sizes, stated_windows

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from tenfold.analysis.spans import Span, span_of
 from tenfold.dialects import nn
 from tenfold.errors import TenfoldValueError
-from tenfold.frontend.onnx.call import FLOAT, Call, Converter, along
+from tenfold.frontend.models.dtypes import FLOAT
+from tenfold.frontend.onnx.call import Call, Converter, along
 from tenfold.frontend.onnx.file import damaged
 from tenfold.frontend.onnx.quantization import dequantized
 from tenfold.language.te import Expr, Tensor, const, functions

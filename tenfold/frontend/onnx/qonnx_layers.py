@@ -16,9 +16,10 @@ from tenfold.analysis.limits import check_table
 from tenfold.dialects import nn
 from tenfold.dialects.windows import Window
 from tenfold.frontend.models import checks
+from tenfold.frontend.models.dtypes import FLOAT
 from tenfold.frontend.models.fields import Fields
 from tenfold.frontend.onnx import norms, pooling, products
-from tenfold.frontend.onnx.call import FLOAT, Call, Converter
+from tenfold.frontend.onnx.call import Call, Converter
 from tenfold.frontend.onnx.file import damaged
 from tenfold.frontend.onnx.movement import reshaped, transposed
 from tenfold.language.operation import extents

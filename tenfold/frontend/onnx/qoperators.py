@@ -14,6 +14,7 @@ from functools import partial
 import numpy as np
 
 from tenfold.dialects.nn.base import BYTES
+from tenfold.frontend.models.dtypes import FLOAT
 from tenfold.frontend.onnx import (
     elementwise,
     integer_products,
@@ -23,7 +24,7 @@ from tenfold.frontend.onnx import (
     quantization,
     scores,
 )
-from tenfold.frontend.onnx.call import FLOAT, Call, Converter, broadcast
+from tenfold.frontend.onnx.call import Call, Converter, broadcast
 from tenfold.frontend.onnx.file import damaged
 from tenfold.language.te import Tensor, functions
 from tenfold.language.te.nodes import Select

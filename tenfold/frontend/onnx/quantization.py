@@ -19,7 +19,8 @@ from tenfold.dialects import nn, qnn
 from tenfold.dialects.model_attributes import IN_LISTS
 from tenfold.dialects.nn.base import BYTES
 from tenfold.errors import TenfoldValueError
-from tenfold.frontend.onnx.call import FLOAT, FLOATS, Call, Converter, along
+from tenfold.frontend.models.dtypes import FLOAT, FLOATS
+from tenfold.frontend.onnx.call import Call, Converter, along
 from tenfold.frontend.onnx.file import damaged, dtype_named
 from tenfold.frontend.onnx.movement import reshaped
 from tenfold.frontend.onnx.packed import PACKED

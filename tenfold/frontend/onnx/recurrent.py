@@ -12,6 +12,7 @@ import numpy as np
 
 from tenfold.dialects import nn
 from tenfold.dialects.nn.base import BYTES
+from tenfold.frontend.models.dtypes import FLOAT, FLOATS
 from tenfold.frontend.nn.elementwise import add
 from tenfold.frontend.nn.movement import concatenate, strided_slice, transpose, zeros
 from tenfold.frontend.nn.products import dense
@@ -26,7 +27,7 @@ from tenfold.frontend.nn.recurrent import (
     run_cell,
     within,
 )
-from tenfold.frontend.onnx.call import FLOAT, FLOATS, Call, Converter
+from tenfold.frontend.onnx.call import Call, Converter
 from tenfold.frontend.onnx.elementwise import relu, thresholded
 from tenfold.frontend.onnx.graph import damaged
 from tenfold.frontend.onnx.products import converted, widened

@@ -8,7 +8,8 @@ from functools import partial
 
 from tenfold.dialects import nn
 from tenfold.frontend.arguments import axis_number
-from tenfold.frontend.onnx.call import INDICES, NUMBERS, Call, Converter
+from tenfold.frontend.models.dtypes import INDICES, NUMBERS
+from tenfold.frontend.onnx.call import Call, Converter
 from tenfold.frontend.onnx.movement import reshaped
 from tenfold.frontend.onnx.products import converted, widened
 from tenfold.language.operation import extents

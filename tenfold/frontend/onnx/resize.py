@@ -12,7 +12,8 @@ from tenfold.dialects import nn
 from tenfold.dialects.nn.base import BYTES
 from tenfold.dialects.nn.resize import MAX_EXTENT, Coordinates, Method, Nearest
 from tenfold.errors import TenfoldValueError
-from tenfold.frontend.onnx.call import FLOAT, FLOATS, Call, Converter
+from tenfold.frontend.models.dtypes import FLOAT, FLOATS
+from tenfold.frontend.onnx.call import Call, Converter
 from tenfold.frontend.onnx.file import damaged
 from tenfold.frontend.onnx.movement import distinct_axes
 from tenfold.language.te import Tensor

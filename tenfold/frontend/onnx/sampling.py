@@ -5,7 +5,8 @@ from __future__ import annotations
 from tenfold.dialects import nn
 from tenfold.dialects.nn.resize import Method
 from tenfold.dialects.nn.sampling import Outside
-from tenfold.frontend.onnx.call import FLOATS, Call, Converter
+from tenfold.frontend.models.dtypes import FLOATS
+from tenfold.frontend.onnx.call import Call, Converter
 from tenfold.frontend.onnx.products import converted, widened
 from tenfold.language.te import Tensor
 

@@ -9,8 +9,9 @@ from tenfold.dialects import nn
 from tenfold.dialects.operator import OperatorOp
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import axis_number
+from tenfold.frontend.models.dtypes import FLOATS, NUMBERS
 from tenfold.frontend.nn.indexing import arange
-from tenfold.frontend.onnx.call import FLOATS, NUMBERS, Call, Converter
+from tenfold.frontend.onnx.call import Call, Converter
 from tenfold.frontend.onnx.movement import reshaped
 from tenfold.language.te import Tensor
 

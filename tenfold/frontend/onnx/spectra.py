@@ -10,9 +10,10 @@ from tenfold.analysis.limits import check_table
 from tenfold.dialects import nn
 from tenfold.frontend.arguments import axis_number
 from tenfold.frontend.models import checks
+from tenfold.frontend.models.dtypes import FLOATS
 from tenfold.frontend.nn.fourier import fitted, transform
 from tenfold.frontend.nn.indexing import arange, positions
-from tenfold.frontend.onnx.call import FLOATS, Call, Converter
+from tenfold.frontend.onnx.call import Call, Converter
 from tenfold.frontend.onnx.file import dtype_named
 from tenfold.frontend.onnx.graph import damaged
 from tenfold.frontend.onnx.movement import reshaped, sliced, transposed

@@ -10,8 +10,9 @@ import numpy as np
 from tenfold.analysis.limits import check_table
 from tenfold.dialects import nn
 from tenfold.frontend.models import checks
+from tenfold.frontend.models.dtypes import FLOATS, NUMBERS
 from tenfold.frontend.nn.movement import zeros
-from tenfold.frontend.onnx.call import FLOATS, NUMBERS, Call, Converter
+from tenfold.frontend.onnx.call import Call, Converter
 from tenfold.frontend.onnx.graph import damaged
 from tenfold.frontend.onnx.movement import reshaped, sliced
 from tenfold.frontend.onnx.products import converted, widened

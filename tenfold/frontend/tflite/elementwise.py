@@ -11,8 +11,9 @@ import numpy as np
 
 from tenfold.dialects.conventions import ELEMENT_TYPES
 from tenfold.errors import TenfoldValueError
+from tenfold.frontend.models.dtypes import FLOATS, INTEGERS, NUMBERS
 from tenfold.frontend.nn.movement import reshape
-from tenfold.frontend.tflite.layer import ACTIVATIONS, FLOATS, INTEGERS, NUMBERS, Layer
+from tenfold.frontend.tflite.layer import ACTIVATIONS, Layer
 from tenfold.language.te import Expr, Tensor, functions
 from tenfold.language.te.expr import div
 from tenfold.language.te.nodes import Select

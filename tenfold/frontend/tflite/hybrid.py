@@ -16,13 +16,13 @@ from tenfold.dialects import nn
 from tenfold.dialects.nn.base import BYTES
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models.checks import checked_shape
-from tenfold.frontend.models.dtypes import FLOAT
+from tenfold.frontend.models.dtypes import FLOAT, INDICES
 from tenfold.frontend.nn.indexing import take
 from tenfold.frontend.qnn import dynamic
 from tenfold.frontend.qnn.transposed import Phases
 from tenfold.frontend.tflite import geometry
 from tenfold.frontend.tflite.file import FileOperator, damaged
-from tenfold.frontend.tflite.layer import INDICES, Layer, Operand
+from tenfold.frontend.tflite.layer import Layer, Operand
 from tenfold.frontend.tflite.quantization import checked_scales
 from tenfold.language.operation import call
 from tenfold.language.te import Expr, Tensor, constant

@@ -10,11 +10,12 @@ import numpy as np
 
 from tenfold.frontend.arguments import axis_number
 from tenfold.frontend.models.checks import checked_size
+from tenfold.frontend.models.dtypes import INDICES, NUMBERS
 from tenfold.frontend.nn import indexing, reductions
 from tenfold.frontend.nn.movement import broadcast_to, reshape, strided_slice, transpose
 from tenfold.frontend.tflite.elementwise import converted
 from tenfold.frontend.tflite.file import damaged
-from tenfold.frontend.tflite.layer import INDICES, NUMBERS, Layer
+from tenfold.frontend.tflite.layer import Layer
 from tenfold.language.operation import extents
 from tenfold.language.te import Tensor, const
 from tenfold.language.te.nodes import Select

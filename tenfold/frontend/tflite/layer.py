@@ -15,6 +15,7 @@ from tenfold.dialects.model_attributes import Quantization
 from tenfold.dialects.windows import Window
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models.checks import checked_size, checked_window
+from tenfold.frontend.models.dtypes import FLOATS, INDICES, INTEGERS
 from tenfold.frontend.models.fields import Fields, refuse_unread
 from tenfold.frontend.models.known import KnownTensors
 from tenfold.frontend.nn.movement import reshape
@@ -27,11 +28,6 @@ from tenfold.language.operation import elementwise, extents
 from tenfold.language.te import Expr, Tensor, constant
 from tenfold.lazy import cached_property
 from tenfold.operators.levels import clipped
-
-FLOATS = ("float32", "float16", "float64")
-INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
-NUMBERS = (*FLOATS, *INTEGERS)
-INDICES = ("int32", "int64")
 
 TWO_ROUNDINGS = "TFLITE_DOUBLE"
 """How every operator rounds, but for LiteRT's FULLY_CONNECTED."""

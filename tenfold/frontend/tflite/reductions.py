@@ -8,12 +8,13 @@ from tenfold.dialects import nn
 from tenfold.dialects.windows import Window
 from tenfold.frontend.arguments import axis_number
 from tenfold.frontend.models.checks import checked_window
+from tenfold.frontend.models.dtypes import FLOATS, INDICES, INTEGERS, NUMBERS
 from tenfold.frontend.nn import norms, ranking, reductions
 from tenfold.frontend.nn.movement import reshape
 from tenfold.frontend.nn.pooling import local_response_norm, pool
 from tenfold.frontend.tflite import geometry
 from tenfold.frontend.tflite.elementwise import converted
-from tenfold.frontend.tflite.layer import FLOATS, INDICES, INTEGERS, NUMBERS, Layer
+from tenfold.frontend.tflite.layer import Layer
 from tenfold.language.operation import call
 from tenfold.language.te import Tensor, functions
 

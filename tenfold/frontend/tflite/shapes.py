@@ -12,10 +12,11 @@ from tenfold.dialects.operator import broadcast
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import axis_number
 from tenfold.frontend.models.checks import FIXED_BATCH, checked_size
+from tenfold.frontend.models.dtypes import INDICES
 from tenfold.frontend.models.size_arithmetic import size_tensor
 from tenfold.frontend.nn import indexing, movement, reductions
 from tenfold.frontend.tflite.file import damaged
-from tenfold.frontend.tflite.layer import INDICES, Layer
+from tenfold.frontend.tflite.layer import Layer
 from tenfold.language.operation import extents
 from tenfold.language.te import Tensor, constant
 from tenfold.language.te.nodes import Select

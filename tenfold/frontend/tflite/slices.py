@@ -14,11 +14,12 @@ from tenfold.dialects import nn
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.arguments import axis_number, axis_numbers
 from tenfold.frontend.models.checks import FIXED_BATCH
+from tenfold.frontend.models.dtypes import INDICES
 from tenfold.frontend.models.size_arithmetic import size_tensor
 from tenfold.frontend.nn import indexing, movement
 from tenfold.frontend.tflite.file import damaged
 from tenfold.frontend.tflite.geometry import with_shape
-from tenfold.frontend.tflite.layer import INDICES, Layer
+from tenfold.frontend.tflite.layer import Layer
 from tenfold.language.operation import OperatorCall, call, extents
 from tenfold.language.te import Expr, Tensor, const
 from tenfold.language.te.nodes import Select
