@@ -5,6 +5,8 @@ A sequence is a `TensorList` in its scope, and leaves no trace in the IR.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from tenfold.errors import TenfoldValueError
@@ -64,9 +66,9 @@ def split(call: Call) -> TensorList:
     """`split` is the size of every part but the last, or a list of all the sizes."""
     data, keeps_axis = call.input(0), call.integer("keepdims", 1) or call.has(1)
     shape, axis = extents(data), axis_number(call.integer("axis", 0), data.ndim)
-    sizes = (call.listed(1, "split") or ()) if call.has(1) else (1,)
+    sizes: Sequence[int] = (call.listed(1, "split") or ()) if call.has(1) else (1,)
     if not call.has(1) or not call.shape(1):
-        (step,), size = sizes, int(shape[axis])
+        step, size = sizes[0], int(shape[axis])
         if step < 1:
             raise damaged(f"it splits into parts of {step}")
         if size > step * _LONGEST:

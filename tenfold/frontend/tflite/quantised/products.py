@@ -114,7 +114,8 @@ def _matrix_sums(
     def factor(side: Tensor, zero_point: int, role: str) -> Tensor:
         return layer.map(lambda x: centred(x, zero_point), side, name=f"{name}.{role}")
 
-    return matmul(*map(factor, (lhs, rhs), zero_points, ("lhs", "rhs")), dtype, name)
+    left, right = factor(lhs, zero_points[0], "lhs"), factor(rhs, zero_points[1], "rhs")
+    return matmul(left, right, dtype, name)
 
 
 def _factors(layer: Layer, position: int = 0) -> tuple[Operand, Operand]:
