@@ -465,7 +465,7 @@ func.func @f(%x: tensor<2xf32>) {
 
 // CHECK: to interpolate, data must be
 func.func @f(%x: tensor<2xi16>) {
-  %y = nn.resize "y"(%x) {axes = array<i64: 0>, counts = array<i64: 3>, method = "linear"} : (tensor<2xi16>) -> tensor<3xi16>
+  %y = nn.resize "y"(%x) {axes = array<i64: 0>, counts = array<i64: 3>, method = "linear", arithmetic = "onnx_fixed_point"} : (tensor<2xi16>) -> tensor<3xi16>
   func.return
 }
 
