@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import tenfold
 from tests.tflite.support import (
     NONE,
     RELU,
@@ -107,6 +108,17 @@ def test_fully_connected_keeps_a_vector_a_vector(tmp_path):
     inputs = [net.input([7], "int8", 0.02), *net.weights([5, 7], "int8", 0.02)]
     net.result("FULLY_CONNECTED", inputs, "int8", 0.06, keepNumDims=True)
     assert_matches_litert(net, tmp_path, tolerance=1e-5)
+
+
+def test_a_few_bytes_go_through_two_tables(tmp_path):
+    """A compile for byte permutes ends, whatever the host is."""
+    net = Net()
+    for count in (2, 4, 194):
+        x = net.input([count], "int8", 0.025, 9)
+        x = net.op("LOGISTIC", [x], net.tensor([count], "int8", 1 / 256, -128))
+        net.result("LOGISTIC", [x], "int8", 1 / 256, -128)
+    tenfold.load(net.save(tmp_path)).compile("llvm -mtriple=x86_64-linux-gnu -mcpu=znver5")
+    assert_matches_litert(net, tmp_path)
 
 
 def test_weights_that_are_inputs(tmp_path):

@@ -25,6 +25,10 @@ def look_up(b: Arithmetic, op: vec.GatherOp, instruction: ByteShuffle) -> Value:
     lanes, size, span = lanes_of(op.result), instruction.lanes, instruction.span
     first = b.broadcast(b.resize(op.offset, i8), lanes)
     indices = b.plus(b.resize(op.indices, i8), first)
+    # Zeros fill the last register. With copies of two or four lanes there, LLVM's x86 back end
+    # never finishes one lookup that follows another.
+    filled = (min(lane, lanes) for lane in range(lanes + -lanes % size))
+    indices = b.shuffle(indices, filled, b.number(0, indices.type))
 
     def register(start: int) -> Value:
         load = vector.LoadOp(op.base, [b.number(start, INDEX)], vector_type(i8, span))
