@@ -47,7 +47,7 @@ def draw(seed, number, folder):
     rng = np.random.default_rng([seed, number])
     graph, match = (onnx_graphs, tflite_graphs)[number % 2].random_graph(rng, folder), None
     first, target = graph.calls[0][0], "llvm" if rng.random() < 0.6 else str(rng.choice(TARGETS))
-    if number % 2 and first.dtype.kind == "i" and rng.random() < 0.5:
+    if graph.suits_tflm and rng.random() < 0.5:
         # It lacks many operators.
         with suppress(tenfold.TenfoldError), reference("tflm", graph.path) as theirs:
             expected = [[answer for answer, *_ in theirs(call, {})[0]] for call in graph.calls]

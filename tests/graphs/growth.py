@@ -36,6 +36,7 @@ class Graph(NamedTuple):
     """The runtime's outputs for each."""
     resizable: Path
     """The same graph in a file whose inputs can take other shapes."""
+    suits_tflm: bool = False
 
 
 class Steps(list):

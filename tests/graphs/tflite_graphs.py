@@ -1,6 +1,7 @@
 """Random .tflite graphs: of floats, with float16 or int8 weights, of integers, and mixed."""
 
 import numpy as np
+from ai_edge_litert.schema_py_generated import BuiltinOperator
 
 from tests.graphs import tflite_steps
 from tests.graphs.growth import Graph, Grower, Unsuitable, Value, need
@@ -158,4 +159,7 @@ def random_graph(rng, folder):
     g.net.graph.outputs = [each.key for each in g.grow(g.number(3, 12))]
     calls = [g.inputs, [g.array(x.shape, x.dtype) for x in g.inputs]]
     path, expected = g.net.save(folder), list(map(litert_runner(g.net), calls))
-    return Graph(path, calls, expected, path)
+    # TFLM pads a SPACE_TO_BATCH_ND with memory that it never sets, and not with the zero point.
+    kinds = {code.builtinCode for code in g.net.model.operatorCodes}
+    suits_tflm = g.inputs[0].dtype.kind == "i" and BuiltinOperator.SPACE_TO_BATCH_ND not in kinds
+    return Graph(path, calls, expected, path, suits_tflm)
