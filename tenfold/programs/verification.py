@@ -11,10 +11,10 @@ import numpy as np
 from tenfold.backend.compiled_model import CompiledModel
 from tenfold.driver.load import load
 from tenfold.driver.model.lowering import Request
-from tenfold.driver.model.model import Model, compile_model, runs_samples_in_turn
+from tenfold.driver.model.model import Model, compile_model, computed_dtypes, runs_samples_in_turn
 from tenfold.errors import TenfoldValueError
 from tenfold.programs.protocol import Options
-from tenfold.programs.references.answers import TOLERANCE, Array, margin
+from tenfold.programs.references.answers import HALF_TOLERANCE, TOLERANCE, Array, margin
 from tenfold.programs.references.runtimes import RUNTIMES, reference
 from tenfold.programs.samples import Samples
 from tenfold.programs.verdict import Difference, Verdict
@@ -36,6 +36,7 @@ def verify_model(model: Model, options: Options, request: Request, samples: Samp
     sources = {info.name: info.source for info in layers if info.source is not None}
     cut = [sources.get(info.name, info.name) for info in model.outputs] if options.outputs else None
     titles = [(i.name, i.operator) for i in layers] + [(o.name, "output") for o in model.outputs]
+    tolerance = HALF_TOLERANCE if "float16" in computed_dtypes(model) else TOLERANCE
     differences: list[tuple[int, Difference]] = []
     inexact: dict[str, None] = {}
     with reference(model.match, path, cut) as theirs:
@@ -51,14 +52,14 @@ def verify_model(model: Model, options: Options, request: Request, samples: Samp
             outputs, shown = theirs(inputs, dict(zip(sources.values(), inner, strict=True)))
             rows = zip(titles, [*inner, *results], [*shown.values(), *outputs], strict=True)
             for position, (title, ours, answers) in enumerate(rows):
-                if found := difference(sample, *title, ours, *answers, tolerance=TOLERANCE):
+                if found := difference(sample, *title, ours, *answers, tolerance=tolerance):
                     differences.append((position, found))
                     break
                 if difference(sample, *title, ours, answers[0]):
                     inexact[title[0]] = None
     first = min(differences, key=lambda each: each[0])[1] if differences else None
     counts = len(calls), len(layers)
-    return Verdict(runtime.title, *counts, TOLERANCE, len(differences), first, list(inexact))
+    return Verdict(runtime.title, *counts, tolerance, len(differences), first, list(inexact))
 
 
 def _calls(

@@ -157,3 +157,12 @@ def test_onnxruntime_is_kept_from_saturating(tmp_path, capsys, form, dtypes, swi
     assert exact_kernel_switch(net.model()) == switch  # With VNNI, either would give equal results.
     assert main(["verify", str(net.save(tmp_path)), "--samples", "8"]) == 0
     assert capsys.readouterr().out.startswith("equal to onnxruntime's exact kernels")
+
+
+def test_float16_has_a_tolerance_of_its_own(tmp_path, capsys):
+    net = Net()
+    x = net.op("Cast", net.input(4, 33), to=onnx.TensorProto.FLOAT16)
+    x = net.op("MatMul", x, net.random.normal(size=(33, 9)).astype(np.float16))
+    net.output(net.op("Cast", net.op("Mul", x, net.op("Tanh", x)), to=onnx.TensorProto.FLOAT))
+    assert main(["verify", str(net.save(tmp_path)), "--samples", "2"]) == 0
+    assert "floats within 0.01:" in capsys.readouterr().out

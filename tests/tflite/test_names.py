@@ -71,3 +71,11 @@ def test_a_cut_comes_before_the_checks(tmp_path):
         tenfold.load(path := net.save(tmp_path))
     run = tenfold.load(path, outputs=["kept"]).compile()
     assert run(np.float32([1, 2, 3, 4])).tolist() == [-1, -2, -3, -4]
+
+
+def test_verify_compares_a_spectrum_as_complex_numbers(tmp_path, capsys):
+    net = Net()
+    x, lengths = net.input([3, 1, 64], "float32"), net.constant([1, 64])
+    net.result("COMPLEX_ABS", [net.op("RFFT2D", [x, lengths], net.tensor([3, 1, 33], "complex64"))])
+    assert main(["verify", str(net.save(tmp_path)), "--samples", "2"]) == 0
+    assert "2 layers" in capsys.readouterr().out

@@ -16,6 +16,7 @@ from tenfold.backend.streaming_model import StreamingModel
 from tenfold.backend.tensors import open_axes, own_names
 from tenfold.backend.threads import threads_on
 from tenfold.dialects.model_attributes import MATCH
+from tenfold.dialects.operator import OperatorOp, Shaped
 from tenfold.driver.model import description
 from tenfold.driver.model.description import LayerInfo
 from tenfold.driver.model.lowering import LoweredModel, Request, form_layers, lower_model
@@ -160,6 +161,12 @@ def compile_model(model: Model, request: Request) -> CompiledModel:
 def runs_samples_in_turn(model: Model) -> bool:
     """Whether it is a file for a batch of 1, loaded with a larger one."""
     return sample_count(model_function(model._module)) is not None
+
+
+def computed_dtypes(model: Model) -> set[str]:
+    """The dtypes of what its operators give. Those of inputs and constants do not count."""
+    ops = (op for op in model._module.walk() if isinstance(op, OperatorOp))
+    return {Shaped.of(op.output).dtype for op in ops}
 
 
 def layers_to_tune(model: Model, target: str | Target) -> list[TunableLayer]:

@@ -21,6 +21,8 @@ name the same layers. A streaming model's state carries over."""
 
 TOLERANCE = 1e-4
 """Of a float, as a share of the largest value in its tensor."""
+HALF_TOLERANCE = 1e-2
+"""The same in a model that computes in float16, where one rounding can be 5e-4 of a value."""
 SMALLEST_SCALE = 0.01
 """A tensor of smaller values still carries the error of the ordinary ones that it came from."""
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tenfold.programs.references.answers import Answers, Array, Results, Run, margin
+from tenfold.programs.references.answers import TOLERANCE, Answers, Array, Results, Run, margin
 
 Invoke = Callable[[Sequence[Array]], list[Array]]
 
@@ -31,12 +31,11 @@ def open_tflm(path: Path, outputs: Sequence[Any] | None) -> Run:
 
 def _litert(data: bytes, _: int) -> Invoke:
     litert = import_module("ai_edge_litert.interpreter")
-    # Only XNNPACK, on the default path, has MediaPipe's transposed convolution.
-    kernels = "AUTO" if b"Convolution2DTransposeBias" in data else "BUILTIN_REF"
     interpreter = litert.Interpreter(
-        model_content=data, experimental_op_resolver_type=litert.OpResolverType[kernels]
+        model_content=data, experimental_op_resolver_type=litert.OpResolverType[_kernels(data)]
     )
     ports = [port["index"] for port in interpreter.get_input_details()]
+    dtypes = [port["dtype"] for port in interpreter.get_input_details()]
     shapes: list[tuple[int, ...]] | None = None
 
     def invoke(inputs: Sequence[Array]) -> list[Array]:
@@ -45,12 +44,24 @@ def _litert(data: bytes, _: int) -> Invoke:
             for port, shape in zip(ports, shapes := given, strict=True):
                 interpreter.resize_tensor_input(port, shape)
             interpreter.allocate_tensors()
-        for port, array in zip(ports, inputs, strict=True):
-            interpreter.set_tensor(port, array)
+        for port, dtype, array in zip(ports, dtypes, inputs, strict=True):
+            interpreter.set_tensor(port, array.view(dtype) if dtype is np.complex64 else array)
         interpreter.invoke()
         return [interpreter.get_tensor(port["index"]) for port in interpreter.get_output_details()]
 
     return invoke
+
+
+def _kernels(data: bytes) -> str:
+    """The reference kernels, unless the file has what they lack."""
+    if b"Convolution2DTransposeBias" in data:  # Only XNNPACK, on the default path, has it.
+        return "AUTO"
+    schema = import_module("ai_edge_litert.schema_py_generated")
+    graph = schema.Model.GetRootAs(data).Subgraphs(0)
+    grids = (graph.Tensors(index).Quantization() for index in range(graph.TensorsLength()))
+    in_blocks = schema.QuantizationDetails.BlockwiseQuantization
+    has_blocks = any(each and each.DetailsType() == in_blocks for each in grids)
+    return "BUILTIN_WITHOUT_DEFAULT_DELEGATES" if has_blocks else "BUILTIN_REF"
 
 
 def _tflm(data: bytes, outputs: int) -> Invoke:
@@ -126,9 +137,22 @@ def _open(
             slack = margin(theirs := answers[index][0], _HYBRID_RECURRENCE)
             if theirs.shape == layers[index].shape:
                 answers[index] += (layers[index].clip(theirs - slack, theirs + slack),)
+        for index, ours in layers.items():
+            if answers[index][0].dtype == np.complex64:
+                answers[index] = _as_words(answers[index][0], ours)
         return [answers[index] for index in outputs or own], {n: answers[n] for n in layers}
 
     return run
+
+
+def _as_words(theirs: Array, ours: Array) -> Answers:
+    """Complex numbers as the uint64 that hold them in tenfold: the runtime's, and the nearest to
+    ours that are within the tolerance."""
+    if theirs.shape != ours.shape:
+        return (theirs.view(np.uint64),)
+    parts, own = (each.ravel().view(np.float32) for each in (theirs, ours))
+    is_near = np.isclose(own, parts, 0, margin(parts, TOLERANCE), equal_nan=True)
+    return theirs.view(np.uint64), np.where(is_near, own, parts).view(np.uint64)
 
 
 def _index(graph: Any, tensor: int | str) -> int:
