@@ -5,6 +5,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 import tenfold
+from tenfold.programs.references.tflite import open_litert
 from tests.tflite.support import (
     RELU,
     RELU6,
@@ -135,3 +136,39 @@ def test_weights_that_no_hybrid_kernel_takes_are_refused(tmp_path):
         tenfold.load(net.save(tmp_path))
     for cause in ("in blocks", "4 scales along axis 1", "computed at run time", "zero point = 5"):
         assert cause in str(caught.value)
+
+
+def in_blocks(net, size=32, zero_points=-1):
+    scales = net.constant(net.rng.uniform(0.01, 0.1, (9, 3)).astype(np.float16))
+    matrix = weights(net, [9, 96], stored_as="int4")
+    parameters = net.graph.tensors[matrix].quantization = schema.QuantizationParametersT()
+    parameters.detailsType = schema.QuantizationDetails.BlockwiseQuantization
+    parameters.details = schema.BlockwiseQuantizationT(scales, zero_points, size)
+    return matrix
+
+
+def test_scales_for_blocks(tmp_path):
+    net = Net()
+    x, indices = net.input([2, 3, 96], "float32"), net.input([4], "int32")
+    net.result("FULLY_CONNECTED", [x, in_blocks(net), net.random([9], "float32")])
+    net.result("FULLY_CONNECTED", [x, in_blocks(net), -1], keepNumDims=True)
+    net.result("EMBEDDING_LOOKUP", [indices, in_blocks(net)])
+    feed = [net.random_inputs()[0], np.int32([8, 0, 3, 3])]
+    path = net.save(tmp_path)
+    expected, _ = open_litert(path, None)(feed, {})
+    assert_equal(compiled(path)(feed), [answers[0] for answers in expected], 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"size": 0}, "do not fit"),
+        ({"size": 48}, "do not fit"),
+        ({"zero_points": 1}, "zero points"),
+    ],
+)
+def test_blocks_that_are_refused(tmp_path, options, cause):
+    net = Net()
+    net.result("FULLY_CONNECTED", [net.input([1, 96], "float32"), in_blocks(net, **options), -1])
+    with pytest.raises(tenfold.TenfoldError, match=cause):
+        tenfold.load(net.save(tmp_path))

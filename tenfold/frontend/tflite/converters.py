@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models.refusal import UNSUPPORTED
 from tenfold.frontend.tflite import (
+    block_scales,
     blocks,
     control,
     elementwise,
@@ -52,6 +53,7 @@ def is_plain(operator: FileOperator) -> bool:
 
 
 FAMILIES = [
+    Family(block_scales.CONVERTERS, block_scales.has_blocks),
     Family(hybrid.CONVERTERS, hybrid.is_hybrid),
     Family(quantised.CONVERSIONS),
     Family(quantised.CONVERTERS, is_quantised),

@@ -33,6 +33,14 @@ class Sparsity(NamedTuple):
     levels: Sequence[Level]
 
 
+class Blocks(NamedTuple):
+    """The scales of a matrix that has one for each `size` elements of a row."""
+
+    scales: FileTensor
+    has_zero_points: bool
+    size: int
+
+
 @dataclass(frozen=True, eq=False)
 class FileTensor:
     """A tensor as the file declares it. Its sizes are checked only if something uses it."""
@@ -55,6 +63,8 @@ class FileTensor:
     is_variable: bool
     is_external: bool
     """Whether its data is in another file."""
+    blocks: Blocks | None = None
+    """If that is its `custom_quantization`."""
 
     @property
     def dtype(self) -> str:

@@ -23,6 +23,7 @@ from tenfold.frontend.tflite.file import FileGraph, FileOperator, FileTensor, da
 from tenfold.frontend.tflite.operand import Operand
 from tenfold.frontend.tflite.parser import parse_flexbuffer
 from tenfold.frontend.tflite.quantization import quantization
+from tenfold.frontend.tflite.storage import Constants
 from tenfold.frontend.tflite.variables import Variables
 from tenfold.language.operation import elementwise, extents
 from tenfold.language.te import Expr, Tensor, constant
@@ -50,6 +51,7 @@ class Context(Protocol):
 
     match: str
     known: KnownTensors
+    constants: Constants
     variables: Variables
 
     def subgraph(self, index: int) -> FileGraph: ...

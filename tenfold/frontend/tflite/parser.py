@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from types import SimpleNamespace
 from typing import Any, TypeVar
@@ -18,6 +19,7 @@ from numpy.typing import NDArray
 from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.frontend.models.checks import require_extra
 from tenfold.frontend.tflite.file import (
+    Blocks,
     FileGraph,
     FileOperator,
     FileTensor,
@@ -39,6 +41,8 @@ _DENSE = 0
 # What the accessors of the `tflite` package hide, or are too old to know.
 _BUILTIN_CODE_SLOT = 10
 _EXTERNAL_BUFFER_SLOT = 24
+_BLOCKWISE = 2
+_BLOCKWISE_SLOTS = (4, 6, 8)
 _NEWER_TYPES = {19: "INT2", 20: "UINT4", 21: "FLOAT8_E4M3FN", 22: "FLOAT8_E5M2"}
 
 _EMPTY_TABLE = (b"\x04\0\x04\0\x04\0\0\0", 4)
@@ -120,10 +124,7 @@ class _Parser:
             raise damaged("it has no subgraph")
         buffers = list(map(self._buffer, self._tables(root, "Buffers")))
         kinds = list(map(self._kind, self._tables(root, "OperatorCodes")))
-        tensors = [
-            [self._tensor(n, each, buffers) for n, each in enumerate(self._tables(one, "Tensors"))]
-            for one in graphs
-        ]
+        tensors = [self._tensors(self._tables(each, "Tensors"), buffers) for each in graphs]
         signatures = [s for s in self._tables(root, "SignatureDefs") if s.SubgraphIndex() == 0]
         return ModelFile(
             [self._graph(graph, own, kinds) for graph, own in zip(graphs, tensors, strict=True)],
@@ -203,6 +204,21 @@ class _Parser:
         name = self._text(code.CustomCode())[:100]
         is_distinct = name.isidentifier() and name not in self._kinds.values()
         return name if is_distinct else f"CUSTOM {name!r}"
+
+    def _tensors(
+        self, tables: Sequence[Any], buffers: Sequence[NDArray[np.uint8]]
+    ) -> list[FileTensor]:
+        tensors = [self._tensor(n, each, buffers) for n, each in enumerate(tables)]
+        for n, table in enumerate(tables):
+            given = table.Quantization()
+            if given and given.DetailsType() == _BLOCKWISE and given.Details() is not None:
+                details = SimpleNamespace(_tab=given.Details())
+                scales, zero_points, size = (
+                    self._int32_field(details, s) for s in _BLOCKWISE_SLOTS
+                )
+                blocks = Blocks(_pick(tensors, scales, "tensor"), zero_points != _ABSENT, size)
+                tensors[n] = replace(tensors[n], blocks=blocks)
+        return tensors
 
     def _tensor(self, index: int, tensor: Any, buffers: Sequence[NDArray[np.uint8]]) -> FileTensor:
         quantization, buffer = tensor.Quantization(), tensor.Buffer()
