@@ -42,8 +42,8 @@ def verify_model(model: Model, options: Options, request: Request, samples: Samp
     with reference(model.match, path, cut) as theirs:
         whole, opened = compile_model(batched, request), None
         if sources and runtime.in_floats:
-            names = list(map(str, sources.values()))
-            opened = compile_model(load(path, **options.for_load | {"outputs": names}), request)
+            with_layers = replace(options, outputs=list(map(str, sources.values())))
+            opened = compile_model(load(path, **with_layers.for_load), request)
         elif sources:
             opened = compile_model(model, replace(request, outputs=list(sources)))
         calls = list(_calls(whole, samples, None if model is batched else model))
