@@ -24,7 +24,7 @@ def verify_model(model: Model, options: Options, request: Request, samples: Samp
     """Checks the model as users compile it, and again with every layer's output returned: a
     saturated softmax can hide any error before it. The samples are one stream, in their order."""
     path = Path(options.model)
-    if model.match not in RUNTIMES or path.suffix.lower() == ".mlir":
+    if model.match is None or model.match not in RUNTIMES or path.suffix.lower() == ".mlir":
         raise TenfoldValueError(
             f"no other runtime reads '{path}', so there is nothing to compare with; "
             "verify the .tflite or .onnx file that it came from"
