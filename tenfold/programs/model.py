@@ -8,7 +8,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from tenfold.analysis.tuning_log import best_record, open_log
+from tenfold.analysis.tuning_log import best_record, open_log, read_log
 from tenfold.backend.executable import Executable
 from tenfold.backend.export.c_interface import Unit
 from tenfold.backend.export.program_interfaces import model_interface
@@ -52,6 +52,8 @@ class ModelProgram(RunnableModel, Program):
 
     def inspect(self) -> Report:
         request = self._request(self.options.cpu(to_run=False))
+        if request.tuning is not None:  # A bad log is an error, and no fact about the model.
+            read_log(request.tuning)
         try:
             with lowering(self._model, request) as lowered:
                 return model_summary(self._model, self.target, lowered)
