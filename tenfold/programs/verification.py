@@ -24,12 +24,12 @@ def verify_model(model: Model, options: Options, request: Request, samples: Samp
     """Checks the model as users compile it, and again with every layer's output returned: a
     saturated softmax can hide any error before it. The samples are one stream, in their order."""
     path = Path(options.model)
-    if model.match is None or model.match not in RUNTIMES or path.suffix.lower() == ".mlir":
+    if (match := model.match) not in RUNTIMES or path.suffix.lower() == ".mlir":
         raise TenfoldValueError(
             f"no other runtime reads '{path}', so there is nothing to compare with; "
             "verify the .tflite or .onnx file that it came from"
         )
-    runtime, batched = RUNTIMES[model.match], model
+    runtime, batched = RUNTIMES[match], model
     if runs_samples_in_turn(model):  # The runtime knows only the file's batch of 1.
         model = load(path, **(options := replace(options, batch=None)).for_load)
     layers = [info for info in map(model.layer, model.layers) if info.source is not None]
@@ -39,7 +39,7 @@ def verify_model(model: Model, options: Options, request: Request, samples: Samp
     tolerance = HALF_TOLERANCE if "float16" in computed_dtypes(model) else TOLERANCE
     differences: list[tuple[int, Difference]] = []
     inexact: dict[str, None] = {}
-    with reference(model.match, path, cut) as theirs:
+    with reference(match, path, cut) as theirs:
         whole, opened = compile_model(batched, request), None
         if sources and runtime.in_floats:
             with_layers = replace(options, outputs=list(map(str, sources.values())))
