@@ -8,7 +8,7 @@
 #   make fuzz     try random programs under random schedules; ARGS=--help lists the options
 #   make graphs   compare random ONNX and .tflite graphs with their runtimes
 #   make onnx-nodes  run ONNX's own node tests, or some: ARGS="'test_conv*'"
-#   make zoo      check the public models of the zoo against their runtimes
+#   make zoo      check the zoo's public models against their runtimes, and the examples on them
 #   make reference  rewrite the pages on ops and passes, and the snapshot of the interface
 
 PYTHON ?= python3
@@ -60,6 +60,7 @@ onnx-nodes: $(VENV)/.installed-test
 
 zoo: $(VENV)/.installed-zoo
 	$(BIN)/python -m tests.zoo --jobs $(CORES) $(ARGS)
+	$(if $(ARGS),,$(BIN)/python -m pytest -q tests/zoo/examples.py)
 
 reference: $(VENV)/.installed-test
 	$(BIN)/python -m tests.interface

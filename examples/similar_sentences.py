@@ -1,6 +1,6 @@
 """Ranks sentences by how close they are in meaning to the first, with MiniLM.
 
-    pip install '.[onnx]' huggingface-hub tokenizers
+    pip install '.[onnx]' huggingface-hub 'tokenizers>=1'
     python examples/similar_sentences.py "A man plays a guitar." "He makes music." "It rains."
 
 It downloads all-MiniLM-L6-v2 (90 MB, Apache-2.0) from Hugging Face. One compile serves sentences
@@ -11,7 +11,7 @@ import sys
 
 import numpy as np
 from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, Truncation
 
 import tenfold
 
@@ -26,9 +26,9 @@ SENTENCES = [
 
 
 def main(sentences):
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(MOST_TOKENS)
+    settings = Tokenizer.from_pretrained(MODEL)
+    settings.padding, settings.truncation = None, Truncation(max_length=MOST_TOKENS)
+    tokenizer = settings.compile()
     inputs = ("input_ids", "attention_mask", "token_type_ids")
     shapes = dict.fromkeys(inputs, (1, range(1, MOST_TOKENS + 1)))
     run = tenfold.load(hf_hub_download(MODEL, "onnx/model.onnx"), shapes=shapes).compile()

@@ -92,10 +92,9 @@ def integer(value: Any, what: str) -> int:
 def integers(given: Any, what: str) -> tuple[Any, ...]:
     """One integer or a list of them, as a tuple. An open size counts as one."""
     is_list = isinstance(given, Iterable) and getattr(given, "ndim", 1)
+    listed: Any = given if is_list else [given]
     try:
-        entries: Iterable[Any] = (
-            getattr(n, "open_size", n) for n in (given if is_list else [given])
-        )
+        entries = (getattr(n, "open_size", n) for n in listed)
         return tuple(n if isinstance(n, Size) else operator.index(n) for n in entries)
     except (TypeError, ValueError):
         raise TenfoldTypeError(f"{what} must be integers, not {given!r}") from None

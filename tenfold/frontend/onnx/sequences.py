@@ -5,8 +5,6 @@ A sequence is a `TensorList` in its scope, and leaves no trace in the IR.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from tenfold.errors import TenfoldValueError
@@ -66,7 +64,7 @@ def split(call: Call) -> TensorList:
     """`split` is the size of every part but the last, or a list of all the sizes."""
     data, keeps_axis = call.input(0), call.integer("keepdims", 1) or call.has(1)
     shape, axis = extents(data), axis_number(call.integer("axis", 0), data.ndim)
-    sizes: Sequence[int] = (call.listed(1, "split") or ()) if call.has(1) else (1,)
+    sizes = list(call.listed(1, "split") or ()) if call.has(1) else [1]
     if not call.has(1) or not call.shape(1):
         step, size = sizes[0], int(shape[axis])
         if step < 1:

@@ -59,7 +59,7 @@ def _ordered(layer: Layer, boxes: Tensor) -> Tensor:
     def side(own: Expr, opposite: Expr, is_far: Expr) -> Expr:
         return Select(Select(is_far, own < opposite, opposite < own), opposite, own)
 
-    opposite = take(boxes, np.int32([2, 3, 0, 1]), 1, name=f"{layer.name}.opposite")
+    opposite = take(boxes, np.array([2, 3, 0, 1], np.int32), 1, name=f"{layer.name}.opposite")
     return layer.map(side, boxes, opposite, np.arange(4) >= 2, name=f"{layer.name}.corners")
 
 
