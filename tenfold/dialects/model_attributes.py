@@ -49,6 +49,13 @@ IN_LISTS = "tenfold.in_lists"
 """On `qnn.quantize` or `qnn.dequantize`: the file gives the scale or the zero point as a list.
 onnxruntime has fewer integer kernels for those, even if the list has one number."""
 
+UNGROUPED = "tenfold.ungrouped"
+"""On `qnn.quantize`: onnxruntime runs the operator before it in floats, since in the file an
+operator such as Split or Flatten parts that one from this or from its dequantiser."""
+
+QUANTIZER_ATTRIBUTES = frozenset((IN_LISTS, UNGROUPED))
+"""These stay with a copy of the op, and do not pass to an op that replaces it."""
+
 SPAN = "tenfold.span"
 """On a float argument that goes straight into a quantiser other than `qnn.quantize`: the real
 values at that quantiser's ends, as `array<f64: lowest, highest>`."""

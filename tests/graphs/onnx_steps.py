@@ -108,6 +108,8 @@ def unary(g, x):
         *("Softsign", "Abs", "Neg", "Exp", "Erf", "Sin", "Cos", "Atan", "Gelu", "Mish", "Identity"),
         *("Floor", "Round", "Sign", "Asinh", "ThresholdedRelu", "Celu"),
     )
+    # The last bit of a large sum is most of the tolerance for its sine.
+    need(kind not in ("Sin", "Cos") or np.abs(x.array).max(initial=0) < 30)
     return g.op(kind, x)
 
 

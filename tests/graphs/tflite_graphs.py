@@ -159,7 +159,8 @@ def random_graph(rng, folder):
     g.net.graph.outputs = [each.key for each in g.grow(g.number(3, 12))]
     calls = [g.inputs, [g.array(x.shape, x.dtype) for x in g.inputs]]
     path, expected = g.net.save(folder), list(map(litert_runner(g.net), calls))
-    # TFLM pads a SPACE_TO_BATCH_ND with memory that it never sets, and not with the zero point.
-    kinds = {code.builtinCode for code in g.net.model.operatorCodes}
-    suits_tflm = g.inputs[0].dtype.kind == "i" and BuiltinOperator.SPACE_TO_BATCH_ND not in kinds
+    # TFLM reads memory that it never set: for this padding, and for the scales of that comparison.
+    kinds, dtype = {code.builtinCode for code in g.net.model.operatorCodes}, g.inputs[0].dtype
+    unset = {BuiltinOperator.SPACE_TO_BATCH_ND, *[BuiltinOperator.GREATER] * (dtype == np.int16)}
+    suits_tflm = dtype.kind == "i" and kinds.isdisjoint(unset)
     return Graph(path, calls, expected, path, suits_tflm)

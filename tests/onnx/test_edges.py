@@ -140,6 +140,31 @@ def test_a_scale_or_zero_point_in_a_list_of_one(tmp_path, kind):
     assert_matches(net, tmp_path)
 
 
+MOVES = {
+    "Reshape": lambda net, x: net.op("Reshape", x, [-1, 3]),
+    "Slice": lambda net, x: net.op("Slice", x, [1], [200], [0]),
+    "Transpose": lambda net, x: net.op("Transpose", x, perm=[1, 0, 2]),
+    "Flatten": lambda net, x: net.op("Flatten", x, axis=2),
+    "Split": lambda net, x: net.op("Split", x, [1, 1], axis=1, results=2)[0],
+    "Gather": lambda net, x: net.op("Gather", x, 1, axis=1),
+    "Concat": lambda net, x: net.op("Concat", x, x, axis=0),
+    "Expand": lambda net, x: net.op("Expand", x, [2, 1, 1, 1]),
+    "Identity": lambda net, x: net.op("Identity", x),
+}
+
+
+@pytest.mark.parametrize("move", MOVES)
+def test_only_some_moves_leave_a_softmax_its_integer_kernel(tmp_path, move):
+    """That kernel rounds 1 / scale down, which at this scale moves most results."""
+    net = Net()
+    # After a Slice, only onnxruntime's optimiser would quantise the Softmax itself.
+    for before, after in (move, "Identity"), ("Identity", move.replace("Slice", "Identity")):
+        x = net.dequantize(net.input(50, 2, 3, dtype="int8"), (np.float32(0.01), np.int8(3)))
+        y = MOVES[after](net, net.op("Softmax", MOVES[before](net, x)))
+        net.output(net.quantize(y, (np.float32(1 / 99.9), np.int8(-128))))
+    assert_matches(net, tmp_path)
+
+
 def test_the_advice_for_an_activation_of_bytes_works(tmp_path):
     net = Net()
     x = net.input(9, dtype="int8")

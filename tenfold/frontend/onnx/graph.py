@@ -108,6 +108,10 @@ class Graph:
     outer_names: Sequence[str]
     """What it reads and does not define."""
 
+    @cached_property
+    def producers(self) -> Mapping[str, Node]:
+        return {name: node for node in self.nodes for name in node.outputs if name}
+
     def walk(self) -> Iterator[Node]:
         """Its nodes, and those of the graphs in them."""
         for node in self.nodes:

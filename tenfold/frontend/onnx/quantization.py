@@ -16,7 +16,7 @@ from xdsl.dialects.builtin import UnitAttr
 from tenfold.analysis.constants import compact
 from tenfold.analysis.ranges import Range
 from tenfold.dialects import nn, qnn
-from tenfold.dialects.model_attributes import IN_LISTS
+from tenfold.dialects.model_attributes import IN_LISTS, UNGROUPED
 from tenfold.dialects.nn.base import BYTES
 from tenfold.errors import TenfoldValueError
 from tenfold.frontend.models.dtypes import FLOAT, FLOATS
@@ -25,6 +25,7 @@ from tenfold.frontend.onnx.file import damaged, dtype_named
 from tenfold.frontend.onnx.movement import reshaped
 from tenfold.frontend.onnx.packed import PACKED
 from tenfold.frontend.onnx.products import converted
+from tenfold.frontend.onnx.qdq_groups import is_ungrouped
 from tenfold.frontend.qnn.dynamic import Dynamic, quantize_unsigned
 from tenfold.language.operation import extents
 from tenfold.language.te import Expr, Tensor, functions
@@ -140,7 +141,10 @@ def quantize_linear(call: Call) -> Tensor:
     arrays = grid.constants(call, extents(data))
     if arrays and arrays[0].all() and precision == "float32" and not bits:
         real, (scale, zero_point) = converted(call, data, precision), arrays
-        return _noting_lists(call, quantized(call, real, scale, zero_point, dtype))
+        result = _noting_lists(call, quantized(call, real, scale, zero_point, dtype))
+        if is_ungrouped(call.file.graph, call.node):
+            call.annotated(result, UNGROUPED, UnitAttr())
+        return result
 
     def level(x: Expr, scale: Expr, *zero: Expr) -> Expr:
         steps = functions.nearbyint(x.astype(precision) / scale.astype(precision))

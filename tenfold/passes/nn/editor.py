@@ -22,10 +22,10 @@ from tenfold.dialects.model_attributes import (
     AS_LEVELS,
     FILE_ORDER,
     FILE_SHAPE,
-    IN_LISTS,
     LAYER,
     LAYER_ATTRIBUTES,
     LEVELS,
+    QUANTIZER_ATTRIBUTES,
 )
 from tenfold.dialects.nn.movement import reshape_groups
 from tenfold.dialects.operator import OperatorOp, Options, Shaped
@@ -134,7 +134,9 @@ class Editor:
             result = Shaped(tuple(result_shape), dtype)
         regions = [region.clone() for region in op.regions]
         value = self._make(type(op), inputs, op.label.data, result, options, regions)
-        self._inserted[-1].attributes = {k: v for k, v in op.attributes.items() if k == IN_LISTS}
+        self._inserted[-1].attributes = {
+            k: v for k, v in op.attributes.items() if k in QUANTIZER_ATTRIBUTES
+        }
         return value
 
     def elementwise(self, function: Callable[..., Any], inputs: Sequence[Any], name: str) -> Value:
@@ -220,7 +222,7 @@ class Editor:
         if is_inner_layer(op):
             self.move_layer(value)
         if _can_be_marked(value):
-            kept = {key: each for key, each in op.attributes.items() if key != IN_LISTS}
+            kept = {k: v for k, v in op.attributes.items() if k not in QUANTIZER_ATTRIBUTES}
             cast(Operation, value.owner).attributes.update(kept)
         pending: list[Any] = [*self._inserted, *(each.owner for each in op.operands)]
         self.rewriter.replace(op, [], [value])

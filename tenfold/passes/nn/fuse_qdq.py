@@ -35,7 +35,9 @@ def _qdq_group(
     takes a scale or a zero point that the file gives as a list.
     """
     quantizer = Quantizer.after(op.output, graph.constants)
-    if quantizer is None or quantizer.clip or (quantizer.in_lists and not in_lists):
+    if quantizer is None or quantizer.clip or quantizer.is_ungrouped:
+        return None
+    if quantizer.in_lists and not in_lists:
         return None
     chains = [graph.chain(each) for each in op.inputs]
     for chain in chains:

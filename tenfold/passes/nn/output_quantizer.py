@@ -13,7 +13,7 @@ from tenfold.analysis.constants import Constants, Value, evaluate, scale_and_zer
 from tenfold.analysis.interpreter import Floats
 from tenfold.analysis.ranges import Range
 from tenfold.dialects import qnn
-from tenfold.dialects.model_attributes import IN_LISTS, LAYER
+from tenfold.dialects.model_attributes import IN_LISTS, LAYER, UNGROUPED
 from tenfold.dialects.nn.base import BYTES
 from tenfold.language.te import Expr, functions
 from tenfold.lazy import cached_property
@@ -65,6 +65,10 @@ class Quantizer:
     @property
     def in_lists(self) -> bool:
         return IN_LISTS in self.ops[0].attributes
+
+    @property
+    def is_ungrouped(self) -> bool:
+        return UNGROUPED in self.ops[0].attributes
 
     @property
     def scale(self) -> float:

@@ -62,6 +62,18 @@ func.func @softmax(%x: tensor<4xi8>) -> tensor<4xi8> {
 
 // -----
 
+// In the file, a Flatten stood between, so onnxruntime runs it in floats.
+// CHECK-LABEL: @ungrouped
+// CHECK:       qnn.quantize "y"(%s)
+func.func @ungrouped(%x: tensor<4xi8>) -> tensor<4xi8> {
+  %d = qnn.dequantize "d"(%x) {input_scale = dense<0.5> : tensor<f32>, input_zero_point = dense<0> : tensor<i32>} : (tensor<4xi8>) -> tensor<4xf32>
+  %s = nn.softmax "s"(%d) {axes = array<i64: 0>} : (tensor<4xf32>) -> tensor<4xf32>
+  %y = qnn.quantize "y"(%s) {output_scale = dense<0.5> : tensor<f32>, output_zero_point = dense<0> : tensor<i32>, rounding = "ONNX", tenfold.ungrouped} : (tensor<4xf32>) -> tensor<4xi8>
+  func.return %y : tensor<4xi8>
+}
+
+// -----
+
 // A pool adds the zero point before it rounds.
 // CHECK-LABEL: @pool
 // CHECK:       nn.pool "p"(%d)
