@@ -62,6 +62,13 @@ def _correct_but_not_exact():
     )
 
 
+def test_an_output_may_also_feed_an_integer_kernel(tmp_path):
+    net = Net()
+    x = net.qdq(net.input(50, 3), (np.float32(0.01), np.int8(3)))
+    net.output(x, net.qdq(net.op("Softmax", x), (np.float32(1 / 99.9), np.int8(-128))))
+    assert main(["verify", str(net.save(tmp_path)), "--samples", "2"]) == 0
+
+
 def test_a_branch_reads_the_layers_that_tenfold_computed():
     net = Net()
     y = net.op("Neg", net.input(3))

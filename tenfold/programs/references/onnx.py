@@ -116,7 +116,9 @@ class LayerByLayer:
         self._inputs = [each.name for each in ports]
         self.outputs: list[str] = [each.name for each in graph.output]
         self._taken = {*constants, *self._inputs, *(n for each in graph.node for n in each.output)}
-        self._given = {name: self._fresh(name) for name in layers}
+        # A cut after a DequantizeLinear, which is exact, would take its readers' integer kernels.
+        exact = {n for op in graph.node if op.op_type == "DequantizeLinear" for n in op.output}
+        self._given = {name: self._fresh(name) for name in layers if name not in exact}
         for name, alias in self._given.items():
             code = self._onnx.helper.np_dtype_to_tensor_dtype(layers[name].dtype)
             port = self._onnx.helper.make_tensor_value_info(alias, code, layers[name].shape)
