@@ -100,6 +100,11 @@ def attention(g, x):
     return g.op("Attention", x, keys, values, is_causal=g.number(0, 1))
 
 
+def has_a_sine(x):
+    """The last bit of a large sum is most of the tolerance for its sine."""
+    return np.abs(x.array).max(initial=0) < 30
+
+
 @step(12)
 def unary(g, x):
     kind = g.pick(
@@ -108,8 +113,9 @@ def unary(g, x):
         *("Softsign", "Abs", "Neg", "Exp", "Erf", "Sin", "Cos", "Atan", "Gelu", "Mish", "Identity"),
         *("Floor", "Round", "Sign", "Asinh", "ThresholdedRelu", "Celu"),
     )
-    # The last bit of a large sum is most of the tolerance for its sine.
-    need(kind not in ("Sin", "Cos") or np.abs(x.array).max(initial=0) < 30)
+    need(kind not in ("Sin", "Cos") or has_a_sine(x))
+    # What is left of a sum that cancels may have either sign.
+    need(kind not in ("Floor", "Sign") or (np.abs(x.array[x.array != 0]) > 1e-5).all())
     return g.op(kind, x)
 
 
@@ -329,7 +335,7 @@ def loop(g, x):
     """The body reads its carried tensor wherever it names `x`."""
     need(not g.depth and x.rank < 5)
     start = len(g.net.nodes)
-    y = g.node("Sin", g.inner_step(x, lambda y: y.shape == x.shape))
+    y = g.node("Sin", g.inner_step(x, lambda y: y.shape == x.shape and has_a_sine(y)))
     inputs = {"step": (INT64, []), "go": (BOOL, []), x.key: (FLOAT, None)}
     body = g.body(start, inputs, [g.node("Identity", "go"), y, g.node("Neg", y)])
     steps = np.int64(g.number(1, 3))
