@@ -13,7 +13,6 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from tenfold.dialects import te
 from tenfold.dialects.conventions import IN_ORDER, NAME
-from tenfold.dialects.model_attributes import LAYER_ATTRIBUTES
 from tenfold.dialects.operator import OperatorOp
 
 WORDING = frozenset({"label", "msg", NAME, te.TAG, te.ATTRS, te.AXIS_NAMES})
@@ -91,8 +90,10 @@ def _settings(op: Operation) -> Iterator[str]:
         number: Any = op.value
         limit = float(np.finfo(f"float{number.type.bitwidth}").max)
         settings["value"] = FloatAttr(min(max(number.value.data, -limit), limit), number.type)
+    if isinstance(op, te.TensorOp):  # Its marks tell of its place in a model.
+        settings = {k: v for k, v in settings.items() if not k.startswith("tenfold.")}
     # A stored choice that would reorder such a sum is ignored, and the others still apply.
-    for name in sorted(settings.keys() - WORDING - LAYER_ATTRIBUTES - {IN_ORDER}):
+    for name in sorted(settings.keys() - WORDING - {IN_ORDER}):
         setting = settings[name]
         has_data = isinstance(op, te.ConstantOp | OperatorOp)  # Such as scales and zero points.
         is_tensor = has_data and isinstance(setting, DenseIntOrFPElementsAttr)

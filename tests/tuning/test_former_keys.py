@@ -24,6 +24,9 @@ ENDINGS = {
     "656d524545c8417b6ca9c416": lambda net, x: net.quantize(
         net.op("Sigmoid", net.qdq(x, GRID)), GRID
     ),
+    "061a5a1672d7d42e56823bc8": lambda net, x: net.quantize(
+        net.op("LeakyRelu", x), (np.float32([0.5]), np.int8([0]))
+    ),
 }
 """By the key that commit 814cc46 gave each."""
 
