@@ -14,6 +14,8 @@ ROWS = np.random.default_rng(0).normal(size=(5, 3)).astype(np.float32)
 
 def load(folder, text, opset=17, shapes=None):
     proto = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : {opset}]> net {text}')
+    for node in proto.graph.node:  # The parser of onnx 1.17 cannot leave an input out.
+        node.input[:] = ["" if name == "absent" else name for name in node.input]
     (path := folder / "net.onnx").write_bytes(proto.SerializeToString())
     return tenfold.load(path, shapes=shapes), proto
 
@@ -95,7 +97,7 @@ def test_scan_with_axes_and_directions(tmp_path):
 
 def test_scan_with_a_batch(tmp_path):
     text = """(float[2, 3] s, float[2, 5, 3] x) => (float[2, 3] t, float[2, 5, 3] y) {
-        t, y = Scan("", s, x) <num_scan_inputs = 1, directions = [1],
+        t, y = Scan(absent, s, x) <num_scan_inputs = 1, directions = [1],
             body = b (float[3] old, float[3] a) => (float[3] new, float[3] p) {
                 new = Add(old, a)  p = Neg(new)
             }>
@@ -122,8 +124,8 @@ def loop(goes_on, trips="most", rows=True, state="Add(old, row)"):
     ("text", "steps"),
     [
         (loop("Identity(c)"), "steps 4"),
-        (loop("Less(i, many)", '""', rows=False), "steps 100001"),
-        (loop("Less(m, many)", '""'), "steps 17"),
+        (loop("Less(i, many)", "absent", rows=False), "steps 100001"),
+        (loop("Less(m, many)", "absent"), "steps 17"),
         (loop("Less(top, limit)", rows=False), "steps 4 conditional"),
     ],
     ids=["count", "counter", "doubling", "data"],
@@ -164,8 +166,8 @@ def test_a_short_loop_whose_shapes_change_is_unrolled(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (loop("Less(top, limit)", '""', rows=False), "has no bound"),
-        (loop("Identity(c)", '""'), "has no bound"),
+        (loop("Less(top, limit)", "absent", rows=False), "has no bound"),
+        (loop("Identity(c)", "absent"), "has no bound"),
         (loop("Less(top, limit)"), "the number of rows that it gathers"),
     ],
     ids=["data", "endless", "rows"],
