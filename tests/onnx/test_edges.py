@@ -64,6 +64,29 @@ def test_a_sum_of_two_single_bytes(tmp_path):
     assert_matches(net, tmp_path, feeds=net.feeds(500))
 
 
+@pytest.mark.parametrize(
+    ("lhs", "rhs"),
+    [(("n", 7), ("n", 7)), (("n", 1), ("n", 1)), (("n", 1), ("n", "t")), ((1, "t"), ("n", "t"))],
+)
+def test_a_sum_over_open_axes_orders_its_sides_as_each_call_does(tmp_path, lhs, rhs):
+    net = Net()
+    left, right, result = grids("uint8", (0.07, 0.21, 0.42), (131, 77, 127))
+    a, b = net.input(*lhs, dtype="uint8"), net.input(*rhs, dtype="uint8")
+    total = net.op("Add", net.dequantize(a, left), net.dequantize(b, right))
+    net.output(net.quantize(total, result))
+    shapes = {b: [range(1, 4) if isinstance(size, str) else size for size in rhs]}
+    run = tenfold.load(net.save(tmp_path), shapes=shapes).compile()
+    feeds = [
+        {
+            x: net.integers([sizes.get(n, n) for n in shape], "uint8")
+            for x, shape in ((a, lhs), (b, rhs))
+        }
+        for sizes in [{"n": n, "t": t} for n in (1, 3) for t in (1, 2)] * 200
+    ]
+    for feed, (theirs,) in zip(feeds, oracle.runtime(net.model(), feeds), strict=True):
+        np.testing.assert_array_equal(run(**feed), theirs, strict=True)
+
+
 def test_a_broadcast_sum_between_convolutions(tmp_path):
     net = Net()
     left, right, result = grids("uint8", (0.07, 0.21, 0.42), (131, 77, 127))

@@ -15,11 +15,12 @@ from tenfold.dialects import nn, qnn
 from tenfold.dialects.model_attributes import IN_LISTS
 from tenfold.dialects.operator import OperatorOp, Shaped
 from tenfold.language.te import const, functions
+from tenfold.language.te.nodes import Select
 from tenfold.passes.nn.editor import Editor
 from tenfold.passes.nn.fuse_products import centred, real_sums
 from tenfold.passes.nn.output_quantizer import Quantizer
 from tenfold.passes.nn.rewriting import Graph, GraphPass, GraphPattern
-from tenfold.symbolic.sizes import largest
+from tenfold.symbolic.sizes import Extent, Size, greater, largest, lesser
 
 _BINARY = {"addf": qnn.AddOp, "subf": qnn.SubtractOp, "mulf": qnn.MulOp}
 _MOST_TERMS = 2**23
@@ -61,25 +62,38 @@ class FuseBinary(GraphPattern):
         if not (group := _qdq_group(op, self.graph, in_lists=False)):
             return
         sides, quantizer = group
-        if kind is qnn.AddOp and _comes_second(Shaped.of(op.inputs[0]).shape, op.result.shape):
-            sides.reverse()
-        options = quantizer.options
-        for side, chain in zip(("lhs", "rhs"), sides, strict=True):
-            options[f"{side}_scale"], options[f"{side}_zero_point"] = chain.parameters
+        swaps = _swaps(Shaped.of(op.inputs[0]).shape, op.result.shape) if kind is qnn.AddOp else 0
+
+        def kernel(edit: Editor, chains: list[Chain], name: str) -> Value:
+            options = quantizer.options
+            for side, chain in zip(("lhs", "rhs"), chains, strict=True):
+                options[f"{side}_scale"], options[f"{side}_zero_point"] = chain.parameters
+            return edit.call(kind, list(map(edit.moved_source, chains)), name, **options)
 
         def fused(edit: Editor, name: str) -> Value:
-            return edit.call(kind, list(map(edit.moved_source, sides)), name, **options)
+            if not isinstance(swaps, Size):
+                return kernel(edit, sides[::-1] if swaps else sides, name)
+            inputs = (
+                edit.call(nn.SizesOp, [], f"{name}.swaps", "int32", values=(swaps,)),
+                kernel(edit, sides[::-1], f"{name}.swapped"),
+                kernel(edit, sides, f"{name}.in_order"),
+            )
+            return edit.elementwise(lambda flag, a, b: Select(flag > 0, a, b), inputs, name)
 
         quantizer.replace(edit, fused)
 
 
-def _comes_second(lhs: tuple[int, ...], shape: tuple[int, ...]) -> bool:
-    """QLinearAdd swaps its sides if the left one is repeated along the last long axis in memory.
+def _swaps(lhs: tuple[Extent, ...], shape: tuple[Extent, ...]) -> Extent:
+    """1 if QLinearAdd swaps its sides, and else 0. It does if the left one is repeated along the
+    last long axis in memory. Only a call may tell whether an open axis is long.
 
     Between convolutions onnxruntime stores images channels last, as `nn-choose-layouts` does.
     """
-    sizes = (1,) * (len(shape) - len(lhs)) + lhs
-    return [1, *(own for own, size in zip(sizes, shape, strict=True) if size > 1)][-1] == 1
+    swaps: Extent = 1
+    for own, size in zip((1,) * (len(shape) - len(lhs)) + lhs, shape, strict=True):
+        is_long = greater(lesser(size - 1, 1), 0)
+        swaps = greater(swaps, is_long) if own == 1 else lesser(swaps, 1 - is_long)
+    return swaps
 
 
 class FuseAveragePool(GraphPattern):

@@ -103,3 +103,24 @@ builtin.module attributes {tenfold.match = "onnxruntime"} {
     func.return %y : tensor<2xi8>
   }
 }
+
+// -----
+
+// Only a call tells whether the last axis is long, and so which side comes second.
+!image = tensor<3x?xi8, #te.sizes<["n"], n = 1 to 4>>
+!reals = tensor<3x?xf32, #te.sizes<["n"], n = 1 to 4>>
+// CHECK-LABEL: @open
+// CHECK-NEXT:  nn.sizes "y.swaps"
+// CHECK-NEXT:  qnn.add "y.swapped"(%v, %u)
+// CHECK-NEXT:  qnn.add "y.in_order"(%u, %v)
+// CHECK-NEXT:  nn.elementwise "y"
+func.func @open(%u: tensor<3x1xi8>, %v: !image) -> !image {
+  %d = qnn.dequantize "d"(%u) {input_scale = dense<0.25> : tensor<f32>, input_zero_point = dense<0> : tensor<i32>} : (tensor<3x1xi8>) -> tensor<3x1xf32>
+  %e = qnn.dequantize "e"(%v) {input_scale = dense<0.5> : tensor<f32>, input_zero_point = dense<0> : tensor<i32>} : (!image) -> !reals
+  %s = nn.elementwise "s"(%a = %d, %b = %e) : !reals {
+    %r = arith.addf %a, %b : f32
+    te.yield %r : f32
+  }
+  %y = qnn.quantize "y"(%s) {output_scale = dense<0.5> : tensor<f32>, output_zero_point = dense<0> : tensor<i32>, rounding = "ONNX"} : (!reals) -> !image
+  func.return %y : !image
+}
