@@ -129,7 +129,7 @@ def as_input(value: Any, info: TensorInfo) -> NDArray[Any]:
         wanted = info.shape_text if info.open_sizes else info.shape
         raise TenfoldValueError(
             f"input {info.name!r} must have shape {wanted}, not {array.shape}"
-            f"{_way_to_fit(array.shape, info.shape)}"
+            f"{_way_to_fit(array.shape, info)}"
         )
     return np.require(array, info.dtype, ["C", "A"])
 
@@ -142,13 +142,19 @@ def fits(shape: Sequence[int], allowed: Sequence[int | range]) -> bool:
     )
 
 
-def _way_to_fit(shape: Sequence[int], allowed: Sequence[int | range]) -> str:
-    if fits((1, *shape), allowed):
+def _way_to_fit(shape: Sequence[int], info: TensorInfo) -> str:
+    if fits((1, *shape), allowed := info.shape):
         return "; add the batch axis with x[None]"
     if len(shape) != len(allowed) or 0 in shape:
         return ""
     wrong = [axis for axis, size in enumerate(shape) if not fits([size], [allowed[axis]])]
     if all(isinstance(allowed[axis], range) for axis in wrong):
+        for axis, extent in enumerate(info.extents):
+            if extent == info.extents[wrong[0]] and shape[axis] != shape[wrong[0]]:
+                return (
+                    f"; axes {min(axis, wrong[0])} and {max(axis, wrong[0])} must be equal, "
+                    "unless shapes= fixes one of them at 1"
+                )
         return f"; load the model with a range that holds {shape[wrong[0]]} for axis {wrong[0]}"
     if wrong == [0]:
         return f"; call it for {allowed[0]} at a time, or load the model with batch={shape[0]}"

@@ -107,6 +107,10 @@ def with_open_axis(case, model):
             shape[axis] = size
         if opened and rng.random() < 0.5:
             break
+    if opened:
+        extents = opened.inputs[0].extents
+        if len(set(zip(extents, model.inputs[0].shape, strict=True))) > len(set(extents)):
+            return None  # It broadcasts one open axis against another, which makes them one axis.
     try:
         return opened and run(opened.compile(case.target), case.graph.calls)
     except tenfold.TenfoldError as error:

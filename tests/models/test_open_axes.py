@@ -219,6 +219,16 @@ def test_a_call_with_other_sizes_is_refused(run, shapes, message):
         run(*(np.zeros(shape, np.float32) for shape in shapes))
 
 
+def test_an_open_axis_is_broadcast_only_if_it_is_fixed(tmp_path):
+    net, x = Net(), np.float32([[1, 2, 4]])
+    net.output(net.op("Sub", net.input("a", "b"), net.op("Transpose", "x0")))
+    tied = tenfold.load(path := net.save(tmp_path), shapes={"x0": (range(1, 3), range(1, 5))})
+    with pytest.raises(TenfoldError, match="axes 0 and 1 must be equal, unless shapes= fixes one"):
+        tied.compile()(x)
+    fixed = tenfold.load(path, shapes={"x0": (1, range(1, 5))})
+    np.testing.assert_array_equal(fixed.compile()(x), x - x.T)
+
+
 @pytest.mark.parametrize("form", ["mlir", "pickle", "module"])
 def test_open_axes_are_stored(model, run, tmp_path, form):
     if form == "mlir":
