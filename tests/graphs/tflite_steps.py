@@ -216,7 +216,11 @@ def enlarge(g, x):
         case 2:
             options = g.pick({}, {"alignCorners": True}, {"halfPixelCenters": True})
             kind = g.pick("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR")
-            return g.move(kind, x, [g.size(), g.size()], **options)
+            counts = [g.size(), g.size()]
+            if kind == "RESIZE_BILINEAR" and not options:  # The runtimes can read past the end.
+                pairs = zip(x.shape[1:], counts, strict=False)
+                need(all((m - 1) * ((1024 * n + m // 2) // m) < 1024 * n for n, m in pairs))
+            return g.move(kind, x, counts, **options)
     return g.move("PAD", x, borders)
 
 

@@ -38,6 +38,15 @@ def test_against_tflm_from_a_single_row(tmp_path, kind, dtype):
     assert_equal(compiled(net.save(tmp_path), match="tflm")(inputs), expected)
 
 
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+def test_a_step_that_runs_past_the_end_stays_at_the_last_element(tmp_path, dtype):
+    """The runtimes read outside the axis here."""
+    net = resizes("RESIZE_BILINEAR", dtype, (2, 1, 1, 3), [(55, 97)])
+    inputs = net.random_inputs()
+    repeated = inputs[0].repeat(55, 1).repeat(97, 2)
+    assert_equal(compiled(net.save(tmp_path))(inputs), [repeated] * len(FLAGS))
+
+
 @pytest.mark.parametrize(
     ("size", "flags", "message"),
     [
