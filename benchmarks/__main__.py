@@ -15,7 +15,7 @@ from collections.abc import Iterator, Sequence
 from unittest import mock
 
 from benchmarks import worker
-from benchmarks.harness import Benchmark, Goal, Setting, Timing
+from benchmarks.harness import Benchmark, Goal, Mean, Setting, Timing
 from benchmarks.suites import select
 from tenfold.errors import TenfoldError
 from tenfold.target.cpu import parse_target
@@ -43,15 +43,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     failed = False
     for threads in args.threads:
         chosen = [b for b in benchmarks if b.threaded or threads == args.threads[0]]
-        ratios: dict[tuple[str, Goal], list[float]] = {}
+        ratios: dict[Mean, list[float]] = {}
         for benchmark, outcome in _run(chosen, Setting(args.target, threads), rounds, notes):
             print(table_row(benchmark, threads, outcome), flush=True)
             failed |= bool(outcome.failure)
-            if (goal := benchmark.mean_goal) and outcome.timings:
-                ratio = goal.ratio(*(timing.best for timing in outcome.timings))
-                ratios.setdefault((benchmark.name.partition("/")[0], goal), []).append(ratio)
-        for (suite, goal), each in ratios.items():
-            print(mean_row(suite, goal, threads, each), flush=True)
+            if (mean := benchmark.mean) and outcome.timings:
+                ratio = mean.goal.ratio(*(timing.best for timing in outcome.timings))
+                ratios.setdefault(mean, []).append(ratio)
+        for mean, each in ratios.items():
+            print(mean_row(mean.name, mean.goal, threads, each), flush=True)
     print(f"\nTarget: {args.target}. {'; '.join(sorted(notes))}.")
     return int(failed)
 
@@ -76,19 +76,23 @@ def _counts(text: str) -> list[int]:
 def _run(
     benchmarks: Sequence[Benchmark], setting: Setting, rounds: int, notes: set[str]
 ) -> Iterator[tuple[Benchmark, worker.Outcome]]:
-    """Runs `benchmarks` in a new process, and in another after each one that crashes."""
+    """Runs each suite in a new process, and goes on in another after a benchmark that crashes.
+
+    A peer asks the CPU for its features once in a process, and suites hold it to different ones.
+    """
     context = multiprocessing.get_context("spawn")
     pending = list(benchmarks)
     while pending:
         results, sender = context.Pipe(duplex=False)
-        names = [benchmark.name for benchmark in pending]
+        suite = pending[0].name.partition("/")[0]
+        names = [each.name for each in pending if each.name.startswith(f"{suite}/")]
         process = context.Process(target=worker.serve, args=(sender, names, setting, rounds))
         with mock.patch.dict(os.environ, worker.environment(setting, rounds > 0), clear=True):
             process.start()
         sender.close()
         try:
             notes.add(results.recv())
-            while pending:
+            for _ in names:
                 outcome = results.recv()
                 yield pending.pop(0), outcome
         except EOFError:
@@ -110,10 +114,10 @@ def table_row(benchmark: Benchmark, threads: int, outcome: worker.Outcome) -> st
     return _ROW.format(benchmark.name, shown, *cells, goal.verdict(ratio)).rstrip()
 
 
-def mean_row(suite: str, goal: Goal, threads: int, ratios: Sequence[float]) -> str:
+def mean_row(name: str, goal: Goal, threads: int, ratios: Sequence[float]) -> str:
     mean = statistics.geometric_mean(ratios)
     cells = ("", "", "", f"{mean:.2f}x {goal.quantity:<5}", str(goal), goal.verdict(mean))
-    return _ROW.format(f"{suite}: geometric mean of {len(ratios)}", threads, *cells).rstrip()
+    return _ROW.format(f"mean of {len(ratios)} {name}", threads, *cells).rstrip()
 
 
 def _times(timing: Timing) -> str:

@@ -68,6 +68,14 @@ NO_GOAL = Goal("speed", None)
 
 
 @dataclass(frozen=True)
+class Mean:
+    """A row for the geometric mean of all the benchmarks that name it."""
+
+    name: str
+    goal: Goal
+
+
+@dataclass(frozen=True)
 class Benchmark:
     """One row of the table. `prepare` returns our side and then its peers; the fastest counts."""
 
@@ -78,8 +86,7 @@ class Benchmark:
     """False where the number of threads cannot matter, so that one measurement is enough."""
     slow: bool = False
     """Runs only when its suite is asked for by name."""
-    mean_goal: Goal | None = None
-    """For the geometric mean of the rows of this suite that have one."""
+    mean: Mean | None = None
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from tenfold.errors import TenfoldError
 from tenfold.files import Kind, matching, read_text, write_file
 
 _TIMES = r"[\d.]+ \w+ \([\d.]+\)"
-_ROW = re.compile(rf"^\S+/(\S+) +\S+ +{_TIMES} +(.+?) +{_TIMES} +([\d.]+)x speed", re.MULTILINE)
+SVG = Kind("an SVG picture", (".svg",), matching(rb"<svg "))
 _WORDS = {"-batch": ", a batch", "-one": ", one image"}
 _WIDTH, _LEFT, _RIGHT, _TOP, _PITCH = 640, 170, 60, 44, 28
 
@@ -27,32 +27,47 @@ class Bar(NamedTuple):
     ratio: float
 
 
+def read_ratios(table: str, suite: str, peer: str) -> dict[str, float]:
+    """The speed in each timed row whose suite and peer match these patterns."""
+    row = rf"^{suite}/(\S+) +\S+ +{_TIMES} +{peer} +{_TIMES} +([\d.]+)x speed"
+    return {name: float(ratio) for name, ratio in re.findall(row, table, re.MULTILINE)}
+
+
 def read_bars(table: str, peer: str) -> list[Bar]:
     """The timed rows that are measured against `peer`."""
     return [
-        Bar(re.sub(r"-\w+$", lambda end: _WORDS.get(end[0], end[0]), name), float(ratio))
-        for name, against, ratio in _ROW.findall(table)
-        if against == peer
+        Bar(re.sub(r"-\w+$", lambda end: _WORDS.get(end[0], end[0]), name), ratio)
+        for name, ratio in read_ratios(table, r"\S+", re.escape(peer)).items()
     ]
+
+
+class Picture:
+    """An SVG picture with a title, on white."""
+
+    def __init__(self, title: str, width: int, height: int, font_size: int) -> None:
+        self._svg = svg = ElementTree.Element("svg", xmlns="http://www.w3.org/2000/svg", role="img")
+        svg.attrib |= {"viewBox": f"0 0 {width} {height}", "width": str(width)}
+        svg.attrib |= {"font-family": "sans-serif", "font-size": str(font_size), "fill": "#1f2328"}
+        self.add("title", title)
+        self.add("rect", width="100%", height="100%", fill="white")
+        self.add("text", title, x=12, y=24, font_weight="bold")
+
+    def add(self, tag: str, text: str | None = None, **attributes: float | str) -> None:
+        spelled = {
+            name.replace("_", "-"): value if isinstance(value, str) else f"{value:.1f}"
+            for name, value in attributes.items()
+        }
+        ElementTree.SubElement(self._svg, tag, spelled).text = text
+
+    def __str__(self) -> str:
+        ElementTree.indent(self._svg)
+        return ElementTree.tostring(self._svg, "unicode") + "\n"
 
 
 def draw(bars: Sequence[Bar], title: str, peer: str) -> str:
     bottom = _TOP + _PITCH * len(bars)
     unit = (_WIDTH - _LEFT - _RIGHT) / max(1, *(bar.ratio for bar in bars))
-    svg = ElementTree.Element("svg", xmlns="http://www.w3.org/2000/svg", role="img")
-    svg.attrib |= {"viewBox": f"0 0 {_WIDTH} {bottom + 30}", "width": str(_WIDTH)}
-    svg.attrib |= {"font-family": "sans-serif", "font-size": "13", "fill": "#1f2328"}
-
-    def add(tag: str, text: str | None = None, **attributes: float | str) -> None:
-        spelled = {
-            name.replace("_", "-"): value if isinstance(value, str) else f"{value:.1f}"
-            for name, value in attributes.items()
-        }
-        ElementTree.SubElement(svg, tag, spelled).text = text
-
-    add("title", title)
-    add("rect", width="100%", height="100%", fill="white")
-    add("text", title, x=12, y=24, font_weight="bold")
+    add = (picture := Picture(title, _WIDTH, bottom + 30, 13)).add
     for number, (label, ratio) in enumerate(bars):
         y = _TOP + _PITCH * number
         add("text", label, x=_LEFT - 8, y=y + 15, text_anchor="end")
@@ -60,8 +75,7 @@ def draw(bars: Sequence[Bar], title: str, peer: str) -> str:
         add("text", f"{ratio:.1f}x", x=_LEFT + ratio * unit + 6, y=y + 15)
     add("line", x1=_LEFT + unit, x2=_LEFT + unit, y1=_TOP - 6, y2=bottom, stroke="#1f2328")
     add("text", f"{peer} = 1", x=_LEFT + unit, y=bottom + 16, text_anchor="middle")
-    ElementTree.indent(svg)
-    return ElementTree.tostring(svg, "unicode") + "\n"
+    return str(picture)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -78,8 +92,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     try:
         if not (bars := read_bars(read_text(args.table), args.peer)):
             parser.error(f"'{args.table}' has no timed row whose peer is '{args.peer}'")
-        svg = Kind("an SVG picture", (".svg",), matching(rb"<svg "))
-        write_file(args.picture, svg, draw(bars, args.title, args.peer))
+        write_file(args.picture, SVG, draw(bars, args.title, args.peer))
     except TenfoldError as error:
         parser.error(str(error))
 

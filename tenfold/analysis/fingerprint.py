@@ -70,6 +70,29 @@ def function_fingerprint(function: func.FuncOp) -> str:
     return fingerprint(function.body.block, end.operands if end else ())
 
 
+def exact_digest(root: Operation) -> str:
+    """Unlike a fingerprint, it covers everything: names, locations and every constant's bytes."""
+    total, numbers = hashlib.sha256(), dict[object, int]()
+    for op in root.walk():
+        blocks = [block for region in op.regions for block in (None, *region.blocks)]
+        values = [*op.results, *(value for block in blocks if block for value in block.args)]
+        links = (op.parent, *op.operands, None, *blocks, *values)
+        words: list[object] = [
+            op.name,
+            op.location,
+            [numbers.setdefault(x, len(numbers)) for x in links],
+        ]
+        words += ((value.name_hint, str(value.type)) for value in values)
+        for name, setting in (*op.properties.items(), *op.attributes.items()):
+            dense: Any = setting
+            if isinstance(setting, DenseIntOrFPElementsAttr):
+                words += name, str(dense.type), hashlib.sha256(dense.data.data).digest()
+            else:
+                words += name, str(setting)
+        total.update(ascii(words).encode())
+    return total.hexdigest()
+
+
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:24]
 

@@ -3,13 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tenfold.backend.abi import Failure, Signature
 from tenfold.backend.llvm import machine
 from tenfold.backend.llvm.large_constants import LargeConstant, filled_object, filled_text
 from tenfold.errors import TenfoldValueError
 from tenfold.target.cpu import Target
+
+
+class Part(NamedTuple):
+    """Some functions of a module, with the constants that they read."""
+
+    llvm_ir: str
+    target: Target
+    level: machine.Level
+    large_constants: tuple[LargeConstant, ...]
 
 
 @dataclass(frozen=True)
@@ -32,11 +41,17 @@ class Artifact:
     """Whether `object_code` is a shared library already."""
     level: machine.Level = "full"
     large_constants: tuple[LargeConstant, ...] = field(default=(), repr=False)
+    more_objects: tuple[bytes, ...] = field(default=(), repr=False)
+    """What `object_code` is linked with, if the module was compiled in parts."""
+
+    @property
+    def objects(self) -> tuple[bytes, ...]:
+        return self.object_code, *self.more_objects
 
     def compiled(self) -> Artifact:
-        """Returns a copy with the object code that LLVM makes of `llvm_ir`."""
+        """Returns a copy with the one object that LLVM makes of `llvm_ir`."""
         code = machine.object_code(self.llvm_ir, self.target, self.level)
-        return replace(self, object_code=filled_object(code, self.large_constants))
+        return replace(self, object_code=filled_object(code, self.large_constants), more_objects=())
 
     def source(self, form: Literal["emitted", "llvm", "asm"], with_data: bool = True) -> str:
         """Returns the LLVM IR as it was emitted or when optimised, or the assembly."""

@@ -35,7 +35,7 @@ def _shim_address(name: str) -> int:
 def _shim() -> machine.LoadedObject:
     code = machine.object_code(runtime_source("call.ll"), host_target(), "none")
     imports = {"tenfold_run_call": id(run_call), "tenfold_exceptions": id(EXCEPTIONS)}
-    return machine.LoadedObject(code, ("tenfold_method", CALL_PACKED), imports)
+    return machine.LoadedObject([code], ("tenfold_method", CALL_PACKED), imports)
 
 
 def call_packed_address() -> int:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tenfold.backend.artifact import Artifact
 from tenfold.backend.executable import Executable
 from tenfold.backend.jit import CompiledFunction
 from tenfold.backend.saved import Saved, from_json
@@ -22,7 +24,8 @@ _WAY = "free some memory or, if the model was loaded with a batch size, use a sm
 _MOST_REMEMBERED = 4096
 """The combinations of input shapes for which a model keeps the shapes of its outputs."""
 
-_Results = list[tuple[tuple[int, ...], np.dtype[Any]]]
+_Results = list[Callable[[], NDArray[Any]]]
+"""Each makes a new array for one output."""
 
 
 def new_arena(plan: MemoryPlan) -> NDArray[np.int8]:
@@ -60,6 +63,8 @@ class CompiledModel(Executable):
         self._arenas: list[NDArray[np.int8]] = []
         self._state: tuple[NDArray[np.int8], ...] = ()
         """The argument that a streaming model takes before its arena."""
+        self._rebuild: Callable[[], Artifact] | None = None
+        """For code from the cache, which keeps no LLVM IR: compiles the model again."""
 
     @property
     def target(self) -> Target:
@@ -86,7 +91,12 @@ class CompiledModel(Executable):
 
     def stream(self) -> Self:
         """Returns the same code with a state of its own, which is the first one."""
-        return type(self)(self._function, self.inputs, self.outputs, self._plan)
+        other = type(self)(self._function, self.inputs, self.outputs, self._plan)
+        other._rebuild = self._rebuild
+        return other
+
+    def _with_source(self) -> Artifact:
+        return self._rebuild() if self._rebuild else self._function.artifact
 
     def _saved(self) -> Saved:
         details = {
@@ -118,6 +128,9 @@ class CompiledModel(Executable):
         Returns:
             A new array, or a tuple of them if the model has several outputs.
         """
+        return self._run(inputs, named)
+
+    def _run(self, inputs: tuple[Any, ...], named: Mapping[str, Any]) -> Any:
         # The native shim checks the arguments. Python looks at them only if it objects.
         if named:
             inputs = self._checked(inputs, named)
@@ -129,10 +142,10 @@ class CompiledModel(Executable):
             arena = new_arena(self._plan)
         try:
             if len(results) == 1:
-                result = np.empty(*results[0])
+                result = results[0]()
                 self._function(*inputs, result, *self._state, arena)
             else:
-                result = tuple([np.empty(*each) for each in results])
+                result = tuple([each() for each in results])
                 self._function(*inputs, *result, *self._state, arena)
             return result
         except TenfoldError as error:
@@ -147,13 +160,13 @@ class CompiledModel(Executable):
         checked = self._checked(inputs, {})
         if all(new is old for new, old in zip(checked, inputs, strict=True)):
             raise failure
-        return self(*checked)
+        return self._run(checked, {})
 
     def _results_for(self, sizes: Mapping[str, int]) -> _Results:
-        return [(info.shape_for(sizes), np.dtype(info.dtype)) for info in self.outputs]
+        return [partial(np.empty, x.shape_for(sizes), np.dtype(x.dtype)) for x in self.outputs]
 
     def _open_results(self, inputs: Sequence[Any]) -> _Results:
-        """Returns the shape and the dtype of each output, for inputs of these shapes."""
+        """Returns the outputs for inputs of these shapes."""
         key = tuple([each.shape if type(each) is np.ndarray else None for each in inputs])
         if (results := self._remembered.get(key)) is None:
             shapes = tuple(array.shape for array in self._checked(inputs, {}))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Self
 
+from tenfold.backend.artifact import Artifact
 from tenfold.backend.file_kinds import ASSEMBLY, LLVM_IR, OBJECT
 from tenfold.backend.module_file import SAVED_MODULE, encode_module
 from tenfold.backend.saved import Saved
@@ -46,14 +47,14 @@ class Executable:
         check_output(path, kind)
         if kind is SAVED_MODULE:
             contents = encode_module(saved)
-        elif not saved.artifact.llvm_ir:
+        elif not (artifact := self._with_source()).llvm_ir:
             raise unwritable(
                 path, "loaded code can only be saved as .tenfold; save the code that was built"
             )
         elif kind is OBJECT:
-            contents = saved.artifact.object_code
+            contents = (artifact.compiled() if artifact.more_objects else artifact).object_code
         else:
-            contents = saved.artifact.source("llvm" if kind is LLVM_IR else "asm")
+            contents = artifact.source("llvm" if kind is LLVM_IR else "asm")
         write_file(path, kind, contents)
 
     def get_source(self, fmt: str = "ll") -> str:
@@ -62,7 +63,7 @@ class Executable:
         Args:
             fmt: "ll" for the optimised LLVM IR, or "asm" for the assembly.
         """
-        artifact = self._saved().artifact
+        artifact = self._with_source()
         if not artifact.llvm_ir:
             raise TenfoldError("loaded code has no source; ask the function that was built")
         if fmt not in ("ll", "", "asm", "s"):
@@ -80,6 +81,10 @@ class Executable:
 
     def __reduce__(self) -> Any:
         return self._restore, (self._saved(),)
+
+    def _with_source(self) -> Artifact:
+        """Its code, with the LLVM IR if that can be had."""
+        return self._saved().artifact
 
     def _saved(self) -> Saved:
         raise TenfoldTypeError(

@@ -55,7 +55,7 @@ def _load(artifact: Artifact) -> _Loaded:
                 "library with ctypes.CDLL(path, ctypes.RTLD_GLOBAL)"
             ) from None
     symbols = [signature.symbol for signature in artifact.signatures.values()]
-    return machine.LoadedObject(artifact.object_code, symbols, addresses)
+    return machine.LoadedObject(artifact.objects, symbols, addresses)
 
 
 class CompiledFunction(functools.partial[None], Executable):

@@ -3,8 +3,8 @@
     magic (8 bytes) | version (u32) | SHA-256 | size (u64) | description (JSON) | object code
 
 Numbers are little-endian. The size is the description's, and the digest covers all that follows
-it. Every later format must begin with this magic and its version, so that an older tenfold can
-say why it refuses the file.
+it. The code may be several objects, whose sizes the description lists. Every later format must
+begin with this magic and its version, so that an older tenfold can say why it refuses the file.
 """
 
 from __future__ import annotations
@@ -23,8 +23,10 @@ SAVED_MODULE = Kind("a saved module", (".tenfold",), matching(_MAGIC))
 
 
 def encode_module(saved: Saved) -> bytes:
-    text = json.dumps(saved.describe() | {"linked": saved.artifact.linked}).encode()
-    body = b"".join((_SIZE.pack(len(text)), text, saved.artifact.object_code))
+    artifact = saved.artifact
+    framing = {"linked": artifact.linked, "objects": list(map(len, artifact.objects))}
+    text = json.dumps(saved.describe() | framing).encode()
+    body = b"".join((_SIZE.pack(len(text)), text, *artifact.objects))
     return _START.pack(_MAGIC, VERSION, hashlib.sha256(body).digest()) + body
 
 

@@ -13,6 +13,7 @@ import stat
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, is_dataclass
 from functools import cache
+from itertools import accumulate, pairwise
 from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
@@ -22,7 +23,7 @@ from tenfold.errors import TenfoldError, TenfoldValueError
 from tenfold.files import StrPath, os_errors, read_bytes
 from tenfold.target.cpu import parse_target
 
-VERSION = 2
+VERSION = 3
 """Raise it with any change to the description or its frames, and keep reading the older ones."""
 
 _T = TypeVar("_T")
@@ -61,14 +62,19 @@ class Saved:
         for symbol in (*imports, *(signature.symbol for signature in signatures)):
             if not symbol or "\0" in symbol:  # LLVM would abort.
                 raise ValueError(f"{symbol!r} is no symbol")
+        sizes = from_json(tuple[int, ...], found.get("objects", [len(code)]))
+        if min(sizes, default=0) < 1 or sum(sizes) != len(code):
+            raise ValueError(f"objects of {sizes} bytes are not its code")
+        first, *others = (code[start:stop] for start, stop in pairwise([0, *accumulate(sizes)]))
         artifact = Artifact(
             parse_target(from_json(str, found["target"])),
-            code,
+            first,
             {signature.name: signature for signature in signatures},
             from_json(tuple[Failure, ...], found["failures"]),
             imports,
             llvm_ir="",
             linked=from_json(bool, found.get("linked", True)),
+            more_objects=tuple(others),
         )
         kind, entry = from_json(tuple[str, str], [found["kind"], found["entry"]])
         return Saved(kind, artifact, entry, found["details"])

@@ -48,7 +48,7 @@ class StreamingModel(CompiledModel):
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:
         """Runs the model on the next inputs of the stream. A call that fails changes no state."""
         with self._turn:
-            return CompiledModel.__call__(self, *inputs, **named)
+            return self._run(inputs, named)
 
     def reset(self) -> None:
         """Gives the stream its first state again."""

@@ -67,7 +67,7 @@ def parallel_for_address() -> int:
                 f"define internal void @relax() {{ call void {target.isa.spin_hint} ret void }}"
             )
             exports = (PARALLEL_FOR, "tenfold_pool_reset", "tenfold_pool_resize")
-            pool = machine.LoadedObject(machine.object_code(text, target, "none"), exports, {})
+            pool = machine.LoadedObject([machine.object_code(text, target, "none")], exports, {})
             reset = ctypes.PYFUNCTYPE(None)(pool["tenfold_pool_reset"])
             reset()
             os.register_at_fork(after_in_child=reset)

@@ -15,4 +15,6 @@ def run(args: argparse.Namespace) -> Report:
     try:
         return load_program(apply_options(args)).inspect()
     except UnsupportedModelError as refusal:
+        if args.plot is not None:  # It has no arena to draw.
+            raise
         return outline_summary(refusal.outline)

@@ -95,6 +95,9 @@ def _compile(parser: argparse.ArgumentParser) -> None:
 def _inspect(parser: argparse.ArgumentParser) -> None:
     _add_model(parser)
     parser.add_argument(
+        "--plot", metavar="FILE.svg", help="for a model: draw the arena's buffers over the layers"
+    )
+    parser.add_argument(
         "--cycles",
         type=int,
         metavar="N",
@@ -193,6 +196,13 @@ def _add_model(
         "--match",
         choices=("litert", "tflm"),
         help="for .tflite: the runtime whose rounding to reproduce (default: litert)",
+    )
+    parser.add_argument(
+        "--no-winograd",
+        action="store_true",
+        default=None,
+        help="for .tflite and .onnx: compute 3x3 float convolutions directly, which is slower "
+        "but keeps their weights small",
     )
     parser.add_argument(
         "--batch",

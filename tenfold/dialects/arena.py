@@ -11,6 +11,10 @@ if TYPE_CHECKING:  # A saved model has a plan, and loads without xDSL.
 ALIVE_BYTES = "tenfold.alive_bytes"
 """On a call, a loop or a branch of a lowered model: how much of the arena is in use during it."""
 
+BLOCK = "tenfold.block"
+"""On a view of the arena: `array<i64: first, last, offset, size>`. The first two count the calls
+during which it is alive."""
+
 STATE_ALIGNMENT = 8
 """Of the buffer of a model's state, and of each tensor in it. `malloc` gives that much."""
 

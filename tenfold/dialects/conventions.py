@@ -44,6 +44,10 @@ LOOP_KIND = "tenfold.loop"
 REDUCTION = "tenfold.reduction"
 """On a loop: it only combines terms, and the schedule has given up their order."""
 
+ROOM = "tenfold.room"
+"""On an unrolled loop: up to this count, further iterations would write only cells that exist and
+that nothing reads."""
+
 IN_ORDER = "tenfold.in_order"
 """On a `te.reduce`: the automatic scheduler keeps the order of its terms."""
 

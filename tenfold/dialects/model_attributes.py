@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, f32, i64
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, Operation
 
 LAYER = "tenfold.layer"
 """On the op whose result is a layer's output: the layer's name, unique in the function."""
@@ -38,6 +38,20 @@ LAYER_ATTRIBUTES = frozenset(
     (LAYER, OPERATOR, SOURCE_TENSOR, FILE_ORDER, FILE_SHAPE, SCALE, ZERO_POINT)
 )
 """All that may stand on a layer. They say where it is in a model, and not what it computes."""
+
+STREAMED = "tenfold.streamed"
+"""On an op whose result the automatic scheduler should never store whole. It is `true` if the op
+is in a run of layers that ends in one with `STRIP`. Otherwise the scheduler finds the strips."""
+
+STRIP = "tenfold.strip"
+"""On the ops of the last layer of such a run: how many of its rows to take at a time."""
+
+IN_PLACE = "tenfold.in_place"
+"""On an `nn.concat` whose parts are written where they belong. On the call of a layer: the number
+of the operand whose buffer its result takes."""
+
+CONSTANT = "tenfold.constant"
+"""On an argument of a function that several layers share: each call passes it a constant."""
 
 LEVELS = "tenfold.levels"
 """On a float argument or op that holds only whole numbers: `array<i64: lowest, highest, step>`."""
@@ -97,3 +111,9 @@ class Quantization:
         if isinstance(scale, FloatAttr) and isinstance(zero_point, IntegerAttr):
             return Quantization(scale.value.data, zero_point.value.data)
         return None
+
+
+def integer_mark(op: Operation | None, name: str) -> int | None:
+    """The number that `STREAMED` or `STRIP` has on the op, if any. `true` is 1."""
+    mark = op.attributes.get(name) if op else None
+    return abs(mark.value.data) if isinstance(mark, IntegerAttr) else None

@@ -7,13 +7,16 @@ from typing import Any, cast
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import (
+    I64,
     AnyFloat,
     ArrayAttr,
     IndexType,
+    IntegerAttr,
     IntegerType,
     MemRefType,
     StringAttr,
     SymbolRefAttr,
+    i64,
 )
 from xdsl.ir import Attribute, Dialect, Operation, ParametrizedAttribute, SSAValue, TypeAttribute
 from xdsl.irdl import (
@@ -100,7 +103,8 @@ class RowOp(IRDLOperation):
 @irdl_op_definition
 class PrefetchOp(IRDLOperation):
     """Asks for the cache line of an element, counted as in `native.address`. It changes no
-    result and never faults, even outside the buffer.
+    result and never faults, even outside the buffer. With `level = 2` the line need only reach the
+    second cache.
 
     native.prefetch %buffer[%offset] : memref<?xf32>
     """
@@ -110,10 +114,14 @@ class PrefetchOp(IRDLOperation):
     buffer = operand_def(MemRefType)
     offset = operand_def(IndexType)
 
+    level = opt_prop_def(IntegerAttr[I64])
+
+    irdl_options = (ParsePropInAttrDict(),)
     assembly_format = "$buffer `[` $offset `]` attr-dict `:` type($buffer)"
 
-    def __init__(self, buffer: Value, offset: Value) -> None:
-        super().__init__(operands=[buffer, offset])
+    def __init__(self, buffer: Value, offset: Value, level: int | None = None) -> None:
+        properties = {"level": None if level is None else IntegerAttr(level, i64)}
+        super().__init__(operands=[buffer, offset], properties=properties)
 
 
 @irdl_op_definition

@@ -104,6 +104,10 @@ class OperatorOp(te.TensorOp, ABC):
             regions=regions,
         )
 
+    def set_option(self, key: str, value: Any) -> None:
+        """Changes one of `options`, in a way that leaves the type of the result as it is."""
+        self.properties[key] = _attribute(value)
+
     @classmethod
     def with_defaults(cls, options: Options) -> Options:
         """`options`, and the default or `None` for each property that they leave out."""

@@ -30,6 +30,10 @@ class Staging:
     """The channels that each group reads."""
     by_pixel: int
     """1 if the data is copied a pixel at a time, and 0 if a row is copied as one run."""
+    in_place: int = 0
+    """1 if the sums read the product's own data, which is then not the kernel's to schedule."""
+    period: int = 1
+    """The neighbouring columns of a depthwise product that read the same words."""
 
     def pixels_read(self, rows: int, columns: int) -> int:
         """The pixels of padded data under a block of so many outputs."""
@@ -49,11 +53,12 @@ class Staging:
         if op is None or (attribute := op.attributes.get(STAGING)) is None:
             return None
         given = attribute.data if isinstance(attribute, DictionaryAttr) else {}
+        defaults = {"in_place": IntegerAttr(0, i64), "period": IntegerAttr(1, i64)}
         names = [field.name for field in fields(Staging)]
-        match [given.get(name) for name in names]:
+        match [given.get(name, defaults.get(name)) for name in names]:
             case [StringAttr(data=key), StringAttr(data=instruction), *rest]:
                 numbers = [each.value.data for each in rest if isinstance(each, IntegerAttr)]
-                if len(numbers) == len(rest) and min(numbers[:-1]) > 0:
+                if len(numbers) == len(rest) and min(*numbers[:-3], numbers[-1]) > 0:
                     return Staging(key, instruction, *numbers)
             case _:
                 pass

@@ -50,13 +50,15 @@ def _load_mlir(path: Path, dump_ir: Dump = False) -> Model | Network:
 
 
 def _model_file(suffix: str, *options: str) -> _Importer:
-    def load(path: Path, dump_ir: Dump = False, **given: Any) -> Model:
+    def load(path: Path, dump_ir: Dump = False, winograd: bool = True, **given: Any) -> Model:
         read = resolve_name(f"tenfold.frontend.{suffix}:read_{suffix}")
         module = read(path, **given)
         with refusing(f"cannot load '{path}'"):  # A pass may refuse what the importer translated.
-            return Model(module, dump_ir)
+            return Model(module, dump_ir, winograd)
 
-    return _Importer(f"a .{suffix} file", _ends_in(f".{suffix}"), load, (*options, "dump_ir"))
+    return _Importer(
+        f"a .{suffix} file", _ends_in(f".{suffix}"), load, (*options, "winograd", "dump_ir")
+    )
 
 
 def _ends_in(suffix: str) -> Callable[[Path], bool]:
@@ -90,6 +92,7 @@ def load(
     batch: int | range | None = None,
     shapes: Shapes | None = None,
     outputs: Iterable[str] | None = None,
+    winograd: bool = True,
     dump_ir: Dump = False,
 ) -> Any:
     """Reads a model or a binarised network.
@@ -104,6 +107,8 @@ def load(
             open. A `range` in place of a size keeps that axis open, within those bounds.
         outputs: For .tflite and .onnx: the tensors to return. The rest of the graph is cut off
             before it is checked, so it may hold operators that tenfold lacks.
+        winograd: For .tflite and .onnx: whether 3x3 float convolutions may take Winograd's
+            algorithm. It is faster, but its weights are larger and its last bits less exact.
         dump_ir: For a model: `True` or an open text file, to print the IR after each graph pass.
 
     Returns:
@@ -118,6 +123,7 @@ def load(
     given |= {"shapes": shapes, "outputs": _checked_outputs(outputs)}
     options = {name: value for name, value in given.items() if value is not None}
     options |= {"dump_ir": dump_ir} if dump_ir else {}
+    options |= {} if winograd else {"winograd": False}
     with os_errors("load" if overlay is None else f"load overlay '{overlay}' from", path):
         os.stat(path)
     for importer in _IMPORTERS:

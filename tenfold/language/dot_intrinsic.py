@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import Any
 
 from xdsl.dialects import vector
@@ -31,38 +32,47 @@ PACKINGS = {(*dtypes, packing.depth): packing for packing, dtypes in FACTORS.ite
 class DotIntrinsic(TensorIntrin):
     """`out[j] = sum over k < depth of data[k] * weights[j, k]` in int32, for `j < lanes`.
 
-    Its statements are written as vector IR, so the Python ones are empty.
+    With `has_start`, a third input gives each sum its first value. The statements are written as
+    vector IR, so the Python ones are empty.
     """
 
-    def __init__(self, lanes: int, depth: int, data_dtype: str, weight_dtype: str) -> None:
+    def __init__(
+        self, lanes: int, depth: int, data_dtype: str, weight_dtype: str, has_start: bool = False
+    ) -> None:
         self.lanes, self.depth, self.dtypes = lanes, depth, (data_dtype, weight_dtype)
         data = placeholder((depth,), data_dtype, "data")
         weights = placeholder((lanes, depth), weight_dtype, "weights")
+        start = placeholder((lanes,), "int32", "start")
         k = reduction.reduce_axis((0, depth), "k")
-        out = compute(
-            (lanes,),
-            lambda j: reduction.sum(data[k].astype("int32") * weights[j, k].astype("int32"), k),
-            "out",
-        )
+
+        def total(j: Any) -> Any:
+            term = data[k].astype("int32") * weights[j, k].astype("int32")
+            return reduction.sum(term, k, init=start[j] if has_start else None)
+
+        out = compute((lanes,), total, "out")
+        tiles = [(data, [1]), (weights, [depth, 1]), *[(start, [1])] * has_start, (out, [1])]
         buffers = [
             decl_buffer(tensor.shape, tensor.dtype, tensor.name, strides=strides, offset_factor=1)
-            for tensor, strides in ((data, [1]), (weights, [depth, 1]), (out, [1]))
+            for tensor, strides in tiles
         ]
         name, empty = f"dot_{lanes}x{depth}_{data_dtype}_{weight_dtype}", SeqStmt(())
         super().__init__(name, out.op, buffers, empty, empty, empty)
+        self.inputs = [tensor for tensor, _ in tiles[:-1]]
 
     def _write(self, part: str, statement: Stmt, block: Block) -> None:
         b, words = Arithmetic(block), vector_type(i32, self.lanes)
-        (data, at_data, _, weights, at_weights, _, _, out, at, _) = block.args
-        if part == "reset":
-            total = b.number(0, words)
-        else:
+        (data, at_data, _, weights, at_weights, _, _, *start, out, at, _) = block.args
+        terms: list[Value] = []
+        if part != "reset":
             x = b.shuffle(self._words(b, data, at_data, self.dtypes[0], 1), [0] * self.lanes)
             w = self._words(b, weights, at_weights, self.dtypes[1], self.lanes)
             packing = PACKINGS.get((*self.dtypes, self.depth), qnn.Packing.S16_S16)
-            total = b.add(qnn.DotOp(x, w, packing)).result if self.depth > 1 else b.times(x, w)
-        if part == "update":
-            total = b.plus(b.add(vector.LoadOp(out, [at], words)).result, total)
+            terms.append(
+                b.add(qnn.DotOp(x, w, packing)).result if self.depth > 1 else b.times(x, w)
+            )
+        if source := [out, at] if part == "update" else start:
+            terms.insert(0, b.add(vector.LoadOp(source[0], source[1:2], words)).result)
+        total = reduce(b.plus, terms) if terms else b.number(0, words)
         block.add_ops([vector.StoreOp(total, out, [at]), te.YieldOp()])
 
     def _words(self, b: Arithmetic, buffer: Value, at: Value, dtype: str, count: int) -> Value:

@@ -8,10 +8,11 @@ from typing import Any
 from tenfold.dialects import nn
 from tenfold.dialects.nn.products import SPATIAL_LETTERS, convolved_shape
 from tenfold.dialects.operator import OperatorOp, Options, broadcast
-from tenfold.language.operation import extents, shaped
+from tenfold.language.operation import extents, known_elements, shaped
 from tenfold.language.te import Expr, Tensor, compute, const, reduction
 from tenfold.operators.formula import broadcast_read, formula_of
 from tenfold.operators.movement import pad
+from tenfold.operators.winograd import winograd
 
 Read = Callable[..., Expr]
 
@@ -34,6 +35,9 @@ def conv(
     **geometry: Any,
 ) -> Tensor:
     """`geometry` holds the properties of `nn.conv`."""
+    if (tile := geometry.get("winograd")) and (known := known_elements(weights)) is not None:
+        taps = known.transpose([geometry["kernel_layout"].index(letter) for letter in "HWIO"])
+        return winograd(data, taps, bias, geometry["padding"], tile, name)
     (before, after), padded = padding_by_axis(geometry), data
     if any(cells != 0 for cells in before + after):
         padded = pad(data, const(0, data.dtype), before=before, after=after, name=f"{name}.padded")

@@ -44,7 +44,7 @@ def simplify_graph() -> list[ModulePass]:
 def operators_to_tensors() -> list[ModulePass]:
     """From `nn`, `qnn` and `bnn` ops to `te` ops, each with a schedule."""
     return [
-        *_passes("nn-to-te", "bnn-to-extern", "qnn-pack-products"),
+        *_passes("nn-to-te", "bnn-to-extern", "qnn-shorten-rescales", "qnn-pack-products"),
         *_passes("qnn-to-te", schedule=False),
         *_passes("sched-auto"),
     ]
@@ -72,6 +72,7 @@ def loops_to_native(*, arena: bool = False, audit: bool = False) -> list[ModuleP
     audit = audit or os.environ.get("TENFOLD_CHECK_ACCESSES") == "1"
     return [
         *_passes(*LOOP_PIPELINE),
+        *_passes(*["loops-prefetch-weights"] * arena),
         *_passes(*["loops-check-accesses"] * audit),  # Last, to check all others.
         # While parallel loops can still be split.
         *_passes(*["model-carry-state", "model-plan-arena"] * arena),
@@ -83,9 +84,10 @@ def loops_to_native(*, arena: bool = False, audit: bool = False) -> list[ModuleP
     ]
 
 
-def load_model() -> list[ModulePass]:
-    """What `tenfold.load` runs on the graph that an importer gives."""
-    return [*_passes("model-name-layers"), *simplify_graph()]
+def load_model(winograd: bool = False) -> list[ModulePass]:
+    """What `tenfold.load` runs. Only an imported graph has its algorithms still to choose."""
+    choices = _passes(*["nn-choose-winograd"] * winograd)
+    return [*_passes("model-name-layers"), *simplify_graph(), *choices]
 
 
 def model_to_layers(fold_constants: ModulePass, outputs: Sequence[str] = ()) -> list[ModulePass]:
@@ -106,10 +108,16 @@ def tune_layers(log: str, threads: int) -> list[ModulePass]:
 def layers_to_native(check_bounds: bool = True, timed: bool = False) -> list[ModulePass]:
     """From `nn.layer` ops to one function with an arena, which calls a function for each."""
     return [
-        *_passes("model-fuse-layers", "model-outline-layers"),
+        *_passes("model-open-layers", "nn-fold-padding", "model-prepare", "qnn-choose-signs"),
+        *_passes(
+            "model-form-layers", "model-order-layers", "model-pair-layers", "model-stream-layers"
+        ),
+        *_passes("model-concat-in-place", "model-fuse-layers", "model-outline-layers"),
         *operators_to_tensors(),
-        *_passes("model-split-layers"),  # Once it is known what each layer stores.
+        # Once it is known what each layer stores and reads.
+        *_passes("model-split-layers", "model-run-in-place"),
         *tensors_to_loops(check_bounds),
+        *_passes("model-share-layers"),
         *loops_to_native(arena=True),
         *_passes(*["model-repeat-layers"] * timed),
         *_passes("model-repeat-samples"),

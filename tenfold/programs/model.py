@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
@@ -14,9 +15,12 @@ from tenfold.backend.export.c_interface import Unit
 from tenfold.backend.export.program_interfaces import model_interface
 from tenfold.backend.export.self_test import STREAM_CALLS, Trial
 from tenfold.backend.tensors import measure_axes
+from tenfold.driver.model.description import arena_blocks
 from tenfold.driver.model.lowering import Request
 from tenfold.driver.model.model import Model, compile_model, layers_to_tune, lowering
 from tenfold.errors import TenfoldValueError
+from tenfold.files import check_output, write_file
+from tenfold.programs.arena_plot import ARENA_PLOT, draw_arena
 from tenfold.programs.cache import ModelEntry
 from tenfold.programs.protocol import Options, Program
 from tenfold.programs.reports import Report
@@ -54,11 +58,20 @@ class ModelProgram(RunnableModel, Program):
         request = self._request(self.options.cpu(to_run=False))
         if request.tuning is not None:  # A bad log is an error, and no fact about the model.
             read_log(request.tuning)
+        if (plot := self.options.plot) is not None:
+            check_output(plot, ARENA_PLOT)
         try:
             with lowering(self._model, request) as lowered:
-                return model_summary(self._model, self.target, lowered)
+                report = model_summary(self._model, self.target, lowered)
         except TenfoldValueError as refusal:
+            if plot is not None:
+                raise
             return model_summary(self._model, self.target, refusal)
+        if plot is not None:
+            title = f"The arena of {Path(self.options.model).name} on {self.target}"
+            picture = draw_arena(*arena_blocks(lowered.entry), lowered.plan.arena_bytes, title)
+            write_file(plot, ARENA_PLOT, picture)
+        return report
 
     def verify(self, samples: Samples) -> Verdict:
         request = self._request(self.options.cpu())

@@ -36,7 +36,10 @@ from tenfold.target.fpga.layers import Values
 
 class NetworkProgram(Program):
     kind = "a binarised network"
-    foreign_options = ("tuning", "classes", "class_column", "pixel_range", "mean", "std", "reset")
+    foreign_options = (
+        *("tuning", "classes", "class_column"),
+        *("pixel_range", "mean", "std", "reset", "plot"),
+    )
     output_count = 1
     images_per_call = 256
 

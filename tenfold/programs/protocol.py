@@ -36,6 +36,7 @@ class Options:
     batch: int | range | None = None
     shapes: Mapping[str, Sequence[int | range]] | None = None
     outputs: Sequence[str] | None = None
+    no_winograd: bool | None = None
     target: str | None = None
     tuning: StrPath | None = None
     no_cache: bool = True
@@ -51,12 +52,13 @@ class Options:
     bitstream: str | None = None
     board: str | None = None
     cycles: int | None = None
+    plot: str | None = None
 
     @property
     def for_load(self) -> dict[str, Any]:
         """Those that are arguments of `tenfold.load`."""
         names = ("overlay", "match", "batch", "shapes", "outputs")
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in names} | {"winograd": not self.no_winograd}
 
     def refuse(self, kind: str, *names: str) -> None:
         """Refuses those of the options `names` that were given, as meaningless for `kind`."""

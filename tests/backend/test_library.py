@@ -220,7 +220,7 @@ def flipped(data, at):
         (lambda data: flipped(data, 5000), "damaged"),
         (lambda data: flipped(data, -60), "damaged"),
         (lambda data: data[:-12] + struct.pack("<I", 0) + data[-8:], "damaged"),
-        (lambda data: data[:-12] + struct.pack("<I", 3) + data[-8:], "format 3.*upgrade tenfold"),
+        (lambda data: data[:-12] + struct.pack("<I", 99) + data[-8:], "format 99.*upgrade tenfold"),
         (lambda data: library_format.seal(data, {}), "description is damaged"),
     ],
 )

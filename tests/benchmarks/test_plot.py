@@ -2,7 +2,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from benchmarks import plot
+from benchmarks import plot, plot_models
 from benchmarks.__main__ import table_row
 from benchmarks.harness import Benchmark, Timing, speed_at_least
 from benchmarks.worker import Outcome
@@ -30,3 +30,13 @@ def test_a_table_without_timings_is_refused(tmp_path, capsys):
     with pytest.raises(SystemExit):
         plot.main([str(tmp_path / "table"), str(tmp_path / "plot.svg")])
     assert "no timed row" in capsys.readouterr().err
+
+
+def test_models_lie_on_a_logarithmic_axis(tmp_path):
+    rows = [("zoo/a", "LiteRT", 2), ("threads/a", "one thread", 9), ("models/b", "onnxruntime", 8)]
+    (tmp_path / "all").write_text("\n".join(row(*each) for each in rows))
+    (tmp_path / "held").write_text(row("zoo/a", "LiteRT", 4))
+    plot_models.main([str(tmp_path / name) for name in ("all", "held", "plot.svg")])
+    circles = ElementTree.parse(tmp_path / "plot.svg").iterfind("{*}circle")
+    _, _, eight, four, two = (float(circle.get("cx")) for circle in circles)
+    assert eight - four == pytest.approx(four - two, abs=0.2)

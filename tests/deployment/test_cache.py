@@ -1,4 +1,4 @@
-"""The compile cache of `tenfold run`."""
+"""The compile cache of `tenfold run` and of `Model.compile`."""
 
 import os
 import subprocess
@@ -10,9 +10,10 @@ import pytest
 
 import tenfold
 from tenfold.cli import main
+from tenfold.driver.cache import Cache
+from tenfold.driver.model.model import compile_model
 from tenfold.driver.network import Network
 from tenfold.programs import model as model_module
-from tenfold.programs.cache import Cache
 from tests.bnn.models import small_dense
 from tests.deployment.programs import (
     IMAGE,
@@ -54,7 +55,7 @@ def runner(tmp_path, compiled, monkeypatch):
     monkeypatch.setenv("TENFOLD_CACHE_DIR", str(runner.cache))
     monkeypatch.delenv("TENFOLD_CACHE_MB")
     monkeypatch.setattr(model_module, "compile_model", runner.compile)
-    monkeypatch.setattr("tenfold.programs.cache._compiler", lambda: "1")
+    monkeypatch.setattr("tenfold.driver.cache._compiler", lambda: "1")
     return runner
 
 
@@ -66,7 +67,7 @@ def test_the_key(runner, monkeypatch):
         assert not runner.compiled_again(*options)
     runner.model.write_bytes(runner.model.read_bytes().replace(b"conv", b"cone"))
     assert runner.compiled_again()
-    monkeypatch.setattr("tenfold.programs.cache._compiler", lambda: "2")
+    monkeypatch.setattr("tenfold.driver.cache._compiler", lambda: "2")
     assert runner.compiled_again()
 
 
@@ -149,3 +150,30 @@ def test_the_least_recently_used_go_first(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(use, range(16)))
     assert len(list(tmp_path.iterdir())) <= 3
+
+
+def test_compile_uses_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("TENFOLD_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.delenv("TENFOLD_CACHE_MB")
+    path, requests = small_model_file(tmp_path), []
+
+    def counted(model, request):
+        requests.append(request)
+        return compile_model(model, request)
+
+    def compiles(model, **options):
+        before = len(requests)
+        return model.compile(**options), len(requests) > before
+
+    monkeypatch.setattr("tenfold.driver.model.model.compile_model", counted)
+    (first, was_new), (second, is_new) = (compiles(tenfold.load(path)) for _ in range(2))
+    assert (was_new, is_new) == (True, False)
+    np.testing.assert_array_equal(second(IMAGE), first(IMAGE))
+    assert second.get_source("ll") == first.get_source("ll")
+    for options in ({"cache": False}, {"outputs": ["conv"]}, {"check_bounds": False}):
+        assert compiles(tenfold.load(path), **options)[1]
+    assert compiles(tenfold.load(path), schedules={"scores": lambda schedule, output: None})[1]
+    data = bytearray(path.read_bytes())
+    data[data.rindex(np.float32(0.2).tobytes())] ^= 1  # The last bit of one scale.
+    path.write_bytes(data)
+    assert compiles(tenfold.load(path))[1]

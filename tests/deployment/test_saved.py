@@ -135,6 +135,27 @@ def test_format_2_stays_readable():
         assert doubling(np.int32([4, 5, 6])).tolist() == [4, 5, 6, 4, 5, 6]
 
 
+def test_format_3_stays_readable(model):
+    """It added code in several objects. Never write the sample again."""
+    path = HERE / "parts_format_3.tenfold"
+    assert len(decode_module(path.read_bytes()).artifact.objects) > 1
+    if parse_target("x86-64").runs_on_host:
+        np.testing.assert_array_equal(tenfold.load_compiled(path)(IMAGE), model(IMAGE))
+
+
+@pytest.mark.parametrize("cores", [1, 3])
+def test_a_model_compiled_in_parts(model, tmp_path, monkeypatch, cores):
+    monkeypatch.setattr("tenfold.backend.llvm.parts._FEWEST_OPS", 0)
+    monkeypatch.setattr("tenfold.backend.llvm.parts._OPS_IN_A_PART", 0)
+    monkeypatch.setattr("tenfold.driver.code_generation.usable_cpus", lambda: cores)
+    parts = small_model(tmp_path).compile()
+    assert len(parts._function.artifact.objects) > 2
+    parts.save(tmp_path / "whole.o")
+    assert (tmp_path / "whole.o").read_bytes().startswith(b"\x7fELF")
+    for each in (parts, reloaded(parts, tmp_path), pickle.loads(pickle.dumps(parts))):
+        np.testing.assert_array_equal(each(IMAGE), model(IMAGE))
+
+
 def test_pickles_of_the_first_release_stay_readable(model):
     """The sample is for baseline x86-64 Linux. Never write it again."""
     kernel, old_model, network = pickle.loads((HERE / "compiled_format_1.pickle").read_bytes())
@@ -165,7 +186,7 @@ def test_refusals_name_the_cause(model, tmp_path):
         return encode_module(replace(saved, artifact=replace(saved.artifact, target=target)))
 
     for contents, cause in [
-        (data[:8] + b"\3" + data[9:], "format 3.*upgrade"),
+        (data[:8] + b"\77" + data[9:], "format 63.*upgrade"),
         (built_for(exotic), "CPU lacks"),
         (built_for(parse_target("cortex-m4")), "not thumbv7em"),
         (encode_module(replace(saved, kind="novelty")), "holds a 'novelty'"),

@@ -18,7 +18,7 @@ X86 = "llvm -mtriple=x86_64-linux-gnu -mcpu="
 @pytest.mark.parametrize(
     ("target", "wanted"),
     [
-        (X86 + "znver3", ["vpmaddwd", "vpmuldq", "vpackssdw"]),
+        (X86 + "znver3", ["vpmaddwd", "vfmadd", "vpackssdw"]),
         (X86 + "alderlake", [r"vpdpbusd.*ymm"]),
         (X86 + "cascadelake", [r"vpdpbusd.*zmm"]),
         ("cortex-a76", ["sdot", "sqdmulh", "sqxtn"]),
@@ -35,7 +35,7 @@ def test_dense(target, wanted):
     assembly = function.get_source("asm")
     assert [pattern for pattern in wanted if not re.search(pattern, assembly)] == []
     assert not re.search("pmaddubsw|vpdpbusds|pmulld|pmuludq", assembly)
-    assert not re.search(r"\b(fmul|sitofp)\b", function.get_source("ll"))
+    assert ("sitofp" in function.get_source("ll")) == target.startswith(X86)
 
 
 @pytest.mark.parametrize(

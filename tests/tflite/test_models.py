@@ -56,11 +56,12 @@ def test_a_printed_model_gives_the_same_bits(tmp_path):
     assert_equal(compiled(tmp_path / "model.mlir")(inputs), litert(net, inputs))
 
 
-def test_an_integer_model_has_no_floating_point(tmp_path):
+@pytest.mark.parametrize("target", ["x86-64", "cortex-a53", "cortex-m4"])
+def test_an_integer_model_needs_no_floating_point(tmp_path, target):
     net = classifier()
     operators = net.graph.operators = net.graph.operators[1:-1]
     net.graph.inputs, net.graph.outputs = operators[0].inputs[:1], operators[-1].outputs
-    source = tenfold.load(net.save(tmp_path)).compile("x86-64-v3").get_source("ll")
+    source = tenfold.load(net.save(tmp_path)).compile(target).get_source("ll")
     code = "\n".join(re.findall(r"^define .*?^}", source, re.DOTALL | re.MULTILINE))
     assert " i32" in code
     assert not re.search(r"\b(float|double)\b", code)

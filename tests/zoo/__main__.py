@@ -16,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 import tenfold
+from benchmarks.harness import Setting
 from benchmarks.suites.zoo import sides
 from benchmarks.zoo_files import zoo_models
 from tenfold.driver.model.lowering import Request
@@ -105,7 +106,7 @@ def check_in_tflm(file, model, samples):
 def rough_speed(file, model, run):
     """In CPU time on one thread, which a busy machine disturbs less. `make bench` is exact."""
     tenfold.set_num_threads(1)
-    both = sides(file, model, run, 1)
+    both = sides(file, model, run, Setting("llvm", 1))
     best, count = [np.inf, np.inf], 1
     for _ in range(12):
         for number, side in enumerate(both):

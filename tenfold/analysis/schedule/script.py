@@ -18,6 +18,7 @@ from tenfold.analysis.schedule.axes import Axis
 from tenfold.analysis.schedule.program import Program
 from tenfold.analysis.schedule.rules import Rule
 from tenfold.analysis.schedule.stage import Marked, Stage, Tensor
+from tenfold.analysis.schedule.zeros import SKIP_ZEROS
 from tenfold.dialects import sched, te
 from tenfold.dialects.conventions import (
     LoopKind,
@@ -38,7 +39,7 @@ _LOOP_KINDS = {
     sched.VectorizeOp: LoopKind.VECTORIZE,
     sched.ParallelOp: LoopKind.PARALLEL,
 }
-PRAGMAS = ("auto_unroll_max_step", "unroll_explicit", "debug_skip_region")
+PRAGMAS = ("auto_unroll_max_step", "unroll_explicit", "debug_skip_region", SKIP_ZEROS)
 _WARNED: dict[Any, Any] = {}
 """Lets `warnings` show a warning once, although every build replays the step that causes it."""
 

@@ -164,6 +164,31 @@ class Stage:
         derived = (child for relation in self.relations for child in relation.children)
         return [*self.axes, *self.reduce_axes, *derived]
 
+    @property
+    def is_in_order(self) -> bool:
+        """Whether its loops take the terms of its definition, or some of them, in their order."""
+        assert self.formula is not None
+        axes = list(self.reduce_axes)
+        moving = [
+            (offset, a)
+            for offset in self.formula.offsets
+            for a in axes
+            if a.var in offset.variables
+        ]
+        if self.formula.sources or [axis for _, axis in moving] != axes:
+            return False
+        if len({offset for offset, _ in moving}) < len(moving):
+            return False
+        if any((offset.linear_in(axis.var) or (0,))[0] <= 0 for offset, axis in moving):
+            return False
+        for relation in self.relations:
+            if parents := [axis for axis in relation.parents if axis.reduces]:
+                place = slice(start := axes.index(parents[0]), start + len(parents))
+                if axes[place] != parents:
+                    return False
+                axes[place] = relation.children
+        return axes == [loop for loop in self.loops if loop.reduces]
+
     def loop_kind(self, loop: Axis) -> LoopKind:
         return self.loop_kinds[loop].value if loop in self.loop_kinds else LoopKind.SERIAL
 

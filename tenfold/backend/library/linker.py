@@ -35,7 +35,7 @@ def link(artifact: Artifact, linker: Linker) -> bytes:
         )
     hooks = runtime_source("library.ll", INDEX=f"i{target.index_bits}")
     objects = {
-        "kernels.o": artifact.object_code,
+        **{f"kernels{n or ''}.o": code for n, code in enumerate(artifact.objects)},
         "hooks.o": machine.object_code(hooks, target, "none"),
     }
     return link_objects(objects, linker)

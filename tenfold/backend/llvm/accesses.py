@@ -166,5 +166,6 @@ def _address(e: FunctionEmitter, op: native.AddressOp) -> None:
 
 @handles(native.PrefetchOp)
 def _prefetch(e: FunctionEmitter, op: native.PrefetchOp) -> None:
-    for_reading, every_level, data_cache = (constant(I32, flag) for flag in (0, 3, 1))
-    e.call("llvm.prefetch.p0", VOID, [_flat_address(e, op), for_reading, every_level, data_cache])
+    is_far = op.level is not None and op.level.value.data > 1
+    for_reading, nearness, data_cache = (constant(I32, flag) for flag in (0, 3 - is_far, 1))
+    e.call("llvm.prefetch.p0", VOID, [_flat_address(e, op), for_reading, nearness, data_cache])

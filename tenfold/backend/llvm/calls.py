@@ -58,7 +58,11 @@ def _callee(e: FunctionEmitter, op: func.CallOp | native.ParallelForOp) -> str:
 def _call(e: FunctionEmitter, op: func.CallOp) -> None:
     if op.results:
         raise UnsupportedError("functions return nothing; pass a memref for the result")
-    e.propagate(e.call_declared(_callee(e, op), I32, _flatten(e, op.arguments)))
+    symbol, arguments = _callee(e, op), _flatten(e, op.arguments)
+    if op.callee.root_reference.data in e.module.elsewhere:
+        types = ", ".join(str(argument.type) for argument in arguments)
+        e.module.links[symbol] = f"declare hidden i32 @{symbol}({types}) nounwind"
+    e.propagate(e.call_declared(symbol, I32, arguments))
 
 
 @handles(native.ParallelForOp)
@@ -139,7 +143,7 @@ def _call_packed(e: FunctionEmitter, op: native.CallPackedOp) -> None:
             arguments.append(PackedArgument(dtype, None, False))
     result_dtype = None if op.result is None else default_dtype(op.result.type, e.target)
     description = PackedCall(op.callee.data, tuple(arguments), result_dtype).encode()
-    symbol = f"packed.{len(e.module.definitions)}"
+    symbol = e.module.symbol("packed", description.decode())
     e.module.definitions[symbol] = f"@{symbol} = private constant {byte_string(description)}\n"
 
     slots = e.stack_slot(f"[{len(values) + 1} x i64]", hint="slots")

@@ -78,6 +78,10 @@ class ModuleState:
     large_constants: list[LargeConstant] = field(default_factory=list[LargeConstant])
     read_only: set[SSAValue[Any]] = field(default_factory=set[SSAValue[Any]])
     """The function arguments to which a caller passes memory that must not be written."""
+    elsewhere: set[str] = field(default_factory=set[str])
+    """The functions that belong to later parts of the module."""
+    links: dict[str, str] = field(default_factory=dict[str, str])
+    """The declaration of each of those that is called, by its symbol."""
     _symbols: dict[str, str] = field(default_factory=dict[str, str])
 
     def symbol(self, kind: str, name: str) -> str:

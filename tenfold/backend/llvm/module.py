@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import graphlib
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from xdsl.dialects import func, memref
@@ -17,12 +18,13 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Operation
 
 from tenfold.backend.abi import PARALLEL_FOR, Signature
-from tenfold.backend.artifact import Artifact
+from tenfold.backend.artifact import Artifact, Part
 from tenfold.backend.llvm import accesses, calls, control, floats, integers, memory, mmio, vectors
 from tenfold.backend.llvm.builder import Builder
 from tenfold.backend.llvm.emitter import FunctionEmitter, ModuleState, UnsupportedError, refusal
 from tenfold.backend.llvm.fenced import FencedEmitter
 from tenfold.backend.llvm.helpers import helpers
+from tenfold.backend.llvm.large_constants import LargeConstant
 from tenfold.backend.llvm.slots import from_slot
 from tenfold.backend.llvm.values import I32, PTR, Value
 from tenfold.backend.runtime import runtime_source
@@ -44,8 +46,16 @@ class Standalone:
     """How many each parallel loop forks and joins, the caller included."""
 
 
-def emit_module(module: ModuleOp, standalone: Standalone | None = None) -> Artifact:
-    """Returns LLVM IR for the module's target: by default, code for the JIT and its thread pool."""
+def emit_module(
+    module: ModuleOp,
+    standalone: Standalone | None = None,
+    groups: Sequence[Collection[str]] = (),
+    on_part: Callable[[Part], None] | None = None,
+) -> Artifact:
+    """Returns LLVM IR for the module's target: by default, code for the JIT and its thread pool.
+
+    With the `groups` of `plan_parts`, `on_part` also gets each as a module of its own.
+    """
     target = parse_target(target_string(module))
     symbol_ops: dict[str, Operation] = {}
     for op in module.ops:
@@ -63,22 +73,40 @@ def emit_module(module: ModuleOp, standalone: Standalone | None = None) -> Artif
     order, tasks = _call_order(functions)
     signatures: dict[str, Signature] = {}
     builders: list[Builder] = []
-    for name in order:
-        function = functions[name]
-        try:
-            if is_public(function):
-                symbol = state.symbol("entry", name)
-                signatures[name] = signature_of(function, symbol, functions, target)
-            signature, is_task = signatures.get(name), name in tasks
-            builders += _emit_function(state, function, signature, is_task, standalone)
-        except UnsupportedError as reason:
-            raise refusal(function, f"in {name!r}, {reason}") from None
-    imports = tuple(name for name in state.declarations if not name.startswith("llvm."))
-    text = _text(state, builders, standalone)
     level = "tidy" if OPTIMIZED in module.attributes else "full"
-    failures, large = tuple(state.failures), tuple(state.large_constants)
+    definitions, large = dict[str, str](), dict[bytes, LargeConstant]()
+    for number, group in enumerate(groups or [order]):
+        own: list[Builder] = []
+        state.elsewhere = {name for other in groups[number + 1 :] for name in other}
+        for name in (name for name in order if name in group):
+            function = functions[name]
+            try:
+                if is_public(function):
+                    symbol = state.symbol("entry", name)
+                    signatures[name] = signature_of(function, symbol, functions, target)
+                signature, is_task = signatures.get(name), name in tasks
+                own += _emit_function(state, function, signature, is_task, standalone)
+            except UnsupportedError as reason:
+                raise refusal(function, f"in {name!r}, {reason}") from None
+        if on_part is not None:
+            links = [] if number else list(state.links.values())
+            text = _text(state, [*state.definitions.values(), *links], own, standalone)
+            on_part(Part(text, target, level, tuple(state.large_constants)))
+        builders += own
+        definitions |= state.definitions
+        large |= {constant.mark: constant for constant in state.large_constants}
+        state.definitions, state.large_constants = {}, []
+    imports = tuple(name for name in state.declarations if not name.startswith("llvm."))
+    text, failures = _text(state, definitions.values(), builders, standalone), tuple(state.failures)
     return Artifact(
-        target, b"", signatures, failures, imports, text, level=level, large_constants=large
+        target,
+        b"",
+        signatures,
+        failures,
+        imports,
+        text,
+        level=level,
+        large_constants=(*large.values(),),
     )
 
 
@@ -157,7 +185,8 @@ def _emit_function(
     symbol = state.symbol("kernel", function.sym_name.data)
     # Inlining a large body into its wrapper gains nothing, and has LLVM optimise it twice.
     inlining = "noinline " if signature or is_task or "no_inline" in function.attributes else ""
-    header = f"internal i32 @{symbol}({', '.join(spelled)}) {inlining}#0"
+    linkage = "hidden" if symbol in state.links else "internal"
+    header = f"{linkage} i32 @{symbol}({', '.join(spelled)}) {inlining}#0"
     state.definitions[symbol] = e.definition(header)
     if signature is None:
         return [e]
@@ -170,7 +199,12 @@ def _emit_function(
     return [e, b]
 
 
-def _text(state: ModuleState, builders: list[Builder], standalone: Standalone | None) -> str:
+def _text(
+    state: ModuleState,
+    definitions: Iterable[str],
+    builders: list[Builder],
+    standalone: Standalone | None,
+) -> str:
     target = state.target
     attributes = f'nounwind "target-cpu"="{target.cpu}" "target-features"="{target.llvm_features}"'
     attributes += target.isa.function_attributes
@@ -183,7 +217,7 @@ def _text(state: ModuleState, builders: list[Builder], standalone: Standalone | 
         runtime = runtime_source("fork_join.ll", THREADS=standalone.threads, INDEX=index)
     parts = [
         f'target triple = "{target.llvm_triple}"\n',
-        *state.definitions.values(),
+        *definitions,
         *declarations.values(),
         f"\nattributes #0 = {{ {attributes} }}",
         '!0 = !{!"branch_weights", i32 2000, i32 1}\n',

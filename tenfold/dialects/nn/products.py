@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from xdsl.dialects.builtin import StringAttr
-from xdsl.irdl import irdl_op_definition, prop_def, traits_def
+from xdsl.dialects.builtin import I64, IntegerAttr, StringAttr
+from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def, traits_def
 
 from tenfold.dialects.axes import ChannelsLast
 from tenfold.dialects.nn.base import (
@@ -118,12 +118,17 @@ class ConvOp(ConvolutionOp):
     The result has the data's layout. Only the batch may be symbolic. Whatever the layouts, a sum
     takes the taps in the order `DHW`, with the input channels running fastest.
 
+    With `winograd = 2` or `4`, constant weights take Winograd's algorithm with tiles of that size,
+    which rounds differently. That needs float32, NHWC, and 3 by 3 taps with nothing between them.
+
     `%y = nn.conv "y"(%x, %w) {data_layout = "NCHW", kernel_layout = "OIHW",
     strides = array<i64: 1, 1>, dilation = array<i64: 1, 1>, padding = array<i64: 1, 1, 1, 1>}
     : (tensor<1x3x8x8xf32>, tensor<4x3x3x3xf32>) -> tensor<1x4x8x8xf32>`
     """
 
     name = "nn.conv"
+
+    winograd = opt_prop_def(IntegerAttr[I64])
 
     traits = traits_def(WidestAxisLast(data=1, per_axis=("data_layout",)))
     assembly_format = SYNTAX
@@ -133,6 +138,11 @@ class ConvOp(ConvolutionOp):
         data, weights, *_ = counted(inputs, 2, 3)
         shape = convolved_shape(data, weights, options)
         result = Shaped(shape, out_dtype or data.dtype)
+        if (tile := options.get("winograd")) is not None:
+            require(
+                tile in (2, 4) and suits_winograd(inputs, options, result),
+                "winograd must be 2 or 4, on a plain 3x3 convolution of float32 in NHWC",
+            )
         return cls.checked_result(inputs, result, options["data_layout"].index("C"))
 
     @classmethod
@@ -140,6 +150,13 @@ class ConvOp(ConvolutionOp):
         kernel = dict(zip(options["kernel_layout"], inputs[1].shape, strict=True))
         taps = [(f"r{c.lower()}", kernel[c]) for c in SPATIAL_LETTERS if c in kernel]
         return [*taps, ("rc", kernel["I"])]
+
+
+def suits_winograd(inputs: Sequence[Shaped], options: Options, result: Shaped) -> bool:
+    kernel = dict(zip(options["kernel_layout"], inputs[1].shape, strict=True))
+    steps = {*options["strides"], *options["dilation"], options["groups"]}
+    is_plain = options["data_layout"] == "NHWC" and steps == {1} and kernel["H"] == kernel["W"] == 3
+    return is_plain and inputs[0].dtype == result.dtype == "float32" and 0 not in result.shape
 
 
 def _spatial_letters(data: Shaped, weights: Shaped, options: Options) -> str:

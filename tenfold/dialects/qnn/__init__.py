@@ -1,6 +1,6 @@
 """Quantised operators: integers that stand for `scale * (q - zero_point)`.
 
-The ops on tensors stand among `te` ops in one function, and a schedule may name them. The three
+The ops on tensors stand among `te` ops in one function, and a schedule may name them. The four
 ops in `lanes` are the arithmetic that they lower to. docs/fixed-point.md has every formula.
 """
 
@@ -20,7 +20,7 @@ from tenfold.dialects.qnn.elementwise import (
     RequantizeOp,
     SubtractOp,
 )
-from tenfold.dialects.qnn.lanes import DotOp, Packing, RescaleOp, SaturateOp, Ties
+from tenfold.dialects.qnn.lanes import DotOp, Packing, PackOp, RescaleOp, SaturateOp, Ties
 from tenfold.dialects.qnn.products import Conv2dOp, DenseOp, ProductOp
 from tenfold.dialects.qnn.reductions import ReduceProdOp
 from tenfold.dialects.qnn.softmax import LogSoftmaxOp, SoftmaxOp
@@ -48,6 +48,7 @@ Qnn = Dialect(
         RescaleOp,
         SaturateOp,
         DotOp,
+        PackOp,
     ],
 )
 
@@ -64,6 +65,7 @@ __all__ = [
     "InterpolateOp",
     "LogSoftmaxOp",
     "MulOp",
+    "PackOp",
     "Packing",
     "ProductOp",
     "Qnn",

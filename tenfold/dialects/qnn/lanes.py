@@ -6,6 +6,7 @@ until `qnn-select-instructions`, because each target has its own short way to co
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import Any
 
@@ -29,6 +30,7 @@ from xdsl.irdl import (
     prop_def,
     result_def,
     traits_def,
+    var_operand_def,
 )
 from xdsl.traits import Pure
 from xdsl.utils.type import get_element_type_or_self
@@ -208,3 +210,30 @@ class DotOp(IRDLOperation):
     def verify_(self) -> None:
         _verify_words(*self.operands, self.result)
         one_of(self.packing.data, Packing, "the packing")
+
+
+@irdl_op_definition
+class PackOp(IRDLOperation):
+    """The word that holds four i8 or two i16, the first in its lowest bits.
+
+    `%word = qnn.pack %a, %b : (vector<8xi16>, vector<8xi16>) -> vector<8xi32>`
+    """
+
+    name = "qnn.pack"
+
+    parts = var_operand_def()
+    result = result_def()
+
+    traits = traits_def(Pure())
+    assembly_format = "$parts attr-dict `:` functional-type(operands, results)"
+
+    def __init__(self, parts: Sequence[_Value]) -> None:
+        shape = _shape(parts[0].type)
+        super().__init__(operands=[parts], result_types=[VectorType(i32, shape) if shape else i32])
+
+    def verify_(self) -> None:
+        _verify_words(self.result)
+        require(len(self.parts) in (2, 4), "expected four i8 or two i16")
+        element, shape = IntegerType(32 // len(self.parts)), _shape(self.result.type)
+        wanted = VectorType(element, shape) if shape else element
+        require(set(self.parts.types) == {wanted}, f"each part must be {wanted}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import NamedTuple, cast
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import (
@@ -33,7 +33,7 @@ from tenfold.analysis.schedule.program import argument_name
 from tenfold.analysis.spans import Span, hull, quantised_span
 from tenfold.backend.tensors import TensorInfo
 from tenfold.dialects import bnn, nn, te
-from tenfold.dialects.arena import ALIVE_BYTES
+from tenfold.dialects.arena import ALIVE_BYTES, BLOCK
 from tenfold.dialects.conventions import (
     NAME,
     argument_attributes,
@@ -160,18 +160,35 @@ def layer_infos(function: func.FuncOp) -> dict[str, LayerInfo]:
 
 def alive_bytes(entry: func.FuncOp) -> dict[str, int]:
     """The most of the arena in use, for each layer that a lowered model runs by itself."""
-    assert entry.parent is not None
-    names = {
-        op.sym_name.data: layer_name(op) for op in entry.parent.ops if isinstance(op, func.FuncOp)
-    }
     found: dict[str, int] = {}
     for op in entry.walk():
-        name = (
-            names[op.callee.root_reference.data] if isinstance(op, func.CallOp) else layer_name(op)
-        )
+        name = layer_name(op)
         if name and isinstance(alive := op.attributes.get(ALIVE_BYTES), IntegerAttr):
             found[name] = max(found.get(name, 0), alive.value.data)
     return found
+
+
+class ArenaBlock(NamedTuple):
+    """A buffer in the arena, which is alive from the call `first` to the call `last`."""
+
+    name: str
+    first: int
+    last: int
+    offset: int
+    size: int
+
+
+def arena_blocks(entry: func.FuncOp) -> tuple[list[str], list[ArenaBlock]]:
+    """The layer that each call of a lowered model ends, and the buffers of its arena."""
+    calls = [layer_name(op) or "" for op in entry.walk() if isinstance(op, func.CallOp)]
+    blocks: list[ArenaBlock] = []
+    for op in entry.walk():
+        if isinstance(mark := op.attributes.get(BLOCK), DenseArrayBase):
+            first, last, offset, size = map(int, mark.get_values())
+            if first <= last:
+                name = f"{'inside' if first == last else 'from'} {calls[first]}"
+                blocks.append(ArenaBlock(name, first, last, offset, size))
+    return calls, blocks
 
 
 def _constant_bytes(op: Operation) -> int:

@@ -12,12 +12,13 @@ from xdsl.passes import ModulePass
 from xdsl.traits import SymbolTable
 
 from tenfold.analysis.layers import model_function
-from tenfold.backend.jit import CompiledFunction, compile_module
+from tenfold.backend.jit import CompiledFunction
 from tenfold.backend.tensors import TensorInfo
 from tenfold.backend.threads import threads_on
 from tenfold.dialects.arena import MemoryPlan, reset_name
 from tenfold.dialects.model_attributes import RESETS
 from tenfold.driver.build import set_target
+from tenfold.driver.code_generation import generate_code
 from tenfold.driver.model.description import input_infos, output_infos
 from tenfold.driver.passes import Dump, few_collections, run_passes
 from tenfold.driver.pipelines import FoldOnHostPass
@@ -74,7 +75,7 @@ class LoweredModel:
         return cast("MemRefType[Any]", reset.args[0].type).element_count()
 
     def compile(self) -> CompiledFunction:
-        return compile_module(self.module, self.entry.sym_name.data)
+        return CompiledFunction(generate_code(self.module), self.entry.sym_name.data)
 
 
 def form_layers(source: ModuleOp, request: Request) -> ModuleOp:
@@ -89,16 +90,18 @@ def form_layers(source: ModuleOp, request: Request) -> ModuleOp:
     return module
 
 
+def tuning_passes(request: Request) -> list[ModulePass]:
+    if request.tuning is None:
+        return []
+    return tune_layers(checked_path(request.tuning), threads_on(parse_target(request.target)))
+
+
 def lower_model(source: ModuleOp, request: Request, progress: Progress) -> LoweredModel:
     """A copy of the model at the loop level."""
     module = form_layers(source, request)
     inputs, outputs = input_infos(model_function(source)), output_infos(model_function(module))
     passes = layers_to_native(request.check_bounds, request.timed)
-    if request.tuning is not None:
-        threads = threads_on(parse_target(request.target))
-        passes = [*tune_layers(checked_path(request.tuning), threads), *passes]
-    with few_collections():
-        run_passes(module, _shown(passes, progress), request.dump_ir)
+    run_passes(module, _shown([*tuning_passes(request), *passes], progress), request.dump_ir)
     progress.show(_PASSES_SHARE, "generating code")
     (entry,) = entries(module)
     plan = MemoryPlan.of(entry)

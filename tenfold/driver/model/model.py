@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Generator, Iterable, Mapping
 from contextlib import contextmanager
@@ -9,18 +10,27 @@ from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
+from tenfold.analysis.fingerprint import exact_digest
 from tenfold.analysis.layers import checked_name, marked_layers, model_function
 from tenfold.analysis.samples import sample_count
+from tenfold.analysis.tuning_log import read_log
 from tenfold.backend.compiled_model import CompiledModel
 from tenfold.backend.streaming_model import StreamingModel
 from tenfold.backend.tensors import open_axes, own_names
 from tenfold.backend.threads import threads_on
 from tenfold.dialects.model_attributes import MATCH
 from tenfold.dialects.operator import OperatorOp, Shaped
+from tenfold.driver.cache import Cache, cache_key
 from tenfold.driver.model import description
 from tenfold.driver.model.description import LayerInfo
-from tenfold.driver.model.lowering import LoweredModel, Request, form_layers, lower_model
-from tenfold.driver.passes import Dump, run_passes
+from tenfold.driver.model.lowering import (
+    LoweredModel,
+    Request,
+    form_layers,
+    lower_model,
+    tuning_passes,
+)
+from tenfold.driver.passes import Dump, few_collections, run_passes
 from tenfold.driver.progress import Progress
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.files import StrPath, checked_path
@@ -38,9 +48,9 @@ _QUIET_SECONDS = 1.0
 class Model:
     """A graph of tensors of fixed or bounded shapes. It never changes; `str` gives it as MLIR."""
 
-    def __init__(self, module: ModuleOp, dump_ir: Dump = False) -> None:
+    def __init__(self, module: ModuleOp, dump_ir: Dump = False, winograd: bool = False) -> None:
         self._module, function = module, model_function(module)
-        run_passes(module, load_model(), dump_ir)
+        run_passes(module, load_model(winograd), dump_ir)
         self.inputs = description.input_infos(function)
         self.outputs = description.output_infos(function)
         self.state = description.state_infos(function)
@@ -70,6 +80,10 @@ class Model:
         return known | {layer: layer for layer in self.layers}
 
     @cached_property
+    def _digest(self) -> str:
+        return exact_digest(self._module)
+
+    @cached_property
     def _layer_infos(self) -> dict[str, LayerInfo]:
         return description.layer_infos(model_function(self._module))
 
@@ -82,6 +96,7 @@ class Model:
         tuning: StrPath | None = None,
         check_bounds: bool = True,
         dump_ir: Dump = False,
+        cache: bool = True,
     ) -> CompiledModel:
         """Compiles the whole model to one native function. No argument changes a result.
 
@@ -91,6 +106,7 @@ class Model:
             schedules: For each layer's name, a `function(schedule, output)` that schedules it.
             tuning: The path of a log that `tune` wrote.
             check_bounds, dump_ir: As for `build`.
+            cache: Whether to reuse, and to keep, compiled code in the user's cache folder.
 
         Returns:
             A callable from the input arrays to the output, or to a tuple of several.
@@ -103,7 +119,7 @@ class Model:
             check_bounds,
             dump_ir,
         )
-        return compile_model(self, request)
+        return (_through_cache if cache else compile_model)(self, request)
 
     def _checked_outputs(self, outputs: Iterable[str] | None) -> list[str] | None:
         if outputs is None:
@@ -145,7 +161,8 @@ def lowering(model: Model, request: Request) -> Generator[LoweredModel]:
     """The model at the loop level. The progress line stays up while the caller finishes it."""
     progress = Progress("compiling", _QUIET_SECONDS)
     try:
-        yield lower_model(model._module, request, progress)
+        with few_collections():
+            yield lower_model(model._module, request, progress)
         progress.show(1, "done")
     finally:
         progress.close()
@@ -156,6 +173,28 @@ def compile_model(model: Model, request: Request) -> CompiledModel:
         function = lowered.compile()
     kind = StreamingModel if model.state else CompiledModel
     return kind(function, lowered.inputs, lowered.outputs, lowered.plan)
+
+
+def _through_cache(model: Model, request: Request) -> CompiledModel:
+    """A hand schedule is Python, of which there is no digest, and a dump needs the passes run."""
+    target = parse_target(request.target)
+    can_keep = target.runs_on_host and not request.schedules and not request.dump_ir
+    if not can_keep or (cache := Cache.of_user()) is None:
+        return compile_model(model, request)
+
+    def key() -> str:
+        log = request.tuning and (threads_on(target), read_log(request.tuning))
+        return cache_key(target, model._digest, request.outputs, request.check_bounds, log)
+
+    if isinstance(found := cache.load(wanted := key()), CompiledModel):
+        if passes := tuning_passes(request):  # They warn of a log for another model.
+            run_passes(form_layers(model._module, request), passes)
+        found._rebuild = functools.cache(lambda: compile_model(model, request)._with_source())
+        return found
+    compiled = compile_model(model, request)
+    if key() == wanted:
+        cache.store(wanted, compiled)
+    return compiled
 
 
 def runs_samples_in_turn(model: Model) -> bool:

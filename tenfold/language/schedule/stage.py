@@ -222,8 +222,8 @@ class Stage:
 
         Args:
             var: The loop.
-            pragma_type: `"auto_unroll_max_step"`, `"unroll_explicit"` or `"debug_skip_region"`.
-                Any other only warns.
+            pragma_type: `"auto_unroll_max_step"`, `"unroll_explicit"`, `"debug_skip_region"` or
+                `"skip_zeros"`. Any other only warns.
             pragma_value: For the first, the most steps that a loop may have and be unrolled.
         """
         value = pragma_value

@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from xdsl.dialects.builtin import UnitAttr
+from xdsl.dialects.builtin import BoolAttr, UnitAttr
 from xdsl.ir import Block
 
 from tenfold.dialects import te
 from tenfold.dialects.conventions import IN_ORDER, named, set_source_location
+from tenfold.dialects.model_attributes import STREAMED
 from tenfold.errors import TenfoldTypeError, TenfoldValueError
 from tenfold.language.arithmetic import INDEX, Value
 from tenfold.language.te import traversal
@@ -32,6 +33,8 @@ class ComputeOp(GraphOperation):
 
     contract = True
     """Whether its float multiplications and additions may be fused."""
+    is_transient = False
+    """Whether the automatic scheduler should never store all of it."""
 
     def __init__(
         self,
@@ -74,6 +77,8 @@ class ComputeOp(GraphOperation):
         block.add_op(te.YieldOp(*values))
         op = te.ComputeOp(self.name, sizes, [tensor_type(each) for each in outputs], block)
         te.set_axis_names(op, block.args, [each.var.name for each in self.axis])
+        if self.is_transient:
+            op.attributes[STREAMED] = BoolAttr.from_bool(False)
         return graph.append(op, self).results
 
     def _emit_reduction(self, emitter: Emitter, reduction: Reduce) -> te.ReduceOp:

@@ -63,7 +63,7 @@ def _operand(f: Formula, op: qnn.QnnOp, position: int, prefix: str, axis: str) -
     return _Operand(value, dtype, *(_along(options[n], options[axis], len(shape)) for n in names))
 
 
-def _sides(f: Formula, op: qnn.QnnOp) -> tuple[_Operand, _Operand]:
+def operand_pair(f: Formula, op: qnn.QnnOp) -> tuple[_Operand, _Operand]:
     return _operand(f, op, 0, "lhs", "lhs_axis"), _operand(f, op, 1, "rhs", "rhs_axis")
 
 
@@ -125,7 +125,7 @@ def _dequantize(f: Formula, op: qnn.QnnOp) -> Value:
 
 
 def _add_or_subtract(f: Formula, op: qnn.QnnOp) -> Value:
-    output, sides, adds = Requantizer.of(f, op), _sides(f, op), isinstance(op, qnn.AddOp)
+    output, sides, adds = Requantizer.of(f, op), operand_pair(f, op), isinstance(op, qnn.AddOp)
     combine = f.plus if adds else f.minus
     if output.rounding is Rounding.ONNX:
         per_tensor = not any(side.scale.ndim or side.zero_point.ndim for side in sides)
@@ -178,7 +178,7 @@ def _qlinear_add(f: Formula, output: Requantizer, lhs: _Operand, rhs: _Operand) 
 
 
 def _mul(f: Formula, op: qnn.QnnOp) -> Value:
-    output, (lhs, rhs) = Requantizer.of(f, op), _sides(f, op)
+    output, (lhs, rhs) = Requantizer.of(f, op), operand_pair(f, op)
     scale = lhs.scale.astype(np.float64) * rhs.scale.astype(np.float64)
     if not output.rounding.is_tflite:
         largest = float(np.finfo(np.float32).max)

@@ -54,6 +54,7 @@ class Pairs:
 
     @staticmethod
     def nearest(ratios: NDArray[Any]) -> Pairs:
+        ratios = np.asarray(ratios)
         pairs = np.reshape([to_fixed_point(float(r)) for r in ratios.flat], (*ratios.shape, 2))
         return Pairs.of(pairs[..., 0], 31 - pairs[..., 1])
 
@@ -80,6 +81,12 @@ class Pairs:
             beyond = f.compare(test, value, f.parameter("limit", bound, "int32"))
             result = f.select(beyond, f.parameter("extreme", extreme, "int32"), result)
         return result
+
+
+def limits_of(op: qnn.QnnOp) -> tuple[int, int]:
+    """The least and the greatest result of an op that saturates."""
+    info = np.iinfo(op.result.dtype)
+    return op.options["clip"] or (info.min, info.max)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 PASSES: dict[str, str] = {
     "loops-flatten": "flatten:FlattenPass",
     "loops-fold-runs": "fold_runs:FoldRunsPass",
+    "loops-pad-tiles": "pad_tiles:PadTilesPass",
     "loops-keep-in-registers": "keep_in_registers:KeepInRegistersPass",
     "loops-partition": "partition:PartitionPass",
     "loops-unroll": "unroll:UnrollPass",
@@ -14,6 +15,7 @@ PASSES: dict[str, str] = {
     "loops-sink-stores": "sink_stores:SinkStoresPass",
     "loops-defer-checks": "defer_checks:DeferChecksPass",
     "loops-widen-indices": "widen_indices:WidenIndicesPass",
+    "loops-prefetch-weights": "prefetch_weights:PrefetchWeightsPass",
     "loops-check-accesses": "check_accesses:CheckAccessesPass",
 }
 
@@ -21,6 +23,7 @@ LOOP_PIPELINE = (
     "loops-flatten",
     "loops-hoist-checks",  # Before a vector loop makes them checks of every lane.
     "loops-fold-runs",  # Before the loops that it replaces are marked for unrolling.
+    "loops-pad-tiles",
     "loops-keep-in-registers",  # Before partitioning, which makes marked loops' extents constant.
     "loops-partition",
     "loops-vectorize",  # It unrolls the loops whose counters decide the form of vector code.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from xdsl.dialects import arith, scf
@@ -31,6 +32,7 @@ _LONGEST_WINDOW = 7
 """A serial loop as short as a filter's is not split: the loop that slides the filter is."""
 
 _TYPICAL_SIZE = 1 << 12
+_MOST_BESIDE, _FEW_OPS = 3, 64
 
 
 class FullExtent(NamedTuple):
@@ -136,9 +138,21 @@ class SteadyState(NestReader):
             worst = self._worst(margin, written_out + windows)
             opposite = self._worst(-1 - margin, written_out + windows)
             if worst is not None and (anchor := self._anchor(worst, loops)):
+                anchor = self._within_reason(anchor, loops)
                 if opposite is None or not opposite.variables <= worst.variables:
                     opposite = as_index(-1)
                 self.guards[anchor][Guard(worst, opposite, anchor is not loops[0])] = None
+
+    def _within_reason(self, anchor: Loop, loops: list[Loop]) -> Loop:
+        """A loop inside `anchor`, if versions of that would mostly copy code beside the guard's."""
+        serial = [
+            loop for loop in loops[: loops.index(anchor) + 1] if not is_marked(loop, *_WRITTEN_OUT)
+        ]
+        for inner, outer in pairwise(serial):
+            size = self.unrolled_size(inner)
+            if self.unrolled_size(outer) > _MOST_BESIDE * size + _FEW_OPS:
+                return inner
+        return anchor
 
     def _worst(self, expr: IndexExpr, loops: list[Loop]) -> IndexExpr | None:
         """The least that `expr` is while `loops` run in full, if that is not a constant."""

@@ -9,6 +9,7 @@ from xdsl.ir import Operation
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from tenfold.dialects.conventions import LoopKind, loop_kind
+from tenfold.dialects.model_attributes import LAYER
 from tenfold.language.arithmetic import InsertBefore
 from tenfold.passes.loops.function_pass import FunctionPass
 from tenfold.passes.loops.structure import (
@@ -31,7 +32,8 @@ class PlanMemoryPass(FunctionPass):
 
     The stack takes buffers of a constant size up to 16 KiB, and 64 KiB for a function in all
     (512 bytes and 2 KiB on bare metal). Those in the deepest loops come first. A heap buffer
-    stays inside a parallel loop, where each iteration needs its own.
+    stays inside a parallel loop, where each iteration needs its own. In the layer of a model it
+    moves only what may fit the registers, and leaves the rest to `model-plan-arena`.
     """
 
     name = "loops-plan-memory"
@@ -46,11 +48,17 @@ class PlanMemoryPass(FunctionPass):
             if (release := _release(allocation)) is None:
                 continue
             size = constant_bytes(allocation)
+            if LAYER in function.attributes and (size is None or size > register_bytes(target)):
+                continue
             if size is not None and size <= min(largest, left):
                 left -= size
                 _move_to_stack(allocation, release)
             else:
                 _hoist(allocation, release)
+
+
+def register_bytes(target: Target) -> int:
+    return max(target.vector_registers * target.vector_bits // 8, 512)
 
 
 def _release(allocation: memref.AllocOp) -> Operation | None:

@@ -81,7 +81,7 @@ def _runs(columns: dict[int, vec.GatherOp]) -> Iterator[list[vec.GatherOp]]:
     for start in sorted(columns):
         for side in _SIDES:
             offsets = range(start, start + side)
-            if all(at in columns for at in offsets) and lanes_of(columns[start].result) % side == 0:
+            if all(at in columns for at in offsets) and 2 * lanes_of(columns[start].result) > side:
                 yield [columns.pop(at) for at in offsets]
                 break
 
@@ -91,7 +91,8 @@ def _transpose(gathers: Sequence[vec.GatherOp], first: vec.GatherOp) -> None:
     type_, start = vector_type(element_of(first.result), side), gathers.index(first)
     offsets = (b.plus(first.offset, row - start) for row in _elements(first.indices) or ())
     rows = [b.emit(vector.LoadOp, [first.base, offset], type_) for offset in offsets]
-    step = side // 2
+    lanes, step = len(rows), side // 2
+    rows += rows[-1:] * (-lanes % side)
     while step:  # Swap the two off-diagonal blocks of every square of side 2 * step.
         for upper in (row for row in range(len(rows)) if not row & step):
             x, y = rows[upper], rows[upper + step]
@@ -106,6 +107,6 @@ def _transpose(gathers: Sequence[vec.GatherOp], first: vec.GatherOp) -> None:
             have = lanes_of(whole)
             widened = b.shuffle(piece, (n % side for n in range(have)))
             whole = b.shuffle(whole, range(have + side), widened)
-        results.append(whole)
+        results.append(whole if lanes == lanes_of(whole) else b.shuffle(whole, range(lanes)))
     for gather, result in zip(gathers, results, strict=True):
         Rewriter.replace_op(gather, [], [result])

@@ -14,7 +14,7 @@ from xdsl.traits import IsTerminator
 from tenfold.analysis.layers import Value, layer_name, most_elements
 from tenfold.dialects import native, nn, te
 from tenfold.dialects.conventions import INDEX, dense_array, named, signless, source_location
-from tenfold.dialects.model_attributes import LAYER
+from tenfold.dialects.model_attributes import IN_PLACE, LAYER, integer_mark
 from tenfold.dialects.sizes import extents_of
 from tenfold.errors import TenfoldValueError
 from tenfold.language.arithmetic import Arithmetic
@@ -67,6 +67,8 @@ class BufferWriter:
             elif isinstance(op, nn.FailOp):
                 never = arith.ConstantOp(BoolAttr.from_bool(False))
                 self._add(cf.AssertOp(self._add(never), op.message))
+            elif isinstance(op, nn.ConcatOp) and IN_PLACE in op.attributes:
+                continue
             elif not (isinstance(op, nn.ReshapeOp | te.ConstantOp) or op.has_trait(IsTerminator)):
                 raise refusal(f"holds a {op.name}", op)
 
@@ -75,10 +77,23 @@ class BufferWriter:
         return op
 
     def _call(self, op: func.CallOp) -> None:
-        buffers, sizes = self._buffers((*op.operands, *op.res)), list[Value]()
+        buffers, sizes = self._buffers(op.operands), list[Value]()
+        if (taken := integer_mark(op, IN_PLACE)) is not None:
+            self._memory.setdefault(op.res[0], self._memory[viewed(op.operands[taken])])
+        buffers += map(self._destination, op.res)
         if isinstance(callee := self._callees.get(op.callee.root_reference.data), func.FuncOp):
             sizes = list(map(self._sizes.index, passed_sizes(callee)))
         self._add(func.CallOp(op.callee, [*buffers, *sizes], []))
+
+    def _destination(self, result: Value) -> Value:
+        """Its buffer or, if it is a part of a concatenation, all of that as one run."""
+        user = result.get_user_of_unique_use()
+        while isinstance(user, nn.ReshapeOp):
+            user = user.output.get_user_of_unique_use()
+        if not isinstance(user, nn.ConcatOp):
+            return self._buffer(result)
+        whole = self._buffer(user.output)
+        return view_as(self._sizes, whole, [most_elements(user.output)], self.block)
 
     @cached_property
     def _callees(self) -> dict[str, func.FuncOp]:

@@ -190,6 +190,25 @@ def unwrap(layer: nn.LayerOp) -> Group:
     return list(filter(is_stage, ops))
 
 
+def join_layers(scope: Scope, joins: dict[Operation, list[Operation]]) -> None:
+    """Moves layers into their readers. `joins` has, for each, itself and then those readers."""
+    if not joins:
+        return
+    steps = list(filter(is_stage, scope.body.ops))
+    runs = merge_tied([[step] for step in _sunk(steps, joins)], joins.values())
+    stages = {step: unwrap(step) if isinstance(step, nn.LayerOp) else [step] for step in steps}
+    wrap_in_layers(scope, [[op for step in run for op in stages[step]] for run in runs])
+
+
+def _sunk(layers: list[Operation], joins: dict[Operation, list[Operation]]) -> list[Operation]:
+    """The layers in an order in which each that joins its readers runs just before the first."""
+    places: dict[Operation, tuple[int, int]] = {}
+    for position, layer in reversed(list(enumerate(layers))):
+        first = min((places[reader][0] for reader in joins.get(layer, [])[1:]), default=position)
+        places[layer] = first, position
+    return sorted(layers, key=places.__getitem__)
+
+
 def flat_model(module: ModuleOp) -> func.FuncOp:
     """The model's function, with the ops of each `nn.layer` in that layer's place."""
     function = checked_model(module)

@@ -22,7 +22,7 @@ from tenfold.dialects.operator import Shaped
 from tenfold.passes.loops.structure import symbols
 from tenfold.passes.model.calls import NO_ALIAS
 from tenfold.passes.model.checks import checked_model, formed_layers
-from tenfold.passes.model.views import reshaped_input, viewed
+from tenfold.passes.model.views import joined_in_place, reshaped_input, viewed
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,8 @@ class OutlineLayersPass(ModulePass):
     """Replaces each `nn.layer` by the call of a private function on tensors.
 
     A layer that only reshapes gets none: it stays as an `nn.reshape`, which `sched-to-loops` makes
-    a view. A result that is an input, a constant or another result gets a layer that copies it.
+    a view. So does an `nn.concat` with `tenfold.in_place`. A result that is an input, a constant
+    or another result gets a layer that copies it.
 
     The arguments of a layer are marked as not overlapping, which stays true, and known to LLVM,
     once they all lie in one arena. Each layer has the stack to itself, and LLVM's time is linear in
@@ -44,6 +45,9 @@ class OutlineLayersPass(ModulePass):
         for layer in [each for scope in scopes(function) for each in formed_layers(scope)]:
             if (source := reshaped_input(layer)) is not None:
                 Rewriter.replace_op(layer, _reshape(layer.label.data, source, layer.outputs[0]))
+            elif (concat := joined_in_place(layer)) is not None:
+                parts = dict[Value, Value](zip(layer.body.block.args, layer.inputs, strict=True))
+                Rewriter.replace_op(layer, concat.clone(parts))
         _copy_shared_results(function)
         outline_layers(function, symbols(op))
 
@@ -58,7 +62,10 @@ def _copy_shared_results(function: func.FuncOp) -> None:
     end, written = return_op(function), set[Value]()
     for position, attributes in enumerate(output_attributes(function)):
         value, name = end.operands[position], attributes[NAME]
-        if isinstance(viewed(value).owner, nn.LayerOp) and viewed(value) not in written:
+        if (
+            isinstance(viewed(value).owner, nn.LayerOp | nn.ConcatOp)
+            and viewed(value) not in written
+        ):
             written.add(viewed(value))
             continue
         assert isinstance(name, StringAttr)

@@ -3,20 +3,29 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate, count, filterfalse
 
 from xdsl.context import Context
 from xdsl.dialects import func, memref
-from xdsl.dialects.builtin import IntegerAttr, MemRefType, ModuleOp, StringAttr, UnitAttr, i64
+from xdsl.dialects.builtin import (
+    DenseArrayBase,
+    IntegerAttr,
+    MemRefType,
+    ModuleOp,
+    StringAttr,
+    UnitAttr,
+    i64,
+)
 from xdsl.ir import Attribute, Block, Operation
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from tenfold.analysis.layers import SCRATCH_LIMIT
 from tenfold.dialects import native
-from tenfold.dialects.arena import ALIVE_BYTES, MemoryPlan
+from tenfold.dialects.arena import ALIVE_BYTES, BLOCK, MemoryPlan
 from tenfold.dialects.conventions import NAME, OUTPUT, argument_attributes, named, target_string
 from tenfold.dialects.model_attributes import LAYER
 from tenfold.errors import TenfoldValueError
@@ -46,7 +55,7 @@ class PlanArenaPass(ModulePass):
     are never alive at the same time. A layer's own temporaries take up to 128 KiB of stack. The
     rest go to the arena too, with a part for each core if they are inside a parallel loop.
     A buffer that a model's loop allocates is alive within one step, and the two sides of a branch
-    share their bytes. Each call gets `tenfold.alive_bytes`.
+    share their bytes. Each call gets `tenfold.alive_bytes`, and each buffer `tenfold.block`.
     """
 
     name = "model-plan-arena"
@@ -103,8 +112,11 @@ def _plan(entry: func.FuncOp, target: Target, scratch_bytes: int) -> MemoryPlan:
             _check_bytes("an input or output", needed, target)
     attributes = {NAME: StringAttr("arena"), OUTPUT: UnitAttr()}
     arena = named(add_argument(entry, bytes_type(size), attributes), "arena")
-    for op, offset in zip(allocations, offsets, strict=True):
-        replace_by_view(op, arena, index_constant(offset))
+    calls = sorted(start for op, (start, _) in steps.items() if isinstance(op, func.CallOp))
+    for op, offset, (first, last, bytes_) in zip(allocations, offsets, lifetimes, strict=True):
+        block = [bisect_left(calls, first), bisect_right(calls, last) - 1, offset, bytes_]
+        view = replace_by_view(op, arena, index_constant(offset))
+        view.attributes[BLOCK] = DenseArrayBase.from_list(i64, block)
     return MemoryPlan(size, alignment, scratch_bytes)
 
 

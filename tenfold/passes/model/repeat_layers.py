@@ -22,7 +22,7 @@ class RepeatLayersPass(ModulePass):
     """Adds a last argument, `repeats`, whose element n says how often the nth call is made.
 
     A loop or a branch counts as one call. Each is put in a loop that has its `tenfold.layer`.
-    A layer's inputs are intact when it returns, so running it again changes nothing.
+    Running a layer again changes nothing, unless it runs in place. That changes only its data.
     """
 
     name = "model-repeat-layers"
@@ -53,7 +53,7 @@ def _layers(entry: func.FuncOp) -> list[tuple[Attribute, list[Operation]]]:
     for op in entry.body.ops:
         if isinstance(op, memref.CopyOp):
             copies.append(op)
-        elif name := callees.get(op, op).attributes.get(LAYER):
+        elif name := op.attributes.get(LAYER) or callees.get(op, op).attributes.get(LAYER):
             found.append((name, [*copies, op]))
             copies = []
     return found

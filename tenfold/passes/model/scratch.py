@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
+from collections.abc import Callable
 from typing import Any, cast
 
 from xdsl.dialects import affine, arith, func, memref, scf
@@ -25,6 +27,7 @@ from tenfold.dialects.conventions import (
     NAME,
     LoopKind,
     loop_kind,
+    named,
     set_loop_kind,
     source_location,
 )
@@ -43,7 +46,10 @@ from tenfold.passes.loops.structure import (
     is_row_major,
     walk,
 )
+from tenfold.passes.model.packing import Lifetime, pack
 from tenfold.target.cpu import Target
+
+_BARE_STACK = 2 << 10
 
 
 def bytes_type(size: int) -> MemRefType[Any]:
@@ -75,7 +81,7 @@ def largest_bytes(allocation: Operation) -> int:
     return int(math.prod(sizes)) * element_bytes(type_.element_type)
 
 
-def replace_by_view(allocation: Operation, memory: Value, offset: Operation) -> None:
+def replace_by_view(allocation: Operation, memory: Value, offset: Operation) -> Operation:
     """Makes the buffer a part of `memory`. `offset` is a new op that gives its first byte."""
     buffer = allocation.results[0]
     for user in list(buffer_users(buffer)):
@@ -86,6 +92,7 @@ def replace_by_view(allocation: Operation, memory: Value, offset: Operation) -> 
     )
     Rewriter.insert_op(offset, InsertPoint.before(allocation))
     Rewriter.replace_op(allocation, view)
+    return view
 
 
 def is_among_layers(op: Operation) -> bool:
@@ -102,40 +109,88 @@ def place_scratch(function: func.FuncOp, target: Target, limit: int, keep_top: b
     The others go on the stack up to `limit` bytes. With `keep_top`, those among the layers of a
     model stay as they are. Returns the bytes that are on the stack.
     """
-    top = function.body.block
-    found = [op for op in walk(function) if type(op) in ALLOCATIONS]
-    sizes = {
-        op: largest_bytes(op)
-        for op in found
-        if not (keep_top and is_among_layers(op)) or op.operands
-    }
-    used = 0
-    shared: dict[Operation, int] = {}
-
-    def urgency(op: Operation) -> tuple[bool, bool, int]:
-        return type(op) is memref.AllocOp, _parallel_loop(op) is None, sizes[op]
-
-    for op in sorted(sizes, key=urgency):
-        size, is_on_stack = sizes[op], type(op) is memref.AllocaOp
-        # `loops-plan-memory` has already given bare metal all the stack that it can spare.
-        if used + size <= limit and (is_on_stack or target.has_os):
-            used += size
-            if op.operands or not is_on_stack:
-                memory = memref.AllocaOp.get(i8, shape=[size])
-                Rewriter.insert_op(memory, InsertPoint.before(op))
-                replace_by_view(op, memory.memref, index_constant(0))
+    used, found = 0, defaultdict[Loop | None, list[Operation]](list)
+    for op in walk(function):
+        if type(op) not in ALLOCATIONS or (keep_top and is_among_layers(op) and not op.operands):
             continue
-        if (loop := _parallel_loop(op)) is not None and loop not in shared:
-            shared.update(_share_out(loop, target.cores if target.has_os else 1))
-        offset, count = index_constant(0), 1
-        if (loop := _parallel_loop(op)) is not None:
-            size, count = -(-size // 64) * 64, shared[loop]
-            offset = affine.ApplyOp([counter(loop)], _map(AffineExpr.dimension(0) * size))
-        memory = memref.AllocOp([], [], bytes_type(size * count))
-        memory.attributes.update(op.attributes)
-        Rewriter.insert_op(memory, InsertPoint.before(top.find_ancestor_op_in_block(op) or op))
-        replace_by_view(op, memory.memref, offset)
-    return used
+        # Such a buffer may become registers, but only if it stays by itself.
+        if type(op) is memref.AllocaOp and not op.operands and used + largest_bytes(op) <= limit:
+            used += largest_bytes(op)
+        else:
+            found[_parallel_loop(op)].append(op)
+    room, pooled = (limit if target.has_os else min(limit, _BARE_STACK)) - used, 0
+    for loop in sorted(found, key=lambda loop: loop is not None):
+        # Those of the function itself stay while its loops run, and those of the loops take turns.
+        pool, rest = _Pool(function, target), _Pool(function, target)
+        for op in sorted(
+            found[loop], key=lambda op: (-len(enclosing_loops(op)), largest_bytes(op))
+        ):
+            (pool if pool.size_with(op) <= room else rest).add(op)
+        pool.put_on_stack(function.body.block if loop is None else loop.body.block)
+        rest.put_in_arena(loop)
+        if loop is None:
+            used, room = used + pool.size, room - pool.size
+        else:
+            pooled = max(pooled, pool.size)
+    return used + pooled
+
+
+class _Pool:
+    """Temporaries in one piece of memory. Two that are never alive together share their bytes."""
+
+    def __init__(self, function: func.FuncOp, target: Target) -> None:
+        self._function, self._threads = function, target.cores if target.has_os else 1
+        self._alignment = 64 if target.has_os else 8
+        self._times = {op: time for time, op in enumerate(function.walk())}
+        self._lifetimes: dict[Operation, Lifetime] = {}
+        self.size = 0
+
+    def _lifetime(self, allocation: Operation) -> Lifetime:
+        """Until its `memref.dealloc`, or else the end of its block."""
+        assert allocation.parent is not None
+        users = (use.operation for use in allocation.results[0].uses)
+        ends = [user for user in users if isinstance(user, memref.DeallocOp)]
+        is_freed = bool(ends) and all(end.parent is allocation.parent for end in ends)
+        last = max(self._times[op] for op in (ends if is_freed else allocation.parent.ops))
+        return Lifetime(self._times[allocation], last, largest_bytes(allocation))
+
+    def size_with(self, allocation: Operation) -> int:
+        return pack([*self._lifetimes.values(), self._lifetime(allocation)], self._alignment)[1]
+
+    def add(self, allocation: Operation) -> None:
+        self.size = self.size_with(allocation)
+        self._lifetimes[allocation] = self._lifetime(allocation)
+
+    def put_on_stack(self, block: Block) -> None:
+        if self._lifetimes:
+            memory = memref.AllocaOp.get(i8, shape=[self.size])
+            Rewriter.insert_op(memory, InsertPoint.at_start(block))
+            self._replace(named(memory.memref, "scratch"), index_constant)
+
+    def put_in_arena(self, loop: Loop | None) -> None:
+        """Inside a parallel loop, each thread gets a part."""
+        if not self._lifetimes:
+            return
+        first, top = min(self._lifetimes, key=self._times.__getitem__), self._function.body.block
+        shares = {} if loop is None else _share_out(loop, self._threads)
+        stride, numbers = -(-self.size // 64) * 64, list(map(counter, shares))
+
+        def offset(start: int) -> Operation:
+            if not numbers:
+                return index_constant(start)
+            return affine.ApplyOp(numbers, _map(AffineExpr.dimension(0) * stride + start))
+
+        size = stride * sum(shares.values()) or self.size
+        memory = memref.AllocOp([], [], bytes_type(size))
+        Rewriter.insert_op(
+            memory, InsertPoint.before(top.find_ancestor_op_in_block(first) or first)
+        )
+        self._replace(named(memory.memref, "scratch"), offset)
+
+    def _replace(self, memory: Value, offset: Callable[[int], Operation]) -> None:
+        starts, _ = pack(list(self._lifetimes.values()), self._alignment)
+        for op, start in zip(self._lifetimes, starts, strict=True):
+            replace_by_view(op, memory, offset(start))
 
 
 def _parallel_loop(op: Operation) -> Loop | None:
@@ -148,7 +203,7 @@ def _map(*results: AffineExpr) -> AffineMapAttr:
     return AffineMapAttr(AffineMap(1, 0, results))
 
 
-def _share_out(loop: Loop, threads: int) -> dict[Operation, int]:
+def _share_out(loop: Loop, threads: int) -> dict[Any, int]:
     """Splits a parallel loop into a share for each thread, so that a share can own memory.
 
     Returns the new loop with its extent, or nothing if the loop has become serial instead.

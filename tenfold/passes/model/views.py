@@ -1,4 +1,4 @@
-"""Finds the layers that only give their input another shape."""
+"""Finds the layers that need no code: they reshape, or join parts that are in place."""
 
 from __future__ import annotations
 
@@ -10,19 +10,34 @@ from tenfold.analysis.index import IndexExpr
 from tenfold.analysis.index.reader import IndexReader
 from tenfold.analysis.layers import Value, is_stage, used_by
 from tenfold.dialects import nn, te
+from tenfold.dialects.model_attributes import IN_PLACE
+from tenfold.dialects.parts import PART
 from tenfold.symbolic.facts import Facts
+
+
+def only_op(layer: nn.LayerOp) -> Operation | None:
+    """Its one stage, if it has no other and that gives its only result."""
+    *ops, end = layer.body.ops
+    stages = list(filter(is_stage, ops))
+    return (
+        stages[0]
+        if [value.owner for value in end.operands] == stages and len(stages) == 1
+        else None
+    )
 
 
 def reshaped_input(layer: nn.LayerOp) -> Value | None:
     """The layer's input, if its result has the same elements in the same order."""
-    *ops, end = layer.body.ops
-    stages = list(filter(is_stage, ops))
-    if not len(stages) == len(layer.inputs) == len(layer.outputs) == 1:
+    if (op := only_op(layer)) is None or len(layer.inputs) != 1 or PART in op.attributes:
         return None
-    if end.operands[0].owner is not stages[0] or layer.body.block.args[0] not in used_by(stages[0]):
-        return None
-    reshapes = isinstance(stages[0], nn.ReshapeOp) or _copies_in_order(stages[0])
-    return layer.inputs[0] if reshapes else None
+    reshapes = isinstance(op, nn.ReshapeOp) or _copies_in_order(op)
+    return layer.inputs[0] if reshapes and layer.body.block.args[0] in used_by(op) else None
+
+
+def joined_in_place(layer: nn.LayerOp) -> nn.ConcatOp | None:
+    """Its only op, if that is a concatenation whose parts are written where they belong."""
+    op = only_op(layer)
+    return op if isinstance(op, nn.ConcatOp) and IN_PLACE in op.attributes else None
 
 
 def _copies_in_order(op: Operation) -> bool:

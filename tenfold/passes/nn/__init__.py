@@ -15,5 +15,7 @@ PASSES: dict[str, str] = {
     "nn-to-bnn": "to_bnn:NnToBnnPass",
     "nn-fold-into-products": "fold_into_products:FoldIntoProductsPass",
     "nn-fuse-elementwise": "fuse_elementwise:FuseElementwisePass",
+    "nn-choose-winograd": "choose_winograd:ChooseWinogradPass",
+    "nn-fold-padding": "fold_padding:FoldPaddingPass",
     "nn-to-te": "to_te:NnToTePass",
 }

@@ -11,9 +11,9 @@ from tenfold.analysis.chains import Step, producer
 from tenfold.analysis.constants import Value
 from tenfold.analysis.interpreter import Array, Floats, Interpreter, short_name
 from tenfold.dialects import nn
-from tenfold.dialects.nn.products import SPATIAL_LETTERS
 from tenfold.dialects.operator import Shaped
 from tenfold.passes.nn.editor import Editor, shape_of
+from tenfold.passes.nn.fold_padding import FoldPadding
 from tenfold.passes.nn.rewriting import Graph, GraphPass, GraphPattern
 
 _FOLDED = ("float32", "float64")
@@ -109,26 +109,14 @@ def _along_outputs(product: nn.ProductOp, numbers: Array) -> Array:
     return np.expand_dims(table, [n for n, letter in enumerate(layout) if letter not in "IO"])
 
 
-class FoldPadding(GraphPattern):
-    """`conv(pad(x))` becomes a convolution with more padding, if the border is of zeros."""
+class FoldZeros(FoldPadding):
+    """Only where the padded data is then never computed."""
 
     ROOT = nn.ConvOp
-    SYMBOLIC = True
 
-    def rewrite(self, op: nn.ConvOp, edit: Editor) -> None:
-        pad, constants = producer(op.inputs[0], nn.PadOp, symbolic=True), self.graph.constants
-        if pad is None or op.result.dtype not in _FOLDED or not op.inputs[0].has_one_use():
-            return
-        options, layout, (data, fill) = pad.options, op.data_layout.data, pad.inputs
-        ends = [dict(zip(layout, options[end], strict=True)) for end in ("before", "after")]
-        is_zero = fill in constants and constants[fill] == 0
-        if not is_zero or any(cells[c] != 0 for cells in ends for c in "NC"):
-            return
-        more = [cells[letter] for cells in ends for letter in SPATIAL_LETTERS if letter in cells]
-        if all(isinstance(cells, int) and cells >= 0 for cells in more):
-            padding = tuple(map(sum, zip(op.options["padding"], more, strict=True)))
-            inputs = [data, *op.inputs[1:]]
-            edit.replace(edit.copy(op, inputs, shape_of(op.output), padding=padding))
+    def rewrite(self, op: Any, edit: Editor) -> None:
+        if op.result.dtype in _FOLDED and op.inputs[0].has_one_use():
+            super().rewrite(op, edit)
 
 
 @dataclass(frozen=True)
@@ -144,4 +132,4 @@ class FoldIntoProductsPass(GraphPass):
 
     def rewrite(self, graph: Graph) -> None:
         if graph.match:
-            graph.sweep(FoldLine(graph), FoldPadding(graph))
+            graph.sweep(FoldLine(graph), FoldZeros(graph, across_layers=False))

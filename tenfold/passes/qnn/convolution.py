@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from tenfold.dialects.qnn.products import by_letter
 from tenfold.language.arithmetic import Value
 from tenfold.language.te.instructions import value_type
 from tenfold.operators.quantised.computes import Formula, Replacement, known_value
+from tenfold.target.isa import Dot
 
 Weights = NDArray[np.signedinteger[Any]]
 
@@ -66,6 +67,8 @@ class Convolution:
     kernel_layout: str
     pixel_axes: Sequence[int | None] | None
     """The axes that are the image, the row and the column, or `None` if there are too many."""
+    is_in_place: bool = False
+    """Whether the kernel reads the data where it lies, and not from a staged copy."""
 
     @staticmethod
     def of(replacement: Replacement, op: qnn.ProductOp) -> Convolution:
@@ -108,8 +111,17 @@ class Convolution:
     @property
     def runs(self) -> tuple[int, int]:
         """Into how many runs of adjacent factors a row of the kernel falls, and their length."""
-        count = self.columns.taps if self.columns.dilation > 1 else 1
+        count = self.columns.taps if self.columns.dilation > 1 or self.is_in_place else 1
         return count, self.columns.taps // count * self.inputs
+
+    def for_instruction(self, dot: Dot) -> Convolution:
+        """Reads its data in place if that has no border, and is whole words of the right type."""
+        is_last = self.channel_axis == len(self.op.result.shape) - 1
+        windows = self.rows, self.columns
+        is_bare = not any(w.margins(w.size, w.reach(w.outputs)) for w in windows)
+        is_words = self.data_dtype == dot.data and self.inputs % dot.depth == 0
+        is_known = known_value(self.op.inputs[1]) is not None
+        return replace(self, is_in_place=is_last and is_bare and is_words and is_known)
 
     @property
     def zero_point(self) -> int:
@@ -134,6 +146,15 @@ class Convolution:
         if weights.itemsize == 1 and np.abs(zeros).max() < 2**14:
             zeros = zeros.astype(np.int16)
         return weights.transpose(order).reshape(shape) - zeros
+
+    def reach(self) -> tuple[NDArray[np.int64], NDArray[np.int64]] | None:
+        """The least and the greatest sum of each channel without its bias, if weights are known."""
+        if (weights := self.known_weights()) is None:
+            return None
+        info, rows = np.iinfo(self.data_dtype), weights.reshape(self.channels, -1)
+        low, high = min(info.min - self.zero_point, 0), max(info.max - self.zero_point, 0)
+        gains, losses = (part.sum(1, np.int64) for part in (rows.clip(min=0), rows.clip(max=0)))
+        return low * gains + high * losses, high * gains + low * losses
 
     def weight_range(self, weights: Weights | None) -> Weights:
         """An array that has the extremes of `known_weights`, or of any that may be passed."""

@@ -34,6 +34,7 @@ class PackProductsPass(ModulePass):
     """Rewrites `qnn.dense` and `qnn.conv2d` on 8- or 16-bit data for the target's dot instruction.
 
     Each becomes its staged data, its packed weights, their sums, and a compute with the op's name.
+    Data that needs no border and no other type is read in place.
     The sums get `tenfold.staging`, by which `sched-auto` blocks them. A product stays as it is if
     a schedule names it, if it depends on the state of a scan, or if no kernel fits it.
 
@@ -80,9 +81,11 @@ def _pack(op: qnn.ProductOp, target: Target, choices: Choices, key: str) -> None
     weights = conv.known_weights()
     if conv.pixel_axes is None or (instruction := _instruction(conv, weights, target)) is None:
         return
+    is_depthwise = conv.inputs == 1 and conv.groups > 1
+    conv = conv if is_depthwise else conv.for_instruction(instruction)
     if (parts := _parts(conv, weights, instruction)) is None:
         return
-    if conv.inputs > 1 or conv.groups == 1:
+    if not is_depthwise:
         matrix_kernel(out, conv, weights, instruction, parts, key, choices)
     elif weights is not None and parts == 1:
         depthwise_kernel(out, conv, weights, instruction, key)

@@ -1,10 +1,11 @@
-"""The forms of `qnn.dot`, each added to a total. None saturates."""
+"""The forms of `qnn.pack`, and of `qnn.dot` added to a total. None saturates."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 
-from xdsl.dialects.builtin import IntegerType, i16, i32
+from xdsl.dialects.builtin import IntegerType, f32, i16, i32
 
 from tenfold.dialects.qnn import Packing
 from tenfold.language.arithmetic import Arithmetic, Value, is_vector, lanes_of, power_of_two_above
@@ -53,6 +54,40 @@ def dot(
         factors = (shift(word, 32 - bits) for shift, word in zip(lower, raised, strict=True))
         total = b.plus(total, b.times(*factors))
     return total
+
+
+def pack(b: Arithmetic, parts: Sequence[Value], isa: InstructionSet) -> Value:
+    """The words of a `qnn.pack`. Vectors are interleaved by halves, a register at a time."""
+    bits, lanes = 32 // len(parts), lanes_of(parts[0])
+    if not is_vector(parts[0]) or isa.vector_bits < 128:
+        return reduce(
+            b.or_, (b.shl(b.resize(x, i32, False), n * bits) for n, x in enumerate(parts))
+        )
+    if len(parts) == 1:
+        return parts[0]
+    if len(parts) == 4 and isa.byte_shuffle and isa.byte_shuffle.span > 16:
+        # Any bytes of two registers can be picked at once, and each holds two of the parts.
+        size = min(2 * isa.integer_lanes, max(power_of_two_above(lanes), 4))
+        order = [lane + part * size for lane in range(size) for part in range(4)]
+        pieces = zip(*(b.pieces(part, size) for part in parts), strict=True)
+        halves = ([b.join(pair, 2 * size) for pair in (each[:2], each[2:])] for each in pieces)
+        return b.join([as_written(b, b.shuffle(x, order, y)) for x, y in halves], lanes)
+    size = min(isa.integer_lanes * len(parts), max(power_of_two_above(lanes), 4))
+    order = [lane + side for lane in range(size) for side in (0, size)]
+
+    def interleaved(low: Value, high: Value) -> Value:
+        pairs = zip(b.pieces(low, size), b.pieces(high, size), strict=True)
+        wide = IntegerType(2 * bits)
+        return b.join([b.view(b.shuffle(x, order, y), wide) for x, y in pairs], lanes)
+
+    return pack(b, list(map(interleaved, parts[::2], parts[1::2])), isa)
+
+
+def as_written(b: Arithmetic, shuffled: Value) -> Value:
+    """Its words, behind a fence. LLVM would merge the shuffle with the stores after it, into more
+    shuffles than that."""
+    words = b.view(shuffled, f32)
+    return b.view(b.call("arithmetic.fence", [words], words.type), i32)
 
 
 def _bytes_as_pairs(b: Arithmetic, words: Value, odd: bool, signed: bool) -> Value:

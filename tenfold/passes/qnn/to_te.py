@@ -20,6 +20,7 @@ from tenfold.operators.quantised.computes import (
 from tenfold.operators.quantised.elementwise import FORMULAS
 from tenfold.operators.quantised.products import PLAIN_PRODUCTS
 from tenfold.passes.qnn.pack_products import pack_products
+from tenfold.passes.qnn.shorten_rescales import shorten_rescales
 from tenfold.passes.sched.auto import Choices, plan_function
 from tenfold.target.cpu import Target, parse_target
 
@@ -28,8 +29,9 @@ from tenfold.target.cpu import Target, parse_target
 class QnnToTePass(ModulePass):
     """Writes each `qnn` op on tensors as computes, the last of which has the op's name and axes.
 
-    With `schedule`, which is the default, it also runs `qnn-pack-products` before that and
-    `sched-auto` after it, with these `choices`. Functions with no such op pass unchanged.
+    With `schedule`, which is the default, it also runs `qnn-shorten-rescales` and
+    `qnn-pack-products` before that and `sched-auto` after it, with these `choices`. Functions with
+    no such op pass unchanged.
     """
 
     name = "qnn-to-te"
@@ -48,6 +50,7 @@ class QnnToTePass(ModulePass):
 
 def lower_and_plan(function: func.FuncOp, target: Target, choices: Choices) -> None:
     """Packs the products of any function of tensors, lowers its `qnn` ops, and schedules it."""
+    shorten_rescales(function, target)
     pack_products(function, target, choices)
     _lower(function, target)
     plan_function(function, target, choices)

@@ -32,6 +32,7 @@ DOTS = (
 )
 
 INTRINSICS = {  # The first pattern that matches counts.
+    r"arithmetic\.fence": "sse2",
     r"x86\.sse2?\..*": "sse2",
     r"x86\.ssse3\..*": "ssse3",
     r"x86\.sse41\..*": "sse4.1",

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import prod
 
 from tenfold.analysis.schedule import Access, Axis, Stage
+from tenfold.dialects.parts import Part
 from tenfold.passes.sched.auto.editor import Editor, ceil_div, power_of_two_below
-from tenfold.passes.sched.auto.survey import Summary, bits, depends, row_window
+from tenfold.passes.sched.auto.survey import Summary, bits, depends, period, row_window
 from tenfold.passes.sched.lowering.buffers import is_known
 
+_MOST_CASES = 8
 _FEWEST_LANES = 4
 _WORTH_PACKING = 8
 """How often a strided operand must be used before transposing it pays."""
@@ -62,6 +65,8 @@ class Body:
         # Four chains of additions hide their latency, but the fold at the end must stay short.
         lanes, extent = editor.lanes(bits(self.stage.tensors[0].element_type)), survey.extent(axis)
         chains = 1 if self.rows > 1 or extent < 8 * lanes else 2 if extent < 32 * lanes else 4
+        if len(self.stage.tensors) > 1:  # Each choice waits long for the last.
+            chains = max(min(extent // (12 * lanes), editor.target.vector_registers // 5), 1)
         width = min(lanes * editor.pick(summary, "vectors", chains, (1, 2, 4)), 128)
         _, lane = editor.split(self.stage, axis, min(width, power_of_two_below(extent)))
         self.partial = editor.rfactor(self.stage, lane, -1)
@@ -87,7 +92,19 @@ class Body:
         *spatial, lane = partial.axes
         site = [loop for loop in stage.loops if not loop.reduces]
         unrolled: list[Axis] = []
-        if row is not None and self.rows > 1:
+        if row is not None and len(stage.tensors) > 1:
+            # A tuple has no horizontal instruction, so many rows fold their lanes side by side.
+            count = min(editor.lanes(32), power_of_two_below(extents[row]))
+            outer, inner = editor.split(stage, loops[row], count)
+            terms = editor.split(
+                stage, stage.reduce_axes[0], min(count, editor.survey.extent(lane))
+            )
+            editor.reorder(stage, [*loops[row + 1 :], outer, *terms, inner])
+            editor.unroll(stage, terms[1])
+            editor.vectorize(stage, inner)
+            _, rows = editor.split(partial, spatial[row - len(loops)], min(self.rows, count))
+            site, unrolled = [outer], [rows]
+        elif row is not None and self.rows > 1:
             outer, inner = editor.split(stage, loops[row], min(self.rows, extents[row]))
             editor.reorder(stage, [outer, *loops[row + 1 :], inner])
             site, unrolled = [loops[-1] if loops[row + 1 :] else outer], [spatial[row - len(loops)]]
@@ -116,6 +133,8 @@ class Body:
 
     def _pointwise(self, loops: list[Axis], axes: list[Axis], extents: list[int]) -> None:
         editor, stage, summary, survey = self.editor, self.stage, self.summary, self.editor.survey
+        if self._by_cases(loops, axes, extents):
+            return
         while len(loops) > 1 and self._is_one_run(loops[-2:], axes[-2:], extents[-1]):
             loops[-2:], extents[-2:] = [editor.fuse(stage, loops[-2:])], [extents[-2] * extents[-1]]
             del axes[-2]
@@ -132,7 +151,11 @@ class Body:
             elif transposes:  # A square block uses all of each cache line that it touches.
                 rows = editor.lanes(summary.widest_bits)
             rows = min(rows, power_of_two_below(extents[-2]))
-        vectors = 2 if summary.cost <= 32 and (rows == 1 or is_stencil) else 1
+        vectors = (
+            2
+            if summary.cost <= 4 * editor.target.vector_registers and (rows == 1 or is_stencil)
+            else 1
+        )
         outer, inner = editor.split(stage, loops[-1], self._width(extents[-1], vectors))
         if rows > 1:
             _, row = editor.split(stage, loops[-2], rows)
@@ -141,6 +164,24 @@ class Body:
             if is_stencil:
                 self._prefetch(outer, axes[-1])
         editor.vectorize(stage, inner)
+
+    def _by_cases(self, loops: list[Axis], axes: list[Axis], extents: list[int]) -> bool:
+        """Writes out the cases of a formula side by side, so that they share their loads."""
+        editor, stage = self.editor, self.stage
+        periods = {
+            n: p for n, axis in enumerate(axes[:-1]) if (p := period(self.summary, axis)) > 1
+        }
+        if not periods or prod(periods.values()) > _MOST_CASES:
+            return False
+        outer, cases = loops[:-1], list[Axis]()
+        for n, size in periods.items():
+            outer[n], case = editor.split(stage, loops[n], size)
+            cases.append(case)
+        steps, lanes = editor.split(stage, loops[-1], self._width(extents[-1], 1))
+        editor.reorder(stage, [*outer, steps, *cases, lanes])
+        editor.unroll(stage, *cases)
+        editor.vectorize(stage, lanes)
+        return True
 
     def _prefetch(self, loop: Axis, column: Axis) -> None:
         """Many rows at once are more streams than the hardware follows well."""
@@ -156,6 +197,9 @@ class Body:
         survey, position = self.editor.survey, self.stage.loops.index(loops[0])
         lanes = self.editor.lanes(self.summary.widest_bits)
         if self.stage.loops[position + 1] is not loops[1] or loops[1].extent != inner_extent:
+            return False
+        part, row = Part.of(self.stage.op), self.stage.axes.index(axes[0])
+        if part is not None and part.strides[row] != inner_extent:
             return False
         if inner_extent % (2 * lanes) == 0 or inner_extent > 16 * lanes or self.summary.branches:
             return False

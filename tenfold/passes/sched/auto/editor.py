@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from math import prod
+from typing import NamedTuple
 
 from xdsl.ir import Block, Region
 
@@ -22,12 +23,32 @@ TASKS_PER_CORE = 4
 """Enough that a core which starts late, or is shared, does not hold up the others."""
 
 
+class Share(NamedTuple):
+    """What one strip of a stream holds of a nest."""
+
+    extents: list[int]
+    outside: int
+    """How many of its leading axes are the stream's loops, and no longer its own."""
+    plain: int
+    """How many must stay plain loops, as they start wherever the last strip ended."""
+    enter: Callable[[], list[Axis]]
+    """Gives a loop for each axis. It cuts a root into strips, so it follows any new stage."""
+
+
 class Editor:
     """Appends steps to `script`, and leaves out those that would change nothing."""
 
     def __init__(self, script: Script, survey: Survey, target: Target, choices: Choices) -> None:
         self.script, self.survey, self.target, self.choices = script, survey, target, choices
         self.cores = target.cores if target.has_os else 1
+        self.shares: dict[Stage, Share] = {}
+        self.places: dict[Stage, tuple[Stage, Axis]] = {}
+        """Where the nests of feeders go, once they are written."""
+
+    def share(self, stage: Stage) -> Share:
+        """All of the stage, unless it is in a stream."""
+        whole = [self.survey.extent(axis) for axis in stage.axes]
+        return self.shares.get(stage) or Share(whole, 0, 0, lambda: list(stage.axes))
 
     def pick(
         self, summary: Summary, decision: str, default: int, alternatives: Iterable[int]
@@ -84,11 +105,17 @@ class Editor:
     def prefetch(self, stage: Stage, loop: Axis, tensor: Tensor, offset: int) -> None:
         self.script.apply(sched.PrefetchOp, stage, loop, tensor, offset=offset)
 
+    def pragma(self, stage: Stage, loop: Axis, key: str) -> None:
+        self.script.apply(sched.PragmaOp, stage, loop, key=key)
+
     def inline(self, stage: Stage) -> None:
         self.script.apply(sched.ComputeInlineOp, stage)
 
     def compute_at(self, stage: Stage, parent: Stage, loop: Axis) -> None:
         self.script.apply(sched.ComputeAtOp, stage, parent, loop)
+
+    def roll(self, stage: Stage) -> None:
+        self.script.apply(sched.RollingBufferOp, stage)
 
     def cache_read(self, tensor: Tensor, reader: Stage) -> Stage:
         return self.script.apply(sched.CacheReadOp, tensor, reader, scope="local")[0].stage

@@ -46,14 +46,14 @@ def fuse_producers(
 
     members: dict[Summary, list[int]] = {}
     tile_bytes = saved = 0
-    pending = _producers(editor, root)
+    pending = producers_of(editor, root)
     while pending and len(members) < _MOST_MEMBERS:
         producer = max(pending, key=lambda summary: summary.position)
         pending.remove(producer)
         readers = [survey.summaries[reader] for reader in producer.readers]
         if producer.stage not in fusable or not all(reader in boxes for reader in readers):
             continue
-        box = _needed(editor, producer, {reader: boxes[reader] for reader in readers})
+        box = needed_box(editor, producer, {reader: boxes[reader] for reader in readers})
         if box is None:
             continue
         size = prod(map(len, box))
@@ -64,15 +64,15 @@ def fuse_producers(
             boxes[producer], members[producer] = box, list(map(len, box))
             tile_bytes += sum(size * bits(t.element_type) // 8 for t in producer.stage.tensors)
             saved += sum(map(survey.bytes_of, producer.stage.tensors))
-            pending |= _producers(editor, producer)
+            pending |= producers_of(editor, producer)
     return Group(members, tile_bytes, saved)
 
 
-def _producers(editor: Editor, summary: Summary) -> set[Summary]:
+def producers_of(editor: Editor, summary: Summary) -> set[Summary]:
     return {editor.survey.summaries[access.tensor.stage] for access in summary.accesses}
 
 
-def _needed(editor: Editor, producer: Summary, readers: Mapping[Summary, Box]) -> Box | None:
+def needed_box(editor: Editor, producer: Summary, readers: Mapping[Summary, Box]) -> Box | None:
     """The box that the readers' boxes read. `None` if it is read ahead of their loops."""
     survey = editor.survey
     shape = survey.shape(producer.stage.tensors[0])

@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Iterable
 
 from tenfold.analysis.schedule import Access, Stage
+from tenfold.dialects.model_attributes import STRIP, integer_mark
 from tenfold.passes.sched.auto.bodies import column_axis
 from tenfold.passes.sched.auto.editor import Editor
+from tenfold.passes.sched.auto.products.epilogue import epilogue, is_pointwise
 from tenfold.passes.sched.auto.survey import Summary, row_window
 
 _LARGEST = 400
@@ -24,14 +26,21 @@ _MOST_INDEX_STEPS = 100
 """Indices are taken to cost nothing, but those of a chain of permutations double at each link."""
 
 
-def inline_cheap_stages(editor: Editor) -> None:
+def inline_cheap_stages(editor: Editor, copies: set[Stage]) -> None:
+    """`copies` are not free, but may take in a stage that only moves elements."""
     survey, added = editor.survey, Counter[Stage]()
     for stage in list(survey.program.stages):
         summary = survey.summarise(stage)
-        readers = survey.direct_readers[stage]
+        readers, summary.inlined = survey.direct_readers[stage], stage.inlined
         if stage not in survey.free or stage in survey.outputs or summary.reduces or not readers:
             continue
-        if summary.cost > _LARGEST or any(reader not in survey.free for reader in readers):
+        ends_run = any(
+            integer_mark(stage.op, STRIP) and not integer_mark(r.op, STRIP) for r in readers
+        )
+        if ends_run or _finishes_a_product(editor, stage):
+            continue
+        bound = readers.keys() - survey.free
+        if summary.cost > _LARGEST or (bound and (summary.cost > 1 or not bound <= copies)):
             continue
         costs = {reader: len(accesses) * summary.cost for reader, accesses in readers.items()}
         if any(added[reader] + cost > _MOST_ADDED for reader, cost in costs.items()):
@@ -48,6 +57,23 @@ def inline_cheap_stages(editor: Editor) -> None:
             added.update(costs)
             editor.inline(stage)
     survey.link_readers()
+
+
+def _finishes_a_product(editor: Editor, stage: Stage) -> bool:
+    """Whether it is the end of an epilogue, which costs least while the sums are in registers."""
+    survey = editor.survey
+    if epilogue(survey, stage, survey.direct_readers[stage]) is not None:
+        return False
+    for access in survey.summaries[stage].accesses:
+        source = access.tensor.stage
+        is_product = source.definition is not None and source.definition.chained_product
+        if (
+            is_product
+            and len(survey.direct_readers[source]) == 1
+            and is_pointwise(access, stage.axes)
+        ):
+            return True
+    return False
 
 
 def _steps(accesses: Iterable[Access]) -> int:

@@ -32,29 +32,31 @@ class Strip(NamedTuple):
 def schedule_strips(editor: Editor, root: Summary, fusable: set[Stage]) -> list[Stage]:
     """Writes the nest of `root`, and returns the producers that are now computed inside it."""
     survey, stage = editor.survey, root.stage
-    whole = [survey.extent(axis) for axis in root.axes]
+    whole, _, plain, enter = editor.share(stage)
     if stage in survey.recurrent:  # It runs once a step, for one row.
         Body(editor, root).finish(root.axes[1:], whole[1:])
         return []
     strip, group = _best_strip(editor, root, whole, fusable)
     work = sum(map(editor.work, (root, *group.members)))
-    threaded = editor.wants_threads(root, work)
+    threaded = stage not in editor.shares and editor.wants_threads(root, work)
     if threaded and prod(whole) < editor.cores and _share_reduction(editor, root):
         return []
     if threaded and strip is None and prod(whole) > 1:
         strip = _strip_for_threads(editor, root, whole)
 
     body = Body(editor, root)
+    axes = enter()
     if strip is None:
-        body.finish(root.axes, whole)
+        body.finish(axes[plain:], whole[plain:])
         return []
-    outer, inner = editor.split(stage, root.axes[strip.axis], strip.size)
-    loops = [*root.axes[: strip.axis], outer]
+    outer, axes[strip.axis] = editor.split(stage, axes[strip.axis], strip.size)
+    loops = [*axes[: strip.axis], outer]
     if threaded:
         counts = [*whole[: strip.axis], ceil_div(whole[strip.axis], strip.size)]
         shared = editor.loops_for_threads(counts)
         loops[:shared] = editor.parallel(stage, loops[:shared])
-    body.finish([inner, *root.axes[strip.axis + 1 :]], strip.extents(whole)[strip.axis :])
+    first = max(strip.axis, plain)
+    body.finish(axes[first:], strip.extents(whole)[first:])
     return attach(editor, group, stage, loops[-1])
 
 

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from math import prod
+from math import lcm, prod
 
 import numpy as np
 from xdsl.dialects import arith, scf
 from xdsl.ir import Attribute, Operation
 
-from tenfold.analysis.combiners import is_commutative
-from tenfold.analysis.index import IndexExpr, Var, as_index
+from tenfold.analysis.combiners import is_commutative, predicate
+from tenfold.analysis.extrema import Combiner
+from tenfold.analysis.index import IndexExpr, Mod, Var, as_index
 from tenfold.analysis.schedule import Access, Axis, Part, Program, Stage, Tensor
 from tenfold.analysis.schedule.definition import is_index
 from tenfold.dialects import te
@@ -22,6 +23,7 @@ _TYPICAL_SIZE = 1024
 """What a symbolic size is taken to be, if it has no limit."""
 _TYPICAL_RUN = 32
 """What a reduction's length is taken to be if its bounds depend on data."""
+_LONGEST_PERIOD = 8
 _CHEAP_MATH = ("absf", "absi", "floor", "ceil", "trunc", "roundeven", "ctpop", "fma", "copysign")
 
 
@@ -36,6 +38,8 @@ class Summary:
     """Roughly the instructions in one evaluation of its term."""
     widest_bits: int
     branches: bool
+    cases: set[IndexExpr] = field(default_factory=set[IndexExpr])
+    """The indices on whose exact values its formula branches, each less that value."""
     inlined: bool = False
     readers: dict[Stage, list[Access]] = field(default_factory=dict)
 
@@ -62,18 +66,16 @@ class Summary:
 
     @property
     def may_reorder(self) -> bool:
-        """Whether a reduction is a sum, a product, an extreme or the like.
-
-        The language lets a schedule reorder any reduction, but an argmax that breaks ties by
-        position is not commutative, and nobody has asked for its ties to change.
-        """
+        """Whether a reduction is a sum, a product, an extreme, an argmax or the like."""
         definition = self.stage.definition
-        if definition is None or definition.reduction is None or len(self.stage.tensors) != 1:
+        if definition is None or definition.reduction is None or definition.keeps_order:
             return False
-        if definition.keeps_order:
-            return False
-        arguments = set(definition.reduction.combine.block.args)
-        return is_commutative(definition.operations(Part.COMBINE), arguments)
+        block = definition.reduction.combine.block
+        if len(self.stage.tensors) == 1:
+            return is_commutative(definition.operations(Part.COMBINE), set(block.args))
+        # Lowering breaks the ties of such a choice by position, whatever the order of the loops.
+        combiner = Combiner(block)
+        return all(len(group) > 1 and combiner.order(group) for group in combiner.groups())
 
 
 def bits(element_type: Attribute) -> int:
@@ -107,15 +109,26 @@ class Survey:
             max((bits(r.type) for op in operations for r in op.results), default=8),
             any(isinstance(op, scf.IfOp) for op in operations),
         )
+        if definition is not None and stage.formula is not None:
+            tests = (op for op in operations if isinstance(op, arith.CmpiOp) and is_index(op.lhs))
+            sides = (
+                map(definition.reader.read, op.operands)
+                for op in tests
+                if predicate(op) in ("eq", "ne")
+            )
+            summary.cases = {(a - b).substitute(stage.formula.bindings) for a, b in sides}
         found: dict[Access, None] = {}
         for access in self.direct[stage]:
             producer = self.summaries[access.tensor.stage]
-            if not producer.inlined:
+            if not producer.inlined or any(index is None for index in access.subscripts):
                 found[access] = None
                 continue
             summary.cost += producer.cost - 1
             summary.widest_bits = max(summary.widest_bits, producer.widest_bits)
             summary.branches |= producer.branches
+            pairs = zip(producer.axes, access.subscripts, strict=True)
+            known = {axis.var: index for axis, index in pairs if index is not None}
+            summary.cases |= {case.substitute(known) for case in producer.cases}
             found.update(dict.fromkeys(access.through(producer.accesses)))
         summary.accesses = list(found)
         self.summaries[stage] = summary
@@ -170,6 +183,17 @@ class Survey:
     def with_typical_sizes(self, index: IndexExpr) -> IndexExpr:
         sizes = index.variables & self.program.reader.sizes
         return index.substitute({var: as_index(typical(var)) for var in sizes})
+
+
+def period(summary: Summary, axis: Axis) -> int:
+    """After how many values of an axis the formula takes the same branches, if that is few."""
+    periods = [1]
+    for case in summary.cases:
+        if case - case.constant == axis.var.expr and axis.extent.value:
+            periods.append(axis.extent.value)
+        remainders = (atom for atom, _ in case.terms if isinstance(atom, Mod))
+        periods += (atom.rhs.value or 1 for atom in remainders if axis.var in atom.lhs.variables)
+    return lcm(*periods) if lcm(*periods) <= _LONGEST_PERIOD else 1
 
 
 def typical(size: Var, unbounded: int = _TYPICAL_SIZE) -> int:

@@ -158,6 +158,9 @@ def known_data(stage: Stage) -> NDArray[Any]:
     shape = _padded_shape(stage.name, stage.tensors[0].shape, source)
     if not source.size:
         return np.zeros(shape, source.dtype)
+    is_copy = tuple(stage.formula.subscripts) == tuple(axis.var.expr for axis in stage.axes)
+    if is_copy and list(source.shape) == shape:
+        return source
     grid = _grid([axis.var for axis in stage.axes], shape)
     # Elements outside the stage's domain are never read, so any value will do for them.
     subscripts = zip(stage.formula.subscripts, source.shape, strict=True)

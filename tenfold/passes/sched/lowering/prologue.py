@@ -11,6 +11,7 @@ from xdsl.ir import BlockArgument, Operation
 
 from tenfold.analysis.index import LARGEST_SIZE, IndexExpr, Var
 from tenfold.analysis.index.reader import magnitude_of
+from tenfold.analysis.layers import layer_name
 from tenfold.analysis.schedule import Tensor
 from tenfold.analysis.schedule.definition import is_index, is_tensor
 from tenfold.dialects import sched, te
@@ -127,6 +128,9 @@ class Prologue:
                 f"argument {tensor.name!r} has the wrong shape: axis {position} must have extent "
                 f"{size}{''.join(f', where {self.origins[var]}' for var in inferred)}"
             )
+            function = self.program.block.parent_op()
+            if function and layer_name(function):  # With no names, layers can share code.
+                message = "a layer was called with a tensor of the wrong shape"
             writer.add(cf.AssertOp(writer.compare("eq", actual, expected), message))
             if isinstance(size.atom, Var) and magnitude_of(expected) > LARGEST_SIZE:
                 writer.define(size.atom, actual)  # The loop passes know a dimension to be small.

@@ -23,6 +23,7 @@ from tenfold.analysis.index import (
 )
 from tenfold.analysis.schedule import Access, Axis, AxisKind, Rule, Stage, StageKind, Tensor
 from tenfold.analysis.schedule.axes import Relation, covered, derive_extents, derive_values
+from tenfold.dialects import te
 from tenfold.dialects.conventions import LoopKind
 from tenfold.passes.sched.lowering.placement import Placement, Site
 
@@ -259,7 +260,7 @@ class Regions:
         """Finds the innermost loop that moves the region, if it is serial and slides it forward."""
         stage, placement = nest.stage, self.placement
         readers = placement.readers[stage]
-        if stage.formula is None or placement.scans[stage] or stage in placement.read_whole:
+        if stage.formula is None or placement.scans[stage]:
             return None
         if any(reader.intrinsics for reader in (stage, *readers)):
             return None
@@ -273,8 +274,19 @@ class Regions:
                 first = spans[moving[0]].first
                 step = first.substitute({var: var.expr + 1}) - first
                 slides = len(moving) == 1 and self.facts_at(site).proves(step)
-                return Rolling(moving[0], site) if slides else None
+                fits = all(_reads_single_rows(r, stage, moving[0]) for r in readers)
+                return Rolling(moving[0], site) if slides and fits else None
         return None
+
+
+def _reads_single_rows(reader: Stage, stage: Stage, dimension: int) -> bool:
+    """Whether no slice that `reader` takes of the stage could wrap around that dimension."""
+    if (definition := reader.definition) is None or isinstance(definition.op, te.ComputeOp):
+        return reader.formula is not None
+    if not isinstance(definition.op, te.TensorComputeOp):
+        return False
+    slices = (each for each in definition.slices() if each[0].owner is stage.op)
+    return {extents[dimension] for *_, extents in slices} == {as_index(1)}
 
 
 def _simplified(facts: Facts, limit: IndexExpr) -> IndexExpr | None:

@@ -10,7 +10,7 @@ from math import prod
 from typing import NamedTuple
 
 from xdsl.dialects import math
-from xdsl.dialects.builtin import UnitAttr
+from xdsl.dialects.builtin import IntegerAttr, UnitAttr, i1, i64
 from xdsl.ir import Operation
 
 from tenfold.analysis.index import IndexExpr, Interval, Var, as_index, maximum
@@ -19,6 +19,7 @@ from tenfold.analysis.schedule.dataflow_primitives import unfused_loops
 from tenfold.dialects import te
 from tenfold.dialects.conventions import (
     REDUCTION,
+    ROOM,
     LoopKind,
     Value,
     set_loop_kind,
@@ -38,6 +39,8 @@ from tenfold.passes.sched.lowering.placement import Site
 from tenfold.passes.sched.lowering.prefetch import prefetch
 from tenfold.passes.sched.lowering.regions import Nest, Point, Regions
 from tenfold.passes.sched.lowering.tiles import Tile, tile_of
+from tenfold.passes.sched.lowering.zeros import zero_guards
+from tenfold.passes.sched.reductions.ranking import IS_LATER
 
 
 class _Elements(NamedTuple):
@@ -57,19 +60,22 @@ class StageWriter:
         self._marks: dict[Stage, Buffer] = {}
         """For each rolling buffer, a cell with the first index that it has not yet computed."""
         self._rolled: dict[Site, list[Nest]] = {}
-        self._measured: dict[Stage, list[Stage]] = {}
+        self._within: dict[Stage, list[Stage]] = {}
+        """For each outermost stage, itself and those that are computed inside it."""
+        self._guards: dict[Stage, list[IndexExpr]] = {}
         for stage, nest in regions.nests.items():
             if nest.rolling is not None:
                 self._rolled.setdefault(nest.rolling.site, []).append(nest)
-            is_each_step = stage in self.placement.measured_each_step
-            if self.placement.depths[stage].measured and not is_each_step:
-                around = self.placement.around(stage)
-                self._measured.setdefault(around[0].stage if around else stage, []).append(stage)
+            around = self.placement.around(stage)
+            self._within.setdefault(around[0].stage if around else stage, []).append(stage)
 
     def write_all(self) -> None:
         for stage in self.placement.attached[None]:
-            for inner in self._measured.get(stage, ()):
-                measure(self.evaluator, self.regions.nests[inner])
+            for inner in self._within.get(stage, ()):
+                is_each_step = inner in self.placement.measured_each_step
+                if self.placement.depths[inner].measured and not is_each_step:
+                    measure(self.evaluator, self.regions.nests[inner])
+                self._guards[inner] = zero_guards(self.evaluator, self.regions, inner)
             if not self.storage.is_folded(stage):
                 self._write(stage)
 
@@ -140,7 +146,8 @@ class StageWriter:
                 if formula.reduces and depth == depths.start:
                     if tile is None or tile.needs_start:
                         self._start(elements, fresh, tile)
-                    loops.exchange(early, [*_domain(point, fresh), *point.guards])
+                    zeros = (guard.substitute(point.values) for guard in self._guards[stage])
+                    loops.exchange(early, [*_domain(point, fresh), *point.guards, *zeros])
                 if formula.offsets and depth == depths.bounds:
                     self._bind_reduction(loops, stage, frame, point)
                 if depth < depths.term and not self._enter(loops, nest, depth):
@@ -160,13 +167,33 @@ class StageWriter:
             self.storage.allocate(rolled)
             self._marks[rolled.stage] = self.storage.cell(f"{rolled.stage.name}.done")
         if loop in nest.variables:
-            loops.open(nest.variables[loop], nest.extents[loop], partial(_mark, nest, loop))
+            loops.open(nest.variables[loop], nest.extents[loop], partial(self._mark, nest, loop))
         for axis, tensor, offset in stage.prefetches:
             if axis is loop and loop in nest.variables:
                 prefetch(self.regions, self.storage, site, tensor, offset)
         for attached in self.placement.attached.get(site, ()):
             self._write(attached)
         return True
+
+    def _mark(self, nest: Nest, loop: Axis, op: Operation) -> None:
+        stage = nest.stage
+        set_loop_kind(op, kind := _kind(nest, loop))
+        if loop.reduces and stage.formula and stage.formula.sources:
+            op.attributes[REDUCTION] = UnitAttr()  # rfactor has already reordered its terms.
+        if kind is LoopKind.UNROLL and (room := self._room(nest, loop)):
+            op.attributes[ROOM] = IntegerAttr(room, i64)
+        if loop in stage.loop_kinds:  # Later passes' messages name the line of the primitive.
+            set_source_location(op, stage.loop_kinds[loop].location)
+
+    def _room(self, nest: Nest, loop: Axis) -> int | None:
+        """The rows of a tile of sums in a buffer of its own, along an axis of unknown length."""
+        stage, placement = nest.stage, self.placement
+        if loop not in stage.axes or loop.extent.value is not None or not stage.reduce_axes:
+            return None
+        inside = (Site(stage, n) for n in range(stage.loops.index(loop), len(stage.loops)))
+        is_own = stage not in placement.outputs and nest.rolling is None and not stage.predicate
+        is_tile = placement.around(stage) and not any(map(placement.attached.get, inside))
+        return nest.extents[loop].value if is_own and is_tile else None
 
     def _bind_reduction(self, loops: OpenLoops, stage: Stage, frame: Frame, point: Point) -> None:
         """Give the frame its reduction axes, and guard them with this element's own extents."""
@@ -201,7 +228,9 @@ class StageWriter:
             loops.require(_domain(point, fresh))
             for loop in inner:
                 if loop in nest.variables and not (resets and loop in stage.loops[depths.term :]):
-                    loops.open(nest.variables[loop], nest.extents[loop], partial(_mark, nest, loop))
+                    loops.open(
+                        nest.variables[loop], nest.extents[loop], partial(self._mark, nest, loop)
+                    )
             frame = self.evaluator.frame(stage, point.values)
             with self._predicate(stage, point, optional=True):
                 if tile is not None and resets:
@@ -228,8 +257,11 @@ class StageWriter:
                 return
             term = evaluator.term(frame, point.values)
             so_far = [evaluator.load(tensor, index) for tensor in stage.tensors]
-            arguments = definition.reduction.combine.block.args
-            frame.arguments.update(zip(arguments, so_far + term, strict=True))
+            combiner = definition.reduction.combine.block
+            frame.arguments.update(zip(combiner.args, so_far + term, strict=True))
+            for op in combiner.ops:
+                if IS_LATER in op.attributes and stage.is_in_order:
+                    frame.arguments[op.results[0]] = self.writer.number(1, i1)
             self._store(stage, point, evaluator.values(frame, definition.values(Part.COMBINE)))
 
     def _store(self, stage: Stage, point: Point, values: Sequence[Value]) -> None:
@@ -281,15 +313,6 @@ def _elements(nest: Nest, shared: int) -> _Elements:
 
 def _domain(point: Point, fresh: Sequence[IndexExpr]) -> list[IndexExpr]:
     return [*point.domain, *(guard.substitute(point.values) for guard in fresh)]
-
-
-def _mark(nest: Nest, loop: Axis, op: Operation) -> None:
-    stage = nest.stage
-    set_loop_kind(op, _kind(nest, loop))
-    if loop.reduces and stage.formula and stage.formula.sources:
-        op.attributes[REDUCTION] = UnitAttr()  # rfactor has already reordered its terms.
-    if loop in stage.loop_kinds:  # Later passes' messages name the line of the primitive.
-        set_source_location(op, stage.loop_kinds[loop].location)
 
 
 def _kind(nest: Nest, loop: Axis) -> LoopKind:

@@ -7,9 +7,11 @@ from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Attribute
 from xdsl.rewriter import InsertPoint
 
+from tenfold.analysis.index import as_index
 from tenfold.analysis.schedule import Rule, Stage, StageKind, Tensor
 from tenfold.dialects import te
 from tenfold.dialects.conventions import NAME, Value, name_hint, named, signless
+from tenfold.dialects.parts import Part
 from tenfold.language.arithmetic import INDEX
 from tenfold.language.loop_writer import LoopWriter
 from tenfold.passes.sched.lowering.buffers import Buffer, Layout, is_known, known_data, laid_out
@@ -21,6 +23,10 @@ from tenfold.passes.symbols import Symbols, add_constant
 def argument_layout(placement: Placement, tensor: Tensor) -> Layout:
     """The layout of a caller's array. It follows `transform_layout`, but is never padded."""
     stage = tensor.stage
+    if stage in placement.outputs and (part := Part.of(stage.op)):
+        origins = [*[0] * (len(part.strides) - 1), -part.start]
+        numbers = (list(map(as_index, each)) for each in (origins, [part.size], part.strides))
+        return Layout(next(numbers), next(numbers), strides=next(numbers))
     if stage.layouts and _read_by_extern(placement, stage):
         raise Rule.LAYOUT.error(
             f"cannot transform the layout of argument {tensor.name!r}: an extern reads it as it "
@@ -88,6 +94,9 @@ class Storage:
         cell = self._allocate(name, INDEX, Layout([], []))
         cell.store(self.writer.index(0))
         return cell
+
+    def lanes(self, name: str, element: Attribute, count: int) -> Buffer:
+        return self._allocate(name, element, Layout([as_index(0)], [as_index(count)]))
 
     def _allocate(self, name: str, element: Attribute, layout: Layout) -> Buffer:
         sizes = [self.writer.index(size) for size in layout.shape if size.terms]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from tenfold.analysis.index import IndexExpr, Interval, Var, as_index, maximum, product, relax
@@ -34,6 +35,10 @@ class Binding(ABC):
 
     @abstractmethod
     def scalar(self, frame: Frame, parameter: Value) -> Value: ...
+
+    def first_values(self, frame: Frame, position: int) -> View:
+        """The view of an input that the reset reads."""
+        self.site.refuse("its reset uses an input before any is read. Write only the identity")
 
     def _fit(self, wanted: Sequence[IndexExpr], real: Sequence[IndexExpr], what: str) -> list[int]:
         """Drop extents of 1, from the front, until the ranks agree. Returns the positions left."""
@@ -81,6 +86,22 @@ class CalledBinding(Binding):
             kept = self._fit(self._declared_shape(declared), sizes, f"the slice of {tensor.name!r}")
             views.append(View(tensor, origin, kept, [sizes[position] for position in kept]))
         return views
+
+    def first_values(self, frame: Frame, position: int) -> View:
+        """A reset may read a constant, at a place that is proved and that no reduction moves."""
+        definition = self.site.formula.definition
+        assert definition is not None
+        steps = {argument: Var("step").expr for argument in definition.reduce_arguments}
+        view = self.inputs(replace(frame, arguments={**frame.arguments, **steps}))[position]
+        sizes = dict(zip(view.dimensions, view.extents, strict=True))
+        ends = [n - sizes.get(d, 1) - view.origin[d] for d, n in enumerate(view.tensor.shape)]
+        is_fixed = all(
+            at.variables.isdisjoint(s.variables) for at in view.origin for s in steps.values()
+        )
+        is_inside = all(map(self.evaluator.writer.facts.proves, (*view.origin, *ends)))
+        if is_fixed and is_inside and isinstance(view.tensor.stage.op, te.ConstantOp):
+            return view
+        return super().first_values(frame, position)
 
     def scalar(self, frame: Frame, parameter: Value) -> Value:
         value = self._call.scalars[self.site.intrinsic.scalars.index(parameter)]

@@ -81,11 +81,12 @@ class Tile:
             )
             self._writer.add(cf.AssertOp(self._writer.test(_first_step_conditions(site)), message))
             return
-        inputs = sum(2 + te.tensor_type(tensor).get_num_dims() for tensor in self._intrinsic.inputs)
-        if any(argument.uses for argument in self._intrinsic.reset.block.args[:inputs]):
-            site.refuse("its reset uses an input before any is read. Write only the identity")
-        absent = [None] * len(self._intrinsic.inputs)
-        self._call(self._intrinsic.reset, [*absent, *self._binding.outputs], frame)
+        arguments, views = iter(self._intrinsic.reset.block.args), list[View | None]()
+        for position, tensor in enumerate(self._intrinsic.inputs):
+            own = [next(arguments) for _ in range(2 + te.tensor_type(tensor).get_num_dims())]
+            is_used = any(argument.uses for argument in own)
+            views.append(self._binding.first_values(frame, position) if is_used else None)
+        self._call(self._intrinsic.reset, [*views, *self._binding.outputs], frame)
 
     def write(self, loops: OpenLoops, frame: Frame) -> None:
         """One step: the body or the update."""

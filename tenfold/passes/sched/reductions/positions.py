@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerType, i32, i64
 from xdsl.ir import Operation
 from xdsl.rewriter import Rewriter
@@ -27,6 +28,26 @@ class Positions(NamedTuple):
     term: Sequence[Value]
     nowhere: int | None
     """The position of a partial result without terms, unless that stands for the start."""
+
+
+def own_positions(reduction: te.ReduceOp, group: Sequence[int]) -> Positions | None:
+    """The member that is the position already, as the index of an argmax is."""
+    term, arguments = reduction.term.block, reduction.combine.block.args
+    ends = [constant_number(bound) for bound in reduction.bounds]
+    if len(term.args) != 1 or reduction.init or ends[0] is None or ends[1] is None:
+        return None
+    for member in group:
+        index, start = (
+            terminator(term).values[member].owner,
+            constant_number(reduction.identity[member]),
+        )
+        is_axis = isinstance(index, arith.IndexCastOp) and index.input is term.args[0]
+        fits = arguments[member].type in (i32, i64) and ends[1] < 2**31
+        if is_axis and fits and start is not None and start < ends[0]:
+            return Positions(
+                range(0), [arguments[member]], [arguments[len(reduction.outputs) + member]], None
+            )
+    return None
 
 
 def add_positions(

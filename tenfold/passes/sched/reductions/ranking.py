@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import i1
-from xdsl.ir import Block
+from xdsl.dialects.builtin import UnitAttr, i1
+from xdsl.ir import Block, Operation
 from xdsl.rewriter import Rewriter
 
 from tenfold.analysis.combiners import predicate
@@ -15,6 +15,9 @@ from tenfold.analysis.extrema import EXTREMES, Combiner, Key, Order
 from tenfold.dialects.te.base import terminator
 from tenfold.language.arithmetic import InsertBefore, Value
 from tenfold.passes.sched.reductions.positions import Positions
+
+IS_LATER = "tenfold.is_later"
+"""On the test of positions. A stage that takes its terms in order need not make it."""
 
 _Truth = Value | bool
 _EXTREME_OPS: dict[tuple[str, bool, bool], Any] = {kind: op for op, kind in EXTREMES.items()}
@@ -58,24 +61,27 @@ class Ranking:
         later: _Truth = False
         for best, term in zip(self._positions.best[::-1], self._positions.term[::-1], strict=True):
             later = self._decide(Key(best, term, "s", True, False, None), later, True)
+        if not isinstance(later, bool):
+            cast(Operation, later.owner).attributes[IS_LATER] = UnitAttr()
         return later
 
     def _decide(self, key: Key, at_tie: _Truth, later: _Truth) -> _Truth:
         """Whether the term wins by this key."""
         best, term, way = key.best, key.term, "g" if key.greatest else "l"
         test = self._b.compare
-        prefix = "o" if key.kind == "f" else key.kind
-        wins: _Truth = test(f"{prefix}{way}{'e' if at_tie is True else 't'}", term, best)
-        if not isinstance(at_tie, bool):
-            equal = test("oeq" if key.kind == "f" else "eq", term, best)
-            wins = self._or(wins, self._and(equal, at_tie))
-        if key.kind != "f":
-            return wins
+        is_float = key.kind == "f"
+        nan, other = (term, best) if key.nan_wins else (best, term)
+        if is_float:  # It holds too if only the side that then wins is NaN.
+            wins = self._and(test("ord", other, other), test(f"u{way}t", term, best))
+        else:
+            wins = test(f"{key.kind}{way}t", term, best)
+        if at_tie is not False:
+            wins = self._or(wins, self._and(test("oeq" if is_float else "eq", term, best), at_tie))
         if key.last_nan_wins is not None:
             at_tie = later if key.last_nan_wins else self._not(later)
-        nan, other = (term, best) if key.nan_wins else (best, term)
-        by_nan = self._and(test("uno", nan, nan), self._or(test("ord", other, other), at_tie))
-        return self._or(wins, by_nan)
+        if not is_float or at_tie is False:
+            return wins
+        return self._or(wins, self._and(test("uno", nan, nan), at_tie))
 
     def _not(self, a: _Truth) -> _Truth:
         return not a if isinstance(a, bool) else self._b.xor(a, 1)

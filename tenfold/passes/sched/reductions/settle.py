@@ -12,13 +12,14 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from tenfold.analysis.combiners import NEUTRAL, constant_number
 from tenfold.analysis.extrema import EXTREMES, Combiner, Order
-from tenfold.analysis.schedule import Rule, Script, Stage
+from tenfold.analysis.schedule import Rule, Script
 from tenfold.dialects import sched, te
 from tenfold.dialects.conventions import Value, source_location
 from tenfold.dialects.te.base import terminator
 from tenfold.passes.sched.reductions.positions import (
     Positions,
     add_positions,
+    own_positions,
     replace_keeping_attributes,
 )
 from tenfold.passes.sched.reductions.ranking import Ranking, keep_nans
@@ -53,7 +54,9 @@ def _settle(compute: te.ComputeOp, reduction: te.ReduceOp) -> None:
     positions: Sequence[Positions | None] = [None] * len(tuples)
     if tuples and (factored or _is_reordered(compute, steps)):
         if not calls:
-            positions = add_positions(compute, reduction, steps, len(tuples))
+            positions = [own_positions(reduction, group) for group, _ in tuples]
+            if not all(positions):
+                positions = add_positions(compute, reduction, steps, len(tuples))
         elif any(order.has_ties for _, order in tuples) or (factored and reduction.init):
             raise Rule.TENSORIZE.error(
                 f"cannot tensorize stage {compute.label.data!r}: its terms are reordered, and an "
@@ -90,21 +93,7 @@ def _is_reordered(compute: te.ComputeOp, steps: Sequence[sched.Primitive]) -> bo
         return False
     assert compute.parent is not None
     stages = Script(compute.parent).program.stages
-    return any(s.definition and s.definition.op is compute and not _is_in_order(s) for s in stages)
-
-
-def _is_in_order(stage: Stage) -> bool:
-    assert stage.formula is not None
-    axes = list(stage.reduce_axes)
-    if stage.formula.offsets != tuple(axis.var.expr for axis in axes):
-        return False
-    for relation in stage.relations:
-        if parents := [axis for axis in relation.parents if axis.reduces]:
-            place = slice(start := axes.index(parents[0]), start + len(parents))
-            if axes[place] != parents:
-                return False
-            axes[place] = relation.children
-    return axes == [loop for loop in stage.loops if loop.reduces]
+    return any(s.definition and s.definition.op is compute and not s.is_in_order for s in stages)
 
 
 def _with_neutral_identity(reduction: te.ReduceOp) -> te.ReduceOp:

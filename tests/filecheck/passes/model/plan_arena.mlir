@@ -4,7 +4,7 @@
 // CHECK-LABEL: func.func @chain(
 // CHECK-SAME:    %arena: memref<228xi8> {tenfold.name = "arena", tenfold.output}, %repeats: memref<4xi32>
 // CHECK-SAME:    tenfold.arena_bytes = 228 : i64, tenfold.arena_alignment = 64 : i64, tenfold.scratch_bytes = 0
-// CHECK:         %a = memref.view %arena[%{{.*}}][] : memref<228xi8> to memref<25xi32>
+// CHECK:         %a = memref.view %arena[%{{.*}}][] {tenfold.block = array<i64: 0, 1, 0, 100>} : memref<228xi8> to memref<25xi32>
 // CHECK-NEXT:    arith.constant 128 : index
 // CHECK-NEXT:    %b = memref.view
 // CHECK-NEXT:    arith.constant 0 : index

@@ -17,11 +17,11 @@ def epilogue(
     ((reader, accesses),) = readers.items()
     if reader not in survey.free or reader in survey.recurrent:
         return None
-    is_pointwise = all(_is_pointwise(access, reader.axes) for access in accesses)
-    return reader if is_pointwise and reader.formula and not reader.formula.reduces else None
+    is_aligned = all(is_pointwise(access, reader.axes) for access in accesses)
+    return reader if is_aligned and reader.formula and not reader.formula.reduces else None
 
 
-def _is_pointwise(access: Access, axes: Sequence[Axis]) -> bool:
+def is_pointwise(access: Access, axes: Sequence[Axis]) -> bool:
     """Whether it reads a tensor of the axes' shape at the axes themselves."""
     return access.tensor.shape == tuple(axis.extent for axis in axes) and all(
         index == axis.var.expr or (axis.extent == 1 and index == 0)

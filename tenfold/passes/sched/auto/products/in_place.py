@@ -7,20 +7,22 @@ time, and cheap producers are computed for each block of rows.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import isqrt, lcm, prod
 from typing import NamedTuple
 
 from tenfold.analysis.index import FloorDiv, IndexExpr
 from tenfold.analysis.schedule import Access, Axis, Stage, Tensor
-from tenfold.passes.sched.auto.bodies import column_axis, lane_axis
 from tenfold.passes.sched.auto.editor import TASKS_PER_CORE, Editor, ceil_div, power_of_two_below
 from tenfold.passes.sched.auto.footprints import NO_GROUP, Group, fuse_producers
-from tenfold.passes.sched.auto.products.epilogue import epilogue
+from tenfold.passes.sched.auto.products.depthwise import panel_widths, roll_data
 from tenfold.passes.sched.auto.products.nest import Nest, Product, build_nest
 from tenfold.passes.sched.auto.products.register_tile import Tiles
 from tenfold.passes.sched.auto.strips import attach
-from tenfold.passes.sched.auto.survey import Summary, bits, depends
+from tenfold.passes.sched.auto.survey import bits, depends
 from tenfold.passes.sched.lowering.buffers import is_known
 
+_ROWS_A_THREAD = 12
+_LONGEST_SPAN = 64
 _BLOCK_ROWS = 256
 """The rows that share each stretch of a reduction too long for its operand to stay in the cache."""
 
@@ -30,38 +32,8 @@ class Panel(NamedTuple):
 
     tensor: Tensor
     dimension: int
-
-
-def as_product(editor: Editor, sums: Stage, root: Stage) -> Product | None:
-    """The roles of the axes of `sums`, if it is a reduction that gains from a register tile."""
-    survey, summary, axes = editor.survey, editor.survey.summaries[sums], sums.axes
-    column = column_axis(editor, summary)
-    if not sums.reduce_axes or sums in survey.recurrent or column is None or summary.cost > 32:
-        return None
-    if not summary.has_fixed_bounds or lane_axis(editor, summary) is not None:
-        return None
-    reads = [access for access in summary.terms if depends(access, column)]
-    sharing = {
-        n: sum(not depends(access, axis) for access in reads)
-        for n, axis in enumerate(axes)
-        if axis is not column and survey.extent(axis) > 1
-    }
-    most, position = max(sharing.values(), default=0), axes.index(column)
-    rows = [n for n, shared in sharing.items() if shared == most > 0]
-    is_chain = sums.definition is not None and sums.definition.chained_product is not None
-    if not rows and not is_chain and not any(is_known(access.tensor.stage) for access in reads):
-        return None
-    batches = [n for n in range(len(axes)) if n not in (*rows, position)]
-    return Product(sums, root, batches, rows, position, (rows[-1] if rows else None, position))
-
-
-def finished_by(editor: Editor, root: Summary, unscheduled: set[Stage]) -> Product | None:
-    """The product that `root` is, or is the epilogue of. A longer epilogue has been inlined."""
-    survey, stages = editor.survey, [root.stage]
-    for stage in dict.fromkeys(access.tensor.stage for access in root.accesses):
-        if stage in unscheduled and epilogue(survey, stage, survey.summaries[stage].readers):
-            stages.append(stage)
-    return next(filter(None, (as_product(editor, stage, root.stage) for stage in stages)), None)
+    others: list[int]
+    """Its other dimensions, in the order in which they are packed."""
 
 
 def _group_size(access: Access, column: Axis) -> int:
@@ -80,10 +52,13 @@ def _group_size(access: Access, column: Axis) -> int:
 class InPlace:
     """Decides the nest of one product, and where its operands are packed."""
 
-    def __init__(self, editor: Editor, product: Product) -> None:
-        self.editor, self.survey, self.product = editor, editor.survey, product
+    def __init__(self, editor: Editor, product: Product, rolled: Stage | None = None) -> None:
+        """`rolled` is what `rolled_data` gives."""
+        self.rolled = rolled
+        self.whole, outside, *_ = editor.share(product.root)
+        self.editor, self.survey = editor, editor.survey
+        self.product = product = product.inside(outside)
         self.summary = summary = self.survey.summaries[product.sums]
-        self.whole = [self.survey.extent(axis) for axis in product.root.axes]
         self.lanes = editor.lanes(max(bits(t.element_type) for t in product.sums.tensors))
         column = summary.axes[product.column]
         groups = {a: _group_size(a, column) for a in summary.terms if depends(a, column)}
@@ -92,15 +67,32 @@ class InPlace:
         self.reads = [access for access, size in groups.items() if size != self.group]
         """The operands that are loaded as vectors."""
         tiles = self._tiles()
-        vectors = tiles.pick_vectors(editor.choices, f"{summary.position}.vectors")
+        if rolled is None:
+            vectors = tiles.pick_vectors(editor.choices, f"{summary.position}.vectors")
+        else:
+            span = isqrt(self.survey.count(product.sums.reduce_axes))
+            ring = (
+                span
+                * self.survey.extent(rolled.axes[2])
+                * bits(rolled.tensors[0].element_type)
+                // 8
+            )
+            options = [
+                ceil_div(n, self.lanes) for n in panel_widths(editor.target, tiles.length, ring)
+            ]
+            vectors = editor.pick(summary, "vectors", options[0], options)
         self.rows = tiles.pick_rows(vectors, editor.choices, f"{summary.position}.rows")
         self.width = min(vectors * self.lanes, tiles.length)
         self.panels = self._panels()
 
-    def schedule(self, fusable: set[Stage]) -> list[Stage]:
+    def schedule(self, fusable: set[Stage], feeder: Stage | None = None) -> list[Stage]:
         """Writes the nest, and returns the stages that are now computed inside it."""
         editor, product, stretch = self.editor, self.product, self._stretch()
-        threaded = editor.wants_threads(self.summary, editor.work(self.summary))
+        is_alone = product.root not in editor.shares
+        work = editor.work(self.summary) * (1 if feeder is None else 4)
+        threaded = is_alone and editor.wants_threads(self.summary, work)
+        if self.rolled is not None:
+            return self._schedule_rolling(self.rolled, threaded, feeder)
         fusable = fusable - {panel.tensor.stage for panel in self.panels}
         chunk, group = self._chunk(threaded, stretch is not None, fusable)
         blocks = {n: chunk for n in product.rows[:1] if chunk < self.whole[n]}
@@ -110,14 +102,27 @@ class InPlace:
         counts = [ceil_div(self.whole[n], size) for n, size in cuts.items()]
         threads = slice(editor.loops_for_threads(counts) if threaded else 0)
         unrolling = self._unrolling(stretch)
-        nest = Nest(
-            product, self.rows, self.width, blocks, threads, *unrolling, stretch, self.group
-        )
+        tile = self.rows, self.width
+        nest = Nest(product, *tile, blocks, threads, *unrolling, stretch, self.group, self._span())
         sites = build_nest(editor, nest)
         for panel in self.panels:
             self._pack(panel, sites.sums, *sites.panel)
         members = attach(editor, group, product.root, sites.block) if sites.block else []
         return [product.sums, *members]
+
+    def _schedule_rolling(self, data: Stage, threaded: bool, feeder: Stage | None) -> list[Stage]:
+        """Each thread takes a band of rows, or if those are few some of the panels."""
+        editor, product, height = self.editor, self.product, self.whole[1]
+        bands = min(editor.cores, height // _ROWS_A_THREAD) if threaded else 1
+        blocks = {1: ceil_div(height, bands)} if bands > 1 else {}
+        threads = slice((None if bands < editor.cores else -1) if threaded else 0)
+        nest = Nest(product, self.rows, self.width, blocks, threads, *self._unrolling(None))
+        sites = build_nest(editor, nest)
+        for panel in self.panels:
+            self._pack(panel, sites.sums, *sites.panel)
+        roll_data(editor, data, sites.row, feeder, self.width)
+        editor.vectorize(data, data.axes[-1])
+        return [product.sums, data]
 
     def _tiles(self) -> Tiles:
         target, (row, column) = self.editor.target, self.product.tile_axes
@@ -125,7 +130,7 @@ class InPlace:
         return Tiles(
             target,
             next(dot for dot in target.isa.dots if dot.data == "float32"),
-            1 if row is None else self.whole[row],
+            1 if row is None else ceil_div(self.whole[row], self.product.period),
             self.group or self.whole[column],
             self.lanes,
             accumulators=len(self.product.sums.tensors),
@@ -134,11 +139,19 @@ class InPlace:
             temporaries=2 if self.summary.cost > 4 else 0,
         )
 
+    def _span(self) -> int | None:
+        """A tile for each phase. Rows that are then stored as vectors should be many more."""
+        product, step = self.product, self.rows * self.product.period
+        if not product.is_turned:
+            return step if product.period > 1 else None
+        length = self.whole[product.rows[-1]]
+        return length if length <= _LONGEST_SPAN else lcm(step, self.lanes)
+
     def _panels(self) -> list[Panel]:
         """The vector operands that a tile would otherwise read with gaps, again and again."""
         survey, product, panels = self.survey, self.product, list[Panel]()
         column = self.summary.axes[product.column]
-        uses = survey.count(self.summary.axes[n] for n in product.rows) / self.rows
+        uses = prod(self.whole[n] for n in product.rows) / self.rows
         direct = [access for access in survey.direct[product.sums] if access in self.reads]
         for access in direct:
             moving = [
@@ -157,8 +170,14 @@ class InPlace:
                 large = survey.bytes_of(access.tensor) > self.editor.target.l1_bytes
                 pays = is_known(access.tensor.stage) or strided or (large and uses >= 3)
                 if self.editor.pick(self.summary, f"pack{direct.index(access)}", int(pays), (0, 1)):
-                    panels.append(Panel(access.tensor, moving[0]))
+                    panels.append(self._panel(access, moving[0]))
         return panels
+
+    def _panel(self, access: Access, dimension: int) -> Panel:
+        taps = {self.product.sums.reduce_axes[n].var for n in self.product.taps}
+        is_tap = [index is not None and bool(taps & index.variables) for index in access.subscripts]
+        others = (n for n in range(len(is_tap)) if n != dimension)
+        return Panel(access.tensor, dimension, sorted(others, key=lambda n: not is_tap[n]))
 
     def _stretch(self) -> int | None:
         """How much of the first reduction axis to take at a time, if not all of it."""
@@ -166,7 +185,8 @@ class InPlace:
         row_bytes = sum(self.width * bits(a.tensor.element_type) // 8 for a in self.reads)
         step_bytes, extent = max(row_bytes * self.survey.count(rest), 1), self.survey.extent(first)
         fits = power_of_two_below(self.editor.target.l2_bytes // 2 // step_bytes)
-        if len(self.product.rows) != 1 or self.whole[self.product.rows[0]] < 2 * self.rows:
+        rows = () if self._span() or self.product.taps else self.product.rows
+        if len(rows) != 1 or self.whole[rows[0]] < 2 * self.rows:
             return None
         default = fits // 2 if extent > fits > 1 else 0
         options = (0, *(size for size in (64, 128, 256, 512) if size < extent))
@@ -178,11 +198,13 @@ class InPlace:
         if not product.rows:
             return 1, NO_GROUP
         first = product.rows[0]
-        height, step = self.whole[first], self.rows if len(product.rows) == 1 else 1
-        batches = survey.count(product.root.axes[n] for n in product.batches)
+        height = self.whole[first]
+        step = (self._span() or self.rows) if len(product.rows) == 1 else 1
+        batches = prod(self.whole[n] for n in product.batches)
         tasks = batches * ceil_div(self.whole[product.column], self.width)
         broadcast = {a.tensor for a in self.summary.terms if depends(a, self.summary.axes[first])}
-        streamed = sum(map(survey.bytes_of, broadcast)) // max(batches, 1)
+        share = prod(self.whole) / max(survey.count(product.root.axes), 1)
+        streamed = int(sum(map(survey.bytes_of, broadcast)) * share) // max(batches, 1)
         repacks = any(not is_known(panel.tensor.stage) for panel in self.panels)
         # Each chunk packs its panels anew, so chunks fit the nearer cache only where that is free.
         cache = editor.target.l3_bytes if repacks else editor.target.l2_bytes
@@ -209,21 +231,23 @@ class InPlace:
 
     def _unrolling(self, stretch: int | None) -> tuple[int, int]:
         """The `unrolled_terms` and the `repeats` of the nest. A short last loop is written out."""
-        *outer, last = self.product.sums.reduce_axes
+        *outer, last = self.product.terms(self.product.sums)
         steps, is_fixed = self.survey.extent(last), last.extent.value is not None
         if stretch is not None and not outer:
             steps, is_fixed = stretch, True
+        if self.product.is_turned and not self.product.taps:
+            return 0, 1  # Neighbouring taps would keep each other's operands, and spill the sums.
         default = 2 if steps % 2 == 0 or steps > 32 else 1
         repeats = self.editor.pick(self.summary, "unroll", default, (1, 2, 4, 8))
         return int(is_fixed and steps <= 4), repeats
 
     def _pack(self, panel: Panel, tile: Stage, parent: Stage, loop: Axis) -> None:
         """Copy an operand so that each term's columns are side by side, after the last term's."""
-        editor, (tensor, dimension), width = self.editor, panel, self.width
+        editor, (tensor, dimension, others), width = self.editor, panel, self.width
         copy = editor.cache_read(tensor, tile)
 
         def rest(indices: Sequence[IndexExpr]) -> list[IndexExpr]:
-            return [index for n, index in enumerate(indices) if n != dimension]
+            return [indices[n] for n in others]
 
         def packed(indices: Sequence[IndexExpr]) -> list[IndexExpr]:
             group, column = list[IndexExpr](), indices[dimension]
@@ -239,8 +263,13 @@ class InPlace:
         if dimension == len(loops) - 1:
             editor.vectorize(copy, editor.split(copy, loops[-1], width)[1])
             return
-        *_, source, lane = editor.transform_layout(copy, lambda i: [*rest(i), i[dimension]])
+        *moved, lane = editor.transform_layout(copy, lambda i: [*rest(i), i[dimension]])
+        loops = [moved[others.index(n)] for n in sorted(others)]
+        editor.reorder(copy, loops)
         lanes = editor.lanes(bits(tensor.element_type))
+        # A short run, such as a row of a window, is read together with those that follow it.
+        is_short = all(n.extent.value for n in loops) and self.survey.extent(loops[-1]) < lanes
+        source = editor.fuse(copy, loops[dimension:] if is_short else loops[-1:])
         blocks, lane = editor.split(copy, lane, min(lanes, width))
         steps, step = editor.split(copy, source, min(lanes, 16))
         editor.reorder(copy, [blocks, steps, step, lane])

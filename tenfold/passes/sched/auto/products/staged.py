@@ -9,6 +9,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from math import prod
+from typing import NamedTuple
 
 from tenfold.analysis.index import IndexExpr
 from tenfold.analysis.schedule import Stage
@@ -16,6 +17,7 @@ from tenfold.dialects.staging import Staging
 from tenfold.errors import TenfoldValueError
 from tenfold.language.arithmetic import power_of_two_above
 from tenfold.passes.sched.auto.editor import Editor, ceil_div
+from tenfold.passes.sched.auto.products.depthwise import panel_widths, roll_data, rolls_rows
 from tenfold.passes.sched.auto.products.epilogue import epilogue
 from tenfold.passes.sched.auto.products.nest import Nest, Product, Sites, build_nest
 from tenfold.passes.sched.auto.products.register_tile import Tiles
@@ -26,7 +28,8 @@ from tenfold.target.isa import Dot
 _TYPICAL_BATCH = 256
 _PARALLEL_WORK = 30_000
 """The vector instructions from which threads pay for a fork."""
-_EPILOGUE = 10
+_ROWS_A_THREAD = 12
+_EPILOGUE = 6
 """About the instructions that requantize one register."""
 _UNROLLED_STEPS = 3
 """Inner reduction loops are written out while they have no more steps than this together."""
@@ -44,17 +47,43 @@ def packed_tiles(target: Target, instruction: Dot, pixels: int, channels: int, s
     return Tiles(target, instruction, pixels, channels, lanes, steps, packed=True)
 
 
-def schedule_staged(editor: Editor, sums: Stage, staging: Staging) -> None:
-    """Schedules the staged data, the sums and their epilogue, which are then no longer free.
+class Kernel(NamedTuple):
+    """The stages of a product that `qnn-pack-products` wrote."""
 
-    It does nothing if the kernel's stages have been scheduled or rearranged since it was written.
+    product: Product
+    staging: Staging
+    data: Stage
+    """What the sums read: the staged copy or, in place, the product's own input."""
+
+    @property
+    def is_depthwise(self) -> bool:
+        return len(self.product.sums.axes) == 4
+
+    def rolls(self, editor: Editor) -> bool:
+        """Whether it is depthwise, and keeps whole rows of staged data in a rolling buffer."""
+        if not self.is_depthwise or len(self.product.rows) != 2:
+            return False
+        height, slots = (editor.survey.extent(axis) for axis in self.data.axes[1:3])
+        ring = self.staging.row_span * slots * 4 * editor.lanes(32)
+        return height > 1 and rolls_rows(editor.target) and ring <= _STAGED_BYTES
+
+    @property
+    def inner(self) -> tuple[Stage, ...]:
+        return (self.product.sums,) if self.staging.in_place else (self.product.sums, self.data)
+
+
+def claim_kernel(editor: Editor, sums: Stage, staging: Staging) -> Kernel | None:
+    """Inlines the epilogue. The kernel's stages are then no longer free.
+
+    It gives `None` if they have been scheduled or rearranged since the kernel was written.
     """
     survey, readers = editor.survey, editor.survey.direct_readers[sums]
     if len(sums.axes) not in (4, 6) or len(readers) != 1 or sums in survey.outputs:
-        return
+        return None
     ((result, reads),), data = readers.items(), survey.direct[sums][0].tensor.stage
-    if not {data, result} <= survey.free:
-        return
+    own = {result} if staging.in_place else {data, result}
+    if not own <= survey.free:
+        return None
 
     def axis_in(*indices: IndexExpr | None) -> list[int]:
         used = {var for index in indices if index is not None for var in index.variables}
@@ -62,22 +91,41 @@ def schedule_staged(editor: Editor, sums: Stage, staging: Staging) -> None:
 
     rows, (channel,) = axis_in(*reads[0].subscripts[1:3]), axis_in(*reads[0].subscripts[3:])
     batches = [n for n in range(len(result.axes)) if n not in (*rows, channel)]
-    survey.free -= {data, sums, result}
+    survey.free -= {sums, *own}
     while (reader := epilogue(survey, result, survey.direct_readers[result])) is not None:
         editor.inline(result)
         survey.free.remove(result := reader)
-    blocker = _Blocker(editor, Product(sums, result, batches, rows, channel, (2, -1)), staging)
-    nest = blocker.depthwise() if blocker.is_depthwise else blocker.matrix(data)
-    blocker.stage(data, build_nest(editor, nest))
+    return Kernel(Product(sums, result, batches, rows, channel, (2, -1)), staging, data)
+
+
+def schedule_kernel(editor: Editor, kernel: Kernel, feeder: Kernel | None) -> None:
+    blocker = _Blocker(editor, kernel.product, kernel.staging)
+    if not kernel.is_depthwise:
+        sites = build_nest(editor, blocker.matrix(kernel.data))
+        if not kernel.staging.in_place:
+            blocker.stage(kernel.data, sites)
+        return
+    rolls = kernel.rolls(editor)
+    sites = build_nest(editor, nest := blocker.depthwise(kernel.data, rolls, feeder))
+    if rolls:
+        roll_data(editor, kernel.data, sites.row, feeder and feeder.product.root, nest.width)
+    else:
+        editor.compute_at(kernel.data, *sites.panel)
+    editor.vectorize(kernel.data, kernel.data.axes[-1])
 
 
 class _Blocker:
     """Decides the nest of one kernel, and where its data is staged."""
 
     def __init__(self, editor: Editor, product: Product, staging: Staging) -> None:
-        self.editor, self.product, self.staging = editor, product, staging
+        share = editor.shares.get(product.root)
+        self.editor, self.staging = editor, staging
+        self.product = product.inside(share.outside) if share else product
         self.target, sums = editor.target, product.sums
         self.images, self.height, self.width = (estimate(axis.extent) for axis in sums.axes[:3])
+        if share is not None:
+            extents = [share.extents[n] for n in product.rows]
+            self.images, (*_, self.height, self.width) = 1, (1, 1, *extents)
         self.channels = estimate(product.root.axes[product.column].extent)
         self.steps = [estimate(axis.extent) for axis in sums.reduce_axes]
         self.is_depthwise = len(sums.axes) == 4
@@ -105,17 +153,28 @@ class _Blocker:
         group = tiles.length if groups > 1 else None
         return self._nest(pixels, lanes, pixel_bytes, budget, work, group)
 
-    def depthwise(self) -> Nest:
+    def depthwise(self, data: Stage, rolls: bool, feeder: Kernel | None) -> Nest:
         """Takes a tile that leaves no tail. No operand is broadcast, so `Tiles` does not apply."""
         channels, unit = self.channels, self.editor.lanes(32)
-        options = [min(unit * vectors, channels) for vectors in (4, 2, 1, 3)]
-        lanes = next((n for n in options if channels % n == 0), options[1])
-        lanes = self.pick("lanes", lanes, options)
+        ring = self.staging.row_span * estimate(data.axes[2].extent) * 4 * rolls
+        options = panel_widths(self.target, channels, ring)
+        if feeder is not None:  # Its weights are packed for one width.
+            options = [min(estimate(feeder.product.sums.axes[-1].extent), channels)]
+        lanes = self.pick("lanes", options[0], options)
         most = max(self.target.vector_registers // 2 // ceil_div(lanes, unit), 1)
-        pixels = max(n for n in range(1, min(most, 4) + 1) if self.width % n == 0)
+        period = self.staging.period
+        tiles = range(period, max(min(most, 4), period) + 1, period)
+        pixels = max((n for n in tiles if self.width % n == 0), default=tiles[-1])
+        pixels = (
+            self.width if self.width % pixels and self.width <= most else min(pixels, self.width)
+        )
         pixels = self.pick("pixels", pixels, range(1, min(most, self.width) + 1))
         work = ceil_div(channels, unit) * (2 * prod(self.steps) + _EPILOGUE)
-        pixel_bytes = ceil_div(4 * lanes, self.staging.column_stride)
+        if feeder is not None:
+            terms = prod(estimate(axis.extent) for axis in feeder.product.sums.reduce_axes)
+            stride = self.staging.row_stride * self.staging.column_stride
+            work += ceil_div(channels, unit) * (terms + _EPILOGUE) * stride
+        pixel_bytes = 0 if rolls else ceil_div(4 * lanes, self.staging.column_stride * period)
         return self._nest(pixels, lanes, pixel_bytes, self.target.l1_bytes * 3 // 4, work, None)
 
     def _nest(
@@ -126,12 +185,17 @@ class _Blocker:
         counts = self._block_counts(pixels, pixel_bytes, budget)
         work *= self.images * self.height * self.width
         threads, outer = slice(0), len(product.batches) + len(product.rows)
-        if cores > 1 and self.pick("parallel", int(work >= _PARALLEL_WORK), (0, 1)):
+        is_alone = product.root not in self.editor.shares
+        if cores > 1 and is_alone and self.pick("parallel", int(work >= _PARALLEL_WORK), (0, 1)):
             blocks, panels = self.images * prod(counts), ceil_div(self.channels, lanes)
             threads = slice(outer)
             # A short call has few blocks, however many the longest has.
             is_open = any(product.root.axes[n].extent.terms for n in product.rows)
-            if (blocks == 1 or is_open) and panels >= (cores if panels % cores == 0 else 4 * cores):
+            # Threads that take rows go on with the same rows in the next layer.
+            is_tall = self.height >= _ROWS_A_THREAD * cores
+            if ((blocks == 1 and not is_tall) or is_open) and panels >= (
+                cores if panels % cores == 0 else 4 * cores
+            ):
                 threads = slice(outer, None)
             elif blocks < 4 * cores:
                 cut = int(self.height == 1)
@@ -160,14 +224,11 @@ class _Blocker:
         return [ceil_div(self.height, down), ceil_div(tiles, across)]
 
     def stage(self, data: Stage, sites: Sites) -> None:
-        """Stages the data for each block, or for each panel if those read different channels."""
-        editor, root, lanes = self.editor, self.product.root, data.axes[-1]
-        if self.is_depthwise:
-            editor.compute_at(data, *sites.panel)
-        else:
-            editor.compute_at(data, root, sites.block or editor.fuse(root, []))
-            run = self.staging.inputs if self.staging.by_pixel else max(editor.lanes(8), 16)
-            _, lanes = editor.split(data, lanes, run)
+        """Stages the data for each block."""
+        editor, root = self.editor, self.product.root
+        editor.compute_at(data, root, sites.block or editor.fuse(root, []))
+        run = self.staging.inputs if self.staging.by_pixel else max(editor.lanes(8), 16)
+        _, lanes = editor.split(data, data.axes[-1], run)
         editor.vectorize(data, lanes)
 
 
