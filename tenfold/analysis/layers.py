@@ -154,6 +154,11 @@ def is_stage(op: Operation) -> bool:
     return any(map(is_tensor, op.results)) and not isinstance(op, sched.Primitive | te.ConstantOp)
 
 
+def has_schedule(layer: Operation) -> bool:
+    """Whether the user or a tuning log has scheduled any of the layer."""
+    return any(isinstance(op, sched.Primitive) for op in layer.regions[0].ops)
+
+
 def is_computed(op: Operation) -> bool:
     """Whether it may end a layer."""
     return is_stage(op) and not isinstance(op, te.StateOp)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from xdsl.ir import Operation
 
-from tenfold.analysis.layers import Value, is_stage
-from tenfold.dialects import nn, qnn, sched
+from tenfold.analysis.layers import Value, has_schedule, is_stage
+from tenfold.dialects import nn, qnn
 from tenfold.dialects.operator import OperatorOp, Shaped
 
 _ROW = 1
@@ -58,11 +58,9 @@ class RowWindow(NamedTuple):
 
 def row_windows(layer: Operation) -> dict[Value, RowWindow] | None:
     """The window of each of its inputs, or `None` if it does not work row by row."""
-    if not height_of(layer):
+    if not height_of(layer) or has_schedule(layer):
         return None
     *ops, end = (block := layer.regions[0].block).ops
-    if any(isinstance(op, sched.Primitive) for op in ops):
-        return None
     inputs: dict[Value, Value] = dict(zip(block.args, layer.operands, strict=True))
     found: dict[Value, RowWindow] = {end.operands[0]: RowWindow(1, 1)}
     for op in filter(is_stage, reversed(ops)):

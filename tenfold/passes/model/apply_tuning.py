@@ -15,6 +15,7 @@ from tenfold.analysis.fingerprint import function_fingerprint
 from tenfold.analysis.former_keys import former_fingerprint
 from tenfold.analysis.layers import (
     as_module,
+    has_schedule,
     is_tunable,
     model_function,
     multiply_adds,
@@ -22,7 +23,7 @@ from tenfold.analysis.layers import (
     scopes,
 )
 from tenfold.analysis.tuning_log import Key, Record, best_record, read_log
-from tenfold.dialects import nn, sched, te
+from tenfold.dialects import nn, te
 from tenfold.dialects.conventions import target_string
 from tenfold.operators import lower_operator
 from tenfold.passes.model.checks import checked_model, formed_layers
@@ -94,8 +95,7 @@ def tunable_layers(module: ModuleOp, target: Target, threads: int) -> Iterator[T
     """The layers that a log can schedule, in a model that `model-form-layers` has grouped."""
     for layer in (each for scope in scopes(checked_model(module)) for each in formed_layers(scope)):
         *ops, end = layer.body.ops
-        is_scheduled = any(isinstance(op, sched.Primitive) for op in ops)
-        if is_tunable(ops) and len(layer.outputs) == 1 and not is_scheduled:
+        if is_tunable(ops) and len(layer.outputs) == 1 and not has_schedule(layer):
             alone = as_module(ops, layer.body.block.args, end.operands)
             function = model_function(alone)
             for op in list(function.body.ops):

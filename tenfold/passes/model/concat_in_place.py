@@ -11,8 +11,15 @@ from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.ir import Operation, OpResult
 from xdsl.passes import ModulePass
 
-from tenfold.analysis.layers import Value, most_elements, readers_of, scopes, tensor_bytes
-from tenfold.dialects import nn, qnn, sched
+from tenfold.analysis.layers import (
+    Value,
+    has_schedule,
+    most_elements,
+    readers_of,
+    scopes,
+    tensor_bytes,
+)
+from tenfold.dialects import nn, qnn
 from tenfold.dialects.model_attributes import IN_PLACE, STREAMED, STRIP
 from tenfold.dialects.operator import Shaped
 from tenfold.dialects.parts import Part
@@ -81,7 +88,7 @@ def _owner(tensor: Value | None) -> nn.LayerOp | None:
 
 def _writer(tensor: Value) -> Operation | None:
     layer: Any = _owner(tensor)
-    if layer is None or any(isinstance(op, sched.Primitive) for op in layer.body.ops):
+    if layer is None or has_schedule(layer):
         return None
     assert isinstance(tensor, OpResult)
     result = layer.body.block.last_op.operands[tensor.index]

@@ -9,8 +9,16 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, Use
 from xdsl.passes import ModulePass
 
-from tenfold.analysis.layers import is_large, is_stage, is_tunable, readers_of, scopes, tensor_bytes
-from tenfold.dialects import nn, qnn, sched
+from tenfold.analysis.layers import (
+    has_schedule,
+    is_large,
+    is_stage,
+    is_tunable,
+    readers_of,
+    scopes,
+    tensor_bytes,
+)
+from tenfold.dialects import nn, qnn
 from tenfold.dialects.model_attributes import STREAMED
 from tenfold.passes.model.checks import checked_model, formed_layers
 from tenfold.passes.model.grouping import join_layers
@@ -41,7 +49,7 @@ def _joins(layers: list[nn.LayerOp]) -> dict[Operation, list[Operation]]:
     guests = {
         layer
         for layer in layers
-        if not _is_scheduled(layer) and (_is_streamed(layer) or not _is_large_product(layer))
+        if not has_schedule(layer) and (_is_streamed(layer) or not _is_large_product(layer))
         if _is_streamed(layer) or not _frees_memory(layer)
         if all(_can_join(layer, use) for value in layer.outputs for use in value.uses)
     }
@@ -55,10 +63,6 @@ def _joins(layers: list[nn.LayerOp]) -> dict[Operation, list[Operation]]:
                 part = source
     joins = ([layer, *(op for v in layer.outputs for op in readers_of(v))] for layer in layers)
     return {each[0]: each for each in joins if each[0] in guests and views.isdisjoint(each)}
-
-
-def _is_scheduled(layer: nn.LayerOp) -> bool:
-    return any(isinstance(op, sched.Primitive) for op in layer.body.ops)
 
 
 def _is_large_product(layer: nn.LayerOp) -> bool:
@@ -80,7 +84,7 @@ def _is_streamed(layer: nn.LayerOp) -> bool:
 
 def _can_join(layer: nn.LayerOp, use: Use) -> bool:
     """Whether the scheduler is free to fuse the layer into the ops that read this operand."""
-    if not isinstance(reader := use.operation, nn.LayerOp) or _is_scheduled(reader):
+    if not isinstance(reader := use.operation, nn.LayerOp) or has_schedule(reader):
         return False
     inside = readers_of(reader.body.block.args[use.index])
     is_slice = all(isinstance(op, nn.SliceOp) for op in layer.body.ops if is_stage(op))

@@ -143,7 +143,10 @@ class _Pool:
         self._alignment = 64 if target.has_os else 8
         self._times = {op: time for time, op in enumerate(function.walk())}
         self._lifetimes: dict[Operation, Lifetime] = {}
-        self.size = 0
+
+    @property
+    def size(self) -> int:
+        return pack(list(self._lifetimes.values()), self._alignment)[1]
 
     def _lifetime(self, allocation: Operation) -> Lifetime:
         """Until its `memref.dealloc`, or else the end of its block."""
@@ -158,7 +161,6 @@ class _Pool:
         return pack([*self._lifetimes.values(), self._lifetime(allocation)], self._alignment)[1]
 
     def add(self, allocation: Operation) -> None:
-        self.size = self.size_with(allocation)
         self._lifetimes[allocation] = self._lifetime(allocation)
 
     def put_on_stack(self, block: Block) -> None:

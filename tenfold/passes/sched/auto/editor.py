@@ -21,6 +21,8 @@ _PARALLEL_WORK = 40_000
 """The vector instructions, some ten microseconds' worth, from which threads pay for a fork."""
 TASKS_PER_CORE = 4
 """Enough that a core which starts late, or is shared, does not hold up the others."""
+ROWS_A_THREAD = 12
+"""The fewest rows of an image that are worth a band of their own."""
 
 
 class Share(NamedTuple):

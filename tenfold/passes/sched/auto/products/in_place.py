@@ -12,7 +12,13 @@ from typing import NamedTuple
 
 from tenfold.analysis.index import FloorDiv, IndexExpr
 from tenfold.analysis.schedule import Access, Axis, Stage, Tensor
-from tenfold.passes.sched.auto.editor import TASKS_PER_CORE, Editor, ceil_div, power_of_two_below
+from tenfold.passes.sched.auto.editor import (
+    ROWS_A_THREAD,
+    TASKS_PER_CORE,
+    Editor,
+    ceil_div,
+    power_of_two_below,
+)
 from tenfold.passes.sched.auto.footprints import NO_GROUP, Group, fuse_producers
 from tenfold.passes.sched.auto.products.depthwise import panel_widths, roll_data
 from tenfold.passes.sched.auto.products.nest import Nest, Product, build_nest
@@ -21,7 +27,6 @@ from tenfold.passes.sched.auto.strips import attach
 from tenfold.passes.sched.auto.survey import bits, depends
 from tenfold.passes.sched.lowering.buffers import is_known
 
-_ROWS_A_THREAD = 12
 _LONGEST_SPAN = 64
 _BLOCK_ROWS = 256
 """The rows that share each stretch of a reduction too long for its operand to stay in the cache."""
@@ -113,7 +118,7 @@ class InPlace:
     def _schedule_rolling(self, data: Stage, threaded: bool, feeder: Stage | None) -> list[Stage]:
         """Each thread takes a band of rows, or if those are few some of the panels."""
         editor, product, height = self.editor, self.product, self.whole[1]
-        bands = min(editor.cores, height // _ROWS_A_THREAD) if threaded else 1
+        bands = min(editor.cores, height // ROWS_A_THREAD) if threaded else 1
         blocks = {1: ceil_div(height, bands)} if bands > 1 else {}
         threads = slice((None if bands < editor.cores else -1) if threaded else 0)
         nest = Nest(product, self.rows, self.width, blocks, threads, *self._unrolling(None))

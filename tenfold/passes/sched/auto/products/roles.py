@@ -96,6 +96,8 @@ def _best_column(editor: Editor, summary: Summary, last: Axis, periods: dict[Axi
     """The last axis, unless its vectors would be poorly used, as in a convolution with the channels
     first. Then it is one that only the weights have, which are packed along it."""
     survey, lanes = editor.survey, editor.lanes(summary.widest_bits)
+    if lanes == 1 or len(summary.axes) < 3 or not summary.may_reorder:
+        return last
 
     def filled(axis: Axis) -> float:
         return survey.extent(axis) / (ceil_div(survey.extent(axis), lanes) * lanes)
@@ -110,9 +112,7 @@ def _best_column(editor: Editor, summary: Summary, last: Axis, periods: dict[Axi
         uses, terms = survey.count(others), survey.count(summary.stage.reduce_axes)
         return filled(axis) * uses / (uses + _TRANSPOSING) * terms / (terms + _TRANSPOSING)
 
-    best = max((a for a in summary.axes if a is not last), key=share, default=last)
-    if lanes == 1 or best is last or len(summary.axes) < 3 or not summary.may_reorder:
-        return last
+    best = max((a for a in summary.axes if a is not last), key=share)
     strides = [abs(survey.stride(access, last)) for access in summary.terms]
     slides = any(
         depends(a, last) and sum(depends(a, b) for b in summary.axes) > 1 for a in summary.terms

@@ -16,7 +16,7 @@ from tenfold.analysis.schedule import Stage
 from tenfold.dialects.staging import Staging
 from tenfold.errors import TenfoldValueError
 from tenfold.language.arithmetic import power_of_two_above
-from tenfold.passes.sched.auto.editor import Editor, ceil_div
+from tenfold.passes.sched.auto.editor import ROWS_A_THREAD, Editor, ceil_div
 from tenfold.passes.sched.auto.products.depthwise import panel_widths, roll_data, rolls_rows
 from tenfold.passes.sched.auto.products.epilogue import epilogue
 from tenfold.passes.sched.auto.products.nest import Nest, Product, Sites, build_nest
@@ -28,7 +28,6 @@ from tenfold.target.isa import Dot
 _TYPICAL_BATCH = 256
 _PARALLEL_WORK = 30_000
 """The vector instructions from which threads pay for a fork."""
-_ROWS_A_THREAD = 12
 _EPILOGUE = 6
 """About the instructions that requantize one register."""
 _UNROLLED_STEPS = 3
@@ -192,7 +191,7 @@ class _Blocker:
             # A short call has few blocks, however many the longest has.
             is_open = any(product.root.axes[n].extent.terms for n in product.rows)
             # Threads that take rows go on with the same rows in the next layer.
-            is_tall = self.height >= _ROWS_A_THREAD * cores
+            is_tall = self.height >= ROWS_A_THREAD * cores
             if ((blocks == 1 and not is_tall) or is_open) and panels >= (
                 cores if panels % cores == 0 else 4 * cores
             ):
