@@ -14,11 +14,13 @@ from tenfold.programs.reports import Report, printable, short_names, table
 def run(args: argparse.Namespace) -> Report:
     program = load_program(apply_options(args))
     log = f"{Path(args.model).stem}.tuning.jsonl" if args.log is None else args.log
-    layers = program.tune(log, args.seconds, args.trials)
-    rows = [["layer", "trials in the log", "speed-up"]]
+    found = program.tune(log, args.seconds, args.trials)
+    layers, rows = found["layers"], [["layer", "trials in the log", "speed-up", "used"]]
     for name, layer in zip(short_names(each["name"] for each in layers), layers, strict=True):
-        rows.append([name, str(layer["trials"]), f"{layer['speedup']:.2f}x"])
+        used = "yes" if layer["used"] else "no"
+        rows.append([name, str(layer["trials"]), f"{layer['speedup']:.2f}x", used])
+    whole = [f"the whole model: {found['speedup']:.2f}x"] if found["speedup"] else []
     use = f"use the result with {printable(flag('--tuning', log))}"
     nothing = "the model has no layer with a sum of products, so there is nothing to tune"
-    lines = [*table(rows, left=1), "", use] if layers else [nothing]
-    return Report({"log": log, "target": program.target, "layers": layers}, lines)
+    lines = [*table(rows, left=1), "", *whole, use] if layers else [nothing]
+    return Report({"log": log, "target": program.target, **found}, lines)

@@ -100,18 +100,24 @@ def model_to_layers(fold_constants: ModulePass, outputs: Sequence[str] = ()) -> 
     ]
 
 
-def tune_layers(log: str, threads: int) -> list[ModulePass]:
-    """What goes between those two pipelines if there is a tuning log."""
-    return _passes("model-apply-tuning", log=log, threads=threads)
+def tune_layers(threads: int, log: str = "", choices: Sequence[str] = ()) -> list[ModulePass]:
+    """What goes between those two pipelines in a tuned model."""
+    return _passes("model-apply-tuning", log=log, threads=threads, choices=tuple(choices))
+
+
+def choose_runs() -> list[ModulePass]:
+    """Orders the layers, and decides which run depth first with their neighbours."""
+    return [
+        *_passes("model-open-layers", "nn-fold-padding", "model-prepare", "qnn-choose-signs"),
+        *_passes("model-form-layers", "model-order-layers"),
+        *_passes("model-pair-layers", "model-stream-layers"),
+    ]
 
 
 def layers_to_native(check_bounds: bool = True, timed: bool = False) -> list[ModulePass]:
     """From `nn.layer` ops to one function with an arena, which calls a function for each."""
     return [
-        *_passes("model-open-layers", "nn-fold-padding", "model-prepare", "qnn-choose-signs"),
-        *_passes(
-            "model-form-layers", "model-order-layers", "model-pair-layers", "model-stream-layers"
-        ),
+        *choose_runs(),
         *_passes("model-concat-in-place", "model-fuse-layers", "model-outline-layers"),
         *operators_to_tensors(),
         # Once it is known what each layer stores and reads.

@@ -20,6 +20,7 @@ from tenfold.driver.model.lowering import Request
 from tenfold.driver.model.model import Model, compile_model, layers_to_tune, lowering
 from tenfold.errors import TenfoldValueError
 from tenfold.files import check_output, write_file
+from tenfold.passes.model.apply_tuning import last_race, layer_choices
 from tenfold.programs.arena_plot import ARENA_PLOT, draw_arena
 from tenfold.programs.cache import ModelEntry
 from tenfold.programs.protocol import Options, Program
@@ -33,6 +34,7 @@ from tenfold.programs.verification import verify_model
 from tenfold.target.cpu import Target, parse_target
 from tenfold.tuning import session
 from tenfold.tuning.model import tune_layers
+from tenfold.tuning.model_race import race_model
 
 
 class ModelProgram(RunnableModel, Program):
@@ -86,16 +88,21 @@ class ModelProgram(RunnableModel, Program):
             for name in operators | timings
         ]
 
-    def tune(self, log: str, seconds: float | None, trials: int | None) -> list[dict[str, Any]]:
-        tunable = layers_to_tune(self._model, self.target)
-        tune_layers(tunable, parse_target(self.target), session.Options(log, seconds, trials))
+    def tune(self, log: str, seconds: float | None, trials: int | None) -> dict[str, Any]:
+        tunable, target = layers_to_tune(self._model, self.target), parse_target(self.target)
+        tune_layers(tunable, target, session.Options(log, seconds, trials))
+        race_model(self._model, tunable, target, log)
         records, layers = open_log(log), list[dict[str, Any]]()
-        for layer in tunable:
+        race = last_race(tunable, records)
+        for position, layer in enumerate(tunable):
             own = layer.records(records)
             best = best_record(own)
             speedup = (best.speedup or 1.0) if best and best.choices else 1.0
-            layers.append({"name": layer.name, "trials": len(own), "speedup": speedup})
-        return layers
+            used = bool(layer_choices(race.choices, position) if race else best and best.choices)
+            layers.append(
+                {"name": layer.name, "trials": len(own), "speedup": speedup, "used": used}
+            )
+        return {"layers": layers, "speedup": race.speedup if race else None}
 
     def export_unit(self, name: str, target: Target) -> Unit:
         with lowering(self._model, replace(self._request(target), takes_sizes=True)) as lowered:

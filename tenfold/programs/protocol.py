@@ -170,8 +170,8 @@ class Program(Runnable, Exportable):
         """Returns each layer's name, operator and seconds, which are `None` if it was fused."""
         raise self.options.refusal(self.kind, "layers")
 
-    def tune(self, log: str, seconds: float | None, trials: int | None) -> list[dict[str, Any]]:
-        """Adds a search to `log`, and returns each tuned layer's name, trials and speed-up."""
+    def tune(self, log: str, seconds: float | None, trials: int | None) -> dict[str, Any]:
+        """Adds a search to `log`, and returns the speed-ups of the layers and of the whole."""
         raise TenfoldValueError(
             f"'{self.options.model}' is {self.kind}, whose kernels have nothing to tune"
         )

@@ -24,6 +24,7 @@ from tenfold.language.te import Graph, PlaceholderOp, Tensor, Var
 from tenfold.target.cpu import Target, parse_target
 from tenfold.tuning.jobs import positions_by_name
 from tenfold.tuning.model import tune_layers
+from tenfold.tuning.model_race import race_model
 from tenfold.tuning.session import Options, tune_module
 
 
@@ -87,7 +88,9 @@ def _tune_model(model: Model, target: str | Target, options: Options) -> Any:
     with TemporaryDirectory() as folder:
         log = Path(folder, "tuning.jsonl") if options.log is None else options.log
         layers = layers_to_tune(model, target)
-        tune_layers(layers, parse_target(target), replace(options, log=log))
+        tune_layers(layers, cpu := parse_target(target), replace(options, log=log))
+        if fastest := race_model(model, layers, cpu, log):
+            return fastest
         records = read_log(log)
         return model.compile(
             target, tuning=log if any(x.records(records) for x in layers) else None

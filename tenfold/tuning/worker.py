@@ -27,12 +27,16 @@ from tenfold.tuning.racing import race
 from tenfold.tuning.samples import Sample, Traits
 
 
-def check_cpu(target: Target) -> None:
+def cpu_obstacle(target: Target) -> str | None:
+    """Why times that are measured here would not hold for the target."""
     host = host_target()
-    reason = target.host_obstacle
-    if reason is None and target.cpu not in (host.cpu, *target.isa.generic_cpus):
-        reason = f"its CPU is {host.cpu}, not {target.cpu}"
-    if reason is not None:
+    if target.host_obstacle is None and target.cpu not in (host.cpu, *target.isa.generic_cpus):
+        return f"its CPU is {host.cpu}, not {target.cpu}"
+    return target.host_obstacle
+
+
+def check_cpu(target: Target) -> None:
+    if (reason := cpu_obstacle(target)) is not None:
         raise TenfoldError(
             f"the worker on {platform.node()!r} has another CPU than the target's: {reason}. "
             "Give an executor whose workers all have the target's CPU"

@@ -55,6 +55,8 @@ class Request:
     """Whether the function allocates its arena, rather than take it as an argument."""
     takes_sizes: bool = False
     """Whether the sizes of open axes are arguments, rather than measured on the arrays."""
+    choices: tuple[str, ...] = ()
+    """Those of `model-apply-tuning`, in place of a log."""
 
 
 @dataclass(frozen=True)
@@ -91,9 +93,10 @@ def form_layers(source: ModuleOp, request: Request) -> ModuleOp:
 
 
 def tuning_passes(request: Request) -> list[ModulePass]:
-    if request.tuning is None:
+    if request.tuning is None and not request.choices:
         return []
-    return tune_layers(checked_path(request.tuning), threads_on(parse_target(request.target)))
+    log = "" if request.tuning is None else checked_path(request.tuning)
+    return tune_layers(threads_on(parse_target(request.target)), log, request.choices)
 
 
 def lower_model(source: ModuleOp, request: Request, progress: Progress) -> LoweredModel:

@@ -11,14 +11,21 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
 from tenfold.analysis.fingerprint import exact_digest
-from tenfold.analysis.layers import checked_name, marked_layers, model_function
+from tenfold.analysis.layers import (
+    checked_name,
+    layer_name,
+    marked_layers,
+    model_function,
+    multiply_adds,
+)
 from tenfold.analysis.samples import sample_count
 from tenfold.analysis.tuning_log import read_log
 from tenfold.backend.compiled_model import CompiledModel
 from tenfold.backend.streaming_model import StreamingModel
 from tenfold.backend.tensors import open_axes, own_names
 from tenfold.backend.threads import threads_on
-from tenfold.dialects.model_attributes import MATCH
+from tenfold.dialects import nn
+from tenfold.dialects.model_attributes import MATCH, STREAMED, STRIP
 from tenfold.dialects.operator import OperatorOp, Shaped
 from tenfold.driver.cache import Cache, cache_key
 from tenfold.driver.model import description
@@ -38,7 +45,7 @@ from tenfold.frontend.layer_schedule import LayerSchedule
 from tenfold.frontend.mlir import ir_text, write_module
 from tenfold.lazy import cached_property
 from tenfold.passes.model.apply_tuning import TunableLayer, tunable_layers
-from tenfold.passes.pipelines import load_model
+from tenfold.passes.pipelines import choose_runs, load_model
 from tenfold.target.cpu import Target, parse_target
 
 _QUIET_SECONDS = 1.0
@@ -212,6 +219,20 @@ def layers_to_tune(model: Model, target: str | Target) -> list[TunableLayer]:
     """The layers that `tune` searches, and that a log may have records of."""
     cpu = parse_target(target)
     return list(tunable_layers(form_layers(model._module, Request(target)), cpu, threads_on(cpu)))
+
+
+def layers_in_runs(model: Model, target: str | Target) -> set[str]:
+    """The names of the layers that run depth first with a neighbour, unless they are scheduled."""
+    module = form_layers(model._module, Request(target))
+    run_passes(module, choose_runs())
+    layers = (op.body.ops for op in module.walk() if isinstance(op, nn.LayerOp))
+    runs = (
+        ops
+        for ops in map(list, layers)
+        if sum(map(bool, map(multiply_adds, ops))) > 1
+        or any(op.attributes.keys() & {STREAMED, STRIP} for op in ops)
+    )
+    return {name for ops in runs for op in ops if (name := layer_name(op))}
 
 
 def _is_schedule(write: Any) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
-from tenfold.analysis.fingerprint import function_fingerprint
+from tenfold.analysis.fingerprint import digest, function_fingerprint
 from tenfold.analysis.former_keys import former_fingerprint
 from tenfold.analysis.layers import (
     as_module,
@@ -36,33 +36,66 @@ from tenfold.target.cpu import Target, parse_target
 class ApplyTuningPass(ModulePass):
     """Lowers and schedules each `nn.layer` for which the file `log` has a better schedule.
 
-    A record holds for one target and one number of `threads`, which by default is the target's
+    It follows the log's last race of this whole model, or else the best record of each layer. A
+    record holds for one target and one number of `threads`, which by default is the target's
     cores. If the log has no layer of the model for those, there is a warning.
+
+    Without a log it takes `choices` such as "3/2.rows=6": a decision for the fourth layer that sums
+    products.
     """
 
     name = "model-apply-tuning"
 
-    log: str
+    log: str = ""
     threads: int = 0
+    choices: tuple[str, ...] = ()
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        target, records = parse_target(target_string(op)), read_log(self.log)
+        target = parse_target(target_string(op))
         layers = list(tunable_layers(op, target, self.threads or target.cores))
-        logged = [layer.records(records) for layer in layers]
-        if layers and not any(logged):
-            warnings.warn(
-                f"the tuning log '{self.log}' has no layer of this model for "
-                f"{layers[0].key.setting}, so the model is untuned; run tenfold.tune with this log",
-                stacklevel=2,
-            )
-        for layer, own in zip(layers, logged, strict=True):
-            if (best := best_record(own)) and best.choices:
+        chosen = self._logged(layers) if self.log else Choices.parse(self.choices).overrides
+        for position, layer in enumerate(layers):
+            if own := layer_choices(chosen, position):
                 function = model_function(layer.module)
-                lower_and_plan(function, target, Choices(best.choices))
+                lower_and_plan(function, target, Choices(own))
                 end = return_op(function)
                 Rewriter.replace_op(end, te.YieldOp(*end.operands))
                 layer.op.body.erase_block(layer.op.body.block, safe_erase=False)
                 function.body.move_blocks(layer.op.body)
+
+    def _logged(self, layers: Sequence[TunableLayer]) -> Mapping[str, int]:
+        records = read_log(self.log)
+        if layers and not any(layer.records(records) for layer in layers):
+            warnings.warn(
+                f"the tuning log '{self.log}' has no layer of this model for "
+                f"{layers[0].key.setting}, so the model is untuned; run tenfold.tune with this log",
+                stacklevel=3,
+            )
+        race = last_race(layers, records)
+        return race.choices if race else best_choices(dict(enumerate(layers)), records)
+
+
+def model_key(layers: Sequence[TunableLayer]) -> Key:
+    """What a log knows the whole model by."""
+    return layers[0].key._replace(program=digest(" ".join(x.key.program for x in layers)))
+
+
+def last_race(layers: Sequence[TunableLayer], log: Sequence[Record]) -> Record | None:
+    """The outcome of the last time that the whole model was timed."""
+    key = model_key(layers) if layers else None
+    return next((record for record in reversed(log) if record.key == key), None)
+
+
+def best_choices(layers: Mapping[int, TunableLayer], log: Sequence[Record]) -> dict[str, int]:
+    """The choices for a model that give these layers, by position, their own best schedules."""
+    found = ((position, best_record(layer.records(log))) for position, layer in layers.items())
+    return {f"{n}/{key}": value for n, best in found if best for key, value in best.choices.items()}
+
+
+def layer_choices(choices: Mapping[str, int], position: int) -> dict[str, int]:
+    """One layer's part of the choices for a model."""
+    prefix = f"{position}/"
+    return {key.removeprefix(prefix): n for key, n in choices.items() if key.startswith(prefix)}
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 // RUN: xdsl-opt %s -p 'model-form-layers,model-apply-tuning{log="%S/tuning.jsonl"}' | filecheck %s
 // RUN: xdsl-opt %s -p 'model-form-layers,model-apply-tuning{log="%S/tuning.jsonl" threads=3}' 2>&1 | filecheck %s --check-prefix=OTHER
+// RUN: xdsl-opt %s -p 'model-form-layers,model-apply-tuning{choices="0/2.rows=2"}' | filecheck %s
 
 // The log asks for tiles of 2 rows. The softmax has no record, and stays as it is.
 // CHECK:      nn.layer "product"
 // CHECK:        te.compute "product"
-// CHECK:        sched.split {{.*}} factor = 2
+// CHECK:        %i0_outer, %i0_inner = sched.split {{.*}} factor = 2
 // CHECK:      nn.layer "y"
 // CHECK-NEXT:   nn.softmax
 
