@@ -6,7 +6,7 @@ import ctypes
 import struct
 from collections.abc import Callable
 from functools import cache
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -33,9 +33,17 @@ def _shim_address(name: str) -> int:
 
 @cache
 def _shim() -> machine.LoadedObject:
-    code = machine.object_code(runtime_source("call.ll"), host_target(), "none")
+    source = runtime_source("call.ll") + runtime_source("model_call.ll")
+    code = machine.object_code(source, host_target(), "none")
     imports = {"tenfold_run_call": id(run_call), "tenfold_exceptions": id(EXCEPTIONS)}
-    return machine.LoadedObject([code], ("tenfold_method", CALL_PACKED), imports)
+    return machine.LoadedObject(
+        [code], ("tenfold_method", "tenfold_model_method", CALL_PACKED), imports
+    )
+
+
+def native_method(name: str, data: tuple[Any, ...]) -> Callable[..., Any]:
+    """A built-in function of the shim, which gets `data` with the arguments of each call."""
+    return _new_builtin(_shim_address(name), data, None)
 
 
 def call_packed_address() -> int:
@@ -76,13 +84,12 @@ def make_callable(
     for parameter, shape in zip(signature.parameters, shapes, strict=True):
         words += _row(parameter, shape.ctypes.data)
     table = struct.pack(f"{len(words)}q", *words)
-    method = _shim_address("tenfold_method")
 
     def fail(status: int) -> NoReturn:
         raise take_exception(status) if status < 0 else failures[status - 1].exception()
 
     def builtin(on_unusual: Callable[..., None]) -> Callable[..., None]:
-        return _new_builtin(method, (table, on_unusual, fail, shapes, owner), None)
+        return native_method("tenfold_method", (table, on_unusual, fail, shapes, owner))
 
     def changed(*_: object) -> NoReturn:
         raise TenfoldError(f"{signature.name}: an argument changed while it was being checked")

@@ -7,18 +7,22 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tenfold.backend.compiled_model import CompiledModel
 from tenfold.backend.jit import CompiledFunction
+from tenfold.backend.model_call import Memory
 from tenfold.backend.tensors import TensorInfo
 from tenfold.dialects.arena import MemoryPlan, reset_name
 
 
-def new_state(reset: CompiledFunction) -> NDArray[np.int8]:
+def new_state(reset: CompiledFunction) -> Memory:
     """Returns a buffer of the size that a model's reset function fills."""
     (buffer,) = reset.signature.parameters
     return np.zeros(np.array(buffer.shape, int), np.int8)
+
+
+def _reset_of(function: CompiledFunction) -> CompiledFunction:
+    return function[reset_name(function.entry_name)]
 
 
 class StreamingModel(CompiledModel):
@@ -38,27 +42,29 @@ class StreamingModel(CompiledModel):
         outputs: Sequence[TensorInfo],
         plan: MemoryPlan,
     ) -> None:
-        super().__init__(function, inputs, outputs, plan)
-        self._reset = function[reset_name(function.entry_name)]
-        self._state = (new_state(self._reset),)
+        self._reset = _reset_of(function)
         self._turn = threading.RLock()
         if self.target.runs_on_host:
             self.reset()
 
+    @staticmethod
+    def _new_state(function: CompiledFunction) -> Memory:
+        return new_state(_reset_of(function))
+
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:
         """Runs the model on the next inputs of the stream. A call that fails changes no state."""
         with self._turn:
-            return self._run(inputs, named)
+            return self.func(*inputs, **named)
 
     def reset(self) -> None:
         """Gives the stream its first state again."""
         with self._turn:
-            self._reset(*self._state)
+            self._reset(self._call.state)
 
     def __reduce__(self) -> Any:
         with self._turn:
             arguments = (self._function, self.inputs, self.outputs, self._plan)
-            return StreamingModel, arguments, self._state[0].tobytes()
+            return StreamingModel, arguments, np.asarray(self._call.state).tobytes()
 
     def __setstate__(self, state: bytes) -> None:
-        self._state[0][:] = np.frombuffer(state, np.int8)
+        np.asarray(self._call.state)[:] = np.frombuffer(state, np.int8)

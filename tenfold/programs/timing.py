@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tenfold.analysis.layers import layer_name
-from tenfold.backend.compiled_model import new_arena
+from tenfold.backend.model_call import new_arena
 from tenfold.backend.streaming_model import new_state
 from tenfold.backend.tensors import measure_axes
 from tenfold.backend.timing import BenchmarkResult, measure

@@ -1,8 +1,10 @@
 """Loading, describing, compiling and calling a model."""
 
+import gc
 import io
 import pickle
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -80,7 +82,7 @@ def test_threads_call_at_once(residual, compiled):
 
     with ThreadPoolExecutor(8) as pool:
         assert all(pool.map(call_often, samples))
-    assert 1 <= len(compiled._arenas) <= 8
+    assert 1 <= len(compiled._call.arenas) <= 8
 
 
 def test_inner_layers_can_be_outputs(residual):
@@ -250,3 +252,33 @@ def test_the_mean_of_extreme_constants_is_folded_exactly(dtype, terms, mean):
     x = te.placeholder((1,), dtype, name="x")
     y = nn.add(x, nn.mean(te.constant(np.array(terms, dtype)), 0, True), name="y")
     assert model_of([x], [y]).compile()(np.zeros(1, dtype)).tolist() == [mean]
+
+
+def test_calls_keep_no_reference(residual):
+    """The shim counts references by hand, on the ways that succeed and on those that fail."""
+    run = residual.model.compile(outputs=["first", "scores"])
+    x, wrong = X.copy(), X.astype("float64")
+    run(x)
+    (arena,) = run._call.arenas
+    counts = [sys.getrefcount(each) for each in (x, wrong, arena)]
+    for _ in range(3):
+        results = [*run(x), *run(x=x), *run(np.asfortranarray(x))]
+        with pytest.raises(TenfoldError, match="must have dtype"):
+            run(wrong)
+    gone = [weakref.ref(each) for each in results]
+    del results
+    gc.collect()
+    assert not any(each() is not None for each in gone)
+    assert [sys.getrefcount(each) for each in (x, wrong, arena)] == counts
+
+
+def test_the_code_is_freed_without_a_collection(residual):
+    run = residual.model.compile()
+    run(X)
+    function = weakref.ref(run._function)
+    gc.disable()
+    try:
+        del run
+        assert function() is None
+    finally:
+        gc.enable()
