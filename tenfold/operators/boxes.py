@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tenfold.dialects import nn
 from tenfold.language.operation import extents
-from tenfold.language.te import Expr, Tensor, const, functions
+from tenfold.language.te import Expr, Tensor, const, functions, reduction
 from tenfold.language.te.buffer import Buffer
 from tenfold.language.te.expr import arithmetic
 from tenfold.language.te.extern_op import extern
@@ -20,6 +21,8 @@ from tenfold.operators.formula import clamped, formula_of, loops_over, stage
 _OUT = -(2**63)
 """The key of a box that is no candidate."""
 _LAST = 2**31 - 1
+_HEAT = 16
+"""The boxes in one heat."""
 
 
 def decoded_middle(offset: Expr, scale: Expr, middle: Expr, size: Expr) -> Expr:
@@ -41,38 +44,57 @@ def suppress(
     """The candidates leave a tournament one by one, and each meets only the boxes kept so far.
 
     Nothing is sorted beyond the last box that is kept. At worst n boxes take a time in proportion
-    to `n * (log(n) + count)`.
+    to `n * (log(n) + count)`. The tournament is serial, so the boxes first meet in heats, which
+    vectors and threads can hold.
     """
     *lines, size = extents(scores)
+    heats = -(-size // _HEAT)
     with np.errstate(over="ignore"):
         least, most = (const(float(np.float32(x)), "float32") for x in (least_score, most_overlap))
+
+    def key(scores: Callable[[Expr], Expr], heat: Expr, lane: Expr) -> Expr:
+        index = lane * heats + heat
+        own = _key(scores(clamped(index, 0, size - 1)), index, least)
+        return Select(index < size, own, const(_OUT, "int64"))
+
+    def leader(*at: Expr) -> Any:
+        lane = reduction.reduce_axis((0, _HEAT), "lane")
+        return reduction.max(key(lambda n: scores(*at[:-1], n), at[-1], lane.var), lane)
 
     def select(ins: list[Buffer], outs: list[Buffer]) -> Any:
         def box(index: Expr) -> list[Expr]:
             return [ins[0][clamped(index, 0, size - 1), side] for side in range(4)]
 
+        def take_turn() -> None:
+            clashes[0] = 0
+            with ib.for_range(0, clamped(kept[0], 0, count), "place") as n:
+                overlap = _overlap(box(result[*line, n]), box(tree.winner))
+                clashes[0] = clashes[0] | (overlap > most).astype("int32")
+            with ib.if_scope(clashes[0] < 1):
+                result[*line, clamped(kept[0], 0, count - 1)] = tree.winner
+                kept[0] = kept[0] + 1
+            tree.drop_winner(partial(key, lambda n: ins[1][*line, n]))
+
         ib = IRBuilder()
         with loops_over(ib, lines) as line:
-            tree, result = _Tournament(ib, size), ib.buffer_ptr(outs[0])
-            with ib.for_range(0, size, "box") as n:
-                tree.keys[size + n] = _key(ins[1][*line, n], n, least)
-            tree.play()
+            tree, result = _Tournament(ib, heats), ib.buffer_ptr(outs[0])
+            tree.play(lambda heat: ins[2][*line, heat])
             with ib.for_range(0, count, "place") as n:
                 result[*line, n] = -1
             kept, clashes = ib.allocate("int32", 1, "kept"), ib.allocate("int32", 1, "clashes")
             kept[0] = 0
-            with ib.for_range(0, size, "turn"), ib.if_scope(tree.has_winner & (kept[0] < count)):
-                clashes[0] = 0
-                with ib.for_range(0, clamped(kept[0], 0, count), "place") as n:
-                    overlap = _overlap(box(result[*line, n]), box(tree.winner))
-                    clashes[0] = clashes[0] | (overlap > most).astype("int32")
-                with ib.if_scope(clashes[0] < 1):
-                    result[*line, clamped(kept[0], 0, count - 1)] = tree.winner
-                    kept[0] = kept[0] + 1
-                tree.drop_winner()
+            goes_on = tree.has_winner & (kept[0] < count)
+            with (
+                ib.for_range(0, heats, "round"),
+                ib.if_scope(goes_on),
+                ib.for_range(0, _HEAT, "turn"),
+                ib.if_scope(goes_on),
+            ):
+                take_turn()
         return ib.get()
 
-    places = extern([(*lines, count)], [boxes, scores], select, f"{name}.places", "int32")
+    leaders = stage((*lines, heats), leader, f"{name}.heats")
+    places = extern([(*lines, count)], [boxes, scores, leaders], select, f"{name}.places", "int32")
     places.op.contract = False
     return stage(places.shape, lambda *i: places(*i), name)
 
@@ -85,28 +107,38 @@ def _key(score: Expr, index: Expr, least: Expr) -> Expr:
 
 
 class _Tournament:
-    """Statements for a tree in which node n holds the greater key of nodes 2n and 2n + 1."""
+    """Statements for a tree in which node n holds the greater key of nodes 2n and 2n + 1.
+
+    Its `size` leaves are the leaders of the heats. Box n is in heat `n % size`.
+    """
 
     def __init__(self, ib: IRBuilder, size: int) -> None:
         self.ib, self.size = ib, size
         self.keys = ib.allocate("int64", 2 * size, "tree")
         self.has_winner = self.keys[1] > const(_OUT, "int64")
-        self.winner = clamped(_LAST - self.keys[1].astype("int32"), 0, size - 1)
+        self.winner = _LAST - self.keys[1].astype("int32")
 
     def _match(self, node: Expr) -> None:
         self.keys[node] = arithmetic("max", self.keys[2 * node], self.keys[2 * node + 1])
 
-    def play(self) -> None:
-        """Fills the nodes above the leaves, which are the last `size`."""
+    def play(self, leader: Callable[[Expr], Expr]) -> None:
+        with self.ib.for_range(0, self.size, "heat") as n:
+            self.keys[self.size + n] = leader(n)
         with self.ib.for_range(1, self.size, "match") as n:
             self._match(self.size - n)
 
-    def drop_winner(self) -> None:
-        leaf = self.ib.allocate("int32", 1, "leaf")
-        leaf[0] = self.size + self.winner
-        self.keys[clamped(leaf[0], 0, 2 * self.size - 1)] = const(_OUT, "int64")
-        with self.ib.for_range(1, (2 * self.size - 1).bit_length(), "level") as level:
-            self._match(clamped(leaf[0] >> level, 1, self.size - 1))
+    def drop_winner(self, key: Callable[[Expr, Expr], Expr]) -> None:
+        """The next in its heat takes its place. `key` takes a heat and a lane of it."""
+        ib, out = self.ib, const(_OUT, "int64")
+        found, best = ib.allocate("int32", 1, "heat"), ib.allocate("int64", 1, "next")
+        found[0], best[0] = self.winner % self.size, out
+        heat = clamped(found[0], 0, self.size - 1)
+        with ib.for_range(0, _HEAT, "lane") as lane:
+            other = key(heat, lane)
+            best[0] = arithmetic("max", best[0], Select(other < self.keys[1], other, out))
+        self.keys[self.size + heat] = best[0]
+        with ib.for_range(1, (2 * self.size - 1).bit_length(), "level") as level:
+            self._match(clamped((self.size + found[0]) >> level, 1, self.size - 1))
 
 
 def _overlap(a: Sequence[Expr], b: Sequence[Expr]) -> Expr:

@@ -109,8 +109,8 @@ def choose_runs() -> list[ModulePass]:
     """Orders the layers, and decides which run depth first with their neighbours."""
     return [
         *_passes("model-open-layers", "nn-fold-padding", "model-prepare", "qnn-choose-signs"),
-        *_passes("model-form-layers", "model-order-layers"),
-        *_passes("model-pair-layers", "model-stream-layers"),
+        *_passes("model-form-layers", parts=True),
+        *_passes("model-order-layers", "model-pair-layers", "model-stream-layers"),
     ]
 
 

@@ -37,18 +37,23 @@ class FormLayersPass(ModulePass):
     two products meet, as in a residual block, those go to the later one. Layers that a schedule
     ties together, as `compute_at` does, become one. What no result needs is dropped.
     A loop or a branch stays between the layers, and its bodies get layers of their own.
+
+    With `parts`, what a concatenation does to a part first, such as rescaling it, is a layer too.
+    It may then finish a product, and write in place. Tuning logs know the layers without that.
     """
 
     name = "model-form-layers"
 
+    parts: bool = False
+
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for scope in scopes(flat_model(op)):
             drop_unneeded(scope)
-            groups = _with_epilogues(_file_layers(scope), scheduled_ops(scope))
+            groups = _with_epilogues(_file_layers(scope, self.parts), scheduled_ops(scope))
             wrap_in_layers(scope, merge_tied(groups, ties(scope.body.block)))
 
 
-def _file_layers(function: Scope) -> dict[Operation, Group]:
+def _file_layers(function: Scope, parts: bool) -> dict[Operation, Group]:
     """The stages that each layer alone needs, by its last. A stage that two layers read, and a
     large reshape, which may become a view, also end a layer. In a body, which has no names,
     each op is one."""
@@ -57,6 +62,7 @@ def _file_layers(function: Scope) -> dict[Operation, Group]:
     for op in reversed(stages):
         readers = {last_of.get(reader, op) for reader in _readers(op)}
         ends = layer_name(op) or (isinstance(op, nn.ReshapeOp) and is_large(op.output))
+        ends = ends or (parts and isinstance(op, nn.LookupOp) and _is_part(op))
         last_of[op] = (
             op if ends or isinstance(function, Body) or len(readers) != 1 else readers.pop()
         )
@@ -64,6 +70,10 @@ def _file_layers(function: Scope) -> dict[Operation, Group]:
     for op in stages:
         groups[last_of[op]].append(op)
     return groups
+
+
+def _is_part(op: Operation) -> bool:
+    return all(isinstance(reader, nn.ConcatOp) for reader in _readers(op))
 
 
 def _with_epilogues(groups: dict[Operation, Group], scheduled: set[Operation]) -> list[Group]:

@@ -57,7 +57,8 @@ def _joins(layers: list[nn.LayerOp]) -> dict[Operation, list[Operation]]:
     views = {layer for layer, source in reshapes if not {layer, source.owner} <= guests}
     for concat in filter(joined_in_place, layers):
         views.add(concat)
-        for part in concat.inputs:
+        writers = (part.owner for part in concat.inputs if isinstance(part.owner, nn.LayerOp))
+        for part in (*concat.inputs, *(each for layer in writers for each in layer.inputs)):
             while isinstance(part.owner, nn.LayerOp) and (source := reshaped_input(part.owner)):
                 views.add(part.owner)
                 part = source
