@@ -91,9 +91,11 @@ class Streams:
         threaded = editor.wants_threads(root, sum(map(editor.work, nests)))
         rolls = any(member.rolls is not None for member in plan.members.values())
         # A thread starts its band of strips by computing the rows that they share with the last.
-        bands = ceil_div(editor.cores, prod(whole[:axis])) if threaded and rolls else 1
+        bands = ceil_div(editor.cores, prod(whole[:axis])) if threaded else 1
         band = ceil_div(whole[axis], min(bands, ceil_div(whole[axis], size)))
-        size = ceil_div(band, ceil_div(band, size)) if rolls else size
+        if rolls or asked:  # Equal strips, and as many for each thread.
+            size = ceil_div(band, ceil_div(band, size))
+        band = band if rolls else whole[axis]
 
         def cut() -> list[Axis]:
             loops, axes = list(root.axes[:axis]), list(root.axes)
