@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -92,6 +93,30 @@ class FoldLine(GraphPattern):
             edit.replace(edit.copy(product, inputs, shape_of(op.output)))
 
 
+class MultiplyScores(GraphPattern):
+    """`matmul(a, b) / c` becomes `matmul(a, b) * (1 / c)`, where no weights could take the scale.
+
+    So attention scales its scores. With a short sum, the division takes a sixth of the time.
+    """
+
+    ROOT = nn.ElementwiseOp
+    SYMBOLIC = True
+
+    def rewrite(self, op: nn.ElementwiseOp, edit: Editor) -> None:
+        if op.result.dtype not in _FOLDED or (step := Step.of(op, self.graph.constants)) is None:
+            return
+        divides = any(short_name(each) == "divf" for each in step.scalar_ops)
+        if not divides or not isinstance(step.data.owner, nn.MatmulOp) or not _is_used_once(step):
+            return
+        with np.errstate(all="ignore"):
+            if (line := _line_of(step)) is None or line.scale.size != 1 or np.any(line.shift):
+                return
+            scale = line.scale.reshape(()).astype(op.result.dtype)
+        if np.finfo(scale.dtype).tiny <= abs(scale) < np.inf:
+            factor = edit.constant(scale, f"{op.label.data}.scale")
+            edit.replace(edit.elementwise(operator.mul, [step.data, factor], op.label.data))
+
+
 def _varies_beside(array: Array, axis: int) -> bool:
     """Whether it has several numbers along any other axis. That one is counted from the end."""
     return any(size > 1 for n, size in enumerate(array.shape, -array.ndim) if n != axis)
@@ -133,3 +158,4 @@ class FoldIntoProductsPass(GraphPass):
     def rewrite(self, graph: Graph) -> None:
         if graph.match:
             graph.sweep(FoldLine(graph), FoldZeros(graph, across_layers=False))
+            graph.sweep(MultiplyScores(graph))

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import prod
+from math import gcd, prod
 
 from tenfold.analysis.schedule import Access, Axis, Stage
 from tenfold.dialects.parts import Part
 from tenfold.passes.sched.auto.editor import Editor, ceil_div, power_of_two_below
-from tenfold.passes.sched.auto.survey import Summary, bits, depends, period, row_window
+from tenfold.passes.sched.auto.survey import Summary, bits, depends, period, row_window, run_length
 from tenfold.passes.sched.lowering.buffers import is_known
 
 _MOST_CASES = 8
 _FEWEST_LANES = 4
+_LONG_CHAIN = 16
 _WORTH_PACKING = 8
 """How often a strided operand must be used before transposing it pays."""
 
@@ -135,6 +136,9 @@ class Body:
         editor, stage, summary, survey = self.editor, self.stage, self.summary, self.editor.survey
         if self._by_cases(loops, axes, extents):
             return
+        gathers = all(abs(survey.stride(a, axes[-1])) > 4 for a in summary.accesses)
+        if len(loops) == 1 and extents[-1] < _FEWEST_LANES and gathers and summary.accesses:
+            return
         while len(loops) > 1 and self._is_one_run(loops[-2:], axes[-2:], extents[-1]):
             loops[-2:], extents[-2:] = [editor.fuse(stage, loops[-2:])], [extents[-2] * extents[-1]]
             del axes[-2]
@@ -151,12 +155,14 @@ class Body:
             elif transposes:  # A square block uses all of each cache line that it touches.
                 rows = editor.lanes(summary.widest_bits)
             rows = min(rows, power_of_two_below(extents[-2]))
-        vectors = (
-            2
-            if summary.cost <= 4 * editor.target.vector_registers and (rows == 1 or is_stencil)
-            else 1
-        )
-        outer, inner = editor.split(stage, loops[-1], self._width(extents[-1], vectors))
+        registers, vectors = editor.target.vector_registers, 1
+        if summary.cost <= 4 * registers and (rows == 1 or is_stencil):
+            # A long formula is mostly one chain, so each vector waits for its own last step.
+            vectors = 4 if summary.cost >= _LONG_CHAIN and registers >= 32 and rows == 1 else 2
+        width = self._width(extents[-1], vectors)
+        if (run := gcd(width, run_length(summary, axes[-1]))) >= editor.lanes(32) > 1:
+            width = run
+        outer, inner = editor.split(stage, loops[-1], width)
         if rows > 1:
             _, row = editor.split(stage, loops[-2], rows)
             editor.reorder(stage, [outer, row, inner])

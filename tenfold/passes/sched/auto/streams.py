@@ -189,7 +189,9 @@ class Streams:
         if asked:  # An image's rows follow its batch.
             yield from [Strip(1, asked)] * (last > 1 and asked < whole[1])
             return
-        for axis in reversed(range(min(last, len(whole) - 2 + (len(whole) < 4)))):
+        # An image is not cut across its width, but the rows of a matrix may follow any batch.
+        is_matrix = len(whole) < 4 or (head is not None and head.product.rows == [len(whole) - 2])
+        for axis in reversed(range(min(last, len(whole) - 2 + is_matrix))):
             sizes = (base << n for n in range(whole[axis].bit_length()) for base in (1, 3))
             yield from (Strip(axis, size) for size in sorted(sizes) if size < whole[axis])
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from math import lcm, prod
+from math import gcd, lcm, prod
 
 import numpy as np
 from xdsl.dialects import arith, scf
@@ -194,6 +194,13 @@ def period(summary: Summary, axis: Axis) -> int:
         remainders = (atom for atom, _ in case.terms if isinstance(atom, Mod))
         periods += (atom.rhs.value or 1 for atom in remainders if axis.var in atom.lhs.variables)
     return lcm(*periods) if lcm(*periods) <= _LONGEST_PERIOD else 1
+
+
+def run_length(summary: Summary, axis: Axis) -> int:
+    """After how many values of an axis its reads jump, as where heads are joined. 0 if never."""
+    indices = (index for access in summary.accesses for index in access.subscripts if index)
+    remainders = (atom for index in indices for atom, _ in index.terms if isinstance(atom, Mod))
+    return gcd(*(each.rhs.value or 1 for each in remainders if each.lhs == axis.var.expr))
 
 
 def typical(size: Var, unbounded: int = _TYPICAL_SIZE) -> int:
