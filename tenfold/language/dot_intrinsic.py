@@ -20,26 +20,35 @@ from tenfold.language.te.leaves import placeholder
 from tenfold.language.te.statements import SeqStmt, Stmt
 
 FACTORS = {
+    qnn.Packing.U8_S7: ("uint8", "int8"),
     qnn.Packing.U8_S8: ("uint8", "int8"),
     qnn.Packing.S8_S8: ("int8", "int8"),
     qnn.Packing.S16_S16: ("int16", "int16"),
 }
 """The dtypes of the data and of the weights that the words of a `qnn.dot` hold."""
-PACKINGS = {(*dtypes, packing.depth): packing for packing, dtypes in FACTORS.items()}
-"""By those dtypes and the depth."""
+PACKINGS = {(*dtypes, p.depth): p for p, dtypes in FACTORS.items() if p is not qnn.Packing.U8_S7}
+"""Those that promise nothing, by their dtypes and depth."""
 
 
 class DotIntrinsic(TensorIntrin):
     """`out[j] = sum over k < depth of data[k] * weights[j, k]` in int32, for `j < lanes`.
 
-    With `has_start`, a third input gives each sum its first value. The statements are written as
-    vector IR, so the Python ones are empty.
+    With `has_start`, a third input gives each sum its first value. `narrow_pairs` gives the
+    promise of "u8s7". The statements are written as vector IR, so the Python ones are empty.
     """
 
     def __init__(
-        self, lanes: int, depth: int, data_dtype: str, weight_dtype: str, has_start: bool = False
+        self,
+        lanes: int,
+        depth: int,
+        data_dtype: str,
+        weight_dtype: str,
+        has_start: bool = False,
+        narrow_pairs: bool = False,
     ) -> None:
         self.lanes, self.depth, self.dtypes = lanes, depth, (data_dtype, weight_dtype)
+        plain = PACKINGS.get((*self.dtypes, depth), qnn.Packing.S16_S16)
+        self._packing = qnn.Packing.U8_S7 if narrow_pairs else plain
         data = placeholder((depth,), data_dtype, "data")
         weights = placeholder((lanes, depth), weight_dtype, "weights")
         start = placeholder((lanes,), "int32", "start")
@@ -55,7 +64,8 @@ class DotIntrinsic(TensorIntrin):
             decl_buffer(tensor.shape, tensor.dtype, tensor.name, strides=strides, offset_factor=1)
             for tensor, strides in tiles
         ]
-        name, empty = f"dot_{lanes}x{depth}_{data_dtype}_{weight_dtype}", SeqStmt(())
+        name = f"dot_{lanes}x{depth}_{data_dtype}_{'int7' if narrow_pairs else weight_dtype}"
+        empty = SeqStmt(())
         super().__init__(name, out.op, buffers, empty, empty, empty)
         self.inputs = [tensor for tensor, _ in tiles[:-1]]
 
@@ -66,9 +76,8 @@ class DotIntrinsic(TensorIntrin):
         if part != "reset":
             x = b.shuffle(self._words(b, data, at_data, self.dtypes[0], 1), [0] * self.lanes)
             w = self._words(b, weights, at_weights, self.dtypes[1], self.lanes)
-            packing = PACKINGS.get((*self.dtypes, self.depth), qnn.Packing.S16_S16)
             terms.append(
-                b.add(qnn.DotOp(x, w, packing)).result if self.depth > 1 else b.times(x, w)
+                b.add(qnn.DotOp(x, w, self._packing)).result if self.depth > 1 else b.times(x, w)
             )
         if source := [out, at] if part == "update" else start:
             terms.insert(0, b.add(vector.LoadOp(source[0], source[1:2], words)).result)

@@ -58,6 +58,7 @@ class Packing(StrEnum):
     """What the two 32-bit words of a `qnn.dot` hold."""
 
     U8_S8 = "u8s8"
+    U8_S7 = "u8s7"
     S8_S8 = "s8s8"
     S16_S16 = "s16s16"
 
@@ -186,6 +187,8 @@ class SaturateOp(IRDLOperation):
 @irdl_op_definition
 class DotOp(IRDLOperation):
     """The dot product of the elements packed in two words. It wraps, and never saturates.
+
+    "u8s7" is "u8s8" with a promise: in each half of a word, the two products add up within int16.
 
     `%sum = qnn.dot "u8s8" %a, %b : (vector<8xi32>, vector<8xi32>) -> vector<8xi32>`
     """

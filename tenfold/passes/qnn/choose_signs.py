@@ -35,7 +35,8 @@ class ChooseSignsPass(ModulePass):
     name = "qnn-choose-signs"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if (wanted := parse_target(target_string(op)).isa.dots[0].data) in BYTES:
+        dots = parse_target(target_string(op)).isa.dots
+        if (wanted := next(dot.data for dot in dots if not dot.narrow_pairs)) in BYTES:
             for function in functions(op):
                 for scope in scopes(function):
                     _choose(scope, wanted)

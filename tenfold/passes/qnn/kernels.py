@@ -128,7 +128,7 @@ def matrix_kernel(
         ]
 
     axes = [*_pixel_axes(conv), ("g", conv.groups), ("panel", panels * parts)]
-    intrinsic = DotIntrinsic(lanes, depth, dot.data, stored, has_start=bool(starts))
+    intrinsic = DotIntrinsic(lanes, depth, dot.data, stored, bool(starts), dot.narrow_pairs)
     sums = out.tiles("sums", axes, steps, intrinsic, slices)
     _ask_for_nest(sums, conv, dot, key, by_pixel)
 

@@ -81,7 +81,7 @@ def _pack(op: qnn.ProductOp, target: Target, choices: Choices, key: str) -> None
     weights = conv.known_weights()
     if conv.pixel_axes is None or (instruction := _instruction(conv, weights, target)) is None:
         return
-    is_depthwise = conv.inputs == 1 and conv.groups > 1
+    is_depthwise = _is_depthwise(conv)
     conv = conv if is_depthwise else conv.for_instruction(instruction)
     if (parts := _parts(conv, weights, instruction)) is None:
         return
@@ -105,7 +105,22 @@ def _instruction(conv: Convolution, weights: Weights | None, target: Target) -> 
         return None
     in_bytes = weights is not None and fits(weights, "int8") and not is_wide
     dtypes = ("int8", "int16") if in_bytes else ("int16",)
-    return next((dot for dot in target.isa.dots if dot.weights in dtypes), None)
+    rows = (dot for dot in target.isa.dots if dot.weights in dtypes)
+    return next((dot for dot in rows if not dot.narrow_pairs or _pairs_fit(conv, weights)), None)
+
+
+def _is_depthwise(conv: Convolution) -> bool:
+    return conv.inputs == 1 and conv.groups > 1
+
+
+def _pairs_fit(conv: Convolution, weights: Weights | None) -> bool:
+    """Whether int16 holds every two products with unsigned bytes, as it does with 7-bit weights."""
+    if weights is None or _is_depthwise(conv):
+        return False
+    runs = weights.reshape(-1, conv.runs[1])
+    pairs = np.pad(runs, [(0, 0), (0, runs.shape[1] % 2)]).reshape(-1, 2).astype(np.int16)
+    # Two weights of opposite signs reach no further than either alone.
+    return bool(np.abs(pairs[:, 0] + pairs[:, 1]).max() * 255 < 2**15)
 
 
 def _parts(conv: Convolution, weights: Weights | None, dot: Dot) -> int | None:

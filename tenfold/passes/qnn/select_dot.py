@@ -8,7 +8,14 @@ from functools import reduce
 from xdsl.dialects.builtin import IntegerType, f32, i16, i32
 
 from tenfold.dialects.qnn import Packing
-from tenfold.language.arithmetic import Arithmetic, Value, is_vector, lanes_of, power_of_two_above
+from tenfold.language.arithmetic import (
+    Arithmetic,
+    Value,
+    is_vector,
+    lanes_of,
+    power_of_two_above,
+    vector_type,
+)
 from tenfold.language.dot_intrinsic import FACTORS
 from tenfold.target.isa import Dot, InstructionSet
 
@@ -26,14 +33,14 @@ def dot(
     """`total` plus the dot products of the words `x` and `w`, by the best row that can be used."""
 
     def row(packing: Packing, in_vectors: bool) -> Dot | None:
-        found = isa.dot(*FACTORS[packing], packing.depth)
+        found = isa.dot(*FACTORS[packing], packing.depth, packing is Packing.U8_S7)
         fits = found and found.intrinsics and (1 not in found.intrinsics) == in_vectors
         return found if fits else None
 
     if is_vector(total):
         if instruction := row(packing, in_vectors=True):
             return _by_register(b, instruction, (total, x, w), isa)
-        if packing is Packing.U8_S8 and row(Packing.S8_S8, in_vectors=True):
+        if _is_unsigned(packing) and row(Packing.S8_S8, in_vectors=True):
             # An unsigned byte is its signed twin less -128.
             signs, zero = b.number(_SIGN_BITS, x.type), b.number(0, x.type)
             total = dot(b, total, b.xor(x, signs), w, Packing.S8_S8, isa)
@@ -50,10 +57,14 @@ def dot(
     bits = 32 // packing.depth
     for start in range(0, 32, bits):
         raised = (b.shl(word, 32 - bits - start) for word in (x, w))
-        lower = (b.lshr if packing is Packing.U8_S8 else b.ashr, b.ashr)
+        lower = (b.lshr if _is_unsigned(packing) else b.ashr, b.ashr)
         factors = (shift(word, 32 - bits) for shift, word in zip(lower, raised, strict=True))
         total = b.plus(total, b.times(*factors))
     return total
+
+
+def _is_unsigned(packing: Packing) -> bool:
+    return FACTORS[packing][0] == "uint8"
 
 
 def pack(b: Arithmetic, parts: Sequence[Value], isa: InstructionSet) -> Value:
@@ -107,10 +118,17 @@ def _by_register(
 ) -> Value:
     lanes, element = lanes_of(operands[0]), IntegerType(32 // instruction.depth)
     size = register_lanes(min(isa.integer_lanes, max(instruction.intrinsics)), lanes)
-    results = [
-        _call(b, instruction, total, b.view(x, element), b.view(w, element))
-        for total, x, w in zip(*(b.pieces(value, size) for value in operands), strict=True)
-    ]
+
+    def step(total: Value, x: Value, w: Value) -> Value:
+        x, w = b.view(x, element), b.view(w, element)
+        if not instruction.narrow_pairs:
+            return _call(b, instruction, total, x, w)
+        pairs = b.call(instruction.intrinsics[size], [x, w], vector_type(i16, 2 * size))
+        adder = isa.dot(*FACTORS[Packing.S16_S16], 2)
+        assert adder is not None
+        return _call(b, adder, total, pairs, b.number(1, pairs.type))
+
+    results = list(map(step, *(b.pieces(value, size) for value in operands)))
     return b.join(results, lanes)
 
 

@@ -59,6 +59,9 @@ class Dot:
     """For a scalar instruction, the registers that it may use in place of vector ones."""
     most_vectors: int = 4
     """The widest tile of several rows that is worth a try, in registers."""
+    narrow_pairs: bool = False
+    """Whether it gives each two products in 16 bits, which a `pmaddwd` by ones then adds. It serves
+    only weights for which those cannot saturate."""
 
 
 MULTIPLY_ADD = Dot(

@@ -126,7 +126,8 @@ class InstructionSet:
         """
         return self.has_fma and 32 <= bits <= self.widest_fma_bits
 
-    def dot(self, data: str, weights: str, depth: int) -> Dot | None:
+    def dot(self, data: str, weights: str, depth: int, narrow_pairs: bool = False) -> Dot | None:
         """The best instruction for these dtypes and this depth, if there is one."""
+        rows = (dot for dot in self.dots if narrow_pairs or not dot.narrow_pairs)
         wanted = data, weights, depth
-        return next((d for d in self.dots if (d.data, d.weights, d.depth) == wanted), None)
+        return next((d for d in rows if (d.data, d.weights, d.depth) == wanted), None)

@@ -13,11 +13,29 @@ def _vnni(name: str, *lanes: int) -> dict[int, str]:
     return {count: f"x86.avx512.{name}.{32 * count}" for count in lanes}
 
 
+_BYTE_PAIR_PRODUCTS = (
+    (8, "x86.ssse3.pmadd.ub.sw.128", "ssse3"),
+    (16, "x86.avx2.pmadd.ub.sw", "avx2"),
+    (32, "x86.avx512.pmaddubs.w.512", "avx512bw"),
+)
+
 DOTS = (
     Dot("vpdpbusd", "uint8", "int8", 4, "avx512vnni avx512vl", _vnni("vpdpbusd", 4, 8, 16)),
     Dot("vpdpbusd", "uint8", "int8", 4, "avxvnni", _vnni("vpdpbusd", 4, 8)),
     Dot("vpdpwssd", "int16", "int16", 2, "avx512vnni avx512vl", _vnni("vpdpwssd", 4, 8, 16)),
     Dot("vpdpwssd", "int16", "int16", 2, "avxvnni", _vnni("vpdpwssd", 4, 8)),
+    Dot(
+        "pmaddubsw",
+        "uint8",
+        "int8",
+        depth=4,
+        needs="ssse3",
+        intrinsics={pairs // 2: name for pairs, name, _ in _BYTE_PAIR_PRODUCTS},
+        operands=("data", "weights"),
+        cost=Cost(issue=1, latency=2),
+        spare_registers=3,
+        narrow_pairs=True,
+    ),
     Dot(
         "pmaddwd",
         "int16",
@@ -65,11 +83,6 @@ _BYTE_SHUFFLES = {
     "avx2": ByteShuffle("x86.avx2.pshuf.b", 32, 16, 16, 1),
 }
 _TERNARY_LOGIC = {bits: f"x86.avx512.pternlog.d.{bits}" for bits in (128, 256, 512)}
-_BYTE_PAIR_PRODUCTS = (
-    (8, "x86.ssse3.pmadd.ub.sw.128", "ssse3"),
-    (16, "x86.avx2.pmadd.ub.sw", "avx2"),
-    (32, "x86.avx512.pmaddubs.w.512", "avx512bw"),
-)
 
 
 def describe(has: Has) -> InstructionSet:
