@@ -23,6 +23,7 @@ from tenfold.passes.sched.auto.survey import Summary, bits
 _ENOUGH_USES = 48
 """How often a strip must use each element of an operand that it fetches from beyond the cache."""
 _FEWEST_ROWS = 12
+_LONG_SUM = 256
 _MOST_REPEATS = 1.25
 """How often the strips together may compute a product, as those that cut its tiles in two do."""
 
@@ -74,8 +75,14 @@ class Streams:
 
     def _is_large(self, stage: Stage) -> bool:
         """Whether it is a product too large for the cache, or is marked as one."""
-        is_large = sum(map(self.survey.bytes_of, stage.tensors)) > self.editor.target.l2_bytes
-        return stage in self.heads and (is_large or 0 in self._marks(stage, STREAMED))
+        if (head := self.heads.get(stage)) is None:
+            return False
+        # A long sum hides the trip to the next cache, which then costs less than strips would.
+        is_long = self.survey.count(head.product.sums.reduce_axes) > _LONG_SUM
+        most = self.editor.target.l2_bytes * (2 if is_long else 1)
+        return sum(map(self.survey.bytes_of, stage.tensors)) > most or 0 in self._marks(
+            stage, STREAMED
+        )
 
     def begin(self, root: Summary) -> None:
         """Before a nest is scheduled: makes it the root of a stream, if it can be one."""
