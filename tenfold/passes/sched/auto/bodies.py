@@ -53,6 +53,8 @@ class Body:
     def __init__(self, editor: Editor, summary: Summary) -> None:
         self.editor, self.summary, self.stage = editor, summary, summary.stage
         self.partial: Stage | None = None
+        self.chains: Stage | None = None
+        """What `partial` is folded from, if that is not the terms themselves."""
         self.rows = 1
         if (axis := lane_axis(editor, summary)) is not None:
             self._factor(axis)
@@ -67,10 +69,14 @@ class Body:
         lanes, extent = editor.lanes(bits(self.stage.tensors[0].element_type)), survey.extent(axis)
         chains = 1 if self.rows > 1 or extent < 8 * lanes else 2 if extent < 32 * lanes else 4
         if len(self.stage.tensors) > 1:  # Each choice waits long for the last.
-            chains = max(min(extent // (12 * lanes), editor.target.vector_registers // 5), 1)
+            chains = max(min(extent // (8 * lanes), editor.target.vector_registers // 4 - 1), 1)
         width = min(lanes * editor.pick(summary, "vectors", chains, (1, 2, 4)), 128)
         _, lane = editor.split(self.stage, axis, min(width, power_of_two_below(extent)))
         self.partial = editor.rfactor(self.stage, lane, -1)
+        if len(self.stage.tensors) > 1 and self.rows == 1 and survey.extent(lane) > lanes:
+            # The chains first meet as whole vectors, which leaves few lanes to fold.
+            _, lane = editor.split(self.stage, self.stage.reduce_axes[0], lanes)
+            self.chains, self.partial = self.partial, editor.rfactor(self.stage, lane, -1)
 
     def finish(self, loops: Sequence[Axis], extents: Sequence[int]) -> None:
         """Vectorises and unrolls `loops`, which stand for the stage's last spatial axes."""
@@ -110,7 +116,15 @@ class Body:
             editor.reorder(stage, [outer, *loops[row + 1 :], inner])
             site, unrolled = [loops[-1] if loops[row + 1 :] else outer], [spatial[row - len(loops)]]
         editor.compute_at(partial, stage, site[-1] if site else editor.fuse(stage, []))
-        editor.reorder(partial, [*partial.reduce_axes, *unrolled, lane])
+        if (chains := self.chains) is not None:
+            outer = [loop for loop in partial.loops if not loop.reduces and loop is not lane]
+            editor.compute_at(chains, partial, outer[-1] if outer else editor.fuse(partial, []))
+            editor.reorder(chains, [*chains.reduce_axes, chains.axes[-1]])
+            editor.vectorize(chains, chains.axes[-1])
+            unrolled = list(partial.reduce_axes)
+            editor.reorder(partial, [*unrolled, lane])
+        else:
+            editor.reorder(partial, [*partial.reduce_axes, *unrolled, lane])
         editor.unroll(partial, *unrolled)
         editor.vectorize(partial, lane)
 
