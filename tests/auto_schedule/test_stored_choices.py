@@ -28,7 +28,7 @@ def three_products():
     X = te.placeholder((1, 28, 28, 32), "int8")
     layouts = {"data_layout": "NHWC", "kernel_layout": "OHWI"}
     A = qnn.conv2d(X, np.ones((32, 3, 3, 1), np.int8), padding=1, groups=32, **layouts)
-    B = qnn.conv2d(qnn.requantize(A, 1, 0, 64, 0), np.ones((48, 1, 1, 32), np.int8), **layouts)
+    B = qnn.conv2d(qnn.requantize(A, 1, 0, 64, 0), np.full((48, 1, 1, 32), 99, np.int8), **layouts)
     W, k = te.placeholder((48, 40), "float32"), te.reduce_axis((0, 48))
     Y = te.compute(
         (28, 28, 40), lambda h, w, j: te.sum(B[0, h, w, k].astype("float32") * W[k, j], k)

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 import tenfold
+from tenfold import nn, te
 from tenfold.cli import main
 from tenfold.target.cpu import parse_target
+from tests.models.support import assert_same, model_of, random
 from tests.tflite.support import NONE, RELU6, SAME, VALID, Net, assert_equal, litert, middle
 
 TARGETS = ["llvm -num-cores=3", *["x86-64-v3"] * parse_target("x86-64-v3").runs_on_host]
@@ -109,6 +111,40 @@ def test_parts_are_written_where_the_concatenation_needs_them(tmp_path, dtype, a
     whole = net.concat(parts, axis)
     run = net.check(net.conv(whole, 4), tmp_path)
     assert run.arena_bytes == np.prod(net.shape(whole)) * np.dtype(dtype).itemsize
+
+
+def test_rescaled_parts_are_written_in_place_too(tmp_path):
+    net = Images("uint8", 5, 7, 3)
+    parts = [net.conv(net.first, 19 + n) for n in range(3)]
+    for n, part in enumerate(parts):
+        net.graph.tensors[part].quantization.scale *= np.float32(1 + n / 4)
+    run = net.check(net.conv(net.concat(parts, 3), 4), tmp_path)
+    assert run.arena_bytes == 5 * 7 * 60
+
+
+@pytest.mark.parametrize("norm", [nn.layer_norm, nn.rms_norm, nn.softmax, nn.log_softmax])
+def test_a_norm_takes_the_rows_of_its_product_as_they_are_made(norm):
+    x = te.placeholder((2, 1003, 21), name="x")
+    y = nn.matmul(x, te.constant(random((21, 67), "float32")), name="y")
+    model, a = model_of([x], [y, norm(y, name="z")]), random((2, 1003, 21), "float32")
+    run = model.compile("llvm -num-cores=1")
+    assert run.arena_bytes < 1003 * 67 * 4
+    assert_same(run(a), model.compile(outputs=["y", "z"])(a)[1])
+
+
+def test_attention_keeps_only_some_rows_of_its_scores():
+    def attention(tokens):
+        q, k, v = (te.placeholder((1, 3, tokens, 20), name=name) for name in "qkv")
+        scores = nn.matmul(q, nn.transpose(k, (0, 1, 3, 2)), name="scores")
+        shares = nn.softmax(scores, name="shares")
+        model = model_of([q, k, v], [scores, shares, nn.matmul(shares, v, name="y")])
+        return model.compile("llvm -num-cores=2")
+
+    assert attention(4096).arena_bytes < 4096 * 4096 * 4 / 10
+    q, k, v = (random((1, 3, 701, 20), "float32", seed) / 64 for seed in range(3))
+    powers = np.exp(np.float64(q) @ k.swapaxes(2, 3))
+    expected = powers / powers.sum(3, keepdims=True) @ v
+    np.testing.assert_allclose(attention(701)(q, k, v), expected, atol=1e-5)
 
 
 def test_a_part_with_another_reader_is_copied(tmp_path):

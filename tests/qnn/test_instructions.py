@@ -79,3 +79,24 @@ def test_a_pointwise_convolution_keeps_one_small_tile(shape):
     loops = str(tenfold.lower(te.create_schedule(Y.op), [X, Y], target="x86-64-v3"))
     (tile,) = re.findall(r"= memref.alloc.*memref<([\dx]*)xi32>", loops)
     assert np.prod([int(extent) for extent in tile.split("x")]) <= 12 * 8
+
+
+@pytest.mark.parametrize("target", [X86 + "nehalem", "x86-64-v3", X86 + "skylake-avx512"])
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+@pytest.mark.parametrize("reach", [128, 129, -128, -129])
+def test_pairs_are_narrow_only_where_they_cannot_saturate(target, dtype, reach):
+    """Three taps of five channels leave a pair that is half padding."""
+    rng, limits = np.random.default_rng(0), np.iinfo(dtype)
+    weights = rng.integers(-64, 65, (19, 2, 3, 5)).astype(np.int8)
+    weights[0, 0, 0, :2], weights[1, 1, 2, 4] = (127, -128), -128
+    weights[18, 1, 0, 4], weights[18, 1, 1, 0] = reach // 2, reach - reach // 2
+    x = rng.integers(limits.min, limits.max + 1, (1, 5, 13, 5)).astype(dtype)
+    x[:, :3] = limits.max
+    X = te.placeholder(x.shape, dtype)
+    Y = qnn.conv2d(X, weights, 3, data_layout="NHWC", kernel_layout="OHWI")
+    function = tenfold.build(te.create_schedule(Y.op), [X, Y], target)
+    assert ("pmaddubsw" in function.get_source("asm")) == (abs(reach) <= 128)
+    if function.target.runs_on_host:
+        function(x, y := np.empty((1, 4, 11, 19), np.int32))
+        windows = np.lib.stride_tricks.sliding_window_view(np.int32(x) - 3, (2, 3), (1, 2))
+        np.testing.assert_array_equal(y, np.einsum("nhwcij,oijc->nhwo", windows, weights))

@@ -99,6 +99,20 @@ def test_non_max_suppression(tmp_path):
             np.testing.assert_array_equal(ours, theirs, strict=True)
 
 
+@pytest.mark.parametrize("boxes", [1, 15, 16, 17, 33, 1000])
+def test_every_box_has_its_turn_whatever_their_number(tmp_path, boxes):
+    """No two overlap, so they come out by score, and the first of equals first."""
+    net = Net()
+    inputs = net.input([boxes, 4], "float32"), net.input([boxes], "float32")
+    suppression(net, *inputs, boxes, 0.5, -2)
+    near, scores = np.arange(boxes)[:, None] * [2, 2], net.rng.integers(-3, 4, boxes)
+    chosen, *_ = compiled(net.save(tmp_path))(
+        [np.float32(np.c_[near, near + 1]), np.float32(scores)]
+    )
+    expected = np.argsort(-scores, kind="stable")[: (scores > -2).sum()]
+    np.testing.assert_array_equal(chosen[: len(expected)], expected)
+
+
 def test_soft_suppression_is_refused(tmp_path):
     net = Net()
     suppression(net, net.input([7, 4], "float32"), net.input([7], "float32"), 3, 0.5, 0, 0.25)

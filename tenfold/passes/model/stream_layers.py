@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import BoolAttr, IntegerAttr, ModuleOp, i64
@@ -20,6 +20,7 @@ from tenfold.analysis.layers import (
     is_stage,
     most_elements,
     multiply_adds,
+    readers_of,
     scopes,
     tensor_bytes,
 )
@@ -44,8 +45,10 @@ class StreamLayersPass(ModulePass):
     It cuts the layers into runs, each of which `sched-auto` then computes depth first. A run of
     convolutions, pools and element-wise layers pays if its inner tensors would leave the cache, or
     if it lowers the peak of the arena: on bare metal as far as it will go, and elsewhere to half,
-    unless it is at most 32 KiB. A large product of two activations, such as the scores of
-    attention, is marked too. The last layer of each run gets `tenfold.strip`.
+    unless it is at most 32 KiB. The last layer of each run gets `tenfold.strip`.
+
+    A large matrix product is marked too if it multiplies two activations, as the scores of
+    attention do, or if a softmax or a norm of its rows follows.
     """
 
     name = "model-stream-layers"
@@ -54,7 +57,11 @@ class StreamLayersPass(ModulePass):
         target = parse_target(target_string(op))
         for scope in scopes(checked_model(op)):
             for layer in formed_layers(scope):
-                _mark(filter(_is_large_scores, layer.body.ops), STREAMED, BoolAttr.from_bool(False))
+                products = (each for each in layer.body.ops if isinstance(each, nn.MatmulOp))
+                by_rows = (
+                    x for x in products if _is_large_scores(x) or _feeds_norm(x, layer, target)
+                )
+                _mark(by_rows, STREAMED, BoolAttr.from_bool(False))
             planner = _Planner(scope, target)
             for run in planner.best_runs():
                 *inner, last = (
@@ -70,10 +77,22 @@ def _mark(ops: Iterable[Operation], name: str, value: Attribute) -> None:
         op.attributes[name] = value
 
 
-def _is_large_scores(op: Operation) -> bool:
+def _feeds_norm(op: nn.MatmulOp, layer: nn.LayerOp, target: Target) -> bool:
+    """Whether only a norm of each row reads its large result, and its weights stay in the cache."""
+    readers = [reader for result in layer.outputs for reader in readers_of(result)]
+    if len(readers) != 1 or not isinstance(readers[0], nn.LayerOp) or not is_large(op.output):
+        return False
+    first: Any = next(filter(is_stage, readers[0].body.ops))
     return (
-        isinstance(op, nn.MatmulOp)
-        and not any(isinstance(factor.owner, te.ConstantOp) for factor in op.inputs[:2])
+        isinstance(first, nn.NormOp | nn.SoftmaxOp | nn.LogSoftmaxOp)
+        and tuple(first.options["axes"]) == (len(op.result.shape) - 1,)
+        and (tensor_bytes(op.inputs[1]) <= target.l2_bytes // 2 or not target.has_os)
+    )
+
+
+def _is_large_scores(op: nn.MatmulOp) -> bool:
+    return (
+        not any(isinstance(factor.owner, te.ConstantOp) for factor in op.inputs[:2])
         and is_large(op.output)
         and most_elements(op.output) > max(map(most_elements, op.inputs))
     )

@@ -148,6 +148,7 @@ class FoldZeros(FoldPadding):
 class FoldIntoProductsPass(GraphPass):
     """Folds a scale and a shift for each channel, such as a batch normalisation, into the constant
     weights and the bias of the float product before them, and zeros into a convolution's padding.
+    A product without constant weights is multiplied by a reciprocal where it was divided.
 
     That rounds differently, though alike on every target. So it works only in a module that has
     `tenfold.match`, which an importer wrote, and not across the end of a layer.

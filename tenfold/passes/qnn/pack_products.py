@@ -120,7 +120,7 @@ def _pairs_fit(conv: Convolution, weights: Weights | None) -> bool:
     runs = weights.reshape(-1, conv.runs[1])
     pairs = np.pad(runs, [(0, 0), (0, runs.shape[1] % 2)]).reshape(-1, 2).astype(np.int16)
     # Two weights of opposite signs reach no further than either alone.
-    return bool(np.abs(pairs[:, 0] + pairs[:, 1]).max() * 255 < 2**15)
+    return int(np.abs(pairs[:, 0] + pairs[:, 1]).max()) * 255 < 2**15
 
 
 def _parts(conv: Convolution, weights: Weights | None, dot: Dot) -> int | None:

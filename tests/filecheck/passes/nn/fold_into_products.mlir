@@ -23,6 +23,21 @@ builtin.module attributes {tenfold.match = "onnxruntime"} {
     func.return %y : tensor<1x2x7xf32>
   }
 
+  // With no weights to take it, a division becomes a product.
+  // CHECK-LABEL: @scores
+  // CHECK:       te.constant {{.*}} dense<2.500000e-01>
+  // CHECK:       nn.elementwise "scaled"
+  // CHECK-NEXT:  arith.mulf
+  func.func @scores(%q: tensor<3x2xf32>, %k: tensor<2x3xf32>) -> tensor<3x3xf32> {
+    %p = nn.matmul "p"(%q, %k) : (tensor<3x2xf32>, tensor<2x3xf32>) -> tensor<3x3xf32>
+    %scaled = nn.elementwise "scaled"(%a = %p) : tensor<3x3xf32> {
+      %four = arith.constant 4.0 : f32
+      %0 = arith.divf %a, %four : f32
+      te.yield %0 : f32
+    }
+    func.return %scaled : tensor<3x3xf32>
+  }
+
   // A square is no line, and a shift for each row is no bias.
   // CHECK-LABEL: @kept
   // CHECK:       nn.elementwise "square"

@@ -1,4 +1,4 @@
-// RUN: xdsl-opt %s -p qnn-select-instructions | filecheck %s
+// RUN: xdsl-opt %s --split-input-file -p qnn-select-instructions | filecheck %s
 
 builtin.module attributes {tenfold.target = "llvm -mtriple=x86_64-linux-gnu -mcpu=alderlake"} {
   // A small scale needs only the high halves of the even and of the odd products.
@@ -30,5 +30,24 @@ builtin.module attributes {tenfold.target = "llvm -mtriple=x86_64-linux-gnu -mcp
     %0 = qnn.dot "u8s8" %x, %w : (vector<8xi32>, vector<8xi32>) -> vector<8xi32>
     %1 = arith.addi %total, %0 : vector<8xi32>
     func.return
+  }
+}
+
+// -----
+
+builtin.module attributes {tenfold.target = "x86-64-v3"} {
+  // Pairs that are promised to fit 16 bits are summed there, and then widened.
+  // CHECK-LABEL: @narrow_pairs
+  // CHECK:       "llvm.x86.avx2.pmadd.ub.sw"
+  // CHECK:       "llvm.x86.avx2.pmadd.wd"
+  // CHECK-LABEL: @any_bytes
+  // CHECK-NOT:   pmadd.ub.sw
+  func.func @narrow_pairs(%x: vector<8xi32>, %w: vector<8xi32>) -> vector<8xi32> {
+    %0 = qnn.dot "u8s7" %x, %w : (vector<8xi32>, vector<8xi32>) -> vector<8xi32>
+    func.return %0 : vector<8xi32>
+  }
+  func.func @any_bytes(%x: vector<8xi32>, %w: vector<8xi32>) -> vector<8xi32> {
+    %0 = qnn.dot "u8s8" %x, %w : (vector<8xi32>, vector<8xi32>) -> vector<8xi32>
+    func.return %0 : vector<8xi32>
   }
 }

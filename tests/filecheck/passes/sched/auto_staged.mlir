@@ -21,7 +21,7 @@
 // DAMAGED:     tenfold.staging needs key, instruction, row_span
 builtin.module attributes {tenfold.target = "llvm -mtriple=x86_64-linux-gnu -mcpu=haswell -num-cores=1"} {
   func.func @dense(%q: tensor<24x64xi8>) -> tensor<24x32xi32> {
-    %w = te.constant "w" dense<2> : tensor<32x64xi8>
+    %w = te.constant "w" dense<99> : tensor<32x64xi8>
     %d = qnn.dense "d"(%q, %w) {input_zero_point = dense<3> : tensor<i32>, kernel_zero_point = dense<0> : tensor<i32>} : (tensor<24x64xi8>, tensor<32x64xi8>) -> tensor<24x32xi32>
     %y = qnn.fixed_point_multiply "y"(%d) {multiplier = 1288490189, shift = -2} : (tensor<24x32xi32>) -> tensor<24x32xi32>
     func.return %y : tensor<24x32xi32>
