@@ -21,6 +21,8 @@ def run(args: argparse.Namespace) -> Report:
         rows.append([name, str(layer["trials"]), f"{layer['speedup']:.2f}x", used])
     whole = [f"the whole model: {found['speedup']:.2f}x"] if found["speedup"] else []
     use = f"use the result with {printable(flag('--tuning', log))}"
+    if not any(layer["used"] for layer in layers):
+        use = "the untuned model is the fastest so far; run this again to search further"
     nothing = "the model has no layer with a sum of products, so there is nothing to tune"
     lines = [*table(rows, left=1), "", *whole, use] if layers else [nothing]
     return Report({"log": log, "target": program.target, **found}, lines)

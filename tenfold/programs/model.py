@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from tenfold.analysis.tuning_log import best_record, open_log, read_log
+from tenfold.analysis.tuning_log import Status, best_record, open_log, read_log
 from tenfold.backend.executable import Executable
 from tenfold.backend.export.c_interface import Unit
 from tenfold.backend.export.program_interfaces import model_interface
@@ -90,19 +90,19 @@ class ModelProgram(RunnableModel, Program):
 
     def tune(self, log: str, seconds: float | None, trials: int | None) -> dict[str, Any]:
         tunable, target = layers_to_tune(self._model, self.target), parse_target(self.target)
+        if not tunable:
+            return {"layers": [], "speedup": None}
         tune_layers(tunable, target, session.Options(log, seconds, trials))
         race_model(self._model, tunable, target, log)
         records, layers = open_log(log), list[dict[str, Any]]()
         race = last_race(tunable, records)
         for position, layer in enumerate(tunable):
             own = layer.records(records)
-            best = best_record(own)
+            best, trials = best_record(own), sum(x.status is not Status.WINNER for x in own)
             speedup = (best.speedup or 1.0) if best and best.choices else 1.0
             used = bool(layer_choices(race.choices, position) if race else best and best.choices)
-            layers.append(
-                {"name": layer.name, "trials": len(own), "speedup": speedup, "used": used}
-            )
-        return {"layers": layers, "speedup": race.speedup if race else None}
+            layers.append({"name": layer.name, "trials": trials, "speedup": speedup, "used": used})
+        return {"layers": layers, "speedup": race.speedup if race and not race.detail else None}
 
     def export_unit(self, name: str, target: Target) -> Unit:
         with lowering(self._model, replace(self._request(target), takes_sizes=True)) as lowered:

@@ -13,10 +13,10 @@ from functools import partial
 import numpy as np
 
 from tenfold.analysis.fingerprint import digest
-from tenfold.analysis.tuning_log import Record, Status, append_record, read_log
+from tenfold.analysis.tuning_log import Record, Status, append_record, best_record, read_log
 from tenfold.backend.compiled_model import CompiledModel
 from tenfold.driver.model.lowering import Request
-from tenfold.driver.model.model import Model, compile_model, layers_in_runs
+from tenfold.driver.model.model import Model, compile_model, has_branch, layers_in_runs
 from tenfold.errors import TenfoldError
 from tenfold.files import StrPath
 from tenfold.passes.model.apply_tuning import TunableLayer, best_choices, last_race, model_key
@@ -25,44 +25,59 @@ from tenfold.tuning import racing
 from tenfold.tuning.worker import cpu_obstacle
 
 _ROUNDS = 10
+_UNKNOWN_SECONDS = 1e-9
+"""A log holds only positive times."""
 
 
 def race_model(
     model: Model, layers: Sequence[TunableLayer], target: Target, log: StrPath
 ) -> CompiledModel | None:
-    """Logs and returns the fastest form of the model. It gives `None` if no layer is tuned, or if
-    the model cannot be timed here."""
-    candidates = _candidates(model, layers, target, read_log(log))
-    if not candidates or cpu_obstacle(target):
+    """Logs the choices that the model is to take, and returns the winner if there was a race.
+
+    A model that cannot be timed here takes the tuned layers that break no run.
+    """
+    records = read_log(log)
+    every, before = best_choices(dict(enumerate(layers)), records), last_race(layers, records)
+    if not every and not (before and before.choices):
         return None
-    options = (tuple(f"{key}={value}" for key, value in each.items()) for each in candidates)
-    forms = [model.compile(target)]
-    forms += (compile_model(model, Request(target, choices=each)) for each in options)
+    joined = layers_in_runs(model, target)
+    alone = {n: layer for n, layer in enumerate(layers) if layer.name not in joined}
+    safe = best_choices(alone, records)
+
+    def note(choices: Mapping[str, int], seconds: float, speedup: float, why: str | None) -> None:
+        hashes = digest(str(sorted(choices.items()))), digest("")
+        figures = float(f"{seconds:.4g}"), float(f"{speedup:.4g}")
+        append_record(
+            log, Record(model_key(layers), Status.WINNER, choices, *hashes, *figures, why)
+        )
+
+    obstacle = cpu_obstacle(target) or ("it has a branch" if has_branch(model) else None)
+    if obstacle is None:
+        found = [{}, every, safe, *([before.choices] if before else [])]
+        candidates = [each for number, each in enumerate(found) if each not in found[:number]]
+        forms = [_compiled(model, target, each) for each in candidates]
+        try:
+            laps = _race(model, forms)
+        except TenfoldError as error:
+            obstacle = f"inputs of ones fail: {error.message}"
+        else:
+            own = laps[winner := racing.winner(laps)]
+            note(candidates[winner], statistics.median(own), racing.speedup(laps[0], own), None)
+            return forms[winner]
+    bests = (best_record(layer.records(records)) for layer in layers)
+    seconds = sum(best.seconds or 0 for best in bests if best) or _UNKNOWN_SECONDS
+    note(safe, seconds, 1, f"the whole model was not timed, as {obstacle}")
+    return None
+
+
+def _compiled(model: Model, target: Target, choices: Mapping[str, int]) -> CompiledModel:
+    options = tuple(f"{key}={value}" for key, value in choices.items())
+    return (
+        compile_model(model, Request(target, choices=options)) if choices else model.compile(target)
+    )
+
+
+def _race(model: Model, forms: Sequence[CompiledModel]) -> racing.Laps:
     middles = {name: sizes[len(sizes) // 2] for name, sizes in model.open_axes.items()}
     inputs = [np.ones(each.shape_for(middles), each.dtype) for each in model.inputs]
-    try:
-        laps = racing.race([partial(each.stream(), *inputs) for each in forms], _ROUNDS)
-    except TenfoldError:  # It has a check that these inputs fail.
-        return None
-    winner = racing.winner(laps)
-    choices = [{}, *candidates][winner]
-    seconds, speedup = statistics.median(laps[winner]), racing.speedup(laps[0], laps[winner])
-    hashes = digest(str(sorted(choices.items()))), digest(str([each.shape for each in inputs]))
-    figures = float(f"{seconds:.4g}"), float(f"{speedup:.4g}")
-    append_record(log, Record(model_key(layers), Status.WINNER, choices, *hashes, *figures))
-    return forms[winner]
-
-
-def _candidates(
-    model: Model, layers: Sequence[TunableLayer], target: Target, log: Sequence[Record]
-) -> list[Mapping[str, int]]:
-    """Every tuned layer, only those that break no run, and the winner of the race before."""
-    found: list[Mapping[str, int]] = [best_choices(dict(enumerate(layers)), log)]
-    if found[0]:
-        joined = layers_in_runs(model, target)
-        found.append(
-            best_choices({n: x for n, x in enumerate(layers) if x.name not in joined}, log)
-        )
-    if before := last_race(layers, log):
-        found.append(before.choices)
-    return [each for number, each in enumerate(found) if each and each not in found[:number]]
+    return racing.race([partial(each.stream(), *inputs) for each in forms], _ROUNDS)

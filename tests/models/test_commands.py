@@ -244,7 +244,8 @@ def test_bench_and_tune(command):
         "second",
     ]
     assert 0 < report["best_seconds"] <= report["seconds"]
-    assert "--tuning products.tuning.jsonl" in command("tune products.mlir --trials 1")
+    tuned = command("tune products.mlir --trials 1 --json")
+    assert max(layer["trials"] for layer in tuned["layers"]) == 1
     assert "for a call" in command(
         "bench products.mlir --seconds 0.001 --tuning products.tuning.jsonl"
     )

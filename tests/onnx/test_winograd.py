@@ -29,7 +29,7 @@ def convolution(image, inputs, outputs, pads):
     ("image", "inputs", "outputs", "pads", "tile"),
     [
         ((13, 18), 9, 17, [1, 1, 1, 1], 4),
-        ((3, 3), 8, 16, [0, 0, 0, 0], 4),
+        ((5, 5), 8, 16, [0, 0, 0, 0], 4),
         ((1, 7), 33, 20, [2, 0, 3, 1], 4),
         ((61, 59), 24, 40, [1, 1, 1, 1], 4),
         ((5, 4), 256, 257, [1, 1, 1, 1], 2),
@@ -45,11 +45,24 @@ def test_it_is_close_and_the_same_everywhere(tmp_path, image, inputs, outputs, p
         np.testing.assert_array_equal(model.compile("x86-64-v3 -num-cores=1")(x), found)
 
 
+def test_one_row_has_direct_sums(tmp_path):
+    net, _ = convolution((1, 301), 32, 32, [1, 1, 1, 1])
+    assert "winograd = " not in str(tenfold.load(net.save(tmp_path)))
+
+
+def test_the_tiles_of_a_wide_image_are_never_stored_whole(tmp_path):
+    net, exact = convolution((64, "w"), 32, 32, [1, 1, 1, 1])
+    model = tenfold.load(net.save(tmp_path), shapes={"x0": (2, 32, 64, range(1, 1025))})
+    run, x = model.compile("llvm -num-cores=1"), np.float32(net.random.normal(size=(2, 32, 64, 37)))
+    assert run.arena_bytes < 2.5 * x.nbytes / 37 * 1024
+    np.testing.assert_allclose(run(x), exact(x), 0, 5e-6 * np.abs(exact(x)).max())
+
+
 def test_open_axes_give_the_bits_of_fixed_ones(tmp_path):
     net, _ = convolution(("h", "w"), 8, 16, [1, 1, 1, 1])
     path = net.save(tmp_path)
     run = tenfold.load(path, shapes={"x0": (2, 8, range(1, 12), range(1, 12))}).compile()
-    for image in [(1, 1), (11, 6)]:
+    for image in [(3, 3), (11, 6)]:
         x = np.float32(net.random.normal(size=(2, 8, *image)))
         fixed = tenfold.load(path, shapes={"x0": x.shape}).compile()
         np.testing.assert_array_equal(run(x), fixed(x))

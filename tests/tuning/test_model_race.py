@@ -8,9 +8,7 @@ from tenfold import nn, te
 from tenfold.analysis.tuning_log import Record, Status, append_record, open_log
 from tenfold.driver.model.model import layers_in_runs, layers_to_tune
 from tenfold.passes.model.apply_tuning import last_race
-from tenfold.target.cpu import parse_target
-from tenfold.tuning import racing
-from tenfold.tuning.model_race import race_model
+from tenfold.tuning import model_race, racing
 from tests.models.support import assert_same, model_of, random
 from tests.models.test_schedules import other_choices
 
@@ -56,7 +54,15 @@ def test_compile_follows_the_winner(model, log, monkeypatch, fastest, tuned):
     assert_same(winner(X), model.compile()(X))
 
 
-def test_a_target_that_cannot_be_timed_here_has_no_race(model, log):
-    layers, before = layers_to_tune(model, "llvm"), log.read_text()
-    assert race_model(model, layers, parse_target("cortex-m4"), log) is None
-    assert log.read_text() == before
+@pytest.mark.parametrize("cause", ["its CPU is another", "it has a branch", "ones fail"])
+def test_a_model_that_cannot_be_timed_breaks_no_run(model, log, monkeypatch, cause):
+    def race(*_):
+        raise tenfold.TenfoldError("index 1 is outside the table")
+
+    monkeypatch.setattr(racing, "race", race)
+    monkeypatch.setattr(model_race, "cpu_obstacle", lambda _: cause if "CPU" in cause else None)
+    monkeypatch.setattr(model_race, "has_branch", lambda _: "branch" in cause)
+    assert_same(tenfold.tune(model, log=log, trials=0)(X), model.compile()(X))
+    record = last_race(layers_to_tune(model, "llvm"), open_log(log))
+    assert {key.partition("/")[0] for key in record.choices} == {"2"}
+    assert cause in record.detail

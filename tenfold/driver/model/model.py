@@ -209,6 +209,11 @@ def runs_samples_in_turn(model: Model) -> bool:
     return sample_count(model_function(model._module)) is not None
 
 
+def has_branch(model: Model) -> bool:
+    """Whether its inputs decide which of its layers run."""
+    return any(isinstance(op, nn.IfOp) for op in model._module.walk())
+
+
 def computed_dtypes(model: Model) -> set[str]:
     """The dtypes of what its operators give. Those of inputs and constants do not count."""
     ops = (op for op in model._module.walk() if isinstance(op, OperatorOp))

@@ -68,7 +68,7 @@ class ApplyTuningPass(ModulePass):
         if layers and not any(layer.records(records) for layer in layers):
             warnings.warn(
                 f"the tuning log '{self.log}' has no layer of this model for "
-                f"{layers[0].key.setting}, so the model is untuned; run tenfold.tune with this log",
+                f"{layers[0].key.setting}, so the model is untuned; tune it with this log",
                 stacklevel=3,
             )
         race = last_race(layers, records)

@@ -19,13 +19,15 @@ _FEWEST_INPUTS, _FEWEST_OUTPUTS = 8, 16
 _MANY_WEIGHTS = 256 * 256
 """For each tap. Such layers have small images, and fetching their weights takes the most time."""
 _FEWEST_PIXELS = 16
+_SHORTEST_SIDE = 3
+"""A thinner result, such as the one row of a sound, would leave its tiles mostly empty."""
 _LARGEST_WEIGHT = 1e30
 
 
 @dataclass(frozen=True)
 class ChooseWinogradPass(GraphPass):
     """Gives `winograd` to each 3x3 float32 convolution with constant weights, a stride of 1, and
-    at least 8 input and 16 output channels.
+    at least 8 input and 16 output channels, unless its result has a fixed side under 3.
 
     The tiles are 4 by 4, which makes the weights four times as large. From 256 by 256 channels
     they are 2 by 2, and a fixed image of under 16 pixels takes none. That rounds differently,
@@ -46,6 +48,8 @@ def _tile(op: nn.ConvOp) -> int | None:
         return None
     depth, (_, *image, outputs) = inputs[0].shape[-1], op.result.shape
     if depth < _FEWEST_INPUTS or outputs < _FEWEST_OUTPUTS:
+        return None
+    if any(isinstance(n, int) and n < _SHORTEST_SIDE for n in image):
         return None
     if not np.abs(dense_array(weights.value)).max() < _LARGEST_WEIGHT:
         return None

@@ -54,7 +54,7 @@ def fuse_producers(
         if producer.stage not in fusable or not all(reader in boxes for reader in readers):
             continue
         box = needed_box(editor, producer, {reader: boxes[reader] for reader in readers})
-        if box is None:
+        if box is None or _loses_lanes(editor, producer, box):
             continue
         size = prod(map(len, box))
         # A ragged last tile needs less of a producer, unless every tile needs all of it.
@@ -66,6 +66,15 @@ def fuse_producers(
             saved += sum(map(survey.bytes_of, producer.stage.tensors))
             pending |= producers_of(editor, producer)
     return Group(members, tile_bytes, saved)
+
+
+def _loses_lanes(editor: Editor, producer: Summary, box: Box) -> bool:
+    """Whether the box takes one element of each row, so that its vectors would be gathered."""
+    whole = [editor.survey.extent(axis) for axis in producer.axes]
+    if len(box) < 2 or len(box[-1]) > 1 or whole[-1] < editor.lanes(32) or producer.reduces:
+        return False
+    is_dense = any(editor.survey.stride(a, producer.axes[-1]) == 1 for a in producer.accesses)
+    return is_dense and any(len(span) > 1 for span in box)
 
 
 def producers_of(editor: Editor, summary: Summary) -> set[Summary]:

@@ -10,7 +10,7 @@ from tenfold.dialects.model_attributes import STRIP, integer_mark
 from tenfold.passes.sched.auto.bodies import column_axis
 from tenfold.passes.sched.auto.editor import Editor
 from tenfold.passes.sched.auto.products.epilogue import epilogue, is_pointwise
-from tenfold.passes.sched.auto.survey import Summary, row_window
+from tenfold.passes.sched.auto.survey import Summary, period, row_window
 
 _LARGEST = 400
 """The cost beyond which a formula stops growing, so that its values still fit the registers."""
@@ -50,7 +50,7 @@ def inline_cheap_stages(editor: Editor, copies: set[Stage]) -> None:
         evaluations = sum(survey.iterations(r) * len(accesses) for r, accesses in readers.items())
         reuse = evaluations / max(survey.iterations(stage), 1)
         pays = (reuse - 1) * summary.cost <= _SPARE or _shares_rows(editor, summary)
-        pays = pays and not _spares_gathers(editor, summary)
+        pays = pays and not _spares_gathers(editor, summary) and not _is_turned(editor, summary)
         in_doubt = 1 < reuse <= 9 and summary.cost * reuse <= _LARGEST
         if editor.pick(summary, "inline", int(pays), (0, 1) if in_doubt else ()):
             summary.inlined = True
@@ -95,6 +95,20 @@ def _spares_gathers(editor: Editor, summary: Summary) -> bool:
             if any(survey.stride(access, axis) == 1 for access in accesses for axis in lanes):
                 return True
     return False
+
+
+def _is_turned(editor: Editor, summary: Summary) -> bool:
+    """Whether a reader transposes a formula of several cases, which share their loads only while
+    its own columns are the lanes."""
+    survey = editor.survey
+    if all(period(summary, axis) == 1 for axis in summary.axes[:-1]):
+        return False
+    return any(
+        abs(survey.stride(access, axis)) > 4
+        for reader, accesses in survey.direct_readers[summary.stage].items()
+        for axis in [each for each in reader.axes if survey.extent(each) > 1][-1:]
+        for access in accesses
+    )
 
 
 def _shares_rows(editor: Editor, summary: Summary) -> bool:
