@@ -12,7 +12,7 @@ from tenfold.programs.reports import short_names
 _ID = "tenfold-arena"
 ARENA_PLOT = Kind("a plot of an arena", (".svg",), matching(rb'<svg [^>]*id="%b"' % _ID.encode()))
 
-_LEFT, _TOP, _RIGHT, _HEIGHT, _BELOW = 90, 64, 20, 360, 190
+_LEFT, _TOP, _RIGHT, _HEIGHT, _BELOW = 90, 64, 20, 360, 240
 _NARROWEST, _WIDEST, _LEAST_WIDTH = 13, 60, 640
 _COLOURS = ("#4e79a7", "#59a14f", "#b07aa1", "#76b7b2", "#edc948", "#9c755f")
 _SCRATCH, _PEAK, _INK = "#bab0ac", "#e15759", "#1f2328"
