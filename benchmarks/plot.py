@@ -11,10 +11,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
-from xml.etree import ElementTree
 
 from tenfold.errors import TenfoldError
 from tenfold.files import Kind, matching, read_text, write_file
+from tenfold.programs.picture import INK, Picture
 
 _TIMES = r"[\d.]+ \w+ \([\d.]+\)"
 SVG = Kind("an SVG picture", (".svg",), matching(rb"<svg "))
@@ -41,39 +41,22 @@ def read_bars(table: str, peer: str) -> list[Bar]:
     ]
 
 
-class Picture:
-    """An SVG picture with a title, on white."""
-
-    def __init__(self, title: str, width: int, height: int, font_size: int) -> None:
-        self._svg = svg = ElementTree.Element("svg", xmlns="http://www.w3.org/2000/svg", role="img")
-        svg.attrib |= {"viewBox": f"0 0 {width} {height}", "width": str(width)}
-        svg.attrib |= {"font-family": "sans-serif", "font-size": str(font_size), "fill": "#1f2328"}
-        self.add("title", title)
-        self.add("rect", width="100%", height="100%", fill="white")
-        self.add("text", title, x=12, y=24, font_weight="bold")
-
-    def add(self, tag: str, text: str | None = None, **attributes: float | str) -> None:
-        spelled = {
-            name.replace("_", "-"): value if isinstance(value, str) else f"{value:.1f}"
-            for name, value in attributes.items()
-        }
-        ElementTree.SubElement(self._svg, tag, spelled).text = text
-
-    def __str__(self) -> str:
-        ElementTree.indent(self._svg)
-        return ElementTree.tostring(self._svg, "unicode") + "\n"
+def headed_picture(title: str, width: int, height: int, font_size: int) -> Picture:
+    picture = Picture(title, width, height, font_size)
+    picture.add("text", title, x=12, y=24, font_weight="bold")
+    return picture
 
 
 def draw(bars: Sequence[Bar], title: str, peer: str) -> str:
     bottom = _TOP + _PITCH * len(bars)
     unit = (_WIDTH - _LEFT - _RIGHT) / max(1, *(bar.ratio for bar in bars))
-    add = (picture := Picture(title, _WIDTH, bottom + 30, 13)).add
+    add = (picture := headed_picture(title, _WIDTH, bottom + 30, 13)).add
     for number, (label, ratio) in enumerate(bars):
         y = _TOP + _PITCH * number
         add("text", label, x=_LEFT - 8, y=y + 15, text_anchor="end")
         add("rect", x=_LEFT, y=y, width=ratio * unit, height=20, fill="#2f6feb")
         add("text", f"{ratio:.1f}x", x=_LEFT + ratio * unit + 6, y=y + 15)
-    add("line", x1=_LEFT + unit, x2=_LEFT + unit, y1=_TOP - 6, y2=bottom, stroke="#1f2328")
+    add("line", x1=_LEFT + unit, x2=_LEFT + unit, y1=_TOP - 6, y2=bottom, stroke=INK)
     add("text", f"{peer} = 1", x=_LEFT + unit, y=bottom + 16, text_anchor="middle")
     return str(picture)
 

@@ -12,9 +12,10 @@ import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from benchmarks.plot import SVG, Picture, read_ratios
+from benchmarks.plot import SVG, headed_picture, read_ratios
 from tenfold.errors import TenfoldError
 from tenfold.files import read_text, write_file
+from tenfold.programs.picture import INK
 
 _WIDTH, _LEFT, _RIGHT, _TOP, _PITCH = 760, 290, 56, 70, 15
 _SERIES = {"All the CPU's features": "#2f6feb", "Both sides held to AVX2": "#e8871e"}
@@ -28,12 +29,14 @@ def draw(ratios: Mapping[str, float], held: Mapping[str, float]) -> str:
     def x(ratio: float) -> float:
         return _LEFT + (_WIDTH - _LEFT - _RIGHT) * math.log(ratio / low) / math.log(high / low)
 
-    picture = Picture("Speed as a multiple of each model's own runtime", _WIDTH, bottom + 30, 12)
+    picture = headed_picture(
+        "Speed as a multiple of each model's own runtime", _WIDTH, bottom + 30, 12
+    )
     for number, (label, colour) in enumerate(_SERIES.items()):
         picture.add("circle", cx=18 + 190 * number, cy=44, r=4, fill=colour)
         picture.add("text", label, x=28 + 190 * number, y=48)
     for tick in (n for n in (1, 2, 3, 5, 10, 20, 50, 100) if n <= high):
-        ink = "#1f2328" if tick == 1 else "#d8dee4"
+        ink = INK if tick == 1 else "#d8dee4"
         picture.add("line", x1=x(tick), x2=x(tick), y1=_TOP - 8, y2=bottom, stroke=ink)
         picture.add("text", f"{tick}x", x=x(tick), y=bottom + 16, text_anchor="middle")
     for number, name in enumerate(sorted(ratios, key=ratios.__getitem__, reverse=True)):

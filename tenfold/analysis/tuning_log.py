@@ -79,6 +79,11 @@ class Record:
     detail: str | None = None
 
 
+def logged_figure(value: float) -> float:
+    """A time or a speed-up, to the digits that a measurement has."""
+    return float(f"{value:.4g}")
+
+
 def read_log(path: StrPath) -> list[Record]:
     """Every record, oldest first. A last line that a kill cut short is left out."""
     data = read_bytes(path).removeprefix(codecs.BOM_UTF8)

@@ -15,14 +15,10 @@ from tenfold.backend.tensors import TensorInfo
 from tenfold.dialects.arena import MemoryPlan, reset_name
 
 
-def new_state(reset: CompiledFunction) -> Memory:
-    """Returns a buffer of the size that a model's reset function fills."""
-    (buffer,) = reset.signature.parameters
+def new_state(function: CompiledFunction) -> Memory:
+    """Returns a buffer of the size that the reset function of a model's function fills."""
+    (buffer,) = function.artifact.signature(reset_name(function.entry_name)).parameters
     return np.zeros(np.array(buffer.shape, int), np.int8)
-
-
-def _reset_of(function: CompiledFunction) -> CompiledFunction:
-    return function[reset_name(function.entry_name)]
 
 
 class StreamingModel(CompiledModel):
@@ -42,14 +38,14 @@ class StreamingModel(CompiledModel):
         outputs: Sequence[TensorInfo],
         plan: MemoryPlan,
     ) -> None:
-        self._reset = _reset_of(function)
+        self._reset = function[reset_name(function.entry_name)]
         self._turn = threading.RLock()
         if self.target.runs_on_host:
             self.reset()
 
     @staticmethod
     def _new_state(function: CompiledFunction) -> Memory:
-        return new_state(_reset_of(function))
+        return new_state(function)
 
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:
         """Runs the model on the next inputs of the stream. A call that fails changes no state."""

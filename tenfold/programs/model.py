@@ -20,7 +20,7 @@ from tenfold.driver.model.lowering import Request
 from tenfold.driver.model.model import Model, compile_model, layers_to_tune, lowering
 from tenfold.errors import TenfoldValueError
 from tenfold.files import check_output, write_file
-from tenfold.passes.model.apply_tuning import last_race, layer_choices
+from tenfold.passes.model.apply_tuning import last_race, layer_choices, model_choices
 from tenfold.programs.arena_plot import ARENA_PLOT, draw_arena
 from tenfold.programs.cache import ModelEntry
 from tenfold.programs.protocol import Options, Program
@@ -95,13 +95,13 @@ class ModelProgram(RunnableModel, Program):
         tune_layers(tunable, target, session.Options(log, seconds, trials))
         race_model(self._model, tunable, target, log)
         records, layers = open_log(log), list[dict[str, Any]]()
-        race = last_race(tunable, records)
+        race, chosen = last_race(tunable, records), model_choices(tunable, records)
         for position, layer in enumerate(tunable):
             own = layer.records(records)
-            best, trials = best_record(own), sum(x.status is not Status.WINNER for x in own)
+            best, tried = best_record(own), sum(x.status is not Status.WINNER for x in own)
             speedup = (best.speedup or 1.0) if best and best.choices else 1.0
-            used = bool(layer_choices(race.choices, position) if race else best and best.choices)
-            layers.append({"name": layer.name, "trials": trials, "speedup": speedup, "used": used})
+            used = bool(layer_choices(chosen, position))
+            layers.append({"name": layer.name, "trials": tried, "speedup": speedup, "used": used})
         return {"layers": layers, "speedup": race.speedup if race and not race.detail else None}
 
     def export_unit(self, name: str, target: Target) -> Unit:

@@ -45,7 +45,7 @@ def time_layers(
     sizes = measure_axes(lowered.inputs, list(map(np.shape, inputs)))
     outputs = [np.empty(info.shape_for(sizes), info.dtype) for info in lowered.outputs]
     reset = function[reset_name(function.entry_name)] if model.state else None
-    state = [new_state(reset)] if reset else []
+    state = [new_state(function)] if reset else []
     run = partial(function, *inputs, *outputs, *state, new_arena(lowered.plan), repeats)
 
     def time_call(position: int, count: int) -> float:

@@ -13,7 +13,14 @@ from functools import partial
 import numpy as np
 
 from tenfold.analysis.fingerprint import digest
-from tenfold.analysis.tuning_log import Record, Status, append_record, best_record, read_log
+from tenfold.analysis.tuning_log import (
+    Record,
+    Status,
+    append_record,
+    best_record,
+    logged_figure,
+    read_log,
+)
 from tenfold.backend.compiled_model import CompiledModel
 from tenfold.driver.model.lowering import Request
 from tenfold.driver.model.model import Model, compile_model, has_branch, layers_in_runs
@@ -46,7 +53,7 @@ def race_model(
 
     def note(choices: Mapping[str, int], seconds: float, speedup: float, why: str | None) -> None:
         hashes = digest(str(sorted(choices.items()))), digest("")
-        figures = float(f"{seconds:.4g}"), float(f"{speedup:.4g}")
+        figures = logged_figure(seconds), logged_figure(speedup)
         append_record(
             log, Record(model_key(layers), Status.WINNER, choices, *hashes, *figures, why)
         )

@@ -17,7 +17,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from tenfold.analysis.fingerprint import digest, function_fingerprint
 from tenfold.analysis.layers import model_function
-from tenfold.analysis.tuning_log import Key, Record, Status, append_record, open_log
+from tenfold.analysis.tuning_log import Key, Record, Status, append_record, logged_figure, open_log
 from tenfold.backend.threads import threads_on
 from tenfold.driver.progress import Progress
 from tenfold.errors import TenfoldError, TenfoldTypeError, TenfoldValueError
@@ -187,9 +187,7 @@ class _Session:
         if reply.laps:
             start, own = reply.laps[0], reply.laps[position]
             seconds, speedup = statistics.median(own), racing.speedup(start, own)
-            record = replace(
-                record, seconds=float(f"{seconds:.4g}"), speedup=float(f"{speedup:.4g}")
-            )
+            record = replace(record, seconds=logged_figure(seconds), speedup=logged_figure(speedup))
         record = replace(record, detail=reply.detail)
         if self.options.log is not None:
             append_record(self.options.log, record)

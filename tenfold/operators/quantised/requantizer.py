@@ -83,10 +83,9 @@ class Pairs:
         return result
 
 
-def limits_of(op: qnn.QnnOp) -> tuple[int, int]:
+def limits_of(dtype: str, clip: tuple[int, int] | None) -> tuple[int, int]:
     """The least and the greatest result of an op that saturates."""
-    info = np.iinfo(op.result.dtype)
-    return op.options["clip"] or (info.min, info.max)
+    return clip or (np.iinfo(dtype).min, np.iinfo(dtype).max)
 
 
 @dataclass(frozen=True)
@@ -124,7 +123,7 @@ class Requantizer:
 
     @property
     def limits(self) -> tuple[int, int]:
-        return self.clip or (np.iinfo(self.dtype).min, np.iinfo(self.dtype).max)
+        return limits_of(self.dtype, self.clip)
 
     def finish(self, value: Value, offset: int) -> Value:
         """An int32 plus `offset`, in the output's dtype."""

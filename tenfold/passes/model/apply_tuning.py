@@ -71,8 +71,13 @@ class ApplyTuningPass(ModulePass):
                 f"{layers[0].key.setting}, so the model is untuned; tune it with this log",
                 stacklevel=3,
             )
-        race = last_race(layers, records)
-        return race.choices if race else best_choices(dict(enumerate(layers)), records)
+        return model_choices(layers, records)
+
+
+def model_choices(layers: Sequence[TunableLayer], log: Sequence[Record]) -> Mapping[str, int]:
+    """Those of the model's last race, or else the best of each layer."""
+    race = last_race(layers, log)
+    return race.choices if race else best_choices(dict(enumerate(layers)), log)
 
 
 def model_key(layers: Sequence[TunableLayer]) -> Key:

@@ -93,7 +93,8 @@ def _requantize_in_floats(op: qnn.RequantizeOp, sums: qnn.ProductOp, target: Tar
         return
     pairs = Pairs.nearest(options["input_scale"] / np.float64(options["output_scale"]))
     columns = np.broadcast_arrays(pairs.multipliers, pairs.shifts, *(end + bias for end in reach))
-    low, high = (limit - int(options["output_zero_point"]) for limit in limits_of(op))
+    limits = limits_of(op.result.dtype, options["clip"])
+    low, high = (limit - int(options["output_zero_point"]) for limit in limits)
     multipliers, shifts, least, most = (each[:, None] for each in columns)
     lines = fit_float_lines(Stairs(multipliers, shifts, least, most, ties, low, high))
     if lines is None:
@@ -147,7 +148,7 @@ def _plane(op: qnn.AddOp | qnn.SubtractOp) -> IntegerPlane | None:
     table = scaled(a[:, None] + sign * b, common / (2**20 * out)) + int(
         options["output_zero_point"]
     )
-    limits = limits_of(op)
+    limits = limits_of(op.result.dtype, options["clip"])
     return fit_plane(values, table.clip(*limits), (left / out, sign * right / out), limits)
 
 

@@ -18,9 +18,9 @@ _WORTH_PACKING = 8
 """How often a strided operand must be used before transposing it pays."""
 
 
-def column_axis(editor: Editor, summary: Summary) -> Axis | None:
+def column_axis(editor: Editor, stage: Summary | Stage) -> Axis | None:
     """The last axis that moves: the one along which the stage stores."""
-    return next((axis for axis in reversed(summary.axes) if editor.survey.extent(axis) > 1), None)
+    return next((axis for axis in reversed(stage.axes) if editor.survey.extent(axis) > 1), None)
 
 
 def lane_axis(editor: Editor, summary: Summary) -> Axis | None:

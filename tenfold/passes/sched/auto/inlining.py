@@ -91,8 +91,8 @@ def _spares_gathers(editor: Editor, summary: Summary) -> bool:
         return False
     for reader, accesses in survey.direct_readers[summary.stage].items():
         if reader.definition is not None and reader.definition.chained_product is not None:
-            lanes = [axis for axis in reader.axes if survey.extent(axis) > 1][-1:]
-            if any(survey.stride(access, axis) == 1 for access in accesses for axis in lanes):
+            lanes = column_axis(editor, reader)
+            if lanes is not None and any(survey.stride(a, lanes) == 1 for a in accesses):
                 return True
     return False
 
@@ -106,7 +106,7 @@ def _is_turned(editor: Editor, summary: Summary) -> bool:
     return any(
         abs(survey.stride(access, axis)) > 4
         for reader, accesses in survey.direct_readers[summary.stage].items()
-        for axis in [each for each in reader.axes if survey.extent(each) > 1][-1:]
+        if (axis := column_axis(editor, reader)) is not None
         for access in accesses
     )
 

@@ -80,9 +80,8 @@ class Streams:
         # A long sum hides the trip to the next cache, which then costs less than strips would.
         is_long = self.survey.count(head.product.sums.reduce_axes) > _LONG_SUM
         most = self.editor.target.l2_bytes * (2 if is_long else 1)
-        return sum(map(self.survey.bytes_of, stage.tensors)) > most or 0 in self._marks(
-            stage, STREAMED
-        )
+        size = sum(map(self.survey.bytes_of, stage.tensors))
+        return size > most or 0 in self._marks(stage, STREAMED)
 
     def begin(self, root: Summary) -> None:
         """Before a nest is scheduled: makes it the root of a stream, if it can be one."""
