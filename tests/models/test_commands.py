@@ -9,6 +9,7 @@ from PIL import Image
 
 import tenfold
 from tenfold import te
+from tenfold.analysis.tuning_log import Record, Status, append_record
 from tenfold.backend.tensors import TensorInfo
 from tenfold.cli import main
 from tenfold.errors import TenfoldError
@@ -17,6 +18,7 @@ from tenfold.programs.pixel_scaling import Normalisation
 from tenfold.programs.references import runtimes
 from tenfold.programs.samples import random_samples, read_samples
 from tests.models.support import assert_same, model_of, product, random
+from tests.models.test_schedules import other_choices
 from tests.onnx.support import Net as OnnxNet
 from tests.support.environment import ROOT
 from tests.tflite.support import Net, classifier
@@ -250,6 +252,28 @@ def test_bench_and_tune(command):
         "bench products.mlir --seconds 0.001 --tuning products.tuning.jsonl"
     )
     assert "nothing to tune" in command("tune scores.mlir")
+
+
+@pytest.mark.parametrize(
+    ("fastest", "advice"),
+    [(0, "untuned model is the fastest"), (1, "--tuning products.tuning.jsonl")],
+)
+def test_tune_says_whether_to_use_its_log(command, monkeypatch, fastest, advice):
+    def search(layers, target, options):
+        choices = other_choices(layers[0], 0)
+        append_record(
+            options.log, Record(layers[0].key, Status.WINNER, choices, "s", "t", 1.0, 2.0)
+        )
+
+    def race(runs, rounds):
+        return [[1.0 if n == fastest else 2.0] * rounds for n in range(len(runs))]
+
+    monkeypatch.setattr("tenfold.programs.model.tune_layers", search)
+    monkeypatch.setattr("tenfold.tuning.racing.race", race)
+    two_products()
+    printed = command("tune products.mlir")
+    assert advice in printed
+    assert f"the whole model: {1 + fastest}.00x" in printed
 
 
 def two_dense_layers(folder, axis=0):

@@ -5,6 +5,7 @@ import pytest
 
 import tenfold
 from tenfold import TenfoldError
+from tenfold.dialects.nn import LoopOp, ProductOp
 from tests.models.open_nets import assert_has_bits_of_fixed_sizes, assert_serves, feed_for
 from tests.onnx.support import MICROSOFT, Net, assert_matches
 
@@ -50,6 +51,19 @@ def test_one_step_has_no_loop(tmp_path):
     for kind in GATES:
         layer(net, kind, x, 4, "bs")
     assert "nn.loop" not in str(assert_matches(net, tmp_path, atol=1e-5))
+
+
+@pytest.mark.parametrize(
+    ("kind", "attributes", "products"),
+    [("RNN", {}, 1), ("LSTM", {}, 1), ("GRU", {"linear_before_reset": 1}, 1), ("GRU", {}, 2)],
+)
+def test_a_step_has_one_product(tmp_path, kind, attributes, products):
+    """A GRU that resets its state first needs the gates of one product for the next."""
+    net = Net()
+    layer(net, kind, net.input(7, BATCH, DEPTH), 4, "b", **attributes)
+    module = assert_matches(net, tmp_path, atol=1e-5)._module
+    (loop,) = (op for op in module.walk() if isinstance(op, LoopOp))
+    assert sum(isinstance(op, ProductOp) for op in loop.walk()) == products
 
 
 def test_sequence_lengths(tmp_path):
