@@ -153,6 +153,14 @@ def test_a_part_with_another_reader_is_copied(tmp_path):
     net.check(net.add(net.conv(net.concat([a, b, a], 3), 17), b), tmp_path)
 
 
+@pytest.mark.parametrize("dtype", ["int8", "float32"])
+def test_a_slice_is_read_where_it_lies(tmp_path, dtype):
+    net = Images(dtype, 6, 7, 24)
+    bounds = [net.constant(each) for each in ([0, 1, 2, 5], [1, 4, 5, 17])]
+    part = net.op("SLICE", [net.first, *bounds], net.value((1, 4, 5, 17)))
+    assert net.check(net.conv(part, 9), tmp_path).arena_bytes == 0
+
+
 def test_a_sum_replaces_the_input_that_dies(tmp_path):
     net = Images("int8", 5, 7, 3)
     x = net.conv(net.first, 64)

@@ -10,7 +10,7 @@ from tenfold.dialects.model_attributes import STRIP, integer_mark
 from tenfold.passes.sched.auto.bodies import column_axis
 from tenfold.passes.sched.auto.editor import Editor
 from tenfold.passes.sched.auto.products.epilogue import epilogue, is_pointwise
-from tenfold.passes.sched.auto.survey import Summary, period, row_window
+from tenfold.passes.sched.auto.survey import Summary, depends, period, row_window
 
 _LARGEST = 400
 """The cost beyond which a formula stops growing, so that its values still fit the registers."""
@@ -50,6 +50,7 @@ def inline_cheap_stages(editor: Editor, copies: set[Stage]) -> None:
         evaluations = sum(survey.iterations(r) * len(accesses) for r, accesses in readers.items())
         reuse = evaluations / max(survey.iterations(stage), 1)
         pays = (reuse - 1) * summary.cost <= _SPARE or _shares_rows(editor, summary)
+        pays = pays or _is_view(editor, summary)
         pays = pays and not _spares_gathers(editor, summary) and not _is_turned(editor, summary)
         in_doubt = 1 < reuse <= 9 and summary.cost * reuse <= _LARGEST
         if editor.pick(summary, "inline", int(pays), (0, 1) if in_doubt else ()):
@@ -95,6 +96,24 @@ def _spares_gathers(editor: Editor, summary: Summary) -> bool:
             if lanes is not None and any(survey.stride(a, lanes) == 1 for a in accesses):
                 return True
     return False
+
+
+def _is_view(editor: Editor, summary: Summary) -> bool:
+    """Whether it is a slice whose readers take single elements, which cost the same where they lie.
+    A reader of vectors may gain by packing them."""
+    if summary.cost > 1 or summary.branches or len(summary.accesses) != 1:
+        return False
+    indices, readers = summary.accesses[0].subscripts, editor.survey.direct_readers[summary.stage]
+    is_slice = len(indices) == len(summary.axes) and all(
+        index is not None and (index - axis.var.expr).value is not None
+        for index, axis in zip(indices, summary.axes, strict=True)
+    )
+    return is_slice and not any(
+        depends(access, column)
+        for reader, accesses in readers.items()
+        if (column := column_axis(editor, reader)) is not None
+        for access in accesses
+    )
 
 
 def _is_turned(editor: Editor, summary: Summary) -> bool:
